@@ -1,0 +1,1 @@
+"""A sealed internet with recording mocks. See docs/testing.md."""
