@@ -1,0 +1,90 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+
+#define READ_SIZE 16384
+
+int file_read_fd(int fd, const char *what, size_t most, struct buffer *out, struct error *err)
+{
+	for (size_t total = 0; total <= most;) {
+		ssize_t got =
+			TEMP_FAILURE_RETRY(read(fd, buffer_reserve(out, READ_SIZE), READ_SIZE));
+
+		if (got < 0)
+			return error_errno(err, "cannot read %s", what);
+		if (got == 0)
+			return 0;
+		out->size += (size_t)got;
+		total += (size_t)got;
+	}
+	errno = EFBIG;
+	return error_set(err, "%s is larger than the limit of %s", what,
+			 units_format_size(most).text);
+}
+
+int file_read(const char *path, size_t most, struct buffer *out, struct error *err)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (fd < 0)
+		return error_errno(err, "cannot open %s", path);
+	return file_read_fd(fd, path, most, out, err);
+}
+
+int file_write_all(int fd, struct cursor bytes)
+{
+	while (bytes.size) {
+		ssize_t done = TEMP_FAILURE_RETRY(write(fd, bytes.data, bytes.size));
+
+		if (done < 0 || !cursor_skip(&bytes, (size_t)done))
+			return -1;
+	}
+	return 0;
+}
+
+int file_write(const char *path, const char *text, struct error *err)
+{
+	auto_close int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (fd < 0 || file_write_all(fd, cursor_of_text(text)) < 0)
+		return error_errno(err, "cannot write %s", path);
+	return 0;
+}
+
+int file_make_folders(const char *path, mode_t mode, struct error *err)
+{
+	auto_free char *parent = NULL;
+	const char *slash = strrchr(path, '/');
+
+	if (mkdir(path, mode) == 0 || errno == EEXIST)
+		return 0;
+	if (errno == ENOENT && slash && slash != path) {
+		parent = mem_strndup(path, (size_t)(slash - path));
+		if (file_make_folders(parent, mode, err) < 0)
+			return -1;
+		if (mkdir(path, mode) == 0 || errno == EEXIST)
+			return 0;
+	}
+	return error_errno(err, "cannot create the folder %s", path);
+}
+
+void file_close_others(const int *keep, size_t count)
+{
+	for (unsigned int first = 3;;) {
+		unsigned int kept = UINT_MAX;
+
+		for (size_t i = 0; i < count; i++)
+			if (keep[i] >= (int)first && (unsigned int)keep[i] < kept)
+				kept = (unsigned int)keep[i];
+		if (kept > first && close_range(first, kept - 1, 0) < 0)
+			abort();
+		if (kept == UINT_MAX)
+			return;
+		first = kept + 1;
+	}
+}

@@ -1,0 +1,23 @@
+/* Whole files, through blocking descriptors. On failure errno is set as well as err. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* Appends the file to out. One of more than `most` bytes is an error. */
+must_check int file_read(const char *path, size_t most, struct buffer *out, struct error *err);
+/* The same, to the end of an open descriptor; `what` names it in a message. */
+must_check int file_read_fd(int fd, const char *what, size_t most, struct buffer *out,
+			    struct error *err);
+
+/* Returns -1 and sets errno unless all was written. */
+must_check int file_write_all(int fd, struct cursor bytes);
+/* Writes to a file that exists, such as one in /proc. */
+must_check int file_write(const char *path, const char *text, struct error *err);
+
+/* As `mkdir -p`. */
+must_check int file_make_folders(const char *path, mode_t mode, struct error *err);
+
+/* Closes every descriptor above 2 but those listed. Entries of -1 are ignored. */
+void file_close_others(const int *keep, size_t count);

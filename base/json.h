@@ -1,0 +1,23 @@
+/* What outgate adds to jansson. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/cleanup.h"
+
+#define auto_json auto_with(json_decrefp)
+
+/* A string from any bytes, where json_string() would refuse those that are not UTF-8. */
+json_t *json_of_text(const char *text);
+
+/* A member that is a string, or NULL. */
+static inline const char *json_get_text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+/* A member that is an integer, or 0. */
+static inline json_int_t json_get_integer(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}

@@ -1,0 +1,75 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void *mem_check(void *pointer)
+{
+	if (!pointer) {
+		fputs("outgate: out of memory\n", stderr);
+		abort();
+	}
+	return pointer;
+}
+
+void *mem_alloc(size_t size)
+{
+	return mem_check(calloc(1, size ? size : 1));
+}
+
+void *mem_resize(void *array, size_t count, size_t size)
+{
+	return mem_check(reallocarray(array, count ? count : 1, size));
+}
+
+void *mem_grow(void *array, size_t count, size_t size)
+{
+	/* The capacity is the next power of two, so it need not be stored. */
+	if (array && (count & (count - 1)))
+		return array;
+	return mem_resize(array, count * 2, size);
+}
+
+char *mem_strdup(const char *text)
+{
+	return mem_check(strdup(text));
+}
+
+char *mem_strndup(const void *text, size_t size)
+{
+	return mem_check(strndup(size ? text : "", size));
+}
+
+char *mem_printf(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return mem_check(text);
+}
+
+void strings_add(struct strings *list, const char *text)
+{
+	strings_take(list, mem_strdup(text));
+}
+
+void strings_take(struct strings *list, char *text)
+{
+	list->items = mem_grow(list->items, list->count + 1, sizeof(*list->items));
+	list->items[list->count++] = text;
+	list->items[list->count] = NULL;
+}
+
+void strings_free(struct strings *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		free(list->items[i]);
+	free(list->items);
+	*list = (struct strings){ 0 };
+}

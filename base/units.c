@@ -1,0 +1,118 @@
+#include "base/units.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "base/cleanup.h"
+
+/* Every value fits a JSON integer, and sums of a few cannot overflow. */
+#define UNITS_MAX (UINT64_C(1) << 60)
+
+struct unit {
+	const char *name;
+	uint64_t factor;
+};
+
+static const struct unit sizes[] = {
+	{ "", 1 },
+	{ "B", 1 },
+	{ "kB", 1000 },
+	{ "MB", 1000000 },
+	{ "GB", 1000000000 },
+	{ "TB", 1000000000000 },
+	{ "KiB", 1 << 10 },
+	{ "MiB", 1 << 20 },
+	{ "GiB", 1 << 30 },
+	{ "TiB", UINT64_C(1) << 40 },
+	{ 0 },
+};
+
+static const struct unit durations[] = {
+	{ "ms", 1 }, { "s", 1000 }, { "m", 60000 }, { "h", 3600000 }, { "d", 86400000 }, { 0 },
+};
+
+static bool is_letter(uint8_t byte)
+{
+	return isalpha(byte);
+}
+
+/* A number of up to six decimals, then its unit. */
+static bool take_quantity(struct cursor *text, const struct unit *units, uint64_t *value)
+{
+	uint64_t whole, fraction = 0, scale = 1;
+	struct cursor name;
+
+	if (!cursor_decimal(text, UNITS_MAX, &whole))
+		return false;
+	if (cursor_accept(text, ".")) {
+		size_t before = text->size;
+
+		if (!cursor_decimal(text, UNITS_MAX, &fraction) || before - text->size > 6)
+			return false;
+		for (size_t i = text->size; i < before; i++)
+			scale *= 10;
+	}
+	cursor_accept(text, " ");
+	name = cursor_span(text, is_letter);
+	while (units->name && !cursor_is_nocase(name, units->name))
+		units++;
+	if (!units->name || whole > UNITS_MAX / units->factor)
+		return false;
+	*value = whole * units->factor + fraction * units->factor / scale;
+	return scale == 1 || units->factor > 1;
+}
+
+int units_parse_size(struct cursor text, uint64_t *bytes, struct error *err)
+{
+	struct cursor rest = text;
+	uint64_t value;
+
+	if (!take_quantity(&rest, sizes, &value) || rest.size)
+		return error_set(err, "'%.*s' is not a size; write it like 500kB, 5MB or 1GiB",
+				 (int)text.size, text.data);
+	*bytes = value;
+	return 0;
+}
+
+int units_parse_duration(struct cursor text, uint64_t *milliseconds, struct error *err)
+{
+	struct cursor rest = text;
+	uint64_t sum = 0, part;
+
+	do {
+		if (!take_quantity(&rest, durations, &part) || sum + part > UNITS_MAX)
+			return error_set(
+				err,
+				"'%.*s' is not a span of time; write it like 60s, 15m, 2h or 7d",
+				(int)text.size, text.data);
+		sum += part;
+	} while (rest.size);
+	*milliseconds = sum;
+	return 0;
+}
+
+struct units_text units_format_size(uint64_t bytes)
+{
+	static const char *const names[] = { "kB", "MB", "GB", "TB", "PB" };
+	double value = (double)bytes / 1000;
+	struct units_text out;
+	size_t unit = 0;
+
+	for (; value >= 999.95 && unit + 1 < ARRAY_SIZE(names); unit++)
+		value /= 1000;
+	if (bytes < 1000)
+		snprintf(out.text, sizeof(out.text), "%" PRIu64 " B", bytes);
+	else
+		snprintf(out.text, sizeof(out.text), "%.1f %s", value, names[unit]);
+	return out;
+}
+
+uint64_t units_now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}

@@ -1,0 +1,72 @@
+/*
+ * The upstream resolver: a non-blocking stub that asks for A and AAAA together, with a cache. It
+ * judges nothing, opens no file and writes no log. Its sockets are those of the calling process's
+ * network namespace, and it holds none while it is idle.
+ */
+#pragma once
+
+#include <event2/event.h>
+
+#include "policy/name.h"
+
+#define RESOLVER_ADDRESSES_MAX 32
+#define RESOLVER_CNAMES_MAX 8
+#define RESOLVER_SERVERS_MAX 8
+
+enum dns_rcode {
+	DNS_NOERROR = 0,
+	DNS_FORMERR = 1,
+	DNS_SERVFAIL = 2,
+	DNS_NXDOMAIN = 3,
+	DNS_NOTIMP = 4,
+};
+
+/* "NOERROR" */
+const char *dns_rcode_name(enum dns_rcode rcode);
+
+/* Valid until the caller returns to the event loop, or next calls the resolver. */
+struct answer {
+	enum dns_rcode rcode; /* NOERROR (perhaps with no address), NXDOMAIN or SERVFAIL */
+	const struct ip *addresses;
+	size_t address_count;
+	const char *const *cnames; /* in the order followed */
+	size_t cname_count;
+};
+
+struct resolver;
+struct lookup;
+
+/*
+ * Called before a name first goes upstream in a look-up: the name asked for, and any CNAME target
+ * that has to be asked for in turn. If it returns false nothing is sent, and the answer is
+ * SERVFAIL.
+ */
+typedef bool resolver_announce_fn(void *context, const struct name *sent, const struct name *asked);
+typedef void resolver_answer_fn(void *context, const struct answer *answer);
+
+struct resolver *resolver_new(struct event_base *base, resolver_announce_fn *announce,
+			      void *context);
+/* Look-ups that are still waiting are not called back. */
+void resolver_free(struct resolver *resolver);
+
+/* ADDRESS, ADDRESS:PORT or [ADDRESS]:PORT, as --resolver takes it. */
+must_check int resolver_parse_server(const char *text, union ip_socket *server, struct error *err);
+
+/* The servers that the text of a resolv.conf names; loopback if none, as for the C library. */
+size_t resolver_parse_conf(struct cursor text, union ip_socket servers[RESOLVER_SERVERS_MAX]);
+
+/* Each replaces what was set before, at any time, and empties the cache. */
+void resolver_set_servers(struct resolver *resolver, const union ip_socket *servers, size_t count);
+void resolver_set_hosts(struct resolver *resolver, struct cursor hosts_file);
+
+/* The answer from the hosts file or the cache, or NULL. */
+const struct answer *resolver_known(struct resolver *resolver, const struct name *name);
+
+/*
+ * Asks upstream. Look-ups of one name share their queries. `done` is called once, always from the
+ * event loop, after which the look-up is gone. NULL means that too many are in flight.
+ */
+must_check struct lookup *resolver_lookup(struct resolver *resolver, const struct name *name,
+					  resolver_answer_fn *done, void *context);
+/* May be called from any callback, but for the look-up's own. */
+void resolver_cancel(struct lookup *lookup);

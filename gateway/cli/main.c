@@ -1,0 +1,101 @@
+#include <fcntl.h>
+
+#include "base/cursor.h"
+#include "gateway/cli/commands.h"
+#include "gateway/cli/help.h"
+#include "gateway/version.h"
+
+/* Were one of these closed, the log or a socket would take its number, and be printed to. */
+static void open_standard_streams(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			abort();
+}
+
+/* How many of `words` spell the command's name; 0 if they do not. */
+static size_t match_name(const struct command *command, char *const *words)
+{
+	struct cursor name = cursor_of_text(command->name), part;
+	size_t count = 0;
+
+	while (cursor_split(&name, ' ', &part))
+		if (!words[count] || !cursor_is(part, words[count++]))
+			return 0;
+	return count;
+}
+
+static int run_command(const struct command *command, char *const *words)
+{
+	auto_with(args_free) struct args args = { 0 };
+	struct error err;
+
+	if (args_parse(command, words, &args, &err) < 0) {
+		cli_message("%s; see `outgate %s --help`", err.text, command->name);
+		return command->usage_status ? command->usage_status : STATUS_USAGE;
+	}
+	if (!args_flag(&args, "help"))
+		return command->run(&args);
+	help_command(stdout, command);
+	return STATUS_OK;
+}
+
+static bool asks_for_help(const char *word)
+{
+	return word && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 ||
+			strcmp(word, "help") == 0);
+}
+
+/* No command is named: a request for help, or a mistake. */
+static int explain_usage(char *const *words)
+{
+	const char *group = NULL;
+
+	for (const struct command *const *entry = command_table; words[0] && *entry; entry++)
+		if (help_in_group(*entry, words[0]))
+			group = words[0];
+	if (group)
+		words++;
+	if (asks_for_help(words[0])) {
+		help_overview(stdout, group);
+		return STATUS_OK;
+	}
+	if (words[0])
+		cli_message("there is no command '%s%s%s'; see `outgate --help`",
+			    group ? group : "", group ? " " : "", words[0]);
+	else
+		help_overview(stderr, group);
+	return STATUS_USAGE;
+}
+
+static int dispatch(char *const *words)
+{
+	if (!words[0] && getenv("CNI_COMMAND") && cni_main)
+		return cni_main();
+	if (words[0] && strcmp(words[0], "--version") == 0) {
+		puts("outgate " OUTGATE_VERSION);
+		return STATUS_OK;
+	}
+	for (const struct command *const *entry = command_table; *entry; entry++) {
+		size_t used = match_name(*entry, words);
+
+		if (used)
+			return run_command(*entry, words + used);
+	}
+	return explain_usage(words);
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	if (argc < 1)
+		return STATUS_USAGE;
+	open_standard_streams();
+	status = dispatch(argv + 1);
+	if (fflush(stdout) != 0 || ferror(stdout)) {
+		cli_message("cannot write to standard output: %s", strerror(errno));
+		return STATUS_USAGE;
+	}
+	return status;
+}

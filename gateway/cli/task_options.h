@@ -1,0 +1,23 @@
+/* The options of every command that starts a task, and what it prints at the end. */
+#pragma once
+
+#include "gateway/cli/policy_options.h"
+#include "gateway/task/task.h"
+
+/* Goes with options_policy and options_judge. */
+extern const struct option_set options_task;
+
+/* Reads all three sets. args must outlive options. The caller calls task_options_free() either way.
+ */
+must_check int options_load_task(const struct args *args, struct task_options *options,
+				 struct error *err);
+
+/* Adds each --label KEY=VALUE to an object. */
+must_check int options_load_labels(const struct args *args, json_t *labels, struct error *err);
+
+/* A few lines on standard error, from task_end(): what was reached, what was denied and why, the
+ * log. */
+void cli_print_outcome(const json_t *outcome, const char *log_path);
+
+/* Whether the task saw a denial, from task_end(). */
+bool cli_outcome_has_denial(const json_t *outcome);

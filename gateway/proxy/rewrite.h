@@ -1,0 +1,30 @@
+/*
+ * The only changes that outgate ever makes to a message: a proxy request's hop-by-hop parts, and a
+ * secret's placeholder. Does no I/O.
+ */
+#pragma once
+
+#include "gateway/proxy/http.h"
+#include "gateway/proxy/secret.h"
+#include "policy/judge.h"
+
+struct rewrite {
+	const struct secrets *secrets;
+	const struct judge *judge;
+	const struct destination *destination;
+	bool verified_tls; /* the request will leave inside TLS that we verified */
+	bool for_proxy; /* it was sent to us as a proxy */
+};
+
+/*
+ * Appends the head as it is to leave, and sets *used to the secrets that were put in. If a
+ * placeholder stands anywhere that its secret may not go, it appends nothing, sets *used to those
+ * secrets, and returns false.
+ */
+must_check bool rewrite_request(const struct rewrite *how, const struct http_request *request,
+				struct buffer *out, secret_set *used);
+
+/* The secrets whose placeholders stand anywhere in a head: for CONNECT, which is never passed on.
+ */
+secret_set rewrite_find_placeholders(const struct secrets *secrets,
+				     const struct http_request *request);

@@ -1,0 +1,48 @@
+# Tests. Everything that opens a socket runs in the sealed lab.
+
+PYTHON ?= /usr/bin/python3
+JOBS := -j$(shell nproc)
+LAB := tests/lab/enter
+PYTEST = $(LAB) $(PYTHON) -m pytest
+# Installs what the named lists in packages/ ask for and the machine lacks.
+NEED := scripts/need-packages
+# Other files add to these: lists that `make check` needs, and targets that it runs.
+CHECK_PACKAGES += build lab check
+CHECK_TARGETS +=
+
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED := BUILD=$(BUILD)/sanitized CPPFLAGS= CFLAGS='-O1 -g $(SANITIZE)'
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+
+.PHONY: check check-unit check-system check-stress unit-tests sanitized lab demo
+
+$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(ARCHIVE)
+	@$(LINK) -o $@ $^ $(LIBRARY_LIBS) -lcmocka
+
+unit-tests: $(UNIT_TESTS)
+
+sanitized:
+	@$(MAKE) --no-print-directory $(SANITIZED) all
+
+check-unit: all $(UNIT_TESTS)
+	OUTGATE=$(BUILD)/outgate $(LAB) sh -ec 'for test; do $$test; done' - $(UNIT_TESTS)
+
+check-system: all
+	OUTGATE=$(BUILD)/outgate $(PYTEST) tests/system $(PYTEST_FLAGS)
+
+check:
+	@$(NEED) $(CHECK_PACKAGES)
+	@$(MAKE) --no-print-directory $(JOBS) all unit-tests
+	@$(MAKE) --no-print-directory $(JOBS) $(SANITIZED) all unit-tests
+	@$(MAKE) --no-print-directory check-unit $(CHECK_TARGETS) check-system
+	@$(MAKE) --no-print-directory $(SANITIZED) check-unit check-system
+
+check-stress:
+	@$(NEED) $(CHECK_PACKAGES)
+	@$(MAKE) --no-print-directory $(JOBS) check-system PYTEST_FLAGS='-m stress -s'
+
+lab demo:
+	@$(NEED) build lab
+	@$(MAKE) --no-print-directory $(JOBS) all
+	@OUTGATE=$(BUILD)/outgate $(LAB) $(if $(filter demo,$@),examples/demo.sh)

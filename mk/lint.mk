@@ -1,0 +1,35 @@
+# The linters. FILES narrows lint-c and format to some C files.
+
+tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+FILES ?= $(call tracked,'*.c' '*.h')
+scripts_in = $(shell awk 'FNR == 1 && /^$(HASH)!.*$(1)/ { print FILENAME } { nextfile }' \
+	/dev/null $(call tracked))
+HASH := \#
+
+TIDIED = $(patsubst %.c,tidy/%,$(filter %.c,$(FILES)))
+
+.PHONY: lint lint-c lint-format lint-scripts lint-types format
+
+lint:
+	@$(NEED) build lint
+	@$(MAKE) --no-print-directory $(JOBS) lint-c lint-scripts lint-types
+
+lint-c: lint-format $(if $(filter lint-c,$(MAKECMDGOALS)),$(TIDIED))
+
+lint-format:
+	@clang-format --dry-run --Werror $(FILES)
+
+tidy/%: %.c
+	@echo "  TIDY  $<"
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(WARNINGS) 2>/dev/null
+
+lint-scripts:
+	$(PYTHON) -m flake8 $(sort $(call tracked,'*.py') $(call scripts_in,python))
+	shellcheck -x $(sort $(call tracked,'*.sh') $(call scripts_in,sh))
+
+# C's type check: gcc's strict warnings, as errors. clang's are part of lint-c.
+lint-types:
+	$(CC) $(LANGUAGE) $(WARNINGS) -Werror -fsyntax-only $(SOURCES)
+
+format:
+	@clang-format -i $(FILES)

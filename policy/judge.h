@@ -1,0 +1,113 @@
+/*
+ * The decision. The gateway, `policy explain` and `policy replay` all call these functions and no
+ * others, so they cannot disagree. None allocates, blocks or changes anything. The strings in a
+ * verdict live as long as the policy that gave it.
+ */
+#pragma once
+
+#include "policy/policy.h"
+#include "policy/reason.h"
+
+#define JUDGE_CEILINGS_MAX 8
+#define JUDGE_NO_LIMIT UINT64_MAX
+
+struct judge {
+	struct policy *policy;
+	struct policy *ceilings[JUDGE_CEILINGS_MAX];
+	size_t ceiling_count;
+	bool audit;
+};
+
+/* What the client must send, once the port's default and every `as=` are applied. */
+enum check {
+	CHECK_NONE, /* as=tcp */
+	CHECK_SNIFF, /* TLS and HTTP are checked if the client opens with them */
+	CHECK_TLS,
+	CHECK_HTTP,
+	CHECK_TLS_OR_HTTP, /* inspected, on a port that implies neither */
+};
+
+/* An `upload=` that applies. Flows with the same layer and pattern draw on the same budget. */
+struct allowance {
+	unsigned int layer; /* 0 for the policy, 1 + N for ceiling N */
+	const char *pattern; /* canonical, without ports */
+	uint64_t bytes;
+};
+
+struct verdict {
+	enum reason reason; /* REASON_NONE if allowed */
+	const char *rule; /* the origin of the rule that decided, or NULL */
+	bool audit; /* only --audit let it through */
+
+	/* Only from judge_destination(), when it allows: */
+	enum check check;
+	bool inspect; /* TLS is opened, and each request goes to judge_request() */
+	struct allowance allowances[1 + JUDGE_CEILINGS_MAX];
+	size_t allowance_count;
+};
+
+struct judged_request {
+	struct cursor method;
+	struct cursor path; /* as it came, without the query */
+	enum {
+		UPGRADE_NONE,
+		UPGRADE_WEBSOCKET,
+		UPGRADE_OTHER,
+	} upgrade;
+};
+
+enum limit {
+	LIMIT_UPLOAD, /* bytes */
+	LIMIT_CONNECTIONS,
+	LIMIT_NAMES,
+	LIMIT_LIFETIME, /* milliseconds */
+	LIMIT_IDLE, /* milliseconds */
+	LIMIT_LOG, /* bytes */
+	LIMIT_COUNT,
+};
+
+/* A DNS question: is the name allowed on any port? */
+struct verdict judge_name(const struct judge *judge, const struct name *name);
+
+/*
+ * A connection. A destination that is an address also passes the guard here; `own` holds the
+ * host's addresses, and may be NULL.
+ */
+struct verdict judge_destination(const struct judge *judge, const struct destination *destination,
+				 const struct ip_list *own);
+
+/*
+ * One address that an allowed name resolved to: the guard, `private` and address denials. With port
+ * 0, as for a DNS question, it passes if it would on any port. Loopback passes for NAME_OF_HOST.
+ */
+struct verdict judge_address(const struct judge *judge, const struct destination *destination,
+			     const struct ip *address, const struct ip_list *own);
+
+/* One HTTP request to an allowed destination. Where that is not inspected, any is allowed. */
+struct verdict judge_request(const struct judge *judge, const struct destination *destination,
+			     const struct judged_request *request);
+
+/* Whether the policy and every ceiling let this secret go to this destination, in this header. */
+bool judge_secret(const struct judge *judge, const char *secret,
+		  const struct destination *destination, struct cursor header);
+
+/* The smallest that the policy or a ceiling sets, or JUDGE_NO_LIMIT. */
+uint64_t judge_limit(const struct judge *judge, enum limit limit);
+/* "upload" */
+const char *judge_limit_name(enum limit limit);
+
+/* Calls back for each pattern that the policy or a ceiling inspects; `layer` is as above. */
+void judge_each_inspected(const struct judge *judge,
+			  void (*visit)(void *context, const struct pattern *pattern,
+					unsigned int layer),
+			  void *context);
+
+/*
+ * Appends the rule (what follows `allow`) that would lift this denial, and returns true if there is
+ * one. With port 0 the rule names no port. `request` may be NULL. This one allocates.
+ */
+bool judge_suggest_rule(enum reason reason, const struct destination *destination,
+			const struct judged_request *request, struct buffer *rule);
+
+/* Frees the policy and the ceilings. */
+void judge_free(struct judge *judge);

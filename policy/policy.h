@@ -1,0 +1,69 @@
+/*
+ * A policy: statements from files, options and presets, added in any order and then sealed. Only a
+ * sealed policy can be judged by (judge.h), and it never changes again.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "policy/name.h"
+
+struct policy;
+
+/* What a rule matches, ports aside. */
+struct pattern {
+	enum {
+		PATTERN_EXACT, /* example.com */
+		PATTERN_BELOW, /* *.example.com */
+		PATTERN_TREE, /* .example.com */
+		PATTERN_ANY, /* * */
+		PATTERN_RANGE, /* 10.0.0.0/8 */
+	} kind;
+	struct name name;
+	struct ip_range range;
+};
+
+must_check int pattern_parse(struct cursor text, struct pattern *pattern, struct error *err);
+bool pattern_matches(const struct pattern *pattern, const struct destination *destination);
+/* Whether `outer` matches everything that `inner` does. */
+bool pattern_covers(const struct pattern *outer, const struct pattern *inner);
+struct destination_text pattern_format(const struct pattern *pattern);
+
+struct policy *policy_new(void);
+/* Takes NULL. */
+void policy_free(struct policy *policy);
+
+/* A message names file, line, cause and the likely fix. After one, the policy can only be freed. */
+must_check int policy_add_file(struct policy *policy, const char *path, struct error *err);
+/* --allow RULE and --allow-host NAME. `number` counts from 1, for the origin "--allow:2". */
+must_check int policy_add_allow(struct policy *policy, const char *rule, unsigned int number,
+				struct error *err);
+must_check int policy_add_host(struct policy *policy, const char *name, unsigned int number,
+			       struct error *err);
+/* One effective statement, as policy_statement() gave it. Opens no file. */
+must_check int policy_add_statement(struct policy *policy, const char *origin, const char *text,
+				    struct error *err);
+
+/* Checks ties and `expect` lines, and builds the index. */
+must_check int policy_seal(struct policy *policy, struct error *err);
+
+/*
+ * The effective statements, in canonical spelling, with includes and presets expanded and `expect`
+ * lines left out. Adding them all to a new policy gives one that judges alike. Appends statement
+ * `index` to text, and returns its origin, which lives as long as the policy.
+ */
+size_t policy_statement_count(const struct policy *policy);
+const char *policy_statement(const struct policy *policy, size_t index, struct buffer *text);
+
+/* Every file that was read, includes too, as absolute paths with symbolic links left as they are.
+ */
+const struct strings *policy_files(const struct policy *policy);
+
+/* The names that its `secret` statements use, each once. */
+const struct strings *policy_secret_names(const struct policy *policy);
+
+/* Calls back for each range of ports of each address allow. */
+void policy_each_address_allow(const struct policy *policy,
+			       void (*visit)(void *context, const struct ip_range *range,
+					     uint16_t first_port, uint16_t last_port),
+			       void *context);
