@@ -1,0 +1,10 @@
+# The files in policy/presets/ become a table that policy/presets.c includes.
+
+LANGUAGE += -iquote $(BUILD)/generated
+
+$(BUILD)/generated/presets.inc: $(sort $(wildcard policy/presets/*.policy)) policy/presets \
+		policy/presets/embed.awk
+	@mkdir -p $(@D)
+	@awk -f policy/presets/embed.awk $(filter %.policy,$^) >$@
+
+$(BUILD)/policy/presets.o tidy/policy/presets.c lint-types: $(BUILD)/generated/presets.inc
