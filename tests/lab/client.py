@@ -40,12 +40,24 @@ def processes():
     return found
 
 
+def descendants(ancestor):
+    """The live processes below one, as {pid: name}."""
+    table = processes()
+
+    def below(pid):
+        return pid in table and (table[pid][0] == ancestor or below(table[pid][0]))
+    return {pid: name for pid, (_, name) in table.items() if below(pid)}
+
+
 def ask(method, /, **arguments):
     with socket.socket(socket.AF_UNIX) as control:
         control.connect(net.CONTROL)
         control.sendall(json.dumps([method, arguments]).encode() + b"\n")
+        head, descriptors, _, _ = socket.recv_fds(control, 4096, 1)
+        if descriptors:
+            return socket.socket(fileno=descriptors[0])
         with control.makefile("rb") as stream:
-            answer = json.load(stream)
+            answer = json.loads(head + stream.read())
     assert "error" not in answer, f"the lab could not {method}: {answer['error']}"
     return answer["value"]
 
@@ -137,6 +149,14 @@ class Lab:
         subprocess.run(["chown", "-R", str(pwd.getpwnam("git").pw_uid), path.parent], check=True)
         self.undo.callback(shutil.rmtree, path)
         return path
+
+    def socket_of(self, pid, family, kind, protocol=0):
+        """A new socket, raw ones included, in the network namespace of a process of the lab."""
+        made = self.undo.enter_context(
+            ask("open_socket", pid=pid, arguments=[family, kind, protocol]))
+        made.set_inheritable(False)
+        made.settimeout(PATIENCE)
+        return made
 
     def host_state(self):
         """The host's links, addresses, routes, ruleset, network sysctls and mounts."""

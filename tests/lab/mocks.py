@@ -71,7 +71,11 @@ class Control:
             answer = {"value": getattr(self, method)(**arguments)}
         except Exception as error:
             answer = {"error": repr(error)}
-        client.sendall(json.dumps(answer).encode())
+        if isinstance(answer.get("value"), socket.socket):
+            with answer["value"] as made:
+                socket.send_fds(client, [b"{}"], [made.fileno()])
+        else:
+            client.sendall(json.dumps(answer).encode())
 
     def networks(self):
         return {"machine": self.machine, "host": seal.network_id("/proc/1/ns/net")}
@@ -103,6 +107,10 @@ class Control:
         done = subprocess.run(["nsenter", "--net=/proc/1/ns/net", *command], capture_output=True,
                               text=True, stdin=subprocess.DEVNULL)
         return done.returncode, done.stdout, done.stderr
+
+    def open_socket(self, pid, arguments):
+        linux.join_network(f"/proc/{pid}/ns/net")  # for this thread, which ends with the request
+        return socket.socket(*arguments)
 
     def spawn(self, command, output):
         with open(output, "a") as log:

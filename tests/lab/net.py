@@ -37,6 +37,10 @@ ZONE = {
     "loopback.test": ["127.0.0.1", "::1"],
 }
 
+# Inside a task.
+GATEWAY4, GATEWAY6, PROXY = "198.18.0.1", "fd6f:7574::1", 3128
+POOL = "198.19.0.0/16"
+
 STATE = "/run/lab"
 CONTROL = STATE + "/control"
 OUTGATE = STATE + "/bin/outgate"

@@ -88,7 +88,7 @@ def replies(wire, local, peer, transport):
     name = query.question[0].name.to_text(omit_final_dot=True).lower()
     kind = dns.rdatatype.to_text(query.question[0].rdtype)
     record.note("dns", local, name=name, type=kind, transport=transport, id=query.id,
-                source_port=peer[1])
+                spelling=query.question[0].name.to_text(), source_port=peer[1])
     entry = find(name) or Entry()
     entry.asked[kind] += 1
     faults = entry if entry.only in (None, kind) else Entry()

@@ -9,7 +9,8 @@ import textwrap
 from pathlib import Path
 
 from . import log, net
-from .client import kill_group, processes, wait_for
+from .client import descendants, kill_group, processes, wait_for
+from .sandbox import Sandbox
 
 SANITIZER = re.compile(r"^.*(ERROR: \w+Sanitizer|Sanitizer has encountered|: runtime error: "
                        r"|ERROR: Can't open file: " + net.REPORTS + ")", re.MULTILINE)
@@ -70,7 +71,7 @@ class Outgate:
     """outgate for one user, with a fresh working folder, home and runtime folder."""
 
     def __init__(self, lab, user):
-        self.user, self.started = user, []
+        self.lab, self.user, self.started = lab, user, []
         self.account = pwd.getpwnam(user) if os.getuid() == 0 else pwd.getpwuid(os.getuid())
         self.base = lab.folder()
         self.work, self.home, self.logs, runtime = map(self.mkdir, ("work", "home", "logs", "run"))
@@ -132,6 +133,15 @@ class Outgate:
     def python(self, code, *options, **keywords):
         return self.run(*options, "--", "/usr/bin/python3", "-uc", textwrap.dedent(code),
                         **keywords)
+
+    def sandbox(self, *options, **keywords):
+        """Starts an idle task, whose network the test then uses itself."""
+        task = self.start(*options, "--", "cat", **keywords)
+        with contextlib.suppress(BrokenPipeError):
+            task.send("ready\n")
+        task.expect("ready")
+        (pid,) = (pid for pid, name in descendants(task.pid).items() if name == "cat")
+        return Sandbox(self.lab, pid, task)
 
     def stop(self):
         """Kills what the test left running, shows what each command did, and seeks reports."""

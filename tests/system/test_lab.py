@@ -88,7 +88,8 @@ def test_a_foreign_link_breaks_the_seal(lab):
 
 
 def test_the_suite_refuses_another_namespace(request):
-    done = subprocess.run(["unshare", "-Urn", sys.executable, "-m", "pytest", "--co", __file__],
+    unshare = ["unshare", "-Urn" if os.getuid() else "-n"]
+    done = subprocess.run([*unshare, sys.executable, "-m", "pytest", "--co", __file__],
                           cwd=request.config.rootpath, capture_output=True, text=True)
     assert done.returncode == 2 and "only in a sealed lab" in done.stdout + done.stderr
 
