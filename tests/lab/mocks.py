@@ -26,14 +26,20 @@ def in_thread(function, *args):
 
 
 def converse(service, client):
-    with client:
+    try:
         service(client)
+    finally:
+        with record.lock:
+            record.unheard.discard(client)
+            client.close()
 
 
 def accept(listener, service):
     client, peer = listener.accept()
     if listener.family != socket.AF_UNIX:
         record.note("tcp", client.getsockname(), source_address=peer[0], source_port=peer[1])
+        if service not in (services.ssh, resolver.serve_tcp):
+            record.unheard.add(client)
     in_thread(converse, service, client)
 
 
@@ -58,11 +64,27 @@ def listen_on(addresses, kind, table):
                    service)
 
 
+def dispatch():
+    """Takes in what has arrived. Any thread may, so that a test never overtakes a record."""
+    with record.lock:
+        ready = selector.select(0)
+        for key, _ in ready:
+            with contextlib.suppress(OSError):
+                key.data()
+    return bool(ready)
+
+
+def catch_up():
+    for _ in range(1000):
+        if not dispatch():
+            return
+
+
 class Control:
     """A request is one line of JSON: a method of this class, and its arguments."""
 
-    def __init__(self, machine, sniffer):
-        self.machine, self.sniffer = machine, sniffer
+    def __init__(self, machine):
+        self.machine = machine
 
     def __call__(self, client):
         with client.makefile("rb") as stream:
@@ -81,11 +103,11 @@ class Control:
         return {"machine": self.machine, "host": seal.network_id("/proc/1/ns/net")}
 
     def seen(self, wanted):
-        self.sniffer.drain()
+        catch_up()
         return record.matching(wanted)
 
     def forget(self):
-        self.sniffer.drain()
+        self.seen({"kind": None})  # so that nothing from before is recorded afterwards
         record.events.clear()
 
     def release(self):
@@ -136,10 +158,9 @@ def serve(machine, announce_ready):
     listen_on(net.MOCKED, socket.SOCK_DGRAM, services.UDP)
     sniffer = Sniffer("downlink")
     selector.register(sniffer.socket, selectors.EVENT_READ, sniffer.drain)
-    listen(socket.AF_UNIX, socket.SOCK_STREAM, net.CONTROL, Control(machine, sniffer))
+    listen(socket.AF_UNIX, socket.SOCK_STREAM, net.CONTROL, Control(machine))
     os.chmod(net.CONTROL, 0o600)
     announce_ready()
     while True:
-        for key, _ in selector.select():
-            with contextlib.suppress(OSError):
-                key.data()
+        selector.select()
+        dispatch()

@@ -10,9 +10,8 @@ from . import net, pki, record, resolver, web
 
 
 def await_data(client):
-    """Records the first bytes that arrive, whatever they are, and leaves them to be read."""
-    if data := client.recv(256, socket.MSG_PEEK):
-        record.note("data", client.getsockname(), data=data.decode("latin-1"))
+    data = client.recv(1, socket.MSG_PEEK)
+    record.hear(client)
     return bool(data)
 
 

@@ -3,7 +3,6 @@
 import ctypes
 import socket
 import struct
-import threading
 
 from . import record
 
@@ -23,7 +22,6 @@ FILTER = [
 
 class Sniffer:
     def __init__(self, link):
-        self.lock = threading.Lock()
         self.socket = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0)
         code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *row) for row in FILTER))
         self.socket.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER,
@@ -32,14 +30,13 @@ class Sniffer:
         self.socket.setblocking(False)
 
     def drain(self):
-        with self.lock:
-            while True:
-                try:
-                    packet, (_, ethertype, direction, _, _) = self.socket.recvfrom(128)
-                except BlockingIOError:
-                    return
-                if direction != socket.PACKET_OUTGOING and ethertype in (ETH_P_IP, ETH_P_IPV6):
-                    note(packet, ethertype)
+        while True:
+            try:
+                packet, (_, ethertype, direction, _, _) = self.socket.recvfrom(128)
+            except BlockingIOError:
+                return
+            if direction != socket.PACKET_OUTGOING and ethertype in (ETH_P_IP, ETH_P_IPV6):
+                note(packet, ethertype)
 
 
 def note(packet, ethertype):
