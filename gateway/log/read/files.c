@@ -1,0 +1,110 @@
+#include "gateway/log/read/files.h"
+
+#include <fcntl.h>
+#include <fts.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "gateway/task/places.h"
+
+bool log_is_live(const char *path)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+static void add_file(struct map *files, const char *path, const struct stat *status, bool named,
+		     struct log_tally *tally)
+{
+	auto_free char *key =
+		mem_printf("%jx:%jx", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+	struct log_file *file = map_get(files, key, sizeof(*file));
+	bool known = file->path;
+
+	if (known && file->size == (uint64_t)status->st_size)
+		return;
+	free(file->path);
+	file->source.path = file->path = mem_strdup(path);
+	if (file->size > (uint64_t)status->st_size)
+		source_rewind(&file->source);
+	file->size = (uint64_t)status->st_size;
+	if (!known) {
+		file->rank = files->count;
+		file->stream = !S_ISREG(status->st_mode);
+		file->other = !named && file->size && !strstr(basename(path), ".jsonl") &&
+			      !source_looks_like_log(&file->source);
+		*(file->other ? &tally->other_files : &tally->files) += 1;
+	}
+	file->due = !file->other;
+}
+
+static int compare_names(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static int add_folder(struct map *files, const char *path, struct log_tally *tally,
+		      struct error *err)
+{
+	auto_free char *root = mem_strdup(path);
+	FTS *walk = fts_open((char *[]){ root, NULL }, FTS_LOGICAL | FTS_NOCHDIR, compare_names);
+
+	if (!walk)
+		return error_errno(err, "cannot list %s", path);
+	for (const FTSENT *node; (node = fts_read(walk));) {
+		int kind = node->fts_info;
+
+		if (kind == FTS_F)
+			add_file(files, node->fts_path, node->fts_statp, false, tally);
+		else if ((kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS) &&
+			 node->fts_errno != ENOENT && !tally->unreadable_files++)
+			error_format(&tally->first_unreadable, "cannot read %s: %s", node->fts_path,
+				     strerror(node->fts_errno));
+	}
+	fts_close(walk);
+	return 0;
+}
+
+static int add_path(struct map *files, const char *path, struct log_tally *tally, struct error *err)
+{
+	struct stat status;
+
+	if (strcmp(path, "-") == 0)
+		path = "/dev/stdin";
+	if (stat(path, &status) < 0)
+		return error_errno(err, "cannot open %s", path);
+	if (S_ISDIR(status.st_mode))
+		return add_folder(files, path, tally, err);
+	add_file(files, path, &status, true, tally);
+	return 0;
+}
+
+int log_files_find(struct map *files, const struct strings *paths, struct log_tally *tally,
+		   struct error *err)
+{
+	auto_free char *folder = NULL;
+
+	for (size_t i = 0; i < paths->count; i++)
+		if (add_path(files, paths->items[i], tally, err) < 0)
+			return -1;
+	if (paths->count)
+		return 0;
+	folder = places_log_folder(err);
+	if (!folder)
+		return -1;
+	if (add_path(files, folder, tally, err) < 0)
+		return error_prefix(err, "no log was named, and the default folder fails");
+	return 0;
+}
+
+void log_files_free(struct map *files)
+{
+	for (size_t i = 0; i < files->count; i++) {
+		struct log_file *file = files->items[i];
+
+		source_close(&file->source);
+		free(file->path);
+	}
+	map_free(files);
+}

@@ -1,0 +1,68 @@
+/*
+ * Reads logs: files, gzipped or not, and folders to any depth. Damage hides nothing: reading goes
+ *on past a bad line or a bad file, and the tally says what was read and what was not.
+ *
+ *	struct log_reader reader = { .on_entry = count_it, .context = &counts };
+ *
+ *	if (log_read(&reader, &args->operands, &err) < 0) ...
+ *	cli_message("%s", log_tally_format(&reader.tally).text);
+ *	if (log_tally_check(&reader.tally, &err) < 0) ...
+ */
+#pragma once
+
+#include "base/memory.h"
+#include "gateway/log/read/source.h"
+
+struct log_tally {
+	uint64_t files, records;
+	uint64_t skipped_lines; /* a cut or corrupt gzip stream counts as one */
+	uint64_t unreadable_files;
+	uint64_t other_files; /* in a folder, with neither .jsonl in their name nor a task_id */
+	struct error first_skipped, first_unreadable;
+};
+
+enum log_order {
+	LOG_BY_FILE, /* one file after another, by path */
+	LOG_BY_TIME, /* merged; within a file, still in the file's order */
+	LOG_FOLLOW, /* by time, and then for ever as files grow and appear */
+};
+
+/* Only on_entry is required. Paths given to the callbacks last until log_read() returns. */
+struct log_reader {
+	void (*on_entry)(void *context, const struct entry *entry);
+	/* `item` is SOURCE_JUNK, SOURCE_TORN, SOURCE_BROKEN or SOURCE_FAILED. */
+	void (*on_damage)(void *context, const char *path, uint64_t line, enum source_item item);
+	/* After the last record of a file. */
+	void (*on_file_end)(void *context, const char *path);
+	/* Under LOG_FOLLOW, whenever all there is has been read. */
+	void (*on_idle)(void *context);
+	void *context;
+	enum log_order order;
+	bool progress; /* a long read shows how far it is, if standard error is a terminal */
+	bool stop; /* a callback may set it */
+	struct log_tally tally;
+};
+
+/*
+ * No paths mean the default folder, and "-" is standard input. A file is read once, however many
+ * names it has. Fails, before any callback, if one of `paths` does not exist.
+ */
+must_check int log_read(struct log_reader *reader, const struct strings *paths, struct error *err);
+
+/* "read 1200 records in 3 files; skipped 2 lines, the first at a.jsonl:17" */
+struct error log_tally_format(const struct log_tally *tally);
+
+/* Fails if a file could not be read, or if there was no record at all. */
+must_check int log_tally_check(const struct log_tally *tally, struct error *err);
+
+/* { files, records, skipped_lines, unreadable_files, other_files } */
+must_check json_t *log_tally_json(const struct log_tally *tally);
+
+/* Whether a task is writing to the file now: it holds a lock on it for its life. */
+bool log_is_live(const char *path);
+
+/* "" or "s" */
+static inline const char *log_plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
