@@ -9,11 +9,14 @@
 
 #include "policy/policy.h"
 
+#define AUTHORITY_LEAVES_MAX 256 /* cached; any other is signed again */
+
 struct authority;
 
 /*
  * A new key, and a certificate that is name-constrained to `patterns`. `roots` is PEM for verifying
- * servers; it is copied, and parsed when it is first needed.
+ * servers; it is copied, and parsed when it is first needed. After this call, none here needs the
+ * file system. It keeps OpenSSL from loading openssl.cnf, unless an earlier use already did.
  */
 must_check struct authority *authority_new(const char *task, const struct pattern *patterns,
 					   size_t count, struct cursor roots, struct error *err);

@@ -10,6 +10,10 @@
 #define HTTP_HEAD_MAX 65536
 #define HTTP_FIELDS_MAX 256
 #define HTTP_METHOD_MAX 32
+#define HTTP_OPTIONS_MAX 64 /* in a request's Connection fields */
+#define HTTP_CHUNK_LINE_MAX 4096
+#define HTTP_TRAILERS_MAX 16384
+#define HTTP_SNIFF_MAX 2048
 
 struct http_field {
 	struct cursor name;
@@ -32,6 +36,7 @@ struct http_head {
 	enum http_framing framing;
 	uint64_t length;
 	bool last; /* no message follows on this connection */
+	bool tolerant; /* a response or a CONNECT, whose lines may end in a bare LF */
 	const char *problem; /* after PARSE_INVALID: a fixed phrase for the 400 */
 };
 
@@ -65,7 +70,10 @@ struct http_response {
  */
 bool http_head_is_ready(struct cursor input, size_t *scanned);
 
-/* Whether a stream opens like an HTTP/1.x request, or cannot. Looks no further than its first line.
+/*
+ * Whether a stream opens like an HTTP/1.x request, or cannot. Looks no further than its first line,
+ * and takes one that still fits after HTTP_SNIFF_MAX bytes for HTTP. A few capital letters are
+ * PARSE_MORE, and another protocol may send those and then wait.
  */
 must_check enum parse http_sniff(struct cursor input);
 
@@ -82,6 +90,7 @@ struct http_body {
 	uint64_t data; /* bytes to pass on before the next framing; the owner counts it down */
 	uint32_t framing_size;
 	uint8_t state;
+	bool tolerant;
 };
 
 /* For HTTP_UNTIL_CLOSE, `data` is UINT64_MAX. */
@@ -90,6 +99,7 @@ bool http_body_is_done(const struct http_body *body);
 
 /*
  * While `data` is 0 and the body is not done: checks the next piece of framing. On PARSE_DONE the
- * first *size bytes of input are to be passed on as they are.
+ * first *size bytes of input are to be passed on as they are. Given HTTP_TRAILERS_MAX bytes, it
+ * never asks for more.
  */
 must_check enum parse http_body_frame(struct http_body *body, struct cursor input, size_t *size);

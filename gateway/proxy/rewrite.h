@@ -8,6 +8,8 @@
 #include "gateway/proxy/secret.h"
 #include "policy/judge.h"
 
+#define REWRITE_HEAD_MAX (2 * HTTP_HEAD_MAX)
+
 struct rewrite {
 	const struct secrets *secrets;
 	const struct judge *judge;
@@ -19,7 +21,7 @@ struct rewrite {
 /*
  * Appends the head as it is to leave, and sets *used to the secrets that were put in. If a
  * placeholder stands anywhere that its secret may not go, it appends nothing, sets *used to those
- * secrets, and returns false.
+ * secrets, and returns false. So it does if secrets would grow the head beyond REWRITE_HEAD_MAX.
  */
 must_check bool rewrite_request(const struct rewrite *how, const struct http_request *request,
 				struct buffer *out, secret_set *used);
