@@ -1,16 +1,32 @@
-# Turns preset files into the rows of the table in presets.c. NAME.read.policy becomes NAME:read.
+# Turns preset files into the rows of the table in presets.c. Each gives two rows: NAME, and
+# NAME:read, in which every allow is narrowed to GET and HEAD. Both have the same line numbers.
+
+function row(name, text)
+{
+	printf "{ \"%s\",\n%s},\n", name, text
+}
+
+function finish()
+{
+	row(name, whole)
+	# git fetches with POST, to a path that no prefix tells from a push.
+	if (name != "github")
+		row(name ":read", narrowed)
+	whole = narrowed = ""
+}
 
 FNR == 1 {
+	if (NR > 1)
+		finish()
 	name = FILENAME
-	sub(/.*\//, "", name)
-	sub(/\.policy$/, "", name)
-	sub(/\./, ":", name)
-	printf "%s{ \"%s\",\n", (NR == 1 ? "" : "},\n"), name
+	gsub(/.*\/|\.policy$/, "", name)
 }
 
 {
 	gsub(/["\\]/, "\\\\&")
-	print "\t\"" $0 "\\n\""
+	more = FNR == 1 ? " (GET and HEAD only)" : /^allow/ && !/methods=/ ? " methods=GET,HEAD" : ""
+	whole = whole "\t\"" $0 "\\n\"\n"
+	narrowed = narrowed "\t\"" $0 more "\\n\"\n"
 }
 
-END { print "}," }
+END { finish() }
