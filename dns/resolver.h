@@ -7,11 +7,8 @@
 
 #include <event2/event.h>
 
+#include "dns/limits.h"
 #include "policy/name.h"
-
-#define RESOLVER_ADDRESSES_MAX 32
-#define RESOLVER_CNAMES_MAX 8
-#define RESOLVER_SERVERS_MAX 8
 
 enum dns_rcode {
 	DNS_NOERROR = 0,
@@ -46,7 +43,7 @@ typedef void resolver_answer_fn(void *context, const struct answer *answer);
 
 struct resolver *resolver_new(struct event_base *base, resolver_announce_fn *announce,
 			      void *context);
-/* Look-ups that are still waiting are not called back. */
+/* Look-ups that are still waiting are not called back. Takes NULL. Not from a callback. */
 void resolver_free(struct resolver *resolver);
 
 /* ADDRESS, ADDRESS:PORT or [ADDRESS]:PORT, as --resolver takes it. */
@@ -68,5 +65,8 @@ const struct answer *resolver_known(struct resolver *resolver, const struct name
  */
 must_check struct lookup *resolver_lookup(struct resolver *resolver, const struct name *name,
 					  resolver_answer_fn *done, void *context);
-/* May be called from any callback, but for the look-up's own. */
+/*
+ * May be called from any callback, but for the look-up's own. The queries go on, and their answer
+ * is cached.
+ */
 void resolver_cancel(struct lookup *lookup);

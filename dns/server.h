@@ -41,7 +41,7 @@ void dns_server_add_tcp(struct dns_server *server, int fd);
  */
 void dns_server_drain(struct dns_server *server);
 
-/* Every question must have had its reply. */
+/* Every question must have had its reply. Takes NULL. Not from a callback. */
 void dns_server_free(struct dns_server *server);
 
 /* `address` is the IPv4 stand-in that answers an A question, or NULL. Frees the question. */

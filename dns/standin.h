@@ -1,6 +1,7 @@
 /* Stand-in addresses. Each is bound to one name for the task's life, and never reused. */
 #pragma once
 
+#include "dns/limits.h"
 #include "policy/name.h"
 
 #define STANDIN_DEFAULT_POOL "198.19.0.0/16"
@@ -13,7 +14,7 @@ must_check int standin_parse_pool(const char *text, struct ip_range *pool, struc
 struct standins *standin_new(const struct ip_range *pool);
 void standin_free(struct standins *table);
 
-/* The name's address, bound now if it has none. False if the pool is used up. */
+/* The name's address, bound now if it has none. False if the pool or the table is full. */
 must_check bool standin_bind(struct standins *table, const struct name *name, struct ip *address);
 
 /* The name's address, if it has one. */

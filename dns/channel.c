@@ -1,0 +1,203 @@
+/*
+ *   UDP --truncated--> CONNECTING --writable--> TCP
+ *    ^                                           |
+ *    +------ from either: the server rejects EDNS, once
+ *
+ * A channel has one socket, which is connected. So the kernel picks a random port for it, discards
+ * what comes from any other address or port, and reports ICMP errors at once (RFC 5452, 9).
+ */
+#include "dns/channel.h"
+
+#include <sys/random.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "base/memory.h"
+#include "dns/stream.h"
+
+struct dns_channel {
+	enum {
+		UDP,
+		CONNECTING,
+		TCP
+	} state;
+	struct dns_transport *transport;
+	union ip_socket server;
+	struct dns_request request;
+	unsigned int datagrams_sent;
+	int fd;
+	struct event *event;
+	struct dns_stream stream;
+	dns_channel_fn *done;
+	void *context;
+};
+
+static void on_ready(evutil_socket_t fd, short what, void *context);
+
+static void watch(struct dns_channel *channel, short what)
+{
+	if (channel->event)
+		event_free(channel->event);
+	channel->event = mem_check(event_new(channel->transport->base, channel->fd,
+					     what | EV_PERSIST, on_ready, channel));
+	event_add(channel->event, NULL);
+}
+
+static void hang_up(struct dns_channel *channel)
+{
+	if (channel->event)
+		event_free(take_pointer(&channel->event));
+	cleanup_close(&channel->fd);
+	channel->transport->tcp_bytes -= channel->stream.size;
+	dns_stream_reset(&channel->stream);
+}
+
+/* Each socket gets a new ID. */
+static bool dial(struct dns_channel *channel, int type)
+{
+	const union ip_socket *server = &channel->server;
+	socklen_t size = server->any.sa_family == AF_INET ? sizeof(server->v4) : sizeof(server->v6);
+	uint16_t *id = &channel->request.id;
+
+	hang_up(channel);
+	if (getrandom(id, sizeof(*id), 0) != sizeof(*id))
+		return false;
+	channel->fd = socket(server->any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (channel->fd < 0 || (connect(channel->fd, &server->any, size) && errno != EINPROGRESS))
+		return false;
+	channel->state = type == SOCK_DGRAM ? UDP : CONNECTING;
+	watch(channel, channel->state == UDP ? EV_READ : EV_WRITE);
+	return true;
+}
+
+static bool send_datagram(struct dns_channel *channel)
+{
+	struct dns_request request = channel->request;
+	struct dns_message query;
+
+	/* Some firewalls drop a query that has an OPT record. */
+	if (channel->datagrams_sent++ >= RESOLVER_EDNS_TRIES)
+		request.edns = false;
+	query = dns_request_write(&request);
+	/* A full queue is as a lost packet, which the next try makes up for. */
+	return send(channel->fd, query.bytes, query.size, 0) >= 0 || errno == EAGAIN ||
+	       errno == ENOBUFS;
+}
+
+/* A new socket has room for a whole query. If it did not connect, this is what fails. */
+static bool send_on_stream(struct dns_channel *channel)
+{
+	struct dns_message query = dns_request_write(&channel->request);
+
+	query = dns_wire_framed(&query);
+	if (send(channel->fd, query.bytes, query.size, MSG_NOSIGNAL) != (ssize_t)query.size)
+		return false;
+	channel->state = TCP;
+	watch(channel, EV_READ);
+	return true;
+}
+
+static bool start(struct dns_channel *channel)
+{
+	return dial(channel, SOCK_DGRAM) && send_datagram(channel);
+}
+
+/* Here and below, DNS_REPLY_FOREIGN means that the wait goes on. */
+static enum dns_reply_verdict receive_datagram(struct dns_channel *channel, struct dns_reply *reply)
+{
+	uint8_t bytes[RESOLVER_UDP_SIZE];
+	ssize_t size = recv(channel->fd, bytes, sizeof(bytes), MSG_TRUNC);
+	bool cut = size > (ssize_t)sizeof(bytes);
+	enum dns_reply_verdict verdict;
+
+	if (size < 0)
+		return errno == EAGAIN ? DNS_REPLY_FOREIGN : DNS_REPLY_FAILED;
+	verdict = dns_reply_read(cursor_of(bytes, cut ? sizeof(bytes) : (size_t)size),
+				 &channel->request, reply);
+	return cut && verdict != DNS_REPLY_FOREIGN ? DNS_REPLY_TRUNCATED : verdict;
+}
+
+static enum dns_reply_verdict receive_on_stream(struct dns_channel *channel,
+						struct dns_reply *reply)
+{
+	struct dns_stream *stream = &channel->stream;
+	size_t *held = &channel->transport->tcp_bytes;
+	enum dns_reply_verdict verdict;
+	enum parse result;
+
+	*held -= stream->size;
+	result = dns_stream_read(stream, channel->fd, RESOLVER_TCP_BYTES_MAX - *held);
+	*held += stream->size;
+	if (result != PARSE_DONE)
+		return result == PARSE_MORE ? DNS_REPLY_FOREIGN : DNS_REPLY_FAILED;
+	verdict = dns_reply_read(cursor_of(stream->body, stream->size), &channel->request, reply);
+	/* Only the server can write to the stream, and nothing larger is left to try. */
+	if (verdict == DNS_REPLY_FOREIGN || verdict == DNS_REPLY_TRUNCATED)
+		return DNS_REPLY_FAILED;
+	return verdict;
+}
+
+/* Whether there is still a reply to wait for. */
+static bool carry_on(struct dns_channel *channel, enum dns_reply_verdict verdict)
+{
+	switch (verdict) {
+	case DNS_REPLY_FOREIGN:
+		return true;
+	case DNS_REPLY_TRUNCATED:
+		return dial(channel, SOCK_STREAM);
+	case DNS_REPLY_NO_EDNS:
+		channel->request.edns = false;
+		return start(channel);
+	default:
+		return false;
+	}
+}
+
+static void on_ready(evutil_socket_t fd, short what, void *context)
+{
+	struct dns_channel *channel = context;
+	enum dns_reply_verdict verdict;
+	struct dns_reply reply;
+
+	(void)fd, (void)what;
+	if (channel->state == UDP)
+		verdict = receive_datagram(channel, &reply);
+	else if (channel->state == TCP)
+		verdict = receive_on_stream(channel, &reply);
+	else
+		verdict = send_on_stream(channel) ? DNS_REPLY_FOREIGN : DNS_REPLY_FAILED;
+	if (!carry_on(channel, verdict))
+		channel->done(channel->context, verdict == DNS_REPLY_GOOD ? &reply : NULL);
+}
+
+struct dns_channel *dns_channel_open(struct dns_transport *transport, const union ip_socket *server,
+				     const struct name *name, int family, dns_channel_fn *done,
+				     void *context)
+{
+	struct dns_channel *channel = mem_alloc(sizeof(*channel));
+
+	*channel = (struct dns_channel){
+		.transport = transport,
+		.server = *server,
+		.request = { .name = *name, .family = family, .edns = true },
+		.fd = -1,
+		.done = done,
+		.context = context,
+	};
+	if (start(channel))
+		return channel;
+	dns_channel_close(channel);
+	return NULL;
+}
+
+bool dns_channel_repeat(struct dns_channel *channel)
+{
+	return channel->state != UDP || send_datagram(channel);
+}
+
+void dns_channel_close(struct dns_channel *channel)
+{
+	if (channel)
+		hang_up(channel);
+	free(channel);
+}

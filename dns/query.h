@@ -1,0 +1,31 @@
+/* A query from the sandbox, and our reply to it, on plain buffers. Nothing here allocates. */
+#pragma once
+
+#include "dns/wire.h"
+
+/* All that a reply repeats of its query. */
+struct dns_echo {
+	uint16_t id, flags;
+	bool edns;
+	struct cursor question; /* as the client spelled it; empty if it could not be read */
+};
+
+struct dns_query {
+	struct dns_echo echo; /* points into the message */
+	struct name name; /* of size 0 if the labels are no valid name */
+	struct dns_labels labels;
+	uint16_t type;
+	unsigned int rcode; /* for DNS_QUERY_REJECT */
+};
+
+enum dns_query_verdict {
+	DNS_QUERY_GOOD,
+	DNS_QUERY_REJECT, /* gets a reply with query->rcode */
+	DNS_QUERY_IGNORE, /* a response, or less than a header: gets none */
+};
+
+must_check enum dns_query_verdict dns_query_read(struct cursor message, struct dns_query *query);
+
+/* `address` is the IPv4 address for the one answer record, or NULL. */
+struct dns_message dns_query_reply(const struct dns_echo *echo, unsigned int rcode,
+				   const struct ip *address);

@@ -1,0 +1,169 @@
+/*
+ * Look-ups of one name wait on one job, which runs one search. A job lasts until its search ends,
+ * even if nobody waits any more, so cancelling look-ups cannot get more queries past the limit.
+ */
+#include "dns/resolver.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "dns/cache.h"
+#include "dns/hosts.h"
+#include "dns/search.h"
+
+struct job {
+	struct resolver *resolver;
+	struct name name;
+	unsigned int generation;
+	struct dns_search *search;
+	TAILQ_HEAD(, lookup) lookups;
+};
+
+struct lookup {
+	TAILQ_ENTRY(lookup) link;
+	struct job *job;
+	resolver_answer_fn *done;
+	void *context;
+};
+
+struct resolver {
+	struct dns_upstream upstream;
+	struct dns_hosts hosts;
+	struct dns_cache cache;
+	unsigned int generation; /* counts the times that the cache was emptied */
+	struct dns_index jobs;
+	size_t job_count, lookup_count;
+	resolver_announce_fn *announce;
+	void *context;
+};
+
+struct resolver *resolver_new(struct event_base *base, resolver_announce_fn *announce,
+			      void *context)
+{
+	struct resolver *resolver = mem_alloc(sizeof(*resolver));
+
+	resolver->upstream.transport.base = base;
+	resolver->jobs = DNS_INDEX_OF(struct job, name.text);
+	resolver->announce = announce;
+	resolver->context = context;
+	dns_cache_init(&resolver->cache);
+	return resolver;
+}
+
+static void job_free(void *entry)
+{
+	struct job *job = entry;
+
+	while (!TAILQ_EMPTY(&job->lookups))
+		resolver_cancel(TAILQ_FIRST(&job->lookups));
+	dns_search_free(job->search);
+	free(job);
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	if (!resolver)
+		return;
+	dns_index_clear(&resolver->jobs, job_free);
+	dns_cache_clear(&resolver->cache);
+	dns_hosts_clear(&resolver->hosts);
+	free(resolver);
+}
+
+static void forget_answers(struct resolver *resolver)
+{
+	dns_cache_clear(&resolver->cache);
+	resolver->generation++;
+}
+
+void resolver_set_servers(struct resolver *resolver, const union ip_socket *servers, size_t count)
+{
+	struct dns_upstream *upstream = &resolver->upstream;
+
+	upstream->server_count = MIN(count, RESOLVER_SERVERS_MAX);
+	for (size_t i = 0; i < upstream->server_count; i++)
+		upstream->servers[i] = servers[i];
+	upstream->preferred = 0;
+	forget_answers(resolver);
+}
+
+void resolver_set_hosts(struct resolver *resolver, struct cursor hosts_file)
+{
+	dns_hosts_load(&resolver->hosts, hosts_file);
+	forget_answers(resolver);
+}
+
+const struct answer *resolver_known(struct resolver *resolver, const struct name *name)
+{
+	const struct answer *answer = dns_hosts_find(&resolver->hosts, name);
+
+	return answer ? answer : dns_cache_get(&resolver->cache, name, units_now_ms());
+}
+
+static bool on_announce(void *context, const struct name *sent)
+{
+	struct job *job = context;
+
+	return job->resolver->announce(job->resolver->context, sent, &job->name);
+}
+
+/* The job leaves the index first, so a callback that looks the name up again starts a new one. */
+static void on_done(void *context, const struct answer *answer, uint32_t ttl)
+{
+	struct job *job = context;
+	struct resolver *resolver = job->resolver;
+
+	dns_index_remove(&resolver->jobs, job);
+	resolver->job_count--;
+	if (ttl && job->generation == resolver->generation)
+		dns_cache_put(&resolver->cache, &job->name, answer, units_now_ms() + ttl * 1000ULL);
+	while (!TAILQ_EMPTY(&job->lookups)) {
+		struct lookup lookup = *TAILQ_FIRST(&job->lookups);
+
+		resolver_cancel(TAILQ_FIRST(&job->lookups));
+		lookup.done(lookup.context, answer);
+	}
+	job_free(job);
+}
+
+static struct job *job_start(struct resolver *resolver, const struct name *name)
+{
+	struct job *job = mem_alloc(sizeof(*job));
+	struct dns_search_events events = { on_announce, on_done, job };
+
+	job->resolver = resolver;
+	job->name = *name;
+	job->generation = resolver->generation;
+	TAILQ_INIT(&job->lookups);
+	job->search = dns_search_start(&resolver->upstream, name, &events);
+	dns_index_add(&resolver->jobs, job);
+	resolver->job_count++;
+	return job;
+}
+
+struct lookup *resolver_lookup(struct resolver *resolver, const struct name *name,
+			       resolver_answer_fn *done, void *context)
+{
+	struct job *job = dns_index_find(&resolver->jobs, name->text);
+	struct lookup *lookup;
+
+	if (resolver->lookup_count == RESOLVER_LOOKUPS_MAX ||
+	    (!job && resolver->job_count == RESOLVER_NAMES_MAX))
+		return NULL;
+	lookup = mem_alloc(sizeof(*lookup));
+	lookup->job = job ? job : job_start(resolver, name);
+	lookup->done = done;
+	lookup->context = context;
+	TAILQ_INSERT_TAIL(&lookup->job->lookups, lookup, link);
+	resolver->lookup_count++;
+	return lookup;
+}
+
+void resolver_cancel(struct lookup *lookup)
+{
+	TAILQ_REMOVE(&lookup->job->lookups, lookup, link);
+	lookup->job->resolver->lookup_count--;
+	free(lookup);
+}
