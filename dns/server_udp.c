@@ -8,9 +8,9 @@ struct control {
 };
 
 struct datagram {
-	union ip_socket peer;
-	struct control control;
 	struct iovec vector;
+	struct control control;
+	union ip_socket peer;
 	uint8_t bytes[DNS_QUERY_SIZE_MAX + 1]; /* one more, by which a larger query shows */
 };
 
