@@ -38,6 +38,9 @@ struct verdict {
 	enum reason reason; /* REASON_NONE if allowed */
 	const char *rule; /* the origin of the rule that decided, or NULL */
 	bool audit; /* only --audit let it through */
+	/* The deciding rule of the policy, and of every ceiling, says `private`; with no port, on
+	 * some. */
+	bool private_allowed;
 
 	/* Only from judge_destination(), when it allows: */
 	enum check check;

@@ -8,6 +8,15 @@
 #include "base/memory.h"
 #include "policy/name.h"
 
+#define POLICY_FILE_MAX 32000000 /* bytes */
+#define POLICY_LINE_MAX 8192 /* bytes, before the comment */
+#define POLICY_DEPTH_MAX 16 /* of includes */
+#define POLICY_FILES_MAX 1024
+#define POLICY_STATEMENTS_MAX 1000000
+#define POLICY_SAME_HOST_MAX 2048 /* statements with one name or range */
+#define POLICY_SECRETS_MAX 256 /* distinct names */
+#define POLICY_FAULTS_MAX 100
+
 struct policy;
 
 /* What a rule matches, ports aside. */
@@ -40,9 +49,26 @@ must_check int policy_add_allow(struct policy *policy, const char *rule, unsigne
 				struct error *err);
 must_check int policy_add_host(struct policy *policy, const char *name, unsigned int number,
 			       struct error *err);
+/* --use NAME */
+must_check int policy_add_preset(struct policy *policy, const char *name, struct error *err);
 /* One effective statement, as policy_statement() gave it. Opens no file. */
 must_check int policy_add_statement(struct policy *policy, const char *origin, const char *text,
 				    struct error *err);
+
+enum policy_fault {
+	POLICY_FAULT_SYNTAX,
+	POLICY_FAULT_CONFLICT,
+	POLICY_FAULT_EXPECT,
+};
+
+typedef void policy_fault_fn(void *context, enum policy_fault fault, const char *origin,
+			     const char *message);
+
+/*
+ * For the linter: from now on a fault in a file's lines goes to `report`, and loading goes on, up
+ * to POLICY_FAULTS_MAX. A policy that reported one must never be enforced.
+ */
+void policy_report_faults(struct policy *policy, policy_fault_fn *report, void *context);
 
 /* Checks ties and `expect` lines, and builds the index. */
 must_check int policy_seal(struct policy *policy, struct error *err);

@@ -1,0 +1,329 @@
+/*
+ * The policy and each ceiling give a ruling on their own (ruling.c). This file joins them, with the
+ * address guard and --audit. The order of the reasons is fixed:
+ *
+ *   metadata; the policy's deny; the host's own address; what the policy does not list; a private
+ *   address; the ceilings, in the order given.
+ *
+ * A ceiling can only take away: every step over one either denies or makes the verdict stricter.
+ */
+#include <sys/param.h>
+
+#include "policy/guard.h"
+#include "policy/ruling.h"
+
+/* An attempt on one port, and the address that it would dial if that is known. */
+struct attempt {
+	const struct judge *judge;
+	struct place place;
+	const struct ip *address;
+	enum guard_class class;
+	unsigned int port;
+
+	unsigned int end; /* the verdict holds for the ports below this one too */
+	unsigned int progress; /* how many of the steps it passed */
+	bool listed_private;
+};
+
+/* Above any progress. */
+enum {
+	RANK_AUDITED = 1000,
+	RANK_ALLOWED,
+	RANK_PRIVATE,
+};
+
+static const struct policy *layer_policy(const struct judge *judge, size_t layer)
+{
+	return layer ? judge->ceilings[layer - 1] : judge->policy;
+}
+
+static const char *origin_of(const struct statement *rule)
+{
+	return rule ? rule->origin : NULL;
+}
+
+static struct verdict denial(enum reason reason, const struct statement *rule)
+{
+	return (struct verdict){ .reason = reason, .rule = origin_of(rule) };
+}
+
+static struct ruling consult(struct attempt *attempt, size_t layer, const struct place *place)
+{
+	struct ruling ruling =
+		ruling_find(layer_policy(attempt->judge, layer), place, attempt->port);
+
+	attempt->end = MIN(attempt->end, ruling.end);
+	attempt->listed_private |= ruling.listed_private;
+	return ruling;
+}
+
+/* A deny holds for the address as it is written, and for the IPv4 address inside it. */
+static const struct statement *find_address_deny(struct attempt *attempt, size_t layer)
+{
+	struct ip inner = guard_unwrap(attempt->address);
+	struct place place = place_of_address(&inner);
+	const struct statement *deny = consult(attempt, layer, &place).deny;
+
+	if (deny || ip_equal(&inner, attempt->address))
+		return deny;
+	place = place_of_address(attempt->address);
+	return consult(attempt, layer, &place).deny;
+}
+
+static bool is_loopback(const struct ip *address)
+{
+	return address->family == AF_INET
+		       ? address->bytes[0] == IN_LOOPBACKNET
+		       : memcmp(address->bytes, &in6addr_loopback, sizeof(address->bytes)) == 0;
+}
+
+/* NAME_OF_HOST leads to loopback and nowhere else, and nothing else leads to the host. */
+static bool breaks_host_rule(const struct attempt *attempt)
+{
+	if (place_is_host(&attempt->place))
+		return !is_loopback(attempt->address);
+	return attempt->class == GUARD_HOST;
+}
+
+static struct verdict judge_layer_address(struct attempt *attempt, size_t layer,
+					  const struct statement *allow)
+{
+	const struct statement *deny = find_address_deny(attempt, layer);
+
+	if (deny)
+		return denial(REASON_DENIED_BY_RULE, deny);
+	if (breaks_host_rule(attempt))
+		return denial(REASON_HOST_ADDRESS, NULL);
+	if (attempt->class == GUARD_PRIVATE && attempt->place.shape != PATTERN_RANGE &&
+	    !(allow && allow->private))
+		return denial(REASON_PRIVATE_ADDRESS, allow);
+	return denial(REASON_NONE, NULL);
+}
+
+static struct verdict judge_layer(struct attempt *attempt, size_t layer,
+				  const struct ruling *ruling)
+{
+	bool direct = attempt->place.shape == PATTERN_RANGE;
+	bool waived = !layer && attempt->judge->audit && !direct && !place_is_host(&attempt->place);
+	struct verdict verdict = { 0 };
+
+	attempt->progress += !ruling->deny + 2U * (ruling->allow || waived);
+	if (ruling->deny)
+		return denial(REASON_DENIED_BY_RULE, ruling->deny);
+	if (!direct && !ruling->allow && !waived)
+		return denial(ruling->listed ? REASON_PORT_NOT_LISTED : REASON_NOT_LISTED, NULL);
+	if (attempt->address)
+		verdict = judge_layer_address(attempt, layer, ruling->allow);
+	if (verdict.reason)
+		return verdict;
+	if (direct && !ruling->allow)
+		return denial(REASON_DIRECT_ADDRESS, NULL);
+	attempt->progress++;
+	verdict.rule = origin_of(ruling->allow);
+	verdict.audit = !ruling->allow;
+	return verdict;
+}
+
+/* A ceiling's `secret` line only permits: it opens no TLS for a task that has no secret. */
+static bool layer_inspects(const struct ruling *ruling, size_t layer)
+{
+	return ruling->inspect || (!layer && ruling->secret);
+}
+
+/* Adds what a layer asks of the flow. False if no client could satisfy both. */
+static bool add_conditions(struct verdict *verdict, size_t layer, const struct ruling *ruling)
+{
+	enum check check = ruling_check(ruling->allow, ruling->port);
+
+	if (MIN(check, verdict->check) == CHECK_TLS && MAX(check, verdict->check) == CHECK_HTTP)
+		return false;
+	verdict->check = MAX(check, verdict->check);
+	verdict->inspect |= layer_inspects(ruling, layer);
+	verdict->private_allowed =
+		(!layer || verdict->private_allowed) && ruling->allow && ruling->allow->private;
+	if (ruling->budget)
+		verdict->allowances[verdict->allowance_count++] =
+			(struct allowance){ (unsigned int)layer, statement_pattern(ruling->budget),
+					    ruling->budget->amount };
+	return true;
+}
+
+static struct verdict judge_attempt(struct attempt *attempt)
+{
+	struct verdict verdict;
+	struct ruling ruling;
+
+	attempt->end = PORT_END;
+	attempt->progress = 0;
+	if (attempt->address && attempt->class == GUARD_METADATA)
+		return denial(REASON_METADATA, NULL);
+	ruling = consult(attempt, 0, &attempt->place);
+	verdict = judge_layer(attempt, 0, &ruling);
+	if (verdict.reason)
+		return verdict;
+	add_conditions(&verdict, 0, &ruling);
+	for (size_t layer = 1; layer <= attempt->judge->ceiling_count; layer++) {
+		struct verdict bound;
+
+		ruling = consult(attempt, layer, &attempt->place);
+		bound = judge_layer(attempt, layer, &ruling);
+		if (bound.reason || !add_conditions(&verdict, layer, &ruling))
+			return (struct verdict){ .reason = REASON_CEILING, .rule = bound.rule };
+	}
+	if (verdict.inspect && verdict.check < CHECK_TLS)
+		verdict.check = CHECK_TLS_OR_HTTP;
+	return verdict;
+}
+
+/* Among denials, the one that came closest to passing tells the most. */
+static unsigned int rank_of(const struct verdict *verdict, const struct attempt *attempt)
+{
+	if (verdict->reason)
+		return attempt->progress;
+	return verdict->audit		  ? RANK_AUDITED
+	       : verdict->private_allowed ? RANK_PRIVATE
+					  : RANK_ALLOWED;
+}
+
+/* Tries 443, then one port of each run that the rules treat alike, until none could do better. */
+static struct verdict judge_any_port(struct attempt *attempt)
+{
+	unsigned int rank, enough;
+	struct verdict best;
+
+	attempt->port = PORT_HTTPS;
+	best = judge_attempt(attempt);
+	rank = rank_of(&best, attempt);
+	enough = attempt->listed_private ? RANK_PRIVATE : RANK_ALLOWED;
+	for (attempt->port = 1; attempt->port < PORT_END && rank < enough;
+	     attempt->port = attempt->end) {
+		struct verdict verdict = judge_attempt(attempt);
+
+		if (rank_of(&verdict, attempt) > rank) {
+			best = verdict;
+			rank = rank_of(&verdict, attempt);
+		}
+	}
+	return (struct verdict){ best.reason, best.rule, best.audit, best.private_allowed };
+}
+
+struct verdict judge_name(const struct judge *judge, const struct name *name)
+{
+	struct attempt attempt = { judge, { PATTERN_EXACT, cursor_of(name->text, name->size) } };
+
+	return judge_any_port(&attempt);
+}
+
+struct verdict judge_address(const struct judge *judge, const struct destination *destination,
+			     const struct ip *address, const struct ip_list *own)
+{
+	struct attempt attempt = {
+		.judge = judge,
+		.place = place_of_destination(destination),
+		.address = address,
+		.class = address ? guard_classify(address, own) : GUARD_PUBLIC,
+		.port = destination->port,
+	};
+
+	return attempt.port ? judge_attempt(&attempt) : judge_any_port(&attempt);
+}
+
+struct verdict judge_destination(const struct judge *judge, const struct destination *destination,
+				 const struct ip_list *own)
+{
+	return judge_address(judge, destination,
+			     destination->name.size ? NULL : &destination->address, own);
+}
+
+static bool leaves_http(const struct judged_request *request)
+{
+	return request->upgrade == UPGRADE_OTHER || cursor_is_nocase(request->method, "CONNECT");
+}
+
+struct verdict judge_request(const struct judge *judge, const struct destination *destination,
+			     const struct judged_request *request)
+{
+	struct verdict verdict = judge_destination(judge, destination, NULL);
+	struct place place = place_of_destination(destination);
+
+	for (size_t layer = 0; verdict.inspect && layer <= judge->ceiling_count; layer++) {
+		struct ruling ruling =
+			ruling_find(layer_policy(judge, layer), &place, destination->port);
+		const struct statement *rule = ruling.allow;
+		enum reason reason = REASON_NONE;
+
+		if (!layer_inspects(&ruling, layer))
+			continue;
+		if (leaves_http(request) || (!rule && request->upgrade))
+			reason = REASON_REQUEST_NOT_LISTED;
+		else if (rule)
+			reason = ruling_judge_request(&ruling, request, &rule);
+		if (reason)
+			return denial(layer && reason != REASON_BAD_REQUEST ? REASON_CEILING
+									    : reason,
+				      rule);
+		if (!layer)
+			verdict.rule = origin_of(rule);
+	}
+	return verdict;
+}
+
+bool judge_secret(const struct judge *judge, const char *secret,
+		  const struct destination *destination, struct cursor header)
+{
+	struct place place = place_of_destination(destination);
+
+	for (size_t layer = 0; layer <= judge->ceiling_count; layer++)
+		if (!ruling_sends_secret(layer_policy(judge, layer), &place, destination->port,
+					 secret, &header))
+			return false;
+	return !judge_destination(judge, destination, NULL).reason;
+}
+
+uint64_t judge_limit(const struct judge *judge, enum limit limit)
+{
+	uint64_t smallest = JUDGE_NO_LIMIT;
+
+	for (size_t layer = 0; layer <= judge->ceiling_count; layer++)
+		smallest = MIN(smallest, layer_policy(judge, layer)->limits[limit]);
+	return smallest;
+}
+
+const char *judge_limit_name(enum limit limit)
+{
+	static const char *const names[LIMIT_COUNT] = {
+		[LIMIT_UPLOAD] = "upload", [LIMIT_CONNECTIONS] = "connections",
+		[LIMIT_NAMES] = "names",   [LIMIT_LIFETIME] = "lifetime",
+		[LIMIT_IDLE] = "idle",	   [LIMIT_LOG] = "log",
+	};
+
+	return names[limit];
+}
+
+void judge_each_inspected(const struct judge *judge,
+			  void (*visit)(void *context, const struct pattern *pattern,
+					unsigned int layer),
+			  void *context)
+{
+	for (unsigned int layer = 0; layer <= judge->ceiling_count; layer++) {
+		const struct policy *policy = layer_policy(judge, layer);
+
+		for (size_t i = 0; i < policy->count; i++) {
+			const struct statement *rule = policy->statements[i];
+
+			if (rule->inspect || (!layer && rule->kind == STATEMENT_SECRET)) {
+				struct pattern pattern = statement_to_pattern(rule);
+
+				visit(context, &pattern, layer);
+			}
+		}
+	}
+}
+
+void judge_free(struct judge *judge)
+{
+	policy_free(judge->policy);
+	for (size_t i = 0; i < judge->ceiling_count; i++)
+		policy_free(judge->ceilings[i]);
+	*judge = (struct judge){ 0 };
+}

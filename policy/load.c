@@ -1,0 +1,264 @@
+/*
+ * Where statements come from: files, presets and options. Files and presets nest, as a stack of
+ * sources. One that is already on the stack is a cycle; one that was read before is skipped, so the
+ * work is bounded however the includes fan out.
+ */
+#include <libgen.h>
+
+#include "base/file.h"
+#include "policy/presets.h"
+#include "policy/store.h"
+#include "policy/words.h"
+
+struct source {
+	struct policy *policy;
+	const struct source *parent;
+	unsigned int depth;
+	const char *name; /* what its origins begin with */
+	const char *identity; /* the same by whichever path it is reached */
+	bool is_file;
+	const char *used_at; /* for a preset, the `use` line in a file, */
+	struct cursor waivers; /* and that line's waivers */
+};
+
+/* What reading a source answers, besides 0. */
+enum {
+	LOAD_REFUSED = -1, /* a fault of the line that asked for it, which has yet to be named */
+	LOAD_STOPPED = -2, /* err is complete */
+};
+
+static int add_line(const struct source *source, const char *origin, struct cursor line,
+		    struct error *err);
+
+/* The codes in "accept: CODE[,CODE] reason". */
+static struct cursor find_waivers(struct cursor comment)
+{
+	struct cursor word;
+
+	while (words_next(&comment, &word))
+		if (cursor_is_nocase(word, "accept:") && words_next(&comment, &word))
+			return word;
+	return cursor_of(NULL, 0);
+}
+
+static int add_lines(const struct source *source, struct cursor text, struct error *err)
+{
+	uint8_t line_end = words_hold(text, "\n") ? '\n' : '\r';
+	struct cursor line;
+
+	for (unsigned int number = 1; cursor_split(&text, line_end, &line); number++) {
+		auto_free char *origin =
+			line.size ? mem_printf("%s:%u", source->name, number) : NULL;
+		int result = line.size ? add_line(source, origin, line, err) : 0;
+
+		if (result == LOAD_REFUSED)
+			result = policy_fault(source->policy, POLICY_FAULT_SYNTAX, origin, err);
+		if (result < 0)
+			return LOAD_STOPPED;
+	}
+	return 0;
+}
+
+/* Returns 1 if the source is to be read, and 0 if it has been. */
+static int enter(const struct source *source, struct error *err)
+{
+	struct strings *sources = &source->policy->sources;
+
+	for (const struct source *above = source->parent; above; above = above->parent)
+		if (strcmp(above->identity, source->identity) == 0)
+			return error_set(err, "%s includes itself, through this line; remove it",
+					 above->name);
+	if (source->depth > POLICY_DEPTH_MAX)
+		return error_set(err, "includes may nest at most %d deep", POLICY_DEPTH_MAX);
+	for (size_t i = 0; i < sources->count; i++)
+		if (strcmp(sources->items[i], source->identity) == 0)
+			return 0;
+	if (sources->count == POLICY_FILES_MAX)
+		return error_set(err, "a policy may be made of at most %d files", POLICY_FILES_MAX);
+	strings_add(sources, source->identity);
+	return 1;
+}
+
+/* A link to a file elsewhere is a file of its own, since its includes start from another folder. */
+static char *identify_file(const char *path)
+{
+	auto_free char *folder = mem_strdup(path);
+	auto_free char *base = mem_strdup(path);
+	auto_free char *real = realpath(dirname(folder), NULL);
+
+	return real ? mem_printf("%s/%s", real, basename(base)) : mem_strdup(path);
+}
+
+static int note_file(struct policy *policy, const char *path, struct error *err)
+{
+	auto_free char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
+
+	if (path[0] != '/' && !folder)
+		return error_errno(err, "cannot find the working folder");
+	strings_take(&policy->files, folder ? mem_printf("%s/%s", folder, path) : mem_strdup(path));
+	return 0;
+}
+
+static int add_file(struct policy *policy, const struct source *parent, const char *path,
+		    struct error *err)
+{
+	auto_free char *identity = identify_file(path);
+	struct source source = { policy, parent,   parent ? parent->depth + 1 : 0,
+				 path,	 identity, true };
+	auto_buffer struct buffer content = { 0 };
+	int fresh = enter(&source, err);
+	struct cursor text;
+
+	if (fresh <= 0)
+		return fresh;
+	if (file_read(path, POLICY_FILE_MAX, &content, err) < 0 || note_file(policy, path, err) < 0)
+		return LOAD_REFUSED;
+	text = buffer_view(&content);
+	if (cursor_accept(&text, "\xff\xfe") || cursor_accept(&text, "\xfe\xff")) {
+		auto_free char *origin = mem_printf("%s:1", path);
+
+		error_format(err, "the file is UTF-16; save it as UTF-8");
+		return policy_fault(policy, POLICY_FAULT_SYNTAX, origin, err) ? LOAD_STOPPED : 0;
+	}
+	return add_lines(&source, text, err);
+}
+
+static int add_include(const struct source *source, struct cursor path, struct error *err)
+{
+	const char *slash = strrchr(source->name, '/');
+	auto_free char *joined = NULL;
+	int folder_size;
+
+	if (path.size >= 2 && path.data[0] == '"' && path.data[path.size - 1] == '"')
+		path = cursor_of(path.data + 1, path.size - 2);
+	if (!path.size || !source->is_file)
+		return error_set(err, "write \"include FILE\", in a policy file");
+	folder_size = slash && path.data[0] != '/' ? (int)(slash + 1 - source->name) : 0;
+	joined = mem_printf("%.*s%.*s", folder_size, source->name, (int)path.size,
+			    (const char *)path.data);
+	return add_file(source->policy, source, joined, err);
+}
+
+static const char *find_preset(struct cursor name, struct error *err)
+{
+	auto_buffer struct buffer known = { 0 };
+	const char *each;
+
+	for (size_t i = 0; (each = presets_name(i)); i++) {
+		if (cursor_is_nocase(name, each))
+			return each;
+		buffer_printf(&known, "%s%s", i ? ", " : "", each);
+	}
+	error_format(err, "there is no preset \"%.*s\"; name one of %s", WORD(name),
+		     buffer_text(&known));
+	return NULL;
+}
+
+/* `source` comes with all but its name. */
+static int add_preset(struct source source, struct cursor name, struct error *err)
+{
+	const char *preset = find_preset(name, err);
+	auto_free char *label = preset ? mem_printf("preset:%s", preset) : NULL;
+	int fresh;
+
+	if (!preset)
+		return LOAD_REFUSED;
+	source.name = source.identity = label;
+	fresh = enter(&source, err);
+	return fresh <= 0 ? fresh : add_lines(&source, cursor_of_text(presets_text(preset)), err);
+}
+
+static int add_statement(const struct source *source, const char *origin, struct cursor text,
+			 struct cursor waivers, struct error *err)
+{
+	struct statement *statement = statement_parse(text, err);
+
+	if (!statement)
+		return -1;
+	statement->origin = mem_strdup(origin);
+	if (source->used_at)
+		statement->used_at = mem_strdup(source->used_at);
+	if (waivers.size)
+		statement->waivers = mem_strndup(waivers.data, waivers.size);
+	return policy_keep(source->policy, statement, err);
+}
+
+static int add_line(const struct source *source, const char *origin, struct cursor line,
+		    struct error *err)
+{
+	struct cursor text, comment, rest, keyword, waivers;
+
+	if (words_split_line(line, &text, &comment, err) < 0)
+		return LOAD_REFUSED;
+	if (text.size > POLICY_LINE_MAX)
+		return error_set(err,
+				 "a statement may have at most %d bytes; split it over several",
+				 POLICY_LINE_MAX);
+	rest = text;
+	if (!words_next(&rest, &keyword))
+		return 0;
+	waivers = source->used_at ? source->waivers : find_waivers(comment);
+	if (cursor_is_nocase(keyword, "include"))
+		return add_include(source, rest, err);
+	if (cursor_is_nocase(keyword, "use"))
+		return add_preset(
+			(struct source){ source->policy, source, source->depth + 1,
+					 .used_at = source->used_at ? source->used_at : origin,
+					 .waivers = waivers },
+			rest, err);
+	return add_statement(source, origin, text, waivers, err);
+}
+
+int policy_add_file(struct policy *policy, const char *path, struct error *err)
+{
+	return add_file(policy, NULL, path, err) < 0 ? -1 : 0;
+}
+
+int policy_add_preset(struct policy *policy, const char *name, struct error *err)
+{
+	struct source source = { .policy = policy, .used_at = "--use" };
+
+	return add_preset(source, cursor_of_text(name), err) < 0 ? error_prefix(err, "--use") : 0;
+}
+
+int policy_add_statement(struct policy *policy, const char *origin, const char *text,
+			 struct error *err)
+{
+	struct source source = { .policy = policy };
+	struct cursor statement, comment;
+
+	if (strpbrk(text, "\r\n"))
+		return error_set(err, "%s: give one rule at a time, without a line break", origin);
+	if (words_split_line(cursor_of_text(text), &statement, &comment, err) < 0 ||
+	    add_statement(&source, origin, statement, find_waivers(comment), err) < 0)
+		return error_prefix(err, "%s", origin);
+	return 0;
+}
+
+int policy_add_allow(struct policy *policy, const char *rule, unsigned int number,
+		     struct error *err)
+{
+	auto_free char *origin = mem_printf("--allow:%u", number);
+	auto_free char *text = mem_printf("allow %s", rule);
+
+	if (strlen(text) > POLICY_LINE_MAX)
+		return error_set(err, "%s: a rule may have at most %d bytes", origin,
+				 POLICY_LINE_MAX);
+	return policy_add_statement(policy, origin, text, err);
+}
+
+int policy_add_host(struct policy *policy, const char *name, unsigned int number, struct error *err)
+{
+	auto_free char *origin = mem_printf("--allow-host:%u", number);
+	auto_free char *text = NULL;
+	struct name host;
+
+	if (name_parse_unicode(cursor_of_text(name), &host, err) < 0)
+		return error_prefix(err, "%s takes one exact name, with no port or wildcard",
+				    origin);
+	if (strcmp(host.text, NAME_OF_HOST) == 0)
+		return error_set(err, "%s takes a public name; use --allow " NAME_OF_HOST ":PORT",
+				 origin);
+	text = mem_printf("allow %s", host.text);
+	return policy_add_statement(policy, origin, text, err);
+}

@@ -1,0 +1,251 @@
+/*
+ * A line becomes a statement. Whatever is unclear, or could never take effect even on its own, is
+ * refused here with the likely fix; what depends on other lines is left to seal.c and the linter.
+ */
+#include <ctype.h>
+
+#include "base/units.h"
+#include "policy/guard.h"
+#include "policy/statement.h"
+#include "policy/words.h"
+
+#define SECRET_NAME_MAX 128
+
+static struct ip last_address(const struct ip_range *range)
+{
+	struct ip last = range->first;
+
+	for (size_t bit = range->prefix; bit < ip_size(&last) * 8; bit++)
+		last.bytes[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
+	return last;
+}
+
+/* The guard's ranges are all /8 or longer, so a range that long with both ends in one is inside. */
+static bool lies_within(const struct ip_range *range, enum guard_class class)
+{
+	struct ip last = last_address(range);
+
+	return range->prefix >= 8 && guard_classify(&range->first, NULL) == class &&
+	       guard_classify(&last, NULL) == class;
+}
+
+static int check_range(const struct draft *draft, struct error *err)
+{
+	const struct ip_range *range = &draft->pattern.range;
+	struct ip last = last_address(range), inner = guard_unwrap(&range->first);
+	bool denies = draft->fields->kind == STATEMENT_DENY;
+
+	if (!denies && lies_within(range, GUARD_METADATA))
+		return error_set(err,
+				 "%s is a cloud metadata or link-local address, which no rule "
+				 "can open; remove the line",
+				 pattern_format(&draft->pattern).text);
+	if (!denies && lies_within(range, GUARD_HOST))
+		return error_set(err,
+				 "no address rule reaches %s; for a service on the host's "
+				 "loopback, write " NAME_OF_HOST ":PORT",
+				 pattern_format(&draft->pattern).text);
+	if (inner.family != range->first.family && guard_unwrap(&last).family == inner.family &&
+	    (!denies || range->prefix > 96))
+		return error_set(err, "%s is judged as the IPv4 address inside it; write that: %s",
+				 pattern_format(&draft->pattern).text, ip_format(&inner).text);
+	return 0;
+}
+
+static bool names_the_host(const struct pattern *pattern)
+{
+	return strcmp(pattern->name.text, NAME_OF_HOST) == 0;
+}
+
+static void imply_ports(enum statement_kind kind, struct ports *ports)
+{
+	if (kind == STATEMENT_ALLOW)
+		ports_add(ports, PORT_HTTP, PORT_HTTP);
+	if (kind == STATEMENT_DENY)
+		ports_add(ports, 1, UINT16_MAX);
+	else
+		ports_add(ports, PORT_HTTPS, PORT_HTTPS);
+}
+
+/* PATTERN[:PORTS] [OPTION...] */
+static int parse_rule(struct cursor text, struct draft *draft, struct error *err)
+{
+	struct cursor word;
+
+	if (!words_next(&text, &word))
+		return error_set(err, "the host is missing");
+	if (target_parse_rule(word, &draft->pattern, &draft->ports, err) < 0 ||
+	    statement_parse_options(text, draft->fields, NULL, err) < 0)
+		return -1;
+	if (!draft->ports.count)
+		imply_ports(draft->fields->kind, &draft->ports);
+	return draft->pattern.kind == PATTERN_RANGE ? check_range(draft, err) : 0;
+}
+
+static int parse_allow(struct cursor text, struct draft *draft, struct error *err)
+{
+	const struct pattern *pattern = &draft->pattern;
+	struct statement *rule = draft->fields;
+
+	if (parse_rule(text, draft, err) < 0)
+		return -1;
+	if (rule->as == CHECK_NONE && rule->inspect)
+		return error_set(err,
+				 "as=tcp checks nothing, so it cannot go with inspect, methods= "
+				 "or paths=; remove one");
+	if ((names_the_host(pattern) || strcmp(pattern->name.text, "outgate.internal") == 0) &&
+	    (pattern->kind != PATTERN_EXACT || draft->ports.form == PORTS_IMPLIED))
+		return error_set(err, "only an exact rule with ports reaches the host; write "
+				      "it like " NAME_OF_HOST ":8080");
+	/* These need no `private`, and must not disagree over it. */
+	if (pattern->kind == PATTERN_RANGE || names_the_host(pattern))
+		rule->private = false;
+	return 0;
+}
+
+static bool is_variable_byte(uint8_t byte)
+{
+	return isalnum(byte) || byte == '_';
+}
+
+static int parse_secret(struct cursor text, struct draft *draft, struct error *err)
+{
+	struct cursor word, name;
+
+	words_next(&text, &word);
+	name = cursor_span(&word, is_variable_byte);
+	/* The word is not shown, since someone may have written the value there. */
+	if (word.size || !name.size || name.size > SECRET_NAME_MAX || isdigit(name.data[0]) ||
+	    !text.size)
+		return error_set(err,
+				 "write \"secret NAME HOST\", where NAME is the variable given "
+				 "to --secret; the value never stands in a policy");
+	draft->fields->secret = mem_strndup(name.data, name.size);
+	if (parse_rule(text, draft, err) < 0)
+		return -1;
+	if (draft->pattern.kind == PATTERN_ANY)
+		return error_set(err,
+				 "a secret that may go to any host is no secret; name its hosts");
+	return 0;
+}
+
+static int parse_amount(struct cursor text, enum limit limit, uint64_t *amount, struct error *err)
+{
+	struct cursor rest = text;
+
+	if (limit == LIMIT_UPLOAD || limit == LIMIT_LOG)
+		return units_parse_size(text, amount, err);
+	if (limit == LIMIT_LIFETIME || limit == LIMIT_IDLE)
+		return units_parse_duration(text, amount, err);
+	if (!cursor_decimal(&rest, UINT32_MAX, amount) || rest.size)
+		return error_set(err, "\"%.*s\" is not a count; write digits only, like 1000",
+				 WORD(text));
+	return 0;
+}
+
+static int parse_limit(struct cursor text, struct draft *draft, struct error *err)
+{
+	struct statement *statement = draft->fields;
+	enum limit limit = 0;
+	struct cursor name;
+
+	words_next(&text, &name);
+	while (limit < LIMIT_COUNT && !cursor_is_nocase(name, judge_limit_name(limit)))
+		limit++;
+	if (limit == LIMIT_COUNT || !text.size)
+		return error_set(err, "write a limit like \"limit upload 50MB\"; the limits are "
+				      "upload, connections, names, lifetime, idle and log");
+	statement->limit = limit;
+	if (parse_amount(text, limit, &statement->amount, err) < 0)
+		return -1;
+	if (!statement->amount && limit != LIMIT_UPLOAD)
+		return error_set(
+			err, "a limit of 0 would let nothing work; remove the line to set none");
+	return 0;
+}
+
+static int parse_expect(struct cursor text, struct draft *draft, struct error *err)
+{
+	struct statement *statement = draft->fields;
+	struct cursor verdict, word, method;
+
+	words_next(&text, &verdict);
+	statement->expects_allow = cursor_is_nocase(verdict, "allow");
+	if ((!statement->expects_allow && !cursor_is_nocase(verdict, "deny")) ||
+	    !words_next(&text, &word))
+		return error_set(err, "write \"expect allow HOST\" or \"expect deny HOST\"");
+	if (statement_parse_options(text, statement, &method, err) < 0)
+		return -1;
+	statement->target = mem_alloc(sizeof(*statement->target));
+	return target_parse(word, method, statement->target, err);
+}
+
+/* Why a line without a keyword looks like something other than a host; NULL if it does not. */
+static const char *find_foreign_form(struct cursor first, struct cursor rest)
+{
+	struct cursor second;
+	struct ip address;
+
+	words_next(&rest, &second);
+	if (cursor_is(first, "-") || cursor_is(first, "---") || first.data[first.size - 1] == ':')
+		return "this looks like YAML or a title; write one host a line with no dash, and "
+		       "put a # before a title";
+	if (words_hold(cursor_of(first.data, 1), "\"'{"))
+		return "this looks like JSON or CSV; write one host a line, without quotes";
+	if (cursor_accept(&first, "//") || cursor_accept(&first, ";"))
+		return "a comment begins with #";
+	if (second.size && ip_parse(first, &address) && !words_hold(second, "=") &&
+	    (words_hold(second, ".") || guard_classify(&address, NULL) == GUARD_HOST))
+		return "this looks like a line of a hosts file; write the name alone to allow it, "
+		       "or \"deny NAME\"";
+	return NULL;
+}
+
+/* A plain list's line. One word without a dot is far more often a heading than a host. */
+static int parse_bare(struct cursor text, struct draft *draft, struct error *err)
+{
+	struct cursor rest = text, first;
+	const char *fault;
+
+	if (!words_next(&rest, &first))
+		return error_set(err, "the statement is empty");
+	fault = find_foreign_form(first, rest);
+	if (fault)
+		return error_set(err, "%s", fault);
+	if (words_hold(first, ".:*") ||
+	    (name_parse_unicode(first, &draft->pattern.name, err) == 0 &&
+	     strchr(draft->pattern.name.text, '.')))
+		return parse_allow(text, draft, err);
+	return error_set(err,
+			 "\"%.*s\" is neither a host nor one of allow, deny, use, include, secret, "
+			 "limit and expect; put a # before a title, or \"allow\" before a name "
+			 "without a dot",
+			 WORD(first));
+}
+
+static const struct keyword {
+	const char *name;
+	enum statement_kind kind;
+	int (*parse)(struct cursor text, struct draft *draft, struct error *err);
+} keywords[] = {
+	{ "allow", STATEMENT_ALLOW, parse_allow },    { "deny", STATEMENT_DENY, parse_rule },
+	{ "secret", STATEMENT_SECRET, parse_secret }, { "limit", STATEMENT_LIMIT, parse_limit },
+	{ "expect", STATEMENT_EXPECT, parse_expect }, { NULL, STATEMENT_ALLOW, parse_bare },
+};
+
+struct statement *statement_parse(struct cursor text, struct error *err)
+{
+	struct statement fields = { .amount = JUDGE_NO_LIMIT, .as = CHECK_SNIFF };
+	struct draft draft = { .fields = &fields };
+	const struct keyword *keyword = keywords;
+	struct cursor rest = text, first;
+
+	words_next(&rest, &first);
+	while (keyword->name && !cursor_is_nocase(first, keyword->name))
+		keyword++;
+	fields.kind = keyword->kind & 7;
+	if (keyword->parse(keyword->name ? rest : text, &draft, err) == 0)
+		return statement_new(&draft);
+	statement_free_fields(&fields);
+	return NULL;
+}

@@ -1,0 +1,182 @@
+/* The options that may follow a host. */
+#include <ctype.h>
+
+#include "base/units.h"
+#include "policy/statement.h"
+#include "policy/words.h"
+
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* So that the same set always has the same spelling. */
+static void sort_and_dedupe(struct strings *list)
+{
+	size_t kept = 1;
+
+	qsort(list->items, list->count, sizeof(*list->items), compare_texts);
+	for (size_t i = 1; i < list->count; i++) {
+		if (strcmp(list->items[i], list->items[kept - 1]) == 0)
+			free(list->items[i]);
+		else
+			list->items[kept++] = list->items[i];
+	}
+	list->count = kept;
+	list->items[kept] = NULL;
+}
+
+static int parse_as(struct cursor value, struct statement *rule, struct error *err)
+{
+	for (enum check check = CHECK_NONE; check <= CHECK_HTTP; check++) {
+		if (statement_as_name(check) && cursor_is_nocase(value, statement_as_name(check))) {
+			rule->as = check & 7;
+			return 0;
+		}
+	}
+	return error_set(err, "as= takes tls, http or tcp, not \"%.*s\"", WORD(value));
+}
+
+static int parse_methods(struct cursor value, struct statement *rule, struct error *err)
+{
+	char method[METHOD_SIZE_MAX + 1];
+	struct cursor word;
+
+	while (cursor_split(&value, ',', &word)) {
+		if (target_parse_method(word, method, err) < 0)
+			return -1;
+		strings_add(&rule->methods, method);
+	}
+	sort_and_dedupe(&rule->methods);
+	rule->inspect = true;
+	return 0;
+}
+
+static int parse_paths(struct cursor value, struct statement *rule, struct error *err)
+{
+	struct cursor path;
+
+	while (cursor_split(&value, ',', &path)) {
+		const char *fault = path_pattern_fault(path);
+
+		if (fault)
+			return error_set(err, "\"%.*s\" cannot stand in paths=: %s", WORD(path),
+					 fault);
+		strings_take(&rule->paths, mem_strndup(path.data, path.size));
+	}
+	sort_and_dedupe(&rule->paths);
+	rule->inspect = true;
+	return 0;
+}
+
+static int parse_upload(struct cursor value, struct statement *rule, struct error *err)
+{
+	return units_parse_size(value, &rule->amount, err);
+}
+
+static int parse_header(struct cursor value, struct statement *secret, struct error *err)
+{
+	secret->header = mem_strndup(value.data, value.size);
+	for (char *at = secret->header; *at; at++) {
+		if (!isalnum((uint8_t)*at) && !strchr("-_.", *at))
+			return error_set(err, "header= takes the name of one header, such as "
+					      "Authorization; write a line for each");
+		*at = (char)tolower((uint8_t)*at);
+	}
+	return 0;
+}
+
+enum option_id {
+	OPTION_AS,
+	OPTION_PRIVATE,
+	OPTION_METHODS,
+	OPTION_PATHS,
+	OPTION_INSPECT,
+	OPTION_WEBSOCKET,
+	OPTION_UPLOAD,
+	OPTION_HEADER,
+	OPTION_METHOD,
+	OPTION_COUNT,
+};
+
+static const struct option {
+	const char *name;
+	enum statement_kind kind;
+	const char *example; /* of a value; NULL for a flag */
+	int (*parse)(struct cursor value, struct statement *statement, struct error *err);
+} options[OPTION_COUNT] = {
+	[OPTION_AS] = { "as", STATEMENT_ALLOW, "tls", parse_as },
+	[OPTION_PRIVATE] = { "private", STATEMENT_ALLOW },
+	[OPTION_METHODS] = { "methods", STATEMENT_ALLOW, "GET,HEAD", parse_methods },
+	[OPTION_PATHS] = { "paths", STATEMENT_ALLOW, "/a/*,/b", parse_paths },
+	[OPTION_INSPECT] = { "inspect", STATEMENT_ALLOW },
+	[OPTION_WEBSOCKET] = { "websocket", STATEMENT_ALLOW },
+	[OPTION_UPLOAD] = { "upload", STATEMENT_ALLOW, "5MB", parse_upload },
+	[OPTION_HEADER] = { "header", STATEMENT_SECRET, "Authorization", parse_header },
+	[OPTION_METHOD] = { "method", STATEMENT_EXPECT, "POST" },
+};
+
+static int refuse_option(struct cursor name, enum statement_kind kind, struct error *err)
+{
+	auto_buffer struct buffer known = { 0 };
+
+	if (words_hold(name, "."))
+		return error_set(err,
+				 "a second host follows the first; give each a line of its own");
+	for (const struct option *option = options; option < options + OPTION_COUNT; option++)
+		if (option->kind == kind)
+			buffer_printf(&known, "%s%s%s", known.size ? ", " : "", option->name,
+				      option->example ? "=" : "");
+	if (!known.size)
+		return error_set(err,
+				 "a deny takes no option such as \"%.*s\": it closes the host "
+				 "or its ports whole",
+				 WORD(name));
+	return error_set(err, "\"%.*s\" is not an option here (%s); a comment begins with #",
+			 WORD(name), buffer_text(&known));
+}
+
+/* Files the option's value, or its name if it is a flag, under its id. */
+static int collect_option(struct cursor word, enum statement_kind kind, struct cursor *values,
+			  struct error *err)
+{
+	struct cursor name = word;
+	bool has_value = cursor_until(&word, '=', &name);
+	const struct option *option = options;
+
+	while (option < options + OPTION_COUNT &&
+	       (option->kind != kind || !cursor_is_nocase(name, option->name)))
+		option++;
+	if (option == options + OPTION_COUNT)
+		return refuse_option(name, kind, err);
+	if (!option->example && has_value)
+		return error_set(err, "%s takes no value; write it alone, or leave it out",
+				 option->name);
+	if (option->example && (!has_value || !word.size || word.data[word.size - 1] == ','))
+		return error_set(err, "write %s with its value and no space, like %s=%s",
+				 option->name, option->name, option->example);
+	if (values[option - options].size)
+		return error_set(err, "%s is given twice; keep one", option->name);
+	values[option - options] = word;
+	return 0;
+}
+
+int statement_parse_options(struct cursor text, struct statement *fields, struct cursor *method,
+			    struct error *err)
+{
+	struct cursor values[OPTION_COUNT] = { 0 }, word;
+
+	while (words_next(&text, &word))
+		if (collect_option(word, fields->kind, values, err) < 0)
+			return -1;
+	fields->private = values[OPTION_PRIVATE].size;
+	fields->inspect = values[OPTION_INSPECT].size;
+	fields->websocket = values[OPTION_WEBSOCKET].size;
+	if (method)
+		*method = values[OPTION_METHOD];
+	for (size_t id = 0; id < OPTION_COUNT; id++)
+		if (values[id].size && options[id].parse &&
+		    options[id].parse(values[id], fields, err) < 0)
+			return -1;
+	return 0;
+}

@@ -1,0 +1,95 @@
+#include "policy/store.h"
+
+struct policy *policy_new(void)
+{
+	return mem_alloc(sizeof(struct policy));
+}
+
+static void free_statements(struct statement **statements, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		statement_free(statements[i]);
+	free(statements);
+}
+
+void policy_free(struct policy *policy)
+{
+	if (!policy)
+		return;
+	free_statements(policy->statements, policy->count);
+	free_statements(policy->expects, policy->expect_count);
+	strings_free(&policy->files);
+	strings_free(&policy->sources);
+	strings_free(&policy->secret_names);
+	index_free(&policy->index);
+	free(policy);
+}
+
+int policy_keep(struct policy *policy, struct statement *statement, struct error *err)
+{
+	bool expect = statement->kind == STATEMENT_EXPECT;
+	struct statement ***list = expect ? &policy->expects : &policy->statements;
+	size_t *count = expect ? &policy->expect_count : &policy->count;
+
+	if (policy->count + policy->expect_count == POLICY_STATEMENTS_MAX) {
+		statement_free(statement);
+		return error_set(err, "a policy may hold at most %d statements",
+				 POLICY_STATEMENTS_MAX);
+	}
+	*list = mem_grow(*list, *count, sizeof(struct statement *));
+	(*list)[(*count)++] = statement;
+	return 0;
+}
+
+void policy_report_faults(struct policy *policy, policy_fault_fn *report, void *context)
+{
+	policy->report = report;
+	policy->report_context = context;
+}
+
+int policy_fault(struct policy *policy, enum policy_fault fault, const char *origin,
+		 struct error *err)
+{
+	if (!policy->report)
+		return error_prefix(err, "%s", origin);
+	policy->report(policy->report_context, fault, origin, err->text);
+	if (++policy->fault_count >= POLICY_FAULTS_MAX)
+		return error_set(err, "stopped after %d errors", POLICY_FAULTS_MAX);
+	return 0;
+}
+
+size_t policy_statement_count(const struct policy *policy)
+{
+	return policy->count;
+}
+
+const char *policy_statement(const struct policy *policy, size_t index, struct buffer *text)
+{
+	statement_format(policy->statements[index], text);
+	return policy->statements[index]->origin;
+}
+
+const struct strings *policy_files(const struct policy *policy)
+{
+	return &policy->files;
+}
+
+const struct strings *policy_secret_names(const struct policy *policy)
+{
+	return &policy->secret_names;
+}
+
+void policy_each_address_allow(const struct policy *policy,
+			       void (*visit)(void *context, const struct ip_range *range,
+					     uint16_t first_port, uint16_t last_port),
+			       void *context)
+{
+	for (size_t i = 0; i < policy->count; i++) {
+		const struct statement *rule = policy->statements[i];
+
+		if (rule->kind != STATEMENT_ALLOW || rule->shape != PATTERN_RANGE)
+			continue;
+		for (size_t n = 0; n < rule->port_count; n++)
+			visit(context, &rule->range, rule->ports[n].first, rule->ports[n].last);
+	}
+}

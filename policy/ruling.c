@@ -1,0 +1,143 @@
+#include "policy/ruling.h"
+
+#include <sys/param.h>
+
+/* The first port above this one at which the rule starts or stops matching. */
+static unsigned int next_edge(const struct statement *rule, unsigned int port)
+{
+	for (size_t i = 0; i < rule->port_count; i++) {
+		if (port < rule->ports[i].first)
+			return rule->ports[i].first;
+		if (port <= rule->ports[i].last)
+			return rule->ports[i].last + 1U;
+	}
+	return PORT_END;
+}
+
+/* The same, for the ports that imply a protocol. */
+static unsigned int next_default_edge(unsigned int port)
+{
+	if (port == PORT_HTTP || port == PORT_HTTPS)
+		return port + 1;
+	return port < PORT_HTTP ? PORT_HTTP : port < PORT_HTTPS ? PORT_HTTPS : PORT_END;
+}
+
+static bool has_every_port(const struct statement *rule)
+{
+	return rule->ports_form == PORTS_EVERY;
+}
+
+const struct statement *ruling_next_tie(const struct ruling *ruling, const struct statement *tie)
+{
+	while ((tie = tie->next))
+		if (tie->kind == STATEMENT_ALLOW && index_has_shape(tie, ruling->shape) &&
+		    has_every_port(tie) == has_every_port(ruling->allow) &&
+		    statement_has_port(tie, ruling->port))
+			break;
+	return tie;
+}
+
+/* Between equal amounts the pattern decides, so that the order of lines cannot. */
+static bool is_smaller_budget(const struct statement *rule, const struct statement *than)
+{
+	if (!than)
+		return rule->amount != JUDGE_NO_LIMIT;
+	if (rule->amount != than->amount)
+		return rule->amount < than->amount;
+	return strcmp(statement_pattern(rule), statement_pattern(than)) < 0;
+}
+
+static void unite_ties(struct ruling *ruling)
+{
+	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie)) {
+		ruling->inspect |= tie->inspect;
+		if (is_smaller_budget(tie, ruling->budget))
+			ruling->budget = tie;
+	}
+}
+
+struct ruling ruling_find(const struct policy *policy, const struct place *place, unsigned int port)
+{
+	struct ruling ruling = { .port = port, .end = next_default_edge(port) };
+	struct walk walk = index_walk(&policy->index, place);
+	bool exact_only = place_is_host(place);
+	const struct statement *rule;
+	unsigned int level = 0;
+
+	while ((rule = index_next(&walk))) {
+		if (rule->kind == STATEMENT_ALLOW && exact_only && rule->shape != PATTERN_EXACT)
+			continue;
+		ruling.end = MIN(ruling.end, next_edge(rule, port));
+		ruling.listed |= rule->kind == STATEMENT_ALLOW;
+		ruling.listed_private |= rule->private;
+		if (!statement_has_port(rule, port))
+			continue;
+		if (rule->kind == STATEMENT_DENY) {
+			ruling.deny = ruling.deny ? ruling.deny : rule;
+		} else if (rule->kind == STATEMENT_SECRET) {
+			ruling.secret = rule;
+		} else if (!ruling.allow || (level == walk.level && has_every_port(ruling.allow) &&
+					     !has_every_port(rule))) {
+			ruling.allow = rule;
+			ruling.shape = walk.place.shape;
+			level = walk.level;
+		}
+	}
+	unite_ties(&ruling);
+	return ruling;
+}
+
+enum check ruling_check(const struct statement *rule, unsigned int port)
+{
+	if (rule && rule->as != CHECK_SNIFF)
+		return rule->as;
+	return port == PORT_HTTPS ? CHECK_TLS : port == PORT_HTTP ? CHECK_HTTP : CHECK_SNIFF;
+}
+
+static bool lists_method(const struct statement *rule, struct cursor method)
+{
+	for (size_t i = 0; i < rule->methods.count; i++)
+		if (cursor_is(method, rule->methods.items[i]))
+			return true;
+	return !rule->methods.count;
+}
+
+static bool lists_path(const struct statement *rule, struct cursor path)
+{
+	for (size_t i = 0; i < rule->paths.count; i++)
+		if (path_matches(rule->paths.items[i], path))
+			return true;
+	return !rule->paths.count;
+}
+
+enum reason ruling_judge_request(const struct ruling *ruling, const struct judged_request *request,
+				 const struct statement **rule)
+{
+	enum reason reason = REASON_REQUEST_NOT_LISTED;
+	bool ambiguous = path_is_ambiguous(request->path);
+
+	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie)) {
+		if (ambiguous && tie->paths.count) {
+			reason = REASON_BAD_REQUEST;
+		} else if (lists_method(tie, request->method) && lists_path(tie, request->path) &&
+			   (request->upgrade == UPGRADE_NONE || tie->websocket)) {
+			*rule = tie;
+			return REASON_NONE;
+		}
+	}
+	return reason;
+}
+
+bool ruling_sends_secret(const struct policy *policy, const struct place *place, unsigned int port,
+			 const char *secret, const struct cursor *header)
+{
+	struct walk walk = index_walk(&policy->index, place);
+	const struct statement *rule;
+
+	while ((rule = index_next(&walk)))
+		if (rule->kind == STATEMENT_SECRET && statement_has_port(rule, port) &&
+		    strcmp(rule->secret, secret) == 0 &&
+		    (!rule->header || !header || cursor_is_nocase(*header, rule->header)))
+			return true;
+	return false;
+}

@@ -1,0 +1,39 @@
+/* What one policy, on its own, says of a place and a port: "Which rule decides" in the manual. */
+#pragma once
+
+#include "policy/store.h"
+
+struct ruling {
+	const struct statement *deny; /* the most specific that matches */
+	const struct statement *allow; /* the first of those that tie; set even under a deny */
+	const struct statement *secret; /* one that may be sent here */
+	const struct statement *budget; /* the tie with the smallest `upload=` */
+	bool listed; /* an allow matches the host, on some port */
+	bool listed_private; /* and one of those says `private` */
+	bool inspect; /* one of the ties asks for it */
+	unsigned int shape; /* of the pattern that decided */
+	unsigned int port;
+	unsigned int end; /* every port from `port` to just below this has the same ruling */
+};
+
+struct ruling ruling_find(const struct policy *policy, const struct place *place,
+			  unsigned int port);
+
+/* The tie after this one, or NULL. The first is ruling->allow. */
+const struct statement *ruling_next_tie(const struct ruling *ruling, const struct statement *tie);
+
+static inline bool ruling_allows(const struct ruling *ruling)
+{
+	return ruling->allow && !ruling->deny;
+}
+
+/* The rule's `as=`, or else the port's default. `rule` may be NULL. */
+enum check ruling_check(const struct statement *rule, unsigned int port);
+
+/* Sets *rule to the tie that allows the request, if one does. */
+enum reason ruling_judge_request(const struct ruling *ruling, const struct judged_request *request,
+				 const struct statement **rule);
+
+/* Whether a `secret` line lets it go there. With header NULL, in any one header. */
+bool ruling_sends_secret(const struct policy *policy, const struct place *place, unsigned int port,
+			 const char *secret, const struct cursor *header);

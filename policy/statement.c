@@ -1,0 +1,151 @@
+#include "policy/statement.h"
+
+#include <inttypes.h>
+
+struct statement *statement_new(const struct draft *draft)
+{
+	struct destination_text pattern = pattern_format(&draft->pattern);
+	size_t ports_size = draft->ports.count * sizeof(struct port_range);
+	size_t pattern_size = strlen(pattern.text) + 1;
+	struct statement *statement = mem_alloc(sizeof(*statement) + ports_size + pattern_size);
+
+	*statement = *draft->fields;
+	statement->shape = draft->pattern.kind & 7;
+	statement->range = draft->pattern.range;
+	statement->name_size = draft->pattern.name.size;
+	statement->ports_form = draft->ports.form & 3;
+	statement->port_count = (uint8_t)draft->ports.count;
+	memcpy(mempcpy(statement->ports, draft->ports.ranges, ports_size), pattern.text,
+	       pattern_size);
+	return statement;
+}
+
+void statement_free_fields(struct statement *statement)
+{
+	if (statement->target)
+		free(statement->target->path);
+	free(statement->target);
+	strings_free(&statement->methods);
+	strings_free(&statement->paths);
+	free(statement->secret);
+	free(statement->header);
+	free(statement->origin);
+	free(statement->used_at);
+	free(statement->waivers);
+}
+
+void statement_free(struct statement *statement)
+{
+	statement_free_fields(statement);
+	free(statement);
+}
+
+struct pattern statement_to_pattern(const struct statement *statement)
+{
+	struct pattern pattern = { .kind = statement->shape, .range = statement->range };
+
+	if (statement->name_size && !name_parse(statement_name(statement), &pattern.name))
+		abort();
+	return pattern;
+}
+
+const char *statement_as_name(enum check check)
+{
+	static const char *const names[CHECK_TLS_OR_HTTP + 1] = {
+		[CHECK_NONE] = "tcp",
+		[CHECK_TLS] = "tls",
+		[CHECK_HTTP] = "http",
+	};
+
+	return names[check];
+}
+
+struct unit {
+	const char *name;
+	uint64_t factor;
+};
+
+/* The units go from the largest down to one of factor 1. */
+static void format_exactly(uint64_t amount, const struct unit *unit, struct buffer *out)
+{
+	while (unit->factor > 1 && (!amount || amount % unit->factor))
+		unit++;
+	buffer_printf(out, "%" PRIu64 "%s", amount / unit->factor, unit->name);
+}
+
+void statement_format_size(uint64_t bytes, struct buffer *out)
+{
+	static const struct unit units[] = {
+		{ "GiB", 1 << 30 }, { "GB", 1000000000 }, { "MiB", 1 << 20 }, { "MB", 1000000 },
+		{ "KiB", 1 << 10 }, { "kB", 1000 },	  { "B", 1 },
+	};
+
+	format_exactly(bytes, units, out);
+}
+
+void statement_format_limit(enum limit limit, uint64_t amount, struct buffer *out)
+{
+	static const struct unit units[] = {
+		{ "d", 86400000 }, { "h", 3600000 }, { "m", 60000 }, { "s", 1000 }, { "ms", 1 },
+	};
+
+	if (limit == LIMIT_UPLOAD || limit == LIMIT_LOG)
+		statement_format_size(amount, out);
+	else if (limit == LIMIT_LIFETIME || limit == LIMIT_IDLE)
+		format_exactly(amount, units, out);
+	else
+		buffer_printf(out, "%" PRIu64, amount);
+}
+
+static void format_place(const struct statement *rule, struct buffer *out)
+{
+	buffer_add_text(out, statement_pattern(rule));
+	if (rule->ports_form == PORTS_IMPLIED)
+		return;
+	buffer_add_text(out, ":");
+	if (rule->ports_form == PORTS_EVERY)
+		buffer_add_text(out, "*");
+	else
+		ports_format(rule->ports, rule->port_count, out);
+}
+
+static void format_list(const char *option, const struct strings *list, struct buffer *out)
+{
+	for (size_t i = 0; i < list->count; i++)
+		buffer_printf(out, "%s%s", i ? "," : option, list->items[i]);
+}
+
+static void format_options(const struct statement *rule, struct buffer *out)
+{
+	if (rule->as != CHECK_SNIFF)
+		buffer_printf(out, " as=%s", statement_as_name(rule->as));
+	if (rule->private)
+		buffer_add_text(out, " private");
+	format_list(" methods=", &rule->methods, out);
+	format_list(" paths=", &rule->paths, out);
+	if (rule->inspect && !rule->methods.count && !rule->paths.count)
+		buffer_add_text(out, " inspect");
+	if (rule->websocket)
+		buffer_add_text(out, " websocket");
+	if (rule->amount != JUDGE_NO_LIMIT) {
+		buffer_add_text(out, " upload=");
+		statement_format_size(rule->amount, out);
+	}
+	if (rule->header)
+		buffer_printf(out, " header=%s", rule->header);
+}
+
+void statement_format(const struct statement *statement, struct buffer *out)
+{
+	if (statement->kind == STATEMENT_LIMIT) {
+		buffer_printf(out, "limit %s ", judge_limit_name(statement->limit));
+		statement_format_limit(statement->limit, statement->amount, out);
+		return;
+	}
+	if (statement->kind == STATEMENT_SECRET)
+		buffer_printf(out, "secret %s ", statement->secret);
+	else
+		buffer_add_text(out, statement->kind == STATEMENT_ALLOW ? "allow " : "deny ");
+	format_place(statement, out);
+	format_options(statement, out);
+}

@@ -1,0 +1,97 @@
+/* One statement of a policy, parsed. For policy/ only: others use policy.h and judge.h. */
+#pragma once
+
+#include "policy/target.h"
+
+enum statement_kind {
+	STATEMENT_ALLOW,
+	STATEMENT_DENY,
+	STATEMENT_SECRET,
+	STATEMENT_LIMIT,
+	STATEMENT_EXPECT,
+};
+
+/*
+ * One allocation, which ends with the ports and the pattern. What a decision reads comes last, next
+ * to them, so that it costs few cache lines.
+ */
+struct statement {
+	char *used_at; /* the origin of the `use` line that brought it in, or NULL */
+	char *waivers; /* the codes after "# accept:", or NULL */
+	struct strings methods, paths; /* empty for any */
+	char *secret, *header; /* header is in lower case, or NULL for any */
+	struct target *target; /* of an `expect` */
+	enum limit limit;
+	bool expects_allow;
+	struct ip_range range;
+
+	char *origin;
+	struct statement *next; /* in the index, with the same key */
+	uint64_t amount; /* of a limit or an `upload=`; otherwise JUDGE_NO_LIMIT */
+	enum statement_kind kind : 3;
+	unsigned int shape : 3; /* the pattern's kind */
+	enum ports_form ports_form : 2;
+	enum check as : 3; /* CHECK_SNIFF without an `as=` */
+	bool private : 1, inspect : 1, websocket : 1;
+	uint8_t port_count, name_size;
+	struct port_range ports[];
+};
+
+/* A statement while it is being parsed. */
+struct draft {
+	struct statement *fields;
+	struct pattern pattern;
+	struct ports ports;
+};
+
+/* Parses a line that has lost its comment. The caller sets origin, used_at and waivers. */
+must_check struct statement *statement_parse(struct cursor text, struct error *err);
+
+/* The options of `allow`, `secret` and `expect`. */
+must_check int statement_parse_options(struct cursor text, struct statement *fields,
+				       struct cursor *method, struct error *err);
+
+/* Moves the draft's fields into a new statement. */
+struct statement *statement_new(const struct draft *draft);
+void statement_free_fields(struct statement *statement);
+void statement_free(struct statement *statement);
+
+/* Appends the canonical spelling, which parses back to the same. Not for an `expect`. */
+void statement_format(const struct statement *statement, struct buffer *out);
+
+/* Append "50MB" and "2h", exactly. */
+void statement_format_size(uint64_t bytes, struct buffer *out);
+void statement_format_limit(enum limit limit, uint64_t amount, struct buffer *out);
+
+/* "tcp" for CHECK_NONE; NULL for a check that no `as=` names. */
+const char *statement_as_name(enum check check);
+
+struct pattern statement_to_pattern(const struct statement *statement);
+
+/* Whether it has a pattern and ports. */
+static inline bool statement_is_rule(const struct statement *statement)
+{
+	return statement->kind <= STATEMENT_SECRET;
+}
+
+/* Canonical, without ports. */
+static inline const char *statement_pattern(const struct statement *statement)
+{
+	return (const char *)(statement->ports + statement->port_count);
+}
+
+/* The pattern without its "*." or "."; empty for `*` and for a range. */
+static inline struct cursor statement_name(const struct statement *statement)
+{
+	size_t mark = statement->shape == PATTERN_BELOW ? 2 : statement->shape == PATTERN_TREE;
+
+	return cursor_of(statement_pattern(statement) + mark, statement->name_size);
+}
+
+static inline bool statement_has_port(const struct statement *statement, unsigned int port)
+{
+	for (size_t i = 0; i < statement->port_count; i++)
+		if (port >= statement->ports[i].first && port <= statement->ports[i].last)
+			return true;
+	return false;
+}

@@ -1,0 +1,33 @@
+/* What a policy holds. For policy/ only. */
+#pragma once
+
+#include "policy/index.h"
+
+struct policy {
+	struct statement **statements; /* all but `expect` lines */
+	size_t count;
+	struct statement **expects;
+	size_t expect_count;
+
+	struct strings files;
+	struct strings sources; /* each file and preset that was read, so that it is read once */
+
+	policy_fault_fn *report;
+	void *report_context;
+	size_t fault_count;
+
+	/* Once sealed: */
+	struct index index;
+	struct strings secret_names;
+	uint64_t limits[LIMIT_COUNT];
+};
+
+/* Takes the statement. */
+must_check int policy_keep(struct policy *policy, struct statement *statement, struct error *err);
+
+/*
+ * For a fault whose message err holds. Puts the origin before it and returns -1; or, under
+ * policy_report_faults(), reports it and returns 0.
+ */
+must_check int policy_fault(struct policy *policy, enum policy_fault fault, const char *origin,
+			    struct error *err);

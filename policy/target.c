@@ -1,0 +1,208 @@
+#include "policy/target.h"
+
+#include <ctype.h>
+
+#include "policy/words.h"
+
+/* [SCHEME://]HOST[:PORTS][PATH] */
+struct parts {
+	uint16_t scheme_port; /* 0 if it is no URL */
+	struct cursor host, ports, path;
+	bool has_ports;
+};
+
+static bool is_scheme_byte(uint8_t byte)
+{
+	return isalnum(byte) || byte == '+';
+}
+
+static bool is_host_byte(uint8_t byte)
+{
+	return byte != ':' && byte != '/' && byte != '?';
+}
+
+static bool is_before_path(uint8_t byte)
+{
+	return byte != '/' && byte != '?';
+}
+
+static bool is_before_query(uint8_t byte)
+{
+	return byte != '?' && byte != '#';
+}
+
+static int take_scheme(struct cursor *text, uint16_t *port, struct error *err)
+{
+	struct cursor rest = *text, scheme = cursor_span(&rest, is_scheme_byte);
+
+	if (!cursor_accept(&rest, "://"))
+		return 0;
+	if (cursor_is_nocase(scheme, "https"))
+		*port = PORT_HTTPS;
+	else if (cursor_is_nocase(scheme, "http"))
+		*port = PORT_HTTP;
+	else
+		return error_set(err,
+				 "only http:// and https:// imply a port; write HOST:PORT "
+				 "instead of \"%.*s://\"",
+				 WORD(scheme));
+	*text = rest;
+	return 0;
+}
+
+/* A name, an address, or a range with its /PREFIX. Bare IPv6 must end in one: ::1:443 is unclear.
+ */
+static int take_host(struct cursor *text, bool in_url, struct cursor *host, struct error *err)
+{
+	struct cursor rest = *text, probe = *text, first = cursor_span(&probe, is_before_path);
+	struct ip address;
+	bool bare = ip_parse(first, &address) && address.family == AF_INET6;
+	uint64_t prefix;
+
+	if (bare && !probe.size)
+		return error_set(err, "write an IPv6 address in brackets: [%.*s]", WORD(first));
+	if (bare)
+		rest = probe;
+	else if (!cursor_accept(&rest, "[") || !cursor_until(&rest, ']', &first))
+		first = cursor_span(&rest, is_host_byte);
+	probe = rest;
+	if (!in_url && cursor_accept(&probe, "/") && cursor_decimal(&probe, UINT32_MAX, &prefix) &&
+	    ip_parse(first, &address))
+		rest = probe;
+	return cursor_take(text, text->size - rest.size, host) ? 0 : -1;
+}
+
+static int split(struct cursor word, struct parts *parts, struct error *err)
+{
+	struct cursor probe;
+
+	*parts = (struct parts){ 0 };
+	if (take_scheme(&word, &parts->scheme_port, err) < 0)
+		return -1;
+	probe = word;
+	/* Not shown, since it may hold a password. */
+	if (words_hold(cursor_span(&probe, is_before_path), "@"))
+		return error_set(err, "the host has a user name before it; remove all up to the @");
+	if (take_host(&word, parts->scheme_port, &parts->host, err) < 0)
+		return -1;
+	parts->has_ports = cursor_accept(&word, ":");
+	if (parts->has_ports)
+		parts->ports = cursor_span(&word, is_before_path);
+	parts->path = word;
+	return 0;
+}
+
+static int parse_parts(const struct parts *parts, struct pattern *pattern, struct ports *ports,
+		       struct error *err)
+{
+	if (words_hold(parts->host, ",;|"))
+		return error_set(err,
+				 "\"%.*s\" is a list; give each host a line or option of its own",
+				 WORD(parts->host));
+	if (pattern_parse(parts->host, pattern, err) < 0)
+		return -1;
+	if (parts->has_ports)
+		return ports_parse(parts->ports, ports, err);
+	ports->count = 0;
+	ports->form = parts->scheme_port ? PORTS_NAMED : PORTS_IMPLIED;
+	if (parts->scheme_port)
+		ports_add(ports, parts->scheme_port, parts->scheme_port);
+	return 0;
+}
+
+int target_parse_rule(struct cursor word, struct pattern *pattern, struct ports *ports,
+		      struct error *err)
+{
+	struct cursor path;
+	struct parts parts;
+
+	if (split(word, &parts, err) < 0 || parse_parts(&parts, pattern, ports, err) < 0)
+		return -1;
+	if (!parts.path.size || cursor_is(parts.path, "/"))
+		return 0;
+	path = cursor_span(&parts.path, is_before_query);
+	return error_set(err,
+			 "a rule names a host, not a URL with a path; write \"%s\" for the whole "
+			 "host, or \"allow %s paths=%.*s\" for that path",
+			 pattern_format(pattern).text, pattern_format(pattern).text,
+			 WORD(path.size ? path : cursor_of_text("/")));
+}
+
+int target_parse_method(struct cursor word, char method[METHOD_SIZE_MAX + 1], struct error *err)
+{
+	size_t size = MIN(word.size, METHOD_SIZE_MAX);
+
+	for (size_t i = 0; i < size; i++)
+		method[i] = (char)toupper(word.data[i]);
+	method[size] = '\0';
+	if (size < word.size || !path_is_method(cursor_of(method, size)))
+		return error_set(err,
+				 "\"%.*s\" is not a method that can be judged, as GET or POST is",
+				 WORD(word));
+	return 0;
+}
+
+static int parse_destination(const struct parts *parts, struct destination *destination,
+			     struct error *err)
+{
+	struct pattern pattern;
+	struct ports ports;
+	bool single;
+
+	if (parse_parts(parts, &pattern, &ports, err) < 0)
+		return -1;
+	single = pattern.kind == PATTERN_RANGE
+			 ? pattern.range.prefix == ip_size(&pattern.range.first) * 8
+			 : pattern.kind == PATTERN_EXACT;
+	if (!single || ports.count > 1 ||
+	    (ports.count && ports.ranges[0].first != ports.ranges[0].last))
+		return error_set(err, "name one host and one port here, not a pattern or a range");
+	destination->name = pattern.name;
+	destination->address = pattern.range.first;
+	destination->port = ports.count ? ports.ranges[0].first : PORT_HTTPS;
+	return 0;
+}
+
+int target_parse(struct cursor word, struct cursor method, struct target *target, struct error *err)
+{
+	struct cursor path;
+	struct parts parts;
+
+	*target = (struct target){ 0 };
+	if (split(word, &parts, err) < 0 ||
+	    parse_destination(&parts, &target->destination, err) < 0)
+		return -1;
+	path = cursor_span(&parts.path, is_before_query);
+	if (path.size && path.data[0] != '/')
+		return error_set(err, "\"%.*s\" is neither HOST:PORT nor a URL", WORD(word));
+	if (!method.size && !path.size && !parts.scheme_port)
+		return 0;
+	if (target_parse_method(method.size ? method : cursor_of_text("GET"), target->method, err) <
+	    0)
+		return -1;
+	target->path = path.size ? mem_strndup(path.data, path.size) : mem_strdup("/");
+	return 0;
+}
+
+struct judged_request target_request(const struct target *target)
+{
+	return (struct judged_request){
+		.method = cursor_of_text(target->method),
+		.path = cursor_of_text(target->path ? target->path : ""),
+	};
+}
+
+struct verdict target_judge(const struct judge *judge, const struct target *target,
+			    const struct ip_list *own)
+{
+	struct verdict connection = judge_destination(judge, &target->destination, own), verdict;
+	struct judged_request request = target_request(target);
+
+	if (connection.reason || !connection.inspect || !target->path)
+		return connection;
+	verdict = judge_request(judge, &target->destination, &request);
+	if (verdict.reason)
+		return verdict;
+	connection.rule = verdict.rule;
+	return connection;
+}

@@ -1,0 +1,34 @@
+/* Hosts as people write them, with ports or as a URL: in rules, `expect` and `policy explain`. */
+#pragma once
+
+#include "policy/judge.h"
+#include "policy/path.h"
+#include "policy/ports.h"
+
+/* One attempt to put to a policy. */
+struct target {
+	struct destination destination;
+	char method[METHOD_SIZE_MAX + 1]; /* empty if only the connection is in question */
+	char *path;
+};
+
+/* PATTERN[:PORTS], or a URL with no path. Without ports, ports->count is 0. */
+must_check int target_parse_rule(struct cursor word, struct pattern *pattern, struct ports *ports,
+				 struct error *err);
+
+/*
+ * host[:port], or a URL. It is a request if it is a URL or `method` is not empty; the defaults are
+ * port 443, GET and /. The caller frees target->path.
+ */
+must_check int target_parse(struct cursor word, struct cursor method, struct target *target,
+			    struct error *err);
+
+/* Copies a method in upper case. */
+must_check int target_parse_method(struct cursor word, char method[METHOD_SIZE_MAX + 1],
+				   struct error *err);
+
+struct judged_request target_request(const struct target *target);
+
+/* The connection's verdict, unless the target is a request that is inspected. */
+struct verdict target_judge(const struct judge *judge, const struct target *target,
+			    const struct ip_list *own);
