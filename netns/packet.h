@@ -18,3 +18,6 @@ typedef void packet_fn(void *context, const struct packet *packet);
  * false once the socket is empty. An overrun is no error: the counters tell what was lost.
  */
 bool packet_read(int fd, packet_fn *visit, void *context);
+
+/* The same for one datagram of NFLOG messages, of any content and alignment. */
+void packet_parse(struct cursor datagram, packet_fn *visit, void *context);

@@ -1,0 +1,19 @@
+/* The sockets behind the ruleset. */
+#pragma once
+
+#include "netns/fence.h"
+
+#define SOCKETS_DNS_PORT 53
+/* On loopback, which the sandbox cannot address. */
+#define SOCKETS_STEERED_PORT 3129
+
+enum sockets_log_group {
+	SOCKETS_GROUP_METADATA = 1,
+	SOCKETS_GROUP_OTHER,
+};
+
+/* In the caller's namespace. Whatever it has opened stays in `sockets`, even if it fails. */
+must_check int sockets_open(int sockets[FENCE_SOCKET_COUNT], struct error *err);
+
+/* Asks for a buffer of this size: SO_RCVBUF or SO_SNDBUF. Only root gets past the host's limit. */
+void sockets_widen(int fd, int option, int size);
