@@ -48,7 +48,9 @@ enum entry_field {
 	FIELD_SERVER,
 	FIELD_UNVETTED,
 	FIELD_PATH,
+	FIELD_PATH_BYTES,
 	FIELD_QUERY_BYTES,
+	FIELD_UPGRADE,
 	FIELD_HOST_HEADER,
 	FIELD_SECRETS,
 	FIELD_SOURCE_ADDRESS,
@@ -115,6 +117,7 @@ struct entry {
 	/* Where it was read; log_read() fills these in. */
 	const char *path;
 	uint64_t line_number;
+	bool live; /* a task was writing to that file when it was opened */
 
 	struct buffer storage;
 };

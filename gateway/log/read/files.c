@@ -1,21 +1,12 @@
 #include "gateway/log/read/files.h"
 
-#include <fcntl.h>
 #include <fts.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "gateway/task/places.h"
 
-bool log_is_live(const char *path)
-{
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-}
-
-static void add_file(struct map *files, const char *path, const struct stat *status, bool named,
-		     struct log_tally *tally)
+static struct log_file *add_file(struct map *files, const char *path, const struct stat *status,
+				 bool named, struct log_tally *tally)
 {
 	auto_free char *key =
 		mem_printf("%jx:%jx", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
@@ -23,7 +14,7 @@ static void add_file(struct map *files, const char *path, const struct stat *sta
 	bool known = file->path;
 
 	if (known && file->size == (uint64_t)status->st_size)
-		return;
+		return file;
 	free(file->path);
 	file->source.path = file->path = mem_strdup(path);
 	if (file->size > (uint64_t)status->st_size)
@@ -31,12 +22,32 @@ static void add_file(struct map *files, const char *path, const struct stat *sta
 	file->size = (uint64_t)status->st_size;
 	if (!known) {
 		file->rank = files->count;
-		file->stream = !S_ISREG(status->st_mode);
+		file->stream = !S_ISREG(status->st_mode) || strcmp(path, "-") == 0;
 		file->other = !named && file->size && !strstr(basename(path), ".jsonl") &&
 			      !source_looks_like_log(&file->source);
 		*(file->other ? &tally->other_files : &tally->files) += 1;
 	}
 	file->due = !file->other;
+	return file;
+}
+
+static bool is_link(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+/* A file that has several names goes by one without a link, if there is one. */
+static void note_name(struct log_file *file, const char *path, bool linked)
+{
+	if (linked && strcmp(file->path, path) != 0)
+		return;
+	if (file->linked && !linked) {
+		free(file->path);
+		file->source.path = file->path = mem_strdup(path);
+	}
+	file->linked = linked;
 }
 
 static int compare_names(const FTSENT **a, const FTSENT **b)
@@ -52,11 +63,15 @@ static int add_folder(struct map *files, const char *path, struct log_tally *tal
 
 	if (!walk)
 		return error_errno(err, "cannot list %s", path);
-	for (const FTSENT *node; (node = fts_read(walk));) {
+	for (FTSENT *node; (node = fts_read(walk));) {
 		int kind = node->fts_info;
 
+		/* fts_number: whether a link below the root leads here. */
+		node->fts_number = node->fts_level &&
+				   (node->fts_parent->fts_number || is_link(node->fts_path));
 		if (kind == FTS_F)
-			add_file(files, node->fts_path, node->fts_statp, false, tally);
+			note_name(add_file(files, node->fts_path, node->fts_statp, false, tally),
+				  node->fts_path, node->fts_number);
 		else if ((kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS) &&
 			 node->fts_errno != ENOENT && !tally->unreadable_files++)
 			error_format(&tally->first_unreadable, "cannot read %s: %s", node->fts_path,
@@ -70,13 +85,11 @@ static int add_path(struct map *files, const char *path, struct log_tally *tally
 {
 	struct stat status;
 
-	if (strcmp(path, "-") == 0)
-		path = "/dev/stdin";
-	if (stat(path, &status) < 0)
+	if ((strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(path, &status)) < 0)
 		return error_errno(err, "cannot open %s", path);
 	if (S_ISDIR(status.st_mode))
 		return add_folder(files, path, tally, err);
-	add_file(files, path, &status, true, tally);
+	note_name(add_file(files, path, &status, true, tally), path, is_link(path));
 	return 0;
 }
 

@@ -10,6 +10,7 @@ struct log_file {
 	size_t rank; /* in the order of finding */
 	uint64_t size;
 	bool stream; /* a pipe, which can be opened only once */
+	bool linked; /* reached only through a symbolic link */
 	bool other; /* no log */
 	bool due; /* it is new or has changed */
 	struct source source;

@@ -29,7 +29,6 @@ struct pass {
 	size_t heap_size, awake, awake_max;
 	uint64_t bytes_read, bytes_in_all;
 	uint64_t progress_due_ms; /* 0 for never */
-	bool progress_shown;
 	struct error failure;
 };
 
@@ -38,7 +37,7 @@ static void show_progress(struct pass *pass)
 	if (!pass->progress_due_ms || units_now_ms() < pass->progress_due_ms)
 		return;
 	pass->progress_due_ms = units_now_ms() + PROGRESS_INTERVAL_MS;
-	pass->progress_shown = true;
+	pass->reader->progress_shown = true;
 	fprintf(stderr, "\033[Koutgate: reading, %" PRIu64 " records", pass->reader->tally.records);
 	if (pass->bytes_in_all)
 		fprintf(stderr, ", %" PRIu64 "%%",
@@ -46,12 +45,11 @@ static void show_progress(struct pass *pass)
 	fputc('\r', stderr);
 }
 
-static void end_progress(struct pass *pass)
+void log_clear_progress(struct log_reader *reader)
 {
-	if (pass->progress_shown)
+	if (reader->progress_shown)
 		fputs("\033[K", stderr);
-	pass->progress_shown = false;
-	pass->progress_due_ms = 0;
+	reader->progress_shown = false;
 }
 
 static void note_damage(struct log_reader *reader, const struct source *source,
@@ -185,7 +183,8 @@ static void read_due_files(struct pass *pass)
 		step(pass);
 	while (pass->heap_size)
 		put_to_sleep(pass, pass->heap[--pass->heap_size]);
-	end_progress(pass);
+	log_clear_progress(pass->reader);
+	pass->progress_due_ms = 0;
 }
 
 /* A file that goes away is no reason to stop, and a gzipped one that appears is old news. */

@@ -41,6 +41,7 @@ struct log_reader {
 	bool progress; /* a long read shows how far it is, if standard error is a terminal */
 	bool stop; /* a callback may set it */
 	struct log_tally tally;
+	bool progress_shown;
 };
 
 /*
@@ -58,8 +59,8 @@ must_check int log_tally_check(const struct log_tally *tally, struct error *err)
 /* { files, records, skipped_lines, unreadable_files, other_files } */
 must_check json_t *log_tally_json(const struct log_tally *tally);
 
-/* Whether a task is writing to the file now: it holds a lock on it for its life. */
-bool log_is_live(const char *path);
+/* For a callback that is about to print to the same terminal. */
+void log_clear_progress(struct log_reader *reader);
 
 /* "" or "s" */
 static inline const char *log_plural(uint64_t count)

@@ -6,11 +6,30 @@
  */
 #include "gateway/log/read/source.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/memory.h"
 #include "gateway/log/read/scan.h"
 
 #define CHUNK_SIZE 16384
 #define RECORD_OPENING "{\"time\":"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static bool is_locked(int fd)
+{
+	if (flock(fd, LOCK_SH | LOCK_NB) < 0)
+		return errno == EWOULDBLOCK;
+	flock(fd, LOCK_UN);
+	return false;
+}
+
+bool source_is_live(const char *path)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return fd >= 0 && is_locked(fd);
+}
 
 static void close_file(struct source *source)
 {
@@ -21,9 +40,13 @@ static void close_file(struct source *source)
 
 static int open_file(struct source *source, struct error *err)
 {
-	source->file = gzopen(source->path, "re");
-	if (!source->file)
+	int fd = strcmp(source->path, "-") == 0 ? dup(STDIN_FILENO)
+						: open(source->path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
 		return error_errno(err, "cannot open %s", source->path);
+	source->live |= is_locked(fd);
+	source->file = mem_check(gzdopen(fd, "r"));
 	source->compressed = !gzdirect(source->file);
 	if (source->offset && gzseek(source->file, source->offset, SEEK_SET) < 0)
 		return error_errno(err, "cannot seek in %s", source->path);
@@ -135,6 +158,7 @@ enum source_item source_next(struct source *source, struct entry *entry, struct 
 			continue;
 		if (entry_parse(entry, &source->line)) {
 			entry->path = source->path;
+			entry->live = source->live;
 			entry->line_number = source->line_number;
 			return SOURCE_ENTRY;
 		}

@@ -22,7 +22,7 @@ struct source {
 	const char *path;
 	bool growing; /* a last line without its newline is left for later */
 	bool frugal; /* holds no descriptor between reads */
-	bool compressed;
+	bool compressed, live;
 	uint64_t line_number;
 	uint64_t file_offset; /* for showing progress */
 
@@ -32,6 +32,9 @@ struct source {
 	struct cursor unread, line; /* of `pending`: whole lines to come, the rest of this one */
 	bool drained, broken, torn, blamed, overlong;
 };
+
+/* Whether a task is writing to the file now: it holds a lock on it for its life. */
+bool source_is_live(const char *path);
 
 /* entry is valid until the next call. */
 enum source_item source_next(struct source *source, struct entry *entry, struct error *err);
