@@ -268,16 +268,43 @@ struct verdict judge_request(const struct judge *judge, const struct destination
 	return verdict;
 }
 
-bool judge_secret(const struct judge *judge, const char *secret,
-		  const struct destination *destination, struct cursor header)
+static bool sends_secret(const struct judge *judge, const char *secret,
+			 const struct destination *destination, const struct cursor *header)
 {
 	struct place place = place_of_destination(destination);
 
 	for (size_t layer = 0; layer <= judge->ceiling_count; layer++)
 		if (!ruling_sends_secret(layer_policy(judge, layer), &place, destination->port,
-					 secret, &header))
+					 secret, header))
 			return false;
 	return !judge_destination(judge, destination, NULL).reason;
+}
+
+bool judge_secret(const struct judge *judge, const char *secret,
+		  const struct destination *destination, struct cursor header)
+{
+	return sends_secret(judge, secret, destination, &header);
+}
+
+bool judge_secret_anywhere(const struct judge *judge, const char *secret,
+			   const struct destination *destination)
+{
+	return sends_secret(judge, secret, destination, NULL);
+}
+
+bool judge_quote_rule(const struct judge *judge, const char *rule, struct buffer *text)
+{
+	for (size_t layer = 0; rule && layer <= judge->ceiling_count; layer++) {
+		const struct policy *policy = layer_policy(judge, layer);
+
+		for (size_t i = 0; i < policy->count; i++) {
+			if (policy->statements[i]->origin == rule) {
+				statement_format(policy->statements[i], text);
+				return true;
+			}
+		}
+	}
+	return false;
 }
 
 uint64_t judge_limit(const struct judge *judge, enum limit limit)

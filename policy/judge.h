@@ -94,6 +94,13 @@ struct verdict judge_request(const struct judge *judge, const struct destination
 bool judge_secret(const struct judge *judge, const char *secret,
 		  const struct destination *destination, struct cursor header);
 
+/* The same, in some header. */
+bool judge_secret_anywhere(const struct judge *judge, const char *secret,
+			   const struct destination *destination);
+
+/* Appends the statement behind a verdict's `rule`. False if that is NULL. This one allocates. */
+bool judge_quote_rule(const struct judge *judge, const char *rule, struct buffer *text);
+
 /* The smallest that the policy or a ceiling sets, or JUDGE_NO_LIMIT. */
 uint64_t judge_limit(const struct judge *judge, enum limit limit);
 /* "upload" */

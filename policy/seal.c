@@ -106,9 +106,7 @@ static int check_expect(struct policy *policy, const struct statement *expect, s
 
 	if (expect->expects_allow == !verdict.reason)
 		return 0;
-	what = mem_printf("%s%s%s%s", target->method, target->path ? " " : "",
-			  destination_format(&target->destination).text,
-			  target->path ? target->path : "");
+	what = target_format(target);
 	if (!verdict.reason)
 		error_format(err, "expected %s to be denied, but %s allows it", what, verdict.rule);
 	else

@@ -115,7 +115,7 @@ static void format_list(const char *option, const struct strings *list, struct b
 		buffer_printf(out, "%s%s", i ? "," : option, list->items[i]);
 }
 
-static void format_options(const struct statement *rule, struct buffer *out)
+void statement_format_options(const struct statement *rule, struct buffer *out)
 {
 	if (rule->as != CHECK_SNIFF)
 		buffer_printf(out, " as=%s", statement_as_name(rule->as));
@@ -147,5 +147,5 @@ void statement_format(const struct statement *statement, struct buffer *out)
 	else
 		buffer_add_text(out, statement->kind == STATEMENT_ALLOW ? "allow " : "deny ");
 	format_place(statement, out);
-	format_options(statement, out);
+	statement_format_options(statement, out);
 }

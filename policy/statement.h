@@ -59,6 +59,9 @@ void statement_free(struct statement *statement);
 /* Appends the canonical spelling, which parses back to the same. Not for an `expect`. */
 void statement_format(const struct statement *statement, struct buffer *out);
 
+/* Appends each option, with a space before it. */
+void statement_format_options(const struct statement *rule, struct buffer *out);
+
 /* Append "50MB" and "2h", exactly. */
 void statement_format_size(uint64_t bytes, struct buffer *out);
 void statement_format_limit(enum limit limit, uint64_t amount, struct buffer *out);

@@ -163,15 +163,28 @@ static int parse_destination(const struct parts *parts, struct destination *dest
 	return 0;
 }
 
+static bool is_bad_name(struct cursor host)
+{
+	struct pattern pattern;
+	struct error ignored;
+
+	return host.size && !words_hold(host, "*/") && pattern_parse(host, &pattern, &ignored) < 0;
+}
+
 int target_parse(struct cursor word, struct cursor method, struct target *target, struct error *err)
 {
 	struct cursor path;
-	struct parts parts;
+	struct parts parts = { .host = word };
+	struct ip address;
 
 	*target = (struct target){ 0 };
-	if (split(word, &parts, err) < 0 ||
-	    parse_destination(&parts, &target->destination, err) < 0)
+	/* One address has no list of ports to be confused with, so it may go without brackets. */
+	if (!ip_parse(word, &address) && split(word, &parts, err) < 0)
 		return -1;
+	if (parse_destination(&parts, &target->destination, err) < 0) {
+		target->bad_name = is_bad_name(parts.host);
+		return -1;
+	}
 	path = cursor_span(&parts.path, is_before_query);
 	if (path.size && path.data[0] != '/')
 		return error_set(err, "\"%.*s\" is neither HOST:PORT nor a URL", WORD(word));
@@ -182,6 +195,13 @@ int target_parse(struct cursor word, struct cursor method, struct target *target
 		return -1;
 	target->path = path.size ? mem_strndup(path.data, path.size) : mem_strdup("/");
 	return 0;
+}
+
+char *target_format(const struct target *target)
+{
+	return mem_printf("%s%s%s%s", target->method, target->path ? " " : "",
+			  destination_format(&target->destination).text,
+			  target->path ? target->path : "");
 }
 
 struct judged_request target_request(const struct target *target)

@@ -10,6 +10,7 @@ struct target {
 	struct destination destination;
 	char method[METHOD_SIZE_MAX + 1]; /* empty if only the connection is in question */
 	char *path;
+	bool bad_name; /* it did not parse, and the gateway would refuse its host as well */
 };
 
 /* PATTERN[:PORTS], or a URL with no path. Without ports, ports->count is 0. */
@@ -26,6 +27,9 @@ must_check int target_parse(struct cursor word, struct cursor method, struct tar
 /* Copies a method in upper case. */
 must_check int target_parse_method(struct cursor word, char method[METHOD_SIZE_MAX + 1],
 				   struct error *err);
+
+/* "example.com:443", or "GET example.com:443/path". */
+must_check char *target_format(const struct target *target);
 
 struct judged_request target_request(const struct target *target);
 

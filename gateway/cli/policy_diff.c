@@ -1,0 +1,54 @@
+#include "gateway/cli/commands.h"
+#include "gateway/cli/policy_options.h"
+#include "policy/diff.h"
+
+/* Patterns, methods and paths are printable ASCII by the time they are parsed. */
+static void print_change(void *context __attribute__((unused)), const struct change *change)
+{
+	printf("%-7s ", change->effect);
+	if (change->pattern)
+		printf("%s:%s%s", change->pattern, change->ports, *change->detail ? "  " : "");
+	puts(change->detail);
+}
+
+static void print_change_json(void *context __attribute__((unused)), const struct change *change)
+{
+	auto_json json_t *object =
+		json_pack("{ss ss ss* ss* ss*}", "effect", change->effect, "aspect", change->aspect,
+			  "pattern", change->pattern, "ports", change->ports, "detail",
+			  *change->detail ? change->detail : NULL);
+
+	cli_print_json(mem_check(object));
+}
+
+static int run_diff(const struct args *args)
+{
+	bool json = args_flag(args, "json");
+	struct error err;
+	struct policy *old = options_load_file(args->operands.items[0], &err);
+	struct policy *new = old ? options_load_file(args->operands.items[1], &err) : NULL;
+	int status = STATUS_OK;
+
+	if (!new)
+		status = cli_fail(&err, STATUS_USAGE);
+	else if (diff_policies(old, new, json ? print_change_json : print_change, NULL))
+		status = STATUS_NO;
+	else if (!json)
+		puts("No change: both allow the same.");
+	policy_free(old);
+	policy_free(new);
+	return status;
+}
+
+const struct command command_policy_diff = {
+	.name = "policy diff",
+	.operands = "OLD NEW",
+	.summary = "Say what a new version of a policy opens and closes",
+	.details = "Compares what the two files allow, with presets and includes expanded: hosts, "
+		   "ports, requests, secrets and limits. Order and spelling make no difference.\n\n"
+		   "Exits with 0 if they allow the same, 1 if not, and 2 if one does not load.",
+	.sets = { &options_json },
+	.least_operands = 2,
+	.most_operands = 2,
+	.run = run_diff,
+};
