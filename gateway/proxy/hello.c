@@ -111,17 +111,17 @@ static enum parse walk_records(struct cursor wire, struct progress *progress, si
 }
 
 /* The message in records that walk_records() passed. It is copied only if it is in pieces. */
-static struct cursor join_records(struct cursor wire, size_t records, struct buffer *copy)
+static struct cursor join_records(struct cursor wire, size_t total, struct buffer *copy)
 {
 	struct cursor fragment;
 	size_t size;
 
-	for (size_t i = 0; i < records && next_record(&wire, &fragment, &size) == PARSE_DONE; i++) {
-		if (records == 1)
+	while (copy->size < total && next_record(&wire, &fragment, &size) == PARSE_DONE) {
+		if (size == total)
 			return fragment;
 		buffer_add_cursor(copy, fragment);
 	}
-	return buffer_view(copy);
+	return copy->memory ? buffer_view(copy) : cursor_of(NULL, 0);
 }
 
 /* RFC 6066 3. No other type of name was ever defined, so the list holds exactly one. */
@@ -185,7 +185,7 @@ enum parse hello_parse(struct cursor wire, struct hello *hello)
 	*hello = (struct hello){ .kind = HELLO_NO_SNI, .need = need };
 	if (result != PARSE_DONE)
 		return result;
-	if (!read_message(join_records(wire, progress.records, &copy), &found))
+	if (!read_message(join_records(wire, progress.want, &copy), &found))
 		return PARSE_INVALID;
 	*hello = found;
 	return PARSE_DONE;

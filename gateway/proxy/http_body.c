@@ -99,7 +99,7 @@ static bool read_trailer(struct http_body *body, const struct http_line *line)
 		return true;
 	}
 	return !http_read_field(line, body->tolerant, &field) &&
-	       http_role_of(field.name) == HTTP_ORDINARY;
+	       (body->tolerant || http_role_of(field.name) == HTTP_ORDINARY);
 }
 
 static bool read_line(struct http_body *body, const struct http_line *line)

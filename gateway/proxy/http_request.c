@@ -195,7 +195,7 @@ static enum parse expect(struct cursor *from, const char *text)
 	for (; *text; text++) {
 		if (!cursor_u8(from, &byte))
 			return PARSE_MORE;
-		if (byte != *text)
+		if (byte != (uint8_t)*text)
 			return PARSE_INVALID;
 	}
 	return PARSE_DONE;

@@ -79,7 +79,7 @@ static int tear_down(void **state)
 static void prepare(const char *served, const char *asked)
 {
 	struct destination one = destination_of(served), other = destination_of(asked);
-	BIO *near, *far;
+	BIO *near = NULL, *far = NULL;
 
 	hang_up();
 	accepting = authority_accept(server, &one);

@@ -135,10 +135,12 @@ static const struct row responses[] = {
 	{ "HTTP/1.1 304 Same\r\nContent-Length: 5\r\n\r\n", "304 <>\n" },
 	{ OK "Content-Length: 1, 1\r\nContent-Length: 1\r\n\r\na", "200 <a>\n" },
 	{ OK "A b : \1\r\n Content-Length: 9\r\nContent-Length: 1\r\n\r\na", "200 <a>\n" },
-	{ OK "Transfer-Encoding: gzip\r\n" CHUNKED "\r\n1  \na\n1 ; x y\r\nb\r\n0\nA: b\n\n",
+	{ OK "Transfer-Encoding: gzip\r\n" CHUNKED
+	     "\r\n1  \na\n1 ; x y\r\nb\r\n0\nContent-Length: 2\n\n",
 	  "200 <ab>\n" },
 	{ OK "Transfer-Encoding: gzip\r\n\r\n0\r\n\r\n", "200 <0%0D%0A%0D%0Amore" },
 	{ OK CHUNKED "\r\n1 1\r\n", "200 <invalid" },
+	{ OK CHUNKED "\r\n1\nab\n", "200 <ainvalid" },
 	{ OK "Content-Length: 1\r\nContent-Length: 2\r\n\r\n", "invalid" },
 	{ OK "Content-Length: 1, 2\r\n\r\n", "invalid" },
 	{ OK "Content-Length: -1\r\n\r\n", "invalid" },

@@ -1,6 +1,8 @@
 /* Making input for the tests of the proxy's parsers: literals, seeded chance, and damage. */
 #pragma once
 
+#include <assert.h>
+
 #include "base/buffer.h"
 #include "base/memory.h"
 
@@ -10,6 +12,7 @@
 /* Below `bound`, from a linear congruential generator whose state is *seed. */
 static inline size_t wire_random(uint64_t *seed, size_t bound)
 {
+	assert(bound);
 	*seed = *seed * 6364136223846793005u + 1442695040888963407u;
 	return (size_t)(*seed >> 33) % bound;
 }
@@ -27,6 +30,7 @@ static inline void wire_damage(struct buffer *out, struct cursor input, uint64_t
 	size_t at = wire_random(seed, input.size), how = wire_random(seed, 4);
 	uint8_t byte = (uint8_t)telling[wire_random(seed, sizeof(telling))];
 
+	assert(input.data);
 	buffer_add(out, input.data, at);
 	if (how == 0)
 		byte = (uint8_t)(input.data[at] + wire_random(seed, 5) - 2);
