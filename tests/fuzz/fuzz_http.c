@@ -1,0 +1,86 @@
+/*
+ * HTTP, as requests and as responses: any split reads alike; a rewritten head is framed like the
+ * one that was judged; and a secret leaves only inside verified TLS.
+ */
+#include "gateway/proxy/rewrite.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/http_stream.h"
+
+static char name[] = "TOKEN", placeholder[] = "placeholder", value[] = "the secret's value";
+static const struct secrets secrets = { { { name, placeholder, value } }, 1 };
+static struct http_request before, after;
+
+static void check_splits(struct cursor input, bool responses)
+{
+	auto_buffer struct buffer whole = { 0 }, split = { 0 };
+
+	stream_read(input, responses, 0, &whole);
+	stream_read(input, responses, input.size, &split);
+	assert(fuzz_same(buffer_view(&whole), buffer_view(&split)));
+}
+
+static const struct judge *the_judge(void)
+{
+	static struct judge judge;
+	struct error err;
+
+	if (!judge.policy) {
+		judge.policy = policy_new();
+		fuzz_must(policy_add_allow(judge.policy, "ok.test", 1, &err) == 0 &&
+			  policy_add_statement(judge.policy, "", "secret TOKEN ok.test", &err) ==
+				  0 &&
+			  policy_seal(judge.policy, &err) == 0);
+	}
+	return &judge;
+}
+
+static void check_alike(struct cursor head)
+{
+	if (http_parse_request(head, &after) != PARSE_DONE) {
+		/* Host is the one field that can be added, and secrets lengthen a head. */
+		assert(head.size > HTTP_HEAD_MAX || before.head.field_count == HTTP_FIELDS_MAX);
+		return;
+	}
+	assert(after.head.bytes.size == head.size);
+	assert(after.head.framing == before.head.framing &&
+	       after.head.length == before.head.length);
+	assert(fuzz_same(after.method, before.method) && fuzz_same(after.path, before.path));
+	assert(fuzz_same(after.query, before.query));
+	assert(!before.has_host || fuzz_same(after.host, before.host));
+	assert(after.upgrade == before.upgrade && after.websocket == before.websocket);
+}
+
+static void check_rewrite(bool verified_tls, bool for_proxy)
+{
+	const struct destination destination = { .name = { 7, "ok.test" }, .port = 443 };
+	const struct rewrite how = { &secrets, the_judge(), &destination, verified_tls, for_proxy };
+	secret_set used, found = rewrite_find_placeholders(&secrets, &before);
+	auto_buffer struct buffer out = { 0 };
+	struct cursor original = before.head.bytes;
+
+	if (!rewrite_request(&how, &before, &out, &used)) {
+		assert(!out.size && used && used == found);
+		return;
+	}
+	assert(verified_tls || (!found && !used));
+	cursor_accept(&original, "\r\n");
+	assert(used || for_proxy || fuzz_same(buffer_view(&out), original));
+	check_alike(buffer_view(&out));
+}
+
+static void fuzz(struct cursor input)
+{
+	enum parse sniffed = http_sniff(input);
+
+	check_splits(input, false);
+	check_splits(input, true);
+	if (http_parse_request(input, &before) != PARSE_DONE)
+		return;
+	assert(sniffed != PARSE_MORE);
+	if (before.form == HTTP_AUTHORITY_FORM) {
+		rewrite_find_placeholders(&secrets, &before);
+		return;
+	}
+	for (int way = 0; way < 4; way++)
+		check_rewrite(way & 1, way & 2);
+}
