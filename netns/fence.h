@@ -104,7 +104,10 @@ must_check int fence_read_counters(struct fence *fence, uint64_t packets[FENCE_R
 int fence_watch_fd(const struct fence *fence);
 bool fence_link_is_gone(struct fence *fence);
 
-/* Takes the link down, so that the counters stand still. A link that is gone is no error. */
+/*
+ * Takes the link down, or for FENCE_ATTACH deletes it, so that the counters stand still. A link
+ * that is gone is no error.
+ */
 must_check int fence_cut(struct fence *fence, struct error *err);
 
 /* Takes NULL. */

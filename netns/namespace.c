@@ -40,7 +40,7 @@ static bool setting_is(const char *path, const char *value)
 	auto_buffer struct buffer text = { 0 };
 	struct error ignored;
 
-	return file_read(path, 64, &text, &ignored) == 0 && cursor_is(buffer_view(&text), value);
+	return file_read(path, 64, &text, &ignored) == 0 && strcmp(buffer_text(&text), value) == 0;
 }
 
 /* Adds the likely cause of errno, and its cure, to the message in err. */

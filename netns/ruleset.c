@@ -393,9 +393,10 @@ int ruleset_install(int netfilter, const struct fence_plan *plan, int link, stru
 	if (batch_commit(&batch, netfilter) == 0)
 		return 0;
 	if (errno == ENOENT || errno == EOPNOTSUPP || errno == EAFNOSUPPORT)
-		return error_set(err,
-				 "the kernel lacks a part of nftables; run `modprobe -a "
-				 "nf_tables nft_tproxy nft_reject_inet nft_log nft_limit` as "
-				 "root, on Linux 6.1 or later with the inet and netdev families");
+		return error_set(
+			err,
+			"the kernel lacks a part of nftables; run `modprobe -a "
+			"nf_tables nft_tproxy nft_reject_inet nft_log nft_limit nft_objref` as "
+			"root, on Linux 6.1 or later with the inet and netdev families");
 	return error_errno(err, "cannot install the fence's rules");
 }

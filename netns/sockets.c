@@ -78,7 +78,7 @@ static int open_family(int sockets[FENCE_SOCKET_COUNT], const struct family *fam
 			     SOCKETS_STEERED_PORT);
 }
 
-static int open_log(int *fd, enum sockets_log_group group)
+static int open_log(int *fd, uint16_t group)
 {
 	struct nfulnl_msg_config_cmd command = { NFULNL_CFG_CMD_BIND };
 	struct nfulnl_msg_config_mode mode = { htonl(LOGGED_BYTES), NFULNL_COPY_PACKET };
