@@ -54,19 +54,27 @@ static bool is_not_separator(uint8_t byte)
 	return byte != '/' && byte != '\\';
 }
 
-/* Servers trim or drop spaces and controls, so ".\t." and ".. " climb too. */
-static bool is_dot_or_blank(uint8_t byte)
+static bool is_blank(uint8_t byte)
 {
-	return byte == '.' || byte <= ' ';
+	return byte <= ' ';
 }
 
-/* RFC 3986, 3.3, and the same before a parameter, or before what decodes to the path's end. */
+static bool is_dot(uint8_t byte)
+{
+	return byte == '.';
+}
+
+/*
+ * RFC 3986, 3.3; and dots before a parameter, or before what a server may trim, drop, or take for
+ * the end of the path.
+ */
 static bool is_dot_segment(struct cursor segment)
 {
-	struct cursor dots = cursor_span(&segment, is_dot_or_blank);
+	uint8_t next;
 
-	return words_hold(dots, ".") &&
-	       (!segment.size || words_hold(cursor_of(segment.data, 1), ";?#"));
+	cursor_span(&segment, is_blank);
+	return cursor_span(&segment, is_dot).size &&
+	       (!cursor_u8(&segment, &next) || is_blank(next) || strchr(";?#", next));
 }
 
 bool path_is_ambiguous(struct cursor path)
@@ -77,7 +85,8 @@ bool path_is_ambiguous(struct cursor path)
 	if (path.size > sizeof(bytes) || words_hold(path, "#") ||
 	    !decode_fully(path, bytes, &rest.size))
 		return true;
-	if (memchr(bytes, 0, rest.size) || holds_overlong_form(rest))
+	/* A front end that passes the decoded path on would cut it, or start a second request. */
+	if (memchr(bytes, 0, rest.size) || words_hold(rest, "\r\n") || holds_overlong_form(rest))
 		return true;
 	do {
 		if (is_dot_segment(cursor_span(&rest, is_not_separator)))
