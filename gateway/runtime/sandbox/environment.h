@@ -1,0 +1,11 @@
+/* The workload's environment, as a list of NAME=VALUE in which the last of a name holds. */
+#pragma once
+
+#include "base/memory.h"
+
+/* PATH, HOME, TERM and the locale. */
+void environment_add_basics(struct strings *variables, const char *home);
+
+/* Each --env NAME[=VALUE]. One that names a --secret NAME[=@FILE] is an error. */
+must_check int environment_add_given(struct strings *variables, const struct strings *given,
+				     const struct strings *secrets, struct error *err);

@@ -1,0 +1,43 @@
+/*
+ * The workload of `outgate run`, under bubblewrap. Its steps go between the task's (task.h):
+ *
+ *	sandbox_new()		checks what it can without a task
+ *	task_open()
+ *	sandbox_guard()		plans what to hide and to lock
+ *	task_start()
+ *	sandbox_start()		starts the command, whose end stops the task
+ *	task_serve()
+ *	sandbox_end()		afterwards no process of the sandbox is left
+ *	task_end()
+ *	sandbox_free()		at any stage
+ */
+#pragma once
+
+#include "gateway/task/task.h"
+
+/* All is borrowed, and must outlive the sandbox. */
+struct sandbox_options {
+	const struct strings *command;
+	const struct strings *readable, *writable, *environment;
+	const struct strings *secrets;
+	uint64_t memory, pids; /* 0 for no limit */
+	uint64_t time_limit_ms; /* when the task will end it; 0 for never */
+};
+
+struct sandbox_result {
+	int status; /* the command's, or 128+N; -1 if it never started */
+	bool out_of_memory;
+	struct error fault; /* why the command did not run; otherwise empty */
+};
+
+struct sandbox;
+
+must_check struct sandbox *sandbox_new(const struct sandbox_options *options, struct error *err);
+must_check int sandbox_guard(struct sandbox *sandbox, const struct task *task, struct error *err);
+must_check int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err);
+
+/* A command that still runs gets SIGTERM, and a moment later all get SIGKILL. */
+void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result);
+
+/* Takes NULL. */
+void sandbox_free(struct sandbox *sandbox);

@@ -1,0 +1,139 @@
+#include "gateway/runtime/sandbox/signals.h"
+
+#include <fcntl.h>
+#include <sys/pidfd.h>
+#include <sys/signalfd.h>
+
+#include "base/cleanup.h"
+#include "base/units.h"
+
+#define WAKE_AGAIN_NS 100000000
+
+static const int passed_on[] = {
+	SIGHUP,	 SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+	SIGALRM, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT,
+};
+
+void signals_init(struct signals *signals)
+{
+	const struct sigaction by_default = { .sa_handler = SIG_DFL };
+
+	*signals = (struct signals){ .fd = -1, .terminal = -1 };
+	sigemptyset(&signals->early);
+	sigprocmask(SIG_SETMASK, NULL, &signals->caller_mask);
+	sigaction(SIGPIPE, NULL, &signals->caller_pipe);
+	/* While it is ignored, no child leaves a status. */
+	sigaction(SIGCHLD, &by_default, NULL);
+}
+
+/* A stopped monitor could not end a workload that ignores the stop, so the kernel wakes it. */
+static int wake_after(struct signals *signals, uint64_t limit_ms)
+{
+	struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
+	struct itimerspec when = {
+		.it_value = { (time_t)(limit_ms / 1000), (long)(limit_ms % 1000) * 1000000 },
+		.it_interval = { 0, WAKE_AGAIN_NS },
+	};
+
+	if (timer_create(CLOCK_MONOTONIC, &wake, &signals->waker) < 0)
+		return -1;
+	signals->deadline_ms = units_now_ms() + limit_ms;
+	return timer_settime(signals->waker, 0, &when, NULL);
+}
+
+int signals_catch(struct signals *signals, uint64_t limit_ms, struct error *err)
+{
+	sigset_t caught;
+
+	signals->terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	signals->in_foreground = tcgetpgrp(signals->terminal) == getpgrp();
+	sigemptyset(&caught);
+	for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++)
+		sigaddset(&caught, passed_on[i]);
+	sigprocmask(SIG_BLOCK, &caught, NULL);
+	signals->fd = signalfd(-1, &caught, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (signals->fd < 0 || (limit_ms && wake_after(signals, limit_ms) < 0))
+		return error_errno(err, "cannot watch for signals");
+	return 0;
+}
+
+void signals_restore(const struct signals *signals)
+{
+	if (signals->terminal < 0)
+		setpgid(0, 0);
+	sigaction(SIGPIPE, &signals->caller_pipe, NULL);
+	sigprocmask(SIG_SETMASK, &signals->caller_mask, NULL);
+}
+
+static bool is_stop(int number)
+{
+	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+/* The caller's shell watches us, not the command. Returns once we are continued. */
+static void stop_too(const struct signals *signals, int number)
+{
+	sigset_t only;
+
+	if (signals->deadline_ms && units_now_ms() >= signals->deadline_ms)
+		return;
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	raise(number);
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	sigprocmask(SIG_BLOCK, &only, NULL);
+}
+
+static void deliver(const struct signals *signals, int number, int command, pid_t group)
+{
+	if (signals->terminal < 0 && (is_stop(number) || number == SIGCONT))
+		kill(-group, number);
+	else
+		pidfd_send_signal(command, number, NULL, 0);
+}
+
+/* A terminal signals the whole group, but tells only a session's leader that it has hung up. */
+static bool reached_command(const struct signals *signals, const struct signalfd_siginfo *info)
+{
+	if (signals->terminal < 0 || (info->ssi_signo == SIGHUP && getsid(0) == getpid()))
+		return false;
+	return info->ssi_code == SI_KERNEL;
+}
+
+void signals_pass_on(struct signals *signals, int command, pid_t group)
+{
+	struct signalfd_siginfo info;
+
+	for (size_t i = 0; command >= 0 && i < ARRAY_SIZE(passed_on); i++)
+		if (sigismember(&signals->early, passed_on[i]))
+			deliver(signals, passed_on[i], command, group);
+	if (command >= 0)
+		sigemptyset(&signals->early);
+	if (read(signals->fd, &info, sizeof(info)) != sizeof(info) || info.ssi_code == SI_TIMER)
+		return;
+	if (command < 0)
+		sigaddset(&signals->early, (int)info.ssi_signo);
+	else if (!reached_command(signals, &info))
+		deliver(signals, (int)info.ssi_signo, command, group);
+	if (is_stop((int)info.ssi_signo)) {
+		stop_too(signals, (int)info.ssi_signo);
+		sigdelset(&signals->early, (int)info.ssi_signo);
+	}
+}
+
+void signals_reclaim_terminal(const struct signals *signals)
+{
+	pid_t holder = signals->in_foreground ? tcgetpgrp(signals->terminal) : -1;
+
+	if (holder > 0 && kill(-holder, 0) < 0 && errno == ESRCH)
+		tcsetpgrp(signals->terminal, getpgrp());
+}
+
+/* The signals stay blocked: one that comes now has no command left to go to. */
+void signals_free(struct signals *signals)
+{
+	if (signals->deadline_ms)
+		timer_delete(signals->waker);
+	cleanup_close(&signals->fd);
+	cleanup_close(&signals->terminal);
+}

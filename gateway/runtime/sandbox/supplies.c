@@ -1,0 +1,73 @@
+#include "gateway/runtime/sandbox/supplies.h"
+
+#include <glob.h>
+#include <limits.h>
+
+#include "gateway/runtime/sandbox/stub.h"
+#include "gateway/runtime/trust.h"
+#include "gateway/task/task.h"
+
+/* The host's may name modules that talk to its daemons. */
+#define NSSWITCH_CONF                                                                        \
+	"passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\nprotocols: files\n" \
+	"services: files\n"
+
+static char *hosts_text(void)
+{
+	char name[HOST_NAME_MAX + 1] = "";
+
+	gethostname(name, sizeof(name) - 1);
+	return mem_printf("127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
+			  "127.0.1.1 %s\n",
+			  name);
+}
+
+int supplies_add_basics(struct view *view, const struct account *account, struct error *err)
+{
+	auto_free char *hosts = hosts_text();
+	auto_free char *passwd = account_passwd(account), *group = account_group(account);
+	const char *const files[][2] = {
+		{ "/etc/resolv.conf", TASK_RESOLV_CONF },
+		{ "/etc/nsswitch.conf", NSSWITCH_CONF },
+		{ "/etc/hosts", hosts },
+		{ "/etc/passwd", passwd },
+		{ "/etc/group", group },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		if (view_add_etc_file(view, files[i][0], files[i][1], err) < 0)
+			return -1;
+	view_add_file(view, STUB_PATH,
+		      cursor_of(stub_image, (size_t)(stub_image_end - stub_image)));
+	view_add(view, VIEW_FILE, STUB_PATH)->executable = true;
+	return 0;
+}
+
+/* Several names lead to one store, so the file at the end of the links is replaced. */
+static void replace_stores(struct view *view, const char *const *patterns, struct cursor content)
+{
+	for (; *patterns; patterns++) {
+		glob_t found = { 0 };
+
+		glob(*patterns, GLOB_NOSORT, NULL, &found);
+		for (size_t i = 0; i < found.gl_pathc; i++) {
+			auto_free char *real = realpath(found.gl_pathv[i], NULL);
+
+			if (real && !view_can_change(view, real))
+				view_add_file(view, real, content);
+		}
+		globfree(&found);
+	}
+}
+
+void supplies_add_trust(struct view *view, struct cursor bundle)
+{
+	auto_buffer struct buffer java_store = { 0 };
+
+	if (!bundle.size)
+		return;
+	view_add_file(view, SUPPLIES_BUNDLE, bundle);
+	replace_stores(view, trust_bundle_paths, bundle);
+	trust_add_java_store(&java_store, bundle);
+	replace_stores(view, trust_java_store_paths, buffer_view(&java_store));
+}

@@ -1,0 +1,14 @@
+/* The files that outgate puts in a sandbox. */
+#pragma once
+
+#include "gateway/runtime/sandbox/account.h"
+#include "gateway/runtime/sandbox/view.h"
+
+#define SUPPLIES_BUNDLE "/run/outgate/ca-bundle.pem"
+
+/* The resolver's files, the user database and the stub. */
+must_check int supplies_add_basics(struct view *view, const struct account *account,
+				   struct error *err);
+
+/* Puts a bundle at SUPPLIES_BUNDLE and over the host's trust stores, unless it is empty. */
+void supplies_add_trust(struct view *view, struct cursor bundle);
