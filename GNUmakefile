@@ -15,11 +15,14 @@ LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := \
 	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))$(LIBRARY_CFLAGS)
 LIBRARY_LIBS = $(eval LIBRARY_LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)))$(LIBRARY_LIBS)
 
+if_supported = $(shell $(CC) -Werror $(1) -E -x c /dev/null >/dev/null 2>&1 && echo $(1))
+
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2 -Wundef -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wpointer-arith \
-	-Wimplicit-fallthrough -Wno-missing-field-initializers $(if $(WERROR)$(CI),-Werror)
+	-Wimplicit-fallthrough -Wno-missing-field-initializers -Wno-unused-parameter \
+	$(if $(WERROR)$(CI),-Werror)
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fno-strict-aliasing \
-	-fno-delete-null-pointer-checks -ftrivial-auto-var-init=zero
+	-fno-delete-null-pointer-checks $(call if_supported,-ftrivial-auto-var-init=zero)
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -iquote . $(LIBRARY_CFLAGS)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)

@@ -56,6 +56,23 @@ int file_write(const char *path, const char *text, struct error *err)
 	return 0;
 }
 
+char *file_absolute(const char *path, struct error *err)
+{
+	auto_free char *here = NULL;
+	int size = (int)strlen(path);
+
+	while (size > 1 && path[size - 1] == '/')
+		size--;
+	if (path[0] == '/')
+		return mem_strndup(path, (size_t)size);
+	here = getcwd(NULL, 0);
+	if (!here) {
+		error_errno(err, "cannot find the working folder, for %s", path);
+		return NULL;
+	}
+	return mem_printf("%s/%.*s", here[1] ? here : "", size, path);
+}
+
 int file_make_folders(const char *path, mode_t mode, struct error *err)
 {
 	auto_free char *parent = NULL;

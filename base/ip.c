@@ -77,7 +77,8 @@ struct ip_range ip_range_of(const struct ip *ip, unsigned int prefix)
 	struct ip_range range = { .first = *ip, .prefix = (uint8_t)prefix };
 
 	for (unsigned int i = prefix / 8; i < sizeof(ip->bytes); i++)
-		range.first.bytes[i] &= i == prefix / 8 ? (uint8_t)(0xff00 >> prefix % 8) : 0;
+		range.first.bytes[i] =
+			(uint8_t)(i == prefix / 8 ? ip->bytes[i] & 0xff00U >> prefix % 8 : 0);
 	return range;
 }
 

@@ -37,4 +37,5 @@ struct strings {
 void strings_add(struct strings *list, const char *text);
 /* Takes a string from malloc(). */
 void strings_take(struct strings *list, char *text);
+void strings_add_all(struct strings *list, const struct strings *more);
 void strings_free(struct strings *list);
