@@ -24,6 +24,7 @@ static EVP_PKEY *load(const char *path, key_reader *reader, const char *cure, st
 		error_errno(err, "cannot open the key %s", path);
 		return NULL;
 	}
+	OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
 	key = reader(file, NULL, NULL, no_password);
 	if (key && EVP_PKEY_get_id(key) == EVP_PKEY_ED25519)
 		return key;

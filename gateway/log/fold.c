@@ -1,0 +1,159 @@
+#include "gateway/log/fold.h"
+
+#include <search.h>
+#include <sys/param.h>
+#include <sys/queue.h>
+
+#include "base/memory.h"
+
+struct fold {
+	TAILQ_ENTRY(fold) link;
+	const char *event;
+	struct cursor members; /* points just behind this structure */
+	enum reason reason;
+	uint64_t repeats;
+	struct timespec first, last;
+};
+
+struct folder {
+	struct log *log;
+	struct event *tick;
+	void *index;
+	TAILQ_HEAD(, fold) folds;
+	size_t count;
+	unsigned int spent[REASON_COUNT];
+	uint64_t flooded[REASON_COUNT];
+};
+
+static const struct timeval one_second = { 1, 0 };
+
+static int compare(const void *left, const void *right)
+{
+	const struct fold *a = left, *b = right;
+	int order;
+
+	if (a->members.size != b->members.size)
+		return a->members.size < b->members.size ? -1 : 1;
+	order = memcmp(a->members.data, b->members.data, a->members.size);
+	return order ? order : strcmp(a->event, b->event);
+}
+
+void fold_add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,
+		  const char *address)
+{
+	auto_record struct record record = { "gap" };
+
+	record_number(&record, "count", count);
+	record_text(&record, "cause", cause);
+	record_text(&record, "reason", reason_name(reason));
+	record_text(&record, "address", address);
+	log_add(log, &record);
+}
+
+/* Takes one line from the reason's allowance, or else counts the attempts for a gap. */
+static bool may_describe(struct folder *folder, enum reason reason, uint64_t attempts)
+{
+	if (folder->spent[reason] == FOLD_BURST) {
+		folder->flooded[reason] += attempts;
+		return false;
+	}
+	folder->spent[reason]++;
+	return true;
+}
+
+static void write_repeats(struct folder *folder, struct fold *fold)
+{
+	auto_record struct record record = { fold->event };
+
+	if (may_describe(folder, fold->reason, fold->repeats)) {
+		buffer_add_cursor(&record.members, fold->members);
+		record_number(&record, "count", fold->repeats);
+		log_stamp(folder->log, &record, "last_time", &fold->last);
+		log_add_at(folder->log, &record, &fold->first);
+	}
+	fold->repeats = 0;
+}
+
+void fold_flush(struct folder *folder)
+{
+	struct fold *fold;
+
+	TAILQ_FOREACH(fold, &folder->folds, link)
+		if (fold->repeats)
+			write_repeats(folder, fold);
+	for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
+		if (folder->flooded[reason])
+			fold_add_gap(folder->log, folder->flooded[reason], "flood", reason, NULL);
+		folder->flooded[reason] = 0;
+	}
+}
+
+static void forget_quiet_folds(struct folder *folder)
+{
+	for (struct fold *fold = TAILQ_FIRST(&folder->folds), *next; fold; fold = next) {
+		next = TAILQ_NEXT(fold, link);
+		if (fold->repeats)
+			continue;
+		tdelete(fold, &folder->index, compare);
+		TAILQ_REMOVE(&folder->folds, fold, link);
+		folder->count--;
+		free(fold);
+	}
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *context)
+{
+	struct folder *folder = context;
+	bool busy = false;
+
+	for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
+		busy |= folder->spent[reason] > 0;
+		folder->spent[reason] -= MIN(folder->spent[reason], FOLD_RATE);
+	}
+	forget_quiet_folds(folder);
+	fold_flush(folder);
+	if (busy || folder->count)
+		evtimer_add(folder->tick, &one_second);
+}
+
+struct folder *fold_new(struct event_base *base, struct log *log)
+{
+	struct folder *folder = mem_alloc(sizeof(*folder));
+
+	folder->log = log;
+	folder->tick = mem_check(evtimer_new(base, on_tick, folder));
+	TAILQ_INIT(&folder->folds);
+	return folder;
+}
+
+static void remember(struct folder *folder, const struct fold *key)
+{
+	struct fold *fold = mem_alloc(sizeof(*fold) + key->members.size);
+
+	*fold = *key;
+	fold->members.data = memcpy(fold + 1, key->members.data, key->members.size);
+	mem_check(tsearch(fold, &folder->index, compare));
+	TAILQ_INSERT_TAIL(&folder->folds, fold, link);
+	folder->count++;
+}
+
+void fold_denial(struct folder *folder, const struct record *record, enum reason reason)
+{
+	const struct fold key = { .event = record->event,
+				  .members = buffer_view(&record->members),
+				  .reason = reason };
+	struct fold **known = tfind(&key, &folder->index, compare);
+
+	if (known) {
+		clock_gettime(CLOCK_REALTIME, &(*known)->last);
+		if (!(*known)->repeats++)
+			(*known)->first = (*known)->last;
+	} else if (may_describe(folder, reason, 1)) {
+		log_add(folder->log, record);
+		log_flush(folder->log);
+		if (folder->count < FOLD_ENTRIES_MAX && key.members.size <= FOLD_KEY_MAX)
+			remember(folder, &key);
+	}
+	if (!evtimer_pending(folder->tick, NULL))
+		evtimer_add(folder->tick, &one_second);
+}

@@ -1,0 +1,29 @@
+/*
+ * Keeps denials from flooding the log, while their counts still add up to the attempts.
+ *
+ * A denial is written at once. Its repeats are counted, and written once a second as one record.
+ * New denials draw on an allowance of lines; past it they are only counted, in `gap` records. Each
+ * reason has its own allowance, so a port scan cannot crowd out a metadata attempt.
+ */
+#pragma once
+
+#include "gateway/log/writer.h"
+#include "policy/reason.h"
+
+#define FOLD_BURST 10000 /* lines for each reason... */
+#define FOLD_RATE 100 /* ...which grow back by this many a second */
+#define FOLD_ENTRIES_MAX 4096 /* denials whose repeats are being counted */
+#define FOLD_KEY_MAX 1024 /* a longer denial is never folded */
+
+struct folder;
+
+struct folder *fold_new(struct event_base *base, struct log *log);
+
+void fold_denial(struct folder *folder, const struct record *record, enum reason reason);
+
+/* Writes every count that is being held. */
+void fold_flush(struct folder *folder);
+
+/* A `gap` record. `reason` may be REASON_NONE, and `address` NULL. */
+void fold_add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,
+		  const char *address);
