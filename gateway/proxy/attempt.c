@@ -1,0 +1,51 @@
+#include "gateway/proxy/attempt.h"
+
+#include <sys/param.h>
+
+#define RAW_MAX 256
+
+void attempt_allow(struct proxy *proxy, struct record *record, const struct verdict *verdict)
+{
+	record_text(record, "verdict", "allow");
+	record_text(record, "rule", verdict->rule);
+	record_flag(record, "audit", verdict->audit);
+	log_add(proxy->log, record);
+	proxy->tally.allowed++;
+}
+
+void attempt_deny(struct proxy *proxy, struct record *record, const struct denial *denial,
+		  const struct destination *to, const struct judged_request *request)
+{
+	auto_buffer struct buffer cure = { 0 };
+	struct tally_denied *entry;
+
+	record_text(record, "verdict", "deny");
+	record_text(record, "reason", reason_name(denial->reason));
+	record_text(record, "rule", denial->rule);
+	record_text(record, "limit", denial->limit);
+	record_text(record, "detail", denial->detail);
+	fold_denial(proxy->folder, record, denial->reason);
+
+	entry = tally_deny(&proxy->tally, attempt_target(to).text, denial->reason, 1);
+	if (entry && to && judge_suggest_rule(denial->reason, to, request, &cure) &&
+	    cure.size < 512)
+		entry->cure = mem_strdup(buffer_text(&cure));
+}
+
+void attempt_add_raw(struct record *record, struct cursor raw)
+{
+	record_hex(record, "raw_hex", cursor_of(raw.data, MIN(raw.size, RAW_MAX)));
+}
+
+struct destination_text attempt_target(const struct destination *to)
+{
+	struct destination_text out = { "(unnamed)" };
+
+	if (!to || (!to->name.size && !to->address.family))
+		return out;
+	if (to->port)
+		return destination_format(to);
+	snprintf(out.text, sizeof(out.text), "%s",
+		 to->name.size ? to->name.text : ip_format(&to->address).text);
+	return out;
+}

@@ -1,0 +1,34 @@
+/* Every verdict of the gateway's ends in one of these two calls, which log and count it. */
+#pragma once
+
+#include "gateway/proxy/proxy.h"
+
+struct denial {
+	enum reason reason; /* REASON_NONE where a function finds nothing to deny */
+	const char *rule;
+	const char *limit; /* which, for REASON_LIMIT */
+	const char *detail; /* a fixed phrase */
+};
+
+static inline struct denial denial_of(struct verdict verdict)
+{
+	return (struct denial){ .reason = verdict.reason, .rule = verdict.rule };
+}
+
+static inline struct denial denial_at_limit(const char *limit)
+{
+	return (struct denial){ .reason = REASON_LIMIT, .limit = limit };
+}
+
+/* Adds the verdict to the record and queues it. The caller commits the log before a byte leaves. */
+void attempt_allow(struct proxy *proxy, struct record *record, const struct verdict *verdict);
+
+/* Adds the verdict to the record and writes it. `to` and `request` may be NULL. */
+void attempt_deny(struct proxy *proxy, struct record *record, const struct denial *denial,
+		  const struct destination *to, const struct judged_request *request);
+
+/* Adds bytes that should have been a name. */
+void attempt_add_raw(struct record *record, struct cursor raw);
+
+/* For people: the host, and the port unless it is 0. `to` may be NULL. */
+struct destination_text attempt_target(const struct destination *to);

@@ -1,0 +1,41 @@
+/*
+ * HTTP/1.x on a connection, one exchange at a time. A request's body and its response stream side
+ * by side, but the next request is not looked at until both are through. So the server never holds
+ * a byte beyond the request that was judged, and only a 101 to that request can turn the connection
+ * into a relay.
+ */
+#pragma once
+
+#include "gateway/proxy/attempt.h"
+#include "gateway/proxy/http.h"
+
+struct conn;
+
+/* Zeroed, it awaits a request. */
+struct exchange {
+	enum {
+		REQUEST_AWAITED,
+		REQUEST_BODY,
+		REQUEST_SENT,
+		REQUEST_BROKEN_OFF, /* by either side, in mid-body */
+	} request;
+	enum {
+		RESPONSE_AWAITED,
+		RESPONSE_BODY,
+		RESPONSE_SWITCHED,
+	} response;
+	bool to_head, last, until_close;
+	uint8_t upgrade; /* as in struct judged_request */
+	size_t scanned; /* of the head that is awaited */
+	struct http_body request_body, response_body;
+	struct buffer judged; /* "METHOD PATH" on an inspected flow, for a reload to judge again */
+};
+
+/* A stage: see conn.h. */
+bool exchange_step(struct conn *conn);
+
+/* Logs and answers a denial of what could not be read as a request. Returns true. */
+bool exchange_refuse_unread(struct conn *conn, const struct denial *denial);
+
+/* After a reload: whether the request that is under way is still allowed. */
+bool exchange_judge_again(const struct conn *conn);

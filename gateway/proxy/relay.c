@@ -1,0 +1,111 @@
+/*
+ * There are three ways to move bytes between plain sockets. Each starts only when all earlier
+ * bytes have been written.
+ *
+ *	copy	for small reads, where it is the fastest. What the receiver does not take is kept.
+ *	splice	once a read fills the small buffer: through a pipe, without touching the bytes.
+ *	peek	in place of splice when there is no pipe. Only what the receiver took is consumed,
+ *		so any number of stalled transfers costs this process no memory.
+ */
+#include "gateway/proxy/relay.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+#define SMALL_READ 8192
+
+static uint8_t scratch[131072];
+
+static enum io move_by_copy(struct peer *from, struct peer *to, size_t most, size_t *moved)
+{
+	ssize_t got = recv(from->fd, scratch, MIN(most, SMALL_READ), 0);
+	enum io io = peer_did_read(from, got);
+	size_t written;
+
+	if (io != IO_DONE)
+		return io;
+	*moved = (size_t)got;
+	written = peer_write(to, cursor_of(scratch, *moved));
+	buffer_add(&to->out, scratch + written, *moved - written);
+	return IO_DONE;
+}
+
+static enum io move_by_splice(struct peer *from, struct peer *to, struct pipe *pipe, size_t most,
+			      size_t *moved)
+{
+	ssize_t got = splice(from->fd, NULL, pipe->write_end, NULL, most, SPLICE_F_NONBLOCK);
+	enum io io = peer_did_read(from, got);
+
+	if (io != IO_DONE) {
+		/* splice() stops for good at an urgent byte, which a plain read steps over. */
+		from->bulk = false;
+		pipes_give_back(pipe);
+		return io;
+	}
+	*moved = pipe->held = (size_t)got;
+	to->pipe = pipe;
+	return IO_DONE;
+}
+
+static enum io move_by_peek(struct peer *from, struct peer *to, size_t most, size_t *moved)
+{
+	ssize_t got = recv(from->fd, scratch, MIN(most, sizeof(scratch)), MSG_PEEK);
+	enum io io = peer_did_read(from, got);
+
+	if (io != IO_DONE)
+		return io;
+	*moved = peer_write(to, cursor_of(scratch, (size_t)got));
+	if (*moved && recv(from->fd, scratch, *moved, MSG_TRUNC) != (ssize_t)*moved)
+		from->broken = from->ended = true;
+	return IO_DONE;
+}
+
+static enum io move_from_socket(struct peer *from, struct peer *to, size_t most, size_t *moved)
+{
+	struct pipe *pipe;
+	enum io io;
+
+	if (!peer_may_read(from))
+		return IO_WAIT;
+	if (!from->bulk)
+		io = move_by_copy(from, to, most, moved);
+	else if ((pipe = pipes_take()))
+		io = move_by_splice(from, to, pipe, most, moved);
+	else
+		io = move_by_peek(from, to, most, moved);
+	if (io == IO_DONE && !to->blocked)
+		from->bulk = *moved >= SMALL_READ;
+	return io;
+}
+
+static enum io move_once(struct peer *from, struct peer *to, size_t most, size_t *moved)
+{
+	if (from->in.size) {
+		*moved = MIN(most, from->in.size);
+		buffer_add(&to->out, buffer_view(&from->in).data, *moved);
+		buffer_consume(&from->in, *moved);
+		return IO_DONE;
+	}
+	if (from->ended || from->tls || to->tls)
+		return peer_fill(from);
+	return move_from_socket(from, to, most, moved);
+}
+
+enum io relay_move(struct peer *from, struct peer *to, uint64_t most, uint64_t *moved)
+{
+	for (;;) {
+		enum io io = peer_flush(to);
+		size_t size = 0;
+
+		if (io != IO_DONE || !most)
+			return io;
+		if (!peer_may_write(to))
+			return IO_WAIT;
+		io = move_once(from, to, MIN(most, PIPE_SIZE), &size);
+		if (io != IO_DONE)
+			return io;
+		*moved += size;
+		most -= size;
+	}
+}
