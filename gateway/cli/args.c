@@ -51,6 +51,15 @@ static int record(struct args *args, const struct option_spec *spec, const char 
 	return 0;
 }
 
+static void blank_password(char *url)
+{
+	char *at = strrchr(url, '@'), *scheme = strstr(url, "://");
+	char *first = scheme && scheme < at ? scheme + 3 : url;
+
+	if (at)
+		memset(first, '*', (size_t)(at - first));
+}
+
 /* Returns how many words the option takes up, or -1. */
 static int parse_option(struct args *args, char *const *words, struct error *err)
 {
@@ -59,17 +68,23 @@ static int parse_option(struct args *args, char *const *words, struct error *err
 	struct cursor name = cursor_of(word, (size_t)(equals - word));
 	const struct option_spec *spec =
 		cursor_accept(&name, "--") ? find_spec(args->command, name) : NULL;
+	char *value;
 
 	if (!spec)
 		return error_set(err, "`%s` has no option %.*s", args->command->name,
 				 (int)(equals - word), word);
 	if (!spec->value && *equals)
 		return error_set(err, "--%s takes no value", spec->name);
-	if (!spec->value || *equals)
-		return record(args, spec, *equals ? equals + 1 : "", err) < 0 ? -1 : 1;
-	if (!words[1] || strncmp(words[1], "--", 2) == 0)
+	if (!spec->value)
+		return record(args, spec, "", err) < 0 ? -1 : 1;
+	value = *equals ? strchr(words[0], '=') + 1 : words[1];
+	if (!value || (!*equals && strncmp(value, "--", 2) == 0))
 		return error_set(err, "--%s needs a value: %s", spec->name, spec->value);
-	return record(args, spec, words[1], err) < 0 ? -1 : 2;
+	if (record(args, spec, value, err) < 0)
+		return -1;
+	if (spec->has_password)
+		blank_password(value);
+	return *equals ? 1 : 2;
 }
 
 static int check_operands(const struct args *args, struct error *err)

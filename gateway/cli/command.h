@@ -20,6 +20,7 @@ struct option_spec {
 	const char *value; /* "FILE"; NULL for a flag */
 	const char *help; /* one phrase, with no final full stop */
 	bool repeats; /* otherwise a second one is an error */
+	bool has_password; /* a URL, whose user and password are blanked in the list of processes */
 };
 
 /* Options that belong together. */

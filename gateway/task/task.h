@@ -14,6 +14,8 @@
 #include "netns/fence.h"
 #include "policy/judge.h"
 
+#define TASK_NAME_MAX 128
+
 enum task_cause {
 	TASK_RUNNING,
 	TASK_EXIT,
@@ -76,6 +78,18 @@ must_check json_t *task_end(struct task *task, int exit_status, struct error *er
 
 /* Takes NULL. */
 void task_free(struct task *task);
+
+/* task, task_id, log, pid (the monitor's), started, labels, and command or container. */
+must_check json_t *task_describe(const struct task *task);
+
+/* The same, and from the gateway, untrusted: totals, open_count, open, reached, denied. */
+must_check json_t *task_status(struct task *task, struct error *err);
+
+/* Takes a `reload` request (control.h). Changes all or nothing. */
+must_check int task_reload(struct task *task, const json_t *request, struct error *err);
+
+/* A folder for files that the task's runtime needs, emptied at its end. NULL if it has none. */
+const char *task_folder(const struct task *task);
 
 const char *task_name(const struct task *task);
 const char *task_log_path(const struct task *task);

@@ -1,0 +1,102 @@
+#include "gateway/task/channel.h"
+
+#include <sys/socket.h>
+
+#include "base/file.h"
+
+struct header {
+	uint32_t type, size;
+};
+
+union rights {
+	struct cmsghdr header;
+	char space[CMSG_SPACE(sizeof(int) * FENCE_SOCKET_COUNT)];
+};
+
+int channel_send_fds(int channel, enum message_type type, struct cursor body, const int *fds,
+		     size_t count)
+{
+	struct header header = { type, (uint32_t)body.size };
+	struct iovec parts[] = { { &header, sizeof(header) }, { (void *)body.data, body.size } };
+	struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
+	union rights rights = { { CMSG_LEN(sizeof(int) * count), SOL_SOCKET, SCM_RIGHTS } };
+	ssize_t sent;
+
+	if (count) {
+		memcpy(CMSG_DATA(&rights.header), fds, sizeof(int) * count);
+		message.msg_control = &rights;
+		message.msg_controllen = CMSG_SPACE(sizeof(int) * count);
+	}
+	sent = TEMP_FAILURE_RETRY(sendmsg(channel, &message, MSG_NOSIGNAL));
+	if (sent < (ssize_t)sizeof(header) || !cursor_skip(&body, (size_t)sent - sizeof(header)))
+		return -1;
+	return file_write_all(channel, body);
+}
+
+int channel_send(int channel, enum message_type type, struct cursor body)
+{
+	return channel_send_fds(channel, type, body, NULL, 0);
+}
+
+static int fail(int error)
+{
+	errno = error;
+	return -1;
+}
+
+/* Without room for them, the kernel closes any descriptors that came. */
+static int receive_header(int channel, struct header *header, bool with_fds, struct message *out)
+{
+	struct iovec part = { header, sizeof(*header) };
+	union rights rights;
+	struct msghdr message = { .msg_iov = &part,
+				  .msg_iovlen = 1,
+				  .msg_control = &rights,
+				  .msg_controllen = with_fds ? sizeof(rights) : 0 };
+	ssize_t got =
+		TEMP_FAILURE_RETRY(recvmsg(channel, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC));
+	const struct cmsghdr *passed = CMSG_FIRSTHDR(&message);
+
+	if (got != sizeof(*header))
+		return got < 0 ? -1 : fail(EPIPE);
+	if (passed && passed->cmsg_type == SCM_RIGHTS) {
+		out->fd_count = (passed->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+		memcpy(out->fds, CMSG_DATA(passed), out->fd_count * sizeof(int));
+	}
+	return 0;
+}
+
+int channel_receive(int channel, size_t most, bool with_fds, struct message *message)
+{
+	struct header header;
+
+	message_free(message);
+	if (receive_header(channel, &header, with_fds, message) < 0)
+		return -1;
+	if (header.type >= MESSAGE_TYPE_COUNT || header.size > most)
+		return fail(EPROTO);
+	message->type = header.type;
+	while (message->body.size < header.size) {
+		size_t left = header.size - message->body.size;
+		ssize_t got = TEMP_FAILURE_RETRY(
+			recv(channel, buffer_reserve(&message->body, left), left, MSG_WAITALL));
+
+		if (got <= 0)
+			return got < 0 ? -1 : fail(EPIPE);
+		message->body.size += (size_t)got;
+	}
+	return 0;
+}
+
+void message_free(struct message *message)
+{
+	buffer_free(&message->body);
+	message->fd_count = 0;
+}
+
+bool message_read(const struct message *message, void *to, size_t size)
+{
+	struct cursor body = buffer_view(&message->body);
+
+	return body.size == size && cursor_copy(&body, to, size);
+}

@@ -1,0 +1,128 @@
+/* What others learn of a task: its runtime, its workload and the control socket's clients. */
+#include <glob.h>
+
+#include "gateway/task/monitor.h"
+#include "gateway/task/places.h"
+
+#define PROXY_URL "http://" FENCE_GATEWAY_V4 ":3128"
+#define NOT_PROXIED "localhost,127.0.0.1,::1"
+
+_Static_assert(FENCE_PROXY_PORT == 3128, "PROXY_URL names the port");
+
+/* Programs differ in which case they read. */
+static const char *const proxy_variables[] = {
+	"HTTP_PROXY=" PROXY_URL,  "http_proxy=" PROXY_URL, "HTTPS_PROXY=" PROXY_URL,
+	"https_proxy=" PROXY_URL, "NO_PROXY=" NOT_PROXIED, "no_proxy=" NOT_PROXIED,
+};
+
+static const char *const trust_variables[] = {
+	"SSL_CERT_FILE",      "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
+	"REQUESTS_CA_BUNDLE", "PIP_CERT",	"NODE_EXTRA_CA_CERTS",
+	"CARGO_HTTP_CAINFO",  "AWS_CA_BUNDLE",	"DENO_CERT",
+};
+
+struct event_base *task_event_base(struct task *task)
+{
+	return task->base;
+}
+
+const char *task_name(const struct task *task)
+{
+	return task->plan.name;
+}
+
+const char *task_log_path(const struct task *task)
+{
+	return task->log.path;
+}
+
+const char *task_folder(const struct task *task)
+{
+	return task->entry.path;
+}
+
+const struct fence *task_fence(const struct task *task)
+{
+	return task->fence;
+}
+
+struct cursor task_trust_bundle(const struct task *task)
+{
+	return buffer_view(&task->trust_bundle);
+}
+
+struct cursor task_certificate(const struct task *task)
+{
+	return buffer_view(&task->certificate);
+}
+
+void task_environment(const struct task *task, const char *bundle_path, struct strings *variables)
+{
+	const struct secrets *secrets = &task->plan.secrets;
+
+	for (size_t i = 0; i < ARRAY_SIZE(proxy_variables); i++)
+		strings_add(variables, proxy_variables[i]);
+	for (size_t i = 0; i < secrets->count; i++)
+		strings_take(variables, mem_printf("%s=%s", secrets->items[i].name,
+						   secrets->items[i].placeholder));
+	for (size_t i = 0; task->plan.inspectable_count && i < ARRAY_SIZE(trust_variables); i++)
+		strings_take(variables, mem_printf("%s=%s", trust_variables[i], bundle_path));
+}
+
+void task_hidden_paths(const struct task *task, struct strings *paths)
+{
+	struct error none;
+	char *places[] = { places_log_folder(&none), places_task_folder(&none) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		if (places[i])
+			strings_take(paths, places[i]);
+	strings_add(paths, task->log.path);
+	/* A folder named by --log may hold other things too, even the work. Only its days are ours.
+	 */
+	if (task->log.folder && task->plan.options->log) {
+		auto_free char *pattern = mem_printf(
+			"%s/[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]", task->log.folder);
+		glob_t days;
+
+		if (glob(pattern, GLOB_ONLYDIR, NULL, &days) == 0)
+			strings_add_all(paths, &(struct strings){ days.gl_pathv, days.gl_pathc });
+		globfree(&days);
+	}
+	strings_add_all(paths, &task->plan.private_files);
+}
+
+void task_steering_paths(const struct task *task, struct strings *paths)
+{
+	const struct judge *judge = &task->plan.options->judge;
+
+	strings_add_all(paths, policy_files(judge->policy));
+	for (size_t i = 0; i < judge->ceiling_count; i++)
+		strings_add_all(paths, policy_files(judge->ceilings[i]));
+	strings_add_all(paths, &task->plan.root_files);
+}
+
+json_t *task_describe(const struct task *task)
+{
+	const struct task_options *options = task->plan.options;
+	char started[sizeof("2026-12-25T17:03:11Z")];
+	struct tm parts;
+
+	strftime(started, sizeof(started), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&task->started, &parts));
+	return mem_check(json_pack("{ss ss so si ss sO sO* sO*}", "task", task->plan.name,
+				   "task_id", task->plan.id, "log", json_of_text(task->log.path),
+				   "pid", (int)getpid(), "started", started, "labels",
+				   options->labels, "command", options->command, "container",
+				   options->container));
+}
+
+json_t *task_status(struct task *task, struct error *err)
+{
+	static const char *const live[] = { "totals", "open_count", "open", "reached", "denied" };
+	auto_json json_t *reply = monitor_ask_json(task, MESSAGE_STATUS, cursor_of(NULL, 0), err);
+	json_t *status = reply ? task_describe(task) : NULL;
+
+	for (size_t i = 0; status && i < ARRAY_SIZE(live); i++)
+		json_object_set(status, live[i], json_object_get(reply, live[i]));
+	return status;
+}

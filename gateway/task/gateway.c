@@ -1,0 +1,343 @@
+#include "gateway/task/gateway.h"
+
+#include <sys/utsname.h>
+
+#include "base/units.h"
+#include "gateway/proxy/authority.h"
+#include "gateway/task/confine.h"
+#include "gateway/task/milestones.h"
+#include "gateway/task/statements.h"
+
+/* How long a workload's last bytes get to leave, once it has exited. */
+#define SETTLE_MS 2000
+#define STATUS_FLOWS_MAX 1000
+
+struct gateway {
+	struct proxy proxy;
+	struct plan *plan;
+	struct utsname node;
+	int channel;
+	bool started, orphaned;
+	struct event *deadline, *settle;
+	uint64_t settle_until_ms, checkpointed;
+};
+
+typedef void handler(struct gateway *gateway, const struct message *message);
+
+/* A monitor that is gone shows as the end of the channel, when that is next read. */
+static void tell(struct gateway *gateway, enum message_type type, struct cursor body)
+{
+	gateway->orphaned |= channel_send(gateway->channel, type, body) < 0;
+}
+
+static void reply(struct gateway *gateway, const char *text)
+{
+	tell(gateway, MESSAGE_REPLY, cursor_of_text(text));
+}
+
+static void reply_record(struct gateway *gateway, const struct record *record)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	record_print(record, &text);
+	tell(gateway, MESSAGE_REPLY, buffer_view(&text));
+}
+
+/* Refuses the request, and returns true, if the log cannot take what was just added. */
+static bool refuse_unlogged(struct gateway *gateway, bool limit_counts)
+{
+	bool committed = log_commit(gateway->proxy.log);
+	int error = log_error(gateway->proxy.log);
+	auto_free char *why = NULL;
+
+	if (committed || (!error && !limit_counts))
+		return false;
+	why = mem_printf("cannot write the log: %s; name a place with room with --log",
+			 error ? strerror(error) : "it is at `limit log`");
+	tell(gateway, MESSAGE_REFUSAL, cursor_of_text(why));
+	return true;
+}
+
+/* The monitor keeps this deadline too, but it can be suspended along with its terminal. */
+static void arm_deadline(struct gateway *gateway)
+{
+	struct timeval left;
+
+	evtimer_del(gateway->deadline);
+	if (plan_deadline(gateway->plan, &gateway->proxy.judge, &left) != TASK_RUNNING)
+		evtimer_add(gateway->deadline, &left);
+}
+
+static void on_deadline(evutil_socket_t fd, short what, void *context)
+{
+	proxy_cut(&((struct gateway *)context)->proxy);
+}
+
+static void set_servers(struct gateway *gateway, const struct message *message)
+{
+	resolver_set_servers(gateway->proxy.resolver, (const void *)message->body.memory,
+			     message->body.size / sizeof(union ip_socket));
+}
+
+static void set_hosts(struct gateway *gateway, const struct message *message)
+{
+	resolver_set_hosts(gateway->proxy.resolver, buffer_view(&message->body));
+}
+
+static void set_addresses(struct gateway *gateway, const struct message *message)
+{
+	struct ip_list *own = &gateway->proxy.own;
+
+	own->count = message->body.size / sizeof(*own->items);
+	own->items = mem_resize(own->items, own->count, sizeof(*own->items));
+	if (!message_read(message, own->items, own->count * sizeof(*own->items)))
+		abort();
+}
+
+static void start(struct gateway *gateway, const struct message *message)
+{
+	auto_buffer struct buffer certificate = { 0 };
+	bool present[FENCE_SOCKET_COUNT];
+	int sockets[FENCE_SOCKET_COUNT];
+	size_t used = 0;
+
+	if (!message_read(message, present, sizeof(present)))
+		abort();
+	for (size_t i = 0; i < FENCE_SOCKET_COUNT; i++) {
+		if (present[i] && used == message->fd_count) {
+			tell(gateway, MESSAGE_REFUSAL,
+			     cursor_of_text(
+				     "the gateway is out of descriptors; raise `ulimit -n`"));
+			return;
+		}
+		sockets[i] = present[i] ? message->fds[used++] : -1;
+	}
+	milestone_start(&gateway->proxy, gateway->plan, gateway->node.nodename);
+	if (refuse_unlogged(gateway, false))
+		return;
+	proxy_start(&gateway->proxy, sockets);
+	gateway->started = true;
+	arm_deadline(gateway);
+	if (gateway->proxy.authority)
+		authority_certificate(gateway->proxy.authority, &certificate);
+	reply(gateway, buffer_text(&certificate));
+}
+
+static void checkpoint(struct gateway *gateway, const struct message *message)
+{
+	uint64_t counters[FENCE_REFUSAL_COUNT];
+
+	if (!message_read(message, counters, sizeof(counters)))
+		abort();
+	reply(gateway, milestone_checkpoint(&gateway->proxy, counters, &gateway->checkpointed)
+			       ? "written"
+			       : "");
+}
+
+static void status(struct gateway *gateway, const struct message *message)
+{
+	auto_record struct record record = { 0 };
+
+	tally_describe_totals(&gateway->proxy.tally, &record);
+	record_number(&record, "open_count", gateway->proxy.flow_count);
+	proxy_describe_flows(&gateway->proxy, &record, "open", STATUS_FLOWS_MAX);
+	tally_describe_lists(&gateway->proxy.tally, &record);
+	reply_record(gateway, &record);
+}
+
+static void reload(struct gateway *gateway, const struct message *message)
+{
+	auto_json json_t *request = mem_check(
+		json_loadb((const char *)message->body.memory, message->body.size, 0, NULL));
+	struct error err;
+	struct policy *policy = statements_load(json_object_get(request, "statements"), &err);
+
+	if (!policy) {
+		tell(gateway, MESSAGE_REFUSAL, cursor_of_text(err.text));
+		return;
+	}
+	milestone_policy(&gateway->proxy, policy, json_object_get(request, "labels"));
+	if (refuse_unlogged(gateway, true)) {
+		policy_free(policy);
+		return;
+	}
+	proxy_set_policy(&gateway->proxy, policy);
+	log_flush(gateway->proxy.log);
+	arm_deadline(gateway);
+	reply(gateway, "");
+}
+
+static void on_settle(evutil_socket_t fd, short what, void *context)
+{
+	static const struct timeval again = { 0, 1000 };
+	struct gateway *gateway = context;
+
+	if (proxy_is_settled(&gateway->proxy) || units_now_ms() >= gateway->settle_until_ms)
+		reply(gateway, "");
+	else
+		evtimer_add(gateway->settle, &again);
+}
+
+static void settle(struct gateway *gateway, const struct message *message)
+{
+	gateway->settle_until_ms = units_now_ms() + SETTLE_MS;
+	on_settle(-1, 0, gateway);
+}
+
+static void cut(struct gateway *gateway, const struct message *message)
+{
+	proxy_cut(&gateway->proxy);
+	reply(gateway, "");
+}
+
+static void end(struct gateway *gateway, const struct message *message)
+{
+	auto_record struct record outcome = { 0 };
+	struct message_end how;
+
+	if (!message_read(message, &how, sizeof(how)))
+		abort();
+	buffer_add_text(&outcome.members, ",\"end\":");
+	milestone_end(&gateway->proxy, &how, &outcome.members);
+	tally_describe_lists(&gateway->proxy.tally, &outcome);
+	if (!refuse_unlogged(gateway, false))
+		reply_record(gateway, &outcome);
+	_exit(0);
+}
+
+static handler *const handlers[MESSAGE_TYPE_COUNT] = {
+	[MESSAGE_SERVERS] = set_servers,
+	[MESSAGE_HOSTS] = set_hosts,
+	[MESSAGE_ADDRESSES] = set_addresses,
+	[MESSAGE_START] = start,
+	[MESSAGE_CHECKPOINT] = checkpoint,
+	[MESSAGE_STATUS] = status,
+	[MESSAGE_RELOAD] = reload,
+	[MESSAGE_SETTLE] = settle,
+	[MESSAGE_CUT] = cut,
+	[MESSAGE_END] = end,
+};
+
+static void dispatch(struct gateway *gateway, const struct message *message)
+{
+	if (!handlers[message->type])
+		abort();
+	handlers[message->type](gateway, message);
+}
+
+static bool receive(struct gateway *gateway, struct message *message)
+{
+	gateway->orphaned |= channel_receive(gateway->channel, UINT32_MAX, true, message) < 0;
+	return !gateway->orphaned;
+}
+
+static void on_channel(evutil_socket_t fd, short what, void *context)
+{
+	auto_with(message_free) struct message message = { 0 };
+	struct gateway *gateway = context;
+
+	if (receive(gateway, &message)) {
+		dispatch(gateway, &message);
+		return;
+	}
+	if (gateway->started)
+		milestone_end(&gateway->proxy,
+			      &(struct message_end){ .cause = TASK_FAILURE, .exit_status = -1 },
+			      NULL);
+	_exit(1);
+}
+
+/* The monitor asks nothing else until this request is answered, but may send news of the host. */
+static bool sign(void *context, const uint8_t digest[SIGNATURE_DIGEST_SIZE],
+		 uint8_t signature[SIGNATURE_SIZE])
+{
+	auto_with(message_free) struct message message = { 0 };
+	struct gateway *gateway = context;
+
+	tell(gateway, MESSAGE_SIGN, cursor_of(digest, SIGNATURE_DIGEST_SIZE));
+	while (!gateway->orphaned && receive(gateway, &message)) {
+		if (message.type == MESSAGE_SIGNATURE)
+			return message_read(&message, signature, SIGNATURE_SIZE);
+		dispatch(gateway, &message);
+	}
+	return false;
+}
+
+static void on_log_stopped(void *context, int error)
+{
+	struct gateway *gateway = context;
+
+	proxy_cut(&gateway->proxy);
+	if (gateway->started)
+		tell(gateway, MESSAGE_LOG_STOPPED, cursor_of(&error, sizeof(error)));
+}
+
+static struct event_base *new_event_base(void)
+{
+	struct event_config *config = mem_check(event_config_new());
+	struct event_base *base;
+
+	event_config_avoid_method(config, "poll");
+	event_config_avoid_method(config, "select");
+	event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV |
+					      EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
+	base = event_base_new_with_config(config);
+	event_config_free(config);
+	return base;
+}
+
+static int make_authority(struct gateway *gateway, struct error *err)
+{
+	struct plan *plan = gateway->plan;
+
+	if (!plan->inspectable_count)
+		return 0;
+	buffer_add_cursor(&plan->usual_roots, buffer_view(&plan->extra_roots));
+	gateway->proxy.authority =
+		authority_new(plan->name, plan->inspectable, plan->inspectable_count,
+			      buffer_view(&plan->usual_roots), err);
+	buffer_free(&plan->usual_roots);
+	return gateway->proxy.authority ? 0 : -1;
+}
+
+static int prepare(struct gateway *gateway, int log_fd, struct error *err)
+{
+	struct plan *plan = gateway->plan;
+	struct proxy *proxy = &gateway->proxy;
+	const struct log_plan log = {
+		log_fd, plan->name, plan->id, on_log_stopped, plan->options->sign_key ? sign : NULL,
+		gateway
+	};
+
+	proxy->base = new_event_base();
+	if (!proxy->base || uname(&gateway->node) < 0)
+		return error_errno(err, "cannot start the gateway's event loop");
+	proxy->log = log_new(proxy->base, &log);
+	proxy->judge = plan->options->judge;
+	proxy->secrets = &plan->secrets;
+	proxy->chain = plan->options->upstream_proxy ? &plan->chain : NULL;
+	proxy_init(proxy, &plan->pool);
+	gateway->deadline = mem_check(evtimer_new(proxy->base, on_deadline, gateway));
+	gateway->settle = mem_check(evtimer_new(proxy->base, on_settle, gateway));
+	event_add(mem_check(event_new(proxy->base, gateway->channel, EV_READ | EV_PERSIST,
+				      on_channel, gateway)),
+		  NULL);
+	return make_authority(gateway, err);
+}
+
+void gateway_main(struct plan *plan, pid_t monitor, int channel, int log_fd)
+{
+	static struct gateway gateway;
+	const int keep[] = { channel, log_fd };
+	struct error err;
+
+	gateway.plan = plan;
+	gateway.channel = channel;
+	if (confine_detach(keep, ARRAY_SIZE(keep), &err) < 0 ||
+	    prepare(&gateway, log_fd, &err) < 0 || confine_drop_privilege(monitor, &err) < 0 ||
+	    confine_system_calls(&err) < 0)
+		tell(&gateway, MESSAGE_REFUSAL, cursor_of_text(err.text));
+	else
+		event_base_dispatch(gateway.proxy.base);
+	_exit(1);
+}

@@ -1,0 +1,262 @@
+/* A task's life: see task.h. */
+#include "gateway/task/monitor.h"
+
+#include <signal.h>
+
+#include "policy/guard.h"
+
+static const struct timeval checkpoint_interval = { 10, 0 };
+
+void task_options_free(struct task_options *options)
+{
+	judge_free(&options->judge);
+	strings_free(&options->secrets);
+	strings_free(&options->inspectable);
+	strings_free(&options->resolvers);
+	strings_free(&options->upstream_cas);
+	json_decref(options->labels);
+	json_decref(options->command);
+	json_decref(options->container);
+	*options = (struct task_options){ 0 };
+}
+
+struct task *task_open(struct task_options *options, struct error *err)
+{
+	struct task *task = mem_alloc(sizeof(*task));
+
+	task->entry.fd = task->log.fd = -1;
+	task->started = time(NULL);
+	if (!options->labels)
+		options->labels = mem_check(json_object());
+	if (plan_make(&task->plan, options, err) == 0 &&
+	    registry_claim(&task->entry, task->plan.name, err) == 0 &&
+	    logfile_open(&task->log, options->log, task->plan.name, task->plan.id, options->group,
+			 err) == 0)
+		return task;
+	task_free(task);
+	return NULL;
+}
+
+void task_stop(struct task *task, enum task_cause cause)
+{
+	if (task->cause == TASK_RUNNING)
+		task->cause = cause;
+	if (task->base)
+		event_base_loopbreak(task->base);
+}
+
+static void on_stopped(void *context, enum task_cause cause, const char *why)
+{
+	struct task *task = context;
+
+	if (task->cause == TASK_RUNNING)
+		error_set(&task->failure, "%s", why);
+	task_stop(task, cause);
+}
+
+static void on_checkpoint_written(void *context)
+{
+	struct task *task = context;
+	struct error err;
+
+	if (logfile_sync(&task->log, &err) < 0)
+		on_stopped(task, TASK_LOG_FULL, err.text);
+}
+
+static void on_checkpoint_due(evutil_socket_t fd, short what, void *context)
+{
+	uint64_t counters[FENCE_REFUSAL_COUNT];
+	struct task *task = context;
+	struct error err;
+
+	if (fence_read_counters(task->fence, counters, &err) < 0)
+		on_stopped(task, TASK_FAILURE, err.text);
+	else
+		supervise_checkpoint(task->gateway, counters);
+}
+
+static void on_deadline(evutil_socket_t fd, short what, void *context)
+{
+	struct task *task = context;
+	struct timeval left;
+
+	task_stop(task, plan_deadline(&task->plan, &task->plan.options->judge, &left));
+}
+
+void monitor_arm_deadline(struct task *task)
+{
+	struct timeval left;
+
+	evtimer_del(task->deadline);
+	if (plan_deadline(&task->plan, &task->plan.options->judge, &left) != TASK_RUNNING)
+		evtimer_add(task->deadline, &left);
+}
+
+static void on_link_changed(evutil_socket_t fd, short what, void *context)
+{
+	struct task *task = context;
+
+	if (fence_link_is_gone(task->fence))
+		task_stop(task, TASK_CONTAINER_GONE);
+}
+
+/* The key is loaded after the fork, so the gateway's memory never held it. */
+static int start_gateway(struct task *task, struct error *err)
+{
+	const struct supervisor_events events = { on_stopped, on_checkpoint_written, task };
+	const char *key_path = task->plan.options->sign_key;
+	EVP_PKEY *key = NULL;
+
+	signal(SIGPIPE, SIG_IGN);
+	task->gateway = supervise_start(&task->plan, task->log.fd, &events, err);
+	if (!task->gateway)
+		return -1;
+	plan_forget_secrets(&task->plan);
+	task->base = event_base_new();
+	if (!task->base)
+		return error_errno(err, "cannot start the monitor's event loop");
+	if (key_path && !(key = signature_load_private(key_path, err)))
+		return -1;
+	supervise_watch(task->gateway, task->base, key);
+	task->news = hostnews_start(task->base, task->gateway, &task->plan, err);
+	return task->news ? 0 : -1;
+}
+
+static int build_fence(struct task *task, const struct fence_link *link, struct error *err)
+{
+	struct fence_plan plan = { .link = *link, .pool = task->plan.pool };
+	auto_free struct fence_steer *steers =
+		monitor_steers(task->plan.options->judge.policy, &plan.steer_count);
+
+	plan.steers = steers;
+	plan.metadata = guard_metadata_ranges(&plan.metadata_count);
+	task->fence = fence_build(&plan, err);
+	return task->fence ? 0 : -1;
+}
+
+static void add_events(struct task *task, const struct fence_link *link)
+{
+	task->checkpoint =
+		mem_check(event_new(task->base, -1, EV_PERSIST, on_checkpoint_due, task));
+	event_add(task->checkpoint, &checkpoint_interval);
+	task->deadline = mem_check(evtimer_new(task->base, on_deadline, task));
+	monitor_arm_deadline(task);
+	if (link->kind != FENCE_ATTACH)
+		return;
+	task->link_changed = mem_check(event_new(task->base, fence_watch_fd(task->fence),
+						 EV_READ | EV_PERSIST, on_link_changed, task));
+	event_add(task->link_changed, NULL);
+}
+
+int task_start(struct task *task, const struct fence_link *link, struct error *err)
+{
+	int sockets[FENCE_SOCKET_COUNT];
+
+	if (start_gateway(task, err) < 0)
+		return -1;
+	if (task->entry.fd >= 0 && !(task->control = control_open(task, task->entry.fd, err)))
+		return -1;
+	if (build_fence(task, link, err) < 0)
+		return -1;
+	fence_take_sockets(task->fence, sockets);
+	if (supervise_hand_over(task->gateway, sockets, &task->certificate, err) < 0)
+		return -1;
+	if (task->certificate.size) {
+		buffer_add_cursor(&task->trust_bundle, buffer_view(&task->plan.usual_roots));
+		buffer_add_cursor(&task->trust_bundle, buffer_view(&task->plan.extra_roots));
+		buffer_add_cursor(&task->trust_bundle, buffer_view(&task->certificate));
+	}
+	buffer_free(&task->plan.usual_roots);
+	add_events(task, link);
+	return 0;
+}
+
+/* After an exit the sandbox is empty, and its last bytes may still leave. Otherwise all stops now.
+ */
+static int end_network(struct task *task, struct error *err)
+{
+	int asked = supervise_ask(task->gateway,
+				  task->cause == TASK_EXIT ? MESSAGE_SETTLE : MESSAGE_CUT,
+				  cursor_of(NULL, 0), NULL, err);
+
+	return task->cause == TASK_EXIT ? asked : asked | fence_cut(task->fence, err);
+}
+
+enum task_cause task_serve(struct task *task, struct error *err)
+{
+	while (task->cause == TASK_RUNNING)
+		if (event_base_dispatch(task->base) != 0)
+			on_stopped(task, TASK_FAILURE, "the monitor's event loop failed");
+	/* The caller may go on running the loop, while it ends the workload. */
+	event_del(task->checkpoint);
+	event_del(task->deadline);
+	if (task->link_changed)
+		event_del(task->link_changed);
+	if (end_network(task, err) < 0 && !task->failure.text[0]) {
+		task->cause = TASK_FAILURE;
+		task->failure = *err;
+	}
+	*err = task->failure;
+	return task->cause;
+}
+
+json_t *monitor_ask_json(struct task *task, enum message_type type, struct cursor body,
+			 struct error *err)
+{
+	auto_buffer struct buffer reply = { 0 };
+	auto_json json_t *parsed = NULL;
+
+	if (supervise_ask(task->gateway, type, body, &reply, err) < 0)
+		return NULL;
+	parsed = json_loads(buffer_text(&reply), 0, NULL);
+	if (json_is_object(parsed))
+		return take_pointer(&parsed);
+	error_set(err, "the gateway sent a malformed reply");
+	return NULL;
+}
+
+/* The name and the log are free again before anyone who waits hears of the end. */
+static void dismantle(struct task *task, json_t *end, const char *failure)
+{
+	hostnews_free(take_pointer(&task->news));
+	supervise_free(take_pointer(&task->gateway));
+	registry_release(&task->entry);
+	logfile_release(&task->log);
+	control_close(take_pointer(&task->control), end, failure);
+}
+
+json_t *task_end(struct task *task, int exit_status, struct error *err)
+{
+	struct message_end end = { .cause = task->cause == TASK_RUNNING ? TASK_FAILURE
+									: (int)task->cause,
+				   .exit_status = exit_status };
+	json_t *outcome;
+
+	if (fence_read_counters(task->fence, end.counters, err) < 0)
+		end.cause = TASK_FAILURE;
+	outcome = monitor_ask_json(task, MESSAGE_END, cursor_of(&end, sizeof(end)), err);
+	if (outcome && logfile_sync(&task->log, err) < 0)
+		json_decref(take_pointer(&outcome));
+	dismantle(task, json_object_get(outcome, "end"),
+		  outcome ? "the task has ended" : err->text);
+	return outcome;
+}
+
+void task_free(struct task *task)
+{
+	if (!task)
+		return;
+	dismantle(task, NULL, "the task could not start");
+	for (struct event **event = (struct event *[]){ task->checkpoint, task->deadline,
+							task->link_changed, NULL };
+	     *event; event++)
+		event_free(*event);
+	if (task->base)
+		event_base_free(task->base);
+	fence_free(task->fence);
+	logfile_free(&task->log);
+	buffer_free(&task->certificate);
+	buffer_free(&task->trust_bundle);
+	plan_free(&task->plan);
+	free(task);
+}

@@ -1,0 +1,35 @@
+/* What the monitor holds, for the files that implement task.h. */
+#pragma once
+
+#include "gateway/log/logfile.h"
+#include "gateway/task/control.h"
+#include "gateway/task/hostnews.h"
+#include "gateway/task/registry.h"
+
+struct task {
+	struct plan plan;
+	struct registration entry;
+	struct logfile log;
+	time_t started;
+
+	struct event_base *base;
+	struct supervisor *gateway;
+	struct hostnews *news;
+	struct fence *fence;
+	struct control *control;
+	struct event *checkpoint, *deadline, *link_changed;
+	struct buffer certificate, trust_bundle;
+
+	enum task_cause cause;
+	struct error failure;
+};
+
+/* The ranges that the fence must steer to the gateway under this policy. The caller frees them. */
+must_check struct fence_steer *monitor_steers(const struct policy *policy, size_t *count);
+
+/* Sets the timer for --timeout and `limit lifetime`, which count from the task's start. */
+void monitor_arm_deadline(struct task *task);
+
+/* Asks the gateway, and parses its reply, which must be a JSON object. */
+must_check json_t *monitor_ask_json(struct task *task, enum message_type type, struct cursor body,
+				    struct error *err);

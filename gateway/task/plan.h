@@ -1,0 +1,44 @@
+/*
+ * All that a gateway starts with. The monitor gathers it from options and files before it forks, so
+ * the gateway inherits it and opens nothing. The signing key is loaded only after that.
+ */
+#pragma once
+
+#include "gateway/proxy/chain.h"
+#include "gateway/task/task.h"
+
+struct plan {
+	struct task_options *options;
+	char name[TASK_NAME_MAX + 1];
+	char id[17];
+	struct ip_range pool;
+	union ip_socket servers[RESOLVER_SERVERS_MAX]; /* from --resolver */
+	size_t server_count;
+
+	struct secrets secrets;
+	struct strings private_files; /* keys and secrets, which the workload must not see */
+	struct chain_plan chain;
+
+	/* What the task's CA may sign for. With none there is no CA. */
+	struct pattern *inspectable;
+	size_t inspectable_count;
+	struct buffer usual_roots, extra_roots;
+	struct strings root_files; /* from --upstream-ca, which the workload must not change */
+
+	uint64_t started_ms;
+};
+
+/* The plan must be freed either way. */
+must_check int plan_make(struct plan *plan, struct task_options *options, struct error *err);
+
+/* Whether a gateway with this plan has the secrets and the CA that a policy needs. */
+must_check int plan_check_policy(const struct plan *plan, const struct judge *judge,
+				 struct error *err);
+
+/* When --timeout or `limit lifetime` runs out, and which; TASK_RUNNING if neither is set. */
+enum task_cause plan_deadline(const struct plan *plan, const struct judge *judge,
+			      struct timeval *left);
+
+/* For the monitor, once the gateway has them. */
+void plan_forget_secrets(struct plan *plan);
+void plan_free(struct plan *plan);

@@ -1,0 +1,47 @@
+/*
+ * The monitor's hold on the gateway process. A gateway that is taken over can lie in its replies,
+ * and can get one digest signed for each checkpoint of its own task. For anything else that it
+ * sends, and for silence, it is killed.
+ */
+#pragma once
+
+#include "gateway/task/channel.h"
+#include "gateway/task/plan.h"
+
+#define SUPERVISE_REPLY_MAX (1 << 20)
+#define SUPERVISE_PATIENCE_SECONDS 15
+
+struct supervisor_events {
+	/* The gateway can go on no longer. It is not dead yet unless the cause is TASK_FAILURE. */
+	void (*stopped)(void *context, enum task_cause cause, const char *why);
+	void (*checkpoint_written)(void *context);
+	void *context;
+};
+
+struct supervisor;
+
+/* Forks the gateway. */
+must_check struct supervisor *supervise_start(struct plan *plan, int log_fd,
+					      const struct supervisor_events *events,
+					      struct error *err);
+
+/* From then on the gateway is heard between requests too. Takes the key, which may be NULL. */
+void supervise_watch(struct supervisor *supervisor, struct event_base *base, EVP_PKEY *key);
+
+/* A message that has no reply. A failure is reported through `stopped`. */
+void supervise_tell(struct supervisor *supervisor, enum message_type type, struct cursor body);
+
+/* A request. Waits for the reply, and appends it to `reply` unless that is NULL. */
+must_check int supervise_ask(struct supervisor *supervisor, enum message_type type,
+			     struct cursor body, struct buffer *reply, struct error *err);
+
+/* MESSAGE_START. Closes the sockets. */
+must_check int supervise_hand_over(struct supervisor *supervisor, int sockets[FENCE_SOCKET_COUNT],
+				   struct buffer *reply, struct error *err);
+
+/* Asks for a checkpoint without waiting, unless the last is still due: a log may stall for long. */
+void supervise_checkpoint(struct supervisor *supervisor,
+			  const uint64_t counters[FENCE_REFUSAL_COUNT]);
+
+/* Kills the gateway if it still runs, and reaps it. Takes NULL. */
+void supervise_free(struct supervisor *supervisor);
