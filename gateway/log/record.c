@@ -109,6 +109,11 @@ void record_destination(struct record *record, const struct destination *destina
 		record_number(record, "port", destination->port);
 }
 
+void record_members(struct record *record, const struct record *other)
+{
+	buffer_add_cursor(&record->members, buffer_view(&other->members));
+}
+
 void record_object(struct record *record, const char *key, const struct record *inner)
 {
 	record_print(inner, add_key(record, key));

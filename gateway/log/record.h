@@ -31,6 +31,9 @@ void record_json(struct record *record, const char *key, const json_t *value);
 /* `host` or `address`, and `port` unless it is 0. */
 void record_destination(struct record *record, const struct destination *destination);
 
+/* All the members of `other`. */
+void record_members(struct record *record, const struct record *other);
+
 /* An object of the members of `inner`. */
 void record_object(struct record *record, const char *key, const struct record *inner);
 

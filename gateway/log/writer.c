@@ -84,12 +84,12 @@ static void begin_line(struct log *log, const struct record *record, const struc
 		       struct record *line)
 {
 	log_stamp(log, line, "time", time);
-	buffer_add_cursor(&line->members, buffer_view(&log->identity.members));
+	record_members(line, &log->identity);
 	record_number(line, "seq", log->seq);
 	record_text(line, "event", record->event);
 	if (record->flow)
 		record_number(line, "flow", record->flow);
-	buffer_add_cursor(&line->members, buffer_view(&record->members));
+	record_members(line, record);
 	if (log->seq)
 		record_hex(line, "prev", cursor_of(log->prev, sizeof(log->prev)));
 	line->members.memory[0] = '{';

@@ -4,27 +4,32 @@
 
 #define RAW_MAX 256
 
-void attempt_allow(struct proxy *proxy, struct record *record, const struct verdict *verdict)
+void attempt_allow(struct proxy *proxy, const struct record *facts, const struct verdict *verdict)
 {
-	record_text(record, "verdict", "allow");
-	record_text(record, "rule", verdict->rule);
-	record_flag(record, "audit", verdict->audit);
-	log_add(proxy->log, record);
+	auto_record struct record record = { facts->event, facts->flow };
+
+	record_text(&record, "verdict", "allow");
+	record_members(&record, facts);
+	record_text(&record, "rule", verdict->rule);
+	record_flag(&record, "audit", verdict->audit);
+	log_add(proxy->log, &record);
 	proxy->tally.allowed++;
 }
 
-void attempt_deny(struct proxy *proxy, struct record *record, const struct denial *denial,
+void attempt_deny(struct proxy *proxy, const struct record *facts, const struct denial *denial,
 		  const struct destination *to, const struct judged_request *request)
 {
+	auto_record struct record record = { facts->event, facts->flow };
 	auto_buffer struct buffer cure = { 0 };
 	struct tally_denied *entry;
 
-	record_text(record, "verdict", "deny");
-	record_text(record, "reason", reason_name(denial->reason));
-	record_text(record, "rule", denial->rule);
-	record_text(record, "limit", denial->limit);
-	record_text(record, "detail", denial->detail);
-	fold_denial(proxy->folder, record, denial->reason);
+	record_text(&record, "verdict", "deny");
+	record_text(&record, "reason", reason_name(denial->reason));
+	record_members(&record, facts);
+	record_text(&record, "rule", denial->rule);
+	record_text(&record, "limit", denial->limit);
+	record_text(&record, "detail", denial->detail);
+	fold_denial(proxy->folder, &record, denial->reason);
 
 	entry = tally_deny(&proxy->tally, attempt_target(to).text, denial->reason, 1);
 	if (entry && to && judge_suggest_rule(denial->reason, to, request, &cure) &&

@@ -20,11 +20,11 @@ static inline struct denial denial_at_limit(const char *limit)
 	return (struct denial){ .reason = REASON_LIMIT, .limit = limit };
 }
 
-/* Adds the verdict to the record and queues it. The caller commits the log before a byte leaves. */
-void attempt_allow(struct proxy *proxy, struct record *record, const struct verdict *verdict);
+/* Queues the facts with the verdict. The caller commits the log before a byte leaves. */
+void attempt_allow(struct proxy *proxy, const struct record *facts, const struct verdict *verdict);
 
-/* Adds the verdict to the record and writes it. `to` and `request` may be NULL. */
-void attempt_deny(struct proxy *proxy, struct record *record, const struct denial *denial,
+/* Writes the facts with the verdict. `to` and `request` may be NULL. */
+void attempt_deny(struct proxy *proxy, const struct record *facts, const struct denial *denial,
 		  const struct destination *to, const struct judged_request *request);
 
 /* Adds bytes that should have been a name. */
