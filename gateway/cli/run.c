@@ -1,0 +1,193 @@
+#include "base/units.h"
+#include "gateway/cli/commands.h"
+#include "gateway/cli/task_options.h"
+#include "gateway/runtime/sandbox/sandbox.h"
+
+#define PIDS_MAX 4194304 /* the kernel's own */
+
+enum {
+	RUN_DENIED = 123,
+	RUN_OUT_OF_TIME = 124,
+	RUN_FAILED = 125,
+};
+
+static const struct option_spec run_specs[] = {
+	{ "timeout", "TIME", "end the command after this long, such as 60s or 2h" },
+	{ "memory", "SIZE", "the most memory for all its processes, such as 1GiB" },
+	{ "pids", "COUNT", "the most processes and threads at once" },
+	{ "env", "NAME[=VALUE]", "set a variable, or pass on yours", .repeats = true },
+	{ "ro", "PATH", "share a file or folder, read-only", .repeats = true },
+	{ "rw", "PATH", "share a file or folder, writable", .repeats = true },
+	{ "fail-on-deny", NULL, "exit with 123 if the command succeeded but something was denied" },
+	{ 0 },
+};
+
+static const struct option_set options_run = { "Sandbox", run_specs };
+
+struct run {
+	const struct args *args;
+	struct task_options options;
+	struct sandbox *sandbox;
+	struct task *task;
+};
+
+static int parse_count(struct cursor text, uint64_t *count, struct error *err)
+{
+	if (!cursor_decimal(&text, PIDS_MAX, count) || text.size)
+		return error_set(err, "expected a whole number of at most %d", PIDS_MAX);
+	return 0;
+}
+
+static int load_limit(const struct args *args, const char *name,
+		      int (*parse)(struct cursor, uint64_t *, struct error *), uint64_t *limit,
+		      struct error *err)
+{
+	const char *text = args_value(args, name);
+
+	if (text && parse(cursor_of_text(text), limit, err) < 0)
+		return error_prefix(err, "--%s %s", name, text);
+	if (text && !*limit)
+		return error_set(err, "--%s must be above zero; for no limit, leave it out", name);
+	return 0;
+}
+
+/* The earlier of the timeout and the policy's lifetime, or 0. */
+static uint64_t time_limit(const struct task_options *options)
+{
+	uint64_t lifetime = judge_limit(&options->judge, LIMIT_LIFETIME);
+
+	if (lifetime == JUDGE_NO_LIMIT || (options->timeout_ms && options->timeout_ms < lifetime))
+		return options->timeout_ms;
+	return lifetime;
+}
+
+static int load_options(struct run *run, struct sandbox_options *sandbox, struct error *err)
+{
+	const struct args *args = run->args;
+
+	*sandbox = (struct sandbox_options){
+		.command = &args->operands,
+		.readable = args_values(args, "ro"),
+		.writable = args_values(args, "rw"),
+		.environment = args_values(args, "env"),
+		.secrets = &run->options.secrets,
+	};
+	if (options_load_task(args, &run->options, err) < 0 ||
+	    load_limit(args, "timeout", units_parse_duration, &run->options.timeout_ms, err) < 0 ||
+	    load_limit(args, "memory", units_parse_size, &sandbox->memory, err) < 0 ||
+	    load_limit(args, "pids", parse_count, &sandbox->pids, err) < 0)
+		return -1;
+	sandbox->time_limit_ms = time_limit(&run->options);
+	run->options.command = mem_check(json_array());
+	for (size_t i = 0; i < args->operands.count; i++)
+		json_array_append_new(run->options.command, json_of_text(args->operands.items[i]));
+	return 0;
+}
+
+static int start_task(struct run *run, struct error *err)
+{
+	struct sandbox_options options;
+
+	if (load_options(run, &options, err) < 0)
+		return -1;
+	run->sandbox = sandbox_new(&options, err);
+	if (!run->sandbox)
+		return -1;
+	run->task = task_open(&run->options, err);
+	if (!run->task || sandbox_guard(run->sandbox, run->task, err) < 0)
+		return -1;
+	return task_start(run->task, &(struct fence_link){ .kind = FENCE_NEW }, err);
+}
+
+/* Fills err for TASK_LOG_FULL and TASK_FAILURE. */
+static enum task_cause serve(struct run *run, struct sandbox_result *result, struct error *err)
+{
+	struct error start_fault;
+	bool started = sandbox_start(run->sandbox, run->task, &start_fault) == 0;
+	enum task_cause cause;
+
+	if (!started)
+		task_stop(run->task, TASK_FAILURE);
+	cause = task_serve(run->task, err);
+	sandbox_end(run->sandbox, result);
+	if (!started)
+		*err = start_fault;
+	else if (result->status < 0 && result->out_of_memory)
+		error_format(err, "--memory is too small for the sandbox to start; raise it");
+	else if (result->status < 0 && result->fault.text[0])
+		*err = result->fault;
+	return cause;
+}
+
+static void report(const struct run *run, enum task_cause cause,
+		   const struct sandbox_result *result, const json_t *outcome)
+{
+	if (result->status >= 0 && result->fault.text[0]) {
+		cli_message("%s", result->fault.text);
+		return;
+	}
+	if (run->options.quiet)
+		return;
+	if (cause == TASK_TIMEOUT)
+		cli_message("the command timed out after %s", args_value(run->args, "timeout"));
+	if (cause == TASK_LIFETIME)
+		cli_message("the policy's lifetime ran out");
+	if (cause == TASK_STOPPED)
+		cli_message("the task was stopped");
+	if (result->out_of_memory)
+		cli_message("a process was killed for passing --memory %s",
+			    args_value(run->args, "memory"));
+	cli_print_outcome(outcome, task_log_path(run->task));
+}
+
+static int finish_task(struct run *run)
+{
+	auto_json json_t *outcome = NULL;
+	struct sandbox_result result;
+	struct error err, end_fault;
+	enum task_cause cause = serve(run, &result, &err);
+
+	outcome = task_end(run->task, result.status, &end_fault);
+	if (cause == TASK_FAILURE || cause == TASK_LOG_FULL)
+		return cli_fail(&err, RUN_FAILED);
+	if (!outcome)
+		return cli_fail(&end_fault, RUN_FAILED);
+	report(run, cause, &result, outcome);
+	if (cause == TASK_TIMEOUT || cause == TASK_LIFETIME)
+		return RUN_OUT_OF_TIME;
+	if (result.status == 0 && args_flag(run->args, "fail-on-deny") &&
+	    cli_outcome_has_denial(outcome))
+		return RUN_DENIED;
+	return result.status < 0 ? RUN_FAILED : result.status;
+}
+
+static int run_main(const struct args *args)
+{
+	struct run run = { .args = args };
+	struct error err;
+	int status = start_task(&run, &err) < 0 ? cli_fail(&err, RUN_FAILED) : finish_task(&run);
+
+	task_free(run.task);
+	sandbox_free(run.sandbox);
+	task_options_free(&run.options);
+	return status;
+}
+
+const struct command command_run = {
+	.name = "run",
+	.operands = "-- COMMAND...",
+	.summary = "Run a command in a sandbox whose only network is the gateway",
+	.details =
+		"The command sees /usr, /etc and /opt read-only, an empty /tmp and home, and the "
+		"working folder, which it may change. It gets none of your variables but PATH, TERM "
+		"and the locale.\n\n"
+		"The exit status is the command's own, or 128+N for a signal; 123 for "
+		"--fail-on-deny; 124 when time ran out; 125 when outgate itself failed; 126 or 127 "
+		"when the command could not be run.",
+	.sets = { &options_policy, &options_judge, &options_task, &options_run },
+	.least_operands = 1,
+	.most_operands = COMMAND_ANY_NUMBER,
+	.wraps_command = true,
+	.usage_status = RUN_FAILED,
+	.run = run_main,
+};

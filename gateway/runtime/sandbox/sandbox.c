@@ -1,0 +1,305 @@
+#include "gateway/runtime/sandbox/sandbox.h"
+
+#include <poll.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "gateway/runtime/sandbox/environment.h"
+#include "gateway/runtime/sandbox/guard.h"
+#include "gateway/runtime/sandbox/launch.h"
+#include "gateway/runtime/sandbox/stub.h"
+#include "gateway/runtime/sandbox/supplies.h"
+
+#define GRACE_MS 2000
+
+enum {
+	WATCH_CHANNEL,
+	WATCH_SIGNALS,
+	WATCH_EXIT,
+	WATCH_COUNT
+};
+
+struct sandbox {
+	struct launch launch;
+	struct strings given_environment;
+	uint64_t time_limit_ms;
+	struct task *task;
+	struct event *watches[WATCH_COUNT];
+	pid_t child; /* bubblewrap; 0 unless it is there to be reaped */
+	int child_fd, command_fd; /* pidfds; the command has one once it has started */
+	int channel;
+	int exec_error;
+	struct buffer complaint; /* what the set-up wrote to standard error */
+};
+
+/* A folder's descriptor leads, by "..", to all of the host. */
+static int check_streams(struct error *err)
+{
+	struct stat stream;
+
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fstat(fd, &stream) == 0 && S_ISDIR(stream.st_mode))
+			return error_set(err, "descriptor %d is a folder; redirect it to a file",
+					 fd);
+	return 0;
+}
+
+/* Before Linux 5.14, RLIMIT_NPROC also counts the user's processes outside the sandbox. */
+static int check_pids(uint64_t pids, struct error *err)
+{
+	struct utsname system;
+
+	if (pids && uname(&system) == 0 && strverscmp(system.release, "5.14") < 0)
+		return error_set(err, "--pids cannot be enforced on Linux %s; it takes 5.14",
+				 system.release);
+	return 0;
+}
+
+static int prepare(struct sandbox *sandbox, const struct sandbox_options *options,
+		   struct error *err)
+{
+	struct launch *launch = &sandbox->launch;
+	struct view_request request = {
+		.readable = options->readable,
+		.writable = options->writable,
+		.caller_homes = &launch->account.caller_homes,
+		.home = launch->account.home,
+	};
+
+	if (check_streams(err) < 0 || check_pids(options->pids, err) < 0 ||
+	    environment_add_given(&sandbox->given_environment, options->environment,
+				  options->secrets, err) < 0 ||
+	    view_init(&launch->view, &request, err) < 0 ||
+	    supplies_add_basics(&launch->view, &launch->account, err) < 0)
+		return -1;
+	launch->bubblewrap = launch_find_bubblewrap(&launch->view, err);
+	if (launch->bubblewrap < 0)
+		return -1;
+	if (options->memory)
+		launch->cgroup = cgroup_create(options->memory, err);
+	return options->memory && !launch->cgroup ? -1 : 0;
+}
+
+struct sandbox *sandbox_new(const struct sandbox_options *options, struct error *err)
+{
+	struct sandbox *sandbox = mem_alloc(sizeof(*sandbox));
+
+	*sandbox = (struct sandbox){
+		.launch = { .command = options->command, .pids = options->pids, .bubblewrap = -1 },
+		.time_limit_ms = options->time_limit_ms,
+		.child_fd = -1,
+		.command_fd = -1,
+		.channel = -1,
+	};
+	account_init(&sandbox->launch.account);
+	signals_init(&sandbox->launch.signals);
+	if (prepare(sandbox, options, err) == 0)
+		return sandbox;
+	sandbox_free(sandbox);
+	return NULL;
+}
+
+int sandbox_guard(struct sandbox *sandbox, const struct task *task, struct error *err)
+{
+	auto_with(strings_free) struct strings hidden = { 0 }, steering = { 0 };
+	struct view *view = &sandbox->launch.view;
+
+	task_hidden_paths(task, &hidden);
+	task_steering_paths(task, &steering);
+	for (size_t i = 0; i < hidden.count; i++)
+		if (guard_hide(view, hidden.items[i], err) < 0)
+			return -1;
+	for (size_t i = 0; i < steering.count; i++)
+		if (guard_lock(view, steering.items[i], GUARD_IGNORE, err) < 0)
+			return -1;
+	return guard_git(view, err);
+}
+
+/* Takes one packet, if there is one. */
+static ssize_t read_channel(struct sandbox *sandbox)
+{
+	_Alignas(struct cmsghdr) char space[CMSG_SPACE(sizeof(int))];
+	union {
+		struct stub_report report;
+		char text[sizeof(struct error)];
+	} packet;
+	struct iovec data = { &packet, sizeof(packet) };
+	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1 };
+	bool started = sandbox->command_fd >= 0;
+	ssize_t size;
+
+	if (!started) {
+		message.msg_control = space;
+		message.msg_controllen = CMSG_LEN(sizeof(int));
+	}
+	size = recvmsg(sandbox->channel, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	if (size > 0 && CMSG_FIRSTHDR(&message))
+		memcpy(&sandbox->command_fd, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(int));
+	else if (size == sizeof(packet.report) && !packet.report.zero)
+		sandbox->exec_error = packet.report.error;
+	else if (size > 0 && !started && sandbox->complaint.size < sizeof(packet))
+		buffer_add(&sandbox->complaint, packet.text, (size_t)size);
+	return size;
+}
+
+/* The channel comes first, so that a signal for a command that has started is never kept back. */
+static void on_news(evutil_socket_t fd, short what, void *context)
+{
+	struct sandbox *sandbox = context;
+
+	(void)fd, (void)what;
+	if (sandbox->command_fd < 0 && (read_channel(sandbox) == 0 || sandbox->command_fd >= 0))
+		event_del(sandbox->watches[WATCH_CHANNEL]);
+	signals_pass_on(&sandbox->launch.signals, sandbox->command_fd, sandbox->child);
+}
+
+static bool has_exited(const struct sandbox *sandbox, int patience_ms)
+{
+	struct pollfd child = { .fd = sandbox->child_fd, .events = POLLIN };
+
+	return poll(&child, 1, patience_ms) > 0;
+}
+
+static void read_until_started(struct sandbox *sandbox)
+{
+	while (sandbox->command_fd < 0 && read_channel(sandbox) > 0)
+		continue;
+}
+
+static void on_exit_of_child(evutil_socket_t fd, short what, void *context)
+{
+	struct sandbox *sandbox = context;
+
+	(void)fd, (void)what;
+	read_until_started(sandbox);
+	event_del(sandbox->watches[WATCH_EXIT]);
+	task_stop(sandbox->task, sandbox->command_fd >= 0 ? TASK_EXIT : TASK_FAILURE);
+}
+
+static int watch(struct sandbox *sandbox, int which, int fd, event_callback_fn callback)
+{
+	sandbox->watches[which] = mem_check(event_new(task_event_base(sandbox->task), fd,
+						      EV_READ | EV_PERSIST, callback, sandbox));
+	return event_add(sandbox->watches[which], NULL);
+}
+
+int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
+{
+	struct launch *launch = &sandbox->launch;
+	pid_t child;
+
+	sandbox->task = task;
+	launch->netns = fence_sandbox_fd(task_fence(task));
+	supplies_add_trust(&launch->view, task_trust_bundle(task));
+	environment_add_basics(&launch->environment, launch->account.home);
+	task_environment(task, SUPPLIES_BUNDLE, &launch->environment);
+	for (size_t i = 0; i < sandbox->given_environment.count; i++)
+		strings_add(&launch->environment, sandbox->given_environment.items[i]);
+	if (signals_catch(&launch->signals, sandbox->time_limit_ms, err) < 0)
+		return -1;
+	child = launch_start(launch, &sandbox->channel, err);
+	if (child < 0)
+		return -1;
+	view_free(&launch->view);
+	sandbox->child = child;
+	sandbox->child_fd = pidfd_open(child, 0);
+	if (sandbox->child_fd < 0 || watch(sandbox, WATCH_CHANNEL, sandbox->channel, on_news) < 0 ||
+	    watch(sandbox, WATCH_SIGNALS, launch->signals.fd, on_news) < 0 ||
+	    watch(sandbox, WATCH_EXIT, sandbox->child_fd, on_exit_of_child) < 0)
+		return error_errno(err, "cannot watch the sandbox");
+	return 0;
+}
+
+static int end_and_reap(struct sandbox *sandbox)
+{
+	int status = 0;
+
+	read_until_started(sandbox);
+	if (pidfd_send_signal(sandbox->command_fd, SIGTERM, NULL, 0) == 0)
+		pidfd_send_signal(sandbox->command_fd, SIGCONT, NULL, 0);
+	if (!has_exited(sandbox, sandbox->command_fd >= 0 ? GRACE_MS : 0))
+		kill(sandbox->child, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(sandbox->child, &status, 0));
+	sandbox->child = 0;
+	read_until_started(sandbox);
+	read_channel(sandbox);
+	signals_reclaim_terminal(&sandbox->launch.signals);
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static void explain_setup(struct sandbox *sandbox, int status, struct error *fault)
+{
+	const char *text = buffer_text(&sandbox->complaint);
+	struct cursor line = cursor_of(text, strcspn(text, "\n"));
+
+	if (cursor_accept(&line, "bwrap: "))
+		error_format(fault,
+			     "bubblewrap could not start the sandbox: %.*s; it must be version 0.8 "
+			     "or later, and be allowed to make user namespaces (`outgate doctor`)",
+			     (int)line.size, line.data);
+	else if (line.size)
+		error_format(fault, "%.*s", (int)line.size, line.data);
+	else
+		error_format(fault, "bubblewrap ended with status %d before the command started",
+			     status);
+}
+
+static void explain_exec(const struct sandbox *sandbox, struct error *fault)
+{
+	error_format(
+		fault, "cannot run %s: %s%s", sandbox->launch.command->items[0],
+		strerror(sandbox->exec_error),
+		sandbox->exec_error == ENOENT
+			? "; if it lies outside /usr, /opt and the working folder, share it with --ro"
+			: "");
+}
+
+static void unwatch(struct sandbox *sandbox)
+{
+	for (size_t i = 0; i < WATCH_COUNT; i++)
+		if (sandbox->watches[i])
+			event_free(take_pointer(&sandbox->watches[i]));
+}
+
+void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result)
+{
+	int status;
+
+	*result = (struct sandbox_result){ .status = -1 };
+	unwatch(sandbox);
+	if (!sandbox->child)
+		return;
+	status = end_and_reap(sandbox);
+	result->out_of_memory = sandbox->launch.cgroup && cgroup_has_killed(sandbox->launch.cgroup);
+	if (sandbox->command_fd < 0) {
+		explain_setup(sandbox, status, &result->fault);
+		return;
+	}
+	result->status = status;
+	if (sandbox->exec_error)
+		explain_exec(sandbox, &result->fault);
+}
+
+void sandbox_free(struct sandbox *sandbox)
+{
+	struct sandbox_result ignored;
+
+	if (!sandbox)
+		return;
+	sandbox_end(sandbox, &ignored);
+	cleanup_close(&sandbox->child_fd);
+	cleanup_close(&sandbox->command_fd);
+	cleanup_close(&sandbox->channel);
+	cleanup_close(&sandbox->launch.bubblewrap);
+	buffer_free(&sandbox->complaint);
+	strings_free(&sandbox->given_environment);
+	strings_free(&sandbox->launch.environment);
+	cgroup_free(sandbox->launch.cgroup);
+	signals_free(&sandbox->launch.signals);
+	view_free(&sandbox->launch.view);
+	account_free(&sandbox->launch.account);
+	free(sandbox);
+}
