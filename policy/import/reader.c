@@ -1,0 +1,98 @@
+#include "policy/import/reader.h"
+
+#include "base/file.h"
+
+int import_load(struct import *import, const char *path, struct buffer *text,
+		struct import_place *place, struct error *err)
+{
+	bool piped = strcmp(path, "-") == 0;
+	auto_buffer struct buffer raw = { 0 };
+	struct cursor rest;
+	uint8_t byte;
+
+	strings_add(&import->files, piped ? "standard input" : path);
+	*place = (struct import_place){ import->files.items[import->files.count - 1] };
+	if ((piped ? file_read_fd(STDIN_FILENO, place->file, IMPORT_FILE_SIZE_MAX, &raw, err)
+		   : file_read(path, IMPORT_FILE_SIZE_MAX, &raw, err)) < 0)
+		return -1;
+	rest = cursor_of(buffer_text(&raw), raw.size);
+	cursor_accept(&rest, "\xef\xbb\xbf");
+	while (rest.size) {
+		if (cursor_accept(&rest, "\r\n") || cursor_accept(&rest, "\r"))
+			byte = '\n';
+		else if (cursor_accept(&rest, "\xc2\xa0"))
+			byte = ' ';
+		else if (!cursor_u8(&rest, &byte) || !byte)
+			return import_fail(*place, "this is UTF-16 or binary; save it as UTF-8",
+					   err);
+		buffer_add(text, &byte, 1);
+	}
+	return 0;
+}
+
+bool import_next_line(struct cursor *text, struct import_place *place, struct cursor *line)
+{
+	if (!cursor_split(text, '\n', line))
+		return false;
+	place->line++;
+	return true;
+}
+
+bool import_is_blank(uint8_t byte)
+{
+	return byte == ' ' || byte == '\t';
+}
+
+static bool is_in_word(uint8_t byte)
+{
+	return !import_is_blank(byte);
+}
+
+bool import_next_word(struct cursor *line, struct cursor *word)
+{
+	cursor_span(line, import_is_blank);
+	if (!line->size || line->data[0] == '#')
+		return false;
+	*word = cursor_span(line, is_in_word);
+	return true;
+}
+
+struct cursor import_trim(struct cursor text)
+{
+	cursor_span(&text, import_is_blank);
+	while (text.size && import_is_blank(text.data[text.size - 1]))
+		text.size--;
+	if (text.size >= 2 && strchr("\"'", text.data[0]) &&
+	    text.data[0] == text.data[text.size - 1])
+		return cursor_of(text.data + 1, text.size - 2);
+	return text;
+}
+
+bool import_contains(struct cursor text, const char *part)
+{
+	return text.size && memmem(text.data, text.size, part, strlen(part));
+}
+
+static void remark(struct import *import, struct import_place place, bool lost, const char *text)
+{
+	import->remarks = mem_grow(import->remarks, import->remark_count, sizeof(*import->remarks));
+	import->remarks[import->remark_count++] =
+		(struct import_remark){ place, lost, mem_strdup(text) };
+}
+
+void import_note(struct import *import, struct import_place place, const char *text)
+{
+	remark(import, place, false, text);
+}
+
+void import_lose(struct import *import, struct import_place place, const char *text)
+{
+	remark(import, place, true, text);
+}
+
+int import_fail(struct import_place place, const char *text, struct error *err)
+{
+	if (!place.line)
+		return error_set(err, "%s: %s", place.file, text);
+	return error_set(err, "%s:%u: %s", place.file, place.line, text);
+}

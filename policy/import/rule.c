@@ -1,0 +1,191 @@
+/* From a pattern or a URL to a rule. No message here repeats its input. */
+#include "policy/guard.h"
+#include "policy/import/reader.h"
+
+static bool is_loopback(const struct pattern *pattern)
+{
+	if (pattern->kind == PATTERN_RANGE)
+		return guard_classify(&pattern->range.first, NULL) == GUARD_HOST;
+	return strcmp(pattern->name.text, "localhost") == 0;
+}
+
+const char *import_add(struct import *import, struct import_place place, bool deny,
+		       const struct pattern *pattern, const char *ports, struct error *scratch)
+{
+	auto_free char *statement = NULL;
+	struct policy *trial;
+	int result;
+
+	if (!deny && is_loopback(pattern))
+		return "a sandbox has its own loopback; the host's is " NAME_OF_HOST ":PORT";
+	if (import->rule_count > IMPORT_RULES_MAX)
+		return NULL; /* import_files() refuses the whole */
+	statement = mem_printf("%s %s%s%s", deny ? "deny" : "allow", pattern_format(pattern).text,
+			       ports ? ":" : "", ports ? ports : "");
+	trial = policy_new();
+	result = policy_add_statement(trial, "as a rule", statement, scratch);
+	policy_free(trial);
+	if (result < 0)
+		return scratch->text;
+	import->rules = mem_grow(import->rules, import->rule_count, sizeof(*import->rules));
+	import->rules[import->rule_count++] =
+		(struct import_rule){ place, deny, *pattern, take_pointer(&statement) };
+	return NULL;
+}
+
+/* Splits HOST[:PORT]. The port is 0 if there is none. */
+static bool split_port(struct cursor *host, uint64_t *port)
+{
+	const uint8_t *colon = host->size ? memrchr(host->data, ':', host->size) : NULL;
+	struct cursor digits;
+
+	*port = 0;
+	if (!colon || host->data[host->size - 1] == ']')
+		return true;
+	digits = cursor_of(colon + 1, (size_t)(host->data + host->size - colon) - 1);
+	host->size = (size_t)(colon - host->data);
+	return cursor_decimal(&digits, UINT16_MAX, port) && !digits.size && *port;
+}
+
+static bool parse_host(struct cursor host, struct pattern *pattern)
+{
+	struct destination destination;
+	struct error unused;
+
+	*pattern = (struct pattern){ PATTERN_EXACT };
+	if (!destination_parse(host, 0, &destination))
+		return name_parse_unicode(host, &pattern->name, &unused) == 0;
+	pattern->name = destination.name;
+	if (!destination.name.size) {
+		pattern->kind = PATTERN_RANGE;
+		pattern->range = ip_range_of(&destination.address,
+					     (unsigned int)ip_size(&destination.address) * 8);
+	}
+	return !destination.port;
+}
+
+static const char *parse_pattern(const struct import_dialect *dialect, struct cursor text,
+				 struct pattern *pattern)
+{
+	bool star = cursor_accept(&text, "*."), dot = !star && cursor_accept(&text, ".");
+
+	if (star && !dialect->has_star)
+		return "that tool gives *. no meaning; it spells a domain's subdomains .example.com";
+	if (dot && !dialect->has_dot)
+		return "that tool gives a leading dot no meaning; it spells subdomains *.example.com";
+	if (import_contains(text, "*"))
+		return "a wildcard can stand only for whole labels at the start; list the names";
+	if (!parse_host(text, pattern) || (pattern->kind == PATTERN_RANGE && (star || dot)))
+		return "this is not a host name or an address";
+	if (pattern->kind == PATTERN_RANGE || is_loopback(pattern))
+		return NULL;
+	/* A lone word is more likely a title, or a password in the wrong file, than a host. */
+	if (!star && !dot && !strchr(pattern->name.text, '.'))
+		return "a word without a dot is not taken for a host; if it is one, add it by hand";
+	if (star)
+		pattern->kind = PATTERN_BELOW;
+	else if (dot || dialect->plain_is_tree)
+		pattern->kind = PATTERN_TREE;
+	return NULL;
+}
+
+int import_pattern(struct import *import, struct import_place place,
+		   const struct import_dialect *dialect, bool deny, struct cursor text,
+		   struct error *err)
+{
+	struct pattern pattern = { PATTERN_ANY };
+	const char *ports = dialect->ports, *why = NULL;
+	auto_free char *own_port = NULL;
+	struct error scratch;
+	uint64_t port;
+
+	if (!split_port(&text, &port))
+		why = "this is not a host with a port from 1 to 65535";
+	else if (port && !dialect->has_ports)
+		why = "that tool takes no port in a pattern";
+	else if (!deny || !cursor_is(text, "*"))
+		why = parse_pattern(dialect, text, &pattern);
+	if (port)
+		ports = own_port = mem_printf("%u", (unsigned int)port);
+	else if (deny)
+		ports = NULL;
+	if (!why)
+		why = import_add(import, place, deny, &pattern, ports, &scratch);
+	if (why && deny) {
+		auto_free char *message = mem_printf("this denial cannot be kept: %s", why);
+
+		return import_fail(place, message, err);
+	}
+	if (why)
+		import_lose(import, place, why);
+	return 0;
+}
+
+static bool is_in_authority(uint8_t byte)
+{
+	return !strchr("/?#\\", byte);
+}
+
+/* What follows the last @, or all of it. */
+static struct cursor after_credentials(struct cursor text)
+{
+	struct cursor dropped;
+
+	while (cursor_until(&text, '@', &dropped))
+		continue;
+	return text;
+}
+
+/*
+ * A password with an unescaped / ends the authority early (RFC 3986, 3.2), and its first part would
+ * be printed as the host. An @ in a true path, as in /@scope/ or /feed@Local/, has no host after
+ * it.
+ */
+static bool hides_a_host(struct cursor host, struct cursor path)
+{
+	struct cursor later = after_credentials(path), segment;
+
+	if (later.size == path.size)
+		return false;
+	segment = cursor_span(&later, is_in_authority);
+	return import_contains(segment, ".") || import_contains(segment, ":") ||
+	       !import_contains(host, ".");
+}
+
+static const char *add_url(struct import *import, struct import_place place, struct cursor url,
+			   struct error *scratch)
+{
+	struct cursor scheme, host;
+	struct pattern pattern;
+	char ports[sizeof("65535")];
+	uint64_t port;
+
+	if (!cursor_until(&url, ':', &scheme) || !cursor_accept(&url, "//") ||
+	    !(cursor_is_nocase(scheme, "https") || cursor_is_nocase(scheme, "http")))
+		return "this is not an http or https URL";
+	host = after_credentials(cursor_span(&url, is_in_authority));
+	if (hides_a_host(host, url))
+		return "the URL's host is unclear; percent-encode any / ? or # in its password";
+	if (import_contains(host, "$"))
+		return "the URL's host comes from a variable";
+	if (!split_port(&host, &port) || !parse_host(host, &pattern))
+		return "the URL has no valid host and port";
+	if (!port)
+		port = cursor_is_nocase(scheme, "https") ? 443 : 80;
+	snprintf(ports, sizeof(ports), "%u", (uint16_t)port);
+	return import_add(import, place, false, &pattern, ports, scratch);
+}
+
+void import_url(struct import *import, struct import_place place, struct cursor url)
+{
+	static const char *const local[] = { "file:", "cdrom:", "copy:", "/", "./", "../", "~" };
+	struct error scratch;
+	const char *why;
+
+	for (size_t i = 0; i < ARRAY_SIZE(local); i++)
+		if (cursor_accept(&url, local[i]))
+			return;
+	why = add_url(import, place, url, &scratch);
+	if (why)
+		import_lose(import, place, why);
+}
