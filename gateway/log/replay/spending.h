@@ -1,0 +1,19 @@
+/* What one task would have spent of the budgets in other terms. Zeroed is nothing. */
+#pragma once
+
+#include "gateway/log/read/map.h"
+#include "gateway/log/replay/rejudge.h"
+
+struct spending {
+	int64_t started; /* 0 if the log does not say */
+	uint64_t sent, logged_bytes, open_flows;
+	struct map names, allowances;
+};
+
+/* For an attempt that the rules allow: denied if a limit would have been reached by then. */
+struct outcome spending_admit(struct spending *spending, const struct retrial *retrial);
+
+/* Charges what a `close` record says was sent: denied if a budget would have cut the flow. */
+struct outcome spending_close(struct spending *spending, const struct retrial *retrial);
+
+void spending_free(struct spending *spending);
