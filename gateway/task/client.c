@@ -1,0 +1,118 @@
+#include "gateway/task/client.h"
+
+#include <poll.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "gateway/task/control.h"
+#include "gateway/task/registry.h"
+
+#define REPLY_MAX CONTROL_REQUEST_MAX
+/* A task holds its name a moment before it listens. */
+#define STARTING_WAIT_MS 10000
+#define STARTING_RETRY_MS 2
+
+static int connect_to_task(const char *name, struct error *err)
+{
+	for (uint64_t deadline = units_now_ms() + STARTING_WAIT_MS;;) {
+		auto_close int folder = registry_open(name, err), fd = -1;
+		struct sockaddr_un address = registry_socket(folder);
+
+		if (folder < 0)
+			return -1;
+		fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+		if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
+			return take_fd(&fd);
+		if (errno != ENOENT && errno != ECONNREFUSED)
+			return error_errno(err, "cannot reach the task %s", name);
+		if (units_now_ms() > deadline) {
+			errno = EAGAIN;
+			return error_set(err, "the task %s is still starting; try again", name);
+		}
+		poll(NULL, 0, STARTING_RETRY_MS);
+	}
+}
+
+/* A descriptor that is readable once the monitor has exited, or -1 if we cannot see the monitor. */
+static int watch_monitor(int fd)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ? -1
+									 : pidfd_open(peer.pid, 0);
+}
+
+/* A task that is ending replies without reading, so a failed send decides nothing. */
+static void send_request(int fd, const json_t *request)
+{
+	auto_free char *text = mem_check(json_dumps(request, JSON_COMPACT));
+
+	for (struct cursor rest = cursor_of_text(text); rest.size;) {
+		ssize_t sent = TEMP_FAILURE_RETRY(send(fd, rest.data, rest.size, MSG_NOSIGNAL));
+
+		if (sent < 0 || !cursor_skip(&rest, (size_t)sent))
+			break;
+	}
+	shutdown(fd, SHUT_WR);
+}
+
+static json_t *receive_reply(int fd, const char *name, struct error *err)
+{
+	auto_buffer struct buffer text = { 0 };
+	json_t *reply;
+
+	/* For the same reason, a whole reply may be followed by a reset. */
+	if (file_read_fd(fd, "the task's reply", REPLY_MAX, &text, err) < 0 && errno != ECONNRESET)
+		return NULL;
+	reply = json_loads(buffer_text(&text), 0, NULL);
+	if (reply)
+		return reply;
+	errno = ECANCELED;
+	error_set(err, "the task %s died without an answer, so its log has no end record", name);
+	return NULL;
+}
+
+static bool awaits_end(const json_t *request)
+{
+	const char *command = json_get_text(request, "command");
+
+	return command && (strcmp(command, "stop") == 0 || strcmp(command, "wait") == 0);
+}
+
+json_t *client_ask(const char *name, const json_t *request, struct error *err)
+{
+	auto_close int fd = connect_to_task(name, err), monitor = -1;
+	auto_json json_t *reply = NULL;
+
+	if (fd < 0)
+		return NULL;
+	if (awaits_end(request))
+		monitor = watch_monitor(fd);
+	send_request(fd, request);
+	reply = receive_reply(fd, name, err);
+	if (!reply)
+		return NULL;
+	if (monitor >= 0)
+		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ monitor, POLLIN }, 1, -1));
+	if (json_get_text(reply, "error")) {
+		errno = ECANCELED;
+		error_set(err, "%s", json_get_text(reply, "error"));
+		return NULL;
+	}
+	if (json_object_get(reply, "end") && !awaits_end(request)) {
+		errno = ENOENT;
+		error_set(err, "the task %s has just ended", name);
+		return NULL;
+	}
+	return take_pointer(&reply);
+}
+
+json_t *client_command(const char *name, const char *command, struct error *err)
+{
+	auto_json json_t *request = mem_check(json_pack("{ss}", "command", command));
+
+	return client_ask(name, request, err);
+}

@@ -1,0 +1,17 @@
+/* The client's side of a task's control socket, whose requests control.h lists. */
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+
+/*
+ * Sends one request to a running task of this user, and returns the reply. Whatever in it comes
+ * from the gateway is untrusted. On failure, errno is ENOENT if there is no such task, ECANCELED if
+ * the task refused the request or failed at it, and anything else if it could not be asked.
+ *
+ * After `stop` and `wait` the monitor has exited too, so nothing of the task is left.
+ */
+must_check json_t *client_ask(const char *name, const json_t *request, struct error *err);
+
+/* The same, for a request that is only {"command": command}. */
+must_check json_t *client_command(const char *name, const char *command, struct error *err);

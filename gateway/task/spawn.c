@@ -1,0 +1,108 @@
+/* The caller's side of a detached task. spawn_monitor.h has the conversation. */
+#include "gateway/task/spawn.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "gateway/task/channel.h"
+#include "gateway/task/places.h"
+#include "gateway/task/spawn_monitor.h"
+
+#define MONITOR_DIED "the task's monitor died while it started"
+
+static json_t *await_answer(struct spawn *spawn, struct error *err)
+{
+	auto_with(message_free) struct message message = { 0 };
+	json_t *answer = NULL;
+
+	error_set(err, MONITOR_DIED);
+	if (channel_receive(spawn->channel, SPAWN_MESSAGE_MAX, false, &message) < 0)
+		return NULL;
+	if (message.type == MESSAGE_REPLY)
+		answer = json_loads(buffer_text(&message.body), 0, NULL);
+	else
+		error_set(err, "%s", buffer_text(&message.body));
+	return answer;
+}
+
+/* Through a child that exits at once, so that the caller never has a monitor to reap. */
+static int fork_monitor(struct task_options *options, const int ends[2])
+{
+	pid_t child;
+
+	fflush(NULL);
+	child = fork();
+	if (child == 0) {
+		close(ends[0]);
+		if (setsid() >= 0 && fork() == 0)
+			exit(spawn_monitor_main(options, ends[1]));
+		_exit(0);
+	}
+	if (child > 0)
+		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+	return child < 0 ? -1 : 0;
+}
+
+json_t *spawn_prepare(struct spawn *spawn, struct task_options *options, struct error *err)
+{
+	auto_free char *place = places_task_folder(err);
+	int ends[2] = { -1, -1 }, result;
+
+	/* Nobody could find such a task to stop it. */
+	if (!place)
+		return NULL;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
+	    fork_monitor(options, ends) < 0)
+		result = error_errno(err, "cannot start the task's monitor");
+	else
+		result = 0;
+	spawn->channel = ends[0];
+	cleanup_close(&ends[1]);
+	return result < 0 ? NULL : await_answer(spawn, err);
+}
+
+json_t *spawn_start(struct spawn *spawn, const struct fence_link *link, const json_t *container,
+		    struct error *err)
+{
+	auto_json json_t *order = mem_check(json_pack(
+		"{si so* sO*}", "kind", (int)link->kind, "interface",
+		link->interface ? json_of_text(link->interface) : NULL, "container", container));
+	auto_free char *text = mem_check(json_dumps(order, JSON_COMPACT));
+
+	if (channel_send_fds(spawn->channel, MESSAGE_START, cursor_of_text(text), &link->netns,
+			     link->kind == FENCE_ATTACH) < 0) {
+		error_errno(err, "cannot reach the task's monitor");
+		return NULL;
+	}
+	return await_answer(spawn, err);
+}
+
+int spawn_commit(struct spawn *spawn, struct error *err)
+{
+	if (send(spawn->channel, "", 1, MSG_NOSIGNAL) != 1)
+		return error_set(err, "the task ended as soon as it had started; see its log");
+	cleanup_close(&spawn->channel);
+	return 0;
+}
+
+void spawn_cancel(struct spawn *spawn)
+{
+	char unread[256];
+
+	if (spawn->channel < 0)
+		return;
+	/* The monitor's end closes when it exits. */
+	shutdown(spawn->channel, SHUT_WR);
+	while (TEMP_FAILURE_RETRY(recv(spawn->channel, unread, sizeof(unread), 0)) > 0)
+		continue;
+	cleanup_close(&spawn->channel);
+}
+
+json_t *spawn_task(struct task_options *options, const struct fence_link *link, struct error *err)
+{
+	auto_spawn struct spawn spawn = SPAWN_NONE;
+	auto_json json_t *prepared = spawn_prepare(&spawn, options, err);
+	auto_json json_t *started = prepared ? spawn_start(&spawn, link, NULL, err) : NULL;
+
+	return started && spawn_commit(&spawn, err) == 0 ? take_pointer(&started) : NULL;
+}

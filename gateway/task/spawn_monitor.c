@@ -1,0 +1,254 @@
+#include "gateway/task/spawn_monitor.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "gateway/runtime/trust.h"
+#include "gateway/task/channel.h"
+#include "gateway/task/monitor.h"
+
+static const int ending_signals[] = { SIGTERM, SIGINT, SIGHUP };
+
+struct detached {
+	struct task_options *options;
+	struct task *task;
+	json_t *answer;
+	int channel;
+	int *inherited;
+	size_t inherited_count;
+	struct event *verdict, *signals[ARRAY_SIZE(ending_signals)];
+	sigset_t ending;
+};
+
+/* The ending signals stay blocked until the event loop can take them. */
+static void reset_signals(struct detached *self)
+{
+	sigemptyset(&self->ending);
+	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++)
+		sigaddset(&self->ending, ending_signals[i]);
+	sigprocmask(SIG_SETMASK, &self->ending, NULL);
+	for (int number = 1; number < NSIG; number++)
+		signal(number, number == SIGPIPE ? SIG_IGN : SIG_DFL);
+}
+
+/* They stay open while the task starts, as an option may name one: --secret KEY=@/dev/fd/63. */
+static int note_inherited(struct detached *self, struct error *err)
+{
+	DIR *folder = opendir("/proc/self/fd");
+
+	if (!folder)
+		return error_errno(err, "cannot open /proc/self/fd");
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd <= STDERR_FILENO || fd == self->channel || fd == dirfd(folder))
+			continue;
+		self->inherited = mem_grow(self->inherited, self->inherited_count, sizeof(fd));
+		self->inherited[self->inherited_count++] = fd;
+	}
+	closedir(folder);
+	return 0;
+}
+
+static int let_go_of_caller(struct detached *self, struct error *err)
+{
+	auto_close int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	while (self->inherited_count)
+		close(self->inherited[--self->inherited_count]);
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (null < 0 || dup2(null, fd) < 0)
+			return error_errno(err, "cannot open /dev/null");
+	return chdir("/") < 0 ? error_errno(err, "cannot leave the working folder") : 0;
+}
+
+/* Writes in place, since the file may be mounted already. Its path goes in the answer. */
+static int provide(struct detached *self, const char *key, const char *name, struct cursor content,
+		   struct error *err)
+{
+	auto_free char *path = mem_printf("%s/%s", task_folder(self->task), name);
+	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644);
+
+	if (fd < 0 || fchmod(fd, 0644) < 0 || file_write_all(fd, content) < 0)
+		return error_errno(err, "cannot write %s", path);
+	json_object_set_new(self->answer, key, json_of_text(path));
+	return 0;
+}
+
+static int provide_roots(struct detached *self, struct error *err)
+{
+	struct cursor bundle = task_trust_bundle(self->task);
+	auto_buffer struct buffer store = { 0 };
+
+	if (!self->task->plan.inspectable_count)
+		return 0;
+	if (bundle.size)
+		trust_add_java_store(&store, bundle);
+	if (provide(self, "ca_bundle", "ca-bundle.pem", bundle, err) < 0)
+		return -1;
+	return provide(self, "java_cacerts", "cacerts", buffer_view(&store), err);
+}
+
+static json_t *describe_environment(const struct detached *self)
+{
+	auto_with(strings_free) struct strings variables = { 0 };
+	json_t *env = mem_check(json_object());
+
+	task_environment(self->task, json_get_text(self->answer, "ca_bundle"), &variables);
+	for (size_t i = 0; i < variables.count; i++) {
+		char *value = variables.items[i];
+		const char *name = strsep(&value, "=");
+
+		json_object_set_new(env, name, json_of_text(value));
+	}
+	return env;
+}
+
+static int send_answer(struct detached *self, struct error *err)
+{
+	auto_free char *text = mem_check(json_dumps(self->answer, JSON_COMPACT));
+
+	if (channel_send(self->channel, MESSAGE_REPLY, cursor_of_text(text)) < 0)
+		return error_errno(err, "cannot answer the command that started the task");
+	return 0;
+}
+
+static int prepare(struct detached *self, struct error *err)
+{
+	reset_signals(self);
+	if (note_inherited(self, err) < 0 || !(self->task = task_open(self->options, err)))
+		return -1;
+	self->answer = task_describe(self->task);
+	if (provide(self, "resolv_conf", "resolv.conf", cursor_of_text(TASK_RESOLV_CONF), err) <
+		    0 ||
+	    provide_roots(self, err) < 0)
+		return -1;
+	json_object_set_new(self->answer, "env", describe_environment(self));
+	return send_answer(self, err);
+}
+
+static void add_container(struct detached *self, json_t *container)
+{
+	if (!container)
+		return;
+	if (!self->options->container)
+		self->options->container = mem_check(json_object());
+	json_object_update(self->options->container, container);
+	json_object_set(self->answer, "container", self->options->container);
+}
+
+printf_like(3, 4) static void add_proc_path(struct detached *self, const char *key,
+					    const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	json_object_set_new(self->answer, key, json_vsprintf(format, arguments));
+	va_end(arguments);
+}
+
+static void describe_fence(struct detached *self, const struct fence_link *link)
+{
+	const struct fence *fence = task_fence(self->task);
+
+	if (link->kind == FENCE_NEW)
+		add_proc_path(self, "netns", "/proc/%d/fd/%d", getpid(), fence_sandbox_fd(fence));
+	if (fence_in_user_namespace(fence))
+		add_proc_path(self, "userns", "/proc/%d/ns/user", getpid());
+}
+
+static int start(struct detached *self, struct error *err)
+{
+	auto_with(message_free) struct message message = { 0 };
+	auto_json json_t *order = NULL;
+	auto_close int netns = -1;
+	struct fence_link link;
+
+	if (channel_receive(self->channel, SPAWN_MESSAGE_MAX, true, &message) < 0)
+		return error_set(err, "the task was cancelled");
+	netns = message.fd_count ? message.fds[0] : -1;
+	order = json_loads(buffer_text(&message.body), 0, NULL);
+	link = (struct fence_link){ json_get_integer(order, "kind"), netns,
+				    json_get_text(order, "interface") };
+	add_container(self, json_object_get(order, "container"));
+	if (task_start(self->task, &link, err) < 0)
+		return -1;
+	describe_fence(self, &link);
+	return 0;
+}
+
+static void on_signal(evutil_socket_t number, short what, void *context)
+{
+	task_stop(context, TASK_STOPPED);
+}
+
+/* After a cancellation the channel stays open, so that its end tells of our exit. */
+static void on_verdict(evutil_socket_t fd, short what, void *context)
+{
+	struct detached *self = context;
+	char byte;
+
+	if (recv(fd, &byte, 1, MSG_DONTWAIT) == 1)
+		cleanup_close(&self->channel);
+	else
+		task_stop(self->task, TASK_STOPPED);
+}
+
+static void add_events(struct detached *self)
+{
+	struct event_base *base = task_event_base(self->task);
+
+	self->verdict = mem_check(event_new(base, self->channel, EV_READ, on_verdict, self));
+	event_add(self->verdict, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++) {
+		self->signals[i] =
+			mem_check(evsignal_new(base, ending_signals[i], on_signal, self->task));
+		event_add(self->signals[i], NULL);
+	}
+	sigprocmask(SIG_UNBLOCK, &self->ending, NULL);
+}
+
+static void remove_events(struct detached *self)
+{
+	sigprocmask(SIG_BLOCK, &self->ending, NULL);
+	event_free(self->verdict);
+	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++)
+		event_free(self->signals[i]);
+}
+
+/* The log has begun, so from here on every way out writes its end. */
+static int serve(struct detached *self, struct error *err)
+{
+	auto_json json_t *outcome = NULL;
+	struct error ending;
+	int result = 0;
+
+	add_events(self);
+	if (provide_roots(self, err) < 0 || let_go_of_caller(self, err) < 0 ||
+	    send_answer(self, err) < 0) {
+		task_stop(self->task, TASK_FAILURE);
+		result = -1;
+	}
+	task_serve(self->task, &ending);
+	remove_events(self);
+	outcome = task_end(self->task, -1, &ending);
+	return result;
+}
+
+int spawn_monitor_main(struct task_options *options, int channel)
+{
+	struct detached self = { .options = options, .channel = channel };
+	struct error err;
+	bool failed = prepare(&self, &err) < 0 || start(&self, &err) < 0 || serve(&self, &err) < 0;
+
+	task_free(self.task);
+	json_decref(self.answer);
+	free(self.inherited);
+	if (failed && channel_send(self.channel, MESSAGE_REFUSAL, cursor_of_text(err.text)) < 0)
+		return EXIT_FAILURE;
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
