@@ -113,7 +113,7 @@ static int add_file(struct policy *policy, const struct source *parent, const ch
 		return fresh;
 	if (file_read(path, POLICY_FILE_MAX, &content, err) < 0 || note_file(policy, path, err) < 0)
 		return LOAD_REFUSED;
-	text = buffer_view(&content);
+	text = cursor_of(buffer_text(&content), content.size);
 	if (cursor_accept(&text, "\xff\xfe") || cursor_accept(&text, "\xfe\xff")) {
 		auto_free char *origin = mem_printf("%s:1", path);
 
@@ -129,8 +129,7 @@ static int add_include(const struct source *source, struct cursor path, struct e
 	auto_free char *joined = NULL;
 	int folder_size;
 
-	if (path.size >= 2 && path.data[0] == '"' && path.data[path.size - 1] == '"')
-		path = cursor_of(path.data + 1, path.size - 2);
+	path = words_unquote(path);
 	if (!path.size || !source->is_file)
 		return error_set(err, "write \"include FILE\", in a policy file");
 	folder_size = slash && path.data[0] != '/' ? (int)(slash + 1 - source->name) : 0;

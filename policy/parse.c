@@ -209,6 +209,9 @@ static int parse_bare(struct cursor text, struct draft *draft, struct error *err
 
 	if (!words_next(&rest, &first))
 		return error_set(err, "the statement is empty");
+	/* A spreadsheet quotes the cells of its one column. */
+	if (!rest.size && words_unquote(first).size)
+		text = first = words_unquote(first);
 	fault = find_foreign_form(first, rest);
 	if (fault)
 		return error_set(err, "%s", fault);

@@ -45,6 +45,13 @@ bool words_hold(struct cursor word, const char *bytes)
 	return false;
 }
 
+struct cursor words_unquote(struct cursor text)
+{
+	if (text.size < 2 || text.data[0] != '"' || text.data[text.size - 1] != '"')
+		return text;
+	return cursor_of(text.data + 1, text.size - 2);
+}
+
 static int check_bytes(struct cursor word, struct error *err)
 {
 	uint8_t byte;

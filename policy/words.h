@@ -20,3 +20,6 @@ bool words_next(struct cursor *text, struct cursor *word);
 
 /* Whether any of these bytes stands in the word. */
 bool words_hold(struct cursor word, const char *bytes);
+
+/* Without the double quotes around it, if it has both. */
+struct cursor words_unquote(struct cursor text);

@@ -187,7 +187,12 @@ static void print_answer(const struct question *question, const json_t *answer)
 	printf("%s %s\n", json_get_text(answer, "verdict"), printable);
 	print_field("reason", cause, json_get_text(answer, "meaning"));
 	print_field("rule", origin, json_get_text(answer, "statement"));
-	print_field("missing", "allow ", json_get_text(answer, "missing"));
+	/* A second rule would tie with the one that decided, and disagree with it. */
+	if (rule && reason && strcmp(reason, reason_name(REASON_PRIVATE_ADDRESS)) == 0)
+		print_field("missing", "",
+			    json_object_get(answer, "missing") ? "private, on that rule" : NULL);
+	else
+		print_field("missing", "allow ", json_get_text(answer, "missing"));
 	if (json_object_get(answer, "above_ceiling"))
 		print_field("ceiling", "", "a ceiling denies it too, so no rule would help");
 	print_terms(answer);

@@ -86,6 +86,8 @@ def test_a_name_can_be_judged_with_its_address(outgate):
                             "--resolves-to", net.PRIVATE4, "a.test", "b.test")
     assert (first["reason"], first["missing"]) == ("private_address", "a.test:443 private")
     assert second["verdict"] == "allow"
+    assert "missing  private, on that rule" in outgate(
+        "policy", "explain", "--allow", "a.test", "--resolves-to", net.PRIVATE4, "a.test").stdout
 
 
 def test_requests_and_secrets(outgate):
