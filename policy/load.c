@@ -99,6 +99,17 @@ static int note_file(struct policy *policy, const char *path, struct error *err)
 	return 0;
 }
 
+static int read_file(const struct policy *policy, const char *path, struct buffer *content,
+		     struct error *err)
+{
+	auto_close int fd = -1;
+
+	if (!policy->opener)
+		return file_read(path, POLICY_FILE_MAX, content, err);
+	fd = policy->opener(policy->opener_context, path, err);
+	return fd < 0 ? -1 : file_read_fd(fd, path, POLICY_FILE_MAX, content, err);
+}
+
 static int add_file(struct policy *policy, const struct source *parent, const char *path,
 		    struct error *err)
 {
@@ -111,7 +122,7 @@ static int add_file(struct policy *policy, const struct source *parent, const ch
 
 	if (fresh <= 0)
 		return fresh;
-	if (file_read(path, POLICY_FILE_MAX, &content, err) < 0 || note_file(policy, path, err) < 0)
+	if (read_file(policy, path, &content, err) < 0 || note_file(policy, path, err) < 0)
 		return LOAD_REFUSED;
 	text = cursor_of(buffer_text(&content), content.size);
 	if (cursor_accept(&text, "\xff\xfe") || cursor_accept(&text, "\xfe\xff")) {

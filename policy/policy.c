@@ -41,6 +41,12 @@ int policy_keep(struct policy *policy, struct statement *statement, struct error
 	return 0;
 }
 
+void policy_open_with(struct policy *policy, policy_open_fn *opener, void *context)
+{
+	policy->opener = opener;
+	policy->opener_context = context;
+}
+
 void policy_report_faults(struct policy *policy, policy_fault_fn *report, void *context)
 {
 	policy->report = report;

@@ -55,6 +55,12 @@ must_check int policy_add_preset(struct policy *policy, const char *name, struct
 must_check int policy_add_statement(struct policy *policy, const char *origin, const char *text,
 				    struct error *err);
 
+/* Returns a descriptor, which the policy closes, or -1 once it has filled err. */
+typedef int policy_open_fn(void *context, const char *path, struct error *err);
+
+/* From now on every file, includes too, is opened by `opener`: for an author who is not trusted. */
+void policy_open_with(struct policy *policy, policy_open_fn *opener, void *context);
+
 enum policy_fault {
 	POLICY_FAULT_SYNTAX,
 	POLICY_FAULT_CONFLICT,

@@ -12,6 +12,8 @@ struct policy {
 	struct strings files;
 	struct strings sources; /* each file and preset that was read, so that it is read once */
 
+	policy_open_fn *opener;
+	void *opener_context;
 	policy_fault_fn *report;
 	void *report_context;
 	size_t fault_count;

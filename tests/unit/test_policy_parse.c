@@ -248,6 +248,28 @@ TEST(an_option_holds_one_rule_and_opens_no_file)
 	assert_int_equal(policy_statement_count(judge.policy), 0);
 }
 
+static int open_only_the_top(void *text, const char *path, struct error *err)
+{
+	int fd;
+
+	if (strcmp(path, "top") != 0)
+		return error_set(err, "%s is out of bounds", path);
+	fd = memfd_create("policy", MFD_CLOEXEC);
+	assert_int_equal(pwrite(fd, text, strlen(text), 0), strlen(text));
+	return fd;
+}
+
+TEST(an_opener_decides_which_files_are_read)
+{
+	auto_judge struct judge judge = { policy_new() };
+	char text[] = "a.test\ninclude /dev/null\n";
+	struct error err;
+
+	policy_open_with(judge.policy, open_only_the_top, text);
+	assert_int_equal(policy_add_file(judge.policy, "top", &err), -1);
+	assert_string_equal(err.text, "top:2: /dev/null is out of bounds");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -259,6 +281,7 @@ int main(void)
 		cmocka_unit_test(expect_lines_are_checked_and_left_out),
 		cmocka_unit_test(each_limit_is_exact),
 		cmocka_unit_test(an_option_holds_one_rule_and_opens_no_file),
+		cmocka_unit_test(an_opener_decides_which_files_are_read),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
