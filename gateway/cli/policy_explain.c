@@ -34,12 +34,13 @@ static void set_text(json_t *object, const char *key, const char *text)
 		json_object_set_new(object, key, json_of_text(text));
 }
 
+/* In the gateway's order: the connection, the address that it resolves to, the request. */
 static struct verdict decide(const struct inquiry *inquiry, const struct judge *judge,
 			     const struct target *target)
 {
-	struct verdict verdict = { 0 };
+	struct verdict verdict = judge_destination(judge, &target->destination, &inquiry->own);
 
-	if (target->destination.name.size && inquiry->resolved.family)
+	if (!verdict.reason && target->destination.name.size && inquiry->resolved.family)
 		verdict = judge_address(judge, &target->destination, &inquiry->resolved,
 					&inquiry->own);
 	return verdict.reason ? verdict : target_judge(judge, target, &inquiry->own);
