@@ -50,6 +50,15 @@ static int clone_tree(int root, const char *path, bool read_only)
 	return take_fd(&tree);
 }
 
+static const char *cure(int error)
+{
+	if (error == ENOSYS)
+		return "; the sandbox takes Linux 5.12";
+	if (error == ENOSPC)
+		return "; raise the sysctl user.max_mnt_namespaces or fs.mount-max";
+	return "";
+}
+
 static int clone_share(const struct view_entry *entry, const struct account *account,
 		       struct idmap *idmap, struct error *err)
 {
@@ -57,8 +66,8 @@ static int clone_share(const struct view_entry *entry, const struct account *acc
 	auto_close int tree = clone_tree(AT_FDCWD, entry->path, !writable);
 
 	if (tree < 0)
-		return error_errno(err, "cannot share %s%s", entry->path,
-				   errno == ENOSYS ? " before Linux 5.12" : "");
+		return error_set(err, "cannot share %s: %s%s", entry->path, strerror(errno),
+				 cure(errno));
 	if (account->under_root && entry->owned && idmap_apply(idmap, tree, account) < 0 &&
 	    writable)
 		return error_set(

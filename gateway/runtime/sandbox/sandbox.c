@@ -118,6 +118,14 @@ int sandbox_guard(struct sandbox *sandbox, const struct task *task, struct error
 	return guard_git(view, err);
 }
 
+static void take_report(struct sandbox *sandbox, const struct stub_report *report)
+{
+	if (report->error)
+		sandbox->exec_error = report->error;
+	if (report->stop && sandbox->watches[WATCH_SIGNALS])
+		signals_follow_stop(&sandbox->launch.signals, report->stop, sandbox->command_fd);
+}
+
 /* Takes one packet, if there is one. */
 static ssize_t read_channel(struct sandbox *sandbox)
 {
@@ -139,7 +147,7 @@ static ssize_t read_channel(struct sandbox *sandbox)
 	if (size > 0 && CMSG_FIRSTHDR(&message))
 		memcpy(&sandbox->command_fd, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(int));
 	else if (size == sizeof(packet.report) && !packet.report.zero)
-		sandbox->exec_error = packet.report.error;
+		take_report(sandbox, &packet.report);
 	else if (size > 0 && !started && sandbox->complaint.size < sizeof(packet))
 		buffer_add(&sandbox->complaint, packet.text, (size_t)size);
 	return size;
@@ -151,7 +159,7 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 	struct sandbox *sandbox = context;
 
 	(void)fd, (void)what;
-	if (sandbox->command_fd < 0 && (read_channel(sandbox) == 0 || sandbox->command_fd >= 0))
+	if (read_channel(sandbox) == 0)
 		event_del(sandbox->watches[WATCH_CHANNEL]);
 	signals_pass_on(&sandbox->launch.signals, sandbox->command_fd, sandbox->child);
 }
@@ -224,8 +232,8 @@ static int end_and_reap(struct sandbox *sandbox)
 		kill(sandbox->child, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(sandbox->child, &status, 0));
 	sandbox->child = 0;
-	read_until_started(sandbox);
-	read_channel(sandbox);
+	while (read_channel(sandbox) > 0)
+		continue;
 	signals_reclaim_terminal(&sandbox->launch.signals);
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -4,9 +4,11 @@
 #include <sys/pidfd.h>
 #include <sys/signalfd.h>
 
-#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/memory.h"
 #include "base/units.h"
 
+#define PROC_FILE_MAX (1 << 20)
 #define WAKE_AGAIN_NS 100000000
 
 static const int passed_on[] = {
@@ -70,18 +72,61 @@ static bool is_stop(int number)
 	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
-/* The caller's shell watches us, not the command. Returns once we are continued. */
-static void stop_too(const struct signals *signals, int number)
+static bool is_out_of_time(const struct signals *signals)
+{
+	return signals->deadline_ms && units_now_ms() >= signals->deadline_ms;
+}
+
+/* Lets a pending stop take effect, and returns once we are continued; or else drops it. */
+static void settle_stop(int number, bool wanted)
 {
 	sigset_t only;
 
-	if (signals->deadline_ms && units_now_ms() >= signals->deadline_ms)
-		return;
 	sigemptyset(&only);
 	sigaddset(&only, number);
-	raise(number);
+	if (!wanted)
+		sigtimedwait(&only, NULL, &(struct timespec){ 0 });
 	sigprocmask(SIG_UNBLOCK, &only, NULL);
 	sigprocmask(SIG_BLOCK, &only, NULL);
+}
+
+/* The number or letter that follows `label` in a file of /proc. */
+static char *proc_field(const char *path, const char *label)
+{
+	auto_buffer struct buffer text = { 0 };
+	const char *found = NULL;
+	struct error ignored;
+
+	if (file_read(path, PROC_FILE_MAX, &text, &ignored) == 0)
+		found = strstr(buffer_text(&text), label);
+	found = found ? found + strlen(label) : "";
+	return mem_strndup(found, strcspn(found, " \n"));
+}
+
+static bool is_stopped(int pidfd)
+{
+	auto_free char *info = mem_printf("/proc/self/fdinfo/%d", pidfd);
+	auto_free char *pid = proc_field(info, "\nPid:\t");
+	auto_free char *status = mem_printf("/proc/%s/status", pid);
+	auto_free char *state = proc_field(status, "\nState:\t");
+
+	return strcmp(state, "T") == 0;
+}
+
+/* Raised before the check, the stop is cancelled by any SIGCONT that the check is too early for. */
+void signals_follow_stop(const struct signals *signals, int number, int command)
+{
+	bool wanted;
+
+	if (signals->terminal < 0 || is_out_of_time(signals))
+		return;
+	number = is_stop(number) ? number : SIGTSTP;
+	raise(number);
+	wanted = is_stopped(command);
+	/* An editor suspends its whole group, which under root its uid cannot reach. */
+	if (wanted && geteuid() == 0)
+		kill(0, number);
+	settle_stop(number, wanted);
 }
 
 static void deliver(const struct signals *signals, int number, int command, pid_t group)
@@ -103,6 +148,7 @@ static bool reached_command(const struct signals *signals, const struct signalfd
 void signals_pass_on(struct signals *signals, int command, pid_t group)
 {
 	struct signalfd_siginfo info;
+	int number;
 
 	for (size_t i = 0; command >= 0 && i < ARRAY_SIZE(passed_on); i++)
 		if (sigismember(&signals->early, passed_on[i]))
@@ -111,13 +157,15 @@ void signals_pass_on(struct signals *signals, int command, pid_t group)
 		sigemptyset(&signals->early);
 	if (read(signals->fd, &info, sizeof(info)) != sizeof(info) || info.ssi_code == SI_TIMER)
 		return;
+	number = (int)info.ssi_signo;
 	if (command < 0)
-		sigaddset(&signals->early, (int)info.ssi_signo);
+		sigaddset(&signals->early, number);
 	else if (!reached_command(signals, &info))
-		deliver(signals, (int)info.ssi_signo, command, group);
-	if (is_stop((int)info.ssi_signo)) {
-		stop_too(signals, (int)info.ssi_signo);
-		sigdelset(&signals->early, (int)info.ssi_signo);
+		deliver(signals, number, command, group);
+	if (signals->terminal < 0 && is_stop(number) && !is_out_of_time(signals)) {
+		raise(number);
+		settle_stop(number, true);
+		sigdelset(&signals->early, number);
 	}
 }
 

@@ -2,7 +2,8 @@
  * Makes `outgate run` behave to its caller as the command alone would.
  *
  * On a terminal, the command stays in the caller's process group, so the terminal signals it
- * directly, and we pass on only what a process sent to us. Without one, it has a group of its own,
+ * directly, and we pass on only what a process sent to us. The caller's shell watches us, so we
+ * stop when the command does. Without one, it has a group of its own,
  * which keeps its kill(0, ...) in the sandbox, and we pass on everything.
  */
 #pragma once
@@ -36,6 +37,9 @@ void signals_restore(const struct signals *signals);
 
 /* Passes on what has come. `command` is a pidfd, or -1 as yet; `group` is the sandbox's PID. */
 void signals_pass_on(struct signals *signals, int command, pid_t group);
+
+/* The signal `number` has stopped the command. On a terminal we stop too, until continued. */
+void signals_follow_stop(const struct signals *signals, int number, int command);
 
 /* Takes the terminal back from a shell in the sandbox, which cannot name the group it took it from.
  */

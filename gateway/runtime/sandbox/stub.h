@@ -20,10 +20,11 @@ enum {
 	STUB_NOT_FOUND = 127,
 };
 
-/* Sent first with the command's pidfd, and again if exec fails. Any other packet is text. */
+/* Sent first with the command's pidfd, then with any news. Any other packet is text. */
 struct stub_report {
 	int zero;
-	int error;
+	int error; /* exec failed */
+	int stop; /* this signal has stopped the command */
 };
 
 extern const unsigned char stub_image[], stub_image_end[];

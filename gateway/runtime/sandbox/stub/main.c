@@ -83,13 +83,21 @@ static int run_command(char **words)
 
 static int reap_until(pid_t command)
 {
-	int status;
+	close_range(STDIN_FILENO, STDOUT_FILENO, 0);
+	close_range(STDERR_FILENO + 1, ~0U, 0);
+	for (;;) {
+		int status;
+		pid_t changed = waitpid(-1, &status, WUNTRACED);
 
-	close_range(0, ~0U, 0);
-	for (pid_t ended; (ended = wait(&status)) != command;)
-		if (ended < 0 && errno != EINTR)
+		if (changed < 0 && errno != EINTR)
 			return EXIT_FAILURE;
-	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		if (changed != command)
+			continue;
+		if (!WIFSTOPPED(status))
+			return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		send(STDERR_FILENO, &(struct stub_report){ .stop = WSTOPSIG(status) },
+		     sizeof(struct stub_report), MSG_NOSIGNAL | MSG_DONTWAIT);
+	}
 }
 
 int main(int argc, char **argv)
