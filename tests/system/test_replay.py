@@ -121,6 +121,12 @@ CASES = {
                  "a.test\nlimit lifetime 1m", [("connect", "allow", "limit", 1)]),
     "idle": (task(A, connect("a.test"), close(duration_ms=5000)), "a.test\nlimit idle 1s",
              [("close", "allow", "unknown", 1)]),
+    "a default limit is replaced": (
+        task(A, connect("a.test", 443, "limit", limit="names")),
+        "a.test\nlimit names 60000", [("connect", "deny", "unknown", 1)]),
+    "a request with no path": (task(INSPECTED, connect("a.test"), http("OPTIONS", None)),
+                               "allow a.test methods=GET",
+                               [("http", "allow", "request_not_listed", 1)]),
     "a limit is lifted": (
         task([*A, "limit names 1"], connect("a.test", 443, "limit", limit="names")),
         "a.test", [("connect", "deny", "unknown", 1)]),

@@ -2,8 +2,6 @@
 
 #include "gateway/log/read/map.h"
 
-#define LOGGED_PATH_MAX 8192
-
 struct reading {
 	struct history *history;
 	struct log_reader reader;
@@ -187,10 +185,12 @@ bool history_destination(const struct entry *entry, struct destination *destinat
 
 bool history_request(const struct entry *entry, struct judged_request *request)
 {
-	if (!entry->text[FIELD_METHOD] || !entry->text[FIELD_PATH])
+	const char *path = entry->text[FIELD_PATH] ? entry->text[FIELD_PATH] : "";
+
+	if (!entry->text[FIELD_METHOD] || entry_is(entry, FIELD_METHOD, "CONNECT"))
 		return false;
 	*request = (struct judged_request){ cursor_of_text(entry->text[FIELD_METHOD]),
-					    cursor_of_text(entry->text[FIELD_PATH]) };
+					    cursor_of_text(path) };
 	if (entry->text[FIELD_UPGRADE])
 		request->upgrade = entry_is(entry, FIELD_UPGRADE, "websocket") ? UPGRADE_WEBSOCKET
 									       : UPGRADE_OTHER;
@@ -201,7 +201,7 @@ bool history_path_is_inexact(const struct entry *entry)
 {
 	const char *path = entry->text[FIELD_PATH];
 
-	return strlen(path) >= LOGGED_PATH_MAX || strstr(path, "\\x");
+	return entry->text[FIELD_PATH_BYTES] || (path && strstr(path, "\\x"));
 }
 
 bool history_next_address(struct cursor *list, struct ip *address)

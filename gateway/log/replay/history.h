@@ -45,7 +45,7 @@ must_check int history_read(struct history *history, const struct strings *paths
 /* What a record was aimed at; the port is 0 if it has none. False if it names no valid host. */
 must_check bool history_destination(const struct entry *entry, struct destination *destination);
 
-/* False unless the record has a method and a path. Points into the entry. */
+/* False unless the record has a method, other than CONNECT. Points into the entry. */
 must_check bool history_request(const struct entry *entry, struct judged_request *request);
 
 /* Whether the logged path may differ from the one sent: it was cut, or it was not UTF-8. */

@@ -87,12 +87,17 @@ struct outcome rejudge_limit(const struct retrial *retrial)
 							     : judge_limit_name(LIMIT_UPLOAD);
 
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+		uint64_t now = judge_limit(&retrial->proposed->judge, limit);
+		uint64_t before = judge_limit(&retrial->logged->judge, limit);
+
 		if (strcmp(name, judge_limit_name(limit)) != 0)
 			continue;
-		if (judge_limit(&retrial->proposed->judge, limit) >
-			    judge_limit(&retrial->logged->judge, limit) ||
-		    (limit == LIMIT_UPLOAD && least_allowance(retrial->proposed, retrial) >
-						      least_allowance(retrial->logged, retrial)))
+		/* Any other limit that no statement set was the gateway's default, of unknown size.
+		 */
+		if (now > before ||
+		    (limit == LIMIT_UPLOAD ? least_allowance(retrial->proposed, retrial) >
+						     least_allowance(retrial->logged, retrial)
+					   : before == JUDGE_NO_LIMIT && now != before))
 			return unknown("a limit stopped it, so what it needed was not seen");
 	}
 	return denied(REASON_LIMIT);
@@ -149,6 +154,15 @@ static struct outcome rejudge_secrets(const struct retrial *retrial)
 	return outcome;
 }
 
+/* A rule's denial has a detail only if it was of a header such as X-HTTP-Method-Override. */
+static bool was_overridden(const struct entry *entry)
+{
+	enum reason reason = history_reason(entry);
+
+	return entry->text[FIELD_DETAIL] &&
+	       (reason == REASON_REQUEST_NOT_LISTED || reason == REASON_CEILING);
+}
+
 static struct outcome rejudge_request(const struct retrial *retrial)
 {
 	const struct judge *judge = &retrial->proposed->judge;
@@ -166,7 +180,11 @@ static struct outcome rejudge_request(const struct retrial *retrial)
 	    !probe_any_path(judge, &retrial->to, &request))
 		return unknown("the path is not logged in full");
 	reason = judge_request(judge, &retrial->to, &request).reason;
-	return reason ? denied(reason) : rejudge_secrets(retrial);
+	if (reason)
+		return denied(reason);
+	if (was_overridden(retrial->entry) && !probe_any_request(judge, &retrial->to))
+		return unknown("a header overrode the method or the path, and is not logged");
+	return rejudge_secrets(retrial);
 }
 
 /* A flow that opened with the wrong bytes. */
