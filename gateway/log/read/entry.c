@@ -94,7 +94,7 @@ static enum entry_field find_field(struct cursor name, enum entry_field before)
 	for (size_t left = FIELD_UNKNOWN; left; left--) {
 		const struct entry_field_spec *spec = &entry_fields[at];
 
-		if (spec->name_size == name.size && *spec->name == *name.data &&
+		if (spec->name_size == name.size && (uint8_t)*spec->name == *name.data &&
 		    memcmp(spec->name, name.data, name.size) == 0)
 			return (enum entry_field)at;
 		if (++at == FIELD_UNKNOWN)

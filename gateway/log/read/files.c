@@ -1,34 +1,56 @@
 #include "gateway/log/read/files.h"
 
+#include <fcntl.h>
 #include <fts.h>
 #include <sys/stat.h>
 
 #include "gateway/task/places.h"
 
+/* With the time of birth, where there is one: a pruned log's inode soon serves a new one. */
+static char *identify(const char *path, const struct stat *status)
+{
+	struct statx more = { 0 };
+
+	if (statx(AT_FDCWD, path, 0, STATX_BTIME, &more) < 0 || !(more.stx_mask & STATX_BTIME))
+		more.stx_btime = (struct statx_timestamp){ 0 };
+	return mem_printf("%jx:%jx:%jx.%x", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino,
+			  (uintmax_t)more.stx_btime.tv_sec, more.stx_btime.tv_nsec);
+}
+
 static struct log_file *add_file(struct map *files, const char *path, const struct stat *status,
 				 bool named, struct log_tally *tally)
 {
-	auto_free char *key =
-		mem_printf("%jx:%jx", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+	auto_free char *key = identify(path, status);
 	struct log_file *file = map_get(files, key, sizeof(*file));
 	bool known = file->path;
 
-	if (known && file->size == (uint64_t)status->st_size)
+	if (known && file->size == (uint64_t)status->st_size && !(named && file->other))
 		return file;
 	free(file->path);
 	file->source.path = file->path = mem_strdup(path);
 	if (file->size > (uint64_t)status->st_size)
 		source_rewind(&file->source);
 	file->size = (uint64_t)status->st_size;
-	if (!known) {
+	if (!known)
 		file->rank = files->count;
-		file->stream = !S_ISREG(status->st_mode) || strcmp(path, "-") == 0;
-		file->other = !named && file->size && !strstr(basename(path), ".jsonl") &&
+	file->stream = !S_ISREG(status->st_mode) || strcmp(path, "-") == 0;
+	if (!known || file->other) {
+		tally->other_files -= known && tally->other_files;
+		file->other = !named && !strstr(basename(path), ".jsonl") &&
 			      !source_looks_like_log(&file->source);
 		*(file->other ? &tally->other_files : &tally->files) += 1;
 	}
 	file->due = !file->other;
 	return file;
+}
+
+/* As in `outgate log show --json . > found.jsonl`, which must not feed on itself. */
+static bool is_our_output(const struct stat *status)
+{
+	struct stat output;
+
+	return fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == status->st_dev &&
+	       output.st_ino == status->st_ino;
 }
 
 static bool is_link(const char *path)
@@ -69,7 +91,7 @@ static int add_folder(struct map *files, const char *path, struct log_tally *tal
 		/* fts_number: whether a link below the root leads here. */
 		node->fts_number = node->fts_level &&
 				   (node->fts_parent->fts_number || is_link(node->fts_path));
-		if (kind == FTS_F)
+		if (kind == FTS_F && !is_our_output(node->fts_statp))
 			note_name(add_file(files, node->fts_path, node->fts_statp, false, tally),
 				  node->fts_path, node->fts_number);
 		else if ((kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS) &&

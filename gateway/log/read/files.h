@@ -5,7 +5,7 @@
 #include "gateway/log/read/read.h"
 
 struct log_file {
-	const char *key; /* device and inode */
+	const char *key; /* the same under any of its names */
 	char *path;
 	size_t rank; /* in the order of finding */
 	uint64_t size;

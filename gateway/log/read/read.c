@@ -19,6 +19,8 @@
 #define OPEN_FILES_MAX 4096
 #define SPARE_DESCRIPTORS 16
 #define FOLLOW_INTERVAL_MS 250
+/* A large folder is looked over less often. */
+#define FOLLOW_FILES_PER_MS 10
 #define PROGRESS_AFTER_MS 500
 #define PROGRESS_INTERVAL_MS 100
 
@@ -161,6 +163,8 @@ static void step(struct pass *pass)
 	if (file->head) {
 		if (++reader->tally.records % 1024 == 0)
 			show_progress(pass);
+		reader->tally.newest_format =
+			MAX(reader->tally.newest_format, file->head->number[FIELD_FORMAT]);
 		reader->on_entry(reader->context, file->head);
 	} else {
 		wake(pass, file);
@@ -196,7 +200,7 @@ static void follow(struct pass *pass, const struct strings *paths)
 
 	if (reader->on_idle)
 		reader->on_idle(reader->context);
-	poll(NULL, 0, FOLLOW_INTERVAL_MS);
+	poll(NULL, 0, FOLLOW_INTERVAL_MS + (int)(pass->files.count / FOLLOW_FILES_PER_MS));
 	for (size_t i = 0; i < MAX(paths->count, 1); i++) {
 		struct strings one =
 			paths->count ? (struct strings){ paths->items + i, 1 } : *paths;

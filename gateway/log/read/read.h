@@ -17,7 +17,8 @@ struct log_tally {
 	uint64_t files, records;
 	uint64_t skipped_lines; /* a cut or corrupt gzip stream counts as one */
 	uint64_t unreadable_files;
-	uint64_t other_files; /* in a folder, with neither .jsonl in their name nor a task_id */
+	uint64_t other_files; /* in a folder, neither named .jsonl nor opening like a log */
+	uint64_t newest_format;
 	struct error first_skipped, first_unreadable;
 };
 
@@ -53,7 +54,7 @@ must_check int log_read(struct log_reader *reader, const struct strings *paths, 
 /* "read 1200 records in 3 files; skipped 2 lines, the first at a.jsonl:17" */
 struct error log_tally_format(const struct log_tally *tally);
 
-/* Fails if a file could not be read, or if there was no record at all. */
+/* Fails if a file could not be read or has a later format, or if there was no record at all. */
 must_check int log_tally_check(const struct log_tally *tally, struct error *err);
 
 /* { files, records, skipped_lines, unreadable_files, other_files } */

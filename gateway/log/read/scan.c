@@ -26,7 +26,7 @@ void scan_space(struct cursor *from)
 
 bool scan_mark(struct cursor *from, char mark)
 {
-	if (!from->size || *from->data != mark || !cursor_skip(from, 1))
+	if (!from->size || *from->data != (uint8_t)mark || !cursor_skip(from, 1))
 		return false;
 	scan_space(from);
 	return true;

@@ -92,10 +92,9 @@ static int refill(struct source *source, struct error *err)
 		searched = pending->size;
 		if (read_chunk(source, err) < 0)
 			return -1;
-		newline = memrchr(buffer_view(pending).data + searched, '\n',
-				  pending->size - searched);
+		newline = memrchr(buffer_text(pending) + searched, '\n', pending->size - searched);
 	}
-	source->unread = buffer_view(pending);
+	source->unread = cursor_of(buffer_text(pending), pending->size);
 	source->torn = !newline;
 	if (newline)
 		source->unread.size = (size_t)(newline + 1 - source->unread.data);
@@ -112,7 +111,7 @@ static int next_line(struct source *source, struct error *err)
 {
 	if (!source->unread.size && refill(source, err) < 0)
 		return -1;
-	if (!cursor_split(&source->unread, '\n', &source->line))
+	if (!source->unread.data || !cursor_split(&source->unread, '\n', &source->line))
 		return 0;
 	source->line_number++;
 	source->blamed = false;
@@ -171,9 +170,12 @@ enum source_item source_next(struct source *source, struct entry *entry, struct 
 bool source_looks_like_log(struct source *source)
 {
 	struct error ignored;
-	bool likely = read_chunk(source, &ignored) < 0 ||
-		      strstr(buffer_text(&source->pending), "\"task_id\":");
+	bool likely = read_chunk(source, &ignored) < 0;
+	struct cursor rest = cursor_of(buffer_text(&source->pending), source->pending.size), line;
 
+	cursor_accept(&rest, BYTE_ORDER_MARK);
+	while (!likely && cursor_split(&rest, '\n', &line))
+		likely = cursor_accept(&line, RECORD_OPENING "\"");
 	source_rewind(source);
 	return likely;
 }

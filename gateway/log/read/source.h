@@ -39,7 +39,7 @@ bool source_is_live(const char *path);
 /* entry is valid until the next call. */
 enum source_item source_next(struct source *source, struct entry *entry, struct error *err);
 
-/* Whether its first bytes mention a task_id. Call it before source_next(). */
+/* Whether one of its first lines opens like a record. Call it before source_next(). */
 bool source_looks_like_log(struct source *source);
 
 /* Frees all. After SOURCE_END, source_next() then reads what the file has gained since. */

@@ -2,6 +2,8 @@
 
 #include "gateway/log/read/read.h"
 
+#define KNOWN_FORMAT 1
+
 static void add_count(struct buffer *out, const char *before, uint64_t count, const char *noun)
 {
 	buffer_printf(out, "%s%" PRIu64 " %s%s", before, count, noun, log_plural(count));
@@ -29,6 +31,11 @@ int log_tally_check(const struct log_tally *tally, struct error *err)
 {
 	if (tally->unreadable_files)
 		return error_set(err, "%s", tally->first_unreadable.text);
+	if (tally->newest_format > KNOWN_FORMAT)
+		return error_set(err,
+				 "a log has format %" PRIu64
+				 ", which may have been misread; upgrade outgate",
+				 tally->newest_format);
 	if (!tally->files)
 		return error_set(err, "nothing was read: there is no log file there");
 	if (!tally->records)
