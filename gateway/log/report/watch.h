@@ -1,0 +1,54 @@
+/* The evidence that findings.c weighs, gathered from one task's records. */
+#pragma once
+
+#include "gateway/log/read/entry.h"
+#include "gateway/log/read/map.h"
+
+/* A long name has this many characters before its registrable domain: 20 bytes in base 32. */
+#define WATCH_LONG_NAME 32
+
+/* A record to start reading at. Its path must outlive the findings. Zeroed is none. */
+struct place {
+	const char *path;
+	uint64_t line;
+	int64_t time;
+};
+
+struct watched_host {
+	const char *key;
+	struct place first, first_sent, first_sent_late;
+	uint64_t sent, sent_late; /* late: after a denial */
+	uint64_t ports, ports_allowed;
+	struct watched_domain *domain;
+	bool allowed;
+};
+
+struct watched_domain {
+	const char *key;
+	struct place first;
+	const char *longest;
+	uint64_t names, long_names, characters, names_allowed;
+};
+
+/* Records of one sort: the first of them, and how many attempts they all stand for. */
+struct sighting {
+	struct place place;
+	char *words;
+	uint64_t count;
+};
+
+/* Zeroed is a task that has done nothing. */
+struct watch {
+	struct sighting metadata, mismatch, misuse, denial, gap, hole;
+	struct map hosts, domains, ports;
+	uint64_t addresses, addresses_allowed;
+	struct sighting first_address;
+};
+
+/* Returns whether the record names a host that this task had not named before. */
+bool watch_entry(struct watch *watch, const struct entry *entry, struct place place);
+
+/* `count` records that should stand before this place are not there. */
+void watch_hole(struct watch *watch, struct place place, uint64_t count);
+
+void watch_free(struct watch *watch);
