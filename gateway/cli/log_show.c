@@ -1,0 +1,73 @@
+#include "gateway/cli/commands.h"
+#include "gateway/cli/log_options.h"
+#include "gateway/log/read/moment.h"
+#include "gateway/log/report/describe.h"
+#include "gateway/log/report/table.h"
+
+static const char *verdict_style(const struct entry *entry)
+{
+	if (entry->text[FIELD_AUDIT])
+		return STYLE_YELLOW;
+	return entry->denied ? STYLE_RED : STYLE_GREEN;
+}
+
+static void print_row(struct log_listing *listing, const struct entry *entry)
+{
+	auto_buffer struct buffer destination = { 0 }, detail = { 0 };
+	struct table *table = listing->context;
+
+	describe_destination(&destination, entry);
+	describe_detail(&detail, entry);
+	table_add(table, STYLE_DIM, moment_format_short(entry->time, 3).text);
+	table_add(table, STYLE_PLAIN, entry->text[FIELD_TASK]);
+	table_add(table, entry->event == ENTRY_GAP ? STYLE_YELLOW : STYLE_PLAIN,
+		  entry->text[FIELD_EVENT]);
+	table_add(table, verdict_style(entry), describe_verdict(entry));
+	table_add(table, entry->denied ? STYLE_BOLD : STYLE_PLAIN, buffer_text(&destination));
+	table_add(table, entry->denied ? STYLE_PLAIN : STYLE_DIM, buffer_text(&detail));
+}
+
+static void flush_rows(struct log_listing *listing)
+{
+	table_flush(listing->context);
+}
+
+static void print_json(struct log_listing *listing __attribute__((unused)),
+		       const struct entry *entry)
+{
+	auto_buffer struct buffer line = { 0 };
+
+	entry_add_line(&line, entry);
+	puts(buffer_text(&line));
+}
+
+static int run(const struct args *args)
+{
+	struct table table = {
+		.out = stdout,
+		.colour = table_wants_colour(),
+		.titles = { "TIME (UTC)", "TASK", "EVENT", "VERDICT", "DESTINATION", "DETAIL" },
+	};
+	struct log_listing listing = { args_flag(args, "json") ? print_json : print_row, flush_rows,
+				       &table };
+
+	return log_list(args, &listing, args_flag(args, "follow") ? LOG_FOLLOW : LOG_BY_TIME);
+}
+
+static const struct option_set options = {
+	"Options",
+	(const struct option_spec[]){
+		{ "follow", NULL, "go on as logs grow and new ones appear, until interrupted" },
+		{ 0 },
+	},
+};
+
+const struct command command_log_show = {
+	.name = "log show",
+	.operands = "[LOG...]",
+	.summary = "List records, in time order across files",
+	.details = LOG_OPERANDS_HELP,
+	.sets = { &options_log_filters, &options, &options_json },
+	.most_operands = COMMAND_ANY_NUMBER,
+	.run = run,
+};
