@@ -5,6 +5,7 @@ import ipaddress
 import json
 import os
 import pwd
+import re
 import shutil
 import signal
 import socket
@@ -47,6 +48,11 @@ def descendants(ancestor):
     def below(pid):
         return pid in table and (table[pid][0] == ancestor or below(table[pid][0]))
     return {pid: name for pid, (_, name) in table.items() if below(pid)}
+
+
+def peak_memory(pid):
+    """The most that a process has had resident, in bytes."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
 
 
 def ask(method, /, **arguments):

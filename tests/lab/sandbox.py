@@ -100,7 +100,7 @@ def is_address(host):
 
 class Sandbox:
     def __init__(self, lab, pid, task=None):
-        self.lab, self.pid, self.task = lab, pid, task
+        self.lab, self.pid, self.task, self.connections = lab, pid, task, []
 
     def socket(self, address, kind=socket.SOCK_STREAM, protocol=0):
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
@@ -127,7 +127,8 @@ class Sandbox:
         connecting = self.socket(address)
         connecting.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connecting.connect((address, port))
-        return Connection(connecting)
+        self.connections.append(Connection(connecting))
+        return self.connections[-1]
 
     def proxy(self):
         return self.connect(net.GATEWAY4, net.PROXY)
@@ -159,7 +160,13 @@ class Sandbox:
         except ConnectionError:
             return True
 
+    def hang_up(self):
+        """Closes every connection, as the exit of a workload would."""
+        for connection in self.connections:
+            connection.socket.close()
+
     def finish(self):
+        self.hang_up()
         self.task.wait().ok()
         log = self.task.log
         assert log[-1]["event"] == "end", log
