@@ -38,5 +38,6 @@ static inline void buffer_add_cursor(struct buffer *buffer, struct cursor bytes)
 /* Valid until the next change. */
 static inline struct cursor buffer_view(const struct buffer *buffer)
 {
-	return cursor_of(buffer->memory ? buffer->memory + buffer->start : NULL, buffer->size);
+	return cursor_of(buffer->memory ? buffer->memory + buffer->start : (const uint8_t *)"",
+			 buffer->size);
 }

@@ -34,7 +34,8 @@ void error_format_errno(struct error *err, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	compose(err, strerror(errno), format, arguments);
+	compose(err, errno == EMFILE ? "too many open files; raise `ulimit -n`" : strerror(errno),
+		format, arguments);
 	va_end(arguments);
 }
 

@@ -21,9 +21,9 @@ static struct buffer *add_key(struct record *record, const char *key)
 
 static struct buffer *add_item(struct record *record)
 {
-	struct cursor so_far = buffer_view(&record->members);
+	struct cursor last = buffer_view(&record->members);
 
-	if (so_far.data[so_far.size - 1] != '[')
+	if (cursor_skip(&last, last.size - 1) && !cursor_is(last, "["))
 		buffer_add_text(&record->members, ",");
 	return &record->members;
 }

@@ -12,9 +12,10 @@
 /* Descriptors that connections may not use up: listeners, pipes and some look-ups. */
 #define SPARE_DESCRIPTORS 96
 
-#define for_each_conn(conn, proxy)                                    \
-	for (struct conn *conn = LIST_FIRST(&(proxy)->conns), *next_; \
-	     (conn) && (next_ = LIST_NEXT(conn, link), true); (conn) = next_)
+/* The body may free the connection that it is given. */
+#define for_each_conn(proxy)                                         \
+	for (struct conn *conn = LIST_FIRST(&(proxy)->conns), *next; \
+	     conn && (next = LIST_NEXT(conn, link), true); conn = next)
 
 static const struct timeval sweep_interval = { 0, 250000 };
 
@@ -24,7 +25,7 @@ static void on_sweep(evutil_socket_t fd, short what, void *context)
 	struct proxy *proxy = context;
 	uint64_t now = units_now_ms();
 
-	for_each_conn(conn, proxy)
+	for_each_conn(proxy)
 		conn_sweep(conn, now);
 	pipes_trim();
 	if (proxy->conn_count)
@@ -85,14 +86,14 @@ void proxy_set_policy(struct proxy *proxy, struct policy *policy)
 	policy_free(proxy->judge.policy);
 	proxy->judge.policy = policy;
 	read_limits(proxy);
-	for_each_conn(conn, proxy)
+	for_each_conn(proxy)
 		conn_judge_again(conn);
 }
 
 bool proxy_is_settled(struct proxy *proxy)
 {
 	listen_drain(proxy->listeners);
-	for_each_conn(conn, proxy)
+	for_each_conn(proxy)
 		if (!conn_is_settled(conn))
 			return false;
 	return true;
@@ -101,7 +102,7 @@ bool proxy_is_settled(struct proxy *proxy)
 void proxy_cut(struct proxy *proxy)
 {
 	proxy->cut = true;
-	for_each_conn(conn, proxy)
+	for_each_conn(proxy)
 		conn_cut(conn);
 	names_cut(proxy);
 }
@@ -117,7 +118,7 @@ void proxy_describe_flows(const struct proxy *proxy, struct record *record, cons
 			  size_t most)
 {
 	record_begin_array(record, key);
-	for_each_conn(conn, proxy) {
+	for_each_conn(proxy) {
 		auto_record struct record item = { 0 };
 
 		if (!conn->flow.logged)

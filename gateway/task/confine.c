@@ -75,6 +75,16 @@ static int become_nobody(void)
 	return setgroups(0, NULL) < 0 ? -1 : setresuid(CONFINE_ID, CONFINE_ID, CONFINE_ID);
 }
 
+static int no_namespace(struct error *err, const char *what)
+{
+	if (errno != ENOSPC)
+		return error_errno(err, "%s", what);
+	return error_set(err,
+			 "%s: no more namespaces may be made; raise the sysctls "
+			 "user.max_mnt_namespaces and user.max_user_namespaces",
+			 what);
+}
+
 static void on_orphaned(int signal_number)
 {
 	alarm(ORPHAN_SECONDS);
@@ -87,9 +97,10 @@ int confine_drop_privilege(pid_t monitor, struct error *err)
 	/* The network namespace stays the host's, and the new user namespace has no power over it.
 	 */
 	if (!root && unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0)
-		return error_errno(err, "cannot make a user namespace for the gateway");
+		return no_namespace(err,
+				    "cannot make a user and a mount namespace for the gateway");
 	if (enter_empty_root() < 0)
-		return error_errno(err, "cannot take the file system from the gateway");
+		return no_namespace(err, "cannot take the file system from the gateway");
 	for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
 		capability++;
 	if ((root && become_nobody() < 0) || drop_capabilities() < 0 ||

@@ -58,11 +58,10 @@ static json_t *serve(struct task *task, const json_t *request)
 									       : TASK_STOPPED);
 	if (strcmp(command, "stop") == 0 || strcmp(command, "wait") == 0)
 		return NULL;
-	if (strcmp(command, "describe") == 0)
-		reply = task_describe(task);
-	else if (strcmp(command, "status") == 0)
+	if (strcmp(command, "status") == 0)
 		reply = task_status(task, &err);
-	else if (strcmp(command, "reload") == 0 && task_reload(task, request, &err) == 0)
+	else if (strcmp(command, "describe") == 0 ||
+		 (strcmp(command, "reload") == 0 && task_reload(task, request, &err) == 0))
 		reply = task_describe(task);
 	return reply ? reply : failure_reply(err.text);
 }

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "gateway/proxy/authority.h"
 #include "gateway/task/confine.h"
+#include "gateway/task/loop.h"
 #include "gateway/task/milestones.h"
 #include "gateway/task/statements.h"
 
@@ -272,20 +273,6 @@ static void on_log_stopped(void *context, int error)
 		tell(gateway, MESSAGE_LOG_STOPPED, cursor_of(&error, sizeof(error)));
 }
 
-static struct event_base *new_event_base(void)
-{
-	struct event_config *config = mem_check(event_config_new());
-	struct event_base *base;
-
-	event_config_avoid_method(config, "poll");
-	event_config_avoid_method(config, "select");
-	event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV |
-					      EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
-	base = event_base_new_with_config(config);
-	event_config_free(config);
-	return base;
-}
-
 static int make_authority(struct gateway *gateway, struct error *err)
 {
 	struct plan *plan = gateway->plan;
@@ -309,9 +296,10 @@ static int prepare(struct gateway *gateway, int log_fd, struct error *err)
 		gateway
 	};
 
-	proxy->base = new_event_base();
-	if (!proxy->base || uname(&gateway->node) < 0)
-		return error_errno(err, "cannot start the gateway's event loop");
+	proxy->base = loop_new(err);
+	if (!proxy->base)
+		return -1;
+	uname(&gateway->node);
 	proxy->log = log_new(proxy->base, &log);
 	proxy->judge = plan->options->judge;
 	proxy->secrets = &plan->secrets;

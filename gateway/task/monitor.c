@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "gateway/task/loop.h"
 #include "policy/guard.h"
 
 static const struct timeval checkpoint_interval = { 10, 0 };
@@ -112,9 +113,9 @@ static int start_gateway(struct task *task, struct error *err)
 	if (!task->gateway)
 		return -1;
 	plan_forget_secrets(&task->plan);
-	task->base = event_base_new();
+	task->base = loop_new(err);
 	if (!task->base)
-		return error_errno(err, "cannot start the monitor's event loop");
+		return -1;
 	if (key_path && !(key = signature_load_private(key_path, err)))
 		return -1;
 	supervise_watch(task->gateway, task->base, key);

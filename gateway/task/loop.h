@@ -1,0 +1,8 @@
+/* The event loop of a monitor or a gateway. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/error.h"
+
+must_check struct event_base *loop_new(struct error *err);
