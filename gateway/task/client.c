@@ -14,6 +14,9 @@
 #define STARTING_WAIT_MS 10000
 #define STARTING_RETRY_MS 2
 
+/* A monitor may be suspended, as that of `run` is by Ctrl-Z. Only a question can be given up on. */
+static const struct timeval question_patience = { 10, 0 };
+
 static int connect_to_task(const char *name, struct error *err)
 {
 	for (uint64_t deadline = units_now_ms() + STARTING_WAIT_MS;;) {
@@ -65,8 +68,12 @@ static json_t *receive_reply(int fd, const char *name, struct error *err)
 	json_t *reply;
 
 	/* For the same reason, a whole reply may be followed by a reset. */
-	if (file_read_fd(fd, "the task's reply", REPLY_MAX, &text, err) < 0 && errno != ECONNRESET)
+	if (file_read_fd(fd, "the task's reply", REPLY_MAX, &text, err) < 0 &&
+	    errno != ECONNRESET) {
+		if (errno == EAGAIN)
+			error_set(err, "the task %s does not answer; is it suspended?", name);
 		return NULL;
+	}
 	reply = json_loads(buffer_text(&text), 0, NULL);
 	if (reply)
 		return reply;
@@ -75,22 +82,26 @@ static json_t *receive_reply(int fd, const char *name, struct error *err)
 	return NULL;
 }
 
-static bool awaits_end(const json_t *request)
+static bool asks_for(const json_t *request, const char *one, const char *other)
 {
 	const char *command = json_get_text(request, "command");
 
-	return command && (strcmp(command, "stop") == 0 || strcmp(command, "wait") == 0);
+	return command && (strcmp(command, one) == 0 || strcmp(command, other) == 0);
 }
 
 json_t *client_ask(const char *name, const json_t *request, struct error *err)
 {
 	auto_close int fd = connect_to_task(name, err), monitor = -1;
+	bool awaits_end = asks_for(request, "stop", "wait");
 	auto_json json_t *reply = NULL;
 
 	if (fd < 0)
 		return NULL;
-	if (awaits_end(request))
+	if (awaits_end)
 		monitor = watch_monitor(fd);
+	if (asks_for(request, "describe", "status"))
+		setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &question_patience,
+			   sizeof(question_patience));
 	send_request(fd, request);
 	reply = receive_reply(fd, name, err);
 	if (!reply)
@@ -102,7 +113,7 @@ json_t *client_ask(const char *name, const json_t *request, struct error *err)
 		error_set(err, "%s", json_get_text(reply, "error"));
 		return NULL;
 	}
-	if (json_object_get(reply, "end") && !awaits_end(request)) {
+	if (json_object_get(reply, "end") && !awaits_end) {
 		errno = ENOENT;
 		error_set(err, "the task %s has just ended", name);
 		return NULL;

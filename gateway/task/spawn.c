@@ -8,16 +8,16 @@
 #include "gateway/task/places.h"
 #include "gateway/task/spawn_monitor.h"
 
-#define MONITOR_DIED "the task's monitor died while it started"
-
-static json_t *await_answer(struct spawn *spawn, struct error *err)
+static json_t *await_answer(struct spawn *spawn, int *passed, struct error *err)
 {
 	auto_with(message_free) struct message message = { 0 };
 	json_t *answer = NULL;
 
-	error_set(err, MONITOR_DIED);
-	if (channel_receive(spawn->channel, SPAWN_MESSAGE_MAX, false, &message) < 0)
+	error_set(err, "the task's monitor died while it started");
+	if (channel_receive(spawn->channel, SPAWN_MESSAGE_MAX, passed != NULL, &message) < 0)
 		return NULL;
+	if (passed && message.fd_count)
+		*passed = message.fds[0];
 	if (message.type == MESSAGE_REPLY)
 		answer = json_loads(buffer_text(&message.body), 0, NULL);
 	else
@@ -58,15 +58,16 @@ json_t *spawn_prepare(struct spawn *spawn, struct task_options *options, struct 
 		result = 0;
 	spawn->channel = ends[0];
 	cleanup_close(&ends[1]);
-	return result < 0 ? NULL : await_answer(spawn, err);
+	return result < 0 ? NULL : await_answer(spawn, NULL, err);
 }
 
-json_t *spawn_start(struct spawn *spawn, const struct fence_link *link, const json_t *container,
-		    struct error *err)
+static json_t *order_start(struct spawn *spawn, const struct fence_link *link,
+			   const json_t *container, int *tap, struct error *err)
 {
-	auto_json json_t *order = mem_check(json_pack(
-		"{si so* sO*}", "kind", (int)link->kind, "interface",
-		link->interface ? json_of_text(link->interface) : NULL, "container", container));
+	auto_json json_t *order =
+		mem_check(json_pack("{si so* sO* sb}", "kind", (int)link->kind, "interface",
+				    link->interface ? json_of_text(link->interface) : NULL,
+				    "container", container, "pass_tap", tap != NULL));
 	auto_free char *text = mem_check(json_dumps(order, JSON_COMPACT));
 
 	if (channel_send_fds(spawn->channel, MESSAGE_START, cursor_of_text(text), &link->netns,
@@ -74,7 +75,18 @@ json_t *spawn_start(struct spawn *spawn, const struct fence_link *link, const js
 		error_errno(err, "cannot reach the task's monitor");
 		return NULL;
 	}
-	return await_answer(spawn, err);
+	return await_answer(spawn, tap, err);
+}
+
+json_t *spawn_start(struct spawn *spawn, const struct fence_link *link, const json_t *container,
+		    struct error *err)
+{
+	return order_start(spawn, link, container, NULL, err);
+}
+
+json_t *spawn_start_with_tap(struct spawn *spawn, int *tap, struct error *err)
+{
+	return order_start(spawn, &(struct fence_link){ FENCE_TAP }, NULL, tap, err);
 }
 
 int spawn_commit(struct spawn *spawn, struct error *err)

@@ -10,9 +10,11 @@
  *	resolv_conf	the path of a file that anyone may read, to mount in the sandbox
  *	ca_bundle	likewise task_trust_bundle(), only if the task has a CA; `env` names this
  *path java_cacerts	likewise, the same roots as a Java key store
- *	netns		a path under /proc; for FENCE_ATTACH, absent
- *	userns		the same, only without root
- *	tap		for FENCE_TAP: see tap.h
+ *	netns		a path under /proc; for FENCE_TAP the one with the tap; for FENCE_ATTACH,
+ *absent userns		the same, only without root tap		for FENCE_TAP: tap_describe()
+ *
+ * If `container` has a "pid", in decimal, of a process in the attached namespace or of the VMM
+ * that is passed the tap, that process is killed when the task's time runs out.
  */
 #pragma once
 
@@ -50,6 +52,12 @@ must_check json_t *spawn_prepare(struct spawn *spawn, struct task_options *optio
 /* Builds the fence. `container`, unless it is NULL, is added to that of the options. */
 must_check json_t *spawn_start(struct spawn *spawn, const struct fence_link *link,
 			       const json_t *container, struct error *err);
+
+/*
+ * spawn_start() for a tap that is passed to the caller, close-on-exec. It is meant for a VMM that
+ * inherits the channel too, uncommitted: the task then ends with the VMM, as `container_gone`.
+ */
+must_check json_t *spawn_start_with_tap(struct spawn *spawn, int *tap, struct error *err);
 
 /* Lets the task stay. */
 must_check int spawn_commit(struct spawn *spawn, struct error *err);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -10,6 +11,7 @@
 #include "gateway/runtime/trust.h"
 #include "gateway/task/channel.h"
 #include "gateway/task/monitor.h"
+#include "gateway/task/tap.h"
 
 static const int ending_signals[] = { SIGTERM, SIGINT, SIGHUP };
 
@@ -18,6 +20,9 @@ struct detached {
 	struct task *task;
 	json_t *answer;
 	int channel;
+	int workload; /* a pidfd, if its process is known */
+	int tap; /* on its way to the caller */
+	bool has_tap, passes_tap;
 	int *inherited;
 	size_t inherited_count;
 	struct event *verdict, *signals[ARRAY_SIZE(ending_signals)];
@@ -111,8 +116,10 @@ static json_t *describe_environment(const struct detached *self)
 static int send_answer(struct detached *self, struct error *err)
 {
 	auto_free char *text = mem_check(json_dumps(self->answer, JSON_COMPACT));
+	auto_close int tap = take_fd(&self->tap);
 
-	if (channel_send(self->channel, MESSAGE_REPLY, cursor_of_text(text)) < 0)
+	if (channel_send_fds(self->channel, MESSAGE_REPLY, cursor_of_text(text), &tap, tap >= 0) <
+	    0)
 		return error_errno(err, "cannot answer the command that started the task");
 	return 0;
 }
@@ -157,8 +164,30 @@ static void describe_fence(struct detached *self, const struct fence_link *link)
 
 	if (link->kind == FENCE_NEW)
 		add_proc_path(self, "netns", "/proc/%d/fd/%d", getpid(), fence_sandbox_fd(fence));
+	if (link->kind == FENCE_TAP) {
+		add_proc_path(self, "netns", "/proc/%d/ns/net", getpid());
+		json_object_set_new(self->answer, "tap", tap_describe());
+	}
 	if (fence_in_user_namespace(fence))
 		add_proc_path(self, "userns", "/proc/%d/ns/user", getpid());
+}
+
+/*
+ * The namespace is compared after the process is pinned, so a reused pid is never taken for it. A
+ * VMM is in no namespace of ours, but it is our caller, who is waiting.
+ */
+static int find_workload(const json_t *container, int netns)
+{
+	const char *pid = json_get_text(container, "pid");
+	auto_close int process = pid ? pidfd_open((pid_t)strtol(pid, NULL, 10), 0) : -1;
+	auto_free char *path = process >= 0 ? mem_printf("/proc/%s/ns/net", pid) : NULL;
+	struct stat its, fenced;
+
+	if (netns < 0)
+		return take_fd(&process);
+	if (!path || stat(path, &its) < 0 || fstat(netns, &fenced) < 0)
+		return -1;
+	return its.st_dev == fenced.st_dev && its.st_ino == fenced.st_ino ? take_fd(&process) : -1;
 }
 
 static int start(struct detached *self, struct error *err)
@@ -175,6 +204,10 @@ static int start(struct detached *self, struct error *err)
 	link = (struct fence_link){ json_get_integer(order, "kind"), netns,
 				    json_get_text(order, "interface") };
 	add_container(self, json_object_get(order, "container"));
+	self->has_tap = link.kind == FENCE_TAP;
+	self->passes_tap = json_is_true(json_object_get(order, "pass_tap"));
+	if (netns >= 0 || self->passes_tap)
+		self->workload = find_workload(self->options->container, netns);
 	if (task_start(self->task, &link, err) < 0)
 		return -1;
 	describe_fence(self, &link);
@@ -195,7 +228,7 @@ static void on_verdict(evutil_socket_t fd, short what, void *context)
 	if (recv(fd, &byte, 1, MSG_DONTWAIT) == 1)
 		cleanup_close(&self->channel);
 	else
-		task_stop(self->task, TASK_STOPPED);
+		task_stop(self->task, self->passes_tap ? TASK_CONTAINER_GONE : TASK_STOPPED);
 }
 
 static void add_events(struct detached *self)
@@ -220,20 +253,31 @@ static void remove_events(struct detached *self)
 		event_free(self->signals[i]);
 }
 
+static int hand_over(struct detached *self, struct error *err)
+{
+	if (self->has_tap &&
+	    tap_release(task_fence(self->task), self->passes_tap ? &self->tap : NULL, err) < 0)
+		return -1;
+	if (provide_roots(self, err) < 0 || let_go_of_caller(self, err) < 0)
+		return -1;
+	return send_answer(self, err);
+}
+
 /* The log has begun, so from here on every way out writes its end. */
 static int serve(struct detached *self, struct error *err)
 {
 	auto_json json_t *outcome = NULL;
 	struct error ending;
-	int result = 0;
+	enum task_cause cause;
+	int result;
 
 	add_events(self);
-	if (provide_roots(self, err) < 0 || let_go_of_caller(self, err) < 0 ||
-	    send_answer(self, err) < 0) {
+	result = hand_over(self, err);
+	if (result < 0)
 		task_stop(self->task, TASK_FAILURE);
-		result = -1;
-	}
-	task_serve(self->task, &ending);
+	cause = task_serve(self->task, &ending);
+	if (self->workload >= 0 && (cause == TASK_LIFETIME || cause == TASK_TIMEOUT))
+		pidfd_send_signal(self->workload, SIGKILL, NULL, 0);
 	remove_events(self);
 	outcome = task_end(self->task, -1, &ending);
 	return result;
@@ -241,14 +285,15 @@ static int serve(struct detached *self, struct error *err)
 
 int spawn_monitor_main(struct task_options *options, int channel)
 {
-	struct detached self = { .options = options, .channel = channel };
+	struct detached self = {
+		.options = options, .channel = channel, .workload = -1, .tap = -1
+	};
 	struct error err;
 	bool failed = prepare(&self, &err) < 0 || start(&self, &err) < 0 || serve(&self, &err) < 0;
 
 	task_free(self.task);
 	json_decref(self.answer);
 	free(self.inherited);
-	if (failed && channel_send(self.channel, MESSAGE_REFUSAL, cursor_of_text(err.text)) < 0)
-		return EXIT_FAILURE;
-	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+	cleanup_close(&self.workload);
+	return failed ? channel_send(channel, MESSAGE_REFUSAL, cursor_of_text(err.text)) : 0;
 }

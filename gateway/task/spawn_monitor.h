@@ -2,11 +2,11 @@
  * The monitor of a detached task, and what it says to the command that forked it (channel.h):
  *
  *	monitor: MESSAGE_REPLY, the object of spawn_prepare()	or MESSAGE_REFUSAL, and it exits
- *	command: MESSAGE_START {kind, interface, container}, with a namespace to attach to
+ *	command: MESSAGE_START {kind, interface, container, pass_tap}, with any namespace
  *	monitor: MESSAGE_REPLY, the object of spawn_start()	or MESSAGE_REFUSAL, and it exits
  *	command: one byte, to commit
  *
- * If the stream ends any earlier, so does the task.
+ * With pass_tap the second reply carries the tap. If the stream ends any earlier, so does the task.
  */
 #pragma once
 

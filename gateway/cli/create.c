@@ -1,0 +1,120 @@
+#include <fcntl.h>
+
+#include "gateway/cli/commands.h"
+#include "gateway/cli/running.h"
+#include "gateway/cli/task_options.h"
+
+#define VMM_TAP_FD 3
+#define VMM_VARIABLE "OUTGATE_TASK"
+/* Above what a shell script can close by accident. */
+#define VMM_CHANNEL_FD_MIN 100
+
+static const struct option_set options_create = {
+	"Link",
+	(const struct option_spec[]){
+		{ "tap", NULL, "make a tap for a virtual machine, not a namespace" },
+		{ 0 },
+	},
+};
+
+static int create(struct task_options *options, const struct fence_link *link)
+{
+	auto_spawn struct spawn spawn = SPAWN_NONE;
+	struct error err;
+	auto_json json_t *prepared = spawn_prepare(&spawn, options, &err);
+	auto_json json_t *started = prepared ? spawn_start(&spawn, link, NULL, &err) : NULL;
+
+	return started ? running_announce(&spawn, started) : cli_fail(&err, STATUS_USAGE);
+}
+
+/* The VMM keeps the channel to the monitor, so the task ends when the VMM does, in any way. */
+static int bequeath(struct spawn *spawn, int *tap, struct error *err)
+{
+	int channel = fcntl(spawn->channel, F_DUPFD, VMM_CHANNEL_FD_MIN);
+
+	if (channel < 0)
+		return error_errno(err, "cannot tie the task to the VMM");
+	close(spawn->channel);
+	spawn->channel = channel;
+	if (dup2(*tap, VMM_TAP_FD) < 0 || fcntl(VMM_TAP_FD, F_SETFD, 0) < 0)
+		return error_errno(err, "cannot pass the tap to the VMM");
+	return 0;
+}
+
+static void set_environment(const struct task_options *options, const json_t *started)
+{
+	auto_free char *text = mem_check(json_dumps(started, JSON_COMPACT | JSON_ENSURE_ASCII));
+
+	for (size_t i = 0; i < options->secrets.count; i++) {
+		const char *given = options->secrets.items[i];
+		auto_free char *name = mem_strndup(given, strcspn(given, "="));
+
+		unsetenv(name);
+	}
+	setenv(VMM_VARIABLE, text, 1);
+}
+
+static void describe_vmm(struct task_options *options, const struct strings *command)
+{
+	options->container = mem_check(json_pack("{so}", "pid", json_sprintf("%d", getpid())));
+	options->command = mem_check(json_array());
+	for (size_t i = 0; i < command->count; i++)
+		json_array_append_new(options->command, json_of_text(command->items[i]));
+}
+
+/* Returns only if it fails. */
+static int become_vmm(struct task_options *options, const struct strings *command,
+		      struct error *err)
+{
+	auto_spawn struct spawn spawn = SPAWN_NONE;
+	auto_json json_t *prepared = NULL, *started = NULL;
+	auto_close int tap = -1;
+
+	describe_vmm(options, command);
+	prepared = spawn_prepare(&spawn, options, err);
+	started = prepared ? spawn_start_with_tap(&spawn, &tap, err) : NULL;
+	if (!started || bequeath(&spawn, &tap, err) < 0)
+		return -1;
+	set_environment(options, started);
+	execvp(command->items[0], command->items);
+	return error_errno(err, "cannot run %s", command->items[0]);
+}
+
+static int run_create(const struct args *args)
+{
+	auto_with(task_options_free) struct task_options options = { 0 };
+	struct fence_link link = { args_flag(args, "tap") ? FENCE_TAP : FENCE_NEW };
+	struct error err;
+
+	if (args->operands.count && link.kind != FENCE_TAP) {
+		cli_message("`create` does not expect '%s'; name a task with --task, or run a "
+			    "command with `outgate run`",
+			    args->operands.items[0]);
+		return STATUS_USAGE;
+	}
+	if (options_load_task(args, &options, &err) < 0)
+		return cli_fail(&err, STATUS_USAGE);
+	if (!args->operands.count)
+		return create(&options, &link);
+	become_vmm(&options, &args->operands, &err);
+	return cli_fail(&err, STATUS_USAGE);
+}
+
+const struct command command_create = {
+	.name = "create",
+	.operands = "[-- VMM...]",
+	.summary = "Make a fenced network namespace or tap, for a runtime to join",
+	.details =
+		"Returns once the fence stands, and prints one JSON object: the task's name and "
+		"log, the namespace (netns, and without root userns), and the variables (env) "
+		"and files that the workload needs. The task lasts until `outgate stop` or its "
+		"lifetime.\n\n"
+		"With --tap, netns holds a tap that a virtual machine monitor opens by name, and "
+		"the object says how to address the guest. Given a VMM's command line too, outgate "
+		"becomes that command, with the tap as descriptor 3 and the object in "
+		"$" VMM_VARIABLE ", and the task ends with it.",
+	.sets = { &options_create, &options_policy, &options_judge, &options_task, &options_json },
+	.most_operands = COMMAND_ANY_NUMBER,
+	.wraps_command = true,
+	.run = run_create,
+};

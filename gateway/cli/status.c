@@ -1,0 +1,134 @@
+/* Totals, flows and denials come from the gateway, so neither their text nor their type is trusted.
+ */
+#include "base/units.h"
+#include "gateway/cli/commands.h"
+#include "gateway/cli/running.h"
+#include "gateway/task/client.h"
+
+#define ROWS_MAX 20
+#define HEADING "%-10s "
+
+static void add_bytes(struct buffer *out, const json_t *object)
+{
+	buffer_printf(out, "%s sent, %s received",
+		      units_format_size((uint64_t)json_get_integer(object, "sent")).text,
+		      units_format_size((uint64_t)json_get_integer(object, "received")).text);
+}
+
+static void add_open(struct buffer *out, const json_t *flow)
+{
+	const char *address = json_get_text(flow, "address");
+	bool named = json_get_text(flow, "host"),
+	     bracket = !named && address && strchr(address, ':');
+
+	buffer_add_text(out, bracket ? "[" : "");
+	running_add_text(out, flow, named ? "host" : "address");
+	buffer_printf(out, "%s:%lld  flow %lld, ", bracket ? "]" : "",
+		      json_get_integer(flow, "port"), json_get_integer(flow, "flow"));
+	add_bytes(out, flow);
+}
+
+static void add_reached(struct buffer *out, const json_t *entry)
+{
+	json_int_t flows = json_get_integer(entry, "flows");
+
+	running_add_text(out, entry, "target");
+	buffer_printf(out, "  %lld flow%s, ", flows, flows == 1 ? "" : "s");
+	add_bytes(out, entry);
+}
+
+static void add_denied(struct buffer *out, const json_t *entry)
+{
+	running_add_text(out, entry, "target");
+	buffer_add_text(out, "  ");
+	running_add_text(out, entry, "reason");
+	if (json_get_integer(entry, "count") > 1)
+		buffer_printf(out, ", %lld times", json_get_integer(entry, "count"));
+}
+
+static const struct {
+	const char *key, *title;
+	void (*add)(struct buffer *out, const json_t *entry);
+} lists[] = {
+	{ "open", "Open", add_open },
+	{ "reached", "Closed", add_reached },
+	{ "denied", "Denied", add_denied },
+};
+
+static void add_lists(struct buffer *out, const json_t *status)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		const json_t *list = json_object_get(status, lists[i].key);
+
+		for (size_t row = 0; row < json_array_size(list) && row <= ROWS_MAX; row++) {
+			buffer_printf(out, HEADING, row ? "" : lists[i].title);
+			if (row < ROWS_MAX)
+				lists[i].add(out, json_array_get(list, row));
+			else
+				buffer_add_text(out, "and more; see --json or the log");
+			buffer_add_text(out, "\n");
+		}
+	}
+}
+
+static void add_text_line(struct buffer *out, const char *title, const json_t *status,
+			  const char *key)
+{
+	buffer_printf(out, HEADING, title);
+	running_add_text(out, status, key);
+	buffer_add_text(out, "\n");
+}
+
+static void add_pairs_line(struct buffer *out, const char *title, json_t *object)
+{
+	if (!json_object_size(object))
+		return;
+	buffer_printf(out, HEADING, title);
+	running_add_pairs(out, object);
+	buffer_add_text(out, "\n");
+}
+
+static void print_status(const json_t *status)
+{
+	const json_t *totals = json_object_get(status, "totals");
+	auto_buffer struct buffer out = { 0 };
+
+	add_text_line(&out, "Task", status, "task");
+	add_text_line(&out, "Started", status, "started");
+	add_text_line(&out, "Log", status, "log");
+	add_pairs_line(&out, "Labels", json_object_get(status, "labels"));
+	add_pairs_line(&out, "Container", json_object_get(status, "container"));
+	buffer_printf(&out, HEADING "%lld allowed, %lld denied\n", "Attempts",
+		      json_get_integer(totals, "allowed"), json_get_integer(totals, "denied"));
+	buffer_printf(&out, HEADING "%lld in all, %lld open; ", "Flows",
+		      json_get_integer(totals, "flows"), json_get_integer(status, "open_count"));
+	add_bytes(&out, totals);
+	buffer_add_text(&out, "\n");
+	add_lists(&out, status);
+	fputs(buffer_text(&out), stdout);
+}
+
+static int run_status(const struct args *args)
+{
+	struct error err;
+	auto_json json_t *status = client_command(args->operands.items[0], "status", &err);
+
+	if (!status)
+		return running_fail(&err);
+	if (args_flag(args, "json"))
+		cli_print_json(status);
+	else
+		print_status(status);
+	return STATUS_OK;
+}
+
+const struct command command_status = {
+	.name = "status",
+	.operands = "NAME",
+	.summary = "Show a running task's totals, open flows and denials",
+	.details = "Exits with 0, or 1 if no such task is running.",
+	.sets = { &options_json },
+	.least_operands = 1,
+	.most_operands = 1,
+	.run = run_status,
+};
