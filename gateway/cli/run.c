@@ -148,6 +148,8 @@ static int finish_task(struct run *run)
 	enum task_cause cause = serve(run, &result, &err);
 
 	outcome = task_end(run->task, result.status, &end_fault);
+	if (result.warning.text[0])
+		cli_message("%s", result.warning.text);
 	if (cause == TASK_FAILURE || cause == TASK_LOG_FULL)
 		return cli_fail(&err, RUN_FAILED);
 	if (!outcome)

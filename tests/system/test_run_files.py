@@ -200,5 +200,12 @@ def test_submodules_and_inner_worktrees_are_guarded_too(outgate):
     assert succeeding(outgate, fine + barred) == fine
 
 
+def test_a_commondir_that_the_workload_made_is_removed(outgate):
+    host(outgate, "git init -q")
+    task = outgate.sh("cp -r .git other; echo ../other >.git/commondir", "--quiet")
+    assert task.returncode == 0 and f"removed {outgate.work}/.git/commondir" in task.stderr
+    assert host(outgate, "git rev-parse --git-common-dir") == ".git\n"
+
+
 def test_a_new_repository_can_be_made(outgate):
     outgate.sh(f"git init -q && git config core.pager less && {COMMIT}").ok()

@@ -18,6 +18,7 @@
 struct search {
 	struct view *view;
 	struct strings seen; /* real paths */
+	struct strings *absent;
 	struct error *err;
 };
 
@@ -157,10 +158,20 @@ static int guard_linked_worktree(struct search *search, const char *folder, cons
 	return follow(search, folder, common, "", guard_git_folder);
 }
 
+/* A new `commondir` would have git read another folder's hooks and configuration. */
+static void note_commondir(struct search *search, const char *folder)
+{
+	auto_free char *real = realpath(folder, NULL);
+
+	if (real && view_can_change(search->view, real) && !has(real, "commondir"))
+		strings_take(search->absent, path_join(real, "commondir"));
+}
+
 static int guard_repository(struct search *search, const char *folder)
 {
 	auto_free char *config = read_text(folder, "config");
 
+	note_commondir(search, folder);
 	if (lock(search, folder, "config", GUARD_MAKE_FILE) < 0 ||
 	    lock(search, folder, "hooks", GUARD_MAKE_FOLDER) < 0 ||
 	    visit_each(search, folder, "hooks", guard_hook) < 0 ||
@@ -207,9 +218,9 @@ static int guard_share(struct search *search, const char *folder)
 	return follow(search, folder, pointer, "gitdir: ", guard_git_folder);
 }
 
-int guard_git(struct view *view, struct error *err)
+int guard_git(struct view *view, struct strings *absent, struct error *err)
 {
-	struct search search = { .view = view, .err = err };
+	struct search search = { .view = view, .absent = absent, .err = err };
 	int result = 0;
 
 	for (size_t i = 0, count = view->count; result == 0 && i < count; i++)
@@ -217,4 +228,25 @@ int guard_git(struct view *view, struct error *err)
 			result = guard_share(&search, view->entries[i].path);
 	strings_free(&search.seen);
 	return result;
+}
+
+void guard_git_clean(const struct strings *absent, struct error *warning)
+{
+	for (size_t i = 0; i < absent->count; i++) {
+		const char *path = absent->items[i];
+		auto_free char *parent = path_parent(path);
+		auto_close int folder = path_open(AT_FDCWD, parent);
+
+		if (folder >= 0 && unlinkat(folder, strrchr(path, '/') + 1, 0) == 0) {
+			error_format(
+				warning,
+				"removed %s, which the command made to lead git to other hooks "
+				"and settings",
+				path);
+		} else if (errno != ENOENT) {
+			error_format_errno(warning, "do not run git before you have checked %s",
+					   path);
+			return;
+		}
+	}
 }

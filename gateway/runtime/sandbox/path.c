@@ -77,11 +77,11 @@ static void follow(struct path_trail *trail, const char *path, unsigned int *lin
 	while (cursor_split(&rest, '/', &part)) {
 		auto_free char *name = mem_strndup(part.data, part.size);
 
-		if (!part.size || cursor_is(part, "."))
+		if (!name[0] || strcmp(name, ".") == 0)
 			continue;
 		if (trail->error)
 			trail->cut_short = true;
-		else if (cursor_is(part, ".."))
+		else if (strcmp(name, "..") == 0)
 			move_end(trail, path_parent(trail->end));
 		else
 			step(trail, name, links);

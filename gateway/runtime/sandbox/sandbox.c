@@ -25,6 +25,7 @@ enum {
 struct sandbox {
 	struct launch launch;
 	struct strings given_environment;
+	struct strings absent; /* see guard_git() */
 	uint64_t time_limit_ms;
 	struct task *task;
 	struct event *watches[WATCH_COUNT];
@@ -115,7 +116,7 @@ int sandbox_guard(struct sandbox *sandbox, const struct task *task, struct error
 	for (size_t i = 0; i < steering.count; i++)
 		if (guard_lock(view, steering.items[i], GUARD_IGNORE, err) < 0)
 			return -1;
-	return guard_git(view, err);
+	return guard_git(view, &sandbox->absent, err);
 }
 
 static void take_report(struct sandbox *sandbox, const struct stub_report *report)
@@ -281,6 +282,7 @@ void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result)
 	if (!sandbox->child)
 		return;
 	status = end_and_reap(sandbox);
+	guard_git_clean(&sandbox->absent, &result->warning);
 	result->out_of_memory = sandbox->launch.cgroup && cgroup_has_killed(sandbox->launch.cgroup);
 	if (sandbox->command_fd < 0) {
 		explain_setup(sandbox, status, &result->fault);
@@ -304,6 +306,7 @@ void sandbox_free(struct sandbox *sandbox)
 	cleanup_close(&sandbox->launch.bubblewrap);
 	buffer_free(&sandbox->complaint);
 	strings_free(&sandbox->given_environment);
+	strings_free(&sandbox->absent);
 	strings_free(&sandbox->launch.environment);
 	cgroup_free(sandbox->launch.cgroup);
 	signals_free(&sandbox->launch.signals);

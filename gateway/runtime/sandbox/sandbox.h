@@ -28,6 +28,7 @@ struct sandbox_result {
 	int status; /* the command's, or 128+N; -1 if it never started */
 	bool out_of_memory;
 	struct error fault; /* why the command did not run; otherwise empty */
+	struct error warning; /* about what it left behind; otherwise empty */
 };
 
 struct sandbox;
