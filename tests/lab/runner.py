@@ -12,8 +12,8 @@ from . import log, net
 from .client import descendants, kill_group, processes, wait_for
 from .sandbox import Sandbox
 
-SANITIZER = re.compile(r"^.*(ERROR: \w+Sanitizer|Sanitizer has encountered|: runtime error: "
-                       r"|ERROR: Can't open file: " + net.REPORTS + ")", re.MULTILINE)
+SANITIZER = re.compile(f"(Address|Leak)Sanitizer|: runtime error: |Can't open file: {net.REPORTS}")
+SANITIZER_OPTIONS = ("ASAN_OPTIONS", "UBSAN_OPTIONS")
 
 
 class Process:
@@ -77,7 +77,7 @@ class Outgate:
         self.work, self.home, self.logs, runtime = map(self.mkdir, ("work", "home", "logs", "run"))
         self.env = {**os.environ, "HOME": str(self.home), "USER": self.account.pw_name,
                     "XDG_RUNTIME_DIR": str(runtime), "LANG": "C.UTF-8"}
-        for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        for name in SANITIZER_OPTIONS:
             self.env[name] = f"{os.environ.get(name, '')}:log_path={net.REPORTS}/report"
         lab.undo.callback(self.stop)
 
@@ -114,7 +114,7 @@ class Outgate:
         """`outgate ARGUMENTS`, to its end."""
         return self.spawn(net.OUTGATE, *arguments, **keywords).wait(input)
 
-    def start(self, *arguments, **keywords):
+    def start(self, *arguments, env={}, **keywords):
         """Starts `outgate run ARGUMENTS`, with a log of its own unless they name one."""
         options = arguments[:arguments.index("--")] if "--" in arguments else arguments
         if "--log" in options:
@@ -122,7 +122,9 @@ class Outgate:
         else:
             path = self.logs / f"{len(self.started)}.jsonl"
             arguments = ("--log", path, *arguments)
-        return self.spawn(net.OUTGATE, "run", *arguments, log_path=path, **keywords)
+        # The gateway can open no file, so here a sanitizer reports on standard error.
+        env = {**{name: os.environ.get(name) for name in SANITIZER_OPTIONS}, **env}
+        return self.spawn(net.OUTGATE, "run", *arguments, log_path=path, env=env, **keywords)
 
     def run(self, *arguments, input="", **keywords):
         return self.start(*arguments, **keywords).wait(input)
