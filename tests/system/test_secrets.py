@@ -1,0 +1,127 @@
+"""Secrets: the sandbox holds a placeholder, and the gateway puts the value in."""
+
+import base64
+import re
+from pathlib import Path
+
+import pytest
+from inspected import TOKEN, Inspected
+from lab.client import descendants
+from lab.sandbox import request
+
+POLICY = "allow ok.test\nallow example.com inspect\nallow no.test\nsecret TOKEN ok.test"
+
+
+def basic(text):
+    return "Basic " + base64.b64encode(text.encode()).decode()
+
+
+def test_the_value_is_swapped_in_headers_and_in_basic_authentication(outgate):
+    client = Inspected(outgate, POLICY)
+    placeholder = client.env["TOKEN"]
+    assert TOKEN not in placeholder and placeholder != Inspected(outgate, POLICY).env["TOKEN"]
+    got = client.echoed(f"X-Key: a {placeholder} b", f"Authorization: {basic('me:' + placeholder)}")
+    assert got["x-key"] == f"a {TOKEN} b" and got["authorization"] == basic("me:" + TOKEN)
+    assert client.box.finish().one("http")["secrets"] == ["TOKEN"]
+
+
+def test_a_placeholder_anywhere_else_is_misuse(lab, outgate):
+    client = Inspected(outgate, POLICY)
+    placeholder, box = client.env["TOKEN"], client.box
+    header = f"Authorization: Bearer {placeholder}"
+    refusals = [
+        client.ask("/", header, host="example.com"),
+        client.ask("/", f"Authorization: {basic(placeholder + ':')}", host="example.com"),
+        client.ask(f"/{placeholder}"),
+        client.ask(f"/?token={placeholder}"),
+        box.open("transparent", "ok.test", 80).send(request("/", "ok.test", header)).response(),
+        box.proxy().send(request("http://no.test/", "no.test", header)).response(),
+        box.proxy().send(request("ok.test:443", "ok.test", header, method="CONNECT")).response(),
+    ]
+    assert all(r.status == 403 and "secret_misuse" in r.text for r in refusals), refusals
+    assert not lab.seen("http")
+
+    # Inside TLS that is not opened it cannot be seen, and so is never replaced.
+    box.open("connect", "no.test", 443).tls("no.test").send(request("/", "no.test", header)).response()
+    assert lab.seen("http")[0]["headers"]["authorization"] == f"Bearer {placeholder}"
+    assert box.finish().attempts(reason="secret_misuse") == len(refusals)
+
+
+def test_header_narrows_a_secret(outgate):
+    client = Inspected(outgate, "allow ok.test\nsecret TOKEN ok.test header=Authorization")
+    assert client.echoed(f"authorization: {client.env['TOKEN']}")["authorization"] == TOKEN
+    assert client.ask("/echo", f"User-Agent: {client.env['TOKEN']}").status == 403
+
+
+def test_no_value_goes_to_a_server_that_does_not_verify(lab, outgate):
+    client = Inspected(outgate, "allow *.ok.test\nsecret TOKEN *.ok.test")
+    assert client.ask("/", f"X-Key: {client.env['TOKEN']}", host="wrong-name.ok.test").status == 502
+    assert not lab.seen("http")
+
+
+@pytest.mark.each_user
+def test_git_clones_one_repository_with_a_token_that_it_never_sees(lab, outgate):
+    lab.repository("private-ours")
+    lab.repository("private-theirs")
+    outgate.write("git.policy", """
+        allow ok.test methods=GET paths=/git/private-ours/info/refs
+        allow ok.test methods=POST paths=/git/private-ours/git-upload-pack
+        secret TOKEN ok.test header=Authorization""")
+    task = outgate.run("--policy", "git.policy", "--secret", "TOKEN", "--", "sh", "-ec", """
+        ldd "$(git --exec-path)/git-remote-https" | grep -q gnutls
+        git clone -q "https://me:$TOKEN@ok.test/git/private-ours" ours
+        cat ours/README
+        cd ours
+        git -c user.name=a -c user.email=a@ok.test commit -q --allow-empty -m change
+        git push -q || echo no push
+        git clone -q "https://me:$TOKEN@ok.test/git/private-theirs" || echo no other""",
+                       env={"TOKEN": TOKEN})
+    assert task.ok() == "private-ours\nno push\nno other\n"
+    assert basic(f"me:{TOKEN}") in {event["headers"].get("authorization") for event in lab.seen("http")}
+    assert not [e for e in lab.seen("http") if "theirs" in e["path"] or e["path"].endswith("/git-receive-pack")]
+    assert task.log.attempts(reason="request_not_listed") == 2
+
+
+def memory_of(pid):
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for start, end in re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.M):
+            if int(end, 16) - int(start, 16) < 64 << 20:
+                memory.seek(int(start, 16))
+                yield memory.read(int(end, 16) - int(start, 16))
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("source", ["TOKEN", "TOKEN=@token"])
+def test_the_value_is_nowhere_to_be_found(outgate, source):
+    outgate.write("task.policy", POLICY)
+    if "@" in source:
+        outgate.write("token", TOKEN)
+    task = outgate.start("--task", "holder", "--policy", "task.policy", "--secret", source, "--", "sh", "-c", """
+        curl -sf -H "X-Key: $TOKEN" https://ok.test/
+        env; cat token /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rs tok- . /tmp /run ~ /etc/outgate
+        echo searched; read _""", env={"TOKEN": TOKEN if source == "TOKEN" else None})
+    task.expect("searched")
+    status = outgate("status", "--json", "holder").ok()
+    for pid in {task.pid, *descendants(task.pid)}:
+        assert TOKEN.encode() not in Path(f"/proc/{pid}/environ").read_bytes() + Path(f"/proc/{pid}/cmdline").read_bytes()
+    # Only the gateway holds it, and that cannot dump core.
+    assert any(TOKEN.encode() in part for part in memory_of(task.gateway_pid))
+    assert not any(TOKEN.encode() in part for part in memory_of(task.pid))
+    task.send("\n")
+    task.wait().ok()
+    assert task.log.one("http")["secrets"] == ["TOKEN"]
+    assert TOKEN not in task.stdout + task.stderr + status + str(list(task.log))
+
+
+@pytest.mark.parametrize("options, cause", [
+    ([], "--secret TOKEN"),
+    (["--secret", "TOKEN"], "not set"),
+    (["--secret", f"TOKEN={TOKEN}"], "takes no value"),
+    (["--secret", "TOKEN=@missing"], "missing"),
+    (["--secret", "TOKEN=@two-lines"], "TOKEN"),
+])
+def test_a_secret_that_cannot_be_had_stops_the_task(outgate, options, cause):
+    outgate.write("two-lines", f"{TOKEN}\r\nX-Injected: 1\n")
+    task = outgate.run("--policy", outgate.write("task.policy", POLICY), *options, "--", "echo", "ran")
+    assert (task.returncode, task.stdout) == (125, "")
+    assert cause in task.stderr and TOKEN not in task.stderr
