@@ -147,7 +147,7 @@ def test_http_as_clients_use_it(lab, outgate):
     connection.send(request("/events")).response(body=False)
     assert b"first" in connection.readline() + connection.readline()
     lab.release()
-    assert b"second" in b"".join(connection.readline() for _ in range(7))
+    assert b"second" in b"".join(connection.readline() for _ in range(8))
     assert connection.send(request("/unframed")).response().text == "until the end\n"
 
 
@@ -178,7 +178,7 @@ def test_bodies_stream_both_ways_in_constant_memory(outgate):
     grown = peak_memory(task.gateway_pid) - before
     task.send("\n")
     task.wait().ok()
-    assert grown < size // 8 or outgate.sanitized
+    assert grown < size // 8
     assert max(record["sent"] for record in task.log.find("close")) > size
 
 
