@@ -1,6 +1,7 @@
 """The exit statuses of `outgate run`, and set-ups that fail."""
 
 import os
+import resource
 import signal
 
 import pytest
@@ -146,8 +147,17 @@ def run_after(outgate, script, *namespaces):
 def test_each_namespace_is_forbidden_in_turn(outgate, kind, needed):
     for most in range(needed):
         task = run_after(outgate, f"echo {most} >/proc/sys/user/max_{kind}_namespaces")
+        assert_refused(outgate, task, "namespace")
+
+
+def test_descriptors_run_out_at_each_step_in_turn(outgate):
+    for most in range(8, 200):
+        task = outgate.run(*MARK, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE,
+                                                                        (most, most)))
+        if task.returncode == 0:
+            break
         assert_refused(outgate, task)
-        assert "namespace" in task.stderr or "No space" in task.stderr
+    assert most > 8 and (outgate.work / "ran").exists()
 
 
 def run_with_failing_call(outgate, call):
