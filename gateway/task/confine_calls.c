@@ -32,7 +32,7 @@ static const int allowed[] = {
 	SCMP_SYS(munmap),	   SCMP_SYS(mremap),	   SCMP_SYS(madvise),
 	SCMP_SYS(futex),	   SCMP_SYS(sysinfo),	   SCMP_SYS(alarm),
 	SCMP_SYS(setitimer),	   SCMP_SYS(rt_sigreturn), SCMP_SYS(rt_sigprocmask),
-	SCMP_SYS(restart_syscall), SCMP_SYS(exit_group),
+	SCMP_SYS(restart_syscall), SCMP_SYS(exit_group),   SCMP_SYS(sigaltstack),
 };
 
 /* Allowed when (argument & mask) == value. */
