@@ -1,0 +1,307 @@
+/*
+ * `outgate oci`. The wrapper and the precreate hook edit a container's configuration in the same
+ * way, and runtime/oci/usher.h has what follows. The wrapper gives the runtime a copy, in the
+ * task's folder, so a bundle never changes and can start any number of containers at once.
+ */
+#include "gateway/cli/oci.h"
+
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "gateway/cli/commands.h"
+#include "gateway/cli/task_options.h"
+#include "gateway/runtime/oci/container.h"
+#include "gateway/runtime/oci/document.h"
+#include "gateway/runtime/oci/invocation.h"
+#include "gateway/runtime/oci/options.h"
+#include "gateway/runtime/oci/spec.h"
+#include "gateway/runtime/oci/usher.h"
+#include "gateway/task/registry.h"
+
+/* Docker and Podman show this much of their IDs. */
+#define LONG_ID_SIZE 64
+#define SHORT_ID_SIZE 12
+
+/* The options of one container's task, and what they borrow. */
+struct request {
+	struct task_options options;
+	struct args own; /* from /run/outgate/options */
+	char *name;
+};
+
+static void request_free(struct request *request)
+{
+	task_options_free(&request->options);
+	args_free(&request->own);
+	free(request->name);
+}
+
+char *oci_own_path(struct error *err)
+{
+	char *path = realpath("/proc/self/exe", NULL);
+
+	if (!path)
+		error_format_errno(err, "cannot find outgate's own program");
+	return path;
+}
+
+static int load_own_options(struct request *request, const char *path, struct error *err)
+{
+	auto_with(strings_free) struct strings words = { 0 };
+	auto_buffer struct buffer text = { 0 };
+
+	if (file_read(path, OCI_OPTIONS_SIZE_MAX, &text, err) < 0 ||
+	    oci_options_parse(buffer_view(&text), path, &words, err) < 0)
+		return -1;
+	if (words.count && (args_parse(&command_oci, words.items, &request->own, err) < 0 ||
+			    options_load_labels(&request->own, request->options.labels, err) < 0))
+		return error_prefix(err, "%s", path);
+	if (args_value(&request->own, "task"))
+		request->options.name = args_value(&request->own, "task");
+	return 0;
+}
+
+static void name_after_container(struct request *request, const char *id)
+{
+	struct error unfit;
+
+	if (request->options.name || !id)
+		return;
+	request->name = mem_strndup(id, strlen(id) == LONG_ID_SIZE ? SHORT_ID_SIZE : strlen(id));
+	if (registry_check_name(request->name, &unfit) == 0)
+		request->options.name = request->name;
+}
+
+/* The container's own policy takes the place of the default, and of nothing else. */
+static int load_request(const struct args *args, json_t *spec, const char *id,
+			struct request *request, struct error *err)
+{
+	auto_with(spec_files_free) struct spec_files files = { 0 };
+	struct judge *judge = &request->options.judge;
+
+	if (spec_check_network(spec, err) < 0 || spec_take_files(spec, &files, err) < 0 ||
+	    options_load_task(args, &request->options, err) < 0 ||
+	    (files.options && load_own_options(request, files.options, err) < 0))
+		return -1;
+	name_after_container(request, id);
+	if (files.policy) {
+		policy_free(judge->policy);
+		judge->policy = options_load_file(files.policy, err);
+	}
+	return judge->policy ? 0 : -1;
+}
+
+/* Prepares the task and edits the spec. Returns the task's folder, which the caller frees. */
+static char *prepare(struct request *request, json_t *spec, pid_t runtime, struct error *err)
+{
+	auto_with(strings_free) struct strings hook = { 0 };
+	auto_free char *self = oci_own_path(err), *folder = NULL;
+	auto_json json_t *task = self ? usher_start(&request->options, runtime, err) : NULL;
+
+	if (!task)
+		return NULL;
+	folder = container_folder(task);
+	strings_add(&hook, self);
+	strings_add(&hook, "oci");
+	strings_add(&hook, "--hook=prepared");
+	strings_add(&hook, folder);
+	return spec_fit(spec, task, &hook, err) < 0 ? NULL : take_pointer(&folder);
+}
+
+static json_t *read_bundle(const char *given, struct error *err)
+{
+	auto_free char *bundle = file_absolute(given ? given : ".", err);
+	auto_free char *path = bundle ? mem_printf("%s/config.json", bundle) : NULL;
+	json_t *spec = path ? document_read(path, err) : NULL;
+
+	if (spec)
+		spec_anchor(spec, bundle);
+	return spec;
+}
+
+static int claim_id(const char *id, struct error *err)
+{
+	auto_json json_t *note = NULL;
+
+	container_await_end(id);
+	note = container_find(id);
+	return note ? error_set(err, "a container with the ID %s is already running", id) : 0;
+}
+
+/* Returns the bundle that the runtime is to use, which the caller frees. */
+static char *wrap_create(const struct args *args, const struct invocation *call, struct error *err)
+{
+	auto_with(request_free) struct request request = { 0 };
+	auto_json json_t *spec = read_bundle(call->input, err);
+	auto_free char *folder = NULL, *path = NULL;
+
+	if (!spec || claim_id(call->id, err) < 0 ||
+	    load_request(args, spec, call->id, &request, err) < 0)
+		return NULL;
+	request.options.container = mem_check(
+		json_pack("{so}", "runtime", json_of_text(basename(call->options.items[0]))));
+	folder = prepare(&request, spec, getpid(), err);
+	path = folder ? mem_printf("%s/config.json", folder) : NULL;
+	return path && document_write(path, spec, err) == 0 ? take_pointer(&folder) : NULL;
+}
+
+/* Returns the process file that the runtime is to use, which the caller frees. */
+static char *wrap_exec(const struct invocation *call, struct error *err)
+{
+	auto_json json_t *note = container_find(call->id), *process = NULL;
+	auto_close int copy = -1;
+
+	if (!note) {
+		error_set(err, "the container %s has no running task", call->id);
+		return NULL;
+	}
+	process = document_read(call->input, err);
+	if (!process || spec_set_environment(process, json_object_get(note, "env"), err) < 0)
+		return NULL;
+	copy = memfd_create("process.json", 0);
+	if (document_write_fd(copy, process, err) < 0)
+		return NULL;
+	return mem_printf("/proc/self/fd/%d", take_fd(&copy));
+}
+
+/* The runtime and its hooks have no use for them. */
+static void forget_secrets(const struct args *args)
+{
+	const struct strings *secrets = args_values(args, "secret");
+
+	for (size_t i = 0; i < secrets->count; i++)
+		unsetenv(secrets->items[i]);
+}
+
+/* Returns only if it fails. Without an ID the runtime can only explain its usage. */
+static int wrap(const struct args *args, const struct invocation *call, struct error *err)
+{
+	enum verb verb = call->id ? call->verb : VERB_OTHER;
+	auto_free char *input = NULL;
+
+	if (verb == VERB_CREATE && !(input = wrap_create(args, call, err)))
+		return -1;
+	/* Without a process file, the runtime takes the variables from the edited spec. */
+	if (verb == VERB_EXEC && call->input && !(input = wrap_exec(call, err)))
+		return -1;
+	if (verb == VERB_START && container_check(call->id, err) < 0)
+		return -1;
+	if (verb == VERB_DELETE)
+		container_await_end(call->id);
+	forget_secrets(args);
+	return invocation_exec(call, input, err);
+}
+
+static int run_wrapper(const struct args *args, struct error *err)
+{
+	auto_with(invocation_free) struct invocation call = { 0 };
+
+	if (invocation_parse(args->operands.items, &call, err) == 0 && wrap(args, &call, err) == 0)
+		return 0;
+	invocation_report(&call, err->text);
+	return -1;
+}
+
+/* Podman's own stage, before the runtime: oci-hooks(5). */
+static int hook_precreate(const struct args *args, json_t *spec, struct error *err)
+{
+	auto_with(request_free) struct request request = { 0 };
+	auto_free char *folder = NULL;
+
+	if (load_request(args, spec, NULL, &request, err) < 0)
+		return -1;
+	folder = prepare(&request, spec, getppid(), err);
+	return folder ? document_write_fd(STDOUT_FILENO, spec, err) : -1;
+}
+
+static int hook_prepared(const struct args *args, json_t *state, struct error *err)
+{
+	return usher_call(args->operands.items[0], state, err);
+}
+
+/* On its own, when the spec can no longer change. */
+static int hook_create_runtime(const struct args *args, json_t *state, struct error *err)
+{
+	auto_with(request_free) struct request request = { 0 };
+	auto_json json_t *spec = read_bundle(json_get_text(state, "bundle"), err), *task = NULL;
+	auto_spawn struct spawn spawn = SPAWN_NONE;
+
+	if (!spec || load_request(args, spec, json_get_text(state, "id"), &request, err) < 0 ||
+	    !(task = spawn_prepare(&spawn, &request.options, err)))
+		return -1;
+	if (request.options.secrets.count || json_object_get(task, "ca_bundle"))
+		return error_set(err, "a createRuntime hook cannot give the container a CA or a "
+				      "placeholder; use the wrapper, or the precreate hook");
+	return container_attach(&spawn, task, state, err);
+}
+
+static const struct {
+	const char *stage;
+	size_t operands;
+	int (*run)(const struct args *args, json_t *input, struct error *err);
+} hooks[] = {
+	{ "precreate", 0, hook_precreate },
+	{ "createRuntime", 0, hook_create_runtime },
+	{ "prepared", 1, hook_prepared },
+};
+
+static int run_hook(const struct args *args, const char *stage, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
+		auto_json json_t *input = NULL;
+
+		if (strcmp(stage, hooks[i].stage) != 0 || args->operands.count != hooks[i].operands)
+			continue;
+		input = document_read_fd(STDIN_FILENO, "the hook's input", err);
+		return input ? hooks[i].run(args, input, err) : -1;
+	}
+	return error_set(err, "--hook takes precreate or createRuntime, and no runtime");
+}
+
+static int dispatch(const struct args *args, struct error *err)
+{
+	bool installs = args_flag(args, "install");
+
+	if (installs ? args_flag(args, "hook") : args_flag(args, "name"))
+		return error_set(err, "--install goes with --name, and not with --hook");
+	if (args_flag(args, "hook"))
+		return run_hook(args, args_value(args, "hook"), err);
+	if (!args->operands.count)
+		return error_set(err,
+				 "`oci` needs a runtime, such as runc; see `outgate oci --help`");
+	return installs ? oci_install(args, err) : run_wrapper(args, err);
+}
+
+static int run(const struct args *args)
+{
+	struct error err;
+
+	return dispatch(args, &err) < 0 ? cli_fail(&err, STATUS_USAGE) : STATUS_OK;
+}
+
+static const struct option_set options_oci = {
+	"Pairing",
+	(const struct option_spec[]){
+		{ "install", "ENGINE", "register this command line with docker or podman" },
+		{ "name", "NAME", "the name that --install gives the runtime (default: outgate)" },
+		{ "hook", "STAGE", "be an OCI hook, precreate or createRuntime, not a wrapper" },
+		{ 0 },
+	},
+};
+
+const struct command command_oci = {
+	.name = "oci",
+	.operands = "RUNTIME [ARGUMENT...]",
+	.summary = "Fence each container that runc, crun or runsc starts",
+	.details =
+		"Stands in for an OCI runtime, and gives each container a task of its own. Set it "
+		"up once with `outgate oci --install docker --policy FILE runc`, then use `docker "
+		"run --runtime outgate --network none`. Any other network is refused.\n\n"
+		"The policy options are the default. A file mounted read-only at "
+		"/run/outgate/policy replaces them for one container, within each --ceiling. One "
+		"at /run/outgate/options may hold lines of --task and --label.",
+	.sets = { &options_oci, &options_policy, &options_judge, &options_task },
+	.most_operands = COMMAND_ANY_NUMBER,
+	.wraps_command = true,
+	.run = run,
+};

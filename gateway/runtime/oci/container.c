@@ -1,0 +1,129 @@
+#include "gateway/runtime/oci/container.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/pidfd.h>
+
+#include "base/file.h"
+#include "gateway/runtime/oci/document.h"
+#include "gateway/runtime/oci/spec.h"
+#include "gateway/task/client.h"
+#include "gateway/task/places.h"
+#include "gateway/task/registry.h"
+
+#define NOTE_NAME "container-%s.json"
+#define LINK_TABLE_MAX (1 << 20)
+
+char *container_folder(const json_t *task)
+{
+	const char *file = json_get_text(task, "resolv_conf");
+
+	return mem_strndup(file, (size_t)(strrchr(file, '/') - file));
+}
+
+static bool is_space(uint8_t byte)
+{
+	return byte == ' ';
+}
+
+/* The names of the links in a process's network namespace, as the keys of an object. */
+static json_t *links_of(json_int_t pid, struct error *err)
+{
+	auto_free char *path = mem_printf("/proc/%lld/net/dev", pid);
+	auto_buffer struct buffer table = { 0 };
+	struct cursor lines, line, name;
+	json_t *links;
+
+	if (file_read(path, LINK_TABLE_MAX, &table, err) < 0)
+		return NULL;
+	links = mem_check(json_object());
+	for (lines = buffer_view(&table); cursor_split(&lines, '\n', &line);) {
+		cursor_span(&line, is_space);
+		if (cursor_until(&line, ':', &name))
+			json_object_setn_new_nocheck(links, (const char *)name.data, name.size,
+						     json_true());
+	}
+	return links;
+}
+
+static int write_note(const json_t *task, const char *id, json_int_t pid, struct error *err)
+{
+	auto_free char *folder = container_folder(task);
+	auto_free char *path = mem_printf("%s/" NOTE_NAME, folder, id);
+	auto_json json_t *links = links_of(pid, err), *note = NULL;
+
+	if (!links)
+		return -1;
+	note = mem_check(json_pack("{sO sI so sO}", "task", json_object_get(task, "task"), "pid",
+				   pid, "env", spec_environment(task), "links", links));
+	return document_write(path, note, err);
+}
+
+int container_attach(struct spawn *spawn, const json_t *task, const json_t *state,
+		     struct error *err)
+{
+	const char *id = json_get_text(state, "id");
+	json_int_t pid = json_get_integer(state, "pid");
+	auto_free char *path = mem_printf("/proc/%lld/ns/net", pid);
+	auto_json json_t *container = NULL, *started = NULL;
+	auto_close int netns = -1;
+
+	if (!id || strchr(id, '/') || pid <= 0 || pid > INT_MAX)
+		return error_set(err, "the runtime gave the hook no container's id and pid");
+	netns = open(path, O_RDONLY | O_CLOEXEC);
+	if (netns < 0)
+		return error_errno(err, "cannot open the container's network namespace");
+	container = mem_check(json_pack("{ss so}", "id", id, "pid", json_sprintf("%lld", pid)));
+	started = spawn_start(spawn, &(struct fence_link){ FENCE_ATTACH, netns }, container, err);
+	if (!started || write_note(task, id, pid, err) < 0)
+		return -1;
+	return spawn_commit(spawn, err);
+}
+
+json_t *container_find(const char *id)
+{
+	auto_with(strings_free) struct strings names = { 0 };
+	struct error ignored;
+	auto_free char *all = places_task_folder(&ignored);
+	json_t *note = NULL;
+
+	if (!all || strchr(id, '/') || registry_list(&names, &ignored) < 0)
+		return NULL;
+	for (size_t i = 0; !note && i < names.count; i++) {
+		auto_free char *path = mem_printf("%s/%s/" NOTE_NAME, all, names.items[i], id);
+
+		note = document_read(path, &ignored);
+	}
+	return note;
+}
+
+/* Podman, and Docker in its later versions, wire a container between `create` and `start`. */
+int container_check(const char *id, struct error *err)
+{
+	auto_json json_t *note = container_find(id), *links = NULL;
+	const char *name;
+	json_t *value;
+
+	if (!note)
+		return error_set(err, "the container %s has no running task; create it again", id);
+	links = links_of(json_get_integer(note, "pid"), err);
+	json_object_foreach(links, name, value)
+		if (!json_object_get(json_object_get(note, "links"), name))
+			return error_set(err,
+					 "the container was given another way out, the link "
+					 "%s; start it with --network none",
+					 name);
+	return links ? 0 : -1;
+}
+
+void container_await_end(const char *id)
+{
+	auto_json json_t *note = container_find(id);
+	auto_close int process = note ? pidfd_open((pid_t)json_get_integer(note, "pid"), 0) : -1;
+	struct error ignored;
+
+	if (!note || (process >= 0 && poll(&(struct pollfd){ process, POLLIN }, 1, 0) == 0))
+		return;
+	json_decref(client_command(json_get_text(note, "task"), "wait", &ignored));
+}

@@ -1,0 +1,130 @@
+#include "gateway/runtime/oci/install.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "gateway/runtime/oci/document.h"
+#include "gateway/task/places.h"
+#include "gateway/task/registry.h"
+
+#define NOTICE "# Written by `outgate oci --install`, which replaces it.\n"
+
+/* An engine never meets half a file. One that exists keeps its mode, and a link to it stays. */
+static int replace_file(const char *given, struct cursor content, mode_t mode,
+			struct strings *written, struct error *err)
+{
+	auto_free char *target = realpath(given, NULL);
+	const char *path = target ? target : given;
+	auto_free char *folder = mem_strndup(path, (size_t)(strrchr(path, '/') - path));
+	auto_free char *draft = mem_printf("%s.XXXXXX", path);
+	auto_close int fd = -1;
+	struct stat old;
+
+	if (file_make_folders(folder, 0755, err) < 0)
+		return -1;
+	fd = mkostemp(draft, O_CLOEXEC);
+	if (fd < 0 || fchmod(fd, stat(path, &old) == 0 ? old.st_mode & 0777 : mode) < 0 ||
+	    file_write_all(fd, content) < 0 || fsync(fd) < 0 || rename(draft, path) < 0) {
+		error_format_errno(err, "cannot write %s", path);
+		unlink(draft);
+		return -1;
+	}
+	strings_add(written, given);
+	return 0;
+}
+
+static void format_script(const struct strings *command, struct buffer *script)
+{
+	buffer_add_text(script, "#!/bin/sh\n" NOTICE "exec");
+	for (size_t i = 0; i < command->count; i++) {
+		buffer_add_text(script, " '");
+		for (const char *byte = command->items[i]; *byte; byte++)
+			if (*byte == '\'')
+				buffer_add_text(script, "'\\''");
+			else
+				buffer_add(script, byte, 1);
+		buffer_add_text(script, "'");
+	}
+	buffer_add_text(script, " \"$@\"\n");
+}
+
+static int format_docker(const char *path, const char *name, const char *script,
+			 struct buffer *settings, struct error *err)
+{
+	struct stat status;
+	bool is_new = stat(path, &status) < 0 ? errno == ENOENT : status.st_size == 0;
+	auto_json json_t *daemon = is_new ? mem_check(json_object()) : document_read(path, err);
+
+	if (!daemon)
+		return -1;
+	if (json_object_set_new(document_member(daemon, "runtimes", JSON_OBJECT), name,
+				json_pack("{ss}", "path", script)) < 0)
+		return error_set(err, "%s: runtimes is not an object", path);
+	document_format(daemon, settings);
+	return 0;
+}
+
+static void format_podman(const char *name, const char *script, struct buffer *settings)
+{
+	auto_json json_t *list = mem_check(json_pack("[o]", json_of_text(script)));
+
+	/* JSON's arrays of strings are TOML's too. */
+	buffer_printf(settings, NOTICE "[engine.runtimes]\n\"%s\" = ", name);
+	document_format(list, settings);
+}
+
+static char *settings_folder(void)
+{
+	const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+
+	if (places_is_root())
+		return mem_strdup("/etc");
+	if (config && config[0] == '/')
+		return mem_strdup(config);
+	return home && home[0] == '/' ? mem_printf("%s/.config", home) : NULL;
+}
+
+int install_runtime(const char *engine, const char *name, const struct strings *command,
+		    struct strings *written, struct error *err)
+{
+	auto_free char *folder = settings_folder(), *script_path = NULL, *settings_path = NULL;
+	auto_buffer struct buffer script = { 0 }, settings = { 0 };
+
+	if (!folder)
+		return error_set(err, "neither XDG_CONFIG_HOME nor HOME is set");
+	if (registry_check_name(name, err) < 0)
+		return error_prefix(err, "--name follows the rules for a task's name");
+	script_path = mem_printf("%s/outgate/%s/%s", folder, engine, name);
+	if (strcmp(engine, "docker") == 0) {
+		settings_path = mem_printf("%s/docker/daemon.json", folder);
+		if (format_docker(settings_path, name, script_path, &settings, err) < 0)
+			return -1;
+	} else if (strcmp(engine, "podman") == 0) {
+		settings_path = mem_printf("%s/containers/containers.conf.d/%s.conf", folder, name);
+		format_podman(name, script_path, &settings);
+	} else {
+		return error_set(err, "--install takes docker or podman, not '%s'", engine);
+	}
+	format_script(command, &script);
+	if (replace_file(script_path, buffer_view(&script), 0755, written, err) < 0)
+		return -1;
+	return replace_file(settings_path, buffer_view(&settings), 0644, written, err);
+}
+
+char *install_find_program(const char *name, struct error *err)
+{
+	const char *search = getenv("PATH");
+	struct cursor rest = cursor_of_text(search ? search : ""), folder;
+
+	if (strchr(name, '/') && access(name, X_OK) == 0)
+		return file_absolute(name, err);
+	while (!strchr(name, '/') && cursor_split(&rest, ':', &folder)) {
+		auto_free char *path = mem_printf("%.*s/%s", (int)folder.size, folder.data, name);
+
+		if (access(path, X_OK) == 0)
+			return file_absolute(path, err);
+	}
+	error_set(err, "cannot find the runtime %s; install it, or give its path", name);
+	return NULL;
+}

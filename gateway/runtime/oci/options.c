@@ -1,0 +1,53 @@
+#include "gateway/runtime/oci/options.h"
+
+#include <ctype.h>
+
+static bool is_blank(uint8_t byte)
+{
+	return isspace(byte);
+}
+
+static struct cursor trim(struct cursor text)
+{
+	cursor_span(&text, is_blank);
+	while (text.size && is_blank(text.data[text.size - 1]))
+		text.size--;
+	return text;
+}
+
+/* The value is the rest of the line, and needs no quotes. */
+static char *parse_line(struct cursor line)
+{
+	const char *name = cursor_accept(&line, "--task")    ? "--task"
+			   : cursor_accept(&line, "--label") ? "--label"
+							     : NULL;
+
+	if (!name || !(cursor_accept(&line, "=") || cursor_span(&line, is_blank).size) ||
+	    !line.size || memchr(line.data, '\0', line.size))
+		return NULL;
+	return mem_printf("%s=%.*s", name, (int)line.size, line.data);
+}
+
+int oci_options_parse(struct cursor text, const char *path, struct strings *words,
+		      struct error *err)
+{
+	struct cursor line;
+
+	cursor_accept(&text, "\xef\xbb\xbf");
+	for (unsigned int number = 1; cursor_split(&text, '\n', &line); number++) {
+		char *word;
+
+		line = trim(line);
+		if (!line.size || line.data[0] == '#')
+			continue;
+		word = parse_line(line);
+		if (!word)
+			return error_set(
+				err,
+				"%s:%u: expected --task NAME or --label KEY=VALUE, in UTF-8; "
+				"only the wrapper's own arguments can set other options",
+				path, number);
+		strings_take(words, word);
+	}
+	return 0;
+}

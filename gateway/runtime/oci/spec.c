@@ -1,0 +1,233 @@
+#include "gateway/runtime/oci/spec.h"
+
+#include <sys/stat.h>
+
+#include "gateway/runtime/oci/document.h"
+#include "gateway/runtime/oci/roots.h"
+
+#define NO_OTHER_NETWORK "; outgate gives it its only network, so start it with --network none"
+
+void spec_files_free(struct spec_files *files)
+{
+	free(files->policy);
+	free(files->options);
+}
+
+static bool text_is(const json_t *value, const char *text)
+{
+	return json_is_string(value) && strcmp(json_string_value(value), text) == 0;
+}
+
+static bool has_option(const json_t *mount, const char *name)
+{
+	json_t *option;
+	size_t i;
+
+	json_array_foreach(json_object_get(mount, "options"), i, option)
+		if (text_is(option, name))
+			return true;
+	return false;
+}
+
+static bool is_bind(const json_t *mount)
+{
+	return text_is(json_object_get(mount, "type"), "bind") || has_option(mount, "bind") ||
+	       has_option(mount, "rbind");
+}
+
+/* From the root, without "." and repeated or final slashes. */
+static char *destination_of(const json_t *mount)
+{
+	const char *given = json_get_text(mount, "destination");
+	struct cursor rest = cursor_of_text(given ? given : ""), part;
+	auto_buffer struct buffer path = { 0 };
+
+	while (cursor_split(&rest, '/', &part))
+		if (part.size && !cursor_is(part, "."))
+			buffer_printf(&path, "/%.*s", (int)part.size, part.data);
+	return mem_strdup(buffer_text(&path));
+}
+
+static void anchor(json_t *object, const char *key, const char *bundle)
+{
+	const char *path = json_get_text(object, key);
+	auto_free char *whole = path && path[0] != '/' ? mem_printf("%s/%s", bundle, path) : NULL;
+
+	if (whole)
+		json_object_set_new(object, key, json_of_text(whole));
+}
+
+void spec_anchor(json_t *spec, const char *bundle)
+{
+	json_t *mount;
+	size_t i;
+
+	anchor(json_object_get(spec, "root"), "path", bundle);
+	json_array_foreach(json_object_get(spec, "mounts"), i, mount)
+		if (is_bind(mount))
+			anchor(mount, "source", bundle);
+}
+
+/* config-linux.md, "Namespaces": one that is not listed is inherited from the runtime. */
+int spec_check_network(const json_t *spec, struct error *err)
+{
+	const json_t *platform = json_object_get(spec, "linux");
+	bool has_own = false;
+	json_t *entry;
+	size_t i;
+
+	json_array_foreach(json_object_get(platform, "namespaces"), i, entry) {
+		const char *path = json_get_text(entry, "path");
+
+		if (!text_is(json_object_get(entry, "type"), "network"))
+			continue;
+		if (path && *path)
+			return error_set(
+				err, "the container asks for the network at %s" NO_OTHER_NETWORK,
+				path);
+		has_own = true;
+	}
+	if (!has_own)
+		return error_set(err, "the container asks for the host's network" NO_OTHER_NETWORK);
+	if (json_object_size(json_object_get(platform, "netDevices")))
+		return error_set(err, "the container asks for a network device" NO_OTHER_NETWORK);
+	return 0;
+}
+
+static int take_file(const json_t *mount, const char *place, struct spec_files *files,
+		     struct error *err)
+{
+	const char *source = json_get_text(mount, "source");
+	char **file = strcmp(place, SPEC_FOLDER "/policy") == 0	   ? &files->policy
+		      : strcmp(place, SPEC_FOLDER "/options") == 0 ? &files->options
+								   : NULL;
+	struct stat status;
+
+	if (!file || *file)
+		return error_set(err,
+				 "nothing may be mounted at %s: " SPEC_FOLDER
+				 " takes one file named policy and one named options",
+				 place);
+	if (!is_bind(mount) || !source || stat(source, &status) < 0 || !S_ISREG(status.st_mode))
+		return error_set(err,
+				 "what is mounted at %s is not a regular file; a volume, which "
+				 "an image can ask for, is never read",
+				 place);
+	if (!has_option(mount, "ro") || has_option(mount, "rw"))
+		return error_set(err, "%s must be mounted read-only; add :ro", place);
+	*file = mem_strdup(source);
+	return 0;
+}
+
+int spec_take_files(json_t *spec, struct spec_files *files, struct error *err)
+{
+	json_t *mounts = json_object_get(spec, "mounts");
+
+	for (size_t i = json_array_size(mounts); i--;) {
+		auto_free char *place = destination_of(json_array_get(mounts, i));
+		struct cursor rest = cursor_of_text(place);
+
+		if (!cursor_accept(&rest, SPEC_FOLDER) || (rest.size && rest.data[0] != '/'))
+			continue;
+		if (take_file(json_array_get(mounts, i), place, files, err) < 0)
+			return -1;
+		json_array_remove(mounts, i);
+	}
+	return 0;
+}
+
+json_t *spec_environment(const json_t *task)
+{
+	json_t *variables = mem_check(json_object()), *value;
+	const char *name;
+
+	json_object_foreach(json_object_get(task, "env"), name, value)
+		json_object_set_new(variables, name,
+				    json_equal(value, json_object_get(task, "ca_bundle"))
+					    ? json_string(SPEC_CA_BUNDLE)
+					    : json_incref(value));
+	return variables;
+}
+
+int spec_set_environment(json_t *process, json_t *variables, struct error *err)
+{
+	json_t *env = document_member(process, "env", JSON_ARRAY), *value;
+	const char *name;
+
+	if (!env)
+		return error_set(err, "the container has no process, or its env is not an array");
+	for (size_t i = json_array_size(env); i--;) {
+		const char *entry = json_string_value(json_array_get(env, i));
+
+		if (entry && json_object_getn(variables, entry, strcspn(entry, "=")))
+			json_array_remove(env, i);
+	}
+	json_object_foreach(variables, name, value)
+		json_array_append_new(env, json_sprintf("%s=%s", name, json_string_value(value)));
+	return 0;
+}
+
+static bool is_mounted(const json_t *mounts, const char *destination, size_t *index)
+{
+	for (*index = 0; *index < json_array_size(mounts); ++*index) {
+		auto_free char *place = destination_of(json_array_get(mounts, *index));
+
+		if (strcmp(place, destination) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void mount_file(json_t *mounts, const char *source, const char *destination)
+{
+	size_t index;
+
+	if (is_mounted(mounts, destination, &index))
+		json_array_remove(mounts, index);
+	/* A user namespace may not clear these flags, and /run often has them. */
+	json_array_append_new(mounts,
+			      json_pack("{so ss ss s[sssss]}", "destination",
+					json_of_text(destination), "type", "bind", "source", source,
+					"options", "bind", "ro", "nosuid", "nodev", "noexec"));
+}
+
+static void mount_roots(json_t *mounts, const char *root, const json_t *task)
+{
+	auto_with(strings_free) struct strings bundles = { 0 }, stores = { 0 };
+
+	strings_add(&bundles, SPEC_CA_BUNDLE);
+	if (root)
+		roots_find(root, &bundles, &stores);
+	for (size_t i = 0; i < bundles.count; i++)
+		mount_file(mounts, json_get_text(task, "ca_bundle"), bundles.items[i]);
+	for (size_t i = 0; i < stores.count; i++)
+		mount_file(mounts, json_get_text(task, "java_cacerts"), stores.items[i]);
+}
+
+static void add_hook(json_t *hooks, const struct strings *words)
+{
+	json_t *args = mem_check(json_array());
+
+	for (size_t i = 0; i < words->count; i++)
+		json_array_append_new(args, json_of_text(words->items[i]));
+	json_array_append_new(hooks,
+			      json_pack("{sO so}", "path", json_array_get(args, 0), "args", args));
+}
+
+int spec_fit(json_t *spec, const json_t *task, const struct strings *hook, struct error *err)
+{
+	auto_json json_t *variables = spec_environment(task);
+	json_t *mounts = document_member(spec, "mounts", JSON_ARRAY);
+	json_t *hooks = document_member(document_member(spec, "hooks", JSON_OBJECT),
+					"createRuntime", JSON_ARRAY);
+
+	if (!mounts || !hooks)
+		return error_set(err,
+				 "the container's mounts or hooks are not as the OCI specifies");
+	mount_file(mounts, json_get_text(task, "resolv_conf"), "/etc/resolv.conf");
+	if (json_get_text(task, "ca_bundle"))
+		mount_roots(mounts, json_get_text(json_object_get(spec, "root"), "path"), task);
+	/* Last, so that it sees any link that another hook has added. */
+	add_hook(hooks, hook);
+	return spec_set_environment(json_object_get(spec, "process"), variables, err);
+}

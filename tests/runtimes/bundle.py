@@ -1,0 +1,67 @@
+"""An OCI bundle, for runc, crun and runsc."""
+
+import json
+
+from lab import net
+
+from . import image
+
+CAPABILITIES = ["CAP_NET_ADMIN", "CAP_NET_RAW"]
+
+
+class Bundle:
+    """Change `spec`, then call write(). Without root, the container gets a user namespace."""
+
+    def __init__(self, outgate, programs=("nft",)):
+        self.outgate, self.path = outgate, outgate.mkdir("bundle")
+        self.root = image.rootfs(self.path / "rootfs", programs)
+        self.namespaces = [{"type": kind} for kind in ("pid", "ipc", "uts", "mount", "network")]
+        self.process = {
+            "user": {"uid": 0, "gid": 0}, "args": ["/conformance"], "cwd": "/",
+            "env": ["PATH=/bin"],
+            "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), CAPABILITIES)}
+        self.spec = {
+            "ociVersion": "1.0.2", "root": {"path": "rootfs"}, "process": self.process,
+            "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"},
+                       {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
+                       {"destination": "/dev/pts", "type": "devpts", "source": "devpts"}],
+            "linux": {"namespaces": self.namespaces}}
+        if outgate.account.pw_uid:
+            self.namespaces.append({"type": "user"})
+            for key, number in (("uid", outgate.account.pw_uid), ("gid", outgate.account.pw_gid)):
+                self.spec["linux"][f"{key}Mappings"] = [
+                    {"containerID": 0, "hostID": number, "size": 1}]
+            for path in (self.root, *self.root.glob("*/")):
+                outgate.own(path)
+
+    def mount(self, source, destination, access="ro"):
+        self.spec["mounts"].append({"destination": destination, "type": "bind",
+                                    "source": str(source), "options": ["bind", access]})
+
+    def hook(self, stage, *command):
+        self.spec.setdefault("hooks", {}).setdefault(stage, []).append(
+            {"path": str(command[0]), "args": list(map(str, command)),
+             "env": [f"{name}={value}" for name, value in self.outgate.env.items()]})
+
+    def write(self, script=None):
+        if script:
+            self.process["args"] = ["sh", "-c", script]
+        (self.path / "config.json").write_text(json.dumps(self.spec))
+        return self.path
+
+
+class Wrapped:
+    """`outgate oci OPTIONS RUNTIME`, with a state folder and, for root, a cell of its own."""
+
+    def __init__(self, outgate, cell, runtime):
+        self.outgate, self.enter = outgate, cell.enter() if cell else []
+        self.runtime = [*runtime, "--root", outgate.mkdir("state")]
+        self.tasks = "/run/outgate" if cell else f"{outgate.env['XDG_RUNTIME_DIR']}/outgate"
+
+    def start(self, *words, options=(), wrapped=True, **keywords):
+        wrapper = [net.OUTGATE, "oci", "--log", self.outgate.logs, *options] * wrapped
+        return self.outgate.spawn(*self.enter, *wrapper, *self.runtime, *words,
+                                  log_path=self.outgate.logs, **keywords)
+
+    def __call__(self, *words, **keywords):
+        return self.start(*words, **keywords).wait()

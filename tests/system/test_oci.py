@@ -1,0 +1,221 @@
+"""`outgate oci` around runc and crun, as a wrapper and as a hook."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from lab import net
+from lab.client import descendants, processes, wait_for
+from runtimes import cell, conformance, need
+from runtimes.bundle import Bundle, Wrapped
+
+pytestmark = pytest.mark.parametrize(
+    "runtime", ["runc", pytest.param("crun", marks=pytest.mark.runtimes)])
+
+ALLOW = ("--allow", "ok.test")
+REACH = "for host in ok no; do wget -q -O - http://$host.test/; done; true"
+
+
+@pytest.fixture
+def oci(lab, outgate, runtime):
+    need(runtime, "busybox")
+    return Wrapped(outgate, cell.Cell(lab) if outgate.user == "root" else None, [runtime])
+
+
+@pytest.fixture
+def bundle(outgate):
+    return Bundle(outgate)
+
+
+def refused(oci, bundle, why, *options):
+    """The container does not start, the message gives the cause, and no task is left."""
+    run = oci("run", "--bundle", bundle.write("echo started"), "box", options=options)
+    assert run.returncode != 0 and "started" not in run.stdout and why in run.stderr, run
+    wait_for(lambda: not conformance.outgate_processes())
+    assert list(Path(oci.tasks).glob("*")) == []
+
+
+def idle(oci, bundle, *options, **keywords):
+    run = oci.start("run", "--bundle", bundle.write("echo ready; exec cat"), "box",
+                    options=options, **keywords)
+    return run.expect("ready")
+
+
+@pytest.mark.each_user
+def test_conformance(lab, outgate, oci, bundle, runtime):
+    before, written = conformance.prepare(lab), (bundle.write() / "config.json").read_text()
+    output = oci("run", "box", options=ALLOW, cwd=bundle.path).ok()
+    records = conformance.ended(outgate.logs)
+    conformance.check(lab, output, records, {"id": "box", "runtime": runtime})
+    assert (records.one("end")["task"], records.one("end")["cause"]) == ("box", "container_gone")
+    assert (bundle.path / "config.json").read_text() == written
+    conformance.nothing_left(lab, before, oci.tasks)
+
+
+def test_conformance_as_a_hook(lab, outgate, oci, bundle):
+    before = conformance.prepare(lab)
+    bundle.hook("createRuntime", net.OUTGATE, "oci", "--hook", "createRuntime", *ALLOW,
+                "--log", outgate.logs)
+    bundle.mount("/etc/resolv.conf", "/etc/resolv.conf")
+    output = oci("run", "--bundle", bundle.write(), "box", wrapped=False).ok()
+    conformance.check(lab, output, conformance.ended(outgate.logs), {"id": "box"}, variables=False)
+    conformance.nothing_left(lab, before, oci.tasks)
+
+
+def test_the_fence_stands_before_start_and_is_gone_after_delete(outgate, oci, bundle):
+    for count in (1, 2):
+        created = oci("create", f"--bundle={bundle.write(REACH)}", "box", options=ALLOW)
+        created.ok()
+        assert json.loads(outgate("status", "--json", "box").ok())["container"]["id"] == "box"
+        oci("start", "box").ok()
+        wait_for(lambda: json.loads(oci("state", "box").ok())["status"] == "stopped")
+        oci("delete", "box").ok()
+        assert created.stdout == "hello from ok.test\n"
+        assert len(created.log.find("end")) == count
+
+
+@pytest.mark.each_user
+def test_secrets_and_roots_reach_the_container_and_exec(lab, outgate, oci):
+    bundle = Bundle(outgate, ("curl",))
+    bundle.process["env"] += ["TOKEN=from the image", "https_proxy=http://no.test"]
+    (bundle.root / "etc/ssl").mkdir()
+    (bundle.root / "etc/roots.pem").write_text("the image's own")
+    (bundle.root / "etc/ssl/cert.pem").symlink_to("/etc/roots.pem")
+    policy = outgate.write("policy", "ok.test\nsecret TOKEN ok.test\n")
+    run = idle(oci, bundle, "--policy", policy, "--secret", "TOKEN", env={"TOKEN": "s3cret-value"})
+    script = ('env; cmp $SSL_CERT_FILE /etc/roots.pem && '
+              'curl -fsS -H "Authorization: $TOKEN" https://ok.test/')
+    process = outgate.write("process.json", json.dumps(
+        {**bundle.process, "args": ["sh", "-c", script]}))
+    for words in (("box", "sh", "-c", script), ("--process", process, "box")):
+        lab.forget()
+        output = oci("exec", *words).ok()
+        assert "hello from ok.test" in output and "s3cret" not in output
+        assert lab.seen("http")[0]["headers"]["authorization"] == "s3cret-value"
+    for pid in [run.pid, *conformance.outgate_processes()] if os.getuid() == 0 else []:
+        assert b"s3cret" not in Path(f"/proc/{pid}/environ").read_bytes()
+    run.wait().ok()
+
+
+def test_a_mounted_policy_replaces_the_default_within_the_ceiling(outgate, oci, bundle):
+    bundle.mount(outgate.write("own", "no.test\nexample.com\n"), "/run//outgate/policy")
+    bundle.mount(outgate.write("options", "\ufeff# job\r\n--task build\r\n--label=why=a b"),
+                 "/run/outgate/options")
+    ceiling = outgate.write("ceiling", "ok.test\nno.test\n")
+    script = f"{REACH}; wget -q -O - http://example.com/; ls /run"
+    run = oci("run", "-b", bundle.write(script), "box",
+              options=(*ALLOW, "--ceiling", ceiling, "--label", "team=a"))
+    assert run.ok() == "hello from no.test\n"
+    assert run.log.one("connect", host="example.com")["reason"] == "ceiling"
+    assert run.log.one("start", task="build")["labels"] == {"team": "a", "why": "a b"}
+
+
+def test_nothing_in_an_image_chooses_its_policy(oci, bundle):
+    (bundle.root / "run/outgate").mkdir()
+    (bundle.root / "run/outgate/policy").write_text("no.test\n")
+    bundle.process["env"].append("OUTGATE_POLICY=/run/outgate/policy")
+    bundle.spec["annotations"] = {"outgate.policy": str(bundle.root / "run/outgate/policy")}
+    assert oci("run", "-b", bundle.write(REACH), "box", options=ALLOW).ok() == (
+        "hello from ok.test\n")
+
+
+@pytest.mark.parametrize("content, name, access, why", [
+    (None, "policy", "ro", "not a regular file"),
+    (None, "", "ro", "nothing may be mounted"),
+    ("ok.test", "policy.txt", "ro", "nothing may be mounted"),
+    ("ok.test", "policy", "rw", "read-only"),
+    ("ok.test/x", "policy", "ro", "file:1"),
+    ("--task a\n--audit", "options", "ro", "file:2: expected --task"),
+    ("--label team=b", "options", "ro", "team is given twice"),
+])
+def test_bad_mounts_are_refused(outgate, oci, bundle, content, name, access, why):
+    source = outgate.write("file", content) if content else outgate.work
+    bundle.mount(source, f"/run/outgate/{name}", access)
+    refused(oci, bundle, why, "--label", "team=a")
+
+
+def test_other_networks_are_refused(oci, bundle):
+    bundle.spec["linux"]["netDevices"] = {"uplink": {}}
+    refused(oci, bundle, "a network device")
+    del bundle.spec["linux"]["netDevices"]
+    bundle.namespaces[4]["path"] = net.INTERNET
+    refused(oci, bundle, f"the network at {net.INTERNET}")
+    del bundle.namespaces[4]
+    refused(oci, bundle, "the host's network")
+
+
+ADD_LINK = "nsenter -t {} -n ip link add way0 type veth peer name way1"
+
+
+@pytest.mark.root
+def test_a_link_from_another_hook_is_refused(oci, bundle):
+    pid = r"""$(sed -n 's/.*"pid": *\([0-9]*\).*/\1/p')"""
+    bundle.hook("createRuntime", "/bin/sh", "-c", ADD_LINK.format(pid))
+    refused(oci, bundle, "another way out")
+
+
+@pytest.mark.root
+def test_a_link_between_create_and_start_is_refused(lab, oci, bundle):
+    created = oci("create", "-b", bundle.write("echo started"), "box")
+    lab.admin(*ADD_LINK.format(json.loads(oci("state", "box").ok())["pid"]).split())
+    started = oci("start", "box")
+    assert started.returncode == 2 and "another way out" in started.stderr
+    oci("delete", "--force", "box").ok()
+    assert created.ok() == ""
+
+
+def test_no_task_means_no_container(outgate, oci, bundle):
+    refused(oci, bundle, "missing", "--policy", "missing")
+    refused(oci, bundle, "TOKEN", "--secret", "TOKEN")
+    # This one is read only when the namespace exists.
+    refused(oci, bundle, "key.pem", "--sign-key", outgate.write("key.pem", "no key", 0o600))
+
+
+def test_a_container_whose_monitor_died_does_not_start(outgate, oci, bundle):
+    created = oci("create", "-b", bundle.write("echo started"), "box")
+    os.kill(json.loads(outgate("status", "--json", "box").ok())["pid"], signal.SIGKILL)
+    wait_for(lambda: not conformance.outgate_processes())
+    assert "no running task" in oci("start", "box").stderr
+    oci("delete", "--force", "box").ok()
+    assert created.ok() == ""
+
+
+def test_the_workload_ends_with_the_lifetime(outgate, oci, bundle):
+    run = oci.start("run", "-b", bundle.write("exec cat"), "box",
+                    options=("--policy", outgate.write("policy", "limit lifetime 2s\n")))
+    wait_for(lambda: run.returncode is not None)
+    assert run.returncode != 0
+    assert conformance.ended(outgate.logs).one("end")["cause"] == "lifetime"
+
+
+def test_nothing_is_left_when_runtime_and_container_are_killed(lab, outgate, oci, bundle):
+    before = lab.host_state()
+    run = idle(oci, bundle)
+    container = int(run.log.one("start")["container"]["pid"])
+    for pid in (run.pid, container):
+        os.kill(pid, signal.SIGKILL)
+    assert conformance.ended(outgate.logs).one("end")["cause"] == "container_gone"
+    conformance.nothing_left(lab, before, oci.tasks)
+
+
+def test_nothing_is_left_when_the_runtime_is_killed_before_the_hook(lab, outgate, oci, bundle):
+    before = lab.host_state()
+    bundle.hook("createRuntime", "/bin/sleep", "170")
+    run = oci.start("run", "-b", bundle.write("echo started"), "box")
+    wait_for(lambda: "sleep" in descendants(run.pid).values())
+    assert Path(oci.tasks, "box").exists()
+    for pid in [run.pid, *descendants(run.pid)]:
+        if not processes().get(pid, (0, "outgate"))[1].startswith("outgate"):
+            os.kill(pid, signal.SIGKILL)
+    conformance.nothing_left(lab, before, oci.tasks)
+    assert run.stdout == "" and run.log == []
+
+
+def test_an_id_in_use_is_refused(oci, bundle):
+    first = idle(oci, bundle)
+    second = oci("run", "-b", bundle.path, "box", options=("--task", "other"))
+    assert "the ID box is already running" in second.stderr
+    first.wait().ok()
