@@ -107,7 +107,7 @@ def test_the_resolver_files_are_ours_whatever_the_host_has(lab, outgate, form):
     options = [] if form == "link" else ["--resolver", net.RESOLVER4]
     output = outgate.sh("cat /etc/resolv.conf; getent hosts localhost $(hostname) >&2 && "
                         "! touch /etc/new && curl -fsS --noproxy '*' https://ok.test/",
-                        "--allow", "ok.test", *options).ok()
+                        "--allow", "ok.test", "--fail-on-deny", *options).ok()
     assert output.startswith("nameserver 198.18.0.1\nhello from ok.test")
 
 

@@ -18,8 +18,8 @@ static char *hosts_text(void)
 
 	gethostname(name, sizeof(name) - 1);
 	return mem_printf("127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
-			  "127.0.1.1 %s\n",
-			  name);
+			  "127.0.1.1 %s\n::1 %s\n",
+			  name, name);
 }
 
 int supplies_add_basics(struct view *view, const struct account *account, struct error *err)
