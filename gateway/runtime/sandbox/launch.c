@@ -24,13 +24,14 @@
 #include "gateway/runtime/sandbox/path.h"
 #include "gateway/runtime/sandbox/stub.h"
 
+static const char root[] = MOUNTS_ROOT;
 static const char shared_memory[] = MOUNTS_ROOT "/dev/shm";
 
 /* clang-format off */
 static const char *const fixed_options[] = {
 	"--unshare-user", "--disable-userns", "--cap-drop", "ALL",
 	"--unshare-pid", "--as-pid-1", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
-	"--bind", MOUNTS_ROOT, "/",
+	"--bind", root, "/",
 	"--proc", "/proc",
 	"--dev", "/dev", "--bind", shared_memory, "/dev/shm", "--remount-ro", "/dev",
 };
