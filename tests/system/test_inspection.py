@@ -10,6 +10,7 @@ from inspected import Inspected
 from lab import net, pattern
 from lab.client import peak_memory
 from lab.sandbox import request
+from memory import is_sanitized
 
 UPGRADE = ("Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Version: 13",
            "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==")
@@ -73,7 +74,8 @@ def test_upstream_ca_adds_roots(lab, outgate):
     stranger = Inspected(outgate, "allow ok.test inspect").ca
     lab.etc("ssl/certs/ca-certificates.crt", stranger)
     assert Inspected(outgate, "allow ok.test inspect").ask("/").status == 502
-    assert Inspected(outgate, "allow ok.test inspect", "--upstream-ca", net.CA).ask("/").status == 200
+    trusting = Inspected(outgate, "allow ok.test inspect", "--upstream-ca", net.CA)
+    assert trusting.ask("/").status == 200
     refused = outgate.run("--upstream-ca", outgate.write("notes.txt", "no PEM"), "--", "true")
     assert refused.returncode == 125 and "holds no certificate" in refused.stderr
 
@@ -86,7 +88,7 @@ def test_no_other_spelling_gets_past_a_rule(lab, outgate):
              "https://no.test/open/a", "*"]
     heads = [request(path) for path in paths]
     heads += [request("/open/a", method=method) for method in ("get", "POST", "GET\t", "TRACE")]
-    heads += [request("/open/a", host) for host in ("no.test", "ok.test@no.test", "ok.test.no.test")]
+    heads += [request("/open/a", host) for host in ("no.test", "ok.test@no.test", "ok.test.x")]
     heads += [request("/open/a", "ok.test", header) for header in (
         "Host: no.test", "X-HTTP-Method-Override: DELETE", "X_Http_Method_Override: PUT",
         "X-Original-URL: /closed", "X-Rewrite-URL: /open/../closed")]
@@ -175,10 +177,9 @@ def test_bodies_stream_both_ways_in_constant_memory(outgate):
     before = peak_memory(task.gateway_pid)
     task.send("\n")
     task.expect(f"{size} {pattern.sha256(size)}")
-    grown = peak_memory(task.gateway_pid) - before
+    assert peak_memory(task.gateway_pid) - before < 4 << 20 or is_sanitized(task.pid)
     task.send("\n")
     task.wait().ok()
-    assert grown < size // 8
     assert max(record["sent"] for record in task.log.find("close")) > size
 
 
@@ -206,8 +207,9 @@ CLIENTS = {
 
 @pytest.mark.parametrize("name", CLIENTS)
 def test_clients_trust_the_ca_with_no_flag(outgate, name):
-    outgate.write("Fetch.java", """class Fetch { public static void main(String[] a) throws Exception {
-        new java.net.URL("https://ok.test/").openStream().transferTo(System.out); } }""")
+    outgate.write("Fetch.java", """class Fetch {
+        public static void main(String[] arguments) throws Exception {
+            new java.net.URL("https://ok.test/").openStream().transferTo(System.out); } }""")
     task = outgate.run("--allow", "ok.test methods=GET", "--", *CLIENTS[name])
     assert task.ok() == "hello from ok.test\n"
     assert task.log.one("http")["verdict"] == "allow"

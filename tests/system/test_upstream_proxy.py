@@ -42,7 +42,8 @@ def squid(lab):
         logformat asked %rm %ru
         access_log stdio:{folder}/access.log asked
         """)
-    lab.serve(["squid", "-N", "-n", folder.name.replace("-", "").replace("_", ""), "-f", folder / "squid.conf"], address, 3128)
+    name = "".join(filter(str.isalnum, folder.name))
+    lab.serve(["squid", "-N", "-n", name, "-f", folder / "squid.conf"], address, 3128)
     lab.forget()
     return lambda: (folder / "access.log").read_text()
 
@@ -53,7 +54,8 @@ def test_it_is_asked_for_the_vetted_address(lab, outgate, squid):
                           "--allow", "host.outgate.internal:11434")
     for pid in {box.task.pid, *descendants(box.task.pid)}:
         assert b"7c41e9" not in Path(f"/proc/{pid}/cmdline").read_bytes()
-    assert box.open("connect", "ok.test", 443).tls("ok.test").send(request()).response().status == 200
+    secure = box.open("connect", "ok.test", 443).tls("ok.test")
+    assert secure.send(request()).response().status == 200
     assert box.get("absolute", "ok.test").status == 200
     assert box.open("transparent", "ok.test", 25).readline() == b"220 lab\r\n"
     assert box.get("connect", "private.test").status == 200
@@ -63,7 +65,8 @@ def test_it_is_asked_for_the_vetted_address(lab, outgate, squid):
     asked = {f"CONNECT {net.OK4}:{port}" for port in (25, 80, 443)}
     wait_for(lambda: {line for line in squid().splitlines() if "CONNECT" in line} == asked)
     assert {record["address"] for record in log.find("close", host="ok.test")} == {net.OK4}
-    assert [event["address"] for event in lab.seen("tcp", source_address=net.HOST4)] == [net.PRIVATE4]
+    direct = lab.seen("tcp", source_address=net.HOST4)
+    assert [event["address"] for event in direct] == [net.PRIVATE4]
     assert "7c41e9" not in str(list(log)) + box.task.stderr and not log.find(unvetted=True)
 
 
