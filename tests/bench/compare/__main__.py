@@ -1,0 +1,133 @@
+"""Measures outgate beside its peers. Start it with `make bench`; docs/performance.md explains."""
+
+import argparse
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from . import chart, machine, report
+from .rig import Failure, Rig
+from .rows import LIMIT, OURS, ROWS
+
+FAULTS = (Failure, AssertionError, OSError, subprocess.TimeoutExpired)
+
+
+def parse_options():
+    def words(text):
+        return text.replace(",", " ").split()
+
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("--load", type=Path, required=True, help="the load generator")
+    parser.add_argument("--out", type=Path, required=True, help="the folder for results")
+    parser.add_argument("--page", type=Path, help="the page that a whole run rewrites")
+    parser.add_argument("--logs", type=Path, help="a folder on the file system for all logs")
+    parser.add_argument("--rows", type=words, default=[])
+    parser.add_argument("--only", type=words, default=[], help="contenders")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=0.6, help="of one turn")
+    parser.add_argument("--attach", default="", help="a profiler, to be given -p PID")
+    parser.add_argument("--unpinned", action="store_true")
+    options = parser.parse_args()
+    options.logs = options.logs or options.out
+    for given, known in ((options.rows, [row.name for row in ROWS]),
+                         (options.only, {name: 0 for row in ROWS if not row.growth
+                                         for name in row.turns})):
+        if unknown := [word for word in given if word not in known]:
+            parser.error(f"{unknown[0]} is not one of: {', '.join(known)}")
+    if options.rounds < 1:
+        parser.error("it takes at least one round")
+    if os.getuid():
+        parser.error("it takes root, for the peers' namespaces and the CNI plugin")
+    return options
+
+
+def take_turns(rig, row):
+    """Returns each contender's samples, and why those that have none failed."""
+    options, samples, failures, turns = rig.options, {}, {}, {}
+
+    @contextlib.contextmanager
+    def blaming(name):
+        try:
+            yield
+        except FAULTS as error:
+            failures.setdefault(name, str(error))
+
+    with contextlib.ExitStack() as undo:
+        for name, (measure, *arguments) in row.turns.items():
+            if row.growth or name in (options.only or [name]):
+                own = undo.enter_context(contextlib.ExitStack())
+                own.enter_context(blaming(name))  # for what it checks as it stops
+                with blaming(name):
+                    turns[name], samples[name] = own.enter_context(measure(rig, *arguments)), []
+        order = list(turns)
+        for _ in range(min(options.rounds, 3) if row.slow else options.rounds):
+            for name in order:
+                if name not in failures:
+                    with blaming(name):
+                        samples[name].append(turns[name]())
+            order = order[1:] + order[:1]
+    return {name: taken for name, taken in samples.items() if name not in failures}, failures
+
+
+def summarise(samples):
+    columns = {figure: [sample[figure] for sample in samples] for figure in samples[0]}
+    return {figure: {"median": statistics.median(values), "least": min(values),
+                     "most": max(values), "samples": values} for figure, values in columns.items()}
+
+
+def judge(row, figures, failures):
+    """Compares with the best peer. No target is met while any contender has failed."""
+    medians = {name: figure["value"]["median"] for name, figure in figures.items()}
+    ours, verdict = medians.pop(OURS, None), {}
+    medians.pop(LIMIT, None)
+    if ours is None:
+        return verdict
+    if medians:
+        best = (max if row.higher_is_better else min)(medians, key=medians.get)
+        verdict = {"best_peer": best, "ratio": ours / medians[best]}
+    if row.most and not failures:
+        verdict["met"] = ours <= row.most
+    elif row.ratio and not failures and figures.keys() == row.turns.keys():
+        verdict["met"] = (verdict["ratio"] >= row.ratio if row.higher_is_better
+                          else verdict["ratio"] <= row.ratio)
+    return verdict
+
+
+def measure_row(rig, row):
+    began = time.monotonic()
+    samples, failures = take_turns(rig, row)
+    figures = {name: summarise(taken) for name, taken in samples.items()}
+    result = {"figures": figures, "failures": failures, "seconds": time.monotonic() - began,
+              **judge(row, figures, failures)}
+    print(report.text(row, result), flush=True)
+    return result
+
+
+def main():
+    options = parse_options()
+    options.out.mkdir(parents=True, exist_ok=True)
+    (options.out / "attach.txt").unlink(missing_ok=True)
+    rows = [row for row in ROWS if row.name in (options.rows or [row.name])]
+    with contextlib.ExitStack() as undo:
+        rig = Rig(options, undo)
+        run = {"machine": machine.describe(rig),
+               "rows": {row.name: measure_row(rig, row) for row in rows}}
+    (options.out / "results.json").write_text(json.dumps(run, indent=1) + "\n")
+    (options.out / "results.md").write_text(report.markdown(run))
+    (options.out / "performance.svg").write_text(chart.draw(run))
+    print(f"Results are in {options.out}.")
+    if any(result["failures"] for result in run["rows"].values()):
+        return "A contender failed, so nothing is published."
+    if options.page and not (options.rows or options.only or options.attach):
+        report.publish(run, options.page)
+        options.page.with_suffix(".svg").write_text(chart.draw(run))
+        print(f"Rewrote {options.page} and its chart.")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,235 @@
+"""Each contender, as a context that yields a way to the origin.
+
+Every one has a single worker, checks the name against an allowlist, and logs to a file.
+"""
+
+import contextlib
+import dataclasses
+import json
+import shlex
+import signal
+
+from lab import client, net
+
+from .rig import (CLIENTS, DOMAIN, FRONT, HTTPS_PORT, NAME, ORIGIN, TUNNEL_PORT, Failure, call,
+                  running, serving)
+
+HAPROXY_PORT, NGINX_PORT, SQUID_PORT = 4001, 4002, 4003
+
+
+@dataclasses.dataclass
+class Way:
+    address: str
+    port: int
+    pids: list
+    namespace: str = CLIENTS
+    proxy: bool = False
+    answer: str = ORIGIN  # DNS answers lie in its /16
+    records: int = 0  # the least that the log must hold by now
+
+
+def check_log(way, log):
+    with open(log, "rb") as file:
+        lines = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
+    log.unlink()
+    if lines < way.records:
+        raise Failure(f"its log has {lines} lines for {way.records} operations")
+
+
+@contextlib.contextmanager
+def kernel(rig):
+    yield Way(ORIGIN, TUNNEL_PORT, [])
+
+
+def create_command(log, *options):
+    return ["outgate", "create", "--resolver", ORIGIN, "--log", log,
+            *(options or ["--allow", f"*.{DOMAIN}"])]
+
+
+def outgate_processes():
+    return {pid: parent for pid, (parent, name) in client.processes().items()
+            if name.startswith("outgate")}
+
+
+@contextlib.contextmanager
+def attached(rig, pid):
+    """Runs the profiler, if there is one, on the process."""
+    if not rig.options.attach:
+        yield
+        return
+    with running([*shlex.split(rig.options.attach), "-p", pid], rig.options.out / "attach.txt",
+                 signal.SIGINT):
+        yield
+
+
+@contextlib.contextmanager
+def outgate(rig, via="sni"):
+    """`via` is sni, connect, dns or inspect."""
+    log, others = rig.folder() / "log", outgate_processes()
+    rule = ["--allow", f"{NAME}:{HTTPS_PORT} methods=GET paths=/*"] if via == "inspect" else []
+    task = json.loads(call(*create_command(log, *rule)))
+    try:
+        family = {pid: parent for pid, parent in outgate_processes().items() if pid not in others}
+        gateway, = (pid for pid, parent in family.items() if parent in family)
+        rig.pin(family)
+        way = Way(net.GATEWAY4, 53, list(family), task["netns"], answer=net.POOL.split("/")[0])
+        if via == "connect":
+            way.port, way.proxy = net.PROXY, True
+        elif via != "dns":
+            way.address = call(*rig.load_command(way, "questions", "--most=1",
+                                                 way.answer)).split()[0]
+            way.port = HTTPS_PORT if via == "inspect" else TUNNEL_PORT
+        with attached(rig, gateway):
+            yield way
+    finally:
+        call("outgate", "stop", task["task"])
+    client.wait_for(lambda: not family.keys() & outgate_processes().keys(), "the task to end")
+    check_log(way, log)
+
+
+@contextlib.contextmanager
+def peer(rig, command, configuration, port, protocol="tcp", log="log", stop=signal.SIGTERM):
+    """`@` stands for the peer's folder, in the command and the configuration."""
+    folder = rig.folder()
+    (folder / "conf").write_text(configuration.replace("@", str(folder)))
+    with serving(command.replace("@", str(folder)).split(), folder / "output", port, protocol,
+                 stop=stop) as process:
+        way = Way(FRONT, port, [process.pid])
+        rig.pin(way.pids)
+        yield way
+    check_log(way, folder / log)
+
+
+def haproxy_configuration(port, connections, bulk=False):
+    return f"""
+global
+    nbthread 1
+    maxconn {connections}
+    maxpipes 64
+    tune.pipesize 1048576
+    log stdout format raw local0
+defaults
+    mode tcp
+    log global
+    option tcplog
+    option tcp-smart-connect
+    {"option splice-request" if bulk else ""}
+    {"option splice-response" if bulk else ""}
+    timeout connect 20s
+    timeout client 10m
+    timeout server 10m
+listen tunnels
+    bind {FRONT}:{port}
+    tcp-request inspect-delay 20s
+    tcp-request content accept if {{ req.ssl_sni -i -m end .{DOMAIN} }}
+    tcp-request content reject
+    server origin {ORIGIN}:{TUNNEL_PORT}
+"""
+
+
+def haproxy(rig, bulk=False):
+    return peer(rig, "haproxy -db -f @/conf", haproxy_configuration(HAPROXY_PORT, 9000, bulk),
+                HAPROXY_PORT, log="output", stop=signal.SIGUSR1)
+
+
+def nginx_with(rig, modules, section):
+    return peer(rig, "nginx -e stderr -c @/conf", f"""
+{modules}
+daemon off;
+master_process off;
+pid @/pid;
+events {{ worker_connections 19000; multi_accept on; }}
+{section}
+""", NGINX_PORT)
+
+
+def nginx(rig, bulk=False):
+    return nginx_with(rig, "load_module /usr/lib/nginx/modules/ngx_stream_module.so;", f"""
+stream {{
+    log_format flows '$time_iso8601 $remote_addr $ssl_preread_server_name $upstream_addr '
+                     '$status $bytes_sent $bytes_received $session_time';
+    access_log @/log flows buffer=64k flush=1s;
+    upstream origin {{ server {ORIGIN}:{TUNNEL_PORT}; }}
+    map $ssl_preread_server_name $allowed {{ hostnames; *.{DOMAIN} origin; }}
+    server {{
+        listen {FRONT}:{NGINX_PORT} backlog=4096;
+        ssl_preread on;
+        proxy_buffer_size {"256k" if bulk else "16k"};
+        proxy_pass $allowed;
+    }}
+}}""")
+
+
+def nginx_inspecting(rig):
+    paths = "".join(f"{kind}_temp_path @/{kind};"
+                    for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    return nginx_with(rig, "", f"""
+http {{
+    {paths}
+    access_log @/log combined buffer=64k flush=1s;
+    keepalive_requests 100000000;
+    upstream origin {{
+        server {ORIGIN}:{HTTPS_PORT};
+        keepalive 64;
+        keepalive_requests 100000000;
+    }}
+    server {{
+        listen {FRONT}:{NGINX_PORT} ssl;
+        server_name {NAME};
+        ssl_protocols TLSv1.3;
+        ssl_certificate {rig.pem};
+        ssl_certificate_key {rig.pem};
+        location / {{
+            limit_except GET {{ deny all; }}
+            proxy_pass https://origin;
+            proxy_http_version 1.1;
+            proxy_set_header Connection "";
+            proxy_set_header Host $host;
+            proxy_ssl_protocols TLSv1.3;
+            proxy_ssl_server_name on;
+            proxy_ssl_name {NAME};
+            proxy_ssl_verify on;
+            proxy_ssl_trusted_certificate {net.CA};
+        }}
+    }}
+}}""")
+
+
+@contextlib.contextmanager
+def squid(rig):
+    with peer(rig, "squid -N -f @/conf", f"""
+http_port {FRONT}:{SQUID_PORT}
+acl allowed dstdomain -n .{DOMAIN}
+acl tls port {TUNNEL_PORT}
+http_access allow CONNECT allowed tls
+http_access deny all
+dns_nameservers {ORIGIN}
+cache deny all
+cache_mem 0
+client_db off
+pinger_enable off
+max_filedescriptors 19000
+access_log stdio:@/log buffer-size=64KB
+buffered_logs on
+cache_log @/output
+netdb_filename none
+pid_filename none
+shutdown_lifetime 0 seconds
+visible_hostname lab
+""", SQUID_PORT, stop=signal.SIGINT) as way:
+        way.proxy = True
+        yield way
+
+
+def dnsmasq(rig):
+    return peer(rig, "dnsmasq --keep-in-foreground --conf-file=@/conf", f"""
+listen-address={FRONT}
+bind-interfaces
+no-resolv
+no-hosts
+pid-file=
+server=/{DOMAIN}/{ORIGIN}
+cache-size=10000
+log-queries
+log-facility=@/log
+""", 53, "udp")

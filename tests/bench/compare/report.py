@@ -1,0 +1,121 @@
+"""Results as text for the terminal, and as Markdown for the docs."""
+
+import re
+
+from .rows import OURS, ROWS
+
+MARKERS = re.compile(r"(<!-- make bench: begin -->\n).*(<!-- make bench: end -->)", re.S)
+
+
+def number(value):
+    """Three significant digits."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.{0 if abs(rounded) >= 100 else 1 if abs(rounded) >= 10 else 2}f}"
+
+
+def amount(value, unit):
+    return number(value) + (unit if unit.startswith("/") else f" {unit}")
+
+
+def spread(figure):
+    return f"{number(figure['least'])} to {number(figure['most'])}"
+
+
+def target(row):
+    if row.most:
+        return f"at most {row.most} {row.unit}"
+    return f"at {'least' if row.higher_is_better else 'most'} {row.ratio}×" if row.ratio else ""
+
+
+def outcome(result):
+    return {True: "met", False: "missed", None: ""}[result.get("met")]
+
+
+def measured(run, growth):
+    return [(row, run["rows"][row.name]) for row in ROWS
+            if row.name in run["rows"] and bool(row.growth) == growth]
+
+
+def detail_lines(row, result):
+    for name, figures in result["figures"].items():
+        medians = {key: figure["median"] for key, figure in figures.items()}
+        yield [name, amount(medians["value"], row.unit), spread(figures["value"]),
+               f"{number(medians['cpu'])} µs/{row.each}" if "cpu" in medians else "",
+               *(f"{medians[key]:.0f}%" if key in medians else "" for key in ("busy", "load_busy"))]
+
+
+def growth_lines(row, result):
+    if result["failures"]:
+        return
+    (small_name, small), (large_name, large) = result["figures"].items()
+    for key, title in row.growth.items():
+        low, high = small[key]["median"], large[key]["median"]
+        yield [f"{small_name.split()[0]} and {large_name}", title,
+               *(f"{number(size[key]['median'])} ({spread(size[key])})" for size in (small, large)),
+               f"{high / low:.2f}×" if low > 0 else ""]
+
+
+DETAIL = ["Contender", "Median", "Range", "CPU", "Its core busy", "Load busy"]
+GROWTH = ["With", "Cost", "Few", "Ten times as many", "Growth"]
+
+
+def text(row, result):
+    lines = ([GROWTH, *growth_lines(row, result)] if row.growth
+             else [DETAIL, *detail_lines(row, result)])
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    head = f"{row.name}: {row.title} ({result['seconds']:.0f} s)"
+    if "ratio" in result:
+        head += f": {result['ratio']:.2f}× {result['best_peer']}"
+    if outcome(result):
+        head += f"; {target(row)}: {outcome(result).upper()}"
+    return "\n".join([head, *("  " + "  ".join(map(str.ljust, line, widths)) for line in lines),
+                      *(f"  {name} FAILED: {why}" for name, why in result["failures"].items()), ""])
+
+
+def table(head, lines):
+    return "".join(f"| {' | '.join(line)} |\n" for line in [head, ["---"] * len(head), *lines])
+
+
+def summary_line(row, result):
+    def median(name):
+        return amount(result["figures"][name]["value"]["median"], row.unit)
+    return [row.title, median(OURS), f"{result['best_peer']} {median(result['best_peer'])}",
+            f"{result['ratio']:.2f}×", target(row), outcome(result)]
+
+
+def setting(machine):
+    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items()
+                         if version)
+    return table(["", "This run"], [
+        ["Machine", f"{machine['cores']} cores of {machine['processor']}, "
+                    f"{machine['memory_gib']} GiB"],
+        ["System", f"{machine['system']}, Linux {machine['kernel']}, "
+                   f"logs on {machine['log_file_system']}"],
+        ["Programs", versions],
+        ["Clients' veth", f"`{machine['link']}`"],
+        ["Turns", f"{machine['rounds']} rounds of {machine['turn_seconds']} s, "
+                  f"{'pinned' if machine['pinned'] else 'not pinned'}; "
+                  f"load average {machine['load_average']:.1f} at the start"]])
+
+
+def markdown(run):
+    compared = measured(run, growth=False)
+    return "\n".join([
+        "![outgate beside its peers, for each load in the table below](performance.svg)\n",
+        table(["Load", OURS, "Best peer", "Ratio", "Target", "Result"],
+              [summary_line(row, result) for row, result in compared if "ratio" in result]),
+        "### Every contender\n",
+        table(["Load", *DETAIL], [["" if index else row.title, *line] for row, result in compared
+                                  for index, line in enumerate(detail_lines(row, result))]),
+        "### Growth\n",
+        table(GROWTH, [line for row, result in measured(run, growth=True)
+                       for line in growth_lines(row, result)]),
+        "### Machine\n", setting(run["machine"])])
+
+
+def publish(run, page):
+    rewritten, count = MARKERS.subn(lambda found: f"{found[1]}\n{markdown(run)}\n{found[2]}",
+                                    page.read_text())
+    if not count:
+        raise SystemExit(f"{page} has lost its `make bench` markers")
+    page.write_text(rewritten)

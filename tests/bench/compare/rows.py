@@ -1,0 +1,78 @@
+"""What is measured, beside whom, and the target."""
+
+import dataclasses
+from functools import partial
+
+from . import measures
+from .contenders import dnsmasq, haproxy, kernel, nginx, nginx_inspecting, outgate, squid
+
+OURS, LIMIT = "outgate", "kernel"
+
+
+@dataclasses.dataclass
+class Row:
+    name: str
+    title: str
+    unit: str
+    turns: dict  # for each contender or size, a measure and its arguments
+    higher_is_better: bool = True
+    ratio: float = None  # the target, as a multiple of the best peer...
+    most: float = None  # ...or in the row's unit
+    each: str = ""  # the operation that processor time is given for
+    slow: bool = False  # takes three rounds at most
+    growth: dict = None  # for a row of two sizes, the titles of its figures
+
+
+def rates(kind, contenders, scale=1):
+    return {name: (measures.rate, contender, kind, scale) for name, contender in contenders.items()}
+
+
+def sizes(count, noun, turn):
+    return {f"{size:,} {noun}": turn(size) for size in (count, 10 * count)}
+
+
+BY_SNI = {OURS: outgate, "HAProxy": haproxy, "nginx": nginx}
+BULK = {OURS: outgate, "HAProxy": partial(haproxy, bulk=True), "nginx": partial(nginx, bulk=True),
+        "Squid": squid, LIMIT: kernel}
+
+ROWS = [
+    Row("sni", "New tunnels by SNI", "/s", rates("tunnels", {**BY_SNI, LIMIT: kernel}),
+        ratio=1, each="tunnel"),
+    Row("connect", "New tunnels by CONNECT", "/s",
+        rates("tunnels", {OURS: partial(outgate, via="connect"), "Squid": squid}),
+        ratio=2, each="tunnel"),
+    Row("download", "Bulk download", "MiB/s", rates("download", BULK, measures.BLOCK_MIB),
+        ratio=1.15, each="MiB"),
+    Row("upload", "Bulk upload", "MiB/s", rates("upload", BULK, measures.BLOCK_MIB), each="MiB"),
+    Row("trips", "Small round trips", "/s",
+        rates("trips", {**BY_SNI, "Squid": squid, LIMIT: kernel}), ratio=1, each="round trip"),
+    Row("dns", "Cached DNS answers", "/s",
+        rates("questions", {OURS: partial(outgate, via="dns"), "dnsmasq": dnsmasq}), each="answer"),
+    Row("inspect", "Inspected requests", "/s",
+        rates("requests", {OURS: partial(outgate, via="inspect"), "nginx": nginx_inspecting}),
+        each="request"),
+    Row("run", "`run -- true`, start to exit", "ms",
+        {OURS: (measures.starts, measures.run),
+         "bubblewrap": (measures.starts, measures.bubblewrap)},
+        higher_is_better=False, ratio=2.5, each="start"),
+    Row("create", "`create`", "ms",
+        {OURS: (measures.starts, measures.create),
+         "CNI bridge": (measures.starts, measures.bridge)},
+        higher_is_better=False, ratio=0.25, each="start"),
+    Row("tunnel-memory", "Memory for each idle tunnel", "KiB",
+        {name: (measures.idle_tunnels, contender, 2000)
+         for name, contender in {**BY_SNI, "Squid": squid}.items()},
+        higher_is_better=False, most=1, slow=True),
+    Row("task-memory", "Memory for each of 200 idle tasks", "MiB",
+        {OURS: (measures.idle_tasks, 200), "HAProxy": (measures.idle_haproxies, 200)},
+        higher_is_better=False, most=2, slow=True),
+    Row("flows", "Idle tunnels", "KiB",
+        sizes(900, "flows", lambda size: (measures.idle_tunnels, outgate, size, True)), slow=True,
+        growth={"value": "memory for each, KiB", "cpu": "CPU for a new tunnel beside them, µs"}),
+    Row("names", "Names", "KiB", sizes(1000, "names", lambda size: (measures.names, size)),
+        slow=True, growth={"value": "memory for each, KiB", "first": "CPU for a first answer, µs",
+                           "cpu": "CPU for a later answer, µs"}),
+    Row("tasks", "Idle tasks", "MiB", sizes(20, "tasks", lambda size: (measures.idle_tasks, size)),
+        slow=True, growth={"value": "proportional memory for each, MiB",
+                           "kernel": "kernel memory for each, KiB", "create": "`create`, ms"}),
+]

@@ -1,0 +1,72 @@
+#include <grp.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "tests/bench/load/load.h"
+
+static double read_clock(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+double meter_now(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+struct meter meter_start(const struct job *job)
+{
+	return (struct meter){ job, meter_now(), read_clock(CLOCK_PROCESS_CPUTIME_ID) };
+}
+
+bool meter_next(struct meter *meter)
+{
+	if (meter->started == meter->job->most || meter_now() - meter->began > meter->job->seconds)
+		return false;
+	meter->started++;
+	return true;
+}
+
+static void report(unsigned int count, double began, double cpu)
+{
+	printf("{\"count\":%u,\"seconds\":%.6f,\"cpu\":%.6f}\n", count, meter_now() - began, cpu);
+	fflush(stdout);
+}
+
+void meter_report(const struct meter *meter)
+{
+	report(meter->started, meter->began, read_clock(CLOCK_PROCESS_CPUTIME_ID) - meter->cpu);
+}
+
+static double seconds_of(struct timeval time)
+{
+	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+/* Times one command from its start to its exit. Its output comes before the result. */
+void meter_command(const struct job *job)
+{
+	struct rusage usage;
+	double began;
+	int status;
+	pid_t pid;
+
+	if (!job->operands[0])
+		errx(2, "which command?");
+	if (job->user && (setgroups(0, NULL) < 0 || setgid(job->user) < 0 || setuid(job->user) < 0))
+		err(1, "cannot become user %u", job->user);
+	began = meter_now();
+	if (posix_spawnp(&pid, job->operands[0], NULL, NULL, job->operands, environ))
+		errx(1, "cannot run %s", job->operands[0]);
+	if (wait4(pid, &status, 0, &usage) < 0 || status)
+		errx(1, "%s failed", job->operands[0]);
+	putchar('\n');
+	report(1, began, seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime));
+}
