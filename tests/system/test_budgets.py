@@ -205,3 +205,21 @@ def test_replay_foresees_the_cut_that_a_budget_makes(outgate):
         assert len(run(outgate, policy, code).log.find("close", reason="limit")) == cuts
         foreseen = outgate("policy", "replay", "--json", "--policy", "policy", log).stdout
         assert json.loads(foreseen)["now_denied"] == cuts
+
+
+def test_a_reload_resets_no_budget_and_lifts_no_ceiling(outgate, received):
+    policy = "allow *.sink.test:5000 upload=1000\n"
+    task = outgate.start("--task", "job", "--ceiling", outgate.write("top", "*.sink.test:*"),
+                         *command(outgate, policy, """
+        upload(dial("a.sink.test", 5000), 600)
+        print(*(can_echo("a.sink.test") for _ in range(3)), "waiting")
+        input()
+        upload(dial("b.sink.test", 5000), 600)
+        print(can_echo())
+    """)).expect("waiting")
+    outgate("reload", "job", "--allow", "*.sink.test:5000,7 upload=1001",
+            "--allow", "ok.test:7").ok()
+    assert task.wait("\n").ok().endswith("False\n") and received(2) == 1001
+    assert task.log.find("dns", host="ok.test", reason="ceiling")
+    assert task.log.attempts(reason="port_not_listed") == 3
+    outgate("policy", "replay", task.log_path).ok()
