@@ -1,4 +1,5 @@
-#include "base/cursor.h"
+#include <string.h>
+
 #include "gateway/cli/commands.h"
 #include "policy/presets.h"
 
@@ -10,16 +11,17 @@ static json_t *describe(const char *name)
 		{ "source", "# Source: " },
 		{ "read", "# Read: " },
 	};
-	struct cursor text = cursor_of_text(presets_text(name)), line;
 	json_t *preset = json_pack("{ss}", "name", name), *statements = json_array();
+	auto_free char *text = mem_strdup(presets_text(name));
+	char *rest = text, *line;
 
-	for (size_t i = 0; cursor_split(&text, '\n', &line); i++)
-		if (i < ARRAY_SIZE(headers) && cursor_accept(&line, headers[i][1]))
+	for (size_t i = 0; (line = strsep(&rest, "\n")); i++)
+		if (i < ARRAY_SIZE(headers) &&
+		    strncmp(line, headers[i][1], strlen(headers[i][1])) == 0)
 			json_object_set_new(preset, headers[i][0],
-					    json_stringn((const char *)line.data, line.size));
-		else if (!cursor_accept(&line, "#"))
-			json_array_append_new(statements,
-					      json_stringn((const char *)line.data, line.size));
+					    json_string(line + strlen(headers[i][1])));
+		else if (*line && *line != '#')
+			json_array_append_new(statements, json_string(line));
 	json_object_set_new(preset, "statements", statements);
 	return preset;
 }

@@ -14,15 +14,6 @@ static bool is_frame(struct cursor item)
 	return false;
 }
 
-static struct cursor unquote(struct cursor item)
-{
-	if (!cursor_accept(&item, "\""))
-		cursor_accept(&item, "'");
-	if (item.size && strchr("\"'", item.data[item.size - 1]))
-		item.size--;
-	return item;
-}
-
 static int add_item(struct import *import, struct import_place place, struct import_dialect dialect,
 		    struct cursor item, struct error *err)
 {
@@ -39,14 +30,20 @@ static int add_item(struct import *import, struct import_place place, struct imp
 static int read_list(struct import *import, struct import_place place,
 		     const struct import_dialect *dialect, struct cursor text, struct error *err)
 {
-	struct cursor line, word, item;
+	struct cursor line, word;
 
-	while (import_next_line(&text, &place, &line))
-		while (import_next_word(&line, &word))
-			while (cursor_split(&word, ',', &item))
-				if (!is_frame(unquote(item)) &&
-				    add_item(import, place, *dialect, unquote(item), err) < 0)
+	while (import_next_line(&text, &place, &line)) {
+		while (import_next_word(&line, &word)) {
+			auto_free char *items = mem_strndup(word.data, word.size);
+			char *rest = items, *item;
+
+			while ((item = strsep(&rest, ",\"'")))
+				if (!is_frame(cursor_of_text(item)) &&
+				    add_item(import, place, *dialect, cursor_of_text(item), err) <
+					    0)
 					return -1;
+		}
+	}
 	return 0;
 }
 

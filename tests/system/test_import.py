@@ -108,6 +108,7 @@ CLEAN = [
     ("gh-aw-firewall", [], "a.test, *.b.test,.c.test\nhttps://d.test,bücher.test,\n",
      ["allow .a.test", "allow *.b.test", "allow .c.test", "allow .d.test:443",
       "allow .xn--bcher-kva.test"]),
+    ("gh-aw-firewall", [], "--allow-domains 'a.test,b.test'", ["allow .a.test", "allow .b.test"]),
     ("harden-runner", [], "allowed-endpoints: >\n  a.test b.test:80,*.c.test:443\n",
      ["allow a.test:443", "allow b.test:80", "allow *.c.test:443"]),
     ("apt", [], f"deb [ arch=amd64 signed-by=/k.gpg ] https://u:{TOKEN}@one.test/d stable main\n"
