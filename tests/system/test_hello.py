@@ -132,3 +132,14 @@ def test_an_address_rule_takes_any_hello_but_only_a_hello(lab, outgate):
     assert_cut_unheard(lab, box.connect(net.OK4, 443).send("SSH-2.0-OpenSSH_9.2\r\n"))
     assert box.connect(net.OK4, 443).tls("any.test").send(request()).response().status == 200
     assert box.finish().one("close", sni="any.test")["address"] == net.OK4
+
+
+def test_no_pause_gets_a_hello_past_the_check_on_another_port(lab, outgate):
+    box = outgate.sandbox("--allow", "ok.test:7")
+    hello = client_hello("no.test")
+    paused = box.open("transparent", "ok.test", 7).send(hello[:10])
+    # Bytes that only might be HTTP are held, and then passed on: by then the timer has run out.
+    for _ in range(2):
+        assert box.open("transparent", "ok.test", 7).send("GET").read(3) == b"GET"
+    assert hello[:10] not in paused.send(hello[10:]).rest()
+    assert box.finish().one("tls")["reason"] == "name_mismatch"

@@ -1,4 +1,4 @@
-"""The writer's side of signatures, checkpoints and --group."""
+"""The writer's side of the log: signatures, checkpoints, --group, and a log that is full."""
 
 import base64
 import grp
@@ -61,3 +61,28 @@ def test_a_group_can_read_the_log_and_others_cannot(outgate):
     assert {json.loads(line)["task"] for line in shown.stdout.splitlines()} == {"shared"}, shown
     refused = outgate.run("--group", "no-such-group", "--", "true")
     assert refused.returncode == 125 and "no-such-group" in refused.stderr
+
+
+@pytest.mark.parametrize("event, leaves",
+                         [("resolve", "dns"), ("connect", "tcp"), ("http", "data")])
+def test_nothing_leaves_on_a_record_that_did_not_fit(lab, outgate, event, leaves):
+    def fetch(limit):
+        outgate.write("task.policy", f"allow ok.test\nlimit log {limit}")
+        path = outgate.logs / f"{limit}.jsonl"
+        task = outgate.run("--log", path, "--policy", "task.policy", "--", "curl", "ok.test")
+        return task, path.read_text()
+
+    _, whole = fetch(9999)
+    assert lab.seen(leaves)
+    lab.forget()
+    task, _ = fetch(whole.index(f'"event":"{event}"'))
+    assert task.returncode == 125 and task.log[-1]["cause"] == "log_full"
+    assert not lab.seen(leaves)
+
+
+def test_a_link_where_the_log_goes_is_not_followed(outgate):
+    victim = outgate.write("victim", "")
+    (outgate.work / "task.jsonl").symlink_to(victim)
+    task = outgate.spawn(net.OUTGATE, "run", "--log", "task.jsonl", "--", "true").wait()
+    assert task.returncode == 125 and "symbolic link" in task.stderr
+    assert victim.read_text() == ""

@@ -123,3 +123,10 @@ def test_a_secret_that_cannot_be_had_stops_the_task(outgate, options, cause):
     task = outgate.run("--policy", "task.policy", *options, "--", "echo", "ran")
     assert (task.returncode, task.stdout) == (125, "")
     assert cause in task.stderr and TOKEN not in task.stderr
+
+
+def test_no_value_travels_in_the_clear_even_to_its_own_port(lab, outgate):
+    client = Inspected(outgate, "allow ok.test:8080\nsecret TOKEN ok.test:8080")
+    head = request("/", "ok.test", f"X-Key: {client.env['TOKEN']}")
+    assert "secret_misuse" in client.box.open("connect", "ok.test", 8080).send(head).response().text
+    assert not lab.seen("data")

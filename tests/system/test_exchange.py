@@ -1,0 +1,71 @@
+"""The edges of an HTTP exchange, none of which may open a way past the checks."""
+
+import sys
+
+import pytest
+from lab.client import wait_for
+from lab.sandbox import request
+
+# Answers the first bytes with its second argument, and prints all that follows.
+SERVER = """
+import socket, sys
+listener = socket.create_server((sys.argv[1], 80))
+while True:
+    client, _ = listener.accept()
+    try:
+        if client.recv(65536):
+            client.sendall(sys.argv[2].encode())
+            print("then:", client.recv(65536), flush=True)
+    except OSError:
+        print("then: reset", flush=True)
+    client.close()
+"""
+
+
+@pytest.fixture
+def talk(lab, outgate):
+    """Returns a connection to a server that gives this answer, and what that hears next."""
+    def start(answer):
+        address, _ = lab.site("odd.test")
+        output = lab.serve([sys.executable, "-c", SERVER, address, answer], address, 80)
+        connection = outgate.sandbox("--allow", "odd.test").open("transparent", "odd.test", 80)
+        return connection, lambda: wait_for(output.read_text)
+    return start
+
+
+def test_a_101_that_nobody_asked_for_opens_no_relay(talk):
+    connection, heard = talk("HTTP/1.1 101 Switching\r\nUpgrade: x\r\nConnection: upgrade\r\n\r\n")
+    assert connection.send(request("/", "odd.test")).response().status == 502
+    connection.send(request("/hidden", "no.test"))
+    assert "hidden" not in heard()
+
+
+def test_a_body_ends_with_an_answer_that_came_early(talk):
+    """The server might read the rest of it as a new request."""
+    connection, heard = talk("HTTP/1.1 401 No\r\nContent-Length: 0\r\n\r\n")
+    hidden = request("/hidden", "no.test")
+    head = request("/", "odd.test", f"Content-Length: {len(hidden)}", method="POST")
+    assert connection.send(head).response().status == 401
+    assert connection.send(hidden).rest() == b""
+    assert "hidden" not in heard()
+
+
+def test_a_reply_that_is_not_http_is_a_502(talk):
+    connection, _ = talk("SSH-2.0-x\r\n\r\n")
+    assert connection.send(request("/", "odd.test")).response().status == 502
+
+
+def test_a_proxy_request_cannot_go_in_the_clear_to_a_tls_port(lab, outgate):
+    box = outgate.sandbox("--allow", "ok.test")
+    for url in ("http://ok.test:443/", "https://ok.test/"):
+        response = box.proxy().send(request(url)).response()
+        assert response.status == 403 and "wrong_protocol" in response.text
+    assert box.finish().attempts("http", reason="wrong_protocol") == 2
+    assert not lab.seen("data")
+
+
+def test_a_head_that_does_not_fit_the_budget_is_not_sent(lab, outgate):
+    box = outgate.sandbox("--allow", "ok.test upload=100")
+    assert box.get("transparent", "ok.test", path="/" + "x" * 100).status == 403
+    assert box.finish().one("http")["limit"] == "upload"
+    assert not lab.seen("data")
