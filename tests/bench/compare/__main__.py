@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -12,7 +11,8 @@ from pathlib import Path
 
 from . import chart, machine, report
 from .rig import Failure, Rig
-from .rows import LIMIT, OURS, ROWS
+from .rows import ROWS
+from .verdict import judge, summarise
 
 FAULTS = (Failure, AssertionError, OSError, subprocess.TimeoutExpired)
 
@@ -29,9 +29,9 @@ def parse_options():
     parser.add_argument("--rows", type=words, default=[])
     parser.add_argument("--only", type=words, default=[], help="contenders")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=float, default=0.6, help="of one turn")
+    parser.add_argument("--seconds", type=float, default=0.5, help="of one turn")
     parser.add_argument("--attach", default="", help="a profiler, to be given -p PID")
-    parser.add_argument("--unpinned", action="store_true")
+    parser.add_argument("--pinned", action="store_true", help="gives the contender its own core")
     options = parser.parse_args()
     options.logs = options.logs or options.out
     for given, known in ((options.rows, [row.name for row in ROWS]),
@@ -65,37 +65,13 @@ def take_turns(rig, row):
                 with blaming(name):
                     turns[name], samples[name] = own.enter_context(measure(rig, *arguments)), []
         order = list(turns)
-        for _ in range(min(options.rounds, 3) if row.slow else options.rounds):
+        for _ in range(min(options.rounds, row.most_rounds)):
             for name in order:
                 if name not in failures:
                     with blaming(name):
                         samples[name].append(turns[name]())
             order = order[1:] + order[:1]
     return {name: taken for name, taken in samples.items() if name not in failures}, failures
-
-
-def summarise(samples):
-    columns = {figure: [sample[figure] for sample in samples] for figure in samples[0]}
-    return {figure: {"median": statistics.median(values), "least": min(values),
-                     "most": max(values), "samples": values} for figure, values in columns.items()}
-
-
-def judge(row, figures, failures):
-    """Compares with the best peer. No target is met while any contender has failed."""
-    medians = {name: figure["value"]["median"] for name, figure in figures.items()}
-    ours, verdict = medians.pop(OURS, None), {}
-    medians.pop(LIMIT, None)
-    if ours is None:
-        return verdict
-    if medians:
-        best = (max if row.higher_is_better else min)(medians, key=medians.get)
-        verdict = {"best_peer": best, "ratio": ours / medians[best]}
-    if row.most and not failures:
-        verdict["met"] = ours <= row.most
-    elif row.ratio and not failures and figures.keys() == row.turns.keys():
-        verdict["met"] = (verdict["ratio"] >= row.ratio if row.higher_is_better
-                          else verdict["ratio"] <= row.ratio)
-    return verdict
 
 
 def measure_row(rig, row):
@@ -124,7 +100,7 @@ def main():
     if any(result["failures"] for result in run["rows"].values()):
         return "A contender failed, so nothing is published."
     if options.page and not (options.rows or options.only or options.attach):
-        report.publish(run, options.page)
+        report.publish(report.markdown(run), options.page)
         options.page.with_suffix(".svg").write_text(chart.draw(run))
         print(f"Rewrote {options.page} and its chart.")
 

@@ -5,6 +5,7 @@ Every one has a single worker, checks the name against an allowlist, and logs to
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import shlex
 import signal
@@ -14,7 +15,7 @@ from lab import client, net
 from .rig import (CLIENTS, DOMAIN, FRONT, HTTPS_PORT, NAME, ORIGIN, TUNNEL_PORT, Failure, call,
                   running, serving)
 
-HAPROXY_PORT, NGINX_PORT, SQUID_PORT = 4001, 4002, 4003
+PORTS = itertools.count(4000)  # no two peers ever share one
 
 
 @dataclasses.dataclass
@@ -88,10 +89,11 @@ def outgate(rig, via="sni"):
 
 
 @contextlib.contextmanager
-def peer(rig, command, configuration, port, protocol="tcp", log="log", stop=signal.SIGTERM):
-    """`@` stands for the peer's folder, in the command and the configuration."""
-    folder = rig.folder()
-    (folder / "conf").write_text(configuration.replace("@", str(folder)))
+def peer(rig, command, configuration, port=None, protocol="tcp", log="log", stop=signal.SIGTERM):
+    """`@` stands for the peer's folder, and LISTEN for its address and port."""
+    folder, port = rig.folder(), port or next(PORTS)
+    (folder / "conf").write_text(
+        configuration.replace("LISTEN", f"{FRONT}:{port}").replace("@", str(folder)))
     with serving(command.replace("@", str(folder)).split(), folder / "output", port, protocol,
                  stop=stop) as process:
         way = Way(FRONT, port, [process.pid])
@@ -100,7 +102,7 @@ def peer(rig, command, configuration, port, protocol="tcp", log="log", stop=sign
     check_log(way, folder / log)
 
 
-def haproxy_configuration(port, connections, bulk=False):
+def haproxy_configuration(listen, connections, bulk=False):
     return f"""
 global
     nbthread 1
@@ -119,7 +121,7 @@ defaults
     timeout client 10m
     timeout server 10m
 listen tunnels
-    bind {FRONT}:{port}
+    bind {listen}
     tcp-request inspect-delay 20s
     tcp-request content accept if {{ req.ssl_sni -i -m end .{DOMAIN} }}
     tcp-request content reject
@@ -128,8 +130,8 @@ listen tunnels
 
 
 def haproxy(rig, bulk=False):
-    return peer(rig, "haproxy -db -f @/conf", haproxy_configuration(HAPROXY_PORT, 9000, bulk),
-                HAPROXY_PORT, log="output", stop=signal.SIGUSR1)
+    return peer(rig, "haproxy -db -f @/conf", haproxy_configuration("LISTEN", 9000, bulk),
+                log="output", stop=signal.SIGUSR1)
 
 
 def nginx_with(rig, modules, section):
@@ -140,7 +142,7 @@ master_process off;
 pid @/pid;
 events {{ worker_connections 19000; multi_accept on; }}
 {section}
-""", NGINX_PORT)
+""")
 
 
 def nginx(rig, bulk=False):
@@ -152,9 +154,9 @@ stream {{
     upstream origin {{ server {ORIGIN}:{TUNNEL_PORT}; }}
     map $ssl_preread_server_name $allowed {{ hostnames; *.{DOMAIN} origin; }}
     server {{
-        listen {FRONT}:{NGINX_PORT} backlog=4096;
+        listen LISTEN backlog=4096;
         ssl_preread on;
-        proxy_buffer_size {"256k" if bulk else "16k"};
+        proxy_buffer_size {"1m" if bulk else "16k"};
         proxy_pass $allowed;
     }}
 }}""")
@@ -174,7 +176,7 @@ http {{
         keepalive_requests 100000000;
     }}
     server {{
-        listen {FRONT}:{NGINX_PORT} ssl;
+        listen LISTEN ssl;
         server_name {NAME};
         ssl_protocols TLSv1.3;
         ssl_certificate {rig.pem};
@@ -198,7 +200,7 @@ http {{
 @contextlib.contextmanager
 def squid(rig):
     with peer(rig, "squid -N -f @/conf", f"""
-http_port {FRONT}:{SQUID_PORT}
+http_port LISTEN
 acl allowed dstdomain -n .{DOMAIN}
 acl tls port {TUNNEL_PORT}
 http_access allow CONNECT allowed tls
@@ -216,7 +218,7 @@ netdb_filename none
 pid_filename none
 shutdown_lifetime 0 seconds
 visible_hostname lab
-""", SQUID_PORT, stop=signal.SIGINT) as way:
+""", stop=signal.SIGINT) as way:
         way.proxy = True
         yield way
 

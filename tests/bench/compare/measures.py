@@ -14,8 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from lab import client
 
 from . import contenders
-from .rig import (DOMAIN, NOBODY, Failure, call, cpu_seconds, kernel_memory, listening, memory,
-                  running)
+from .rig import (DOMAIN, FRONT, NOBODY, Failure, call, cpu_seconds, kernel_memory, listening,
+                  memory, running)
 
 BLOCK_MIB = 64
 STARTS = 7  # in one turn
@@ -34,7 +34,7 @@ def rate(rig, contender, kind, scale=1):
         result = rig.load(way, kind, f"--seconds={seconds}", way.answer)
         done = result["count"] * scale
         figures = {"value": done / result["seconds"],
-                   "load_busy": 100 * result["load_cpu"] / result["seconds"] / len(rig.load_cpus)}
+                   "load_busy": 100 * result["load_cpu"] / result["seconds"]}
         if way.pids:
             figures.update(cpu=1e6 * result["cpu"] / done,
                            busy=100 * result["cpu"] / result["seconds"])
@@ -166,11 +166,12 @@ def idle_tasks(rig, count):
 
 @afresh
 def idle_haproxies(rig, count):
-    folder, ports = rig.folder(), range(5000, 5000 + count)
+    folder, ports = rig.folder(), [next(contenders.PORTS) for _ in range(count)]
     with contextlib.ExitStack() as undo:
         pids = []
         for port in ports:
-            (folder / f"{port}").write_text(contenders.haproxy_configuration(port, 1000))
+            (folder / f"{port}").write_text(
+                contenders.haproxy_configuration(f"{FRONT}:{port}", 1000))
             pids.append(undo.enter_context(
                 running(["haproxy", "-db", "-f", folder / f"{port}"], os.devnull)).pid)
         for port in ports:

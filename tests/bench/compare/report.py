@@ -55,7 +55,7 @@ def growth_lines(row, result):
                f"{high / low:.2f}×" if low > 0 else ""]
 
 
-DETAIL = ["Contender", "Median", "Range", "CPU", "Its core busy", "Load busy"]
+DETAIL = ["Contender", "Median", "Range", "CPU", "Busy", "Load busy"]
 GROWTH = ["With", "Cost", "Few", "Ten times as many", "Growth"]
 
 
@@ -113,8 +113,8 @@ def markdown(run):
         "### Machine\n", setting(run["machine"])])
 
 
-def publish(run, page):
-    rewritten, count = MARKERS.subn(lambda found: f"{found[1]}\n{markdown(run)}\n{found[2]}",
+def publish(figures, page):
+    rewritten, count = MARKERS.subn(lambda found: f"{found[1]}\n{figures}\n{found[2]}",
                                     page.read_text())
     if not count:
         raise SystemExit(f"{page} has lost its `make bench` markers")

@@ -123,7 +123,7 @@ class Rig:
         self.options = options
         self.program = shutil.copy(options.load, f"{net.STATE}/bin/load")
         cpus = sorted(os.sched_getaffinity(0))
-        pinned = len(cpus) > 1 and not options.unpinned
+        pinned = len(cpus) > 1 and options.pinned
         self.contender_cpus, self.load_cpus = (cpus[-1:], cpus[:-1]) if pinned else (cpus, cpus)
         self.mount_work(undo)
         self.link = sandbox_link()
@@ -173,10 +173,10 @@ class Rig:
 
     def load(self, way, kind, *arguments):
         """Runs a client. Returns its count and seconds, and the processor time of each side."""
-        before = cpu_seconds(way.pids), cpu_seconds(self.origins)
-        result = json.loads(call(*self.load_command(way, kind, *arguments)).splitlines()[-1])
-        result["load_cpu"] = result["cpu"] + cpu_seconds(self.origins) - before[1]
-        result["cpu"] = cpu_seconds(way.pids) - before[0]
+        output = call(*self.load_command(way, kind, *arguments),
+                      *(f"--contender={pid}" for pid in way.pids),
+                      *(f"--origin={pid}" for pid in self.origins))
+        result = json.loads(output.splitlines()[-1])
         way.records += result["count"] if kind in ("tunnels", "questions", "requests") else 1
         return result
 

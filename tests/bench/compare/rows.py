@@ -19,7 +19,7 @@ class Row:
     ratio: float = None  # the target, as a multiple of the best peer...
     most: float = None  # ...or in the row's unit
     each: str = ""  # the operation that processor time is given for
-    slow: bool = False  # takes three rounds at most
+    most_rounds: int = 100
     growth: dict = None  # for a row of two sizes, the titles of its figures
 
 
@@ -62,17 +62,20 @@ ROWS = [
     Row("tunnel-memory", "Memory for each idle tunnel", "KiB",
         {name: (measures.idle_tunnels, contender, 2000)
          for name, contender in {**BY_SNI, "Squid": squid}.items()},
-        higher_is_better=False, most=1, slow=True),
+        higher_is_better=False, most=1, most_rounds=3),
     Row("task-memory", "Memory for each of 200 idle tasks", "MiB",
         {OURS: (measures.idle_tasks, 200), "HAProxy": (measures.idle_haproxies, 200)},
-        higher_is_better=False, most=2, slow=True),
+        higher_is_better=False, most=2, most_rounds=2),
     Row("flows", "Idle tunnels", "KiB",
-        sizes(900, "flows", lambda size: (measures.idle_tunnels, outgate, size, True)), slow=True,
+        sizes(900, "flows", lambda size: (measures.idle_tunnels, outgate, size, True)),
+        most_rounds=3,
         growth={"value": "memory for each, KiB", "cpu": "CPU for a new tunnel beside them, µs"}),
     Row("names", "Names", "KiB", sizes(1000, "names", lambda size: (measures.names, size)),
-        slow=True, growth={"value": "memory for each, KiB", "first": "CPU for a first answer, µs",
-                           "cpu": "CPU for a later answer, µs"}),
+        most_rounds=3,
+        growth={"value": "memory for each, KiB", "first": "CPU for a first answer, µs",
+                "cpu": "CPU for a later answer, µs"}),
     Row("tasks", "Idle tasks", "MiB", sizes(20, "tasks", lambda size: (measures.idle_tasks, size)),
-        slow=True, growth={"value": "proportional memory for each, MiB",
-                           "kernel": "kernel memory for each, KiB", "create": "`create`, ms"}),
+        most_rounds=2,
+        growth={"value": "proportional memory for each, MiB",
+                "kernel": "kernel memory for each, KiB", "create": "`create`, ms"}),
 ]

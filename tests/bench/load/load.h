@@ -12,6 +12,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 #define NAME "n00000.bench.test"
 #define PATIENCE_S 20
@@ -29,6 +30,12 @@ enum purpose {
 	PURPOSE_UPLOAD = 'u', /* for each block from the client, a byte */
 };
 
+/* The processor-time clocks of some processes. */
+struct clocks {
+	clockid_t items[8];
+	size_t count;
+};
+
 struct job {
 	struct sockaddr_in address;
 	bool proxy; /* ask with CONNECT */
@@ -37,17 +44,17 @@ struct job {
 	unsigned int parallel;
 	unsigned int names;
 	unsigned int user;
+	struct clocks contender, load; /* the load is this process and the origins */
 	char **operands;
 };
 
 /* meter.c: counts operations, and prints the result as one line of JSON. */
 struct meter {
 	const struct job *job;
-	double began, cpu;
+	double began, cpu, load_cpu;
 	unsigned int started;
 };
 
-double meter_now(void);
 struct meter meter_start(const struct job *job);
 /* Counts one more operation, unless the job's time or count is used up. */
 bool meter_next(struct meter *meter);

@@ -27,6 +27,8 @@ static const struct option options[] = {
 	{ "parallel", required_argument, NULL, 'j' },
 	{ "names", required_argument, NULL, 'n' },
 	{ "user", required_argument, NULL, 'u' },
+	{ "contender", required_argument, NULL, 'c' },
+	{ "origin", required_argument, NULL, 'o' },
 	{ 0 },
 };
 
@@ -38,6 +40,13 @@ static double number(double least, double most)
 	if (*end || !(value >= least && value <= most))
 		errx(2, "'%s' is not a number from %g to %g", optarg, least, most);
 	return value;
+}
+
+static void add_clock(struct clocks *clocks, pid_t pid)
+{
+	if (clocks->count == ARRAY_SIZE(clocks->items) ||
+	    clock_getcpuclockid(pid, &clocks->items[clocks->count++]))
+		errx(1, "cannot follow process %d", pid);
 }
 
 static void set_option(struct job *job, int option)
@@ -68,6 +77,10 @@ static void set_option(struct job *job, int option)
 	case 'u':
 		job->user = (unsigned int)number(0, 65534);
 		break;
+	case 'c':
+	case 'o':
+		add_clock(option == 'c' ? &job->contender : &job->load, (pid_t)number(1, 1 << 22));
+		break;
 	default:
 		exit(2);
 	}
@@ -83,6 +96,7 @@ int main(int argc, char **argv)
 	if (access("/run/lab/control", F_OK) < 0)
 		errx(2, "this runs only in the lab: use `make bench`");
 	signal(SIGPIPE, SIG_IGN);
+	add_clock(&job.load, 0);
 	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1)
 		set_option(&job, option);
 	job.operands = argv + optind + 1;

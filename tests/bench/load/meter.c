@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "tests/bench/load/load.h"
@@ -12,37 +11,48 @@ static double read_clock(clockid_t clock)
 {
 	struct timespec time;
 
-	clock_gettime(clock, &time);
+	wire_must(clock_gettime(clock, &time), "a process has ended");
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-double meter_now(void)
+static double read_clocks(const struct clocks *clocks)
+{
+	double sum = 0;
+
+	for (size_t i = 0; i < clocks->count; i++)
+		sum += read_clock(clocks->items[i]);
+	return sum;
+}
+
+static double now(void)
 {
 	return read_clock(CLOCK_MONOTONIC);
 }
 
 struct meter meter_start(const struct job *job)
 {
-	return (struct meter){ job, meter_now(), read_clock(CLOCK_PROCESS_CPUTIME_ID) };
+	return (struct meter){ job, now(), read_clocks(&job->contender), read_clocks(&job->load) };
 }
 
 bool meter_next(struct meter *meter)
 {
-	if (meter->started == meter->job->most || meter_now() - meter->began > meter->job->seconds)
+	if (meter->started == meter->job->most || now() - meter->began > meter->job->seconds)
 		return false;
 	meter->started++;
 	return true;
 }
 
-static void report(unsigned int count, double began, double cpu)
+static void report(unsigned int count, double began, double cpu, double load_cpu)
 {
-	printf("{\"count\":%u,\"seconds\":%.6f,\"cpu\":%.6f}\n", count, meter_now() - began, cpu);
+	printf("{\"count\":%u,\"seconds\":%.6f,\"cpu\":%.6f,\"load_cpu\":%.6f}\n", count,
+	       now() - began, cpu, load_cpu);
 	fflush(stdout);
 }
 
 void meter_report(const struct meter *meter)
 {
-	report(meter->started, meter->began, read_clock(CLOCK_PROCESS_CPUTIME_ID) - meter->cpu);
+	report(meter->started, meter->began, read_clocks(&meter->job->contender) - meter->cpu,
+	       read_clocks(&meter->job->load) - meter->load_cpu);
 }
 
 static double seconds_of(struct timeval time)
@@ -62,11 +72,11 @@ void meter_command(const struct job *job)
 		errx(2, "which command?");
 	if (job->user && (setgroups(0, NULL) < 0 || setgid(job->user) < 0 || setuid(job->user) < 0))
 		err(1, "cannot become user %u", job->user);
-	began = meter_now();
+	began = now();
 	if (posix_spawnp(&pid, job->operands[0], NULL, NULL, job->operands, environ))
 		errx(1, "cannot run %s", job->operands[0]);
 	if (wait4(pid, &status, 0, &usage) < 0 || status)
 		errx(1, "%s failed", job->operands[0]);
 	putchar('\n');
-	report(1, began, seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime));
+	report(1, began, seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime), 0);
 }

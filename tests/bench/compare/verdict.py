@@ -1,0 +1,29 @@
+"""From samples to medians, and from those to whether a target is met."""
+
+import statistics
+
+from .rows import LIMIT, OURS
+
+
+def summarise(samples):
+    columns = {figure: [sample[figure] for sample in samples] for figure in samples[0]}
+    return {figure: {"median": statistics.median(values), "least": min(values),
+                     "most": max(values), "samples": values} for figure, values in columns.items()}
+
+
+def judge(row, figures, failures):
+    """Compares with the best peer. No target is met while any contender has failed."""
+    medians = {name: figure["value"]["median"] for name, figure in figures.items()}
+    ours, verdict = medians.pop(OURS, None), {}
+    medians.pop(LIMIT, None)
+    if ours is None:
+        return verdict
+    if medians:
+        best = (max if row.higher_is_better else min)(medians, key=medians.get)
+        verdict = {"best_peer": best, "ratio": ours / medians[best]}
+    if row.most and not failures:
+        verdict["met"] = ours <= row.most
+    elif row.ratio and not failures and figures.keys() == row.turns.keys():
+        verdict["met"] = (verdict["ratio"] >= row.ratio if row.higher_is_better
+                          else verdict["ratio"] <= row.ratio)
+    return verdict
