@@ -1,5 +1,6 @@
 """An OCI bundle, for runc, crun and runsc."""
 
+import functools
 import json
 
 from lab import net
@@ -24,7 +25,8 @@ class Bundle:
             "ociVersion": "1.0.2", "root": {"path": "rootfs"}, "process": self.process,
             "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"},
                        {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
-                       {"destination": "/dev/pts", "type": "devpts", "source": "devpts"}],
+                       {"destination": "/dev/pts", "type": "devpts", "source": "devpts",
+                        "options": ["newinstance"]}],
             "linux": {"namespaces": self.namespaces}}
         if outgate.account.pw_uid:
             self.namespaces.append({"type": "user"})
@@ -51,17 +53,17 @@ class Bundle:
 
 
 class Wrapped:
-    """`outgate oci OPTIONS RUNTIME`, with a state folder and, for root, a cell of its own."""
+    """`outgate oci OPTIONS RUNTIME`, with a state folder of its own, and in the cell if any."""
 
     def __init__(self, outgate, cell, runtime):
-        self.outgate, self.enter = outgate, cell.enter() if cell else []
+        self.outgate = outgate
+        self.spawn = functools.partial(cell.spawn, outgate) if cell else outgate.spawn
         self.runtime = [*runtime, "--root", outgate.mkdir("state")]
-        self.tasks = "/run/outgate" if cell else f"{outgate.env['XDG_RUNTIME_DIR']}/outgate"
+        self.tasks = "/run/outgate" if outgate.user == "root" else outgate.base / "run/outgate"
 
     def start(self, *words, options=(), wrapped=True, **keywords):
         wrapper = [net.OUTGATE, "oci", "--log", self.outgate.logs, *options] * wrapped
-        return self.outgate.spawn(*self.enter, *wrapper, *self.runtime, *words,
-                                  log_path=self.outgate.logs, **keywords)
+        return self.spawn(*wrapper, *self.runtime, *words, log_path=self.outgate.logs, **keywords)
 
     def __call__(self, *words, **keywords):
         return self.start(*words, **keywords).wait()

@@ -15,6 +15,7 @@ import subprocess
 from pathlib import Path
 
 from lab.client import wait_for
+from lab.runner import Outgate
 
 CGROUPS = "/sys/fs/cgroup"
 
@@ -50,6 +51,7 @@ class Cell:
         name, self.subtrees = f"outgate-lab-{secrets.token_hex(4)}", []
         mounts = [f"umount -l {CGROUPS}", f"mount -t tmpfs -o mode=755 cgroups {CGROUPS}"]
         lab.undo.callback(self.close)
+        self.admin = Outgate(lab, "root")
         for point, arguments, own in hierarchies():
             (own / name).mkdir()
             self.subtrees.append(own / name)
@@ -74,6 +76,11 @@ class Cell:
         return [*self.join(), "sh", "-c",
                 f'exec nsenter -t {self.holder.pid} --mount --cgroup env -C "$PWD" "$@"', "cell",
                 *become]
+
+    def spawn(self, outgate, *command, env={}, **keywords):
+        """As `outgate.spawn`, for any user: root enters the cell, and becomes that user there."""
+        return self.admin.spawn(*self.enter(outgate.account), *command,
+                                env={**outgate.env, **env}, **{"cwd": outgate.work, **keywords})
 
     def close(self):
         wait_for(lambda: all([remove(subtree) for subtree in self.subtrees]), "cgroups to empty")

@@ -12,17 +12,26 @@ from lab.client import descendants, processes, wait_for
 from runtimes import cell, conformance, need
 from runtimes.bundle import Bundle, Wrapped
 
-pytestmark = pytest.mark.parametrize(
-    "runtime", ["runc", pytest.param("crun", marks=pytest.mark.runtimes)])
+every_runtime = pytest.mark.parametrize("runtime, user", [
+    ("runc", "nobody"), pytest.param("runc", "root", marks=pytest.mark.root),
+    pytest.param("crun", "root", marks=[pytest.mark.root, pytest.mark.runtimes])])
+as_root = pytest.mark.parametrize("runtime, user", [
+    pytest.param("runc", "root", marks=pytest.mark.root),
+    pytest.param("crun", "root", marks=[pytest.mark.root, pytest.mark.runtimes])])
 
 ALLOW = ("--allow", "ok.test")
 REACH = "for host in ok no; do wget -q -O - http://$host.test/; done; true"
 
 
 @pytest.fixture
+def runtime():
+    return "runc"
+
+
+@pytest.fixture
 def oci(lab, outgate, runtime):
     need(runtime, "busybox")
-    return Wrapped(outgate, cell.Cell(lab) if outgate.user == "root" else None, [runtime])
+    return Wrapped(outgate, cell.Cell(lab) if os.getuid() == 0 else None, [runtime])
 
 
 @pytest.fixture
@@ -44,7 +53,7 @@ def idle(oci, bundle, *options, **keywords):
     return run.expect("ready")
 
 
-@pytest.mark.each_user
+@every_runtime
 def test_conformance(lab, outgate, oci, bundle, runtime):
     before, written = conformance.prepare(lab), (bundle.write() / "config.json").read_text()
     output = oci("run", "box", options=ALLOW, cwd=bundle.path).ok()
@@ -55,6 +64,7 @@ def test_conformance(lab, outgate, oci, bundle, runtime):
     conformance.nothing_left(lab, before, oci.tasks)
 
 
+@every_runtime
 def test_conformance_as_a_hook(lab, outgate, oci, bundle):
     before = conformance.prepare(lab)
     bundle.hook("createRuntime", net.OUTGATE, "oci", "--hook", "createRuntime", *ALLOW,
@@ -65,6 +75,7 @@ def test_conformance_as_a_hook(lab, outgate, oci, bundle):
     conformance.nothing_left(lab, before, oci.tasks)
 
 
+@every_runtime
 def test_the_fence_stands_before_start_and_is_gone_after_delete(outgate, oci, bundle):
     for count in (1, 2):
         created = oci("create", f"--bundle={bundle.write(REACH)}", "box", options=ALLOW)
@@ -77,7 +88,7 @@ def test_the_fence_stands_before_start_and_is_gone_after_delete(outgate, oci, bu
         assert len(created.log.find("end")) == count
 
 
-@pytest.mark.each_user
+@every_runtime
 def test_secrets_and_roots_reach_the_container_and_exec(lab, outgate, oci):
     bundle = Bundle(outgate, ("curl",))
     bundle.process["env"] += ["TOKEN=from the image", "https_proxy=http://no.test"]
@@ -150,14 +161,14 @@ def test_other_networks_are_refused(oci, bundle):
 ADD_LINK = "nsenter -t {} -n ip link add way0 type veth peer name way1"
 
 
-@pytest.mark.root
+@as_root
 def test_a_link_from_another_hook_is_refused(oci, bundle):
     pid = r"""$(sed -n 's/.*"pid": *\([0-9]*\).*/\1/p')"""
     bundle.hook("createRuntime", "/bin/sh", "-c", ADD_LINK.format(pid))
     refused(oci, bundle, "another way out")
 
 
-@pytest.mark.root
+@as_root
 def test_a_link_between_create_and_start_is_refused(lab, oci, bundle):
     created = oci("create", "-b", bundle.write("echo started"), "box")
     lab.admin(*ADD_LINK.format(json.loads(oci("state", "box").ok())["pid"]).split())
@@ -167,6 +178,7 @@ def test_a_link_between_create_and_start_is_refused(lab, oci, bundle):
     assert created.ok() == ""
 
 
+@every_runtime
 def test_no_task_means_no_container(outgate, oci, bundle):
     refused(oci, bundle, "missing", "--policy", "missing")
     refused(oci, bundle, "TOKEN", "--secret", "TOKEN")
@@ -183,6 +195,7 @@ def test_a_container_whose_monitor_died_does_not_start(outgate, oci, bundle):
     assert created.ok() == ""
 
 
+@every_runtime
 def test_the_workload_ends_with_the_lifetime(outgate, oci, bundle):
     run = oci.start("run", "-b", bundle.write("exec cat"), "box",
                     options=("--policy", outgate.write("policy", "limit lifetime 2s\n")))
@@ -191,6 +204,7 @@ def test_the_workload_ends_with_the_lifetime(outgate, oci, bundle):
     assert conformance.ended(outgate.logs).one("end")["cause"] == "lifetime"
 
 
+@every_runtime
 def test_nothing_is_left_when_runtime_and_container_are_killed(lab, outgate, oci, bundle):
     before = lab.host_state()
     run = idle(oci, bundle)
@@ -201,6 +215,7 @@ def test_nothing_is_left_when_runtime_and_container_are_killed(lab, outgate, oci
     conformance.nothing_left(lab, before, oci.tasks)
 
 
+@every_runtime
 def test_nothing_is_left_when_the_runtime_is_killed_before_the_hook(lab, outgate, oci, bundle):
     before = lab.host_state()
     bundle.hook("createRuntime", "/bin/sleep", "170")
@@ -219,3 +234,63 @@ def test_an_id_in_use_is_refused(oci, bundle):
     second = oci("run", "-b", bundle.path, "box", options=("--task", "other"))
     assert "the ID box is already running" in second.stderr
     first.wait().ok()
+
+
+@pytest.mark.runtimes
+@pytest.mark.parametrize("runtime", ["crun"])
+def test_crun_for_an_ordinary_user_needs_a_user_namespace_around_it(outgate, oci, bundle):
+    refused(oci, bundle, "unshare -r")
+    bundle.namespaces.pop()
+    del bundle.spec["linux"]["uidMappings"], bundle.spec["linux"]["gidMappings"]
+    run = oci.spawn("unshare", "-r", net.OUTGATE, "oci", *ALLOW, *oci.runtime, "run", "-b",
+                    bundle.write(REACH), "other")
+    assert run.wait().ok() == "hello from ok.test\n"
+
+
+def test_numbers_beyond_63_bits_pass_through(oci, bundle):
+    bundle.process["rlimits"] = [{"type": "RLIMIT_CPU", "soft": 2**64 - 1, "hard": 2**64 - 1}]
+    assert oci("run", "-b", bundle.write("ulimit -t"), "box").ok() == "unlimited\n"
+
+
+def test_a_command_that_might_start_a_container_is_refused_in_the_runtimes_log(outgate, oci):
+    path = outgate.work / "log.json"
+    assert oci("--log", path, "--log-format=json", "restore", "box").returncode == 2
+    entry = json.loads(path.read_text())
+    assert entry["level"] == "error" and "'restore' is not supported" in entry["msg"]
+
+
+def test_other_commands_need_no_policy(oci):
+    for words in (["--version"], ["list"], ["create", "--help"]):
+        assert oci(*words, options=("--policy", "missing")).ok()
+
+
+def test_install_keeps_dockers_settings_and_makes_paths_absolute(outgate, bundle):
+    settings = outgate.write("config/docker/daemon.json",
+                             '{"debug": true, "runtimes": {"kata": {"path": "kata"}}}', 0o600)
+    outgate.write("it's a policy", "ok.test\n")
+    outgate("oci", "--install", "docker", "--policy", "it's a policy", "--log", "logs/", "runc",
+            "--root", outgate.mkdir("state"), env={"XDG_CONFIG_HOME": settings.parents[1]}).ok()
+    daemon = json.loads(settings.read_text())
+    assert daemon["debug"] and "kata" in daemon["runtimes"]
+    assert settings.stat().st_mode & 0o777 == 0o600
+    run = outgate.spawn(daemon["runtimes"]["outgate"]["path"], "run", "box",
+                        cwd=bundle.write(REACH))
+    assert run.wait().ok() == "hello from ok.test\n"
+    assert (outgate.work / "logs").is_dir()
+    conformance.ended(outgate.work / "logs")
+
+
+@pytest.mark.parametrize("words, why", [
+    (("lxc", "runc"), "docker or podman"),
+    (("podman", "missing"), "cannot find the runtime"),
+    (("podman", "--allow", "ok.test/x", "runc"), "--allow:1"),
+    (("podman", "--secret", "HOME", "runc"), "keeps no credential"),
+    (("podman", "--upstream-proxy", "http://me:word@ok.test", "runc"), "keeps no credential"),
+    (("podman", "--name", "../up", "runc"), "--name"),
+    (("docker", "runc"), "daemon.json:1"),
+])
+def test_install_changes_nothing_when_it_fails(outgate, words, why):
+    folder = outgate.write("config/docker/daemon.json", "{,").parents[1]
+    run = outgate("oci", "--install", *words, env={"XDG_CONFIG_HOME": folder})
+    assert run.returncode == 2 and why in run.stderr
+    assert [path.read_text() for path in folder.rglob("*") if path.is_file()] == ["{,"]

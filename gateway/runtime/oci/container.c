@@ -72,6 +72,10 @@ int container_attach(struct spawn *spawn, const json_t *task, const json_t *stat
 	if (!id || strchr(id, '/') || pid <= 0 || pid > INT_MAX)
 		return error_set(err, "the runtime gave the hook no container's id and pid");
 	netns = open(path, O_RDONLY | O_CLOEXEC);
+	if (netns < 0 && errno == EACCES)
+		return error_set(err,
+				 "the runtime keeps the container's namespace from its own user, "
+				 "as crun does; run it under Podman or `unshare -r`, or use runc");
 	if (netns < 0)
 		return error_errno(err, "cannot open the container's network namespace");
 	container = mem_check(json_pack("{ss so}", "id", id, "pid", json_sprintf("%lld", pid)));
@@ -121,9 +125,10 @@ void container_await_end(const char *id)
 {
 	auto_json json_t *note = container_find(id);
 	auto_close int process = note ? pidfd_open((pid_t)json_get_integer(note, "pid"), 0) : -1;
+	auto_json json_t *stop = mem_check(json_pack("{ss sb}", "command", "stop", "gone", true));
 	struct error ignored;
 
 	if (!note || (process >= 0 && poll(&(struct pollfd){ process, POLLIN }, 1, 0) == 0))
 		return;
-	json_decref(client_command(json_get_text(note, "task"), "wait", &ignored));
+	json_decref(client_ask(json_get_text(note, "task"), stop, &ignored));
 }

@@ -22,5 +22,5 @@ must_check json_t *container_find(const char *id);
 /* Refuses a container that has no task, or that was given a link after it was fenced. */
 must_check int container_check(const char *id, struct error *err);
 
-/* If the container's process has exited, waits until its task is gone too. */
+/* If the container's process has exited, ends its task and waits until that is gone. */
 void container_await_end(const char *id);

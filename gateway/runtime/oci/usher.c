@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
+#include "gateway/cli/command.h"
 #include "gateway/runtime/oci/container.h"
 #include "gateway/runtime/oci/document.h"
 
@@ -57,7 +58,7 @@ static int let_go_of_streams(struct error *err)
 	auto_close int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	signal(SIGPIPE, SIG_IGN);
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+	for (int fd = 0; fd <= STDOUT_FILENO; fd++)
 		if (null < 0 || dup2(null, fd) < 0)
 			return error_errno(err, "cannot open /dev/null");
 	return 0;
@@ -83,6 +84,8 @@ static void answer_hook(int hook, struct spawn *spawn, const json_t *task)
 		return;
 	}
 	spawn_cancel(spawn);
+	/* crun discards what a hook prints. */
+	cli_message("%s", err.text);
 	tell_failure(hook, &err);
 }
 
