@@ -13,17 +13,44 @@ static const struct option_set options_create = {
 	"Link",
 	(const struct option_spec[]){
 		{ "tap", NULL, "make a tap for a virtual machine, not a namespace" },
+		{ "tap-owner", "UID",
+		  "let a VMM that runs as this user open the tap by name (default: you)" },
 		{ 0 },
 	},
 };
 
-static int create(struct task_options *options, const struct fence_link *link)
+static int check_usage(const struct args *args, uid_t *tap_owner, struct error *err)
+{
+	const char *owner = args_value(args, "tap-owner");
+	struct cursor digits = cursor_of_text(owner ? owner : "");
+	uint64_t uid = geteuid();
+
+	if (args->operands.count && !args_flag(args, "tap"))
+		return error_set(err,
+				 "`create` does not expect '%s'; name a task with --task, or run a "
+				 "command with `outgate run`",
+				 args->operands.items[0]);
+	if (owner && (!args_flag(args, "tap") || args->operands.count))
+		return error_set(err, "--tap-owner goes with --tap, and with no VMM to run");
+	if (owner && (!cursor_decimal(&digits, (uid_t)-2, &uid) || digits.size))
+		return error_set(err, "--tap-owner '%s' is not a user's number", owner);
+	if (uid != geteuid() && geteuid() != 0)
+		return error_set(err, "only root can make a tap for another user");
+	*tap_owner = (uid_t)uid;
+	return 0;
+}
+
+static int create(struct task_options *options, bool tap, uid_t tap_owner)
 {
 	auto_spawn struct spawn spawn = SPAWN_NONE;
 	struct error err;
 	auto_json json_t *prepared = spawn_prepare(&spawn, options, &err);
-	auto_json json_t *started = prepared ? spawn_start(&spawn, link, NULL, &err) : NULL;
+	auto_json json_t *started = NULL;
 
+	if (prepared && tap)
+		started = spawn_start_tap(&spawn, tap_owner, NULL, &err);
+	else if (prepared)
+		started = spawn_start(&spawn, &(struct fence_link){ FENCE_NEW }, NULL, &err);
 	return started ? running_announce(&spawn, started) : cli_fail(&err, STATUS_USAGE);
 }
 
@@ -72,7 +99,7 @@ static int become_vmm(struct task_options *options, const struct strings *comman
 
 	describe_vmm(options, command);
 	prepared = spawn_prepare(&spawn, options, err);
-	started = prepared ? spawn_start_with_tap(&spawn, &tap, err) : NULL;
+	started = prepared ? spawn_start_tap(&spawn, geteuid(), &tap, err) : NULL;
 	if (!started || bequeath(&spawn, &tap, err) < 0)
 		return -1;
 	set_environment(options, started);
@@ -83,19 +110,13 @@ static int become_vmm(struct task_options *options, const struct strings *comman
 static int run_create(const struct args *args)
 {
 	auto_with(task_options_free) struct task_options options = { 0 };
-	struct fence_link link = { args_flag(args, "tap") ? FENCE_TAP : FENCE_NEW };
+	uid_t tap_owner;
 	struct error err;
 
-	if (args->operands.count && link.kind != FENCE_TAP) {
-		cli_message("`create` does not expect '%s'; name a task with --task, or run a "
-			    "command with `outgate run`",
-			    args->operands.items[0]);
-		return STATUS_USAGE;
-	}
-	if (options_load_task(args, &options, &err) < 0)
+	if (check_usage(args, &tap_owner, &err) < 0 || options_load_task(args, &options, &err) < 0)
 		return cli_fail(&err, STATUS_USAGE);
 	if (!args->operands.count)
-		return create(&options, &link);
+		return create(&options, args_flag(args, "tap"), tap_owner);
 	become_vmm(&options, &args->operands, &err);
 	return cli_fail(&err, STATUS_USAGE);
 }

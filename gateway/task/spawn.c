@@ -62,12 +62,12 @@ json_t *spawn_prepare(struct spawn *spawn, struct task_options *options, struct 
 }
 
 static json_t *order_start(struct spawn *spawn, const struct fence_link *link,
-			   const json_t *container, int *tap, struct error *err)
+			   const json_t *container, uid_t tap_owner, int *tap, struct error *err)
 {
-	auto_json json_t *order =
-		mem_check(json_pack("{si so* sO* sb}", "kind", (int)link->kind, "interface",
-				    link->interface ? json_of_text(link->interface) : NULL,
-				    "container", container, "pass_tap", tap != NULL));
+	auto_json json_t *order = mem_check(
+		json_pack("{si so* sO* sI sb}", "kind", (int)link->kind, "interface",
+			  link->interface ? json_of_text(link->interface) : NULL, "container",
+			  container, "tap_owner", (json_int_t)tap_owner, "pass_tap", tap != NULL));
 	auto_free char *text = mem_check(json_dumps(order, JSON_COMPACT));
 
 	if (channel_send_fds(spawn->channel, MESSAGE_START, cursor_of_text(text), &link->netns,
@@ -81,12 +81,12 @@ static json_t *order_start(struct spawn *spawn, const struct fence_link *link,
 json_t *spawn_start(struct spawn *spawn, const struct fence_link *link, const json_t *container,
 		    struct error *err)
 {
-	return order_start(spawn, link, container, NULL, err);
+	return order_start(spawn, link, container, geteuid(), NULL, err);
 }
 
-json_t *spawn_start_with_tap(struct spawn *spawn, int *tap, struct error *err)
+json_t *spawn_start_tap(struct spawn *spawn, uid_t owner, int *passed, struct error *err)
 {
-	return order_start(spawn, &(struct fence_link){ FENCE_TAP }, NULL, tap, err);
+	return order_start(spawn, &(struct fence_link){ FENCE_TAP }, NULL, owner, passed, err);
 }
 
 int spawn_commit(struct spawn *spawn, struct error *err)

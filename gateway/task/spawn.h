@@ -54,10 +54,12 @@ must_check json_t *spawn_start(struct spawn *spawn, const struct fence_link *lin
 			       const json_t *container, struct error *err);
 
 /*
- * spawn_start() for a tap that is passed to the caller, close-on-exec. It is meant for a VMM that
- * inherits the channel too, uncommitted: the task then ends with the VMM, as `container_gone`.
+ * spawn_start() for a tap, which the user `owner` may open by name. Given `passed`, the caller gets
+ * it instead, close-on-exec. That is meant for a VMM that inherits the channel too, uncommitted:
+ * the task then ends with the VMM, as `container_gone`.
  */
-must_check json_t *spawn_start_with_tap(struct spawn *spawn, int *tap, struct error *err);
+must_check json_t *spawn_start_tap(struct spawn *spawn, uid_t owner, int *passed,
+				   struct error *err);
 
 /* Lets the task stay. */
 must_check int spawn_commit(struct spawn *spawn, struct error *err);

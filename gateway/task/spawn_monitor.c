@@ -22,6 +22,7 @@ struct detached {
 	int channel;
 	int workload; /* a pidfd, if its process is known */
 	int tap; /* on its way to the caller */
+	uid_t tap_owner;
 	bool has_tap, passes_tap;
 	int *inherited;
 	size_t inherited_count;
@@ -29,13 +30,12 @@ struct detached {
 	sigset_t ending;
 };
 
-/* The ending signals stay blocked until the event loop can take them. */
 static void reset_signals(struct detached *self)
 {
 	sigemptyset(&self->ending);
+	sigprocmask(SIG_SETMASK, &self->ending, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++)
 		sigaddset(&self->ending, ending_signals[i]);
-	sigprocmask(SIG_SETMASK, &self->ending, NULL);
 	for (int number = 1; number < NSIG; number++)
 		signal(number, number == SIGPIPE ? SIG_IGN : SIG_DFL);
 }
@@ -201,13 +201,16 @@ static int start(struct detached *self, struct error *err)
 		return error_set(err, "the task was cancelled");
 	netns = message.fd_count ? message.fds[0] : -1;
 	order = json_loads(buffer_text(&message.body), 0, NULL);
-	link = (struct fence_link){ json_get_integer(order, "kind"), netns,
+	link = (struct fence_link){ (int)json_get_integer(order, "kind"), netns,
 				    json_get_text(order, "interface") };
 	add_container(self, json_object_get(order, "container"));
+	self->tap_owner = (uid_t)json_get_integer(order, "tap_owner");
 	self->has_tap = link.kind == FENCE_TAP;
 	self->passes_tap = json_is_true(json_object_get(order, "pass_tap"));
 	if (netns >= 0 || self->passes_tap)
 		self->workload = find_workload(self->options->container, netns);
+	/* The log is about to begin, so these must wait for the event loop. */
+	sigprocmask(SIG_BLOCK, &self->ending, NULL);
 	if (task_start(self->task, &link, err) < 0)
 		return -1;
 	describe_fence(self, &link);
@@ -255,8 +258,8 @@ static void remove_events(struct detached *self)
 
 static int hand_over(struct detached *self, struct error *err)
 {
-	if (self->has_tap &&
-	    tap_release(task_fence(self->task), self->passes_tap ? &self->tap : NULL, err) < 0)
+	if (self->has_tap && tap_release(task_fence(self->task), self->tap_owner,
+					 self->passes_tap ? &self->tap : NULL, err) < 0)
 		return -1;
 	if (provide_roots(self, err) < 0 || let_go_of_caller(self, err) < 0)
 		return -1;

@@ -2,7 +2,7 @@
  * The monitor of a detached task, and what it says to the command that forked it (channel.h):
  *
  *	monitor: MESSAGE_REPLY, the object of spawn_prepare()	or MESSAGE_REFUSAL, and it exits
- *	command: MESSAGE_START {kind, interface, container, pass_tap}, with any namespace
+ *	command: MESSAGE_START {kind, interface, container, tap_owner, pass_tap}, and any netns
  *	monitor: MESSAGE_REPLY, the object of spawn_start()	or MESSAGE_REFUSAL, and it exits
  *	command: one byte, to commit
  *

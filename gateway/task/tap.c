@@ -8,12 +8,13 @@
 #include "base/memory.h"
 #include "netns/link.h"
 
-int tap_release(const struct fence *fence, int *passed, struct error *err)
+int tap_release(const struct fence *fence, uid_t owner, int *passed, struct error *err)
 {
 	auto_close int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	int tap = fence_sandbox_fd(fence);
 
-	if (null < 0 || ioctl(tap, TUNSETPERSIST, 1) < 0 ||
+	if (null < 0 || ioctl(tap, TUNSETOWNER, (unsigned long)owner) < 0 ||
+	    ioctl(tap, TUNSETPERSIST, 1) < 0 ||
 	    (passed && (*passed = fcntl(tap, F_DUPFD_CLOEXEC, 0)) < 0))
 		return error_errno(err, "cannot keep the tap");
 	/* The number stays the fence's to close. */

@@ -7,10 +7,10 @@
 
 /*
  * A tap takes one reader. This leaves the device in the gateway's namespace, with which it goes,
- * for a VMM to open by name. With `passed`, it stays open there instead, for the caller to pass on.
- * Either way the fence no longer holds it.
+ * for a VMM of the user `owner` to open by name. With `passed`, it stays open there instead, for
+ * the caller to pass on. Either way the fence no longer holds it.
  */
-must_check int tap_release(const struct fence *fence, int *passed, struct error *err);
+must_check int tap_release(const struct fence *fence, uid_t owner, int *passed, struct error *err);
 
 /* name, mac, mtu, dns, and address and gateway under each of ipv4 and ipv6. */
 must_check json_t *tap_describe(void);
