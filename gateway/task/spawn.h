@@ -13,8 +13,9 @@
  *	netns		a path under /proc; for FENCE_TAP the one with the tap; for FENCE_ATTACH,
  *absent userns		the same, only without root tap		for FENCE_TAP: tap_describe()
  *
- * If `container` has a "pid", in decimal, of a process in the attached namespace or of the VMM
- * that is passed the tap, that process is killed when the task's time runs out.
+ * If `container` has a "pid", in decimal, of a process in the attached namespace or of the VMM that
+ * is passed the tap, that process is killed when the task's time runs out. If it has a "runtime"
+ * too, the process is that container's first, and the task ends with it.
  */
 #pragma once
 

@@ -26,7 +26,7 @@ struct detached {
 	bool has_tap, passes_tap;
 	int *inherited;
 	size_t inherited_count;
-	struct event *verdict, *signals[ARRAY_SIZE(ending_signals)];
+	struct event *verdict, *exited, *signals[ARRAY_SIZE(ending_signals)];
 	sigset_t ending;
 };
 
@@ -234,12 +234,22 @@ static void on_verdict(evutil_socket_t fd, short what, void *context)
 		task_stop(self->task, self->passes_tap ? TASK_CONTAINER_GONE : TASK_STOPPED);
 }
 
+static void on_workload_exited(evutil_socket_t fd, short what, void *context)
+{
+	task_stop(context, TASK_CONTAINER_GONE);
+}
+
 static void add_events(struct detached *self)
 {
 	struct event_base *base = task_event_base(self->task);
 
 	self->verdict = mem_check(event_new(base, self->channel, EV_READ, on_verdict, self));
 	event_add(self->verdict, NULL);
+	self->exited =
+		mem_check(event_new(base, self->workload, EV_READ, on_workload_exited, self->task));
+	/* An engine may pin the namespace of a container that has died. */
+	if (self->workload >= 0 && json_get_text(self->options->container, "runtime"))
+		event_add(self->exited, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++) {
 		self->signals[i] =
 			mem_check(evsignal_new(base, ending_signals[i], on_signal, self->task));
@@ -252,6 +262,7 @@ static void remove_events(struct detached *self)
 {
 	sigprocmask(SIG_BLOCK, &self->ending, NULL);
 	event_free(self->verdict);
+	event_free(self->exited);
 	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++)
 		event_free(self->signals[i]);
 }
