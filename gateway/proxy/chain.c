@@ -142,10 +142,15 @@ static void on_dialled(void *context, int fd, const struct ip *address, int erro
 static void on_answer(void *context, const struct answer *answer)
 {
 	struct chain *chain = context;
+	const struct dial_order order = { answer->addresses,
+					  answer->address_count,
+					  chain->proxy->chain->proxy.port,
+					  true,
+					  on_dialled,
+					  chain };
 
 	chain->lookup = NULL;
-	chain->dial = dial_start(chain->proxy, answer->addresses, answer->address_count,
-				 chain->proxy->chain->proxy.port, on_dialled, chain);
+	chain->dial = dial_start(chain->proxy, &order);
 }
 
 /* The proxy is the operator's own choice, so its addresses are not vetted. */
@@ -170,7 +175,7 @@ struct chain *chain_start(struct proxy *proxy, const struct destination *to,
 	struct chain *chain = mem_alloc(sizeof(*chain) + count * sizeof(*addresses));
 
 	*chain = (struct chain){ proxy, done, context, *to, .fd = -1, .count = count };
-	dial_order(proxy, chain->addresses, addresses, count);
+	dial_sort(proxy, chain->addresses, addresses, count);
 	call_proxy(chain);
 	return chain;
 }

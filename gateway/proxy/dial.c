@@ -5,8 +5,8 @@
 
 #include "policy/guard.h"
 
-struct attempt {
-	struct event event;
+struct call {
+	struct event writable;
 	struct dial *dial;
 	const struct ip *address;
 	int fd;
@@ -14,24 +14,21 @@ struct attempt {
 
 struct dial {
 	struct proxy *proxy;
-	dial_done_fn *done;
-	void *context;
-	struct event stagger;
-	struct attempt attempts[DIAL_ATTEMPTS_MAX];
-	size_t running;
+	struct dial_order order;
+	struct event step; /* starts on the next address */
+	struct call calls[DIAL_ATTEMPTS_MAX];
+	size_t next, running;
 	int error;
-	uint16_t port;
-	size_t next, count;
 	struct ip addresses[];
 };
 
-static void give_up(struct attempt *attempt)
+static void hang_up(struct call *call)
 {
-	if (attempt->fd < 0)
+	if (!call->dial)
 		return;
-	event_del(&attempt->event);
-	cleanup_close(&attempt->fd);
-	attempt->dial->running--;
+	event_del(&call->writable);
+	cleanup_close(&call->fd);
+	take_pointer(&call->dial)->running--;
 }
 
 void dial_cancel(struct dial *dial)
@@ -39,19 +36,21 @@ void dial_cancel(struct dial *dial)
 	if (!dial)
 		return;
 	for (size_t i = 0; i < DIAL_ATTEMPTS_MAX; i++)
-		give_up(&dial->attempts[i]);
-	event_del(&dial->stagger);
+		hang_up(&dial->calls[i]);
+	event_del(&dial->step);
 	free(dial);
 }
 
-static void finish(struct dial *dial, int fd, struct ip address)
+static void finish(struct dial *dial, int fd, const struct ip *reached)
 {
-	dial_done_fn *done = dial->done;
-	void *context = dial->context;
+	const struct dial_order order = dial->order;
+	const struct ip address = reached ? *reached : (struct ip){ 0 };
 	int error = dial->error;
 
+	if (reached && reached != dial->addresses)
+		dial->proxy->dial_family = address.family;
 	dial_cancel(dial);
-	done(context, fd, &address, error);
+	order.done(order.context, fd, &address, error);
 }
 
 /* That one family has no route says less than what the other's server answered. */
@@ -61,101 +60,103 @@ static void note_error(struct dial *dial, int error)
 		dial->error = error;
 }
 
-static int start_connecting(const struct ip *address, uint16_t port)
+/* Starts the handshake or, called again, says how it stands: 0, EINPROGRESS or why it failed. */
+static int try_connect(int fd, const struct ip *address, uint16_t port)
 {
-	static const int on = 1;
 	union ip_socket to;
 	socklen_t size = ip_to_socket(address, port, &to);
-	auto_close int fd = -1;
 
 	/* Every caller has vetted the address. No mistake of theirs may reach a metadata service.
 	 */
-	if (guard_classify(address, NULL) == GUARD_METADATA) {
-		errno = EACCES;
-		return -1;
-	}
-	fd = socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
-	    (connect(fd, &to.any, size) < 0 && errno != EINPROGRESS))
-		return -1;
-	return take_fd(&fd);
+	if (guard_classify(address, NULL) == GUARD_METADATA)
+		return EACCES;
+	if (connect(fd, &to.any, size) == 0)
+		return 0;
+	return errno == EALREADY ? EINPROGRESS : errno;
 }
 
-static void on_writable(evutil_socket_t fd, short what, void *context);
-
-static struct attempt *free_attempt(struct dial *dial)
+static int open_socket(const struct dial *dial, const struct ip *address)
 {
-	struct attempt *oldest = &dial->attempts[0];
+	static const int on = 1, off = 0;
+	int fd = socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	for (struct attempt *slot = oldest; slot < dial->attempts + DIAL_ATTEMPTS_MAX; slot++) {
-		if (slot->fd < 0)
-			return slot;
-		if (slot->address < oldest->address)
-			oldest = slot;
-	}
-	give_up(oldest);
-	return oldest;
-}
-
-/* Starts on the next address that does not fail at once. */
-static void try_next(struct dial *dial)
-{
-	static const struct timeval stagger = { 0, DIAL_STAGGER_MS * 1000 };
-
-	while (dial->next < dial->count) {
-		const struct ip *address = &dial->addresses[dial->next++];
-		int fd = start_connecting(address, dial->port);
-		struct attempt *attempt;
-
-		if (fd < 0) {
-			note_error(dial, errno);
-			continue;
-		}
-		attempt = free_attempt(dial);
-		*attempt = (struct attempt){ .dial = dial, .address = address, .fd = fd };
-		event_assign(&attempt->event, dial->proxy->base, fd, EV_WRITE, on_writable,
-			     attempt);
-		event_add(&attempt->event, NULL);
-		dial->running++;
-		if (dial->next < dial->count)
-			evtimer_add(&dial->stagger, &stagger);
-		return;
-	}
-	if (!dial->running)
-		event_active(&dial->stagger, EV_TIMEOUT, 0);
-}
-
-static void on_stagger(evutil_socket_t fd, short what, void *context)
-{
-	struct dial *dial = context;
-
-	if (dial->next == dial->count && !dial->running)
-		finish(dial, -1, (struct ip){ 0 });
-	else
-		try_next(dial);
+	if (fd >= 0)
+		setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+	if (fd >= 0 && dial->order.we_speak_first)
+		setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &off, sizeof(off));
+	return fd;
 }
 
 static void on_writable(evutil_socket_t fd, short what, void *context)
 {
-	struct attempt *attempt = context;
-	struct dial *dial = attempt->dial;
-	int error = 0;
-	socklen_t size = sizeof(error);
+	struct call *call = context;
+	struct dial *dial = call->dial;
+	int error = try_connect(fd, call->address, dial->order.port);
 
-	if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) < 0)
-		error = errno;
-	if (error) {
+	if (!error) {
+		finish(dial, take_fd(&call->fd), call->address);
+	} else if (error != EINPROGRESS) {
 		note_error(dial, error);
-		give_up(attempt);
-		try_next(dial);
-		return;
+		hang_up(call);
+		event_active(&dial->step, EV_TIMEOUT, 0);
 	}
-	if (attempt->address != dial->addresses)
-		dial->proxy->dial_family = attempt->address->family;
-	finish(dial, take_fd(&attempt->fd), *attempt->address);
 }
 
-void dial_order(const struct proxy *proxy, struct ip *out, const struct ip *in, size_t count)
+static void await_answer(struct dial *dial, int fd, const struct ip *address)
+{
+	static const struct timeval stagger = { 0, DIAL_STAGGER_MS * 1000 };
+	struct call *call = dial->calls;
+
+	/* A free place, or else the oldest call's. */
+	for (struct call *other = call; other < dial->calls + DIAL_ATTEMPTS_MAX && call->dial;
+	     other++)
+		if (!other->dial || other->address < call->address)
+			call = other;
+	hang_up(call);
+	*call = (struct call){ .dial = dial, .address = address, .fd = fd };
+	event_assign(&call->writable, dial->proxy->base, fd, EV_WRITE | EV_PERSIST, on_writable,
+		     call);
+	event_add(&call->writable, NULL);
+	dial->running++;
+	if (dial->next < dial->order.count)
+		evtimer_add(&dial->step, &stagger);
+}
+
+/* Returns false if the address has failed at once. Otherwise the dial may be gone. */
+static bool call_address(struct dial *dial, const struct ip *address)
+{
+	auto_close int fd = open_socket(dial, address);
+	int error = fd < 0 ? errno : try_connect(fd, address, dial->order.port);
+
+	/* A server on this machine has answered already. */
+	if (error == EINPROGRESS)
+		error = try_connect(fd, address, dial->order.port);
+	if (!error)
+		finish(dial, take_fd(&fd), address);
+	else if (error == EINPROGRESS)
+		await_answer(dial, take_fd(&fd), address);
+	else
+		note_error(dial, error);
+	return !error || error == EINPROGRESS;
+}
+
+static void on_step(evutil_socket_t fd, short what, void *context)
+{
+	struct dial *dial = context;
+
+	if (!log_commit(dial->proxy->log)) {
+		dial->error = ECANCELED;
+		finish(dial, -1, NULL);
+		return;
+	}
+	while (dial->next < dial->order.count)
+		if (call_address(dial, &dial->addresses[dial->next++]))
+			return;
+	if (!dial->running)
+		finish(dial, -1, NULL);
+}
+
+void dial_sort(const struct proxy *proxy, struct ip *out, const struct ip *in, size_t count)
 {
 	size_t next[2] = { 0, 0 };
 
@@ -167,21 +168,16 @@ void dial_order(const struct proxy *proxy, struct ip *out, const struct ip *in, 
 	}
 }
 
-struct dial *dial_start(struct proxy *proxy, const struct ip *addresses, size_t count,
-			uint16_t port, dial_done_fn *done, void *context)
+struct dial *dial_start(struct proxy *proxy, const struct dial_order *order)
 {
-	struct dial *dial = mem_alloc(sizeof(*dial) + count * sizeof(*addresses));
+	struct dial *dial = mem_alloc(sizeof(*dial) + order->count * sizeof(*dial->addresses));
 
 	dial->proxy = proxy;
-	dial->done = done;
-	dial->context = context;
-	dial->port = port;
-	dial->count = count;
+	dial->order = *order;
+	dial->order.addresses = dial->addresses;
 	dial->error = EHOSTUNREACH;
-	for (size_t i = 0; i < DIAL_ATTEMPTS_MAX; i++)
-		dial->attempts[i].fd = -1;
-	evtimer_assign(&dial->stagger, proxy->base, on_stagger, dial);
-	dial_order(proxy, dial->addresses, addresses, count);
-	try_next(dial);
+	dial_sort(proxy, dial->addresses, order->addresses, order->count);
+	evtimer_assign(&dial->step, proxy->base, on_step, dial);
+	event_active(&dial->step, EV_TIMEOUT, 0);
 	return dial;
 }

@@ -77,6 +77,8 @@ static void on_dialled(void *context, int fd, const struct ip *address, int erro
 	else if (error == ECONNREFUSED || error == ECONNRESET)
 		fail(flow, error == ECONNREFUSED ? "refused" : "reset",
 		     "the server refused the connection");
+	else if (error == ECANCELED)
+		fail(flow, "ended", "the log has stopped");
 	else if (error == ETIMEDOUT)
 		fail(flow, "timeout", "the server did not answer");
 	else if (error == EMFILE || error == ENFILE)
@@ -102,16 +104,20 @@ static void on_chained(void *context, int fd, const struct ip *address, const ch
 static void dial(struct flow *flow, const struct vetted *vetted)
 {
 	struct proxy *proxy = flow->proxy;
-	struct vetted direct = { .count = 0 };
+	struct ip direct[RESOLVER_ADDRESSES_MAX];
+	struct dial_order order = {
+		direct,	       0,
+		flow->to.port, flow->check == CHECK_TLS || flow->check == CHECK_HTTP,
+		on_dialled,    flow
+	};
 
 	for (size_t i = 0; i < vetted->count; i++)
 		if (!proxy->chain ||
 		    guard_classify(&vetted->addresses[i], &proxy->own) != GUARD_PUBLIC)
-			direct.addresses[direct.count++] = vetted->addresses[i];
+			direct[order.count++] = vetted->addresses[i];
 	flow->state = FLOW_DIALLING;
-	if (direct.count)
-		flow->dial = dial_start(proxy, direct.addresses, direct.count, flow->to.port,
-					on_dialled, flow);
+	if (order.count)
+		flow->dial = dial_start(proxy, &order);
 	else
 		flow->chain = chain_start(proxy, &flow->to, vetted->addresses, vetted->count,
 					  on_chained, flow);
@@ -129,7 +135,7 @@ static void allow(struct flow *flow, const struct verdict *verdict, const struct
 	flow->logged = true;
 	proxy->tally.flows++;
 	proxy->flow_count++;
-	if (!log_commit(proxy->log) || proxy->cut)
+	if (proxy->cut)
 		fail(flow, "ended", "the task has ended");
 	else if (!vetted->count && !unvetted)
 		fail(flow, "unreachable", "the name did not resolve");

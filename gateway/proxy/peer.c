@@ -26,6 +26,8 @@ void peer_ready(struct peer *peer, short what)
 	/* TLS may have to write in order to read, and the reverse. */
 	if (what & EV_READ || peer->tls)
 		peer->readable = true;
+	if (what & EV_CLOSED)
+		peer->ending = true;
 	if (what & EV_WRITE || peer->tls)
 		peer->blocked = false;
 }
@@ -34,6 +36,8 @@ void peer_watch(struct peer *peer)
 {
 	struct event *event = &peer->event;
 
+	if (peer->wanted & EV_READ)
+		peer->wanted |= EV_CLOSED;
 	if (peer->fd >= 0 && peer->wanted != peer->watched) {
 		event_del(event);
 		event_assign(event, event_get_base(event), peer->fd, peer->wanted | EV_PERSIST,
@@ -107,7 +111,7 @@ bool peer_may_read(struct peer *peer)
 
 enum io peer_did_read(struct peer *peer, ssize_t result)
 {
-	peer->readable = false;
+	peer->readable = result > 0 && peer->ending;
 	if (result > 0)
 		return IO_DONE;
 	if (result == 0)
@@ -176,13 +180,14 @@ bool peer_may_write(struct peer *peer)
 	return !peer->blocked && !peer->broken;
 }
 
-size_t peer_write(struct peer *peer, struct cursor bytes)
+size_t peer_write(struct peer *peer, struct cursor bytes, bool last)
 {
 	if (!peer_may_write(peer))
 		return 0;
 	if (peer->tls)
 		return write_tls(peer, bytes);
-	return did_write(peer, send(peer->fd, bytes.data, bytes.size, 0), bytes.size);
+	return did_write(peer, send(peer->fd, bytes.data, bytes.size, last ? MSG_MORE : 0),
+			 bytes.size);
 }
 
 enum io peer_flush(struct peer *peer)
@@ -197,7 +202,7 @@ enum io peer_flush(struct peer *peer)
 		if (!pipe->held)
 			pipes_give_back(take_pointer(&peer->pipe));
 	} else if (!pipe && peer->out.size) {
-		buffer_consume(&peer->out, peer_write(peer, buffer_view(&peer->out)));
+		buffer_consume(&peer->out, peer_write(peer, buffer_view(&peer->out), false));
 	}
 	if (peer->broken)
 		return IO_FAILED;

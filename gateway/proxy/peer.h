@@ -32,6 +32,7 @@ struct peer {
 
 	bool readable, blocked;
 	bool bulk; /* its last read was a large one */
+	bool ending; /* its end has arrived, behind what is still to be read */
 	bool ended; /* we have read its end... */
 	bool truncated; /* ...but under TLS that had no close_notify */
 	bool shut; /* we have sent ours */
@@ -60,8 +61,11 @@ must_check enum io peer_did_read(struct peer *peer, ssize_t result);
 
 /* Whether a write is worth trying. If not, the peer waits for one, unless it is broken. */
 bool peer_may_write(struct peer *peer);
-/* Writes as much as the socket takes, and returns how much that was. */
-must_check size_t peer_write(struct peer *peer, struct cursor bytes);
+/*
+ * Writes as much as the socket takes, and returns how much that was. `last` promises that our end
+ * follows at once, so that one packet carries both.
+ */
+must_check size_t peer_write(struct peer *peer, struct cursor bytes, bool last);
 
 /* Writes out the buffer or the pipe. IO_DONE means that both are empty. */
 must_check enum io peer_flush(struct peer *peer);

@@ -19,14 +19,15 @@ static uint8_t scratch[131072];
 
 static enum io move_by_copy(struct peer *from, struct peer *to, size_t most, size_t *moved)
 {
-	ssize_t got = recv(from->fd, scratch, MIN(most, SMALL_READ), 0);
+	size_t room = MIN(most, SMALL_READ);
+	ssize_t got = recv(from->fd, scratch, room, 0);
 	enum io io = peer_did_read(from, got);
 	size_t written;
 
 	if (io != IO_DONE)
 		return io;
 	*moved = (size_t)got;
-	written = peer_write(to, cursor_of(scratch, *moved));
+	written = peer_write(to, cursor_of(scratch, *moved), from->ending && *moved < room);
 	buffer_add(&to->out, scratch + written, *moved - written);
 	return IO_DONE;
 }
@@ -55,7 +56,7 @@ static enum io move_by_peek(struct peer *from, struct peer *to, size_t most, siz
 
 	if (io != IO_DONE)
 		return io;
-	*moved = peer_write(to, cursor_of(scratch, (size_t)got));
+	*moved = peer_write(to, cursor_of(scratch, (size_t)got), false);
 	if (*moved && recv(from->fd, scratch, *moved, MSG_TRUNC) != (ssize_t)*moved)
 		from->broken = from->ended = true;
 	return IO_DONE;

@@ -172,12 +172,11 @@ int task_start(struct task *task, const struct fence_link *link, struct error *e
 	return 0;
 }
 
-/* After an exit the sandbox is empty, and its last bytes may still leave. Otherwise all stops now.
- */
+/* When the sandbox has gone by itself, its last bytes may still leave. Otherwise all stops now. */
 static int end_network(struct task *task, struct error *err)
 {
-	int asked = supervise_ask(task->gateway,
-				  task->cause == TASK_EXIT ? MESSAGE_SETTLE : MESSAGE_CUT,
+	bool gone = task->cause == TASK_EXIT || task->cause == TASK_CONTAINER_GONE;
+	int asked = supervise_ask(task->gateway, gone ? MESSAGE_SETTLE : MESSAGE_CUT,
 				  cursor_of(NULL, 0), NULL, err);
 
 	return task->cause == TASK_EXIT ? asked : asked | fence_cut(task->fence, err);
