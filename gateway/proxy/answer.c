@@ -25,7 +25,7 @@ static void respond(struct conn *conn, const char *status, const char *word, str
 		      "X-Content-Type-Options: nosniff\r\n"
 		      "X-Outgate-Reason: %s\r\n"
 		      "Connection: close\r\n\r\n%s",
-		      status, attempt_target(&conn->flow.to).text, word, body->size, word,
+		      status, attempt_target(conn->flow.to).text, word, body->size, word,
 		      conn->exchange.to_head ? "" : buffer_text(body));
 }
 
@@ -35,12 +35,12 @@ bool answer_denial(struct conn *conn, const struct denial *denial,
 	auto_buffer struct buffer body = { 0 }, rule = { 0 };
 	const char *reason = reason_name(denial->reason);
 
-	buffer_printf(&body, "outgate denied %s: %s (%s).\n", attempt_target(&conn->flow.to).text,
+	buffer_printf(&body, "outgate denied %s: %s (%s).\n", attempt_target(conn->flow.to).text,
 		      reason, denial->detail ? denial->detail : reason_meaning(denial->reason));
 	if (denial->limit)
 		buffer_printf(&body, "The limit is: %s\n", denial->limit);
 	if (conn->flow.state != FLOW_NONE &&
-	    judge_suggest_rule(denial->reason, &conn->flow.to, request, &rule)) {
+	    judge_suggest_rule(denial->reason, conn->flow.to, request, &rule)) {
 		buffer_add_text(&body, "This rule would allow it: allow ");
 		text_add_printable(&body, buffer_view(&rule));
 		buffer_add_text(&body, "\n");
@@ -55,7 +55,7 @@ bool answer_failure(struct conn *conn, const char *error, const char *detail)
 	auto_buffer struct buffer body = { 0 };
 
 	buffer_printf(&body, "outgate allowed %s, but could not reach it: %s (%s).\n",
-		      attempt_target(&conn->flow.to).text, error, detail);
+		      attempt_target(conn->flow.to).text, error, detail);
 	respond(conn, strcmp(error, "timeout") == 0 ? "504 Gateway Timeout" : "502 Bad Gateway",
 		error, &body);
 	return answer_nothing(conn, error, detail);

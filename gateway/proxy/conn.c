@@ -51,7 +51,7 @@ static void end_at_limit(struct conn *conn, const char *limit)
 		conn_deny_unnamed(conn, &denial, NULL);
 	} else if (conn->flow.logged) {
 		/* It was allowed, so it is no new attempt; but the user must hear of it. */
-		tally_deny(&conn->flow.proxy->tally, attempt_target(&conn->flow.to).text,
+		tally_deny(&conn->flow.proxy->tally, attempt_target(conn->flow.to).text,
 			   REASON_LIMIT, 0);
 	}
 	conn->flow.denial.limit = limit;
@@ -140,7 +140,7 @@ static bool step_connecting(struct conn *conn)
 
 	if (flow->state == FLOW_DENIED) {
 		conn->unasked = conn->role == ROLE_TRANSPARENT;
-		if (conn->unasked && flow->to.port != 80)
+		if (conn->unasked && flow->to->port != 80)
 			return conn_end(conn, "denied", NULL);
 		return answer_denial(conn, &flow->denial, NULL);
 	}

@@ -8,8 +8,8 @@ bool exchange_refuse_unread(struct conn *conn, const struct denial *denial)
 	auto_record struct record record = { "http", conn->flow.id };
 
 	if (conn->flow.state == FLOW_OPEN) {
-		record_destination(&record, &conn->flow.to);
-		attempt_deny(conn->flow.proxy, &record, denial, &conn->flow.to, NULL);
+		record_destination(&record, conn->flow.to);
+		attempt_deny(conn->flow.proxy, &record, denial, conn->flow.to, NULL);
 	} else {
 		conn_deny_unnamed(conn, denial, NULL);
 	}
@@ -223,5 +223,5 @@ bool exchange_judge_again(const struct conn *conn)
 
 	return conn->flow.state != FLOW_OPEN ||
 	       !cursor_until(&request.path, ' ', &request.method) ||
-	       !judge_request(&conn->flow.proxy->judge, &conn->flow.to, &request).reason;
+	       !judge_request(&conn->flow.proxy->judge, conn->flow.to, &request).reason;
 }

@@ -5,11 +5,14 @@
 #include "gateway/proxy/dial.h"
 #include "policy/guard.h"
 
+static const struct destination nowhere;
 static const struct answer no_answer = { DNS_SERVFAIL };
 
 void flow_init(struct flow *flow, struct proxy *proxy, event_callback_fn wake, void *owner)
 {
-	*flow = (struct flow){ .proxy = proxy, .wake = wake, .owner = owner, .server.fd = -1 };
+	*flow = (struct flow){
+		.proxy = proxy, .wake = wake, .owner = owner, .to = &nowhere, .server.fd = -1
+	};
 }
 
 static void describe_connect(const struct flow *flow, struct record *record,
@@ -17,7 +20,7 @@ static void describe_connect(const struct flow *flow, struct record *record,
 {
 	*record = (struct record){ "connect", flow->id };
 	record_text(record, "via", flow->via_proxy ? "proxy" : "transparent");
-	record_destination(record, &flow->to);
+	record_destination(record, flow->to);
 	record_ips(record, "addresses", addresses, count);
 }
 
@@ -26,7 +29,7 @@ static void deny(struct flow *flow, struct denial denial, const struct answer *a
 	auto_record struct record record = { 0 };
 
 	describe_connect(flow, &record, answer->addresses, answer->address_count);
-	attempt_deny(flow->proxy, &record, &denial, &flow->to, NULL);
+	attempt_deny(flow->proxy, &record, &denial, flow->to, NULL);
 	flow->denial = denial;
 	flow->state = FLOW_DENIED;
 }
@@ -47,8 +50,8 @@ static void take_verdict(struct flow *flow, const struct verdict *verdict)
 
 static bool address_is_allowed(const struct flow *flow)
 {
-	return !flow->to.name.size || !flow->reached.family ||
-	       !judge_address(&flow->proxy->judge, &flow->to, &flow->reached, &flow->proxy->own)
+	return !flow->to->name.size || !flow->reached.family ||
+	       !judge_address(&flow->proxy->judge, flow->to, &flow->reached, &flow->proxy->own)
 			.reason;
 }
 
@@ -106,9 +109,9 @@ static void dial(struct flow *flow, const struct vetted *vetted)
 	struct proxy *proxy = flow->proxy;
 	struct ip direct[RESOLVER_ADDRESSES_MAX];
 	struct dial_order order = {
-		direct,	       0,
-		flow->to.port, flow->check == CHECK_TLS || flow->check == CHECK_HTTP,
-		on_dialled,    flow
+		direct,		0,
+		flow->to->port, flow->check == CHECK_TLS || flow->check == CHECK_HTTP,
+		on_dialled,	flow
 	};
 
 	for (size_t i = 0; i < vetted->count; i++)
@@ -119,7 +122,7 @@ static void dial(struct flow *flow, const struct vetted *vetted)
 	if (order.count)
 		flow->dial = dial_start(proxy, &order);
 	else
-		flow->chain = chain_start(proxy, &flow->to, vetted->addresses, vetted->count,
+		flow->chain = chain_start(proxy, flow->to, vetted->addresses, vetted->count,
 					  on_chained, flow);
 }
 
@@ -158,7 +161,7 @@ static struct denial check_limits(const struct flow *flow)
 /* Says why the destination is denied, or else takes the verdict. */
 static struct denial judge(struct flow *flow, struct verdict *verdict)
 {
-	*verdict = judge_destination(&flow->proxy->judge, &flow->to, &flow->proxy->own);
+	*verdict = judge_destination(&flow->proxy->judge, flow->to, &flow->proxy->own);
 	if (verdict->reason)
 		return denial_of(*verdict);
 	take_verdict(flow, verdict);
@@ -169,7 +172,7 @@ static void vet(struct flow *flow, const struct verdict *verdict, const struct a
 		bool unvetted)
 {
 	struct vetted vetted;
-	struct denial denial = names_vet(flow->proxy, &flow->to, answer, &vetted);
+	struct denial denial = names_vet(flow->proxy, flow->to, answer, &vetted);
 
 	if (denial.reason)
 		deny(flow, denial, answer);
@@ -203,20 +206,20 @@ static void resolve(struct flow *flow, const struct verdict *verdict)
 	struct proxy *proxy = flow->proxy;
 	const struct answer *answer;
 	struct ip standin;
-	struct denial denial = names_admit(proxy, &flow->to.name, &standin);
+	struct denial denial = names_admit(proxy, flow->to->name, &standin);
 	bool unvetted;
 
 	if (denial.reason) {
 		deny(flow, denial, &no_answer);
 		return;
 	}
-	answer = names_known(proxy, &flow->to.name, verdict, &unvetted);
+	answer = names_known(proxy, flow->to->name, verdict, &unvetted);
 	if (answer) {
 		vet(flow, verdict, answer, unvetted);
 		return;
 	}
 	flow->state = FLOW_RESOLVING;
-	flow->lookup = resolver_lookup(proxy->resolver, &flow->to.name, on_answer, flow);
+	flow->lookup = resolver_lookup(proxy->resolver, flow->to->name, on_answer, flow);
 	if (!flow->lookup)
 		deny(flow, denial_at_limit("lookups"), &no_answer);
 }
@@ -229,7 +232,7 @@ void flow_open(struct flow *flow, const struct destination *to, bool via_proxy)
 	flow->id = ++flow->proxy->last_flow;
 	flow->opened_ms = units_now_ms();
 	flow->via_proxy = via_proxy;
-	flow->to = *to;
+	flow->to = targets_hold(&flow->proxy->targets, to);
 	denial = judge(flow, &verdict);
 	if (denial.reason)
 		deny(flow, denial, &no_answer);
@@ -245,7 +248,7 @@ bool flow_judge_again(struct flow *flow)
 
 	if (flow->state != FLOW_DIALLING && flow->state != FLOW_OPEN)
 		return true;
-	verdict = judge_destination(&flow->proxy->judge, &flow->to, &flow->proxy->own);
+	verdict = judge_destination(&flow->proxy->judge, flow->to, &flow->proxy->own);
 	/* A check that was not made at the start cannot be made in mid-stream. */
 	if (verdict.reason || !address_is_allowed(flow) || verdict.inspect > flow->inspect ||
 	    (verdict.check != flow->check && verdict.check != CHECK_NONE &&
@@ -265,10 +268,10 @@ void flow_count(struct flow *flow, uint64_t sent, uint64_t received)
 
 void flow_describe(const struct flow *flow, struct record *record)
 {
-	if (flow->to.name.size)
-		record_text(record, "host", flow->to.name.text);
-	record_ip(record, "address", flow->to.name.size ? &flow->reached : &flow->to.address);
-	record_number(record, "port", flow->to.port);
+	if (flow->to->name.size)
+		record_text(record, "host", flow->to->name.text);
+	record_ip(record, "address", flow->to->name.size ? &flow->reached : flow->to->address);
+	record_number(record, "port", flow->to->port);
 	record_number(record, "sent", flow->sent);
 	record_number(record, "received", flow->received);
 }
@@ -281,7 +284,8 @@ static void log_close(struct flow *flow, const char *error, const char *detail)
 	record_ip(&record, "source_address", &flow->source);
 	if (flow->source.family)
 		record_number(&record, "source_port", flow->source_port);
-	record_text(&record, "sni", flow->sni);
+	if (flow->has_sni)
+		record_text(&record, "sni", (flow->sni ? flow->sni : &flow->to->name)->text);
 	record_flag(&record, "ech", flow->ech);
 	record_number(&record, "duration_ms", units_now_ms() - flow->opened_ms);
 	record_text(&record, "error", error);
@@ -290,7 +294,7 @@ static void log_close(struct flow *flow, const char *error, const char *detail)
 	record_text(&record, "limit", flow->denial.limit);
 	record_text(&record, "detail", detail);
 	log_add(flow->proxy->log, &record);
-	tally_reach(&flow->proxy->tally, destination_format(&flow->to).text, flow->sent,
+	tally_reach(&flow->proxy->tally, destination_format(flow->to).text, flow->sent,
 		    flow->received, flow->received ? NULL : error);
 	flow->proxy->flow_count--;
 }
@@ -309,5 +313,7 @@ void flow_close(struct flow *flow, const char *error, const char *detail)
 		log_close(flow, error, detail);
 	budget_release(&flow->budgets);
 	free(flow->sni);
+	if (flow->to != &nowhere)
+		targets_release(&flow->proxy->targets, flow->to);
 	flow_init(flow, flow->proxy, flow->wake, flow->owner);
 }

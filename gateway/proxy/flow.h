@@ -30,15 +30,15 @@ struct flow {
 
 	enum flow_state state;
 	enum check check;
-	bool via_proxy, inspect, logged, ech;
+	bool via_proxy, inspect, logged, has_sni, ech;
 	struct denial denial;
 	const char *error;
 
 	uint64_t id, opened_ms, sent, received;
-	struct destination to;
+	const struct destination *to; /* never NULL; empty without a flow */
 	struct ip reached, source;
 	uint16_t source_port;
-	char *sni;
+	struct name *sni; /* only if it is not the flow's own name */
 	struct budgets budgets;
 
 	struct lookup *lookup;

@@ -24,12 +24,12 @@ static bool refuse_hello(struct conn *conn, struct denial denial, const struct h
 	static const uint8_t alert[] = { 21, 3, 3, 0, 2, 2, 49 };
 	auto_record struct record record = { "tls", conn->flow.id };
 
-	record_destination(&record, &conn->flow.to);
+	record_destination(&record, conn->flow.to);
 	if (hello && hello->kind == HELLO_SNI)
 		record_text(&record, "sni", hello->sni.text);
 	if (hello && hello->kind == HELLO_BAD_SNI)
 		attempt_add_raw(&record, cursor_of(hello->raw, hello->raw_size));
-	attempt_deny(conn->flow.proxy, &record, &denial, &conn->flow.to, NULL);
+	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, NULL);
 	if (!hello)
 		return conn_end(conn, "denied", NULL);
 	buffer_add(&conn->client.out, alert, sizeof(alert));
@@ -43,8 +43,8 @@ static bool start_inspection(struct conn *conn, const struct hello *hello)
 
 	if (proxy->inspected_count >= PROXY_INSPECTED_MAX)
 		return refuse_hello(conn, denial_at_limit("inspected"), hello);
-	inner = proxy->authority ? authority_accept(proxy->authority, &conn->flow.to) : NULL;
-	outer = inner ? authority_connect(proxy->authority, &conn->flow.to) : NULL;
+	inner = proxy->authority ? authority_accept(proxy->authority, conn->flow.to) : NULL;
+	outer = inner ? authority_connect(proxy->authority, conn->flow.to) : NULL;
 	if (!outer) {
 		SSL_free(inner);
 		return conn_end(conn, "upstream_tls", "TLS could not be set up");
@@ -60,12 +60,15 @@ static bool judge_hello(struct conn *conn, const struct hello *hello)
 	struct flow *flow = &conn->flow;
 
 	flow->ech = hello->ech;
-	if (hello->kind == HELLO_SNI)
-		flow->sni = mem_strdup(hello->sni.text);
-	if (flow->to.name.size && hello->kind == HELLO_BAD_SNI)
+	flow->has_sni = hello->kind == HELLO_SNI;
+	if (flow->has_sni && !name_equal(&hello->sni, &flow->to->name)) {
+		flow->sni = mem_alloc(sizeof(*flow->sni));
+		*flow->sni = hello->sni;
+	}
+	if (flow->to->name.size && hello->kind == HELLO_BAD_SNI)
 		return refuse_hello(conn, (struct denial){ REASON_BAD_NAME }, hello);
-	if (flow->to.name.size &&
-	    (hello->kind != HELLO_SNI || !name_equal(&hello->sni, &flow->to.name)))
+	if (flow->to->name.size &&
+	    (hello->kind != HELLO_SNI || !name_equal(&hello->sni, flow->to->name)))
 		return refuse_hello(conn, (struct denial){ REASON_NAME_MISMATCH }, hello);
 	return flow->inspect ? start_inspection(conn, hello) : conn_enter(conn, STAGE_RELAY, 0);
 }

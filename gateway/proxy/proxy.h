@@ -12,6 +12,7 @@
 #include "gateway/log/fold.h"
 #include "gateway/proxy/secret.h"
 #include "gateway/proxy/tally.h"
+#include "gateway/proxy/targets.h"
 #include "netns/fence.h"
 #include "policy/judge.h"
 
@@ -42,6 +43,7 @@ struct proxy {
 	struct listeners *listeners;
 	struct refused *refused;
 	LIST_HEAD(, conn) conns;
+	struct targets targets;
 	struct event *sweep;
 	size_t conn_count, conns_max, flow_count, inspected_count, held;
 	uint64_t last_flow;

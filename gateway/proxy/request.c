@@ -81,8 +81,8 @@ static void refuse(struct conn *conn, const struct http_request *request, struct
 	struct judged_request judged = judged_form(request);
 	auto_record struct record record = { 0 };
 
-	describe(&record, &conn->flow, &conn->flow.to, request, secrets);
-	attempt_deny(conn->flow.proxy, &record, &denial, &conn->flow.to, &judged);
+	describe(&record, &conn->flow, conn->flow.to, request, secrets);
+	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, &judged);
 	conn->unheard = false;
 	answer_denial(conn, &denial, &judged);
 }
@@ -95,8 +95,8 @@ static struct denial check_form(const struct conn *conn, const struct http_reque
 	if (conn->role == ROLE_PROXY && flow->check == CHECK_TLS)
 		return (struct denial){ REASON_WRONG_PROTOCOL,
 					.detail = "this port takes only TLS" };
-	if (flow->to.name.size && flow->check != CHECK_NONE &&
-	    (other_host(request, &flow->to) ||
+	if (flow->to->name.size && flow->check != CHECK_NONE &&
+	    (other_host(request, flow->to) ||
 	     (!request->has_host && request->form == HTTP_ORIGIN_FORM)))
 		return (struct denial){ REASON_NAME_MISMATCH };
 	if (request->form == HTTP_AUTHORITY_FORM)
@@ -128,7 +128,7 @@ static enum reason judge_override(const struct flow *flow, struct judged_request
 			judged.method = value;
 		else if (!cursor_split(&value, '?', &judged.path))
 			judged.path = cursor_of_text("/");
-		return judge_request(&flow->proxy->judge, &flow->to, &judged).reason;
+		return judge_request(&flow->proxy->judge, flow->to, &judged).reason;
 	}
 	return REASON_NONE;
 }
@@ -168,11 +168,11 @@ static void pass(struct conn *conn, const struct http_request *request)
 {
 	struct flow *flow = &conn->flow;
 	struct proxy *proxy = flow->proxy;
-	const struct rewrite how = { proxy->secrets, &proxy->judge, &flow->to,
+	const struct rewrite how = { proxy->secrets, &proxy->judge, flow->to,
 				     flow->server.tls != NULL, conn->role == ROLE_PROXY };
 	struct denial denial = check_form(conn, request);
 	struct judged_request judged = judged_form(request);
-	struct verdict verdict = judge_request(&proxy->judge, &flow->to, &judged);
+	struct verdict verdict = judge_request(&proxy->judge, flow->to, &judged);
 	auto_record struct record record = { 0 };
 	auto_buffer struct buffer head = { 0 };
 	secret_set secrets = 0;
@@ -187,7 +187,7 @@ static void pass(struct conn *conn, const struct http_request *request)
 		refuse(conn, request, denial, secrets);
 		return;
 	}
-	describe(&record, flow, &flow->to, request, secrets);
+	describe(&record, flow, flow->to, request, secrets);
 	attempt_allow(proxy, &record, &verdict);
 	if (!log_commit(proxy->log)) {
 		conn_end(conn, "ended", NULL);
@@ -252,8 +252,8 @@ static void handle_proxy_request(struct conn *conn, const struct http_request *r
 			(struct denial){ REASON_BAD_REQUEST, .detail = "CONNECT needs a port" }, 0);
 	else if (request->form == HTTP_AUTHORITY_FORM)
 		open_tunnel(conn, request, &to);
-	else if (flow->state != FLOW_OPEN || to.port != flow->to.port ||
-		 !destination_same_host(&to, &flow->to))
+	else if (flow->state != FLOW_OPEN || to.port != flow->to->port ||
+		 !destination_same_host(&to, flow->to))
 		conn_connect(conn, &to);
 	else if (request->https)
 		refuse(conn, request,

@@ -197,7 +197,7 @@ void supervise_checkpoint(struct supervisor *supervisor,
 
 static int open_channel(int ends[2])
 {
-	static const struct timeval patience = { SUPERVISE_PATIENCE_SECONDS, 0 };
+	static const struct timeval patience = { CHANNEL_PATIENCE_SECONDS, 0 };
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return -1;

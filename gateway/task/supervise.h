@@ -9,7 +9,6 @@
 #include "gateway/task/plan.h"
 
 #define SUPERVISE_REPLY_MAX (1 << 20)
-#define SUPERVISE_PATIENCE_SECONDS 15
 
 struct supervisor_events {
 	/* The gateway can go on no longer. It is not dead yet unless the cause is TASK_FAILURE. */
