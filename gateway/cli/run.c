@@ -114,7 +114,7 @@ static enum task_cause serve(struct run *run, struct sandbox_result *result, str
 		*err = start_fault;
 	else if (result->status < 0 && result->out_of_memory)
 		error_format(err, "--memory is too small for the sandbox to start; raise it");
-	else if (result->status < 0 && result->fault.text[0])
+	else if (result->status < 0 && result->fault.text[0] && !err->text[0])
 		*err = result->fault;
 	return cause;
 }

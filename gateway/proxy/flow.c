@@ -206,20 +206,20 @@ static void resolve(struct flow *flow, const struct verdict *verdict)
 	struct proxy *proxy = flow->proxy;
 	const struct answer *answer;
 	struct ip standin;
-	struct denial denial = names_admit(proxy, flow->to->name, &standin);
+	struct denial denial = names_admit(proxy, &flow->to->name, &standin);
 	bool unvetted;
 
 	if (denial.reason) {
 		deny(flow, denial, &no_answer);
 		return;
 	}
-	answer = names_known(proxy, flow->to->name, verdict, &unvetted);
+	answer = names_known(proxy, &flow->to->name, verdict, &unvetted);
 	if (answer) {
 		vet(flow, verdict, answer, unvetted);
 		return;
 	}
 	flow->state = FLOW_RESOLVING;
-	flow->lookup = resolver_lookup(proxy->resolver, flow->to->name, on_answer, flow);
+	flow->lookup = resolver_lookup(proxy->resolver, &flow->to->name, on_answer, flow);
 	if (!flow->lookup)
 		deny(flow, denial_at_limit("lookups"), &no_answer);
 }
@@ -270,7 +270,7 @@ void flow_describe(const struct flow *flow, struct record *record)
 {
 	if (flow->to->name.size)
 		record_text(record, "host", flow->to->name.text);
-	record_ip(record, "address", flow->to->name.size ? &flow->reached : flow->to->address);
+	record_ip(record, "address", flow->to->name.size ? &flow->reached : &flow->to->address);
 	record_number(record, "port", flow->to->port);
 	record_number(record, "sent", flow->sent);
 	record_number(record, "received", flow->received);

@@ -209,7 +209,7 @@ static void refuse_early(struct conn *conn, const struct http_request *request,
 			 const struct destination *to, struct denial denial, secret_set secrets)
 {
 	flow_close(&conn->flow, NULL, NULL);
-	conn->flow.to = *to;
+	conn->flow.to = targets_hold(&conn->flow.proxy->targets, to);
 	refuse(conn, request, denial, secrets);
 }
 

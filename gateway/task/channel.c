@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/file.h"
+#include "base/units.h"
 
 struct header {
 	uint32_t type, size;
@@ -45,14 +46,14 @@ static int fail(int error)
 }
 
 /* Without room for them, the kernel closes any descriptors that came. */
-static int receive_header(int channel, struct header *header, bool with_fds, struct message *out)
+static int receive_header(int channel, struct header *header, bool trusted, struct message *out)
 {
 	struct iovec part = { header, sizeof(*header) };
 	union rights rights;
 	struct msghdr message = { .msg_iov = &part,
 				  .msg_iovlen = 1,
 				  .msg_control = &rights,
-				  .msg_controllen = with_fds ? sizeof(rights) : 0 };
+				  .msg_controllen = trusted ? sizeof(rights) : 0 };
 	ssize_t got =
 		TEMP_FAILURE_RETRY(recvmsg(channel, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC));
 	const struct cmsghdr *passed = CMSG_FIRSTHDR(&message);
@@ -66,16 +67,18 @@ static int receive_header(int channel, struct header *header, bool with_fds, str
 	return 0;
 }
 
-int channel_receive(int channel, size_t most, bool with_fds, struct message *message)
+int channel_receive(int channel, size_t most, bool trusted, struct message *message)
 {
 	struct header header;
+	uint64_t deadline_ms;
 
 	message_free(message);
-	if (receive_header(channel, &header, with_fds, message) < 0)
+	if (receive_header(channel, &header, trusted, message) < 0)
 		return -1;
 	if (header.type >= MESSAGE_TYPE_COUNT || header.size > most)
 		return fail(EPROTO);
 	message->type = header.type;
+	deadline_ms = units_now_ms() + CHANNEL_PATIENCE_SECONDS * 1000;
 	while (message->body.size < header.size) {
 		size_t left = header.size - message->body.size;
 		ssize_t got = TEMP_FAILURE_RETRY(
@@ -83,6 +86,10 @@ int channel_receive(int channel, size_t most, bool with_fds, struct message *mes
 
 		if (got <= 0)
 			return got < 0 ? -1 : fail(EPIPE);
+		/* Each call starts the socket's timeout anew, which a trickle could use for ever.
+		 */
+		if (!trusted && (size_t)got < left && units_now_ms() > deadline_ms)
+			return fail(EAGAIN);
 		message->body.size += (size_t)got;
 	}
 	return 0;

@@ -8,6 +8,9 @@
 #include "base/buffer.h"
 #include "netns/fence.h"
 
+/* How long the monitor waits for the gateway. */
+#define CHANNEL_PATIENCE_SECONDS 15
+
 enum message_type {
 	/* From the monitor, with no reply: */
 	MESSAGE_SERVERS, /* union ip_socket[] */
@@ -53,8 +56,11 @@ must_check int channel_send(int channel, enum message_type type, struct cursor b
 must_check int channel_send_fds(int channel, enum message_type type, struct cursor body,
 				const int *fds, size_t count);
 
-/* A body of more than `most` bytes is an error, as is the end of the stream. */
-must_check int channel_receive(int channel, size_t most, bool with_fds, struct message *message);
+/*
+ * A body of more than `most` bytes is an error, as is the end of the stream. Only a `trusted`
+ * sender may pass descriptors, or take its time over a body.
+ */
+must_check int channel_receive(int channel, size_t most, bool trusted, struct message *message);
 
 void message_free(struct message *message);
 

@@ -1,5 +1,6 @@
 """What a client must send first on each kind of port."""
 
+import socket
 import struct
 
 import pytest
@@ -143,3 +144,11 @@ def test_no_pause_gets_a_hello_past_the_check_on_another_port(lab, outgate):
         assert box.open("transparent", "ok.test", 7).send("GET").read(3) == b"GET"
     assert hello[:10] not in paused.send(hello[10:]).rest()
     assert box.finish().one("tls")["reason"] == "name_mismatch"
+
+
+def test_half_a_hello_is_not_passed_on_at_a_half_close(lab, outgate):
+    box = outgate.sandbox("--allow", "ok.test:7")
+    connection = box.open("transparent", "ok.test", 7).send(client_hello("no.test")[:-1])
+    connection.socket.shutdown(socket.SHUT_WR)
+    assert connection.rest() == b"" and not lab.seen("data")
+    assert box.finish().one("tls")["reason"] == "wrong_protocol"
