@@ -7,6 +7,8 @@ mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 modprobe -a virtio_pci virtio_net
 
+# Nobody else has these addresses, and IPv6 would be unusable while the kernel made sure.
+echo 0 >/proc/sys/net/ipv6/conf/eth0/accept_dad
 ip link set lo up
 ip link set eth0 up
 ip address add 198.18.0.2/30 dev eth0
