@@ -3,10 +3,10 @@
 from xml.sax.saxutils import escape
 
 from . import report
-from .rows import LIMIT, OURS
+from .rows import FOR_SCALE, OURS
 
 COLUMNS, PANEL_WIDTH, MARGIN = 2, 420, 20
-LABEL_WIDTH, BAR_WIDTH, BAR_STEP, HEAD_HEIGHT, GAP = 84, 250, 21, 42, 20
+LABEL_WIDTH, BAR_WIDTH, BAR_STEP, HEAD_HEIGHT, GAP = 92, 245, 21, 42, 20
 STYLE = """<style>
 text { font: 13px system-ui, sans-serif; fill: #1f2328 }
 .title, .ours { font-weight: 600 } .note { font-size: 12px; fill: #59636e }
@@ -27,7 +27,8 @@ def panel(row, result):
     yield label(0, 14, "title", row.title.replace("`", ""))
     yield label(0, 31, "note", f"{unit}; {'more' if row.higher_is_better else 'less'} is better")
     for index, (name, value) in enumerate(values.items()):
-        kind, y = {OURS: "ours", LIMIT: "limit"}.get(name, "peer"), HEAD_HEIGHT + index * BAR_STEP
+        kind = "ours" if name == OURS else "limit" if name in FOR_SCALE else "peer"
+        y = HEAD_HEIGHT + index * BAR_STEP
         least, median, most = (max(value[key], 0) * scale for key in ("least", "median", "most"))
         yield label(LABEL_WIDTH - 8, y + 12, f"label {kind}", name)
         yield f'<rect x="{LABEL_WIDTH}" y="{y}" width="{median:.1f}" height="16" class="{kind}"/>'
@@ -53,4 +54,4 @@ def draw(run):
         "<title>outgate beside its peers</title>", STYLE,
         f'<rect width="{width}" height="{height}" class="page"/>', *parts,
         label(MARGIN, top + 10, "note", "Bars are medians and lines are ranges. "
-              "“kernel” is plain forwarding, with no proxy, check or log."), "</svg>\n"])
+              "Pale bars are for scale: “kernel” is plain forwarding, with no check or log."), "</svg>\n"])

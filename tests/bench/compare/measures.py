@@ -14,14 +14,15 @@ from concurrent.futures import ThreadPoolExecutor
 from lab import client
 
 from . import contenders
-from .rig import (DOMAIN, FRONT, NOBODY, Failure, call, cpu_seconds, kernel_memory, listening,
-                  memory, running)
+from .rig import (DOMAIN, FRONT, NOBODY, Failure, call, cpu_seconds, inside, kernel_memory,
+                  listening, memory, running)
 
 BLOCK_MIB = 64
 STARTS = 7  # in one turn
 BUBBLEWRAP = ("bwrap --unshare-all --die-with-parent --ro-bind /usr /usr --ro-bind /etc /etc "
               "--symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 "
               "--proc /proc --dev /dev --tmpfs /tmp").split()
+NODE = "/run/netns/node"  # the plugin's host: its connection tracking must not slow the others
 BRIDGE = {"cniVersion": "1.0.0", "name": "bench", "type": "bridge", "bridge": "bench0",
           "isGateway": True, "ipam": {"type": "host-local", "subnet": "10.10.0.0/16",
                                       "routes": [{"dst": "0.0.0.0/0"}]}}
@@ -92,7 +93,8 @@ def as_nobody(rig, folder, *command, **options):
     work = folder / "work"
     work.mkdir(exist_ok=True)
     os.chown(work, NOBODY, NOBODY)
-    return rig.time(*command, user=NOBODY, cwd=work, **options)[0]
+    return rig.time(*command, flags=[f"--user={NOBODY}", "--orphans"], cwd=work,
+                    **options)[0]
 
 
 def bubblewrap(rig, folder):
@@ -113,13 +115,17 @@ def create(rig, folder):
     return result
 
 
-def bridge(rig, folder):
-    """The namespace is made before the clock starts, as a runtime would have made it."""
+def bridge(rig, folder, masquerade=True):
+    """The container's namespace is made before the clock starts, as a runtime would make it."""
     def plugin(verb):
-        return rig.time("/usr/lib/cni/bridge", input=json.dumps(BRIDGE), env={
-            "CNI_COMMAND": verb, "CNI_CONTAINERID": "bench", "CNI_NETNS": "/run/netns/container",
-            "CNI_IFNAME": "eth0", "CNI_PATH": "/usr/lib/cni", "PATH": os.environ["PATH"]})
+        return rig.time("/usr/lib/cni/bridge", wrapper=inside(NODE),
+                        input=json.dumps({**BRIDGE, "ipMasq": masquerade}),
+                        env={"CNI_COMMAND": verb, "CNI_CONTAINERID": "bench", "CNI_IFNAME": "eth0",
+                             "CNI_NETNS": "/run/netns/container", "CNI_PATH": "/usr/lib/cni",
+                             "PATH": os.environ["PATH"]})
 
+    if not os.path.exists(NODE):
+        call("ip", "netns", "add", os.path.basename(NODE))
     call("ip", "netns", "add", "container")
     result, output = plugin("ADD")
     plugin("DEL")
@@ -168,12 +174,15 @@ def idle_tasks(rig, count):
 def idle_haproxies(rig, count):
     folder, ports = rig.folder(), [next(contenders.PORTS) for _ in range(count)]
     with contextlib.ExitStack() as undo:
-        pids = []
+        peers = []
         for port in ports:
             (folder / f"{port}").write_text(
                 contenders.haproxy_configuration(f"{FRONT}:{port}", 1000))
-            pids.append(undo.enter_context(
-                running(["haproxy", "-db", "-f", folder / f"{port}"], os.devnull)).pid)
+            peers.append(undo.enter_context(
+                running(["haproxy", "-db", "-f", folder / f"{port}"], os.devnull)))
         for port in ports:
             client.wait_for(lambda: listening("self", "tcp", port), "HAProxy to listen")
-        return {"value": memory(pids, "Pss") / 1024 / count}
+        total = memory([peer.pid for peer in peers], "Pss")
+        for peer in peers:
+            peer.terminate()  # all at once, which is quicker
+    return {"value": total / 1024 / count}

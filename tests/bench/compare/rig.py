@@ -62,7 +62,9 @@ def memory(pids, field):
 
 def kernel_memory():
     """Of the whole machine, in KiB. Stacks are part of VmallocUsed."""
-    return kibibytes("/proc/meminfo", "Slab", "PageTables", "Percpu", "VmallocUsed")
+    caches = map(str.split, Path("/proc/slabinfo").read_text().splitlines()[2:])
+    in_use = sum(int(cache[1]) * int(cache[3]) for cache in caches)
+    return in_use / 1024 + kibibytes("/proc/meminfo", "PageTables", "Percpu", "VmallocUsed")
 
 
 def listening(pid, protocol, port):
@@ -193,8 +195,8 @@ class Rig:
             if holder.returncode:
                 raise Failure(errors.strip())
 
-    def time(self, *command, user=0, wrapper=(), **options):
+    def time(self, *command, flags=(), wrapper=(), **options):
         """Runs a command. Returns its seconds and processor time, and what it printed."""
-        output, _, result = call(*wrapper, self.program, "time", f"--user={user}", "--", *command,
+        output, _, result = call(*wrapper, self.program, "time", *flags, "--", *command,
                                  **options).rstrip().rpartition("\n")
         return json.loads(result), output

@@ -6,7 +6,8 @@ from functools import partial
 from . import measures
 from .contenders import dnsmasq, haproxy, kernel, nginx, nginx_inspecting, outgate, squid
 
-OURS, LIMIT = "outgate", "kernel"
+OURS, LIMIT, NO_NAT = "outgate", "kernel", "CNI, no NAT"
+FOR_SCALE = (LIMIT, NO_NAT)  # shown, but never the best peer
 
 
 @dataclasses.dataclass
@@ -57,7 +58,8 @@ ROWS = [
         higher_is_better=False, ratio=2.5, each="start"),
     Row("create", "`create`", "ms",
         {OURS: (measures.starts, measures.create),
-         "CNI bridge": (measures.starts, measures.bridge)},
+         "CNI bridge": (measures.starts, measures.bridge),
+         NO_NAT: (measures.starts, partial(measures.bridge, masquerade=False))},
         higher_is_better=False, ratio=0.25, each="start"),
     Row("tunnel-memory", "Memory for each idle tunnel", "KiB",
         {name: (measures.idle_tunnels, contender, 2000)

@@ -2,7 +2,7 @@
 
 import statistics
 
-from .rows import LIMIT, OURS
+from .rows import FOR_SCALE, OURS
 
 
 def summarise(samples):
@@ -13,9 +13,9 @@ def summarise(samples):
 
 def judge(row, figures, failures):
     """Compares with the best peer. No target is met while any contender has failed."""
-    medians = {name: figure["value"]["median"] for name, figure in figures.items()}
+    medians = {name: figure["value"]["median"] for name, figure in figures.items()
+               if name not in FOR_SCALE}
     ours, verdict = medians.pop(OURS, None), {}
-    medians.pop(LIMIT, None)
     if ours is None:
         return verdict
     if medians:

@@ -39,6 +39,7 @@ struct clocks {
 struct job {
 	struct sockaddr_in address;
 	bool proxy; /* ask with CONNECT */
+	bool orphans; /* a timed command's processor time includes theirs: wait for them */
 	double seconds; /* a client starts no operation after this long... */
 	unsigned int most; /* ...or past this many */
 	unsigned int parallel;

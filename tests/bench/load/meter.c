@@ -1,6 +1,7 @@
 #include <grp.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -42,16 +43,17 @@ bool meter_next(struct meter *meter)
 	return true;
 }
 
-static void report(unsigned int count, double began, double cpu, double load_cpu)
+static void report(unsigned int count, double seconds, double cpu, double load_cpu)
 {
-	printf("{\"count\":%u,\"seconds\":%.6f,\"cpu\":%.6f,\"load_cpu\":%.6f}\n", count,
-	       now() - began, cpu, load_cpu);
+	printf("{\"count\":%u,\"seconds\":%.6f,\"cpu\":%.6f,\"load_cpu\":%.6f}\n", count, seconds,
+	       cpu, load_cpu);
 	fflush(stdout);
 }
 
 void meter_report(const struct meter *meter)
 {
-	report(meter->started, meter->began, read_clocks(&meter->job->contender) - meter->cpu,
+	report(meter->started, now() - meter->began,
+	       read_clocks(&meter->job->contender) - meter->cpu,
 	       read_clocks(&meter->job->load) - meter->load_cpu);
 }
 
@@ -64,7 +66,7 @@ static double seconds_of(struct timeval time)
 void meter_command(const struct job *job)
 {
 	struct rusage usage;
-	double began;
+	double began, seconds;
 	int status;
 	pid_t pid;
 
@@ -72,11 +74,16 @@ void meter_command(const struct job *job)
 		errx(2, "which command?");
 	if (job->user && (setgroups(0, NULL) < 0 || setgid(job->user) < 0 || setuid(job->user) < 0))
 		err(1, "cannot become user %u", job->user);
+	wire_must(prctl(PR_SET_CHILD_SUBREAPER, job->orphans), "prctl");
 	began = now();
 	if (posix_spawnp(&pid, job->operands[0], NULL, NULL, job->operands, environ))
 		errx(1, "cannot run %s", job->operands[0]);
-	if (wait4(pid, &status, 0, &usage) < 0 || status)
+	if (waitpid(pid, &status, 0) < 0 || status)
 		errx(1, "%s failed", job->operands[0]);
+	seconds = now() - began;
+	while (wait(NULL) > 0)
+		continue;
+	getrusage(RUSAGE_CHILDREN, &usage);
 	putchar('\n');
-	report(1, began, seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime), 0);
+	report(1, seconds, seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime), 0);
 }
