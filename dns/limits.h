@@ -1,4 +1,4 @@
-/* Every limit and timer of dns/. docs/dns.md says what happens past each. */
+/* Every limit and timer of dns/. docs/limits.md and docs/dns.md say what happens past each. */
 #pragma once
 
 /* The sandbox's server */

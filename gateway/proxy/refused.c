@@ -1,5 +1,7 @@
 #include "gateway/proxy/refused.h"
 
+#include <sys/param.h>
+
 #include "gateway/proxy/names.h"
 #include "netns/packet.h"
 #include "policy/guard.h"
@@ -92,6 +94,14 @@ struct refused *refused_start(struct proxy *proxy, const int sockets[FENCE_SOCKE
 	return refused;
 }
 
+static void own_up(struct proxy *proxy, uint64_t lost, enum reason reason, const char *address)
+{
+	if (!lost)
+		return;
+	fold_add_gap(proxy->log, lost, "overrun", reason, address);
+	tally_deny(&proxy->tally, address ? address : attempt_target(NULL).text, reason, lost);
+}
+
 void refused_reconcile(struct refused *refused, const uint64_t counters[FENCE_REFUSAL_COUNT])
 {
 	struct proxy *proxy = refused->proxy;
@@ -101,14 +111,11 @@ void refused_reconcile(struct refused *refused, const uint64_t counters[FENCE_RE
 			if (!packet_read(refused->sockets[i], on_packet, refused))
 				break;
 	for (enum fence_refusal kind = 0; kind < FENCE_REFUSAL_COUNT; kind++) {
-		uint64_t lost = counters[kind] - refused->logged[kind];
-		const char *address = kinds[kind].address;
+		uint64_t lost = counters[kind] - MIN(counters[kind], refused->logged[kind]);
 
-		if (counters[kind] <= refused->logged[kind])
-			continue;
 		refused->logged[kind] += lost;
-		fold_add_gap(proxy->log, lost, "overrun", kinds[kind].reason, address);
-		tally_deny(&proxy->tally, address ? address : attempt_target(NULL).text,
-			   kinds[kind].reason, lost);
+		own_up(proxy, lost, kinds[kind].reason, kinds[kind].address);
 	}
+	/* These were never judged: what refused them is the size of the queue. */
+	own_up(proxy, dns_server_take_dropped(proxy->dns), REASON_LIMIT, NULL);
 }

@@ -7,6 +7,7 @@ struct refused *refused_start(struct proxy *proxy, const int sockets[FENCE_SOCKE
 
 /*
  * Reads what is queued, and writes a `gap` for whatever the fence's counters hold beyond that. A
- * packet is queued before it is counted, so none is taken for lost that is merely late.
+ * packet is queued before it is counted, so none is taken for lost that is merely late. DNS
+ * questions that overflowed their socket get a `gap` too.
  */
 void refused_reconcile(struct refused *refused, const uint64_t counters[FENCE_REFUSAL_COUNT]);
