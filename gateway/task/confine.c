@@ -94,8 +94,7 @@ int confine_drop_privilege(pid_t monitor, struct error *err)
 {
 	bool root = places_is_root();
 
-	/* The network namespace stays the host's, and the new user namespace has no power over it.
-	 */
+	/* The network namespace stays the host's; the new user namespace has no power over it. */
 	if (!root && unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0)
 		return no_namespace(err,
 				    "cannot make a user and a mount namespace for the gateway");

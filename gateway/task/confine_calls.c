@@ -35,17 +35,27 @@ static const int allowed[] = {
 	SCMP_SYS(restart_syscall), SCMP_SYS(exit_group),   SCMP_SYS(sigaltstack),
 };
 
-/* Allowed when (argument & mask) == value. */
+#define HAS(argument, mask, value)                        \
+	{                                                 \
+		argument, SCMP_CMP_MASKED_EQ, mask, value \
+	}
+#define IS(argument, value) HAS(argument, UINT32_MAX, value)
+#define IS_TYPE(type) HAS(1, UINT32_MAX & ~(SOCK_NONBLOCK | SOCK_CLOEXEC), type)
+
+/* Allowed when all of a row's conditions hold. */
 static const struct {
 	int call;
-	unsigned int argument;
-	uint64_t mask, value;
+	unsigned int count;
+	struct scmp_arg_cmp conditions[3];
 } narrowed[] = {
-	{ SCMP_SYS(socket), 0, UINT32_MAX, AF_INET },
-	{ SCMP_SYS(socket), 0, UINT32_MAX, AF_INET6 },
-	{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETPIPE_SZ },
-	{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETPIPE_SZ },
-	{ SCMP_SYS(mmap), 2, PROT_EXEC, 0 },
+	/* Only TCP and UDP: asking for another protocol would have the kernel load its module. */
+	{ SCMP_SYS(socket), 3, { IS(0, AF_INET), IS_TYPE(SOCK_STREAM), IS(2, 0) } },
+	{ SCMP_SYS(socket), 3, { IS(0, AF_INET), IS_TYPE(SOCK_DGRAM), IS(2, 0) } },
+	{ SCMP_SYS(socket), 3, { IS(0, AF_INET6), IS_TYPE(SOCK_STREAM), IS(2, 0) } },
+	{ SCMP_SYS(socket), 3, { IS(0, AF_INET6), IS_TYPE(SOCK_DGRAM), IS(2, 0) } },
+	{ SCMP_SYS(fcntl), 1, { IS(1, F_SETPIPE_SZ) } },
+	{ SCMP_SYS(fcntl), 1, { IS(1, F_GETPIPE_SZ) } },
+	{ SCMP_SYS(mmap), 2, { HAS(2, PROT_EXEC, 0), HAS(3, MAP_ANONYMOUS, MAP_ANONYMOUS) } },
 };
 
 /* Libraries look for optional files. They find none, and need not die of it. */
@@ -61,9 +71,8 @@ static int add_rules(scmp_filter_ctx filter)
 		failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0) |
 			  seccomp_syscall_priority(filter, allowed[i], (uint8_t)(UINT8_MAX - i));
 	for (size_t i = 0; i < ARRAY_SIZE(narrowed); i++)
-		failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, narrowed[i].call, 1,
-					   SCMP_CMP(narrowed[i].argument, SCMP_CMP_MASKED_EQ,
-						    narrowed[i].mask, narrowed[i].value));
+		failed |= seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, narrowed[i].call,
+						 narrowed[i].count, narrowed[i].conditions);
 	for (size_t i = 0; i < ARRAY_SIZE(refused); i++)
 		failed |= seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), refused[i], 0);
 	return failed;
