@@ -1,0 +1,47 @@
+"""The live gateway is confined. tests/unit/test_confine.c shows what each stage refuses."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from load import SANITIZED, status
+
+
+@pytest.mark.each_user
+def test_the_gateway_has_no_privilege_and_a_filter(outgate):
+    task = outgate.sandbox("--allow", "ok.test").task
+    gateway = status(task.gateway_pid)
+    for name in ("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"):
+        assert int(gateway[name], 16) == 0, name
+    assert "0" not in " ".join(gateway[name] for name in ("Uid", "Gid", "Groups")).split()
+    assert gateway["NoNewPrivs"] == "1"
+    assert int(gateway["Seccomp_filters"]) == int(status(task.pid)["Seccomp_filters"]) + 1
+
+
+def test_the_gateways_own_user_cannot_look_inside_it(outgate):
+    other = outgate.spawn("cat")
+    gateway = outgate.sandbox().task.gateway_pid
+    for name in ("mem", "environ"):
+        opener = "sh", "-c", f': < "/proc/$0/{name}"'
+        outgate.spawn(*opener, other.pid).wait().ok()
+        assert "Permission denied" in outgate.spawn(*opener, gateway).wait().stderr
+
+
+@pytest.mark.root  # it takes root to look
+@pytest.mark.parametrize("user", ["root", "nobody"])
+def test_the_gateway_holds_no_file_but_its_log(outgate):
+    with open(outgate.write("inherited", "")) as inherited:
+        task = outgate.sandbox(env={"TOKEN": "marker"}, pass_fds=[inherited.fileno()]).task
+    inside = Path(f"/proc/{task.gateway_pid}")
+    assert os.listdir(inside / "root") == os.listdir(inside / "cwd") == []
+    assert os.statvfs(inside / "root").f_flag & os.ST_RDONLY
+    assert not (inside / "environ").read_bytes().strip(b"\0")
+
+    files = {os.readlink(fd): fd.name for fd in (inside / "fd").iterdir()
+             if os.readlink(fd).startswith("/") and not (SANITIZED and fd.name == "2")}
+    assert files.keys() == {"/dev/null", str(task.log_path)}
+    described = (inside / "fdinfo" / files[str(task.log_path)]).read_text()
+    flags = int(re.search(r"flags:\s*(\d+)", described)[1], 8)
+    assert flags & (os.O_ACCMODE | os.O_APPEND) == os.O_WRONLY | os.O_APPEND

@@ -1,0 +1,159 @@
+"""The limits of docs/limits.md: past each comes a refusal that is logged, and service returns."""
+
+import contextlib
+import os
+import resource
+import select
+import signal
+import socket
+import ssl
+import time
+
+import pytest
+
+from crowd import question
+from inspected import Inspected
+from lab import net
+from lab.client import wait_for
+from lab.sandbox import client_hello, request
+from load import (HALF_A_HEAD, HALF_A_HELLO, HALF_A_QUESTION, Crowded, assert_bounded,
+                  assert_totals_add_up, serve_crowd, serves)
+
+SERVFAIL = 2
+
+
+def test_connections_stop_short_of_the_limit_on_descriptors(outgate):
+    box = outgate.sandbox("--allow", "*.ok.test:25", "--allow", "ok.test",
+                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200)))
+    standin, fit = box.standin("a.ok.test"), (200 - 96) // 2
+    for _ in range(fit):
+        assert box.connect(standin, net.BANNER).readline()
+    assert box.is_cut(standin, net.BANNER)
+    assert box.is_cut(net.GATEWAY4, net.PROXY)
+    assert box.standin("b.ok.test"), "look-ups still have descriptors"
+    assert box.connections[0].send("\0").read(1) == b"\0"
+    assert box.task.log.attempts("connect", reason="limit", limit="connections") == 2
+    box.hang_up()
+    wait_for(lambda: serves(box))
+
+
+def test_unfinished_heads_share_one_budget_of_memory(outgate):
+    box = Crowded(outgate, "--allow", "ok.test:7,80")
+    assert box.do("open_flows", "ok.test", net.ECHO, 1) == 1
+    box.do("stall", net.GATEWAY4, net.PROXY, HALF_A_HEAD, 60_000, 1200)
+    fit = (16 << 20) // 60_000
+    wait_for(lambda: box.task.log.attempts("connect", limit="buffers") >= 1200 - fit)
+    assert_bounded(box.task)
+    assert box.connect("ok.test", net.ECHO).send("\0").read(1) == b"\0", "a relay needs no buffer"
+    box.do("hang_up")
+    wait_for(lambda: serves(box))
+    assert box.finish().attempts("connect", verdict="deny", host=None) == 1200
+
+
+def test_inspected_flows(lab, outgate):
+    task = Inspected(outgate, "allow ok.test inspect\nallow example.com\n", via="transparent")
+    standin = task.box.standin("ok.test")
+    flows = [task.context.wrap_socket(task.box.connect(standin, 443).socket,
+                                      server_hostname="ok.test") for _ in range(512)]
+    with pytest.raises(ssl.SSLError, match="ALERT"):
+        task.open()
+    assert task.box.task.log.one("tls", reason="limit")["limit"] == "inspected"
+    assert_bounded(task.box.task)
+    assert task.box.connect("example.com", 443).tls("example.com")
+    flows.pop().close()
+    wait_for(lambda: len(task.box.task.log.find("close", host="ok.test")) == 2)
+    assert task.ask("/").status == 200
+    for flow in flows:
+        flow.close()
+
+
+def test_names_in_flight(lab, outgate):
+    """The test holds the resolver's socket, and never answers."""
+    with socket.socket(type=socket.SOCK_DGRAM) as resolver:
+        resolver.bind(("127.0.0.1", 0))
+        box = outgate.sandbox("--allow", "*.ok.test", "--resolver",
+                              "%s:%d" % resolver.getsockname())
+        asker = box.socket(net.GATEWAY4, socket.SOCK_DGRAM)
+        asker.connect((net.GATEWAY4, 53))
+        for first in range(0, 600, 100):  # no more at once than any socket holds
+            for n in range(first, first + 100):
+                asker.send(question(f"n{n}.ok.test"))
+            box.lookup("no.test")
+        assert asker.recv(512)[3] & 15 == SERVFAIL
+        log = box.finish()
+    refused = log.attempts("dns", limit="lookups", rcode="SERVFAIL")
+    assert 0 < refused <= 600 - 512
+    assert len(log.find("resolve")) == len(log.find("dns", verdict="allow")) == 600 - refused
+
+
+def test_dns_clients(outgate):
+    box = outgate.sandbox("--allow", "ok.test")
+    idle = [box.socket(net.GATEWAY4) for _ in range(257)]
+    for client in idle:
+        client.connect((net.GATEWAY4, 53))
+    assert idle[-1].recv(1) == b""
+    assert box.task.log.one("dns", reason="limit")["limit"] == "dns_clients"
+    assert serves(box), "UDP is not held up"
+    idle[0].shutdown(socket.SHUT_WR)
+    assert idle[0].recv(1) == b""
+    assert box.lookup("ok.test", tcp=True).answer
+
+
+@pytest.mark.parametrize("server", [net.GATEWAY4, net.GATEWAY6])
+def test_questions_that_overflow_their_queue_are_counted_in_a_gap(lab, outgate, server):
+    box = outgate.sandbox("--allow", "ok.test")
+    asker, gateway = box.socket(server, socket.SOCK_DGRAM), box.task.gateway_pid
+    os.kill(gateway, signal.SIGSTOP)
+    for _ in range(8000):
+        asker.sendto(question("no.test"), (server, 53))
+    os.kill(gateway, signal.SIGCONT)
+    log = box.finish()
+    assert log.attempts("dns") + log.one("gap", cause="overrun", reason="limit")["count"] == 8000
+    assert_totals_add_up(log)
+
+
+def test_distinct_denials_have_an_allowance_for_each_reason(outgate):
+    box, began = outgate.sandbox(), time.monotonic()
+    asker = box.socket(net.GATEWAY4, socket.SOCK_DGRAM)
+    asker.connect((net.GATEWAY4, 53))
+    for first in range(0, 20_000, 100):
+        for n in range(first, first + 100):
+            asker.send(question(f"n{n}.no.test"))
+        for _ in range(100):
+            asker.recv(512)
+    assert box.is_cut(net.METADATA4, 80)
+    log = box.finish()
+    described = len(log.find("dns"))
+    assert 10_000 <= described <= 10_000 + 100 * (time.monotonic() - began)
+    assert log.attempts("gap", cause="flood", reason="not_listed") == 20_000 - described
+    assert log.one("packet")["reason"] == "metadata"
+    assert "metadata" in box.task.stderr
+    assert_totals_add_up(log)
+
+
+@pytest.mark.stress
+def test_handshakes_that_never_finish_are_ended_and_quiet_flows_are_not(lab, outgate):
+    serve_crowd(lab, "quiet.test", 7)
+    lab.dns("dead.ok.test", net.DEAD4)
+    box = outgate.sandbox("--allow", ".ok.test", "--allow", "quiet.test:7", "--allow",
+                          "example.com inspect")
+    quiet = box.connect("quiet.test", 7).send("\0")
+    between_requests = box.connect("ok.test", 80)
+    assert between_requests.send(request()).response().status == 200
+    began, dribbler = time.monotonic(), box.proxy().send(HALF_A_HEAD)
+    stalled = [box.proxy(), box.connect("ok.test", 80).send(HALF_A_HEAD),
+               box.connect("ok.test", 443), box.connect("ok.test", 443).send(HALF_A_HELLO),
+               box.connect("example.com", 443).send(client_hello("example.com")),
+               box.connect("dead.ok.test", 443),
+               box.connect(net.GATEWAY4, 53).send(HALF_A_QUESTION)]
+    with contextlib.suppress(ConnectionError):
+        while not select.select([dribbler.socket], [], [], 1)[0]:
+            dribbler.send("a")
+    assert 29 < time.monotonic() - began
+    for connection in stalled:
+        connection.rest()
+    assert quiet.send("\1").read(2) == b"\0\1"
+    assert between_requests.send(request()).response().status == 200
+    log = box.finish()
+    assert len(log.find("close", error="timeout")) == 5
+    assert log.attempts(reason="bad_request") == 3
