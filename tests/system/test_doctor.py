@@ -1,0 +1,109 @@
+"""`outgate doctor`. tests/ship/test_kernel.py runs it on a kernel that lacks modules."""
+
+import json
+import os
+
+import pytest
+
+from lab import net
+
+NAMES = ["kernel", "namespaces", "veth", "nftables", "nflog", "bubblewrap", "cgroups", "resolver",
+         "ceiling", "log_folder", "task_folder", "fence", "run"]
+
+
+def findings(process):
+    """All that is not ok, but for cgroups, which depend on the machine."""
+    report = json.loads(process.stdout)
+    failed = any(check["status"] == "failed" for check in report["checks"])
+    assert (report["ok"], process.returncode, process.stderr) == (not failed, int(failed), "")
+    assert [check["name"] for check in report["checks"]] == NAMES
+    for check in report["checks"]:
+        assert check["detail"]
+        assert bool(check.get("cure")) == (check["status"] in ("warning", "failed"))
+    assert report["checks"][NAMES.index("cgroups")]["status"] in ("ok", "warning")
+    return {check["name"]: check for check in report["checks"]
+            if check["status"] != "ok" and check["name"] != "cgroups"}
+
+
+def statuses(found):
+    return {name: check["status"] for name, check in found.items()}
+
+
+def examine(outgate, **env):
+    return findings(outgate("doctor", "--json", env=env))
+
+
+@pytest.mark.each_user
+def test_a_sound_machine_passes_and_nothing_leaves(lab, outgate):
+    before = lab.host_state()
+    assert examine(outgate) == {}
+    assert lab.seen() == []
+    assert lab.host_state() == before
+    assert os.listdir(outgate.home) == os.listdir(outgate.work) == []
+
+
+def test_the_text_names_each_check_and_cure(outgate):
+    lines = outgate("doctor", env={"XDG_RUNTIME_DIR": None}).ok().splitlines()
+    assert [line.split()[1] for line in lines[:-2] if line[0] != " "] == NAMES
+    (at,) = (at for at, line in enumerate(lines) if line.startswith("warning  task_folder"))
+    assert lines[at + 1].split()[0] == "cure:"
+    assert f"ok       resolver     look-ups will go to {net.RESOLVER4}" in lines
+    assert lines[-1].endswith("works here.")
+
+
+def test_without_bubblewrap_the_fence_is_still_proved(outgate):
+    found = examine(outgate, PATH="/nowhere")
+    assert statuses(found) == {"bubblewrap": "failed", "run": "skipped"}
+    assert found["bubblewrap"]["cure"] == "install the package bubblewrap"
+
+
+def test_an_old_bubblewrap(outgate):
+    old = outgate.mkdir("bin") / "bwrap"
+    old.symlink_to("/usr/bin/false")
+    found = examine(outgate, PATH=f"{old.parent}:/usr/bin")
+    assert statuses(found) == {"run": "failed"}
+    assert "bubblewrap" in found["run"]["detail"]
+
+
+@pytest.mark.parametrize("kind", ["user", "net"])
+def test_namespaces_that_are_turned_off(outgate, kind):
+    """The limit is that of a user namespace of the test's own."""
+    found = findings(outgate.spawn(
+        "unshare", "--map-current-user", "--keep-caps", "sh", "-c",
+        f"echo 0 >/proc/sys/user/max_{kind}_namespaces && exec setpriv --ambient-caps=-all "
+        f"--inh-caps=-all {net.OUTGATE} doctor --json").wait())
+    assert statuses(found) == {"namespaces": "failed", **dict.fromkeys(
+        ["veth", "nftables", "nflog", "fence", "run"], "skipped")}
+    assert f"user.max_{kind}_namespaces" in found["namespaces"]["cure"]
+
+
+def test_a_resolver_without_servers_only_warns(lab, outgate):
+    lab.etc("resolv.conf", "# nameserver 192.0.2.1\n")
+    assert statuses(examine(outgate)) == {"resolver": "warning"}
+
+
+def test_an_unreadable_resolver_file(lab, outgate):
+    lab.etc("resolv.conf", "nameserver 192.0.2.1\n").chmod(0)
+    found = examine(outgate)
+    assert found["resolver"]["status"] == "failed"
+    assert "/etc/resolv.conf" in found["resolver"]["detail"]
+
+
+@pytest.mark.parametrize("text, expected", [
+    ("example.com\n", {}),
+    ("allow\n", {"ceiling": "failed", "run": "skipped"})])
+def test_the_machines_ceiling(lab, outgate, text, expected):
+    os.makedirs("/etc/outgate", exist_ok=True)
+    lab.etc("outgate/ceiling.policy", text)
+    assert statuses(examine(outgate)) == expected
+
+
+def test_folders_that_cannot_be_written(outgate):
+    closed = outgate.mkdir("closed\033[2J")
+    closed.chmod(0o500)
+    found = examine(outgate, XDG_STATE_HOME=closed / "state", XDG_RUNTIME_DIR=closed)
+    assert statuses(found) == {"log_folder": "failed", "task_folder": "failed",
+                               "fence": "skipped", "run": "skipped"}
+    assert "--log" in found["log_folder"]["cure"]
+    text = outgate("doctor", env={"XDG_STATE_HOME": closed}).stdout
+    assert "closed\\x1b[2J" in text and "\033" not in text
