@@ -1,0 +1,88 @@
+"""outgate as a user gets it: from the Debian package, or built from a clone. `make check-ship`."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from lab import runner
+
+TOP = Path(__file__).resolve().parents[2]
+DEBS = TOP / os.environ.get("OUTGATE_BUILD", "build") / "deb"
+PATH = "/usr/local/bin:/usr/sbin:/usr/bin"
+
+pytestmark = [pytest.mark.root, pytest.mark.timeout(3600)]
+
+
+def run(*command, **keywords):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **keywords)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture(autouse=True)
+def own_usr(lab):
+    """/usr takes writes, and the machine's sees none. The lab's /etc and /var/lib are its own."""
+    upper, work = lab.folder(), lab.folder()
+    upper.chmod(0o755)
+    run("mount", "-t", "overlay", "-o", f"lowerdir=/usr,upperdir={upper},workdir={work}", "usr",
+        "/usr")
+    lab.undo.callback(run, "umount", "--lazy", "/usr")
+
+
+def does_its_job(lab, program, user):
+    outgate = runner.Outgate(lab, user)
+
+    def typed(line):
+        return outgate.spawn("sh", "-c", line, env={"PATH": PATH}).wait()
+
+    lab.dns("github.com", lab.site("github.com")[0])
+    lab.forget()
+    assert typed("command -v outgate").ok() == f"{program}\n"
+    typed("outgate doctor").ok()
+    fetch = "outgate run --log task.jsonl --allow ok.test --use github -- curl -fsS"
+    assert "hello from ok.test" in typed(f"{fetch} https://ok.test/").ok()
+    assert "hello from github.com" in typed(f"{fetch} https://github.com/").ok()
+    assert typed(f"{fetch} https://no.test/").returncode != 0
+    assert {event["host"] for event in lab.seen("http")} == {"ok.test", "github.com"}
+    denied = json.loads(typed("outgate log show --json --verdict deny task.jsonl").ok())
+    assert (denied["host"], denied["reason"]) == ("no.test", "not_listed")
+    assert "python" in typed("outgate policy presets").ok()
+    page = typed("outgate log report task.jsonl").ok()
+    assert page.lower().startswith("<!doctype html>") and "no.test" in page
+    typed("outgate log verify task.jsonl").ok()
+    typed("outgate run -- true && outgate log summary").ok()
+    assert "outgate doctor" in typed("man outgate").ok()
+
+
+def test_lintian_finds_nothing():
+    (changes,) = DEBS.glob("*.changes")
+    report = run("lintian", "--allow-root", "--fail-on", "error,warning", changes,
+                 env={**os.environ, "DPKG_ADMINDIR": str(DEBS)})
+    assert report.stdout == ""
+
+
+def test_from_the_package(lab):
+    (package,) = DEBS.glob("outgate_*.deb")
+    database = lab.folder()
+    shutil.copy(DEBS / "status", database)
+    dpkg = ("dpkg", f"--admindir={database}", "--no-triggers", "--path-include=*")
+    run(*dpkg, "--install", package)
+    for user in ("root", "nobody"):
+        does_its_job(lab, "/usr/bin/outgate", user)
+    run(*dpkg, "--purge", "outgate")
+    assert not shutil.which("outgate", path=PATH)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_from_a_clone_that_builds_without_a_warning(lab, compiler):
+    clone = lab.folder() / "outgate"
+    run("git", "clone", f"file://{TOP}", clone)
+    build = run("make", "-C", clone, f"-j{os.cpu_count()}", f"CC={compiler}", "install")
+    assert build.stderr == ""
+    shutil.rmtree(clone)
+    for user in ("root", "nobody"):
+        does_its_job(lab, "/usr/local/bin/outgate", user)
