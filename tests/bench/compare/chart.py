@@ -54,4 +54,4 @@ def draw(run):
         "<title>outgate beside its peers</title>", STYLE,
         f'<rect width="{width}" height="{height}" class="page"/>', *parts,
         label(MARGIN, top + 10, "note", "Bars are medians and lines are ranges. "
-              "Pale bars are for scale: “kernel” is plain forwarding, with no check or log."), "</svg>\n"])
+              "Pale bars are for scale: “kernel” is plain forwarding."), "</svg>\n"])
