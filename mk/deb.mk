@@ -1,8 +1,4 @@
-# `make deb` builds a Debian package in $(BUILD)/deb, from a copy of the source.
-
-DEB_TREE = $(BUILD)/deb/outgate-$(VERSION)
-DEB_SOURCES = GNUmakefile NOTICE $(wildcard README.md) base dns docs examples gateway man mk netns \
-	packaging policy
+# `make deb` builds a Debian package in $(BUILD)/deb. The rest tries a release: see docs/install.md.
 
 # Not under $(BUILD), where every file is searched at each start of make.
 FRESH_ROOT ?= /var/tmp/outgate-fresh-root
@@ -12,10 +8,7 @@ FRESH_ROOT ?= /var/tmp/outgate-fresh-root
 deb:
 	@$(NEED) build deb
 	@rm -rf $(BUILD)/deb
-	@mkdir -p $(DEB_TREE)
-	@cp -a $(DEB_SOURCES) $(DEB_TREE)
-	@packaging/debianize $(DEB_TREE) $(VERSION) $(SOURCE_DATE_EPOCH)
-	cd $(DEB_TREE) && env -u MAKEFLAGS dpkg-buildpackage --build=binary --no-sign
+	packaging/build-deb $(BUILD)/deb $(VERSION) $(SOURCE_DATE_EPOCH)
 	@ls $(BUILD)/deb/*.deb
 
 # The slow tests of installing. The lab hides dpkg's list of packages, so they get a copy.
