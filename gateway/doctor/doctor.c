@@ -1,6 +1,7 @@
 #include "gateway/doctor/doctor.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -33,35 +34,32 @@ enum check_id {
 static const struct check {
 	const char *name;
 	int (*run)(struct error *note);
-	enum doctor_status on_fault;
 	const char *cure; /* for an error that brings none */
 	unsigned int needs; /* earlier checks */
+	bool optional;
 } checks[CHECK_COUNT] = {
-	[KERNEL] = { "kernel", doctor_check_kernel, DOCTOR_WARNING,
-		     "upgrade it if a check below fails" },
-	[NAMESPACES] = { "namespaces", doctor_check_namespaces, DOCTOR_FAILED,
+	[KERNEL] = { "kernel", doctor_check_kernel, "upgrade it if a check below fails",
+		     .optional = true },
+	[NAMESPACES] = { "namespaces", doctor_check_namespaces,
 			 "use a kernel with CONFIG_USER_NS and CONFIG_NET_NS, and mount /proc" },
-	[VETH] = { "veth", doctor_check_veth, DOCTOR_FAILED, "run `modprobe veth` as root",
-		   AFTER(NAMESPACES) },
-	[NFTABLES] = { "nftables", doctor_check_nftables, DOCTOR_FAILED,
+	[VETH] = { "veth", doctor_check_veth, "run `modprobe veth` as root", AFTER(NAMESPACES) },
+	[NFTABLES] = { "nftables", doctor_check_nftables,
 		       "run `modprobe -a nf_tables nft_tproxy` as root", AFTER(VETH) },
-	[NFLOG] = { "nflog", doctor_check_nflog, DOCTOR_FAILED,
-		    "run `modprobe nfnetlink_log` as root", AFTER(NAMESPACES) },
-	[BUBBLEWRAP] = { "bubblewrap", doctor_check_bubblewrap, DOCTOR_FAILED,
-			 "install the package bubblewrap" },
-	[CGROUPS] = { "cgroups", doctor_check_cgroups, DOCTOR_WARNING, "do without --memory" },
-	[RESOLVER] = { "resolver", doctor_check_resolver, DOCTOR_FAILED,
-		       "make it a file that you can read" },
-	[CEILING] = { "ceiling", doctor_check_ceiling, DOCTOR_FAILED,
+	[NFLOG] = { "nflog", doctor_check_nflog, "run `modprobe nfnetlink_log` as root",
+		    AFTER(NAMESPACES) },
+	[BUBBLEWRAP] = { "bubblewrap", doctor_check_bubblewrap, "install the package bubblewrap" },
+	[CGROUPS] = { "cgroups", doctor_check_cgroups, "do without --memory", .optional = true },
+	[RESOLVER] = { "resolver", doctor_check_resolver, "make it a file that you can read" },
+	[CEILING] = { "ceiling", doctor_check_ceiling,
 		      "mend or remove the file: until then no task starts" },
-	[LOG_FOLDER] = { "log_folder", doctor_check_log_folder, DOCTOR_FAILED,
+	[LOG_FOLDER] = { "log_folder", doctor_check_log_folder,
 			 "mend the folder, or name another with --log" },
-	[TASK_FOLDER] = { "task_folder", doctor_check_task_folder, DOCTOR_FAILED,
+	[TASK_FOLDER] = { "task_folder", doctor_check_task_folder,
 			  "mend the folder; if you are not root, set XDG_RUNTIME_DIR to your own" },
-	[FENCE] = { "fence", doctor_check_fence, DOCTOR_FAILED,
+	[FENCE] = { "fence", doctor_check_fence,
 		    "start no task here, and report this with the output of `uname -a`",
 		    AFTER(NFTABLES) | AFTER(NFLOG) | AFTER(TASK_FOLDER) },
-	[RUN] = { "run", doctor_check_run, DOCTOR_FAILED,
+	[RUN] = { "run", doctor_check_run,
 		  "in a container, leave /proc unmasked and allow mounts, or use the host",
 		  AFTER(FENCE) | AFTER(BUBBLEWRAP) | AFTER(CEILING) },
 };
@@ -117,7 +115,7 @@ static enum doctor_status examine(const struct check *check, struct error *note,
 	*cure = semicolon ? semicolon + strlen("; ") : check->cure;
 	if (semicolon)
 		*semicolon = '\0';
-	return result == DOCTOR_ONLY_WARN ? DOCTOR_WARNING : check->on_fault;
+	return check->optional || result == DOCTOR_ONLY_WARN ? DOCTOR_WARNING : DOCTOR_FAILED;
 }
 
 size_t doctor_examine(doctor_report_fn *report, void *context)
