@@ -34,8 +34,8 @@ static bool is_identifier(const char *text)
 {
 	struct cursor rest = cursor_of_text(text ? text : "");
 
-	return cursor_span(&rest, is_identifier_byte).size && !rest.size &&
-	       isalnum((uint8_t)text[0]);
+	cursor_span(&rest, is_identifier_byte);
+	return text && isalnum((uint8_t)text[0]) && !rest.size;
 }
 
 static bool is_interface_byte(uint8_t byte)

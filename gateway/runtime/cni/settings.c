@@ -23,8 +23,8 @@ static const char *const shape_names[] = {
 
 static const struct key {
 	const char *name;
-	enum shape shape;
 	const char *option; /* that it stands for */
+	enum shape shape;
 	bool is_list;
 } keys[] = {
 	/* Section 1, "Plugin configuration objects", and section 3. */
@@ -36,22 +36,22 @@ static const struct key {
 	{ "runtimeConfig" },
 	{ "args" },
 	{ "prevResult" },
-	{ "ipam", SHAPE_EMPTY },
-	{ "dns", SHAPE_EMPTY },
-	{ "ipMasq", SHAPE_EMPTY },
+	{ "ipam", NULL, SHAPE_EMPTY },
+	{ "dns", NULL, SHAPE_EMPTY },
+	{ "ipMasq", NULL, SHAPE_EMPTY },
 
-	{ "defaultPolicy", SHAPE_PATH },
-	{ "policyFolder", SHAPE_FOLDER },
-	{ "ceilings", SHAPE_PATH, "ceiling", .is_list = true },
-	{ "audit", SHAPE_FLAG, "audit" },
-	{ "labels", SHAPE_PAIRS, "label" },
-	{ "logFolder", SHAPE_FOLDER, "log" },
-	{ "group", SHAPE_TEXT, "group" },
-	{ "signKey", SHAPE_PATH, "sign-key" },
-	{ "resolvers", SHAPE_TEXT, "resolver", .is_list = true },
-	{ "upstreamProxy", SHAPE_TEXT, "upstream-proxy" },
-	{ "upstreamResolves", SHAPE_FLAG, "upstream-resolves" },
-	{ "addressPool", SHAPE_TEXT, "address-pool" },
+	{ "defaultPolicy", NULL, SHAPE_PATH },
+	{ "policyFolder", NULL, SHAPE_FOLDER },
+	{ "ceilings", "ceiling", SHAPE_PATH, .is_list = true },
+	{ "audit", "audit", SHAPE_FLAG },
+	{ "labels", "label", SHAPE_PAIRS },
+	{ "logFolder", "log", SHAPE_FOLDER },
+	{ "group", "group", SHAPE_TEXT },
+	{ "signKey", "sign-key", SHAPE_PATH },
+	{ "resolvers", "resolver", SHAPE_TEXT, .is_list = true },
+	{ "upstreamProxy", "upstream-proxy", SHAPE_TEXT },
+	{ "upstreamResolves", "upstream-resolves", SHAPE_FLAG },
+	{ "addressPool", "address-pool", SHAPE_TEXT },
 };
 
 static bool begins_with(const char *text, const char *prefix)
