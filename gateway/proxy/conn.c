@@ -101,12 +101,6 @@ static enum io pass_end(enum io io, const struct peer *from, struct peer *to)
 	return from->shut && !to->tls ? IO_DONE : peer_shut(to, !from->truncated);
 }
 
-/* A peer that has closed in order resets whatever still reaches it, such as a close_notify. */
-static bool was_reset(const struct peer *peer, const struct peer *other)
-{
-	return peer->broken && !other->shut;
-}
-
 static bool step_relay(struct conn *conn)
 {
 	struct peer *client = &conn->client, *server = &conn->flow.server;
@@ -117,10 +111,7 @@ static bool step_relay(struct conn *conn)
 		return true;
 	down = pass_end(conn_receive(conn, &unlimited_down), server, client);
 	if ((up != IO_WAIT || server->broken) && (down != IO_WAIT || client->broken))
-		return conn_end(conn,
-				was_reset(client, server) || was_reset(server, client) ? "reset"
-										       : NULL,
-				NULL);
+		return conn_end(conn, client->reset || server->reset ? "reset" : NULL, NULL);
 	if ((client->broken || server->broken) && !conn->deadline_ms)
 		conn_enter(conn, STAGE_RELAY, AFTER_RESET_MS);
 	return false;

@@ -11,7 +11,7 @@
 
 #include "base/memory.h"
 
-/* A whole TLS record, so that OpenSSL never keeps bytes that no event would announce. */
+/* A whole TLS record. */
 #define FILL_SIZE 16384
 
 void peer_open(struct peer *peer, struct event_base *base, int fd, event_callback_fn wake,
@@ -75,6 +75,14 @@ static enum io wait_for(struct peer *peer, short what)
 
 static enum io fail(struct peer *peer)
 {
+	peer->broken = peer->reset = true;
+	return IO_FAILED;
+}
+
+/* A peer that closed in order answers what still reaches it, such as a close_notify, with a reset.
+ */
+static enum io fail_late(struct peer *peer)
+{
 	peer->broken = true;
 	return IO_FAILED;
 }
@@ -83,7 +91,7 @@ static enum io fail(struct peer *peer)
 static enum io reach_end(struct peer *peer)
 {
 	peer->ended = true;
-	return peer->broken ? IO_FAILED : IO_END;
+	return peer->reset ? IO_FAILED : IO_END;
 }
 
 /* Interprets a TLS call that did not succeed. */
@@ -98,7 +106,8 @@ static enum io tls_outcome(struct peer *peer, int result)
 	if (error == SSL_ERROR_WANT_WRITE)
 		return wait_for(peer, EV_WRITE);
 	peer->truncated = reason == SSL_R_UNEXPECTED_EOF_WHILE_READING;
-	peer->broken |= error != SSL_ERROR_ZERO_RETURN && !peer->truncated;
+	if (error != SSL_ERROR_ZERO_RETURN && !peer->truncated)
+		fail(peer);
 	return reach_end(peer);
 }
 
@@ -134,6 +143,7 @@ enum io peer_fill(struct peer *peer)
 		return IO_WAIT;
 	if (peer->tls) {
 		got = SSL_read(peer->tls, scratch, sizeof(scratch));
+		/* No event announces what OpenSSL has read ahead. */
 		peer->readable = got > 0 && SSL_has_pending(peer->tls);
 		io = got > 0 ? IO_DONE : tls_outcome(peer, (int)got);
 	} else {
@@ -148,7 +158,9 @@ enum io peer_fill(struct peer *peer)
 /* Interprets the result of a write of `size` bytes on the plain socket. */
 static size_t did_write(struct peer *peer, ssize_t result, size_t size)
 {
-	if (result < 0 && errno != EAGAIN) {
+	if (result < 0 && errno == EPIPE) {
+		fail_late(peer);
+	} else if (result < 0 && errno != EAGAIN) {
 		fail(peer);
 	} else if (result != (ssize_t)size) {
 		peer->blocked = true;
@@ -222,7 +234,7 @@ enum io peer_shut(struct peer *peer, bool clean)
 			return IO_WAIT;
 	}
 	peer->shut = true;
-	return shutdown(peer->fd, SHUT_WR) < 0 ? fail(peer) : IO_DONE;
+	return shutdown(peer->fd, SHUT_WR) < 0 ? fail_late(peer) : IO_DONE;
 }
 
 void peer_start_tls(struct peer *peer, SSL *tls)
@@ -233,6 +245,7 @@ void peer_start_tls(struct peer *peer, SSL *tls)
 		BIO_write(early, buffer_view(&peer->in).data, (int)peer->in.size);
 	buffer_free(&peer->in);
 	SSL_set_bio(tls, early, mem_check(BIO_new_socket(peer->fd, BIO_NOCLOSE)));
+	SSL_set_read_ahead(tls, 1);
 	peer->tls = tls;
 	peer->readable = true;
 }

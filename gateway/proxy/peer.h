@@ -37,7 +37,8 @@ struct peer {
 	bool truncated; /* ...but under TLS that had no close_notify */
 	bool shut; /* we have sent ours */
 	bool probed;
-	bool broken; /* it was reset. What it sent before may still be readable. */
+	bool broken; /* it takes no more. What it sent before may still be readable... */
+	bool reset; /* ...but will end in a failure, not an end */
 };
 
 /* Takes fd. `wake` is called with `context` when the peer is ready, and must call peer_ready(). */

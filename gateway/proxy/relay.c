@@ -58,7 +58,7 @@ static enum io move_by_peek(struct peer *from, struct peer *to, size_t most, siz
 		return io;
 	*moved = peer_write(to, cursor_of(scratch, (size_t)got), false);
 	if (*moved && recv(from->fd, scratch, *moved, MSG_TRUNC) != (ssize_t)*moved)
-		from->broken = from->ended = true;
+		from->broken = from->reset = from->ended = true;
 	return IO_DONE;
 }
 

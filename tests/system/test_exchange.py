@@ -69,3 +69,10 @@ def test_a_head_that_does_not_fit_the_budget_is_not_sent(lab, outgate):
     assert box.get("transparent", "ok.test", path="/" + "x" * 100).status == 403
     assert box.finish().one("http")["limit"] == "upload"
     assert not lab.seen("data")
+
+
+@pytest.mark.parametrize("via", ["connect", "transparent"])
+def test_a_late_word_to_a_client_that_closed_in_order_is_no_error(outgate, via):
+    box = outgate.sandbox("--allow", "ok.test:9")
+    box.open(via, "ok.test", 9).send("\0").socket.close()
+    assert "error" not in wait_for(lambda: box.task.log.find("close"))[0]
