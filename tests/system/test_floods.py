@@ -10,14 +10,15 @@ from lab.client import wait_for
 from load import (HALF_A_HEAD, HALF_A_HELLO, HALF_A_QUESTION, Crowded, assert_bounded,
                   assert_comes_to_rest, assert_totals_add_up, figure, serve_crowd, serves)
 
-# Such a flood runs at its full size under `make check-stress`, and at a twentieth by default.
+# Each flood runs at its full size under `make check-stress`, and at a twentieth by default.
 each_size = pytest.mark.parametrize("share", [
     pytest.param(20, id="small"),
     pytest.param(1, id="full", marks=[pytest.mark.stress, pytest.mark.timeout(1800)])])
 
 
-def test_a_flood_of_300000_packets_is_counted_exactly(lab, outgate):
-    count = 300_000
+@each_size
+def test_a_flood_of_packets_is_counted_exactly(lab, outgate, share):
+    count = 300_000 // share
     box = Crowded(outgate, "--allow", "ok.test:9")
     transfer, digest, block = box.connect("ok.test", net.DIGEST), hashlib.sha256(), bytes(10_000)
     box.begin("scan", net.NO4, 0, count // 2)
