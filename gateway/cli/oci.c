@@ -84,6 +84,10 @@ static int load_request(const struct args *args, json_t *spec, const char *id,
 	    (files.options && load_own_options(request, files.options, err) < 0))
 		return -1;
 	name_after_container(request, id);
+	/* A hook is not told which runtime it serves. */
+	request->options.container = mem_check(json_pack(
+		"{so}", "runtime",
+		json_of_text(args->operands.count ? basename(args->operands.items[0]) : "oci")));
 	if (files.policy) {
 		policy_free(judge->policy);
 		judge->policy = options_load_file(files.policy, err);
@@ -138,8 +142,6 @@ static char *wrap_create(const struct args *args, const struct invocation *call,
 	if (!spec || claim_id(call->id, err) < 0 ||
 	    load_request(args, spec, call->id, &request, err) < 0)
 		return NULL;
-	request.options.container = mem_check(
-		json_pack("{so}", "runtime", json_of_text(basename(call->options.items[0]))));
 	folder = prepare(&request, spec, getpid(), err);
 	path = folder ? mem_printf("%s/config.json", folder) : NULL;
 	return path && document_write(path, spec, err) == 0 ? take_pointer(&folder) : NULL;

@@ -67,8 +67,9 @@ def test_conformance(lab, outgate, oci, bundle, runtime):
 @every_runtime
 def test_conformance_as_a_hook(lab, outgate, oci, bundle):
     before = conformance.prepare(lab)
-    bundle.hook("createRuntime", net.OUTGATE, "oci", "--hook", "createRuntime", *ALLOW,
-                "--log", outgate.logs)
+    # A sanitized gateway keeps standard error, for whose end the runtime would wait.
+    bundle.hook("createRuntime", "/bin/sh", "-c", 'exec "$0" "$@" 2>/dev/null', net.OUTGATE, "oci",
+                "--hook", "createRuntime", *ALLOW, "--log", outgate.logs)
     bundle.mount("/etc/resolv.conf", "/etc/resolv.conf")
     output = oci("run", "--bundle", bundle.write(), "box", wrapped=False).ok()
     conformance.check(lab, output, conformance.ended(outgate.logs), {"id": "box"}, variables=False)
@@ -95,10 +96,12 @@ def test_secrets_and_roots_reach_the_container_and_exec(lab, outgate, oci):
     (bundle.root / "etc/ssl").mkdir()
     (bundle.root / "etc/roots.pem").write_text("the image's own")
     (bundle.root / "etc/ssl/cert.pem").symlink_to("/etc/roots.pem")
+    (bundle.root / "opt/jdk/lib/security").mkdir(parents=True)
+    (bundle.root / "opt/jdk/lib/security/cacerts").touch()
     policy = outgate.write("policy", "ok.test\nsecret TOKEN ok.test\n")
     run = idle(oci, bundle, "--policy", policy, "--secret", "TOKEN", env={"TOKEN": "s3cret-value"})
-    script = ('env; cmp $SSL_CERT_FILE /etc/roots.pem && '
-              'curl -fsS -H "Authorization: $TOKEN" https://ok.test/')
+    script = ('env; cmp $SSL_CERT_FILE /etc/roots.pem && test -s /opt/jdk/lib/security/cacerts &&'
+              ' curl -fsS -H "Authorization: $TOKEN" https://ok.test/')
     process = outgate.write("process.json", json.dumps(
         {**bundle.process, "args": ["sh", "-c", script]}))
     for words in (("box", "sh", "-c", script), ("--process", process, "box")):
@@ -227,6 +230,14 @@ def test_nothing_is_left_when_the_runtime_is_killed_before_the_hook(lab, outgate
             os.kill(pid, signal.SIGKILL)
     conformance.nothing_left(lab, before, oci.tasks)
     assert run.stdout == "" and run.log == []
+
+
+def test_one_bundle_starts_containers_with_different_policies_at_once(oci, bundle):
+    path = bundle.write(REACH)
+    runs = [(host, oci.start("run", "-b", path, f"box{number}", options=("--allow", host)))
+            for number, host in enumerate(["ok.test", "no.test"] * 3)]
+    for host, run in runs:
+        assert run.wait().ok() == f"hello from {host}\n"
 
 
 def test_an_id_in_use_is_refused(oci, bundle):

@@ -167,3 +167,12 @@ def test_conformance_as_a_hook(lab, outgate, engine):
     conformance.nothing_left(lab, before, engine.tasks)
     run = engine(*hooks, "run", "--network", "host", IMAGE, "echo", "started")
     assert run.returncode != 0 and run.stdout == ""
+
+
+@both_podmans
+def test_secrets_under_a_hook(lab, outgate, engine):
+    secret_options(outgate)
+    hooks = add_hook(outgate, "--policy", outgate.work / "secret.policy",
+                     "--secret", f"TOKEN=@{outgate.work}/token")
+    engine(*hooks, "run", "--network", "none", IMAGE, "sh", "-c", SECRET_FETCH).ok()
+    assert authorizations(lab) == ["s3cret-value"]

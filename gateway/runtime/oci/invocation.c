@@ -34,14 +34,12 @@ struct runtime_option {
 	size_t words;
 };
 
+/* A list has a space before and after each entry. */
 static bool is_among(struct cursor word, const char *list)
 {
-	struct cursor rest = cursor_of_text(list), entry;
+	auto_free char *entry = mem_printf(" %.*s ", (int)word.size, word.data);
 
-	while (word.size && cursor_split(&rest, ' ', &entry))
-		if (entry.size == word.size && memcmp(entry.data, word.data, word.size) == 0)
-			return true;
-	return false;
+	return !strchr(entry + 1, ' ')[1] && strstr(list, entry);
 }
 
 /* As in Go, one dash does as well as two. */

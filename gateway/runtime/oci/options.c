@@ -9,6 +9,8 @@ static bool is_blank(uint8_t byte)
 
 static struct cursor trim(struct cursor text)
 {
+	if (!text.data)
+		return cursor_of_text("");
 	cursor_span(&text, is_blank);
 	while (text.size && is_blank(text.data[text.size - 1]))
 		text.size--;
