@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from lab import net
+from lab import log, net
 from lab.client import wait_for
 from lab.sandbox import request
 from running import create
@@ -38,12 +38,13 @@ def test_reload_replaces_and_add_extends_and_both_are_logged(outgate):
     assert reached() == ["no.test"]
     assert "denies everything" in task("reload").stderr
     assert reached() == []
-    log = task.stop()
-    reloads = log.find("policy")
+    records = task.stop()
+    reloads = records.find("policy")
     assert [len(record["policy"]) for record in reloads] == [1, 2, 1, 0]
     assert all(record["labels"] == {"pool": "warm", "job": "7"} for record in reloads)
-    assert reloads[3]["policy_sha256"] == log[0]["policy_sha256"] != reloads[0]["policy_sha256"]
-    assert log.one("connect", host="example.com", verdict="allow")["rule"] == "more.policy:2"
+    assert reloads[3]["policy_sha256"] == records[0]["policy_sha256"]
+    assert reloads[3]["policy_sha256"] != reloads[0]["policy_sha256"]
+    assert records.one("connect", host="example.com", verdict="allow")["rule"] == "more.policy:2"
 
 
 @pytest.mark.parametrize("via", ["connect", "transparent"])
@@ -171,10 +172,16 @@ def test_an_upload_budget_is_not_reset(outgate, text, detour):
 
 
 def test_a_reload_cannot_lift_a_ceilings_lifetime(outgate):
-    short = outgate.write("short.policy", "limit lifetime 1s\n")
-    capped = create(outgate, "--ceiling", short)
-    capped("reload", "--policy", outgate.write("long.policy", "limit lifetime 1h\n"))
-    assert capped.ended()["cause"] == "lifetime"
+    longer, path = outgate.write("long.policy", "limit lifetime 1h\n"), outgate.logs / "log.jsonl"
+    # On a loaded machine a short lifetime can run out before the reload.
+    for seconds in (1, 5, 25):
+        ceiling = outgate.write("ceiling.policy", f"limit lifetime {seconds}s\n")
+        outgate("create", "--task", "capped", "--ceiling", ceiling, "--log", path)
+        reloaded = outgate("reload", "capped", "--policy", longer).returncode == 0
+        outgate("wait", "capped")
+        if reloaded:
+            break
+    assert reloaded and log.read(path)[-1]["cause"] == "lifetime"
 
 
 @pytest.mark.parametrize("via", ["connect", "transparent"])

@@ -266,9 +266,10 @@ def test_a_killed_gateway_ends_the_task(outgate):
 
 @pytest.mark.each_user
 def test_a_lifetime_ends_the_task_and_a_process_that_is_known(outgate):
-    policy, box = outgate.write("short.policy", "limit lifetime 1s\n"), container(outgate)
-    tasks = create(outgate, "--policy", policy), attach(outgate, box)
-    tasks[1]("reload", "--policy", policy)
+    policy, box = outgate.write("short.policy", "limit lifetime 200ms\n"), container(outgate)
+    tasks = create(outgate), attach(outgate, box)
+    for task in tasks:
+        task("reload", "--policy", policy)
     assert [task.ended()["cause"] for task in tasks] == ["lifetime"] * 2
     assert wait_for(lambda: box.returncode) == -signal.SIGKILL
 
