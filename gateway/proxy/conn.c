@@ -9,6 +9,8 @@
 
 /* After a reset on one side, the other has this long to take what was sent before it. */
 #define AFTER_RESET_MS 5000
+/* A flow is not looked into for a dead peer while bytes still move. */
+#define ABANDONED_MS 1000
 /* Keep-alive probes find a peer that is gone, and never cut one that is only quiet. */
 #define PROBE_CLIENT_SECONDS 2
 #define PROBE_SERVER_SECONDS 30
@@ -120,7 +122,6 @@ static bool step_relay(struct conn *conn)
 bool conn_connect(struct conn *conn, const struct destination *to)
 {
 	conn->unheard = false;
-	flow_close(&conn->flow, NULL, NULL);
 	flow_open(&conn->flow, to, conn->role != ROLE_TRANSPARENT);
 	return conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
 }
@@ -254,7 +255,7 @@ static uint64_t quiet_ms(struct conn *conn, uint64_t now_ms)
 	return now_ms - conn->active_ms;
 }
 
-void conn_sweep(struct conn *conn, uint64_t now_ms)
+void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough)
 {
 	uint64_t quiet = quiet_ms(conn, now_ms);
 
@@ -267,8 +268,9 @@ void conn_sweep(struct conn *conn, uint64_t now_ms)
 		time_out(conn);
 	else if (quiet >= conn->flow.proxy->limits[LIMIT_IDLE])
 		conn_end(conn, "idle", NULL);
-	else if (peer_is_dead(&conn->client) || peer_is_dead(&conn->flow.server))
-		conn_end(conn, "reset", "it was half closed, and then abandoned");
+	else if (thorough && quiet >= ABANDONED_MS &&
+		 (peer_is_dead(&conn->client) || peer_is_dead(&conn->flow.server)))
+		conn_end(conn, "reset", "one side has gone");
 	else
 		return;
 	run(conn);

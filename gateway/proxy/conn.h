@@ -58,8 +58,8 @@ struct conn {
 /* Takes fd. */
 void conn_accept(struct proxy *proxy, int fd, bool steered);
 
-/* Each of these three may free the connection. */
-void conn_sweep(struct conn *conn, uint64_t now_ms);
+/* Each of these three may free the connection. Only a `thorough` sweep asks the kernel. */
+void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough);
 void conn_judge_again(struct conn *conn);
 void conn_cut(struct conn *conn);
 

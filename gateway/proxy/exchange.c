@@ -7,12 +7,9 @@ bool exchange_refuse_unread(struct conn *conn, const struct denial *denial)
 {
 	auto_record struct record record = { "http", conn->flow.id };
 
-	if (conn->flow.state == FLOW_OPEN) {
-		record_destination(&record, conn->flow.to);
-		attempt_deny(conn->flow.proxy, &record, denial, conn->flow.to, NULL);
-	} else {
-		conn_deny_unnamed(conn, denial, NULL);
-	}
+	record_destination(&record, conn->flow.to);
+	attempt_deny(conn->flow.proxy, &record, denial, conn->flow.to, NULL);
+	conn->unheard = false;
 	/* An answer of ours must not land inside the server's. */
 	if (conn->exchange.response != RESPONSE_AWAITED || conn->client.pipe)
 		return conn_end(conn, "denied", NULL);
@@ -21,8 +18,11 @@ bool exchange_refuse_unread(struct conn *conn, const struct denial *denial)
 
 static bool refuse_malformed(struct conn *conn, const char *problem)
 {
-	return exchange_refuse_unread(conn,
-				      &(struct denial){ REASON_BAD_REQUEST, .detail = problem });
+	const struct denial denial = { REASON_BAD_REQUEST, .detail = problem };
+
+	if (conn->role == ROLE_PROXY && conn->exchange.request == REQUEST_AWAITED)
+		return request_refuse_malformed(conn, &denial);
+	return exchange_refuse_unread(conn, &denial);
 }
 
 /* A head is parsed when its first bytes come, and then not again until it is whole. */
@@ -141,7 +141,8 @@ static bool take_response(struct conn *conn, const struct http_response *respons
 		exchange->response = RESPONSE_SWITCHED;
 	} else if (response->status >= 200) {
 		exchange->response = RESPONSE_BODY;
-		exchange->last |= response->head.last;
+		exchange->accepted = response->status < 300;
+		exchange->last |= response->head.last || exchange->request != REQUEST_SENT;
 		http_body_start(&exchange->response_body, &response->head);
 		exchange->until_close = response->head.framing == HTTP_UNTIL_CLOSE;
 	}
@@ -190,8 +191,14 @@ static bool pass_response(struct conn *conn)
 				malformed ? "the server's chunked body is malformed" : NULL);
 	if (io == IO_END && !exchange->until_close)
 		return answer_nothing(conn, "reset", "the server closed in mid-body");
-	/* A server that answers early may take the rest of the body for a new request. */
-	if (io == IO_END || exchange->last || exchange->request != REQUEST_SENT)
+	/* A server that accepts early still wants the body. One that refuses may read it as a
+	 * request. */
+	if (io == IO_DONE && exchange->request == REQUEST_BODY && exchange->accepted)
+		return false;
+	if (exchange->request != REQUEST_SENT)
+		return answer_nothing(conn, "reset",
+				      "the exchange ended before the request's body did");
+	if (io == IO_END || exchange->last)
 		return answer_nothing(conn, NULL, NULL);
 	buffer_free(&exchange->judged);
 	*exchange = (struct exchange){ REQUEST_AWAITED };

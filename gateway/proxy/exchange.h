@@ -24,7 +24,7 @@ struct exchange {
 		RESPONSE_BODY,
 		RESPONSE_SWITCHED,
 	} response;
-	bool to_head, last, until_close;
+	bool to_head, last, until_close, accepted;
 	uint8_t upgrade; /* as in struct judged_request */
 	size_t scanned; /* of the head that is awaited */
 	struct http_body request_body, response_body;
@@ -34,7 +34,7 @@ struct exchange {
 /* A stage: see conn.h. */
 bool exchange_step(struct conn *conn);
 
-/* Logs and answers a denial of what could not be read as a request. Returns true. */
+/* Logs and answers a denial of what could not be read as a request to conn->flow.to. */
 bool exchange_refuse_unread(struct conn *conn, const struct denial *denial);
 
 /* After a reload: whether the request that is under way is still allowed. */

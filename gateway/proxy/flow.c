@@ -224,15 +224,21 @@ static void resolve(struct flow *flow, const struct verdict *verdict)
 		deny(flow, denial_at_limit("lookups"), &no_answer);
 }
 
+void flow_aim(struct flow *flow, const struct destination *to)
+{
+	flow_close(flow, NULL, NULL);
+	flow->to = targets_hold(&flow->proxy->targets, to);
+}
+
 void flow_open(struct flow *flow, const struct destination *to, bool via_proxy)
 {
 	struct verdict verdict;
 	struct denial denial;
 
+	flow_aim(flow, to);
 	flow->id = ++flow->proxy->last_flow;
 	flow->opened_ms = units_now_ms();
 	flow->via_proxy = via_proxy;
-	flow->to = targets_hold(&flow->proxy->targets, to);
 	denial = judge(flow, &verdict);
 	if (denial.reason)
 		deny(flow, denial, &no_answer);

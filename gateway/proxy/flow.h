@@ -49,7 +49,11 @@ struct flow {
 
 void flow_init(struct flow *flow, struct proxy *proxy, event_callback_fn wake, void *owner);
 
-/* From FLOW_NONE. Goes as far as it can at once, and does not call `wake` before it returns. */
+/* Closes the flow that there is, and sets `to` without judging it: for a refusal to name. */
+void flow_aim(struct flow *flow, const struct destination *to);
+
+/* Closes the flow that there is. Goes as far as it can at once, and does not call `wake` before it
+ * returns. */
 void flow_open(struct flow *flow, const struct destination *to, bool via_proxy);
 
 /*

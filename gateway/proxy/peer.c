@@ -286,7 +286,7 @@ bool peer_is_dead(const struct peer *peer)
 	struct tcp_info info;
 	socklen_t size = sizeof(info);
 
-	return peer->ended && !peer->shut &&
+	return peer->fd >= 0 && !(peer->watched & EV_READ) && !peer->shut &&
 	       getsockopt(peer->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
 	       info.tcpi_state == TCP_CLOSE;
 }

@@ -81,5 +81,5 @@ must_check enum io peer_handshake(struct peer *peer);
 /* Has the kernel probe a quiet peer after this many seconds, so that one that is gone is noticed.
  */
 void peer_probe(struct peer *peer, int seconds);
-/* Whether a peer that had only ended its sending is now gone altogether. No event tells that. */
+/* Whether a peer that we are not reading from has gone, which no event would tell. */
 bool peer_is_dead(const struct peer *peer);

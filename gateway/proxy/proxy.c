@@ -24,9 +24,10 @@ static void on_sweep(evutil_socket_t fd, short what, void *context)
 {
 	struct proxy *proxy = context;
 	uint64_t now = units_now_ms();
+	bool thorough = ++proxy->sweeps % 8 == 0;
 
 	for_each_conn(proxy)
-		conn_sweep(conn, now);
+		conn_sweep(conn, now, thorough);
 	pipes_trim();
 	if (proxy->conn_count)
 		proxy_wake_sweep(proxy);

@@ -46,7 +46,7 @@ struct proxy {
 	struct targets targets;
 	struct event *sweep;
 	size_t conn_count, conns_max, flow_count, inspected_count, held;
-	uint64_t last_flow;
+	uint64_t last_flow, sweeps;
 	int dial_family; /* goes first: the one that last had to step in */
 
 	bool cut; /* the network has ended: attempts are still logged, but nothing leaves */

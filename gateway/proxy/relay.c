@@ -36,14 +36,13 @@ static enum io move_by_splice(struct peer *from, struct peer *to, struct pipe *p
 			      size_t *moved)
 {
 	ssize_t got = splice(from->fd, NULL, pipe->write_end, NULL, most, SPLICE_F_NONBLOCK);
-	enum io io = peer_did_read(from, got);
-
-	if (io != IO_DONE) {
-		/* splice() stops for good at an urgent byte, which a plain read steps over. */
-		from->bulk = false;
+	if (got <= 0)
 		pipes_give_back(pipe);
-		return io;
-	}
+	/* splice() stops for good at an urgent byte, so only a plain read can tell what is next. */
+	if (got == 0 || (got < 0 && errno == EAGAIN))
+		return move_by_copy(from, to, most, moved);
+	if (peer_did_read(from, got) != IO_DONE)
+		return IO_FAILED;
 	*moved = pipe->held = (size_t)got;
 	to->pipe = pipe;
 	return IO_DONE;

@@ -179,6 +179,8 @@ static void pass(struct conn *conn, const struct http_request *request)
 
 	if (!denial.reason)
 		denial = verdict.reason ? denial_of(verdict) : judge_overrides(flow, request);
+	if (denial.reason == REASON_REQUEST_NOT_LISTED && judged.upgrade == UPGRADE_OTHER)
+		denial.detail = "an inspected host takes no upgrade but WebSocket";
 	if (!denial.reason && request->head.bytes.size > budget_left(proxy, &flow->budgets))
 		denial = denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
 	if (!denial.reason && !rewrite_request(&how, request, &head, &secrets))
@@ -204,12 +206,46 @@ static void refuse_unnamed(struct conn *conn, struct denial denial, const struct
 	answer_denial(conn, &denial, NULL);
 }
 
+static bool ends_no_authority(uint8_t byte)
+{
+	return !strchr("/?# \r\n", byte);
+}
+
+/* A lax reading of the target, good only for the log. It leaves out any user and password. */
+static bool guess_destination(struct cursor head, struct destination *to)
+{
+	struct cursor skipped, authority;
+	uint16_t port = 0;
+
+	if (!cursor_until(&head, ' ', &skipped))
+		return false;
+	if (cursor_accept(&head, "http://"))
+		port = 80;
+	else if (cursor_accept(&head, "https://"))
+		port = 443;
+	authority = cursor_span(&head, ends_no_authority);
+	while (cursor_until(&authority, '@', &skipped))
+		continue;
+	return destination_parse(authority, port, to) && to->port;
+}
+
+bool request_refuse_malformed(struct conn *conn, const struct denial *denial)
+{
+	struct destination to;
+
+	if (!guess_destination(buffer_view(&conn->client.in), &to)) {
+		refuse_unnamed(conn, *denial, NULL);
+		return true;
+	}
+	flow_aim(&conn->flow, &to);
+	return exchange_refuse_unread(conn, denial);
+}
+
 /* Refuses a proxy request before it has a flow. */
 static void refuse_early(struct conn *conn, const struct http_request *request,
 			 const struct destination *to, struct denial denial, secret_set secrets)
 {
-	flow_close(&conn->flow, NULL, NULL);
-	conn->flow.to = targets_hold(&conn->flow.proxy->targets, to);
+	flow_aim(&conn->flow, to);
 	refuse(conn, request, denial, secrets);
 }
 

@@ -11,3 +11,7 @@
  * flow, and is then read again. If it passes, its head is queued and conn->exchange is under way.
  */
 void request_handle(struct conn *conn, const struct http_request *request);
+
+/* Refuses a proxy request that does not parse, under the host that it seems to name. Returns true.
+ */
+bool request_refuse_malformed(struct conn *conn, const struct denial *denial);

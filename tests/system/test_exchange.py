@@ -1,8 +1,12 @@
 """The edges of an HTTP exchange, none of which may open a way past the checks."""
 
+import os
+import signal
+import socket
 import sys
 
 import pytest
+from lab import net
 from lab.client import wait_for
 from lab.sandbox import request
 
@@ -76,3 +80,44 @@ def test_a_late_word_to_a_client_that_closed_in_order_is_no_error(outgate, via):
     box = outgate.sandbox("--allow", "ok.test:9")
     box.open(via, "ok.test", 9).send("\0").socket.close()
     assert "error" not in wait_for(lambda: box.task.log.find("close"))[0]
+
+
+def test_a_server_that_accepts_early_still_gets_the_body(talk):
+    connection, heard = talk("HTTP/1.1 202 Yes\r\nContent-Length: 0\r\n\r\n")
+    head = request("/", "odd.test", "Content-Length: 4", method="POST")
+    assert connection.send(head).response().status == 202
+    assert connection.send("body").rest() == b""
+    assert "body" in heard()
+
+
+def test_a_malformed_proxy_request_is_logged_under_its_own_host(outgate):
+    box = outgate.sandbox("--allow", "ok.test")
+    connection = box.proxy()
+    assert connection.send(request("http://ok.test/")).response().status == 200
+    twice = request("http://no.test/", "no.test", "Content-Length: 1", "Content-Length: 2")
+    assert connection.send(twice).response().status == 400
+    assert box.proxy().send(request("http://me:pw@no.test/", "no.test")).response().status == 400
+    log = box.finish()
+    assert log.attempts(verdict="deny") == log.attempts(host="no.test", reason="bad_request") == 2
+    assert "pw" not in str(log.find(verdict="deny"))
+
+
+def test_a_client_that_gives_up_on_a_stalled_server_frees_its_flow(outgate):
+    box = outgate.sandbox("--allow", f"ok.test:{net.HOLD} as=tcp")
+    connection = box.open("transparent", "ok.test", net.HOLD)
+    connection.socket.settimeout(1)
+    with pytest.raises(TimeoutError):
+        for _ in range(1000):
+            connection.send(bytes(1 << 20))
+    connection.abort()
+    assert wait_for(lambda: box.task.log.find("close"))[0]["error"] == "reset"
+
+
+def test_an_urgent_byte_cuts_nothing_off(outgate):
+    box = outgate.sandbox("--allow", f"ok.test:{net.DIGEST} as=tcp")
+    connection = box.open("connect", "ok.test", net.DIGEST)
+    os.kill(box.task.gateway_pid, signal.SIGSTOP)
+    connection.send(bytes(20000)).socket.send(b"!", socket.MSG_OOB)
+    connection.send(bytes(1000)).socket.shutdown(socket.SHUT_WR)
+    os.kill(box.task.gateway_pid, signal.SIGCONT)
+    assert connection.rest().split()[0] == b"21000"
