@@ -47,7 +47,7 @@ struct command {
 };
 
 /* Ends with NULL. */
-extern const struct command *command_table[];
+extern const struct command *const command_table[];
 
 /* --json */
 extern const struct option_set options_json;

@@ -1,6 +1,6 @@
 #include "gateway/cli/commands.h"
 
-static const struct command *const candidates[] = {
+const struct command *const command_table[] = {
 	&command_run,
 	&command_create,
 	&command_attach,
@@ -24,16 +24,5 @@ static const struct command *const candidates[] = {
 	&command_log_verify,
 	&command_log_prune,
 	&command_doctor,
+	NULL,
 };
-
-const struct command *command_table[ARRAY_SIZE(candidates) + 1];
-
-/* Lists the commands that are linked in. */
-__attribute__((constructor)) static void list_commands(void)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(candidates); i++)
-		if (candidates[i])
-			command_table[count++] = candidates[i];
-}

@@ -70,7 +70,7 @@ static int explain_usage(char *const *words)
 
 static int dispatch(char *const *words)
 {
-	if (!words[0] && getenv("CNI_COMMAND") && cni_main)
+	if (!words[0] && getenv("CNI_COMMAND"))
 		return cni_main();
 	if (words[0] && strcmp(words[0], "--version") == 0) {
 		puts("outgate " OUTGATE_VERSION);
