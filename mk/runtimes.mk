@@ -8,4 +8,4 @@ CHECK_PACKAGES += oci
 check-runtimes:
 	@$(NEED) $(CHECK_PACKAGES) $(basename $(notdir $(wildcard packages/runtimes*.txt)))
 	@$(MAKE) --no-print-directory $(JOBS) check-system \
-		PYTEST_FLAGS='-m runtimes -v -p runtimes.verdict $(PYTEST_FLAGS)'
+		PYTEST_FLAGS='-m runtimes -v -p tests.runtimes.verdict $(PYTEST_FLAGS)'
