@@ -2,25 +2,24 @@
 
 import json
 import os
-from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+import pages
 from lab.client import wait_for
 from logbook import chain, join, public_pem
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("user", ["root" if os.getuid() == 0 else "nobody"])
-def test_the_summary_finds_the_one_compromised_build(lab, outgate):
+def test_the_guide_finds_the_one_compromised_build(lab, outgate):
     """As whoever entered the lab, since the example checks the seal."""
-    output = outgate.spawn(ROOT / "examples/incident.sh", "out").wait().ok()
-    assert "OK: 51 tasks: 51 intact. Hash chains and signatures were checked." in output
-    summary = json.loads(outgate("log", "summary", "--json", "out/logs").ok())
+    pages.run(outgate, "docs/incidents.md", statuses={"pem edited.jsonl": 1, "replay": 1},
+              varying=[r"jsonl:\d+", r"record \d+ stands where \d+", r'(?<="sent":80)\d{5}',
+                       r"ms=\d+ error=reset"])
+    summary = json.loads(outgate("log", "summary", "--json", "build/incident/logs").ok())
     assert [(finding["task"], finding["kind"]) for finding in summary["findings"]] == [
         ("build-37", "metadata"), ("build-37", "dns_tunnel"), ("build-37", "upload_after_denial")]
     assert "40 distinct names under no.test" in summary["findings"][1]["evidence"]
@@ -29,7 +28,7 @@ def test_the_summary_finds_the_one_compromised_build(lab, outgate):
     assert top["destination"] == "storage.example.com" and 8_000_000 < top["sent"] < 8_100_000
     assert lab.seen(address="169.254.169.254") == []
     assert not [event for event in lab.seen("dns") if "no.test" in event["name"]]
-    assert "build-37" in (outgate.work / "out/report.html").read_text()
+    assert "build-37" in (outgate.work / "build/incident/report.html").read_text()
 
 
 def test_a_real_task_runs_then_verifies_and_cannot_be_forged(outgate):
