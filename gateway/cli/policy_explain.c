@@ -3,6 +3,7 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/policy_options.h"
 #include "netns/host.h"
+#include "policy/remedy.h"
 #include "policy/statement.h"
 
 struct question {
@@ -59,16 +60,18 @@ static void describe_denial(const struct inquiry *inquiry, const struct target *
 			    enum reason reason, json_t *answer)
 {
 	struct judged_request request = target_request(target);
-	auto_buffer struct buffer rule = { 0 };
+	auto_with(remedy_free) struct remedy remedy = { 0 };
 
 	set_text(answer, "reason", reason_name(reason));
 	set_text(answer, "meaning", reason_meaning(reason));
-	if (!judge_suggest_rule(reason, &target->destination, &request, &rule))
+	if (!remedy_find(&remedy, inquiry->judge.policy, reason, &target->destination, &request))
 		return;
-	if (is_above_ceiling(inquiry, target))
+	if (is_above_ceiling(inquiry, target)) {
 		json_object_set_new(answer, "above_ceiling", json_true());
-	else
-		set_text(answer, "missing", buffer_text(&rule));
+		return;
+	}
+	set_text(answer, "missing", buffer_text(&remedy.rule));
+	set_text(answer, "caveat", remedy.caveat);
 }
 
 static void describe_terms(const struct judge *judge, const struct target *target,
@@ -188,12 +191,8 @@ static void print_answer(const struct question *question, const json_t *answer)
 	printf("%s %s\n", json_get_text(answer, "verdict"), printable);
 	print_field("reason", cause, json_get_text(answer, "meaning"));
 	print_field("rule", origin, json_get_text(answer, "statement"));
-	/* A second rule would tie with the one that decided, and disagree with it. */
-	if (rule && reason && strcmp(reason, reason_name(REASON_PRIVATE_ADDRESS)) == 0)
-		print_field("missing", "",
-			    json_object_get(answer, "missing") ? "private, on that rule" : NULL);
-	else
-		print_field("missing", "allow ", json_get_text(answer, "missing"));
+	print_field("missing", "allow ", json_get_text(answer, "missing"));
+	print_field("caveat", "", json_get_text(answer, "caveat"));
 	if (json_object_get(answer, "above_ceiling"))
 		print_field("ceiling", "", "a ceiling denies it too, so no rule would help");
 	print_terms(answer);

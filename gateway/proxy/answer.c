@@ -1,6 +1,7 @@
 #include "gateway/proxy/answer.h"
 
 #include "base/text.h"
+#include "policy/remedy.h"
 
 /* Closing on unread bytes sends a reset, which can destroy the answer (RFC 9112 section 9.6). */
 #define LINGER_MS 2000
@@ -32,19 +33,22 @@ static void respond(struct conn *conn, const char *status, const char *word, str
 bool answer_denial(struct conn *conn, const struct denial *denial,
 		   const struct judged_request *request)
 {
-	auto_buffer struct buffer body = { 0 }, rule = { 0 };
+	auto_with(remedy_free) struct remedy remedy = { 0 };
+	auto_buffer struct buffer body = { 0 };
 	const char *reason = reason_name(denial->reason);
 
 	buffer_printf(&body, "outgate denied %s: %s (%s).\n", attempt_target(conn->flow.to).text,
 		      reason, denial->detail ? denial->detail : reason_meaning(denial->reason));
 	if (denial->limit)
 		buffer_printf(&body, "The limit is: %s\n", denial->limit);
-	if (conn->flow.state != FLOW_NONE &&
-	    judge_suggest_rule(denial->reason, conn->flow.to, request, &rule)) {
+	if (conn->flow.state != FLOW_NONE && remedy_find(&remedy, conn->flow.proxy->judge.policy,
+							 denial->reason, conn->flow.to, request)) {
 		buffer_add_text(&body, "This rule would allow it: allow ");
-		text_add_printable(&body, buffer_view(&rule));
+		text_add_printable(&body, buffer_view(&remedy.rule));
 		buffer_add_text(&body, "\n");
 	}
+	if (remedy.caveat)
+		buffer_printf(&body, "%s\n", remedy.caveat);
 	respond(conn, denial->reason == REASON_BAD_REQUEST ? "400 Bad Request" : "403 Forbidden",
 		reason, &body);
 	return answer_nothing(conn, "denied", NULL);

@@ -86,7 +86,7 @@ def test_a_name_can_be_judged_with_its_address(outgate):
                             "--resolves-to", net.PRIVATE4, "a.test", "b.test")
     assert (first["reason"], first["missing"]) == ("private_address", "a.test:443 private")
     assert second["verdict"] == "allow"
-    assert "missing  private, on that rule" in outgate(
+    assert "caveat   Add private to the rule that is there" in outgate(
         "policy", "explain", "--allow", "a.test", "--resolves-to", net.PRIVATE4, "a.test").stdout
 
 

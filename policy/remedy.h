@@ -1,0 +1,17 @@
+/* The rule that would lift a denial, fitted to the policy that it would join. */
+#pragma once
+
+#include "policy/judge.h"
+
+/* Zeroed is empty. */
+struct remedy {
+	struct buffer rule; /* what follows `allow` */
+	const char *caveat; /* a sentence, if adding the rule is not all there is to it */
+	bool conflicts; /* it must replace the rule that decided, and cannot stand beside it */
+};
+
+/* False if no rule would help. With port 0 the rule names no port. `request` may be NULL. */
+must_check bool remedy_find(struct remedy *remedy, const struct policy *policy, enum reason reason,
+			    const struct destination *destination,
+			    const struct judged_request *request);
+void remedy_free(struct remedy *remedy);
