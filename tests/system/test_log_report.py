@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from browser import Browser
@@ -31,15 +32,17 @@ def check_contents(outgate, browser):
                                               "allow *", "allow ok.test"]
 
 
-def check_filtering(browser):
-    def choose(control, value):
-        browser.evaluate(f"document.getElementById({control!r}).value = {value!r};"
-                         f"document.getElementById({control!r}).dispatchEvent(new Event('input'))")
-        return browser.texts("#records td:nth-child(3)")
+def choose(browser, control, value):
+    """Sets a filter, and returns the events that the table then shows."""
+    browser.evaluate(f"document.getElementById({control!r}).value = {value!r};"
+                     f"document.getElementById({control!r}).dispatchEvent(new Event('input'))")
+    return browser.texts("#records td:nth-child(3)")
 
-    assert len(choose("verdict", "deny")) == 7
-    assert choose("search", "OK.test mismatch") == ["http", "tls"]
-    assert choose("event", "tls") == ["tls"]
+
+def check_filtering(browser):
+    assert len(choose(browser, "verdict", "deny")) == 7
+    assert choose(browser, "search", "OK.test mismatch") == ["http", "tls"]
+    assert choose(browser, "event", "tls") == ["tls"]
     browser.evaluate("document.querySelector('#destinations .link').click()")
     assert browser.texts("#records td:nth-child(2)") == ["calm", "calm"]
 
@@ -90,4 +93,25 @@ def test_the_page(outgate):
     check_integrity(outgate, browser)
     check_hostile_text(outgate, browser)
     check_flood(outgate, browser)
+    browser.close()
+
+
+@pytest.mark.stress
+@pytest.mark.timeout(900)
+def test_the_page_at_a_million_records(outgate):
+    """With more tasks, destinations and records than its lists hold, and one needle among them."""
+    for number in range(2000):
+        task = Task(f"build-{number}", at=number, step=0.1)
+        while len(task.records) < 499:
+            task.flow(f"h{(number + len(task.records)) % 900}.test").deny(host="no.test", port=443)
+        if number == 1234:
+            task.records[-1].update(reason="metadata", host="needle.test")
+        outgate.write(f"logs/{number}.jsonl", bytes(task.end()))
+    browser = Browser(outgate)
+    assert len(open_report(outgate, browser, "logs")) < 5_000_000
+    assert browser.texts("h1") == ["1 of 2,000 tasks needs attention: build-1234"]
+    assert browser.texts("#figures b")[1:3] == ["332,000", "332,000"]
+    assert "The logs have 1,000,000" in browser.texts("#records-note")[0]
+    assert browser.evaluate("document.querySelectorAll('*').length") < 5000
+    assert choose(browser, "search", "needle") == ["connect"]
     browser.close()
