@@ -141,7 +141,11 @@ struct destination_text destination_format(const struct destination *destination
 {
 	struct destination_text out;
 
-	if (destination->name.size)
+	if (!destination->port)
+		snprintf(out.text, sizeof(out.text), "%s",
+			 destination->name.size ? destination->name.text
+						: ip_format(&destination->address).text);
+	else if (destination->name.size)
 		snprintf(out.text, sizeof(out.text), "%s:%u", destination->name.text,
 			 destination->port);
 	else

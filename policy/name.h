@@ -40,7 +40,7 @@ must_check int name_parse_unicode(struct cursor text, struct name *name, struct 
 must_check bool destination_parse(struct cursor text, uint16_t default_port,
 				  struct destination *destination);
 
-/* host:port, with brackets around IPv6. */
+/* host:port, with brackets around IPv6; with port 0, the bare host. */
 struct destination_text destination_format(const struct destination *destination);
 
 /* Whether both have the same name, or the same address. Ports do not count. */

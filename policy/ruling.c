@@ -110,6 +110,12 @@ static bool lists_path(const struct statement *rule, struct cursor path)
 	return !rule->paths.count;
 }
 
+bool ruling_lists_request(const struct statement *rule, const struct judged_request *request)
+{
+	return lists_method(rule, request->method) && lists_path(rule, request->path) &&
+	       (request->upgrade == UPGRADE_NONE || rule->websocket);
+}
+
 enum reason ruling_judge_request(const struct ruling *ruling, const struct judged_request *request,
 				 const struct statement **rule)
 {
@@ -119,8 +125,7 @@ enum reason ruling_judge_request(const struct ruling *ruling, const struct judge
 	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie)) {
 		if (ambiguous && tie->paths.count) {
 			reason = REASON_BAD_REQUEST;
-		} else if (lists_method(tie, request->method) && lists_path(tie, request->path) &&
-			   (request->upgrade == UPGRADE_NONE || tie->websocket)) {
+		} else if (ruling_lists_request(tie, request)) {
 			*rule = tie;
 			return REASON_NONE;
 		}

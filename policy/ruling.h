@@ -37,3 +37,6 @@ enum reason ruling_judge_request(const struct ruling *ruling, const struct judge
 /* Whether a `secret` line lets it go there. With header NULL, in any one header. */
 bool ruling_sends_secret(const struct policy *policy, const struct place *place, unsigned int port,
 			 const char *secret, const struct cursor *header);
+
+/* Whether one rule names the request's method, path and upgrade, however ambiguous the path is. */
+bool ruling_lists_request(const struct statement *rule, const struct judged_request *request);

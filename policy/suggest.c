@@ -55,11 +55,26 @@ static bool holds(const struct strings *list, struct cursor text)
 	return false;
 }
 
-static const char *find_bound(const struct ruling *ruling, const struct judged_request *request)
+/* Of a path that may have been ambiguous, only a rule without `paths=` is sure to have let it in.
+ */
+static const struct statement *find_widest_tie(const struct ruling *ruling,
+					       const struct judged_request *request)
 {
-	const struct statement *tie = NULL;
+	const struct statement *widest = NULL;
 
-	if (ruling->allow && ruling_judge_request(ruling, request, &tie) != REASON_NONE)
+	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie))
+		if (ruling_lists_request(tie, request) && (!widest || !tie->paths.count))
+			widest = tie;
+	return widest;
+}
+
+/* The pattern that allowed it; "" if the rule had none, and NULL if no rule did. */
+static const char *find_bound(const struct ruling *ruling, const struct judged_request *request,
+			      bool inexact)
+{
+	const struct statement *tie = inexact ? find_widest_tie(ruling, request) : NULL;
+
+	if (ruling->allow && !tie && ruling_judge_request(ruling, request, &tie) != REASON_NONE)
 		return NULL;
 	for (size_t i = 0; tie && i < tie->paths.count; i++)
 		if (path_matches(tie->paths.items[i], request->path))
@@ -114,10 +129,10 @@ static void add_path(struct request_group *group, struct cursor path)
 }
 
 int suggest_add_request(struct usage *usage, const struct policy *policy,
-			const struct judged_request *request, struct error *err)
+			const struct judged_request *request, bool inexact, struct error *err)
 {
 	struct ruling ruling = ruling_of(usage, policy);
-	const char *bound = find_bound(&ruling, request);
+	const char *bound = find_bound(&ruling, request, inexact);
 	struct request_group *group;
 
 	if (!bound || (!ruling.inspect && !ruling.secret))
@@ -128,6 +143,7 @@ int suggest_add_request(struct usage *usage, const struct policy *policy,
 				 "%s got more than %d kinds of request; write its rules by hand",
 				 destination_format(&usage->to).text, SUGGEST_GROUPS_MAX);
 	group->count++;
+	group->ambiguous |= inexact;
 	add_path(group, request->path);
 	return 0;
 }

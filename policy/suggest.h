@@ -28,9 +28,13 @@ struct usage {
 /* `policy` is the one that allowed it. */
 void suggest_add_connections(struct usage *usage, const struct policy *policy, uint64_t count,
 			     bool audited);
-/* Fails past SUGGEST_GROUPS_MAX kinds of request. */
+/*
+ * `inexact` says that the path is not quite the one sent, so that the logged rule is not narrowed.
+ * Fails past SUGGEST_GROUPS_MAX kinds of request.
+ */
 must_check int suggest_add_request(struct usage *usage, const struct policy *policy,
-				   const struct judged_request *request, struct error *err);
+				   const struct judged_request *request, bool inexact,
+				   struct error *err);
 void suggest_add_secret(struct usage *usage, const struct policy *policy, struct cursor secret);
 
 /*

@@ -10,11 +10,10 @@ static const char *verdict_name(struct outcome outcome)
 
 static struct destination_text host_of(const struct destination *to)
 {
-	struct destination_text host;
+	struct destination host = *to;
 
-	snprintf(host.text, sizeof(host.text), "%s",
-		 to->name.size ? to->name.text : ip_format(&to->address).text);
-	return host;
+	host.port = 0;
+	return destination_format(&host);
 }
 
 static const char *name_of(enum reason reason)
@@ -59,8 +58,7 @@ static void print_change(const struct change *change)
 
 	buffer_printf(&line, "%-5s -> %-7s %6ju  %-7s %s", change->was ? "deny" : "allow",
 		      verdict_name(now), (uintmax_t)change->count, entry_events[change->event],
-		      change->to.port ? destination_format(&change->to).text
-				      : host_of(&change->to).text);
+		      destination_format(&change->to).text);
 	if (change->method)
 		buffer_printf(&line, " %s %s", change->method, change->path);
 	if (now.unknown)

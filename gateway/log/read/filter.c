@@ -234,6 +234,22 @@ static bool has_any(const struct filter *filter, const struct entry *entry,
 	return false;
 }
 
+/* Of a flow that has no `close` yet, or never gets one, only checkpoints tell the bytes. */
+static bool has_open_flow(const struct filter *filter, const struct entry *entry,
+			  const char *member,
+			  bool (*is_wanted)(const struct filter *filter, struct cursor text))
+{
+	auto_json json_t *flows = entry_json(entry, FIELD_OPEN);
+
+	for (size_t i = 0; i < json_array_size(flows); i++) {
+		const char *text = json_get_text(json_array_get(flows, i), member);
+
+		if (text && is_wanted(filter, cursor_of_text(text)))
+			return true;
+	}
+	return false;
+}
+
 bool filter_match(struct filter *filter, const struct entry *entry)
 {
 	static const enum entry_field hosts[] = { FIELD_HOST, FIELD_SNI, FIELD_HOST_HEADER,
@@ -247,8 +263,10 @@ bool filter_match(struct filter *filter, const struct entry *entry)
 	       is_among(&filter->events, entry->text[FIELD_EVENT]) &&
 	       is_among(&filter->verdicts, entry->text[FIELD_VERDICT]) &&
 	       is_among(&filter->reasons, entry->text[FIELD_REASON]) &&
-	       (!filter->hosts.count || has_any(filter, entry, hosts, is_wanted_host)) &&
-	       (!filter->range_count || has_any(filter, entry, addresses, is_wanted_address));
+	       (!filter->hosts.count || has_any(filter, entry, hosts, is_wanted_host) ||
+		has_open_flow(filter, entry, "host", is_wanted_host)) &&
+	       (!filter->range_count || has_any(filter, entry, addresses, is_wanted_address) ||
+		has_open_flow(filter, entry, "address", is_wanted_address));
 }
 
 void filter_free(struct filter *filter)

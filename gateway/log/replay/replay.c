@@ -11,6 +11,7 @@ struct flow {
 	const char *key;
 	struct destination *to; /* NULL once it has closed */
 	struct doubt doubt;
+	uint64_t sent; /* as of the last checkpoint */
 };
 
 struct task_state {
@@ -139,6 +140,37 @@ static void on_close(struct task_state *state, struct retrial *retrial)
 	end_flow(state, flow);
 }
 
+static void on_checkpoint(struct task_state *state, const struct entry *entry)
+{
+	auto_json json_t *flows = entry_json(entry, FIELD_OPEN);
+	const json_t *logged;
+	size_t i;
+
+	json_array_foreach(flows, i, logged) {
+		auto_free char *number =
+			mem_printf("%" JSON_INTEGER_FORMAT, json_get_integer(logged, "flow"));
+		struct flow *flow = map_find(&state->flows, number);
+
+		if (flow)
+			flow->sent = (uint64_t)json_get_integer(logged, "sent");
+	}
+}
+
+/* The task was killed, or still runs. What the flow sent counts all the same. */
+static void end_unclosed_flow(struct task_state *state, struct flow *flow)
+{
+	if (flow->to && !state->same)
+		add_change(state->replay,
+			   (struct change){
+				   .event = ENTRY_CHECKPOINT,
+				   .to = *flow->to,
+				   .now = spending_upload(&state->spending, &state->proposed.judge,
+							  flow->to, flow->sent),
+				   .count = 1,
+			   });
+	end_flow(state, flow);
+}
+
 static void on_attempt(struct task_state *state, const struct retrial *retrial)
 {
 	const struct entry *entry = retrial->entry;
@@ -202,6 +234,8 @@ static void on_entry(void *context, struct history_task *task, const struct entr
 		replay->undescribed += entry->number[FIELD_COUNT];
 	} else if (entry->event == ENTRY_CLOSE) {
 		on_close(state, &retrial);
+	} else if (entry->event == ENTRY_CHECKPOINT) {
+		on_checkpoint(state, entry);
 	} else if (is_attempt && entry->event != ENTRY_UNKNOWN) {
 		replay->attempts += entry->number[FIELD_COUNT];
 		if (!history_destination(entry, &retrial.to))
@@ -221,7 +255,7 @@ static void on_task_end(void *context __attribute__((unused)), struct history_ta
 	if (!state)
 		return;
 	for (size_t i = 0; i < state->flows.count; i++)
-		end_flow(state, state->flows.items[i]);
+		end_unclosed_flow(state, state->flows.items[i]);
 	map_free(&state->flows);
 	spending_free(&state->spending);
 }

@@ -34,11 +34,10 @@ struct outcome spending_admit(struct spending *spending, const struct retrial *r
 }
 
 /* A flow's bytes are logged as it closes, so of flows that overlap, the last to close is blamed. */
-struct outcome spending_close(struct spending *spending, const struct retrial *retrial)
+struct outcome spending_upload(struct spending *spending, const struct judge *judge,
+			       const struct destination *to, uint64_t sent)
 {
-	const struct judge *judge = &retrial->proposed->judge;
-	struct verdict verdict = judge_destination(judge, &retrial->to, NULL);
-	uint64_t sent = retrial->entry->number[FIELD_SENT], idle = judge_limit(judge, LIMIT_IDLE);
+	struct verdict verdict = judge_destination(judge, to, NULL);
 	bool over;
 
 	spending->sent += sent;
@@ -51,12 +50,20 @@ struct outcome spending_close(struct spending *spending, const struct retrial *r
 		account->spent += sent;
 		over |= account->spent > allowance->bytes;
 	}
-	if (over && sent)
-		return at_limit(LIMIT_UPLOAD);
-	if (retrial->entry->number[FIELD_DURATION_MS] > idle &&
+	return over && sent ? at_limit(LIMIT_UPLOAD) : (struct outcome){ REASON_NONE };
+}
+
+struct outcome spending_close(struct spending *spending, const struct retrial *retrial)
+{
+	const struct judge *judge = &retrial->proposed->judge;
+	uint64_t idle = judge_limit(judge, LIMIT_IDLE);
+	struct outcome outcome =
+		spending_upload(spending, judge, &retrial->to, retrial->entry->number[FIELD_SENT]);
+
+	if (!outcome.reason && retrial->entry->number[FIELD_DURATION_MS] > idle &&
 	    idle < judge_limit(&retrial->logged->judge, LIMIT_IDLE))
 		return (struct outcome){ .unknown = "a flow's pauses are not logged" };
-	return (struct outcome){ REASON_NONE };
+	return outcome;
 }
 
 void spending_free(struct spending *spending)

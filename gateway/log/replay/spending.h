@@ -16,4 +16,7 @@ struct outcome spending_admit(struct spending *spending, const struct retrial *r
 /* Charges what a `close` record says was sent: denied if a budget would have cut the flow. */
 struct outcome spending_close(struct spending *spending, const struct retrial *retrial);
 
+/* Draws the bytes of one flow from the upload budgets. spending_close() does this itself. */
+struct outcome spending_upload(struct spending *spending, const struct judge *judge,
+			       const struct destination *to, uint64_t sent);
 void spending_free(struct spending *spending);

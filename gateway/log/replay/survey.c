@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "policy/guard.h"
+#include "policy/remedy.h"
 
 #define SHOWN_PATH_MAX 200
 
@@ -115,7 +116,8 @@ static void add_detail(struct surveying *surveying, const struct policy *policy,
 	    ip_parse(cursor_of_text(entry->text[FIELD_ADDRESS]), &reached))
 		use->usage.private |= guard_classify(&reached, NULL) == GUARD_PRIVATE;
 	if (history_request(entry, &request) &&
-	    suggest_add_request(&use->usage, policy, &request, &surveying->fault) < 0)
+	    suggest_add_request(&use->usage, policy, &request, history_path_is_inexact(entry),
+				&surveying->fault) < 0)
 		return;
 	while (entry_list_next(&secrets, &secret))
 		suggest_add_secret(&use->usage, policy, secret);
@@ -125,26 +127,22 @@ static char *format_target(const struct destination *to, const struct judged_req
 {
 	auto_buffer struct buffer text = { 0 };
 
-	if (to->port)
-		buffer_add_text(&text, destination_format(to).text);
-	else
-		buffer_add_text(&text,
-				to->name.size ? to->name.text : ip_format(&to->address).text);
+	buffer_add_text(&text, destination_format(to).text);
 	if (request)
 		buffer_printf(&text, " %.32s %.*s", (const char *)request->method.data,
 			      SHOWN_PATH_MAX, (const char *)request->path.data);
 	return text_printable(buffer_text(&text));
 }
 
-static void add_denial(struct survey *survey, const struct entry *entry,
-		       const struct destination *to)
+static void add_denial(struct survey *survey, const struct policy *policy,
+		       const struct entry *entry, const struct destination *to)
 {
 	struct judged_request held;
 	const struct judged_request *request = history_request(entry, &held) ? &held : NULL;
 	enum reason reason = history_reason(entry);
 	auto_free char *place = key_of(to), *target = format_target(to, request);
 	auto_free char *key = mem_printf("%s %s %02d", place, target, reason);
-	auto_buffer struct buffer rule = { 0 };
+	auto_with(remedy_free) struct remedy remedy = { 0 };
 	struct survey_denial *denial = NULL;
 
 	if (reason && reason < REASON_COUNT)
@@ -158,8 +156,8 @@ static void add_denial(struct survey *survey, const struct entry *entry,
 		return;
 	denial->target = take_pointer(&target);
 	denial->reason = reason;
-	if (judge_suggest_rule(reason, to, request, &rule))
-		denial->rule = mem_strdup(buffer_text(&rule));
+	if (remedy_find(&remedy, policy, reason, to, request))
+		denial->rule = mem_strdup(buffer_text(&remedy.rule));
 }
 
 static void add_limits(struct survey *survey, struct policy *policy)
@@ -186,7 +184,7 @@ static void on_entry(void *context, struct history_task *task, const struct entr
 		if (entry->event == ENTRY_GAP || entry->denied)
 			survey->unlisted += entry->number[FIELD_COUNT];
 	} else if (entry->denied) {
-		add_denial(survey, entry, &to);
+		add_denial(survey, policy, entry, &to);
 	} else if (entry->allowed && entry->event == ENTRY_DNS && to.name.size) {
 		add_lookup(survey, entry, &to.name);
 	} else if (entry->allowed && entry->event == ENTRY_CONNECT && to.port) {

@@ -1,5 +1,6 @@
 #include "gateway/log/report/describe.h"
 
+#include "base/memory.h"
 #include "base/units.h"
 
 #define ITEMS_SHOWN 4
@@ -18,6 +19,7 @@ static const struct {
 	{ FIELD_PROTOCOL, "" },
 	{ FIELD_METHOD, "" },
 	{ FIELD_PATH, "" },
+	{ FIELD_PATH_BYTES, "path_bytes=" },
 	{ FIELD_QUERY_BYTES, "query_bytes=" },
 	{ FIELD_UPGRADE, "upgrade=" },
 	{ FIELD_CAUSE, "cause=" },
@@ -113,6 +115,38 @@ static void add_pairs(struct buffer *out, const struct entry *entry, enum entry_
 	}
 }
 
+static int compare_sent(const void *left, const void *right)
+{
+	json_int_t a = json_get_integer(*(json_t *const *)left, "sent");
+	json_int_t b = json_get_integer(*(json_t *const *)right, "sent");
+
+	return (a < b) - (a > b);
+}
+
+/* Those that have sent most. */
+static void add_open_flows(struct buffer *out, const struct entry *entry)
+{
+	auto_json json_t *list = entry_json(entry, FIELD_OPEN);
+	size_t count = json_array_size(list);
+	auto_free json_t **flows = count ? mem_resize(NULL, count, sizeof(json_t *)) : NULL;
+
+	if (!count)
+		return;
+	for (size_t i = 0; i < count; i++)
+		flows[i] = json_array_get(list, i);
+	qsort(flows, count, sizeof(json_t *), compare_sent);
+	buffer_printf(out, "open=%zu:", count);
+	for (size_t i = 0; i < count && i < ITEMS_SHOWN; i++) {
+		const char *host = json_get_text(flows[i], "host");
+
+		host = host ? host : json_get_text(flows[i], "address");
+		buffer_printf(out, "%s %s to %s", i ? "," : "",
+			      units_format_size((uint64_t)json_get_integer(flows[i], "sent")).text,
+			      host ? host : "?");
+	}
+	buffer_add_text(out, count > ITEMS_SHOWN ? ", ... " : " ");
+}
+
 static void add_command(struct buffer *out, const struct entry *entry)
 {
 	auto_json json_t *words = entry_json(entry, FIELD_COMMAND);
@@ -147,6 +181,7 @@ void describe_detail(struct buffer *out, const struct entry *entry)
 	if (entry->text[FIELD_POLICY_SHA256])
 		buffer_printf(out, "policy=%.8s ", entry->text[FIELD_POLICY_SHA256]);
 	add_pairs(out, entry, FIELD_TOTALS);
+	add_open_flows(out, entry);
 	add_pairs(out, entry, FIELD_LABELS);
 	add_pairs(out, entry, FIELD_CONTAINER);
 	add_command(out, entry);
