@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import runner
+from lab import net, runner
 
 TOP = Path(__file__).resolve().parents[2]
 DEBS = TOP / os.environ.get("OUTGATE_BUILD", "build") / "deb"
@@ -39,7 +39,7 @@ def does_its_job(lab, program, user):
     def typed(line):
         return outgate.spawn("sh", "-c", line, env={"PATH": PATH}).wait()
 
-    lab.dns("github.com", lab.site("github.com")[0])
+    lab.dns("github.com", net.OK4)
     lab.forget()
     assert typed("command -v outgate").ok() == f"{program}\n"
     typed("outgate doctor").ok()
