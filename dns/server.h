@@ -19,7 +19,10 @@ struct dns_question {
 struct dns_server_events {
 	/* Must be met with one dns_server_reply(), at once or later. */
 	void (*question)(void *context, struct dns_question *question);
-	/* A message that is no well-formed query of class IN. The server has dealt with it. */
+	/*
+	 * A message that is no well-formed query of class IN, or a TCP client that went without
+	 * sending one. The server has dealt with it.
+	 */
 	void (*malformed)(void *context, const struct ip *server, bool tcp);
 	/* A TCP client that was turned away, because too many are connected. */
 	void (*overloaded)(void *context, const struct ip *server);
@@ -37,7 +40,9 @@ struct dns_server *dns_server_new(struct event_base *base, const struct dns_serv
 void dns_server_add_udp(struct dns_server *server, int fd);
 void dns_server_add_tcp(struct dns_server *server, int fd);
 
-/* Reads what is already queued on the sockets, up to a bound, so that no last question goes unseen.
+/*
+ * Reads what is already queued on the sockets, up to a bound, so that no last question goes unseen.
+ * TCP clients are read no more after this.
  */
 void dns_server_drain(struct dns_server *server);
 

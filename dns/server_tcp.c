@@ -27,6 +27,7 @@ struct dns_client {
 	struct dns_stream input;
 	struct buffer output;
 	size_t pending;
+	bool heard; /* it has sent a whole message */
 	bool ended; /* nothing more will be read */
 	bool deaf; /* nothing more will be written */
 };
@@ -71,7 +72,7 @@ static void stop_writing(struct dns_client *client)
 	buffer_free(&client->output);
 }
 
-/* Bytes that never became a question are an attempt too. */
+/* Bytes that never became a question are an attempt too, and so is a connection without any. */
 static void stop_reading(struct dns_client *client)
 {
 	const struct dns_server_events *events = &client->server->events;
@@ -80,7 +81,7 @@ static void stop_reading(struct dns_client *client)
 	if (client->ended)
 		return;
 	client->ended = true;
-	if (client->input.received || recv(client->fd, &byte, 1, MSG_PEEK) > 0)
+	if (!client->heard || client->input.received || recv(client->fd, &byte, 1, MSG_PEEK) > 0)
 		events->malformed(events->context, &client->asked, true);
 	dns_stream_reset(&client->input);
 }
@@ -120,6 +121,7 @@ static bool read_message(struct dns_client *client)
 		return false;
 	/* RFC 7766, 6.2.3: only a whole message counts as activity. */
 	dns_timer_set(client->timer, DNS_CLIENT_IDLE_MS);
+	client->heard = true;
 	client->pending++;
 	dns_server_handle(client->server, &origin, cursor_of(input->body, input->size));
 	dns_stream_reset(input);
@@ -224,6 +226,7 @@ static void drain(struct dns_client *client)
 		if (!read_message(client))
 			break;
 	}
+	stop_reading(client);
 	update(client);
 }
 

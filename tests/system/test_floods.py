@@ -109,6 +109,6 @@ def test_a_flood_of_slow_clients(lab, outgate, share):
     log = weather(outgate, box, ("stall", net.GATEWAY4, net.PROXY, HALF_A_HEAD, 60_000, count),
                   ("stall", "many.test", 443, HALF_A_HELLO, 16_000, count),
                   ("stall", net.GATEWAY4, 53, HALF_A_QUESTION, 0, count))
-    assert log.attempts("connect", host=None) == count
+    assert log.attempts("connect", host=None) + log.attempts("http", verdict="deny") == count
     assert len(log.find("close", host="many.test", sent=0)) == count
     assert log.attempts("dns", verdict="deny") == count

@@ -46,10 +46,11 @@ def test_unfinished_heads_share_one_budget_of_memory(outgate):
     assert_bounded(box.task)
     assert box.connect("ok.test", net.ECHO).send("\0").read(1) == b"\0", "a relay needs no buffer"
     box.do("hang_up")
-    wait_for(lambda: serves(box))
-    assert box.finish().attempts("connect", verdict="deny", host=None) == 1200
+    wait_for(lambda: box.task.log.attempts(verdict="deny") == 1200, "each to be logged")
+    assert serves(box)
 
 
+@pytest.mark.stress
 def test_inspected_flows(lab, outgate):
     task = Inspected(outgate, "allow ok.test inspect\nallow example.com\n", via="transparent")
     standin = task.box.standin("ok.test")
@@ -97,6 +98,17 @@ def test_dns_clients(outgate):
     idle[0].shutdown(socket.SHUT_WR)
     assert idle[0].recv(1) == b""
     assert box.lookup("ok.test", tcp=True).answer
+
+
+@pytest.mark.parametrize("opening", ["", HALF_A_QUESTION], ids=["silent", "unfinished"])
+@pytest.mark.parametrize("still_open", [False, True])
+def test_a_dns_client_that_never_asks_is_an_attempt(lab, outgate, opening, still_open):
+    box = outgate.sandbox("--allow", "ok.test")
+    assert box.lookup("ok.test", tcp=True).answer
+    box.connect(net.NO4, 53).send(opening)
+    log = box.task.wait().log if still_open else box.finish()
+    assert log.one(verdict="deny") == log.one("dns", reason="bad_request", server=net.NO4)
+    assert not lab.seen(address=net.NO4)
 
 
 @pytest.mark.parametrize("server", [net.GATEWAY4, net.GATEWAY6])

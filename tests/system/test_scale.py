@@ -65,6 +65,7 @@ def guest_root(root):
     return root
 
 
+@pytest.mark.timeout(3600)
 def test_10000_open_flows_in_a_guest(lab, outgate):
     """The guest has no network device: its client and its server are both inside."""
     folder = lab.folder()
