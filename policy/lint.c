@@ -55,7 +55,9 @@ static bool lint_wide_range(const struct statement *rule, struct buffer *message
 	if (rule->shape != PATTERN_RANGE)
 		return false;
 	if (range->first.family == AF_INET)
-		shortest = guard_classify(&range->first, NULL) == GUARD_PUBLIC ? 24 : 16;
+		shortest = range->prefix < 8 || guard_classify(&range->first, NULL) == GUARD_PUBLIC
+				   ? 24
+				   : 16;
 	if (range->prefix >= shortest)
 		return false;
 	buffer_printf(

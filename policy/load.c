@@ -193,6 +193,30 @@ static int add_statement(const struct source *source, const char *origin, struct
 	return policy_keep(source->policy, statement, err);
 }
 
+/* Editors show what follows a lone CR as a line of its own, so a reviewer would count on it. */
+static bool hides_statement(struct cursor comment)
+{
+	struct cursor line, text, rest, keyword;
+	struct error ignored;
+
+	if (!cursor_until(&comment, '\r', &line))
+		return false;
+	while (cursor_split(&comment, '\r', &line)) {
+		struct statement *statement;
+
+		if (words_split_line(line, &text, &rest, &ignored) < 0 ||
+		    text.size > POLICY_LINE_MAX)
+			continue;
+		statement = statement_parse(text, &ignored);
+		if (statement)
+			statement_free(statement);
+		if (statement ||
+		    (words_next(&text, &keyword) && cursor_is_nocase(keyword, "include")))
+			return true;
+	}
+	return false;
+}
+
 static int add_line(const struct source *source, const char *origin, struct cursor line,
 		    struct error *err)
 {
@@ -204,6 +228,10 @@ static int add_line(const struct source *source, const char *origin, struct curs
 		return error_set(err,
 				 "a statement may have at most %d bytes; split it over several",
 				 POLICY_LINE_MAX);
+	if (hides_statement(comment))
+		return error_set(
+			err,
+			"a statement follows a lone CR inside this comment; save the file with one kind of line end");
 	rest = text;
 	if (!words_next(&rest, &keyword))
 		return 0;

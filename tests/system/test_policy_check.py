@@ -179,3 +179,16 @@ def test_what_is_too_large_is_refused(outgate):
         outgate.write(f"{number}.policy", "")
     assert check(outgate, "".join(f"include {number}.policy\n" for number in range(1024))) == (
         1, [(1024, "syntax")])
+
+
+@pytest.mark.parametrize("hidden, status", [("deny no.test", 1), ("# a\rinclude more # b", 1),
+                                            ("", 0), ("just \xff words", 0)])
+def test_a_lone_cr_hides_no_statement_in_a_comment(outgate, hidden, status):
+    outgate.write("a.policy", f".test\n# from an old list\r{hidden}\n".encode("latin-1"))
+    result = outgate("policy", "check", "a.policy")
+    assert result.returncode == status
+    assert ("a.policy:2: error: a statement follows a lone CR" in result.stdout) == bool(status)
+
+
+def test_a_range_that_only_starts_among_private_addresses_is_public(outgate):
+    assert "/24 or longer" in outgate("policy", "check", outgate.write("a", "0.0.0.0/0")).ok()
