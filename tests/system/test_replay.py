@@ -244,3 +244,13 @@ def test_offers_never_span_a_public_suffix_or_a_shared_host(suggest):
     assert len(rules) == len(names) and "*" not in "".join(rules)
     assert proposal["offers"] == [{"statement": "use python", "covers": 1, "adds": 1},
                                   {"statement": "allow *.cdn.a.test:443", "covers": 5}]
+
+
+def test_a_record_in_two_files_counts_once(outgate):
+    lines = task(A, connect("a.test"), close(), connect("a.test", flow=2)).splitlines(True)
+    for name, part in {"head": lines[:2], "tail": lines[2:], "whole": lines}.items():
+        outgate.write(name, "".join(part))
+    for names in (["head", "whole"], ["whole", "head", "tail"], ["tail", "head"]):
+        assert json.loads(outgate("policy", "suggest", "--json", *names).ok())["rules"] == [
+            {"statement": "allow a.test:443", "connections": 2}]
+        assert "2 attempts: no" in outgate("policy", "replay", "--allow", "a.test", *names).ok()

@@ -1,5 +1,7 @@
 #include "gateway/log/replay/history.h"
 
+#include <sys/param.h>
+
 #include "gateway/log/read/map.h"
 
 struct reading {
@@ -133,7 +135,19 @@ static void end_task(struct history *history, struct history_task *task)
 	if (history->on_task_end)
 		history->on_task_end(history->context, task);
 	terms_free(&task->logged);
-	*task = (struct history_task){ task->key };
+	*task = (struct history_task){ task->key, .seen = task->seen };
+}
+
+/* False if another file, such as a gzipped copy, has brought this record already. */
+static bool note_record(struct history_span *seen, const struct entry *entry)
+{
+	uint64_t seq = entry->number[FIELD_SEQ];
+
+	if (seen->path != entry->path && seq >= seen->first && seq < seen->end)
+		return false;
+	*seen = (struct history_span){ entry->path, seen->path ? MIN(seen->first, seq) : seq,
+				       MAX(seen->end, seq + 1) };
+	return true;
 }
 
 static void on_entry(void *context, const struct entry *entry)
@@ -142,6 +156,8 @@ static void on_entry(void *context, const struct entry *entry)
 	struct history_task *task =
 		map_get(&reading->tasks, entry->text[FIELD_TASK_ID], sizeof(*task));
 
+	if (!note_record(&task->seen, entry))
+		return;
 	if (entry->event == ENTRY_START)
 		end_task(reading->history, task);
 	/* A reload does not repeat the ceilings, so it tells nothing without the start. */

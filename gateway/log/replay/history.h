@@ -26,6 +26,10 @@ struct history_task {
 	const char *key;
 	struct terms logged; /* judge.policy is NULL if the log lacks the `start` record */
 	int64_t started;
+	struct history_span {
+		const char *path; /* of its last record */
+		uint64_t first, end;
+	} seen; /* the range of `seq` so far */
 	void *state; /* the caller's */
 };
 
