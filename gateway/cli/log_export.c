@@ -49,8 +49,7 @@ static int run(const struct args *args)
 		if (strcasecmp(name, formats[i]->name) == 0)
 			export.format = formats[i];
 	if (export.format)
-		return log_list(args, &listing,
-				args_flag(args, "follow") ? LOG_FOLLOW : LOG_BY_TIME);
+		return log_list(args, &listing);
 	cli_message("give --format csv, --format ecs or --format ocsf");
 	return STATUS_USAGE;
 }
@@ -59,7 +58,6 @@ static const struct option_set options = {
 	"Options",
 	(const struct option_spec[]){
 		{ "format", "FORMAT", "csv, ecs (Elastic Common Schema) or ocsf" },
-		{ "follow", NULL, "go on as logs grow and new ones appear, until interrupted" },
 		{ 0 },
 	},
 };
@@ -69,7 +67,7 @@ const struct command command_log_export = {
 	.operands = "--format FORMAT [LOG...]",
 	.summary = "Write records for a spreadsheet or a SIEM",
 	.details = LOG_OPERANDS_HELP,
-	.sets = { &options, &options_log_filters },
+	.sets = { &options, &options_log_filters, &options_log_follow },
 	.most_operands = COMMAND_ANY_NUMBER,
 	.run = run,
 };

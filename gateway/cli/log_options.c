@@ -33,6 +33,14 @@ const struct option_set options_log_findings = {
 	},
 };
 
+const struct option_set options_log_follow = {
+	"Following",
+	(const struct option_spec[]){
+		{ "follow", NULL, "go on as logs grow and new ones appear, until interrupted" },
+		{ 0 },
+	},
+};
+
 const struct option_set options_log_keys = {
 	"Signatures",
 	(const struct option_spec[]){
@@ -153,7 +161,7 @@ static bool output_is_piped(void)
 	return fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
-int log_list(const struct args *args, struct log_listing *listing, enum log_order order)
+int log_list(const struct args *args, struct log_listing *listing)
 {
 	struct error err;
 	int result;
@@ -164,7 +172,7 @@ int log_list(const struct args *args, struct log_listing *listing, enum log_orde
 		.on_damage = list_damage,
 		.on_idle = list_idle,
 		.context = listing,
-		.order = order,
+		.order = args_flag(args, "follow") ? LOG_FOLLOW : LOG_BY_TIME,
 		.progress = !output_is_piped(),
 	};
 	result = log_options_filter(args, &listing->filter, &err);

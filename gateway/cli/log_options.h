@@ -9,7 +9,8 @@
 	"LOG is a file, gzipped or not, a folder, which is read to any depth, or - for standard " \
 	"input; without one, the default folder. Standard error says how much was read and skipped."
 
-extern const struct option_set options_log_filters, options_log_findings, options_log_keys;
+extern const struct option_set options_log_filters, options_log_follow, options_log_findings,
+	options_log_keys;
 
 must_check int log_options_filter(const struct args *args, struct filter *filter,
 				  struct error *err);
@@ -36,4 +37,4 @@ struct log_listing {
 };
 
 /* Reads in time order, or follows, and returns the status. */
-int log_list(const struct args *args, struct log_listing *listing, enum log_order order);
+int log_list(const struct args *args, struct log_listing *listing);

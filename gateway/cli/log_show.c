@@ -51,23 +51,15 @@ static int run(const struct args *args)
 	struct log_listing listing = { args_flag(args, "json") ? print_json : print_row, flush_rows,
 				       &table };
 
-	return log_list(args, &listing, args_flag(args, "follow") ? LOG_FOLLOW : LOG_BY_TIME);
+	return log_list(args, &listing);
 }
-
-static const struct option_set options = {
-	"Options",
-	(const struct option_spec[]){
-		{ "follow", NULL, "go on as logs grow and new ones appear, until interrupted" },
-		{ 0 },
-	},
-};
 
 const struct command command_log_show = {
 	.name = "log show",
 	.operands = "[LOG...]",
 	.summary = "List records, in time order across files",
 	.details = LOG_OPERANDS_HELP,
-	.sets = { &options_log_filters, &options, &options_json },
+	.sets = { &options_log_filters, &options_log_follow, &options_json },
 	.most_operands = COMMAND_ANY_NUMBER,
 	.run = run,
 };

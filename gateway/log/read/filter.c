@@ -183,13 +183,16 @@ static bool is_among(const struct strings *list, const char *text)
 	return !list->count;
 }
 
+static bool is_before_port(uint8_t byte)
+{
+	return byte != ':';
+}
+
 /* An SNI or a Host header is as the sandbox sent it: in any case, with a final dot or a port. */
 static bool is_wanted_host(const struct filter *filter, struct cursor text)
 {
-	struct cursor name;
+	struct cursor name = cursor_span(&text, is_before_port);
 
-	if (!cursor_split(&text, ':', &name))
-		return false;
 	name.size -= name.size && name.data[name.size - 1] == '.';
 	for (size_t i = 0; i < filter->hosts.count; i++) {
 		size_t size = strlen(filter->hosts.items[i]);
