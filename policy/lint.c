@@ -170,13 +170,19 @@ static const struct warning {
 	{ "ceiling", NULL, lint_ceiling },
 };
 
+static bool is_in_code(uint8_t byte)
+{
+	return byte != ',';
+}
+
 static bool is_waived(const struct statement *statement, const char *code)
 {
-	struct cursor codes = cursor_of_text(statement->waivers ? statement->waivers : ""), each;
+	struct cursor codes = cursor_of_text(statement->waivers ? statement->waivers : "");
 
-	while (cursor_split(&codes, ',', &each))
-		if (cursor_is_nocase(each, code))
+	do {
+		if (cursor_is_nocase(cursor_span(&codes, is_in_code), code))
 			return true;
+	} while (cursor_skip(&codes, 1));
 	return false;
 }
 
