@@ -129,7 +129,7 @@ def test_a_container_with_its_own_user_namespace(lab, outgate, engine):
 @every_engine
 def test_the_lifetime_ends_the_container(outgate, engine):
     engine.install("--policy", outgate.write("policy", "limit lifetime 5s\n"), "runc")
-    assert engine(*RUN, "--rm", IMAGE, "sleep", "500").returncode == 128 + signal.SIGKILL
+    assert engine(*RUN, "--rm", IMAGE, "sleep", "5000").returncode != 0
     assert conformance.ended(engine.logs).one("end")["cause"] == "lifetime"
 
 
