@@ -59,7 +59,7 @@ def test_sigkill_of_the_gateway_during_the_set_up(lab, outgate):
         gateway = int(wait_for(lambda: children.read_text().split())[0])
         time.sleep(n * 0.002)  # picks the stage; any is a fair one
         os.kill(gateway, signal.SIGKILL)
-        assert task.wait().returncode == 125
+        assert task.wait().returncode == 125 and "gateway" in task.stderr
 
 
 def test_a_log_that_a_full_disk_tore_is_readable(lab, outgate):
