@@ -175,7 +175,7 @@ static void forget_secrets(const struct args *args)
 		unsetenv(secrets->items[i]);
 }
 
-/* Returns only if it fails. Without an ID the runtime can only explain its usage. */
+/* Returns only if it fails. Only a request for help has no ID. */
 static int wrap(const struct args *args, const struct invocation *call, struct error *err)
 {
 	enum verb verb = call->id ? call->verb : VERB_OTHER;

@@ -270,6 +270,23 @@ def test_a_command_that_might_start_a_container_is_refused_in_the_runtimes_log(o
     assert entry["level"] == "error" and "'restore' is not supported" in entry["msg"]
 
 
+def test_a_dash_is_an_id_like_any_other(oci, bundle):
+    assert oci("run", "-b", bundle.write(REACH), "-", options=ALLOW).ok() == "hello from ok.test\n"
+
+
+@pytest.mark.parametrize("line, why", [
+    ("run", "needs a container's ID"),
+    ("run --pid-file --help", "needs a container's ID"),
+    ("run --conf=other.json box", "--conf=other.json is not supported"),
+    ("run -fother.json box", "-fother.json is not supported"),
+    ("--rootless run list", "--rootless=true"),
+    ("--debug-log list run box", "--debug-log=VALUE"),
+])
+def test_a_command_line_that_a_runtime_might_read_otherwise_is_refused(oci, bundle, line, why):
+    run = oci(*line.split(), cwd=bundle.write("echo started"))
+    assert (run.returncode, run.stdout) == (2, "") and why in run.stderr
+
+
 def test_other_commands_need_no_policy(oci):
     for words in (["--version"], ["list"], ["create", "--help"]):
         assert oci(*words, options=("--policy", "missing")).ok()

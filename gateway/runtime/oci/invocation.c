@@ -6,9 +6,15 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* Any other option is taken to have no value, or to have it after "=". */
-#define GLOBAL_VALUES \
-	" root log log-format log-level criu rootless cgroup-manager platform network "
+/*
+ * Were a runtime to read its command line otherwise than we do, it might start a container that we
+ * never saw. So an option before the verb must be known or have its value after "=", and an option
+ * of `create` must be known.
+ */
+#define HELP " help h "
+#define GLOBAL_FLAGS HELP "version v V debug systemd-cgroup "
+#define GLOBAL_VALUES " root log log-format log-level criu cgroup-manager platform network "
+#define CREATE_FLAGS HELP "detach d keep no-new-keyring no-pivot no-subreaper "
 #define CREATE_VALUES " bundle b console-socket pid-file pidfd-socket preserve-fds user-log "
 #define EXEC_VALUES                                                                           \
 	" process p console-socket pid-file pidfd-socket preserve-fds internal-pid-file cwd " \
@@ -47,7 +53,7 @@ static bool read_option(char *const *words, const char *values, struct runtime_o
 {
 	const char *name, *equals;
 
-	if (!words[0] || words[0][0] != '-' || strcmp(words[0], "--") == 0)
+	if (!words[0] || words[0][0] != '-' || !words[0][1] || strcmp(words[0], "--") == 0)
 		return false;
 	name = words[0] + strspn(words[0], "-");
 	equals = strchrnul(name, '=');
@@ -65,11 +71,16 @@ static char *const *keep(struct strings *list, char *const *words, size_t count)
 	return words;
 }
 
-static char *const *parse_globals(char *const *words, struct invocation *call)
+static char *const *parse_globals(char *const *words, struct invocation *call, struct error *err)
 {
 	struct runtime_option option;
 
 	while (read_option(words, GLOBAL_VALUES, &option)) {
+		if (!option.value && !is_among(option.name, GLOBAL_FLAGS)) {
+			error_set(err, "write the runtime's option %s as %s=VALUE, or %s=true",
+				  *words, *words, *words);
+			return NULL;
+		}
 		if (cursor_is(option.name, "log"))
 			call->log = option.value;
 		if (cursor_is(option.name, "log-format"))
@@ -84,6 +95,7 @@ static int parse_verb(char *const *words, const struct verb_spec *spec, struct i
 		      struct error *err)
 {
 	struct runtime_option option;
+	bool wants_help = false;
 
 	while (*words) {
 		if (!read_option(words, spec->values, &option)) {
@@ -91,24 +103,27 @@ static int parse_verb(char *const *words, const struct verb_spec *spec, struct i
 
 			call->id = call->id ? call->id : words[strcmp(*words, "--") == 0];
 			words = keep(&call->operands, words, is_last ? SIZE_MAX : 1);
-		} else if (spec->verb == VERB_CREATE && is_among(option.name, " config f ")) {
-			return error_set(err, "%s is not supported; name the file config.json",
-					 *words);
+		} else if (spec->verb == VERB_CREATE && !is_among(option.name, CREATE_FLAGS) &&
+			   !is_among(option.name, CREATE_VALUES)) {
+			return error_set(err, "the runtime's option %s is not supported", *words);
 		} else if (option.value && is_among(option.name, spec->input)) {
 			call->input = option.value;
 			words += option.words;
 		} else {
+			wants_help |= !option.value && is_among(option.name, HELP);
 			words = keep(&call->options, words, option.words);
 		}
 	}
+	if (spec->verb != VERB_OTHER && !call->id && !wants_help)
+		return error_set(err, "the runtime's command needs a container's ID");
 	return 0;
 }
 
 int invocation_parse(char *const *words, struct invocation *call, struct error *err)
 {
-	words = parse_globals(keep(&call->options, words, 1), call);
-	if (!*words)
-		return 0;
+	words = parse_globals(keep(&call->options, words, 1), call, err);
+	if (!words || !*words)
+		return words ? 0 : -1;
 	for (const struct verb_spec *spec = verbs; spec < verbs + ARRAY_SIZE(verbs); spec++) {
 		if (!is_among(cursor_of_text(*words), spec->names))
 			continue;
@@ -118,8 +133,7 @@ int invocation_parse(char *const *words, struct invocation *call, struct error *
 	}
 	return error_set(
 		err,
-		"the runtime's command '%s' is not supported, as it might start a container "
-		"without a fence; if that is an option's value, write --OPTION=VALUE",
+		"the runtime's command '%s' is not supported, as it might start a container without a fence",
 		*words);
 }
 
