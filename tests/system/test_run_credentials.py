@@ -5,11 +5,13 @@ import os
 import platform
 import socket
 import stat
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from lab import net
 from lab.client import processes
 
 
@@ -87,17 +89,75 @@ call(250, 0, -3, 0)
 
 
 @x86_64_only
-def test_32_bit_calls_are_filtered_too(outgate):
-    code = """if True:
+@pytest.mark.each_user
+def test_socket_families_that_no_namespace_confines_are_filtered(outgate):
+    """No socket has the type -1, so a call that passes the filter says EINVAL and opens none."""
+    output = outgate.python(CALLS + """
+import socket
+for family in socket.AF_VSOCK, socket.AF_VSOCK | 1 << 32, socket.AF_INET6, socket.AF_NETLINK:
+    call(41, family, -1, 0)
+call(425, 0, 0)
+""").ok()
+    assert output.split() == ["EAFNOSUPPORT"] * 2 + ["EINVAL"] * 2 + ["ENOSYS"]
+
+
+def redirected(outgate, script):
+    return outgate.spawn("bash", "-c", script.replace("RUN", "outgate run --quiet")).wait()
+
+
+@pytest.mark.parametrize("script", [
+    "RUN --secret KEY=@/dev/stdin -- cat <key", "RUN --secret KEY=@key -- cat <key",
+    "RUN --policy /dev/stdin -- echo ran <policy", "RUN --log log -- echo ran 2>&1 >>log",
+    "set -o pipefail; RUN --log /dev/stdout -- echo ran | cat"])
+def test_a_guarded_file_cannot_be_a_standard_stream(outgate, script):
+    outgate.write("key", "the-real-key\n")
+    outgate.write("policy", "ok.test\n")
+    task = redirected(outgate, script)
+    assert task.returncode == 125
+    assert "is also the command's standard" in task.stdout + task.stderr
+    assert "ran\n" not in task.stdout and "the-real-key" not in task.stdout
+
+
+@pytest.mark.parametrize("script", [
+    "echo the-real-key | RUN --secret KEY=@/dev/stdin -- cat",
+    "RUN --secret KEY=@/dev/fd/3 -- cat 3<key", "echo ok.test | RUN --policy /dev/stdin -- cat",
+    "RUN --log /dev/fd/3 -- cat 3>&1 >/dev/null | grep -c '\"end\"' >/dev/null"])
+def test_a_guarded_file_can_come_by_a_pipe_or_another_descriptor(outgate, script):
+    outgate.write("key", "the-real-key\n")
+    assert redirected(outgate, script).ok() == ""
+
+
+def test_a_socket_that_could_be_given_another_peer_cannot_be_a_standard_stream(lab, outgate):
+    def status(stream):
+        return outgate.start("--", "true", stdout=stream.fileno()).popen.wait()
+
+    for kind, expected in (socket.SOCK_STREAM, 0), (socket.SOCK_DGRAM, 125):
+        ours, theirs = socket.socketpair(type=kind)
+        with ours, theirs:
+            assert status(theirs) == expected
+    with socket.create_connection((net.OK4, 7)) as tcp, socket.socket(socket.AF_UNIX) as unbound:
+        assert (status(tcp), status(unbound)) == (125, 125)
+
+
+@x86_64_only
+@pytest.mark.parametrize("number, first, second, outside, inside", [
+    pytest.param(54, 0, 0x5412, errno.ENOTTY, errno.EPERM, id="TIOCSTI"),
+    pytest.param(359, socket.AF_VSOCK, 0xffff, errno.EINVAL, errno.EAFNOSUPPORT, id="vsock"),
+    pytest.param(359, socket.AF_INET, 0xffff, errno.EINVAL, errno.EINVAL, id="inet"),
+    pytest.param(102, 1, 0, errno.EFAULT, errno.EAFNOSUPPORT, id="socketcall")])
+def test_32_bit_calls_are_filtered_too(outgate, number, first, second, outside, inside):
+    # push rbx; set eax, ebx and ecx; int 0x80; pop rbx; ret
+    machine_code = struct.pack("<BBIBIBI4s", 0x53, 0xb8, number, 0xbb, first, 0xb9, second,
+                               b"\xcd\x80\x5b\xc3")
+    code = f"""if True:
         import ctypes, mmap
         page = mmap.mmap(-1, 4096, prot=7)
-        # push rbx; eax = ioctl; ebx = 0; ecx = TIOCSTI; int 0x80; pop rbx; ret
-        page.write(bytes.fromhex("53 b836000000 31db b912540000 cd80 5b c3"))
+        page.write({machine_code})
         print(ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(page)))())
         """
-    if outgate.spawn("/usr/bin/python3", "-c", code).wait().stdout != f"{-errno.ENOTTY}\n":
+    if outgate.spawn("/usr/bin/python3", "-c", code).wait().stdout != f"{-outside}\n":
         pytest.skip("this kernel takes no 32-bit calls")
-    assert outgate.python(code).ok() == f"{-errno.EPERM}\n"
+    assert outgate.python(code).ok() == f"{-inside}\n"
 
 
 @pytest.mark.root

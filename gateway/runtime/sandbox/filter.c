@@ -5,6 +5,7 @@
 #include <seccomp.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -37,6 +38,14 @@ static const struct rule common_rules[] = {
 	{ "add_key", ENOSYS },
 	{ "keyctl", ENOSYS },
 	{ "request_key", ENOSYS },
+	/*
+	 * No namespace confines some later families: AF_VSOCK reaches a virtual machine's host. The
+	 * old socketcall() passes the family in memory, so libseccomp lets it make no socket at
+	 * all.
+	 */
+	{ "socket", EAFNOSUPPORT, 1, { { 0, SCMP_CMP_GT, AF_PACKET } } },
+	/* It makes sockets and files unseen by any filter. */
+	{ "io_uring_setup", ENOSYS },
 };
 
 /* Every call that takes a file's mode. mkdir() ignores these bits. */
@@ -60,9 +69,8 @@ static const struct rule common_rules[] = {
 static const struct rule root_rules[] = {
 	MODE_RULES(S_ISUID),
 	MODE_RULES(S_ISGID),
-	/* These pass the mode in memory, where a filter cannot see it. */
+	/* It passes the mode in memory, where a filter cannot see it. */
 	{ "openat2", ENOSYS },
-	{ "io_uring_setup", ENOSYS },
 };
 
 static int add_rules(scmp_filter_ctx filter, const struct rule *rules, size_t count,

@@ -3,13 +3,13 @@
 #include <poll.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include "gateway/runtime/sandbox/environment.h"
 #include "gateway/runtime/sandbox/guard.h"
 #include "gateway/runtime/sandbox/launch.h"
+#include "gateway/runtime/sandbox/streams.h"
 #include "gateway/runtime/sandbox/stub.h"
 #include "gateway/runtime/sandbox/supplies.h"
 
@@ -36,18 +36,6 @@ struct sandbox {
 	struct buffer complaint; /* what the set-up wrote to standard error */
 };
 
-/* A folder's descriptor leads, by "..", to all of the host. */
-static int check_streams(struct error *err)
-{
-	struct stat stream;
-
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		if (fstat(fd, &stream) == 0 && S_ISDIR(stream.st_mode))
-			return error_set(err, "descriptor %d is a folder; redirect it to a file",
-					 fd);
-	return 0;
-}
-
 /* Before Linux 5.14, RLIMIT_NPROC also counts the user's processes outside the sandbox. */
 static int check_pids(uint64_t pids, struct error *err)
 {
@@ -70,7 +58,7 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 		.home = launch->account.home,
 	};
 
-	if (check_streams(err) < 0 || check_pids(options->pids, err) < 0 ||
+	if (streams_check(err) < 0 || check_pids(options->pids, err) < 0 ||
 	    environment_add_given(&sandbox->given_environment, options->environment,
 				  options->secrets, err) < 0 ||
 	    view_init(&launch->view, &request, err) < 0 ||
@@ -110,6 +98,8 @@ int sandbox_guard(struct sandbox *sandbox, const struct task *task, struct error
 
 	task_hidden_paths(task, &hidden);
 	task_steering_paths(task, &steering);
+	if (streams_guard(&hidden, &steering, err) < 0)
+		return -1;
 	for (size_t i = 0; i < hidden.count; i++)
 		if (guard_hide(view, hidden.items[i], err) < 0)
 			return -1;

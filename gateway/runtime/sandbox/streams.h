@@ -1,0 +1,15 @@
+/*
+ * The three descriptors that the workload inherits. They were opened on the host, so neither the
+ * sandbox's mounts nor its network namespace confine what they lead to.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/memory.h"
+
+/* Refuses a stream that would open the host's files or its network. */
+must_check int streams_check(struct error *err);
+
+/* Refuses a stream that is one of the files that the workload must not see, or must not change. */
+must_check int streams_guard(const struct strings *hidden, const struct strings *steering,
+			     struct error *err);
