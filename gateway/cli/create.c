@@ -81,14 +81,6 @@ static void set_environment(const struct task_options *options, const json_t *st
 	setenv(VMM_VARIABLE, text, 1);
 }
 
-static void describe_vmm(struct task_options *options, const struct strings *command)
-{
-	options->container = mem_check(json_pack("{so}", "pid", json_sprintf("%d", getpid())));
-	options->command = mem_check(json_array());
-	for (size_t i = 0; i < command->count; i++)
-		json_array_append_new(options->command, json_of_text(command->items[i]));
-}
-
 /* Returns only if it fails. */
 static int become_vmm(struct task_options *options, const struct strings *command,
 		      struct error *err)
@@ -97,7 +89,8 @@ static int become_vmm(struct task_options *options, const struct strings *comman
 	auto_json json_t *prepared = NULL, *started = NULL;
 	auto_close int tap = -1;
 
-	describe_vmm(options, command);
+	options->container = mem_check(json_pack("{so}", "pid", json_sprintf("%d", getpid())));
+	options->command = running_command_of(command);
 	prepared = spawn_prepare(&spawn, options, err);
 	started = prepared ? spawn_start_tap(&spawn, geteuid(), &tap, err) : NULL;
 	if (!started || bequeath(&spawn, &tap, err) < 0)

@@ -1,5 +1,6 @@
 #include "base/units.h"
 #include "gateway/cli/commands.h"
+#include "gateway/cli/running.h"
 #include "gateway/cli/task_options.h"
 #include "gateway/runtime/sandbox/sandbox.h"
 
@@ -78,9 +79,7 @@ static int load_options(struct run *run, struct sandbox_options *sandbox, struct
 	    load_limit(args, "pids", parse_count, &sandbox->pids, err) < 0)
 		return -1;
 	sandbox->time_limit_ms = time_limit(&run->options);
-	run->options.command = mem_check(json_array());
-	for (size_t i = 0; i < args->operands.count; i++)
-		json_array_append_new(run->options.command, json_of_text(args->operands.items[i]));
+	run->options.command = running_command_of(&args->operands);
 	return 0;
 }
 

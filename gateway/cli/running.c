@@ -5,6 +5,15 @@
 #include "base/text.h"
 #include "gateway/task/client.h"
 
+json_t *running_command_of(const struct strings *words)
+{
+	json_t *command = mem_check(json_array());
+
+	for (size_t i = 0; i < words->count; i++)
+		json_array_append_new(command, json_of_text(words->items[i]));
+	return command;
+}
+
 int running_announce(struct spawn *spawn, const json_t *started)
 {
 	struct error err;

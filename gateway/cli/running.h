@@ -5,6 +5,9 @@
 #include "gateway/cli/command.h"
 #include "gateway/task/spawn.h"
 
+/* A command line, as task_options has it. */
+must_check json_t *running_command_of(const struct strings *words);
+
 /*
  * Prints the object of a task that has started, and lets the task stay only if that worked: nobody
  * would stop a task of which nobody heard. Returns the exit status.

@@ -1,6 +1,7 @@
 #include "gateway/task/client.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 
@@ -13,6 +14,7 @@
 /* A task holds its name a moment before it listens. */
 #define STARTING_WAIT_MS 10000
 #define STARTING_RETRY_MS 2
+#define WAKE_AGAIN_MS 100
 
 /* A monitor may be suspended, as that of `run` is by Ctrl-Z. Only a question can be given up on. */
 static const struct timeval question_patience = { 10, 0 };
@@ -62,6 +64,13 @@ static void send_request(int fd, const json_t *request)
 	shutdown(fd, SHUT_WR);
 }
 
+/* On a terminal the monitor follows its workload into suspension, as often as that likes. */
+static void keep_awake(int monitor, int fd)
+{
+	while (poll(&(struct pollfd){ fd, POLLIN }, 1, WAKE_AGAIN_MS) == 0)
+		pidfd_send_signal(monitor, SIGCONT, NULL, 0);
+}
+
 static json_t *receive_reply(int fd, const char *name, struct error *err)
 {
 	auto_buffer struct buffer text = { 0 };
@@ -82,27 +91,29 @@ static json_t *receive_reply(int fd, const char *name, struct error *err)
 	return NULL;
 }
 
-static bool asks_for(const json_t *request, const char *one, const char *other)
+static bool asks_for(const json_t *request, const char *command)
 {
-	const char *command = json_get_text(request, "command");
+	const char *given = json_get_text(request, "command");
 
-	return command && (strcmp(command, one) == 0 || strcmp(command, other) == 0);
+	return given && strcmp(given, command) == 0;
 }
 
 json_t *client_ask(const char *name, const json_t *request, struct error *err)
 {
 	auto_close int fd = connect_to_task(name, err), monitor = -1;
-	bool awaits_end = asks_for(request, "stop", "wait");
+	bool awaits_end = asks_for(request, "stop") || asks_for(request, "wait");
 	auto_json json_t *reply = NULL;
 
 	if (fd < 0)
 		return NULL;
 	if (awaits_end)
 		monitor = watch_monitor(fd);
-	if (asks_for(request, "describe", "status"))
+	if (asks_for(request, "describe") || asks_for(request, "status"))
 		setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &question_patience,
 			   sizeof(question_patience));
 	send_request(fd, request);
+	if (asks_for(request, "stop"))
+		keep_awake(monitor, fd);
 	reply = receive_reply(fd, name, err);
 	if (!reply)
 		return NULL;
@@ -124,6 +135,14 @@ json_t *client_ask(const char *name, const json_t *request, struct error *err)
 json_t *client_command(const char *name, const char *command, struct error *err)
 {
 	auto_json json_t *request = mem_check(json_pack("{ss}", "command", command));
+
+	return client_ask(name, request, err);
+}
+
+json_t *client_stop_gone(const char *name, struct error *err)
+{
+	auto_json json_t *request =
+		mem_check(json_pack("{ss sb}", "command", "stop", "gone", true));
 
 	return client_ask(name, request, err);
 }

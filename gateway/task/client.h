@@ -9,9 +9,13 @@
  * from the gateway is untrusted. On failure, errno is ENOENT if there is no such task, ECANCELED if
  * the task refused the request or failed at it, and anything else if it could not be asked.
  *
- * After `stop` and `wait` the monitor has exited too, so nothing of the task is left.
+ * After `stop` and `wait` the monitor has exited too, so nothing of the task is left. `stop` wakes
+ * a monitor that is suspended.
  */
 must_check json_t *client_ask(const char *name, const json_t *request, struct error *err);
 
 /* The same, for a request that is only {"command": command}. */
 must_check json_t *client_command(const char *name, const char *command, struct error *err);
+
+/* Stops a task whose container has gone, which its `end` record then gives as the cause. */
+must_check json_t *client_stop_gone(const char *name, struct error *err);

@@ -25,40 +25,40 @@ static json_t *await_answer(struct spawn *spawn, int *passed, struct error *err)
 	return answer;
 }
 
-/* Through a child that exits at once, so that the caller never has a monitor to reap. */
-static int fork_monitor(struct task_options *options, const int ends[2])
+int spawn_detach(int *channel)
 {
+	int ends[2];
 	pid_t child;
 
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
 	fflush(NULL);
 	child = fork();
-	if (child == 0) {
-		close(ends[0]);
-		if (setsid() >= 0 && fork() == 0)
-			exit(spawn_monitor_main(options, ends[1]));
+	if (child == 0 && (setsid() < 0 || fork() != 0))
 		_exit(0);
-	}
-	if (child > 0)
-		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-	return child < 0 ? -1 : 0;
+	*channel = ends[child == 0];
+	cleanup_close(&ends[child != 0]);
+	if (child <= 0)
+		return child;
+	TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+	return 1;
 }
 
 json_t *spawn_prepare(struct spawn *spawn, struct task_options *options, struct error *err)
 {
 	auto_free char *place = places_task_folder(err);
-	int ends[2] = { -1, -1 }, result;
+	int side;
 
 	/* Nobody could find such a task to stop it. */
 	if (!place)
 		return NULL;
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
-	    fork_monitor(options, ends) < 0)
-		result = error_errno(err, "cannot start the task's monitor");
-	else
-		result = 0;
-	spawn->channel = ends[0];
-	cleanup_close(&ends[1]);
-	return result < 0 ? NULL : await_answer(spawn, NULL, err);
+	side = spawn_detach(&spawn->channel);
+	if (side == 0)
+		exit(spawn_monitor_main(options, spawn->channel));
+	if (side > 0)
+		return await_answer(spawn, NULL, err);
+	error_format_errno(err, "cannot start the task's monitor");
+	return NULL;
 }
 
 static json_t *order_start(struct spawn *spawn, const struct fence_link *link,
@@ -108,13 +108,4 @@ void spawn_cancel(struct spawn *spawn)
 	while (TEMP_FAILURE_RETRY(recv(spawn->channel, unread, sizeof(unread), 0)) > 0)
 		continue;
 	cleanup_close(&spawn->channel);
-}
-
-json_t *spawn_task(struct task_options *options, const struct fence_link *link, struct error *err)
-{
-	auto_spawn struct spawn spawn = SPAWN_NONE;
-	auto_json json_t *prepared = spawn_prepare(&spawn, options, err);
-	auto_json json_t *started = prepared ? spawn_start(&spawn, link, NULL, err) : NULL;
-
-	return started && spawn_commit(&spawn, err) == 0 ? take_pointer(&started) : NULL;
 }

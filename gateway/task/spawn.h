@@ -8,10 +8,11 @@
  *	task, task_id, log, pid, started, labels, container	as task_describe() has them
  *	env		an object: task_environment()
  *	resolv_conf	the path of a file that anyone may read, to mount in the sandbox
- *	ca_bundle	likewise task_trust_bundle(), only if the task has a CA; `env` names this
- *path java_cacerts	likewise, the same roots as a Java key store
- *	netns		a path under /proc; for FENCE_TAP the one with the tap; for FENCE_ATTACH,
- *absent userns		the same, only without root tap		for FENCE_TAP: tap_describe()
+ *	ca_bundle	likewise task_trust_bundle(), only if the task has a CA; `env` names it
+ *	java_cacerts	likewise, the same roots as a Java key store
+ *	netns		a path under /proc; for a tap, the one that holds it; not if attached
+ *	userns		a path under /proc, only without root
+ *	tap		for FENCE_TAP: tap_describe()
  *
  * If `container` has a "pid", in decimal, of a process in the attached namespace or of the VMM that
  * is passed the tap, that process is killed when the task's time runs out. If it has a "runtime"
@@ -21,14 +22,10 @@
 
 #include "gateway/task/task.h"
 
-/* Returns once the fence stands. On failure, nothing of the task is left but perhaps its log. */
-must_check json_t *spawn_task(struct task_options *options, const struct fence_link *link,
-			      struct error *err);
-
 /*
- * The same in steps, for a caller that needs `env` and the files before the namespace exists, or
- * that has more to do before the task may stay. Until spawn_commit(), the task ends when the caller
- * does, however that comes about.
+ * A task starts in steps, since a caller may need `env` and the files before the namespace exists,
+ * or have more to do before the task may stay. Until spawn_commit(), the task ends when the caller
+ * does, however that comes about, and nothing of it is left but perhaps its log.
  *
  *	auto_spawn struct spawn spawn = SPAWN_NONE;
  */
@@ -56,8 +53,8 @@ must_check json_t *spawn_start(struct spawn *spawn, const struct fence_link *lin
 
 /*
  * spawn_start() for a tap, which the user `owner` may open by name. Given `passed`, the caller gets
- * it instead, close-on-exec. That is meant for a VMM that inherits the channel too, uncommitted:
- * the task then ends with the VMM, as `container_gone`.
+ * it instead, close-on-exec. That is meant for a VMM that inherits the channel too: the task
+ * cannot be committed, and ends with the VMM, as `container_gone`.
  */
 must_check json_t *spawn_start_tap(struct spawn *spawn, uid_t owner, int *passed,
 				   struct error *err);
@@ -67,3 +64,10 @@ must_check int spawn_commit(struct spawn *spawn, struct error *err);
 
 /* Ends a task that was not committed, and waits until it is gone. Otherwise does nothing. */
 void spawn_cancel(struct spawn *spawn);
+
+/*
+ * As fork(), but the new process has a session of its own and is no child of the caller, which may
+ * become a program that reaps. Returns 0 there, 1 in the caller, or -1. Each gets its end of a
+ * stream socket, close-on-exec, in `channel`.
+ */
+must_check int spawn_detach(int *channel);

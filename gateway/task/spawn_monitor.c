@@ -7,10 +7,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "gateway/runtime/trust.h"
 #include "gateway/task/channel.h"
-#include "gateway/task/monitor.h"
+#include "gateway/task/spawn_answer.h"
 #include "gateway/task/tap.h"
 
 static const int ending_signals[] = { SIGTERM, SIGINT, SIGHUP };
@@ -23,7 +21,8 @@ struct detached {
 	int workload; /* a pidfd, if its process is known */
 	int tap; /* on its way to the caller */
 	uid_t tap_owner;
-	bool has_tap, passes_tap;
+	int kind; /* of the link */
+	bool passes_tap;
 	int *inherited;
 	size_t inherited_count;
 	struct event *verdict, *exited, *signals[ARRAY_SIZE(ending_signals)];
@@ -71,48 +70,6 @@ static int let_go_of_caller(struct detached *self, struct error *err)
 	return chdir("/") < 0 ? error_errno(err, "cannot leave the working folder") : 0;
 }
 
-/* Writes in place, since the file may be mounted already. Its path goes in the answer. */
-static int provide(struct detached *self, const char *key, const char *name, struct cursor content,
-		   struct error *err)
-{
-	auto_free char *path = mem_printf("%s/%s", task_folder(self->task), name);
-	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644);
-
-	if (fd < 0 || fchmod(fd, 0644) < 0 || file_write_all(fd, content) < 0)
-		return error_errno(err, "cannot write %s", path);
-	json_object_set_new(self->answer, key, json_of_text(path));
-	return 0;
-}
-
-static int provide_roots(struct detached *self, struct error *err)
-{
-	struct cursor bundle = task_trust_bundle(self->task);
-	auto_buffer struct buffer store = { 0 };
-
-	if (!self->task->plan.inspectable_count)
-		return 0;
-	if (bundle.size)
-		trust_add_java_store(&store, bundle);
-	if (provide(self, "ca_bundle", "ca-bundle.pem", bundle, err) < 0)
-		return -1;
-	return provide(self, "java_cacerts", "cacerts", buffer_view(&store), err);
-}
-
-static json_t *describe_environment(const struct detached *self)
-{
-	auto_with(strings_free) struct strings variables = { 0 };
-	json_t *env = mem_check(json_object());
-
-	task_environment(self->task, json_get_text(self->answer, "ca_bundle"), &variables);
-	for (size_t i = 0; i < variables.count; i++) {
-		char *value = variables.items[i];
-		const char *name = strsep(&value, "=");
-
-		json_object_set_new(env, name, json_of_text(value));
-	}
-	return env;
-}
-
 static int send_answer(struct detached *self, struct error *err)
 {
 	auto_free char *text = mem_check(json_dumps(self->answer, JSON_COMPACT));
@@ -130,11 +87,8 @@ static int prepare(struct detached *self, struct error *err)
 	if (note_inherited(self, err) < 0 || !(self->task = task_open(self->options, err)))
 		return -1;
 	self->answer = task_describe(self->task);
-	if (provide(self, "resolv_conf", "resolv.conf", cursor_of_text(TASK_RESOLV_CONF), err) <
-		    0 ||
-	    provide_roots(self, err) < 0)
+	if (spawn_answer_add_supplies(self->answer, self->task, err) < 0)
 		return -1;
-	json_object_set_new(self->answer, "env", describe_environment(self));
 	return send_answer(self, err);
 }
 
@@ -146,30 +100,6 @@ static void add_container(struct detached *self, json_t *container)
 		self->options->container = mem_check(json_object());
 	json_object_update(self->options->container, container);
 	json_object_set(self->answer, "container", self->options->container);
-}
-
-printf_like(3, 4) static void add_proc_path(struct detached *self, const char *key,
-					    const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	json_object_set_new(self->answer, key, json_vsprintf(format, arguments));
-	va_end(arguments);
-}
-
-static void describe_fence(struct detached *self, const struct fence_link *link)
-{
-	const struct fence *fence = task_fence(self->task);
-
-	if (link->kind == FENCE_NEW)
-		add_proc_path(self, "netns", "/proc/%d/fd/%d", getpid(), fence_sandbox_fd(fence));
-	if (link->kind == FENCE_TAP) {
-		add_proc_path(self, "netns", "/proc/%d/ns/net", getpid());
-		json_object_set_new(self->answer, "tap", tap_describe());
-	}
-	if (fence_in_user_namespace(fence))
-		add_proc_path(self, "userns", "/proc/%d/ns/user", getpid());
 }
 
 /*
@@ -205,16 +135,13 @@ static int start(struct detached *self, struct error *err)
 				    json_get_text(order, "interface") };
 	add_container(self, json_object_get(order, "container"));
 	self->tap_owner = (uid_t)json_get_integer(order, "tap_owner");
-	self->has_tap = link.kind == FENCE_TAP;
+	self->kind = link.kind;
 	self->passes_tap = json_is_true(json_object_get(order, "pass_tap"));
 	if (netns >= 0 || self->passes_tap)
 		self->workload = find_workload(self->options->container, netns);
 	/* The log is about to begin, so these must wait for the event loop. */
 	sigprocmask(SIG_BLOCK, &self->ending, NULL);
-	if (task_start(self->task, &link, err) < 0)
-		return -1;
-	describe_fence(self, &link);
-	return 0;
+	return task_start(self->task, &link, err);
 }
 
 static void on_signal(evutil_socket_t number, short what, void *context)
@@ -228,7 +155,7 @@ static void on_verdict(evutil_socket_t fd, short what, void *context)
 	struct detached *self = context;
 	char byte;
 
-	if (recv(fd, &byte, 1, MSG_DONTWAIT) == 1)
+	if (recv(fd, &byte, 1, MSG_DONTWAIT) == 1 && !self->passes_tap)
 		cleanup_close(&self->channel);
 	else
 		task_stop(self->task, self->passes_tap ? TASK_CONTAINER_GONE : TASK_STOPPED);
@@ -269,10 +196,11 @@ static void remove_events(struct detached *self)
 
 static int hand_over(struct detached *self, struct error *err)
 {
-	if (self->has_tap && tap_release(task_fence(self->task), self->tap_owner,
-					 self->passes_tap ? &self->tap : NULL, err) < 0)
+	if (self->kind == FENCE_TAP && tap_release(task_fence(self->task), self->tap_owner,
+						   self->passes_tap ? &self->tap : NULL, err) < 0)
 		return -1;
-	if (provide_roots(self, err) < 0 || let_go_of_caller(self, err) < 0)
+	if (spawn_answer_add_fence(self->answer, self->task, self->kind, err) < 0 ||
+	    let_go_of_caller(self, err) < 0)
 		return -1;
 	return send_answer(self, err);
 }

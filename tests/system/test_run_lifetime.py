@@ -145,6 +145,16 @@ def test_a_job_that_suspends_itself_still_times_out(outgate, terminal):
     shell.wait()
 
 
+def test_a_job_that_suspends_itself_can_be_stopped(outgate, terminal):
+    shell = start_shell(outgate, terminal)
+    outgate.write("stubborn", "trap '' TERM; while :; do kill -STOP $$; done\n")
+    terminal.type(f"outgate run --log {outgate.logs} --task job -- sh stubborn\n")
+    terminal.expect("Stopped")
+    assert '"cause":"stopped"' in outgate("stop", "job", "--json").ok()
+    terminal.type("exit\nexit\n")
+    shell.wait()
+
+
 def test_a_command_that_handles_ctrl_z_goes_on(outgate, terminal):
     shell = start_shell(outgate, terminal)
     outgate.write("handler", "trap 'echo handled; exit 7' TSTP; echo ready; read line\n")

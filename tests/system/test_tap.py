@@ -101,6 +101,12 @@ def test_a_lifetime_kills_the_vmm(outgate):
     assert conformance.ended(vmm.log_path)[-1]["cause"] == "lifetime"
 
 
+def test_a_vmm_cannot_make_its_task_outlive_it(outgate):
+    path = outgate.logs / "vmm.jsonl"
+    outgate("create", "--tap", "--log", path, "--", "bash", "-c", "printf x >&100").ok()
+    assert conformance.ended(path)[-1]["cause"] == "container_gone"
+
+
 def test_a_vmm_that_cannot_run_leaves_no_task(outgate):
     result = outgate("create", "--tap", "--", "absent")
     assert result.returncode == 2 and "cannot run absent" in result.stderr

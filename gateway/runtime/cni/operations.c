@@ -113,8 +113,7 @@ static enum cni_code find_own(const struct cni_request *request, struct error *e
 
 static enum cni_code stop(const char *name, struct error *err)
 {
-	auto_json json_t *order = mem_check(json_pack("{ss sb}", "command", "stop", "gone", true));
-	auto_json json_t *reply = client_ask(name, order, err);
+	auto_json json_t *reply = client_stop_gone(name, err);
 
 	return reply || task_is_gone() ? CNI_OK : CNI_TASK_FAILED;
 }
