@@ -152,7 +152,8 @@ class Lab:
         (source / "README").write_text(f"{name}\n")
         subprocess.run(["sh", "-ec", 'git init -qb main; git add .; git commit -qm "Add a README"; '
                         'git clone -q --bare . "$0"', path], cwd=source, check=True)
-        subprocess.run(["chown", "-R", str(pwd.getpwnam("git").pw_uid), path.parent], check=True)
+        subprocess.run(["chown", "-R", str(pwd.getpwnam("git").pw_uid), net.REPOSITORIES],
+                       check=True)
         self.undo.callback(shutil.rmtree, path)
         return path
 

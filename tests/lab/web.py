@@ -31,6 +31,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         record.note("http", self.connection.getsockname(), source_port=self.client_address[1],
                     **self.summary)
         route, _, self.rest = self.url.path[1:].partition("/")
+        if route != "git" and ".git/" in self.rest:  # OWNER/NAME.git, as on a code host
+            self.rest = self.url.path[1:]
+            return self.route_git(private=True)
         getattr(self, "route_" + route, self.greet)()
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = dispatch
@@ -127,9 +130,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
             payload = bytes(byte ^ head[2 + n % 4] for n, byte in enumerate(masked))
             self.wfile.write(bytes([head[0], len(payload)]) + payload)
 
-    def route_git(self):
+    def route_git(self, private=False):
         request = b"".join(self.body())
-        if self.rest.startswith("private") and "Authorization" not in self.headers:
+        if (private or self.rest.startswith("private")) and "Authorization" not in self.headers:
             return self.reply("", 401, {"WWW-Authenticate": 'Basic realm="lab"'})
         cgi = {"GIT_PROJECT_ROOT": net.REPOSITORIES, "GIT_HTTP_EXPORT_ALL": "1",
                "PATH_INFO": "/" + self.rest, "QUERY_STRING": self.url.query,
