@@ -229,6 +229,12 @@ static void mark_named(const struct http_head *head, struct cursor options, bool
 						(const char *)option.data, option.size) == 0;
 }
 
+/* RFC 7540 3.2.1: an upgrade to h2c, which is passed on, is invalid without it. */
+static bool is_h2c_settings(const struct http_field *field)
+{
+	return cursor_is_nocase(field->name, "HTTP2-Settings");
+}
+
 /* RFC 9110 7.6.1. Connection cannot remove a field that has a role: the head was judged with it. */
 static void mark_hop_by_hop(const struct http_head *head, bool *dropped)
 {
@@ -243,6 +249,8 @@ static void mark_hop_by_hop(const struct http_head *head, bool *dropped)
 			dropped[i] = role == HTTP_CONNECTION;
 		else if (is_for_proxy(name) || cursor_is_nocase(name, "Keep-Alive"))
 			dropped[i] = true;
+		if (is_h2c_settings(&head->fields[i]))
+			dropped[i] = false;
 	}
 }
 
@@ -265,10 +273,14 @@ static void write_origin_form(struct buffer *out, const struct http_request *req
 static void write_connection(struct buffer *out, const struct http_request *request)
 {
 	struct http_controls controls;
+	bool settings = false;
 
 	http_read_controls(&request->head, &controls);
+	for (size_t i = 0; i < request->head.field_count; i++)
+		settings |= is_h2c_settings(&request->head.fields[i]);
 	if (request->upgrade && controls.upgrade)
-		buffer_printf(out, "Connection: Upgrade%s\r\n", controls.close ? ", close" : "");
+		buffer_printf(out, "Connection: Upgrade%s%s\r\n",
+			      settings ? ", HTTP2-Settings" : "", controls.close ? ", close" : "");
 	else if (controls.close)
 		buffer_add_text(out, "Connection: close\r\n");
 }

@@ -121,3 +121,11 @@ def test_an_urgent_byte_cuts_nothing_off(outgate):
     connection.send(bytes(1000)).socket.shutdown(socket.SHUT_WR)
     os.kill(box.task.gateway_pid, signal.SIGCONT)
     assert connection.rest().split()[0] == b"21000"
+
+
+def test_an_offer_of_h2c_stays_whole_in_a_proxy_request(lab, outgate):
+    offer = ("Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAEAAEAA")
+    box = outgate.sandbox("--allow", "ok.test")
+    assert box.proxy().send(request("http://ok.test/", "ok.test", *offer)).response().status == 200
+    got = {f"{name}: {value}".lower() for name, value in lab.seen("http")[0]["headers"].items()}
+    assert got >= {line.lower() for line in offer}
