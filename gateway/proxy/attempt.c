@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "policy/remedy.h"
+
 #define RAW_MAX 256
 
 void attempt_allow(struct proxy *proxy, const struct record *facts, const struct verdict *verdict)
@@ -20,7 +22,7 @@ void attempt_deny(struct proxy *proxy, const struct record *facts, const struct 
 		  const struct destination *to, const struct judged_request *request)
 {
 	auto_record struct record record = { facts->event, facts->flow };
-	auto_buffer struct buffer cure = { 0 };
+	auto_with(remedy_free) struct remedy remedy = { 0 };
 	struct tally_denied *entry;
 
 	record_text(&record, "verdict", "deny");
@@ -32,9 +34,9 @@ void attempt_deny(struct proxy *proxy, const struct record *facts, const struct 
 	fold_denial(proxy->folder, &record, denial->reason);
 
 	entry = tally_deny(&proxy->tally, attempt_target(to).text, denial->reason, 1);
-	if (entry && to && judge_suggest_rule(denial->reason, to, request, &cure) &&
-	    cure.size < 512)
-		entry->cure = mem_strdup(buffer_text(&cure));
+	if (entry && to && remedy_find(&remedy, proxy->judge.policy, denial->reason, to, request) &&
+	    !remedy.conflicts && remedy.rule.size < 512)
+		entry->cure = mem_strdup(buffer_text(&remedy.rule));
 }
 
 void attempt_add_raw(struct record *record, struct cursor raw)
@@ -44,13 +46,7 @@ void attempt_add_raw(struct record *record, struct cursor raw)
 
 struct destination_text attempt_target(const struct destination *to)
 {
-	struct destination_text out = { "(unnamed)" };
-
 	if (!to || (!to->name.size && !to->address.family))
-		return out;
-	if (to->port)
-		return destination_format(to);
-	snprintf(out.text, sizeof(out.text), "%s",
-		 to->name.size ? to->name.text : ip_format(&to->address).text);
-	return out;
+		return (struct destination_text){ "(unnamed)" };
+	return destination_format(to);
 }

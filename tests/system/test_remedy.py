@@ -30,3 +30,10 @@ def test_the_403_and_explain(outgate, rule, missing, caveat):
     assert box.get("absolute", "private.test").text.endswith(
         f"allow {answer['missing']}\n" + (answer["caveat"] + "\n" if caveat else ""))
     box.finish()
+
+
+def test_the_closing_line_offers_no_rule_that_would_conflict(outgate):
+    for rule, advice in [("private.test", "adding private to its rule"),
+                         ("*", "--allow 'private.test:80 private'")]:
+        assert f"; {advice} would allow it" in outgate.sh("curl -s private.test", "--allow",
+                                                          rule).stderr
