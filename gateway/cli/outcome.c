@@ -33,8 +33,8 @@ static void print_denied(const json_t *entry)
 
 	if (json_get_integer(entry, "count") > 1)
 		buffer_printf(&more, " (%lld times)", json_get_integer(entry, "count"));
-	if (json_get_text(entry, "cure"))
-		buffer_printf(&more, "; --allow '%s' would allow it", text_of(entry, "cure"));
+	if (json_get_text(entry, "missing"))
+		buffer_printf(&more, "; --allow '%s' would allow it", text_of(entry, "missing"));
 	else if (strcmp(text_of(entry, "reason"), "private_address") == 0)
 		buffer_add_text(&more, "; adding private to its rule would allow it");
 	cli_message("denied %s: %s%s", text_of(entry, "target"), text_of(entry, "reason"),

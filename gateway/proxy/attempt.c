@@ -36,7 +36,7 @@ void attempt_deny(struct proxy *proxy, const struct record *facts, const struct 
 	entry = tally_deny(&proxy->tally, attempt_target(to).text, denial->reason, 1);
 	if (entry && to && remedy_find(&remedy, proxy->judge.policy, denial->reason, to, request) &&
 	    !remedy.conflicts && remedy.rule.size < 512)
-		entry->cure = mem_strdup(buffer_text(&remedy.rule));
+		entry->missing = mem_strdup(buffer_text(&remedy.rule));
 }
 
 void attempt_add_raw(struct record *record, struct cursor raw)

@@ -72,7 +72,7 @@ void tally_describe_lists(const struct tally *tally, struct record *record)
 
 		record_text(&item, "target", tally->refused[i].target);
 		record_text(&item, "reason", reason_name(tally->refused[i].reason));
-		record_text(&item, "cure", tally->refused[i].cure);
+		record_text(&item, "missing", tally->refused[i].missing);
 		record_number(&item, "count", tally->refused[i].count);
 		record_item_object(record, &item);
 	}

@@ -16,7 +16,7 @@ struct tally_reached {
 
 struct tally_denied {
 	char *target;
-	char *cure; /* the rule that would allow it, or NULL */
+	char *missing; /* the rule that would allow it, or NULL */
 	enum reason reason;
 	uint64_t count;
 };
@@ -34,7 +34,7 @@ struct tally {
 void tally_reach(struct tally *tally, const char *target, uint64_t sent, uint64_t received,
 		 const char *error);
 
-/* Returns the entry if it is a new one, for the caller to give it a cure. */
+/* Returns the entry if it is a new one, for the caller to say what is missing. */
 struct tally_denied *tally_deny(struct tally *tally, const char *target, enum reason reason,
 				uint64_t count);
 
