@@ -93,8 +93,7 @@ def test_an_unreadable_resolver_file(lab, outgate):
     ("example.com\n", {}),
     ("allow\n", {"ceiling": "failed", "run": "skipped"})])
 def test_the_machines_ceiling(lab, outgate, text, expected):
-    os.makedirs("/etc/outgate", exist_ok=True)
-    lab.etc("outgate/ceiling.policy", text)
+    lab.etc("outgate", link=outgate.write("etc/ceiling.policy", text).parent)
     assert statuses(examine(outgate)) == expected
 
 
