@@ -52,6 +52,9 @@ def check_summary(outgate, path, *more_findings):
     summary = ask(outgate, "log", "summary", path)
     assert {finding["kind"] for finding in summary["findings"]} == {
         "upload_after_denial", "port_scan", "gap", *more_findings}
+    assert "a gap whose cause is" in json.dumps(summary["findings"])
+    buckets = ask(outgate, "log", "report", path)["timeline"]["buckets"]
+    assert sum(sent for _, _, sent in buckets) == summary["totals"]["sent"]
     assert summary["totals"]["denied"] + summary["totals"]["undescribed"] == FLOOD + 1
     assert summary["destinations"][0].items() >= {"destination": "v4.test", "sent": UPLOAD}.items()
 

@@ -68,6 +68,20 @@ def check_hostile_text(outgate, browser):
     assert not re.search("[\x1b\x9b\u202e]", browser.texts("main")[0])
 
 
+def check_pins(outgate, browser):
+    """Findings that crowd the last moment stay apart, and inside the picture."""
+    task = Task("late")
+    for _ in range(60):
+        task.flow()
+    outgate.write("late.jsonl", bytes(task.deny(reason="metadata").flow(sent=20_000_000)))
+    open_report(outgate, browser, "late.jsonl")
+    edges = browser.evaluate("['#timeline circle', '#timeline']"
+                             ".flatMap(selector => [...document.querySelectorAll(selector)])"
+                             ".map(element => element.getBoundingClientRect().right)")
+    assert len(edges) == 5 and all(a + 5 < b for a, b in zip(edges[:3], edges[1:4]))
+    assert edges[3] <= edges[4]
+
+
 def check_flood(outgate, browser):
     """It is counted in full, but pushes no rare record out."""
     flood = Task("flood", step=0.01)
@@ -92,6 +106,7 @@ def test_the_page(outgate):
     check_filtering(browser)
     check_integrity(outgate, browser)
     check_hostile_text(outgate, browser)
+    check_pins(outgate, browser)
     check_flood(outgate, browser)
     browser.close()
 

@@ -184,14 +184,14 @@ function drawAxes(attempts, bytes, slot) {
   });
 }
 
-// The first findings, by their numbers. Pins that would overlap move to the right.
+// The first findings, by their numbers. Pins that would overlap move right, as far as they fit.
 function drawPins(slot) {
   const { start, width } = data.timeline;
   const pins = data.findings.slice(0, 9).map((finding, index) => ({ finding, index,
     x: LEFT + (Math.floor((Date.parse(finding.time) - start) / width) + 0.5) * slot }));
   let free = 0;
-  for (const { finding, index, x } of pins.sort((a, b) => a.x - b.x)) {
-    const at = Math.max(x, free);
+  for (const [place, { finding, index, x }] of pins.sort((a, b) => a.x - b.x).entries()) {
+    const at = Math.min(Math.max(x, free), RIGHT - 10 - 20 * (pins.length - 1 - place));
     free = at + 20;
     shape("line", { class: "pin", x1: x, x2: x, y1: 20, y2: SENT_FLOOR });
     shape("circle", { cx: at, cy: 11, r: 10 }, undefined, finding.title);
@@ -218,7 +218,7 @@ function drawTimeline() {
     bar("deny", FLOOR - below, scale(denied, attempts, FLOOR - TOP));
     bar("sent", SENT_FLOOR, scale(sent, bytes, SENT_FLOOR - SENT_TOP));
   });
-  fill(byId("timeline-note"), `Each bar is ${duration(width)}. Bytes count when their flow ends.` +
+  fill(byId("timeline-note"), `Each bar is ${duration(width)}. Bytes count when a flow or log ends.` +
     (totals.findings ? " Numbers mark findings." : ""));
 }
 

@@ -77,10 +77,8 @@ void report_entry(void *context, const struct entry *entry)
 	verify_entry(&report->verifier, entry);
 	if (entry->event == ENTRY_START || entry->event == ENTRY_POLICY)
 		note_policy(report, entry);
-	if (!summary_add(&report->summary, entry))
-		return;
-	timeline_add(&report->timeline, entry);
-	sample_add(&report->sample, entry);
+	if (summary_add(&report->summary, entry))
+		sample_add(&report->sample, entry);
 }
 
 static void list_policy(json_t *list, struct report_policy *policy, const char *task)
@@ -142,13 +140,14 @@ json_t *report_json(struct report *report, const struct log_tally *tally)
 	for (size_t i = 0; i < report->filters.count; i++)
 		json_array_append_new(filters, json_of_text(report->filters.items[i]));
 	json_object_update_new(
-		data, mem_check(json_pack(
-			      "{ss ss so so so so sI so sI}", "version", OUTGATE_VERSION,
-			      "generated", moment_format(moment_now()).text, "filters", filters,
-			      "verification", verification_json(&report->verifier, tally),
-			      "timeline", timeline_json(&report->timeline), "policies", policies,
-			      "policy_count", policy_count, "rows", sample_json(&report->sample),
-			      "row_count", (json_int_t)report->sample.seen)));
+		data,
+		mem_check(json_pack(
+			"{ss ss so so so so sI so sI}", "version", OUTGATE_VERSION, "generated",
+			moment_format(moment_now()).text, "filters", filters, "verification",
+			verification_json(&report->verifier, tally), "timeline",
+			timeline_json(&report->summary.timeline), "policies", policies,
+			"policy_count", policy_count, "rows", sample_json(&report->sample),
+			"row_count", (json_int_t)report->sample.seen)));
 	return data;
 }
 

@@ -4,13 +4,11 @@
 #include "gateway/log/read/verify.h"
 #include "gateway/log/report/sample.h"
 #include "gateway/log/report/summary.h"
-#include "gateway/log/report/timeline.h"
 
 /* Set up the summary and the verifier as their headers say, and zero the rest. */
 struct report {
 	struct verifier verifier; /* first, so that a report is a context for its callbacks too */
 	struct summary summary;
-	struct timeline timeline;
 	struct sample sample;
 	struct map policies, uses;
 	struct strings filters; /* as they were typed */

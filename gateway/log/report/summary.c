@@ -75,6 +75,7 @@ static void count_everywhere(struct summary *summary, struct summary_task *task,
 	const char *host = describe_host(entry);
 	struct summary_destination *destination;
 
+	timeline_add(&summary->timeline, entry);
 	count(&summary->totals, entry);
 	count(&task->counts, entry);
 	if (entry->denied && entry->text[FIELD_REASON])

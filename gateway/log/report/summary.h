@@ -4,6 +4,7 @@
 #include "gateway/log/read/filter.h"
 #include "gateway/log/read/read.h"
 #include "gateway/log/report/findings.h"
+#include "gateway/log/report/timeline.h"
 
 #define SUMMARY_PORTS_MAX 8
 /* Of a table for people, unless they ask for all. */
@@ -52,6 +53,7 @@ struct summary_reason {
 /* Set `filter` and findings.large_upload, and zero the rest. */
 struct summary {
 	struct filter *filter;
+	struct timeline timeline;
 	struct summary_counts totals;
 	struct map tasks, destinations, reasons, files;
 	struct findings findings;
