@@ -52,16 +52,6 @@ static int load_limit(const struct args *args, const char *name,
 	return 0;
 }
 
-/* The earlier of the timeout and the policy's lifetime, or 0. */
-static uint64_t time_limit(const struct task_options *options)
-{
-	uint64_t lifetime = judge_limit(&options->judge, LIMIT_LIFETIME);
-
-	if (lifetime == JUDGE_NO_LIMIT || (options->timeout_ms && options->timeout_ms < lifetime))
-		return options->timeout_ms;
-	return lifetime;
-}
-
 static int load_options(struct run *run, struct sandbox_options *sandbox, struct error *err)
 {
 	const struct args *args = run->args;
@@ -78,7 +68,6 @@ static int load_options(struct run *run, struct sandbox_options *sandbox, struct
 	    load_limit(args, "memory", units_parse_size, &sandbox->memory, err) < 0 ||
 	    load_limit(args, "pids", parse_count, &sandbox->pids, err) < 0)
 		return -1;
-	sandbox->time_limit_ms = time_limit(&run->options);
 	run->options.command = running_command_of(&args->operands);
 	return 0;
 }

@@ -145,6 +145,15 @@ def test_a_job_that_suspends_itself_still_times_out(outgate, terminal):
     shell.wait()
 
 
+def test_a_lifetime_from_a_reload_ends_a_job_that_suspends_itself(outgate, terminal):
+    shell = start_shell(outgate, terminal)
+    outgate.write("stubborn", "echo ready; read line; kill -STOP $$\n")
+    terminal.type(f"outgate run --log {outgate.logs} --task job -- sh stubborn\n").expect("ready")
+    outgate("reload", "job", "--policy", outgate.write("short", "limit lifetime 2s\n")).ok()
+    terminal.type("\n").expect("lifetime ran out").type("exit\nexit\n")
+    shell.wait()
+
+
 def test_a_job_that_suspends_itself_can_be_stopped(outgate, terminal):
     shell = start_shell(outgate, terminal)
     outgate.write("stubborn", "trap '' TERM; while :; do kill -STOP $$; done\n")

@@ -12,6 +12,7 @@
 #include "gateway/runtime/sandbox/streams.h"
 #include "gateway/runtime/sandbox/stub.h"
 #include "gateway/runtime/sandbox/supplies.h"
+#include "gateway/task/deadline.h"
 
 #define GRACE_MS 2000
 
@@ -26,7 +27,6 @@ struct sandbox {
 	struct launch launch;
 	struct strings given_environment;
 	struct strings absent; /* see guard_git() */
-	uint64_t time_limit_ms;
 	struct task *task;
 	struct event *watches[WATCH_COUNT];
 	pid_t child; /* bubblewrap; 0 unless it is there to be reaped */
@@ -78,7 +78,6 @@ struct sandbox *sandbox_new(const struct sandbox_options *options, struct error 
 
 	*sandbox = (struct sandbox){
 		.launch = { .command = options->command, .pids = options->pids, .bubblewrap = -1 },
-		.time_limit_ms = options->time_limit_ms,
 		.child_fd = -1,
 		.command_fd = -1,
 		.channel = -1,
@@ -150,6 +149,8 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 	struct sandbox *sandbox = context;
 
 	(void)fd, (void)what;
+	/* The news may stop us, and a reload may have moved the deadline. */
+	signals_limit_stops(&sandbox->launch.signals, deadline_left_ms(sandbox->task));
 	if (read_channel(sandbox) == 0)
 		event_del(sandbox->watches[WATCH_CHANNEL]);
 	signals_pass_on(&sandbox->launch.signals, sandbox->command_fd, sandbox->child);
@@ -197,8 +198,9 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	task_environment(task, SUPPLIES_BUNDLE, &launch->environment);
 	for (size_t i = 0; i < sandbox->given_environment.count; i++)
 		strings_add(&launch->environment, sandbox->given_environment.items[i]);
-	if (signals_catch(&launch->signals, sandbox->time_limit_ms, err) < 0)
+	if (signals_catch(&launch->signals, err) < 0)
 		return -1;
+	signals_limit_stops(&launch->signals, deadline_left_ms(task));
 	child = launch_start(launch, &sandbox->channel, err);
 	if (child < 0)
 		return -1;

@@ -21,7 +21,6 @@ struct sandbox_options {
 	const struct strings *readable, *writable, *environment;
 	const struct strings *secrets;
 	uint64_t memory, pids; /* 0 for no limit */
-	uint64_t time_limit_ms; /* when the task will end it; 0 for never */
 };
 
 struct sandbox_result {

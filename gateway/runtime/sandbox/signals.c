@@ -29,22 +29,22 @@ void signals_init(struct signals *signals)
 }
 
 /* A stopped monitor could not end a workload that ignores the stop, so the kernel wakes it. */
-static int wake_after(struct signals *signals, uint64_t limit_ms)
+void signals_limit_stops(struct signals *signals, int64_t left_ms)
 {
-	struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
+	/* A time of zero disarms the timer. */
+	int64_t wait_ms = left_ms < 0 ? 0 : left_ms + 1;
 	struct itimerspec when = {
-		.it_value = { (time_t)(limit_ms / 1000), (long)(limit_ms % 1000) * 1000000 },
+		.it_value = { (time_t)(wait_ms / 1000), (long)(wait_ms % 1000) * 1000000 },
 		.it_interval = { 0, WAKE_AGAIN_NS },
 	};
 
-	if (timer_create(CLOCK_MONOTONIC, &wake, &signals->waker) < 0)
-		return -1;
-	signals->deadline_ms = units_now_ms() + limit_ms;
-	return timer_settime(signals->waker, 0, &when, NULL);
+	signals->deadline_ms = left_ms < 0 ? 0 : units_now_ms() + (uint64_t)left_ms;
+	timer_settime(signals->waker, 0, &when, NULL);
 }
 
-int signals_catch(struct signals *signals, uint64_t limit_ms, struct error *err)
+int signals_catch(struct signals *signals, struct error *err)
 {
+	struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
 	sigset_t caught;
 
 	signals->terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -54,7 +54,8 @@ int signals_catch(struct signals *signals, uint64_t limit_ms, struct error *err)
 		sigaddset(&caught, passed_on[i]);
 	sigprocmask(SIG_BLOCK, &caught, NULL);
 	signals->fd = signalfd(-1, &caught, SFD_NONBLOCK | SFD_CLOEXEC);
-	if (signals->fd < 0 || (limit_ms && wake_after(signals, limit_ms) < 0))
+	signals->has_waker = timer_create(CLOCK_MONOTONIC, &wake, &signals->waker) == 0;
+	if (signals->fd < 0 || !signals->has_waker)
 		return error_errno(err, "cannot watch for signals");
 	return 0;
 }
@@ -180,7 +181,7 @@ void signals_reclaim_terminal(const struct signals *signals)
 /* The signals stay blocked: one that comes now has no command left to go to. */
 void signals_free(struct signals *signals)
 {
-	if (signals->deadline_ms)
+	if (signals->has_waker)
 		timer_delete(signals->waker);
 	cleanup_close(&signals->fd);
 	cleanup_close(&signals->terminal);

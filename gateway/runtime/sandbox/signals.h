@@ -3,8 +3,8 @@
  *
  * On a terminal, the command stays in the caller's process group, so the terminal signals it
  * directly, and we pass on only what a process sent to us. The caller's shell watches us, so we
- * stop when the command does. Without one, it has a group of its own,
- * which keeps its kill(0, ...) in the sandbox, and we pass on everything.
+ * stop when the command does. Without one, it has a group of its own, which keeps its kill(0, ...)
+ * in the sandbox, and we pass on everything.
  */
 #pragma once
 
@@ -24,13 +24,17 @@ struct signals {
 	sigset_t early; /* came before there was a command */
 	uint64_t deadline_ms; /* on units_now_ms(); 0 for none */
 	timer_t waker;
+	bool has_waker;
 };
 
 /* Notes how the caller left things. Call it before the task starts, and signals_free() after. */
 void signals_init(struct signals *signals);
 
-/* From now on signals wait in signals->fd. No stop outlasts `limit_ms`, unless that is 0. */
-must_check int signals_catch(struct signals *signals, uint64_t limit_ms, struct error *err);
+/* From now on signals wait in signals->fd. */
+must_check int signals_catch(struct signals *signals, struct error *err);
+
+/* No stop of ours outlasts `left_ms` from now, unless that is negative. */
+void signals_limit_stops(struct signals *signals, int64_t left_ms);
 
 /* In the child: as the caller left things. */
 void signals_restore(const struct signals *signals);
