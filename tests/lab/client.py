@@ -112,6 +112,9 @@ class Lab:
     def etc(self, name, text=None, link=None):
         """Replaces /etc/NAME by a file with this text, or by a symbolic link."""
         path = Path("/etc", name)
+        if not path.parent.exists():
+            path.parent.mkdir(0o755)
+            self.undo.callback(path.parent.rmdir)
         if os.path.lexists(path):
             saved = tempfile.mkdtemp(dir="/etc/lab")
             path.rename(f"{saved}/file")

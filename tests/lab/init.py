@@ -22,13 +22,17 @@ PATH = f"{net.STATE}/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/sbin:/usr/loca
 INHERITED = ("TERM", "LANG", "LC_", "COLUMNS", "NO_COLOR", "PYTEST_", "OUTGATE_", "LAB_",
              "ASAN_", "UBSAN_", "LSAN_", "GCOV_")
 
+# A new link loses its first solicitation, and a packet held for the retry would arrive a second
+# late. So the neighbours are permanent.
+HOST_MAC, ROUTER_MAC = "02:6c:61:62:00:01", "02:6c:61:62:00:02"
 HOST_SETUP = f"""
 link set lo up
-link add uplink type veth peer name downlink netns {net.INTERNET}
+link add uplink address {HOST_MAC} type veth peer downlink address {ROUTER_MAC} netns {net.INTERNET}
 link set uplink addrgenmode none
 address add {net.HOST4}/30 dev uplink
 address add {net.HOST6}/64 dev uplink nodad
 link set uplink up
+neighbour add {net.ROUTER6} lladdr {ROUTER_MAC} dev uplink nud permanent
 route add default via {net.ROUTER4}
 route add default via {net.ROUTER6}
 """
@@ -38,6 +42,7 @@ link set downlink addrgenmode none
 address add {net.ROUTER4}/30 dev downlink
 address add {net.ROUTER6}/64 dev downlink nodad
 link set downlink up
+neighbour add {net.HOST6} lladdr {HOST_MAC} dev downlink nud permanent
 route add local {net.SPARE} dev lo
 """ + "".join(f"address add {address} dev lo{' nodad' * (':' in address)}\n"
               for address in net.MOCKED)

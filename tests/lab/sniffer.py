@@ -9,6 +9,8 @@ from . import record
 ETH_P_ALL, ETH_P_IP, ETH_P_IPV6, SO_ATTACH_FILTER = 3, 0x800, 0x86dd, 26
 PROTOCOLS = {1: "icmp", 6: "tcp", 17: "udp", 58: "icmpv6"}
 NEIGHBOUR_DISCOVERY = range(133, 138)
+# By protocol: the type and code, and where the quoted packet's source port lies.
+PORT_UNREACHABLE = {1: (b"\3\3", 28), 58: (b"\1\4", 48)}
 
 # Classic BPF, as (code, jump if true, jump if false, constant). It keeps bulk data out of Python.
 FILTER = [
@@ -39,6 +41,12 @@ class Sniffer:
                 note(packet, ethertype)
 
 
+def is_about_a_late_answer(number, payload):
+    """The host's kernel tells a slow resolver that the asker has gone, often in a later test."""
+    start, quoted_port = PORT_UNREACHABLE.get(number, (None, 0))
+    return payload[:2] == start and payload[quoted_port:quoted_port + 2] == b"\0\x35"
+
+
 def note(packet, ethertype):
     if ethertype == ETH_P_IP:
         address = socket.inet_ntop(socket.AF_INET, packet[16:20])
@@ -48,5 +56,7 @@ def note(packet, ethertype):
         number, payload = packet[6], packet[40:]
         if address.startswith("ff02:") or number == 58 and payload[0] in NEIGHBOUR_DISCOVERY:
             return
+    if is_about_a_late_answer(number, payload):
+        return
     port = int.from_bytes(payload[2:4], "big") if number in (6, 17) else None
     record.note("packet", (address, port), protocol=PROTOCOLS.get(number, str(number)))

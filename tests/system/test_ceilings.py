@@ -1,6 +1,5 @@
 """Ceilings and --audit under `run`."""
 
-import os
 
 import pytest
 
@@ -26,7 +25,6 @@ def assert_denied(lab, outgate, url, reason, *options, curl=()):
 
 @pytest.fixture
 def machine_ceiling(lab):
-    os.makedirs("/etc/outgate", 0o755, exist_ok=True)
     return lambda text=None, link=None: lab.etc(MACHINE, text, link)
 
 
