@@ -1,7 +1,7 @@
 /*
- * The checks. Each runs in a process that ends after it, so it may change its namespaces. Each
- * calls what a task would call, and fills `note` either way: with what it found, or with an error,
- * whose cure follows its first semicolon.
+ * The checks. All but that of cgroups run in a process that ends after them, so they may change
+ * their namespaces. Each calls what a task would call, and fills `note` either way: with what it
+ * found, or with an error, whose cure follows its first semicolon.
  */
 #pragma once
 

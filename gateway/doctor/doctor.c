@@ -37,6 +37,7 @@ static const struct check {
 	const char *cure; /* for an error that brings none */
 	unsigned int needs; /* earlier checks */
 	bool optional;
+	bool in_place; /* a child would share the cgroup that the check must have to itself */
 } checks[CHECK_COUNT] = {
 	[KERNEL] = { "kernel", doctor_check_kernel, "upgrade it if a check below fails",
 		     .optional = true },
@@ -48,7 +49,8 @@ static const struct check {
 	[NFLOG] = { "nflog", doctor_check_nflog, "run `modprobe nfnetlink_log` as root",
 		    AFTER(NAMESPACES) },
 	[BUBBLEWRAP] = { "bubblewrap", doctor_check_bubblewrap, "install the package bubblewrap" },
-	[CGROUPS] = { "cgroups", doctor_check_cgroups, "do without --memory", .optional = true },
+	[CGROUPS] = { "cgroups", doctor_check_cgroups, "do without --memory", .optional = true,
+		      .in_place = true },
 	[RESOLVER] = { "resolver", doctor_check_resolver, "make it a file that you can read" },
 	[CEILING] = { "ceiling", doctor_check_ceiling,
 		      "mend or remove the file: until then no task starts" },
@@ -106,7 +108,7 @@ static int run_apart(const struct check *check, struct error *note)
 
 static enum doctor_status examine(const struct check *check, struct error *note, const char **cure)
 {
-	int result = run_apart(check, note);
+	int result = check->in_place ? check->run(note) : run_apart(check, note);
 	char *semicolon;
 
 	if (result == 0)

@@ -22,5 +22,5 @@ struct doctor_finding {
 /* The finding lasts for the call. */
 typedef void doctor_report_fn(void *context, const struct doctor_finding *finding);
 
-/* Runs every check, each in a process of its own. Returns how many failed. */
+/* Runs every check. Returns how many failed. */
 size_t doctor_examine(doctor_report_fn *report, void *context);
