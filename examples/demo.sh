@@ -32,5 +32,8 @@ step "Any other name is denied, with the reason." 0 curl -sS http://no.test/
 step "The metadata service is refused, also to a client that ignores the proxy." 7 \
 	curl -sS --noproxy 169.254.169.254 http://169.254.169.254/latest/meta-data/
 
-printf '\n# Every attempt is in the log.\n$ cat %s\n' "$log"
-cat "$log"
+printf '\n# Every attempt is in the log.\n$ outgate log show %s\n' "$log"
+outgate log show "$log"
+printf '\n# It is JSON, one record a line, each with the hash of the one before.\n'
+printf '$ outgate log show --json --reason metadata %s\n' "$log"
+outgate log show --json --reason metadata "$log"
