@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "gateway/cli/command.h"
+#include "gateway/cli/help.h"
 
 /* What a shell can offer for a value or an operand, by the word that stands for it in the usage. */
 static const struct {
@@ -42,17 +42,12 @@ static const char *operand_kind(const struct command *command)
 	return command->wraps_command ? "command" : kind_of(command->name, command->operands);
 }
 
-/* NULL past the last. */
-static const struct option_set *set_of(const struct command *command, size_t index)
-{
-	return index < COMMAND_SETS_MAX ? command->sets[index] : NULL;
-}
-
 static void manual_option(const struct option_spec *spec)
 {
-	printf(": `--%s%s%s`\n%s%s\n\n", spec->name, spec->value ? " " : "",
-	       spec->value ? spec->value : "", spec->help,
-	       spec->value && spec->repeats ? " (repeats)" : "");
+	auto_free char *phrase = help_phrase(spec);
+
+	printf(": `--%s%s%s`\n%s\n\n", spec->name, spec->value ? " " : "",
+	       spec->value ? spec->value : "", phrase);
 }
 
 static const struct command *first_user(const struct option_set *wanted)
@@ -60,7 +55,7 @@ static const struct command *first_user(const struct option_set *wanted)
 	const struct option_set *set;
 
 	for (const struct command *const *entry = command_table; *entry; entry++)
-		for (size_t i = 0; (set = set_of(*entry, i)); i++)
+		for (size_t i = 0; (set = command_set(*entry, i)); i++)
 			if (set == wanted)
 				return *entry;
 	return NULL;
@@ -85,12 +80,11 @@ static void print_manual(void)
 
 	for (const struct command *const *entry = command_table; *entry; entry++) {
 		const struct command *command = *entry;
+		auto_free char *synopsis = help_synopsis(command);
 
-		printf("### outgate %s%s %s\n\n%s.\n\n%s\n\n", command->name,
-		       command->sets[0] ? " [OPTIONS]" : "",
-		       command->operands ? command->operands : "", command->summary,
+		printf("### %s\n\n%s.\n\n%s\n\n", synopsis, command->summary,
 		       command->details ? command->details : "");
-		for (size_t i = 0; (set = set_of(command, i)); i++)
+		for (size_t i = 0; (set = command_set(command, i)); i++)
 			manual_set(command, set);
 	}
 }
@@ -115,7 +109,7 @@ static void print_bash(void)
 	puts("_outgate_table=(");
 	for (const struct command *const *entry = command_table; *entry; entry++) {
 		printf("\t'%s|%s|--help", (*entry)->name, operand_kind(*entry));
-		for (size_t i = 0; (set = set_of(*entry, i)); i++)
+		for (size_t i = 0; (set = command_set(*entry, i)); i++)
 			for (const struct option_spec *spec = set->options; spec->name; spec++)
 				printf(" --%s%s%s", spec->name, spec->value ? "=" : "",
 				       spec->value ? kind_of("", spec->value) : "");
@@ -151,7 +145,7 @@ static void print_zsh(void)
 	puts(")\n\n_outgate_look_up() {\n\tcase $1 in");
 	for (const struct command *const *entry = command_table; *entry; entry++) {
 		printf("\t'%s') operands=%s options=(\n", (*entry)->name, operand_kind(*entry));
-		for (size_t i = 0; (set = set_of(*entry, i)); i++)
+		for (size_t i = 0; (set = command_set(*entry, i)); i++)
 			for (const struct option_spec *spec = set->options; spec->name; spec++)
 				zsh_option(spec);
 		puts("\t) ;;");

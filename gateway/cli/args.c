@@ -20,8 +20,10 @@ const struct option_set options_json = {
 
 static const struct option_spec *find_spec(const struct command *command, struct cursor name)
 {
-	for (size_t i = 0; i < COMMAND_SETS_MAX && command->sets[i]; i++)
-		for (const struct option_spec *spec = command->sets[i]->options; spec->name; spec++)
+	const struct option_set *set;
+
+	for (size_t i = 0; (set = command_set(command, i)); i++)
+		for (const struct option_spec *spec = set->options; spec->name; spec++)
 			if (cursor_is(name, spec->name))
 				return spec;
 	return cursor_is(name, help_option.name) ? &help_option : NULL;

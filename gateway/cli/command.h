@@ -46,6 +46,12 @@ struct command {
 	int (*run)(const struct args *args);
 };
 
+/* NULL past the last. */
+static inline const struct option_set *command_set(const struct command *command, size_t index)
+{
+	return index < COMMAND_SETS_MAX ? command->sets[index] : NULL;
+}
+
 /* Ends with NULL. */
 extern const struct command *const command_table[];
 
@@ -60,8 +66,7 @@ struct args {
 	struct strings operands;
 };
 
-/* `words` holds what follows the command's name, and ends with NULL. args must be freed either way.
- */
+/* `words` follow the command's name, and end with NULL. args must be freed either way. */
 must_check int args_parse(const struct command *command, char *const *words, struct args *args,
 			  struct error *err);
 void args_free(struct args *args);

@@ -4,6 +4,7 @@
 
 #define WIDTH 80
 #define OPTION_COLUMN 30
+#define SUMMARY_COLUMN 19
 
 /* Fills lines word by word. The first starts at `column`, and the others at `indent`. */
 static void print_wrapped(FILE *out, struct cursor text, size_t column, size_t indent)
@@ -22,12 +23,22 @@ static void print_wrapped(FILE *out, struct cursor text, size_t column, size_t i
 	fputc('\n', out);
 }
 
+char *help_synopsis(const struct command *command)
+{
+	return mem_printf("outgate %s%s%s%s", command->name, command->sets[0] ? " [OPTIONS]" : "",
+			  command->operands ? " " : "", command->operands ? command->operands : "");
+}
+
+char *help_phrase(const struct option_spec *spec)
+{
+	return mem_printf("%s%s", spec->help, spec->value && spec->repeats ? " (repeats)" : "");
+}
+
 static void print_options(FILE *out, const struct option_set *set)
 {
 	fprintf(out, "\n%s:\n", set->title);
 	for (const struct option_spec *spec = set->options; spec->name; spec++) {
-		auto_free char *help = mem_printf("%s%s", spec->help,
-						  spec->value && spec->repeats ? " (repeats)" : "");
+		auto_free char *help = help_phrase(spec);
 		int column = fprintf(out, "  --%s %s", spec->name, spec->value ? spec->value : "");
 
 		if (column >= OPTION_COLUMN) {
@@ -41,16 +52,16 @@ static void print_options(FILE *out, const struct option_set *set)
 void help_command(FILE *out, const struct command *command)
 {
 	struct cursor details = cursor_of_text(command->details ? command->details : ""), line;
+	auto_free char *synopsis = help_synopsis(command);
+	const struct option_set *set;
 
-	fprintf(out, "Usage: outgate %s%s%s%s\n\n%s.\n", command->name,
-		command->sets[0] ? " [OPTIONS]" : "", command->operands ? " " : "",
-		command->operands ? command->operands : "", command->summary);
+	fprintf(out, "Usage: %s\n\n%s.\n", synopsis, command->summary);
 	if (details.size)
 		fputc('\n', out);
 	while (cursor_split(&details, '\n', &line))
 		print_wrapped(out, line, 0, 0);
-	for (size_t i = 0; i < COMMAND_SETS_MAX && command->sets[i]; i++)
-		print_options(out, command->sets[i]);
+	for (size_t i = 0; (set = command_set(command, i)); i++)
+		print_options(out, set);
 }
 
 bool help_in_group(const struct command *command, const char *group)
@@ -70,6 +81,6 @@ void help_overview(FILE *out, const char *group)
 	for (const struct command *const *entry = command_table; *entry; entry++)
 		if (!group || help_in_group(*entry, group))
 			print_wrapped(out, cursor_of_text((*entry)->summary),
-				      (size_t)fprintf(out, "  %s", (*entry)->name), 19);
+				      (size_t)fprintf(out, "  %s", (*entry)->name), SUMMARY_COLUMN);
 	fputs("\n`outgate COMMAND --help` lists a command's options.\n", out);
 }

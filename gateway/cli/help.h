@@ -3,6 +3,10 @@
 
 #include "gateway/cli/command.h"
 
+/* "outgate log show [OPTIONS] [LOG...]", and what an option does. The caller frees each. */
+char *help_synopsis(const struct command *command);
+char *help_phrase(const struct option_spec *spec);
+
 void help_command(FILE *out, const struct command *command);
 
 /* Lists the commands whose first word is `group`, or with NULL all of them. */

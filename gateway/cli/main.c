@@ -25,6 +25,15 @@ static size_t match_name(const struct command *command, char *const *words)
 	return count;
 }
 
+/* The command that `words` begin with, and how many of them its name takes. */
+static const struct command *find_command(char *const *words, size_t *used)
+{
+	for (const struct command *const *entry = command_table; *entry; entry++)
+		if ((*used = match_name(*entry, words)))
+			return *entry;
+	return NULL;
+}
+
 static int run_command(const struct command *command, char *const *words)
 {
 	auto_with(args_free) struct args args = { 0 };
@@ -46,8 +55,8 @@ static bool asks_for_help(const char *word)
 			strcmp(word, "help") == 0);
 }
 
-/* No command is named: a request for help, or a mistake. */
-static int explain_usage(char *const *words)
+/* No command is named. `wanted` says that the words follow a request for help. */
+static int explain_usage(char *const *words, bool wanted)
 {
 	const char *group = NULL;
 
@@ -56,7 +65,7 @@ static int explain_usage(char *const *words)
 			group = words[0];
 	if (group)
 		words++;
-	if (asks_for_help(words[0])) {
+	if (words[0] ? asks_for_help(words[0]) : wanted) {
 		help_overview(stdout, group);
 		return STATUS_OK;
 	}
@@ -70,19 +79,25 @@ static int explain_usage(char *const *words)
 
 static int dispatch(char *const *words)
 {
+	bool help = asks_for_help(words[0]);
+	const struct command *command;
+	size_t used;
+
 	if (!words[0] && getenv("CNI_COMMAND"))
 		return cni_main();
 	if (words[0] && strcmp(words[0], "--version") == 0) {
 		puts("outgate " OUTGATE_VERSION);
 		return STATUS_OK;
 	}
-	for (const struct command *const *entry = command_table; *entry; entry++) {
-		size_t used = match_name(*entry, words);
-
-		if (used)
-			return run_command(*entry, words + used);
-	}
-	return explain_usage(words);
+	if (help)
+		words++;
+	command = find_command(words, &used);
+	if (!command)
+		return explain_usage(words, help);
+	if (!help)
+		return run_command(command, words + used);
+	help_command(stdout, command);
+	return STATUS_OK;
 }
 
 int main(int argc, char **argv)

@@ -25,7 +25,7 @@ const struct option_set options_task = {
 		{ "upstream-ca", "FILE", "trust these roots too, for inspected hosts", true },
 		{ "address-pool", "CIDR",
 		  "take stand-in addresses from here (default: 198.19.0.0/16)" },
-		{ "quiet", NULL, "print no summary at the end" },
+		{ "quiet", NULL, "print no summary at the end; only 'run' has one" },
 		{ 0 },
 	},
 };
