@@ -56,6 +56,13 @@ function cells_of(row, cells,    count, i) {
 	return count
 }
 
+# With more than two columns, each row repeats the titles after the first.
+function put_titles(row,    pair) {
+	pair = cells_of(row, titles) == 2 && titles[2] != ""
+	if (titles[1] != "")
+		put(spans(titles[1] (pair ? " / " titles[2] : "") ":"))
+}
+
 function put_row(row,    cells, count, i) {
 	count = cells_of(row, cells)
 	pending = ".TP"
@@ -95,8 +102,8 @@ fenced { put(escape($0)); next }
 { at_heading = 0 }
 
 /^\|/ {
-	if (++rows == 1 && cells_of($0, titles) == 2 && titles[1] != "")
-		put(spans(titles[1] (titles[2] == "" ? "" : " / " titles[2]) ":"))
+	if (++rows == 1)
+		put_titles($0)
 	else if (rows > 2)
 		put_row($0)
 	next

@@ -11,7 +11,7 @@ ZSHDIR ?= $(DATADIR)/zsh/site-functions
 INSTALL ?= install
 
 PIECES = $(DATADIR)/outgate
-DOCUMENTS = $(wildcard README.md) NOTICE $(sort $(shell find docs examples -type f))
+DOCUMENTS = README.md SECURITY.md NOTICE $(sort $(shell find docs examples -type f))
 
 # The one list of what is installed. $(1) names a function of MODE, SOURCE and TARGET.
 define each_installed

@@ -58,6 +58,22 @@ def test_uninstall_removes_all_of_it_and_no_more(tmp_path):
             or not path.is_dir()} == {other, other.parent}
 
 
+def test_the_installed_pages_find_each_other(prefix):
+    pages = list((prefix / "share/doc/outgate").rglob("*.md"))
+    linked = {(page.parent / link).resolve() for page in pages
+              for link in re.findall(r"\]\(([\w./-]+\.(?:md|png|svg))[#)]", page.read_text())}
+    assert len(linked) > 20
+    assert [path.name for path in linked if not path.exists()] == []
+
+
+def test_help_takes_a_command_or_a_group(outgate):
+    for words in ([], ["log"], ["log", "show"], ["run"]):
+        assert outgate("help", *words).ok() == outgate(*words, "--help").ok()
+    for words in (["help", "nothing"], ["help", "log", "nothing"], ["log"]):
+        refused = outgate(*words)
+        assert (refused.returncode, refused.stdout) == (2, "")
+
+
 def test_the_pieces_name_the_installed_program(prefix):
     hook = json.loads((prefix / "share/outgate/hooks.d/outgate.json").read_text())
     assert hook["hook"]["path"] == f"{PREFIX}/bin/outgate"
@@ -98,6 +114,10 @@ def test_a_reference_loses_no_code_as_a_man_page(prefix, name):
     assert len(spans) > 100
     assert [span for span in spans if re.sub(r"\s", "", span.replace("\\|", "|")) not in page] == []
     assert "`" not in page and not re.search(r"\]\((#|\w+\.md)", page)
+
+
+def test_a_wide_table_keeps_its_first_title(prefix):
+    assert re.search(r"\n +event:\n\n +start +When: ", manual(prefix, "outgate-log"))
 
 
 # Each types a line at a real shell's prompt, and has it list what could follow.
