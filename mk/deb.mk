@@ -1,4 +1,4 @@
-# `make deb` builds a Debian package in $(BUILD)/deb. The rest tries a release: see docs/install.md.
+# `make deb` builds a Debian package in $(BUILD)/deb. The rest tries a release: see docs/testing.md.
 
 # Not under $(BUILD), where every file is searched at each start of make.
 FRESH_ROOT ?= /var/tmp/outgate-fresh-root

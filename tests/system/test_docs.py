@@ -59,6 +59,23 @@ def test_the_clone_in_the_page_on_inspection(lab, outgate):
     assert "the-token" not in (outgate.work / "app/.git/config").read_text()
 
 
+def test_the_commands_in_the_pages_on_run_and_troubleshooting(lab, outgate):
+    outgate.write("Makefile", "test:\n\t@echo tested with CI=$$CI\n")
+    outgate.write("FILE", "example.com\n")
+    outgate.spawn("mkdir", outgate.home / ".pyenv").wait().ok()
+    fetch, build = pages.run(outgate, "docs/run.md", links=())
+    assert "hello from example.com" in fetch.output and "tested with CI=1" in build.output
+    assert len(pages.run(outgate, "docs/troubleshooting.md", links=())) == 3
+
+
+def test_the_messages_in_the_page_on_troubleshooting_are_the_programs():
+    table = prose(ROOT / "docs/troubleshooting.md").split("| The message says")[1].split("\n\n")[0]
+    quoted = re.findall(r"`([^`]+)`", "".join(re.findall(r"^\|[^|]*", table, re.M)))
+    program = Path(net.OUTGATE).read_bytes()
+    assert len(quoted) > 10
+    assert [text for text in quoted if text.rstrip(":").encode() not in program] == []
+
+
 def test_the_example_in_the_policy_reference_loads(outgate):
     outgate.write("a.policy", pages.BLOCK.search((ROOT / "docs/policy.md").read_text())[2])
     outgate("policy", "check", "a.policy").ok()
@@ -88,7 +105,7 @@ def unknown_names(text, names):
         if command in names:
             yield from (f"{command} {word}" for word in re.findall(r"--[\w-]+", " ".join(words))
                         if word not in [*names[command], "--help"])
-        elif words not in (["log"], ["policy"], ["log", r"1\n"]):  # the last is what is signed
+        elif words not in (["help"], ["log"], ["policy"], ["log", r"1\n"]):  # the last is signed
             yield command
 
 
