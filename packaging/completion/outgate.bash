@@ -10,13 +10,14 @@ _outgate_offer() {
 	file)
 		compopt -o filenames 2>/dev/null
 		mapfile -t COMPREPLY < <(compgen -f -- "$2")
-		return
 		;;
 	group) names=$(compgen -g) ;;
 	preset) names=$(outgate policy presets --json 2>/dev/null | _outgate_member name) ;;
 	task) names=$(outgate list --json 2>/dev/null | _outgate_member task) ;;
 	esac
-	mapfile -t COMPREPLY < <(compgen -W "$names" -- "$2")
+	[[ $1 == file ]] || mapfile -t COMPREPLY < <(compgen -W "$names" -- "$2")
+	# bash replaces only what follows the last colon, as in python:read.
+	__ltrim_colon_completions "$2"
 }
 
 # Only plain names pass, since compgen expands what it is given.

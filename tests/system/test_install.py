@@ -166,6 +166,7 @@ def test_completion(prefix, commands, shell, tmp_path):
         "outgate log ": {name.split()[1] for name in commands if name.startswith("log ")},
         **{f"outgate {name} --": options for name, options in commands.items()},
         "outgate run --use pyth": {"python"},
+        "outgate run --use python:r\t": {"python:read"},
         "outgate run --allow a.test:22 --policy t": {"team.policy"},
         "outgate run --policy=t": {"team.policy"},
         "outgate policy check --strict t": {"team.policy"},
