@@ -117,7 +117,7 @@ def test_secrets_and_roots_reach_the_container_and_exec(lab, outgate, oci):
 def test_a_mounted_policy_replaces_the_default_within_the_ceiling(outgate, oci, bundle):
     bundle.mount(outgate.write("own", "no.test\nexample.com\n"), "/run//outgate/policy")
     bundle.mount(outgate.write("options", "\ufeff# job\r\n--task build\r\n--label=why=a b"),
-                 "/run/outgate/options")
+                 "/run/outgate/options", "rro")
     ceiling = outgate.write("ceiling", "ok.test\nno.test\n")
     script = f"{REACH}; wget -q -O - http://example.com/; ls /run"
     run = oci("run", "-b", bundle.write(script), "box",

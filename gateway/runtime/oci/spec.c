@@ -35,6 +35,13 @@ static bool is_bind(const json_t *mount)
 	       has_option(mount, "rbind");
 }
 
+/* Docker 25 and later write :ro as "rro" where the runtime knows that. */
+static bool is_read_only(const json_t *mount)
+{
+	return (has_option(mount, "ro") || has_option(mount, "rro")) && !has_option(mount, "rw") &&
+	       !has_option(mount, "rrw");
+}
+
 /* From the root, without "." and repeated or final slashes. */
 static char *destination_of(const json_t *mount)
 {
@@ -110,10 +117,10 @@ static int take_file(const json_t *mount, const char *place, struct spec_files *
 				 place);
 	if (!is_bind(mount) || !source || stat(source, &status) < 0 || !S_ISREG(status.st_mode))
 		return error_set(err,
-				 "what is mounted at %s is not a regular file; a volume, which "
-				 "an image can ask for, is never read",
+				 "what is mounted at %s is not a regular file; Docker's -v makes a "
+				 "folder of a missing file, and an image's volume is never read",
 				 place);
-	if (!has_option(mount, "ro") || has_option(mount, "rw"))
+	if (!is_read_only(mount))
 		return error_set(err, "%s must be mounted read-only; add :ro", place);
 	*file = mem_strdup(source);
 	return 0;
