@@ -12,6 +12,7 @@
 #include "gateway/cli/task_options.h"
 #include "gateway/runtime/oci/container.h"
 #include "gateway/runtime/oci/document.h"
+#include "gateway/runtime/oci/exposure.h"
 #include "gateway/runtime/oci/invocation.h"
 #include "gateway/runtime/oci/options.h"
 #include "gateway/runtime/oci/spec.h"
@@ -92,7 +93,7 @@ static int load_request(const struct args *args, json_t *spec, const char *id,
 		policy_free(judge->policy);
 		judge->policy = options_load_file(files.policy, err);
 	}
-	return judge->policy ? 0 : -1;
+	return judge->policy ? exposure_check(spec, &request->options, err) : -1;
 }
 
 /* Prepares the task and edits the spec. Returns the task's folder, which the caller frees. */

@@ -151,6 +151,28 @@ def test_bad_mounts_are_refused(outgate, oci, bundle, content, name, access, why
     refused(oci, bundle, why, "--label", "team=a")
 
 
+def test_a_policy_that_the_container_could_change_is_refused(outgate, oci, bundle):
+    """It would get what it wrote at its next start."""
+    shared = outgate.write("shared/policy", "ok.test\n")
+    (outgate.work / "shared/link").symlink_to(outgate.write("apart", "ok.test\n"))
+    (bundle.root / "policy").touch()
+    bundle.mount(shared.parent, "/work", "rw")
+    for options in (("--ceiling", shared), ("--policy", "shared/link"),
+                    ("--policy", outgate.write("outer", "include shared/policy\n")),
+                    ("--policy", bundle.root / "policy")):
+        refused(oci, bundle, "could change the policy", *options)
+    bundle.mount(shared, "/run/outgate/policy")
+    refused(oci, bundle, f"since it can write {shared.parent}")
+    bundle.spec["mounts"][-2]["options"] = ["bind", "ro"]
+    assert oci("run", "-b", bundle.write(REACH), "box").ok() == "hello from ok.test\n"
+
+
+def test_a_credential_that_the_container_could_read_is_refused(outgate, oci, bundle):
+    bundle.mount(outgate.write("shared/file", "http://ok.test").parent, "/work")
+    for option in ("--secret=TOKEN=@", "--upstream-proxy=@", "--sign-key="):
+        refused(oci, bundle, "could read the credential", f"{option}shared/file")
+
+
 def test_other_networks_are_refused(oci, bundle):
     bundle.spec["linux"]["netDevices"] = {"uplink": {}}
     refused(oci, bundle, "a network device")

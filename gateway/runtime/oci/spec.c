@@ -143,6 +143,31 @@ int spec_take_files(json_t *spec, struct spec_files *files, struct error *err)
 	return 0;
 }
 
+static void add_shared(const char *path, bool read_only, struct strings *visible,
+		       struct strings *writable)
+{
+	auto_free char *real = path ? realpath(path, NULL) : NULL;
+
+	if (real)
+		strings_add(visible, real);
+	if (real && !read_only)
+		strings_add(writable, real);
+}
+
+void spec_list_shared(const json_t *spec, struct strings *visible, struct strings *writable)
+{
+	const json_t *root = json_object_get(spec, "root");
+	json_t *mount;
+	size_t i;
+
+	add_shared(json_get_text(root, "path"), json_is_true(json_object_get(root, "readonly")),
+		   visible, writable);
+	json_array_foreach(json_object_get(spec, "mounts"), i, mount)
+		if (is_bind(mount))
+			add_shared(json_get_text(mount, "source"), is_read_only(mount), visible,
+				   writable);
+}
+
 json_t *spec_environment(const json_t *task)
 {
 	json_t *variables = mem_check(json_object()), *value;

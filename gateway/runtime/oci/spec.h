@@ -26,6 +26,9 @@ must_check int spec_check_network(const json_t *spec, struct error *err);
 /* Removes the operator's files from the mounts. Any other mount in /run/outgate is an error. */
 must_check int spec_take_files(json_t *spec, struct spec_files *files, struct error *err);
 
+/* Adds the real paths of the root and of each bind mount's source, as the host names them. */
+void spec_list_shared(const json_t *spec, struct strings *visible, struct strings *writable);
+
 /* The variables for a container, from the object of spawn_prepare(). */
 must_check json_t *spec_environment(const json_t *task);
 
