@@ -154,10 +154,9 @@ static char *wrap_exec(const struct invocation *call, struct error *err)
 	auto_json json_t *note = container_find(call->id), *process = NULL;
 	auto_close int copy = -1;
 
-	if (!note) {
-		error_set(err, "the container %s has no running task", call->id);
-		return NULL;
-	}
+	/* After `stop` the container has no network, and someone may want to look inside. */
+	if (!note)
+		return mem_strdup(call->input);
 	process = document_read(call->input, err);
 	if (!process || spec_set_environment(process, json_object_get(note, "env"), err) < 0)
 		return NULL;

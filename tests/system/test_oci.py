@@ -220,6 +220,15 @@ def test_a_container_whose_monitor_died_does_not_start(outgate, oci, bundle):
     assert created.ok() == ""
 
 
+def test_a_stopped_container_can_be_examined_and_has_no_network(outgate, oci, bundle):
+    run = idle(oci, bundle, *ALLOW)
+    outgate("stop", "box").ok()
+    process = outgate.write("process.json", json.dumps(
+        {**bundle.process, "args": ["sh", "-c", f"{REACH}; echo inside"]}))
+    assert oci("exec", "--process", process, "box").ok() == "inside\n"
+    run.wait().ok()
+
+
 @every_runtime
 def test_the_workload_ends_with_the_lifetime(outgate, oci, bundle):
     run = oci.start("run", "-b", bundle.write("exec cat"), "box",
