@@ -3,9 +3,11 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "gateway/task/places.h"
@@ -32,15 +34,15 @@ int registry_check_name(const char *name, struct error *err)
 	return 0;
 }
 
-static int is_visible(const struct dirent *entry)
+static int is_member(const struct dirent *entry)
 {
-	return entry->d_name[0] != '.';
+	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
 static void list_folder(int folder, struct strings *names)
 {
 	struct dirent **entries = NULL;
-	int count = scandirat(folder, ".", &entries, is_visible, alphasort);
+	int count = scandirat(folder, ".", &entries, is_member, alphasort);
 
 	for (int i = 0; i < count; i++) {
 		strings_add(names, entries[i]->d_name);
@@ -49,13 +51,23 @@ static void list_folder(int folder, struct strings *names)
 	free(entries);
 }
 
+/* The folder is a container's bundle too, so a hook may have left anything in it, even a mount. */
 static void empty_folder(int folder)
 {
-	auto_with(strings_free) struct strings files = { 0 };
+	struct open_how how = { .flags = FOLDER_FLAGS, .resolve = RESOLVE_NO_XDEV };
+	auto_with(strings_free) struct strings names = { 0 };
 
-	list_folder(folder, &files);
-	for (size_t i = 0; i < files.count; i++)
-		unlinkat(folder, files.items[i], 0);
+	list_folder(folder, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		auto_close int inner = -1;
+
+		if (unlinkat(folder, names.items[i], 0) == 0)
+			continue;
+		inner = (int)syscall(SYS_openat2, folder, names.items[i], &how, sizeof(how));
+		if (inner >= 0)
+			empty_folder(inner);
+		unlinkat(folder, names.items[i], AT_REMOVEDIR);
+	}
 }
 
 /* Returns the task's folder if it is running, and otherwise removes what is left of it. */

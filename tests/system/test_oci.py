@@ -263,6 +263,15 @@ def test_nothing_is_left_when_the_runtime_is_killed_before_the_hook(lab, outgate
     assert run.stdout == "" and run.log == []
 
 
+def test_what_a_hook_leaves_in_the_bundle_goes_with_the_task(lab, outgate, oci, bundle):
+    before, kept = lab.host_state(), outgate.write("kept/file", "")
+    bundle.hook("createRuntime", "/bin/sh", "-ec", 'cd "$0"; mkdir -p a/b; touch .c; ln -s "$1" a',
+                Path(oci.tasks, "box"), kept.parent)
+    oci("run", "-b", bundle.write("true"), "box").ok()
+    conformance.nothing_left(lab, before, oci.tasks)
+    assert kept.exists()
+
+
 def test_one_bundle_starts_containers_with_different_policies_at_once(oci, bundle):
     path = bundle.write(REACH)
     runs = [(host, oci.start("run", "-b", path, f"box{number}", options=("--allow", host)))
