@@ -1,10 +1,10 @@
 #!/bin/sh
 # Usage: examples/podman.sh POLICY IMAGE [COMMAND...]
-# Runs a container whose only network is what POLICY allows, as root or as an ordinary user. The
-# first line is the set-up, which is needed only once for each user.
+# Runs a container whose only network is what POLICY allows, as root or as an ordinary user. Set up
+# once, as that user:
+#
+#     outgate oci --install podman runc
 set -eu
-
-outgate oci --install podman runc
 
 policy=$(realpath "$1")
 shift

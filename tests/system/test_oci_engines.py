@@ -57,11 +57,12 @@ def test_conformance(lab, outgate, engine, runtime):
 
 @every_engine
 def test_the_example(lab, outgate, engine):
-    if engine.name == "docker":
-        engine.install("runc")
+    engine.install("--label", "setup=kept", "runc")
     conformance.prepare(lab)
     output = engine.example(outgate.write("policy", conformance.POLICY), IMAGE).ok()
-    conformance.check(lab, output, conformance.ended(engine.logs), {}, net_admin=False)
+    records = conformance.ended(engine.logs)
+    conformance.check(lab, output, records, {}, net_admin=False)
+    assert records.one("start")["labels"] == {"setup": "kept"}
 
 
 @every_engine
