@@ -72,12 +72,7 @@ static void set_environment(const struct task_options *options, const json_t *st
 {
 	auto_free char *text = mem_check(json_dumps(started, JSON_COMPACT | JSON_ENSURE_ASCII));
 
-	for (size_t i = 0; i < options->secrets.count; i++) {
-		const char *given = options->secrets.items[i];
-		auto_free char *name = mem_strndup(given, strcspn(given, "="));
-
-		unsetenv(name);
-	}
+	running_forget_secrets(&options->secrets);
 	setenv(VMM_VARIABLE, text, 1);
 }
 

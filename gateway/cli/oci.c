@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "gateway/cli/commands.h"
+#include "gateway/cli/running.h"
 #include "gateway/cli/task_options.h"
 #include "gateway/runtime/oci/container.h"
 #include "gateway/runtime/oci/document.h"
@@ -166,15 +167,6 @@ static char *wrap_exec(const struct invocation *call, struct error *err)
 	return mem_printf("/proc/self/fd/%d", take_fd(&copy));
 }
 
-/* The runtime and its hooks have no use for them. */
-static void forget_secrets(const struct args *args)
-{
-	const struct strings *secrets = args_values(args, "secret");
-
-	for (size_t i = 0; i < secrets->count; i++)
-		unsetenv(secrets->items[i]);
-}
-
 /* Returns only if it fails. Only a request for help has no ID. */
 static int wrap(const struct args *args, const struct invocation *call, struct error *err)
 {
@@ -190,7 +182,7 @@ static int wrap(const struct args *args, const struct invocation *call, struct e
 		return -1;
 	if (verb == VERB_DELETE)
 		container_await_end(call->id);
-	forget_secrets(args);
+	running_forget_secrets(args_values(args, "secret"));
 	return invocation_exec(call, input, err);
 }
 

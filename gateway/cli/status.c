@@ -1,5 +1,4 @@
-/* Totals, flows and denials come from the gateway, so neither their text nor their type is trusted.
- */
+/* Totals, flows and denials come from the gateway, so neither their text nor type is trusted. */
 #include "base/units.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"

@@ -78,8 +78,7 @@ void task_hidden_paths(const struct task *task, struct strings *paths)
 		if (places[i])
 			strings_take(paths, places[i]);
 	strings_add(paths, task->log.path);
-	/* A folder named by --log may hold other things too, even the work. Only its days are ours.
-	 */
+	/* A folder named by --log may hold anything, even the work. Only its days are ours. */
 	if (task->log.folder && task->plan.options->log) {
 		auto_free char *pattern = mem_printf(
 			"%s/[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]", task->log.folder);

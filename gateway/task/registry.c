@@ -124,13 +124,14 @@ int registry_claim(struct registration *entry, const char *name, struct error *e
 	if (all < 0)
 		return path ? -1 : 0;
 	sweep(all, &running);
-	if (mkdirat(all, name, 0700) < 0)
-		return errno == EEXIST
-			       ? error_set(
-					 err,
-					 "a task named %s is already running; stop it, or choose another name",
-					 name)
-			       : error_errno(err, "cannot register the task in %s", path);
+	if (mkdirat(all, name, 0700) < 0) {
+		if (errno != EEXIST)
+			return error_errno(err, "cannot register the task in %s", path);
+		return error_set(err,
+				 "a task named %s is already running; stop it, or choose another "
+				 "name",
+				 name);
+	}
 	entry->fd = openat(all, name, FOLDER_FLAGS);
 	if (entry->fd < 0 || flock(entry->fd, LOCK_EX | LOCK_NB) < 0)
 		return error_errno(err, "cannot register the task in %s", path);

@@ -1,6 +1,7 @@
 /* The caller's side of a detached task. spawn_monitor.h has the conversation. */
 #include "gateway/task/spawn.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -42,6 +43,16 @@ int spawn_detach(int *channel)
 		return child;
 	TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 	return 1;
+}
+
+int spawn_silence(int last, struct error *err)
+{
+	auto_close int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = 0; fd <= last; fd++)
+		if (null < 0 || dup2(null, fd) < 0)
+			return error_errno(err, "cannot open /dev/null");
+	return 0;
 }
 
 json_t *spawn_prepare(struct spawn *spawn, struct task_options *options, struct error *err)

@@ -71,3 +71,6 @@ void spawn_cancel(struct spawn *spawn);
  * stream socket, close-on-exec, in `channel`.
  */
 must_check int spawn_detach(int *channel);
+
+/* Points the standard streams, up to descriptor `last`, at /dev/null. */
+must_check int spawn_silence(int last, struct error *err);

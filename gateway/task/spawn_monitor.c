@@ -1,13 +1,13 @@
 #include "gateway/task/spawn_monitor.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "gateway/task/channel.h"
+#include "gateway/task/spawn.h"
 #include "gateway/task/spawn_answer.h"
 #include "gateway/task/tap.h"
 
@@ -60,13 +60,10 @@ static int note_inherited(struct detached *self, struct error *err)
 
 static int let_go_of_caller(struct detached *self, struct error *err)
 {
-	auto_close int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-
 	while (self->inherited_count)
 		close(self->inherited[--self->inherited_count]);
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		if (null < 0 || dup2(null, fd) < 0)
-			return error_errno(err, "cannot open /dev/null");
+	if (spawn_silence(STDERR_FILENO, err) < 0)
+		return -1;
 	return chdir("/") < 0 ? error_errno(err, "cannot leave the working folder") : 0;
 }
 
@@ -74,9 +71,9 @@ static int send_answer(struct detached *self, struct error *err)
 {
 	auto_free char *text = mem_check(json_dumps(self->answer, JSON_COMPACT));
 	auto_close int tap = take_fd(&self->tap);
+	struct cursor body = cursor_of_text(text);
 
-	if (channel_send_fds(self->channel, MESSAGE_REPLY, cursor_of_text(text), &tap, tap >= 0) <
-	    0)
+	if (channel_send_fds(self->channel, MESSAGE_REPLY, body, &tap, tap >= 0) < 0)
 		return error_errno(err, "cannot answer the command that started the task");
 	return 0;
 }

@@ -125,10 +125,9 @@ void container_await_end(const char *id)
 {
 	auto_json json_t *note = container_find(id);
 	auto_close int process = note ? pidfd_open((pid_t)json_get_integer(note, "pid"), 0) : -1;
-	auto_json json_t *stop = mem_check(json_pack("{ss sb}", "command", "stop", "gone", true));
 	struct error ignored;
 
 	if (!note || (process >= 0 && poll(&(struct pollfd){ process, POLLIN }, 1, 0) == 0))
 		return;
-	json_decref(client_ask(json_get_text(note, "task"), stop, &ignored));
+	json_decref(client_stop_gone(json_get_text(note, "task"), &ignored));
 }

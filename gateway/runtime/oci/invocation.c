@@ -131,10 +131,10 @@ int invocation_parse(char *const *words, struct invocation *call, struct error *
 		words = keep(&call->options, words, spec->values ? 1 : SIZE_MAX);
 		return parse_verb(words, spec, call, err);
 	}
-	return error_set(
-		err,
-		"the runtime's command '%s' is not supported, as it might start a container without a fence",
-		*words);
+	return error_set(err,
+			 "the runtime's command '%s' is not supported, as it might start a "
+			 "container without a fence",
+			 *words);
 }
 
 void invocation_free(struct invocation *call)

@@ -1,5 +1,4 @@
-/* The file at /run/outgate/options: lines of `--task NAME` and `--label KEY=VALUE`, and comments.
- */
+/* The file at /run/outgate/options: lines of `--task NAME` or `--label KEY=VALUE`, or comments. */
 #pragma once
 
 #include "base/cursor.h"

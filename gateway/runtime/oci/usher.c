@@ -6,7 +6,6 @@
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 
 #include "gateway/cli/command.h"
 #include "gateway/runtime/oci/container.h"
@@ -52,18 +51,6 @@ static json_t *hear(int fd, struct error *err)
 	return NULL;
 }
 
-/* An engine waits for the end of a hook's output, which we must therefore not hold. */
-static int let_go_of_streams(struct error *err)
-{
-	auto_close int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-	signal(SIGPIPE, SIG_IGN);
-	for (int fd = 0; fd <= STDOUT_FILENO; fd++)
-		if (null < 0 || dup2(null, fd) < 0)
-			return error_errno(err, "cannot open /dev/null");
-	return 0;
-}
-
 static int await_hook(int listener, int runtime, const struct spawn *spawn)
 {
 	struct pollfd events[] = { { listener, POLLIN },
@@ -97,7 +84,10 @@ static void be_usher(struct task_options *options, int runtime, int caller)
 	auto_free char *folder = NULL;
 	struct error err;
 
-	if (let_go_of_streams(&err) == 0 && (task = spawn_prepare(&spawn, options, &err))) {
+	signal(SIGPIPE, SIG_IGN);
+	/* An engine waits for the end of a hook's output, which we must therefore not hold. */
+	if (spawn_silence(STDOUT_FILENO, &err) == 0 &&
+	    (task = spawn_prepare(&spawn, options, &err))) {
 		folder = container_folder(task);
 		listener = open_socket(folder, true, &err);
 	}
@@ -110,34 +100,17 @@ static void be_usher(struct task_options *options, int runtime, int caller)
 		answer_hook(hook, &spawn, task);
 }
 
-/* Through a child that exits at once, since the caller may become a runtime that reaps. */
-static int fork_usher(struct task_options *options, int runtime, const int ends[2])
-{
-	pid_t child = fork();
-
-	if (child == 0) {
-		close(ends[0]);
-		if (setsid() >= 0 && fork() == 0)
-			be_usher(options, runtime, ends[1]);
-		_exit(0);
-	}
-	if (child > 0)
-		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-	return child < 0 ? -1 : 0;
-}
-
 json_t *usher_start(struct task_options *options, pid_t runtime, struct error *err)
 {
-	auto_close int process = pidfd_open(runtime, 0), ours = -1;
-	int ends[2] = { -1, -1 };
-	bool started = process >= 0 &&
-		       socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
-		       fork_usher(options, process, ends) == 0;
+	auto_close int process = pidfd_open(runtime, 0), channel = -1;
+	int side = process < 0 ? -1 : spawn_detach(&channel);
 
-	ours = ends[0];
-	cleanup_close(&ends[1]);
-	if (started)
-		return hear(ours, err);
+	if (side == 0) {
+		be_usher(options, process, channel);
+		_exit(0);
+	}
+	if (side > 0)
+		return hear(channel, err);
 	error_format_errno(err, "cannot start the container's task");
 	return NULL;
 }

@@ -16,8 +16,7 @@
 
 #define USHER_PATIENCE_SECONDS 600
 
-/* Step 1. `runtime` is the process that is to make the container. Returns spawn_prepare()'s object.
- */
+/* Step 1. `runtime` is the process that will make the container. Returns as spawn_prepare(). */
 must_check json_t *usher_start(struct task_options *options, pid_t runtime, struct error *err);
 
 /* The hook's part of step 3. */
