@@ -14,6 +14,8 @@
 #include "gateway/task/task.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+/* The sticky bit marks a task's folder from the moment that it exists. */
+#define FOLDER_MODE (S_ISVTX | S_IRWXU)
 
 static bool is_name_byte(uint8_t byte)
 {
@@ -74,8 +76,12 @@ static void empty_folder(int folder)
 static int open_or_sweep(int all, const char *name)
 {
 	auto_close int folder = openat(all, name, FOLDER_FLAGS);
+	struct stat status;
 
-	if (folder < 0 || flock(folder, LOCK_EX | LOCK_NB) < 0)
+	if (folder < 0 || fstat(folder, &status) < 0 ||
+	    (status.st_mode & (S_ISVTX | ACCESSPERMS)) != FOLDER_MODE)
+		return -1;
+	if (flock(folder, LOCK_EX | LOCK_NB) < 0)
 		return take_fd(&folder);
 	empty_folder(folder);
 	unlinkat(all, name, AT_REMOVEDIR);
@@ -118,20 +124,20 @@ int registry_claim(struct registration *entry, const char *name, struct error *e
 {
 	auto_with(strings_free) struct strings running = { 0 };
 	auto_free char *path = places_task_folder(err);
-	auto_close int all = enter(path, err);
+	auto_close int all = enter(path, err), namesake = -1;
 
 	*entry = (struct registration){ .fd = -1 };
 	if (all < 0)
 		return path ? -1 : 0;
 	sweep(all, &running);
-	if (mkdirat(all, name, 0700) < 0) {
-		if (errno != EEXIST)
-			return error_errno(err, "cannot register the task in %s", path);
+	namesake = open_or_sweep(all, name);
+	if (namesake >= 0)
 		return error_set(err,
 				 "a task named %s is already running; stop it, or choose another "
 				 "name",
 				 name);
-	}
+	if (mkdirat(all, name, FOLDER_MODE) < 0)
+		return error_errno(err, "cannot register the task as %s/%s", path, name);
 	entry->fd = openat(all, name, FOLDER_FLAGS);
 	if (entry->fd < 0 || flock(entry->fd, LOCK_EX | LOCK_NB) < 0)
 		return error_errno(err, "cannot register the task in %s", path);

@@ -2,6 +2,7 @@
  * The running tasks of one user. Each has a folder of its name, which its monitor keeps locked,
  * with its control socket and any files for its runtime. A folder that is not locked was left by a
  * monitor that was killed, and whoever comes next removes it. Only the owner and root can enter.
+ * Whatever else lies among them is left alone, as XDG_RUNTIME_DIR may name any folder.
  */
 #pragma once
 

@@ -255,6 +255,17 @@ def test_a_killed_monitor_leaves_no_network_and_the_next_command_sweeps(lab, out
     create(outgate, "--task", "doomed")
 
 
+def test_the_sweep_removes_only_the_folders_of_tasks(outgate):
+    """Here the logs share the folder of running tasks, and so does a checkout."""
+    source = outgate.write("outgate/base/file.c", "")
+    outgate.env.update(dict.fromkeys(("XDG_RUNTIME_DIR", "XDG_STATE_HOME"), outgate.work))
+    task = json.loads(outgate("create").ok())
+    outgate("stop", task["task"]).ok()
+    refused(outgate("create", "--task", "base"), "outgate/base: File exists")
+    assert listed(outgate) == []
+    assert source.exists() and log.read(task["log"]).events == ["start", "end"]
+
+
 def test_a_killed_gateway_ends_the_task(outgate):
     task = create(outgate)
     waiter = start_waiting(task)
