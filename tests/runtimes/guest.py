@@ -5,9 +5,35 @@ from pathlib import Path
 
 import pytest
 
-from . import need
+from lab import net
+
+from . import image, need
 
 FOLDER = Path(__file__).resolve().parents[2] / "build/guest"
+FENCE_MODULES = ("veth", "nf_tables", "nft_tproxy", "nft_log", "nft_limit", "nft_objref",
+                 "nft_reject_inet", "nfnetlink_log")
+DEVICE_MODULES = ("virtio_pci", "virtio_net", "virtio_blk")
+
+# Runtimes call pivot_root(), which the kernel's first root does not allow.
+INIT = """#!/bin/sh
+mkdir /new
+mount -t tmpfs -o mode=755 root /new
+cp -a $(ls -d /* | grep -vx /new) /new/
+exec switch_root /new /host
+"""
+HOST = f"""#!/bin/sh
+export PATH=/bin
+mount -t proc proc /proc
+mount -t sysfs sys /sys
+mount -t devtmpfs dev /dev
+mount -t cgroup2 cgroups /sys/fs/cgroup
+modprobe -a {" ".join(DEVICE_MODULES)}
+ip link set lo up
+ip link set eth0 up
+ip address add 10.0.2.15/24 dev eth0
+ip route add default via 10.0.2.2
+echo nameserver {net.RESOLVER4} >/etc/resolv.conf
+"""
 
 
 def kernel(folder):
@@ -29,3 +55,20 @@ def add_modules(root, *names):
             shutil.copy(source / path, target / path)
     for index in source.glob("modules.*"):
         shutil.copy(index, target)
+
+
+def boot_as_host(outgate, root, script, *options):
+    """Runs the script in a guest that stands in for the host, and returns its console's text.
+
+    The guest reaches the mocks through qemu's NAT. It has FENCE_MODULES, but no /sbin/modprobe,
+    so none loads by itself. The options are qemu's."""
+    vmlinuz = kernel(outgate.work)
+    add_modules(root, *DEVICE_MODULES, *FENCE_MODULES)
+    outgate.write(root / "init", INIT, 0o755)
+    outgate.write(root / "host", f"{HOST}{script}poweroff -f\n", 0o755)
+    return outgate.spawn(
+        "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-m", "1024", "-nodefaults",
+        "-no-reboot", "-display", "none", "-serial", "stdio", "-kernel", vmlinuz,
+        "-initrd", image.initramfs(root, outgate.work / "initramfs"),
+        "-nic", "user,model=virtio-net-pci,ipv6=off", "-append", "console=ttyS0 quiet panic=-1",
+        *options).wait().ok()
