@@ -15,4 +15,4 @@ check-runtimes: kubelet
 # need kubelet are reported as not run.
 kubelet:
 	-@test -x $(KUBELET) || $(MICROMAMBA) create --quiet --yes --prefix $(abspath build/kubernetes) \
-		--channel conda-forge kubernetes-node=$(KUBERNETES_VERSION)
+		--override-channels --channel conda-forge kubernetes-node=$(KUBERNETES_VERSION)
