@@ -115,7 +115,7 @@ def test_secrets_and_roots_reach_the_container_and_exec(lab, outgate, oci):
 
 
 def test_a_mounted_policy_replaces_the_default_within_the_ceiling(outgate, oci, bundle):
-    bundle.mount(outgate.write("own", "no.test\nexample.com\n"), "/run//outgate/policy")
+    bundle.mount(outgate.write("own", "no.test\nexample.com\n"), "/var/run//outgate/policy")
     bundle.mount(outgate.write("options", "\ufeff# job\r\n--task build\r\n--label=why=a b"),
                  "/run/outgate/options", "rro")
     ceiling = outgate.write("ceiling", "ok.test\nno.test\n")

@@ -42,16 +42,19 @@ static bool is_read_only(const json_t *mount)
 	       !has_option(mount, "rrw");
 }
 
-/* From the root, without "." and repeated or final slashes. */
+/* From the root, without "." and repeated or final slashes. In most images /var/run is /run. */
 static char *destination_of(const json_t *mount)
 {
 	const char *given = json_get_text(mount, "destination");
 	struct cursor rest = cursor_of_text(given ? given : ""), part;
 	auto_buffer struct buffer path = { 0 };
 
-	while (cursor_split(&rest, '/', &part))
+	while (cursor_split(&rest, '/', &part)) {
+		if (cursor_is(part, "run") && strcmp(buffer_text(&path), "/var") == 0)
+			buffer_free(&path);
 		if (part.size && !cursor_is(part, "."))
 			buffer_printf(&path, "/%.*s", (int)part.size, part.data);
+	}
 	return mem_strdup(buffer_text(&path));
 }
 
