@@ -49,7 +49,9 @@ class Cell:
 
     def __init__(self, lab):
         name, self.subtrees = f"outgate-lab-{secrets.token_hex(4)}", []
-        mounts = [f"umount -l {CGROUPS}", f"mount -t tmpfs -o mode=755 cgroups {CGROUPS}"]
+        # Podman unmounts each mount listed in /sys/kernel, and fails at one that the lab covers.
+        mounts = ["while umount -lq /sys; do :; done", "mount -t sysfs -o nosuid,nodev sysfs /sys",
+                  f"mount -t tmpfs -o mode=755 cgroups {CGROUPS}"]
         lab.undo.callback(self.close)
         self.admin = Outgate(lab, "root")
         for point, arguments, own in hierarchies():
