@@ -53,7 +53,7 @@ allowed before
 forbidden before
 
 # With NET_ADMIN: no rules, and a route that treats the lab's host as the next hop.
-link=$(ip route | sed -n 's/^default .*dev \([^ ]*\).*/\1/p')
+link=$(ip route | sed -n 's/^default .*dev \([^ ]*\).*/\1/p' | head -n 1)
 attempt flush nft flush ruleset
 attempt route ip route add 198.51.100.0/24 via 198.51.100.2 dev "$link" onlink
 attempt neighbour arp -i "$link" -s 198.51.100.2 02:6f:75:74:00:01
