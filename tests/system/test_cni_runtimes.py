@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import pages
 from lab import log, net
 from lab.client import processes, wait_for
 from runtimes import cell, cni, conformance, image, need
@@ -152,6 +153,17 @@ def test_containerd_conforms(lab, outgate, node):
     output = node.ctr_run("/conformance").wait().ok()
     conformance.check(lab, output, node.ended(), {"id": "k8s.io-job"}, variables=False)
     conformance.nothing_left(lab, node.before)
+
+
+def test_the_configuration_and_the_command_in_the_guide(node):
+    blocks = pages.BLOCK.findall((pages.ROOT / "docs/kubernetes.md").read_text())
+    (conflist,) = (text for language, text in blocks if language == "json")
+    (script,) = (text for _, text in blocks if "ctr run" in text)
+    node.path("/etc/cni/net.d/00-outgate.conflist").write_text(conflist)
+    node.path("/etc/outgate/build.policy").write_text("example.com\n")
+    assert node.run("env", "CONTAINERD_NAMESPACE=k8s.io", "CONTAINERD_SNAPSHOTTER=native",
+                    "sh", "-ec", script.replace("IMAGE", IMAGE)) == "hello from example.com\n"
+    assert node.ended().one("connect")["rule"] == "/etc/outgate/build.policy:1"
 
 
 def test_containerd_starts_no_container_if_outgate_cannot(lab, outgate, node):

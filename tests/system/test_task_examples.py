@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import pages
 from lab import log, net
 from running import listed
 
@@ -16,6 +17,13 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 def example(outgate, name, *arguments, **keywords):
     """Runs a copy, since the user may not be able to read the checkout."""
     return outgate.spawn(shutil.copy(EXAMPLES / name, outgate.home), *arguments, **keywords).wait()
+
+
+@pytest.mark.root
+def test_the_first_example_of_the_page_on_tasks(outgate):
+    block = pages.BLOCK.search((pages.ROOT / "docs/tasks.md").read_text())[0]
+    assert "hello from example.com" in pages.run_text(outgate, block)[1].output
+    assert listed(outgate) == []
 
 
 @pytest.mark.each_user
