@@ -4,6 +4,8 @@ import fcntl
 import gzip
 import json
 
+import pytest
+
 from logbook import Task, of_everything
 
 
@@ -86,6 +88,26 @@ def test_sums_count_folded_attempts_and_copies_once(outgate):
     assert text.index("threshold") < text.index("DESTINATION") < text.index("REASON")
 
 
+@pytest.mark.parametrize("excerpt", ["a.jsonl", "z.jsonl"])
+def test_an_excerpt_beside_its_log_hides_nothing(outgate, excerpt):
+    """A folded record is dated before the lines above it, so the excerpt's copy is read first."""
+    task = Task("a", step=0.1).deny(host="no.test").flow(sent=200_000).deny(host="no.test", count=2)
+    task.records[-1]["time"] = task.records[1]["time"]
+    outgate.write("logs/m.jsonl", bytes(task.end()))
+    alone = summarise(outgate, "logs")
+    outgate.write(f"logs/{excerpt}",
+                  outgate("log", "show", "--json", "--verdict", "deny", "logs").ok())
+    both = summarise(outgate, "logs")
+    assert both["totals"] == {**alone["totals"], "duplicates": 2}
+    assert [finding["kind"] for finding in both["findings"]] == ["upload_after_denial"]
+
+
+def test_a_damaged_seq_hides_no_record_of_its_file(outgate):
+    log = bytes(Task("a").flow(sent=5).flow(sent=7).end())
+    outgate.write("a.jsonl", log.replace(b'"seq":2', b'"seq":4'))
+    assert summarise(outgate, "a.jsonl")["totals"]["sent"] == 12
+
+
 def test_a_killed_task_counts_its_open_flows(outgate):
     flows = [{"flow": flow, "host": "ok.test", "port": 443, "sent": 20_000_000, "received": 1}
              for flow in (1, 2)]
@@ -114,6 +136,14 @@ def test_a_removed_record_is_a_gap_but_a_filtered_one_is_not(outgate):
     assert summarise(outgate, "--verdict", "deny", "whole.jsonl")["findings"] == []
     (finding,) = summarise(outgate, "holed.jsonl")["findings"]
     assert finding["kind"] == "gap" and finding["evidence"].startswith("2 records missing")
+
+
+def test_no_findings_under_a_filter_is_not_a_clean_task(outgate):
+    outgate.write("a.jsonl", bytes(Task("a").deny(reason="metadata").flow().end()))
+    outgate.write("b.jsonl", bytes(Task("b").flow().end()))
+    first, second = outgate("log", "summary", "--host", "ok.test", ".").ok().splitlines()[:2]
+    assert first == "No findings in 2 tasks" and second.startswith("Only the records that match")
+    assert "Only the records" not in outgate("log", "summary", "--task", "b", ".").ok()
 
 
 def test_a_larger_upload_does_not_hide_a_smaller_one(outgate):

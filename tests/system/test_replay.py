@@ -6,6 +6,7 @@ import json
 import pytest
 
 from lab import net
+from logbook import Task
 
 TASKS = itertools.count()
 PUBLIC, PRIVATE = [net.OK4], [net.PRIVATE4]
@@ -254,3 +255,16 @@ def test_a_record_in_two_files_counts_once(outgate):
         assert json.loads(outgate("policy", "suggest", "--json", *names).ok())["rules"] == [
             {"statement": "allow a.test:443", "connections": 2}]
         assert "2 attempts: no" in outgate("policy", "replay", "--allow", "a.test", *names).ok()
+
+
+def test_an_excerpt_beside_its_log_hides_nothing(outgate):
+    log = bytes(Task("a", policy=["allow *"]).flow().flow("other.test").flow().end())
+    outgate.write("logs/whole.jsonl", log)
+    outgate.write("logs/excerpt.jsonl",
+                  outgate("log", "show", "--json", "--host", "ok.test", "logs").ok())
+    assert json.loads(outgate("policy", "suggest", "--json", "logs").ok())["rules"] == [
+        {"statement": "allow ok.test:443", "connections": 2},
+        {"statement": "allow other.test:443", "connections": 1}]
+    assert "3 attempts: no" in outgate("policy", "replay", "logs").ok()
+    assert "3 attempts: 1 now denied" in outgate(
+        "policy", "replay", "--allow", "ok.test", "logs").stdout

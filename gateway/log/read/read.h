@@ -1,6 +1,6 @@
 /*
  * Reads logs: files, gzipped or not, and folders to any depth. Damage hides nothing: reading goes
- *on past a bad line or a bad file, and the tally says what was read and what was not.
+ * on past a bad line or a bad file, and the tally says what was read and what was not.
  *
  *	struct log_reader reader = { .on_entry = count_it, .context = &counts };
  *

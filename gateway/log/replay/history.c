@@ -1,7 +1,5 @@
 #include "gateway/log/replay/history.h"
 
-#include <sys/param.h>
-
 #include "gateway/log/read/map.h"
 
 struct reading {
@@ -138,25 +136,13 @@ static void end_task(struct history *history, struct history_task *task)
 	*task = (struct history_task){ task->key, .seen = task->seen };
 }
 
-/* False if another file, such as a gzipped copy, has brought this record already. */
-static bool note_record(struct history_span *seen, const struct entry *entry)
-{
-	uint64_t seq = entry->number[FIELD_SEQ];
-
-	if (seen->path != entry->path && seq >= seen->first && seq < seen->end)
-		return false;
-	*seen = (struct history_span){ entry->path, seen->path ? MIN(seen->first, seq) : seq,
-				       MAX(seen->end, seq + 1) };
-	return true;
-}
-
 static void on_entry(void *context, const struct entry *entry)
 {
 	struct reading *reading = context;
 	struct history_task *task =
 		map_get(&reading->tasks, entry->text[FIELD_TASK_ID], sizeof(*task));
 
-	if (!note_record(&task->seen, entry))
+	if (!seen_add(&task->seen, entry))
 		return;
 	if (entry->event == ENTRY_START)
 		end_task(reading->history, task);
@@ -176,13 +162,18 @@ int history_read(struct history *history, const struct strings *paths, struct er
 {
 	struct reading reading = {
 		.history = history,
-		.reader = { .on_entry = on_entry, .context = &reading, .progress = true },
+		/* By time, since a task's records may be spread over files in any order. */
+		.reader = { on_entry, .context = &reading, .order = LOG_BY_TIME, .progress = true },
 		.err = err,
 	};
 	int result = log_read(&reading.reader, paths, err);
 
-	for (size_t i = 0; i < reading.tasks.count; i++)
-		end_task(history, reading.tasks.items[i]);
+	for (size_t i = 0; i < reading.tasks.count; i++) {
+		struct history_task *task = reading.tasks.items[i];
+
+		end_task(history, task);
+		seen_free(&task->seen);
+	}
 	map_free(&reading.tasks);
 	history->tally = reading.reader.tally;
 	return result < 0 || reading.failed ? -1 : log_tally_check(&history->tally, err);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/log/read/read.h"
+#include "gateway/log/read/seen.h"
 #include "policy/judge.h"
 
 /* What statements tell that no verdict does. */
@@ -26,10 +27,7 @@ struct history_task {
 	const char *key;
 	struct terms logged; /* judge.policy is NULL if the log lacks the `start` record */
 	int64_t started;
-	struct history_span {
-		const char *path; /* of its last record */
-		uint64_t first, end;
-	} seen; /* the range of `seq` so far */
+	struct seen seen;
 	void *state; /* the caller's */
 };
 

@@ -203,7 +203,6 @@ static void conclude_late_upload(struct findings *findings, const struct watch *
 void findings_add(struct findings *findings, const struct watch *watch, const char *task,
 		  const char *task_id)
 {
-
 	size_t first = findings->count;
 
 	conclude_attempts(findings, FINDING_METADATA, &watch->metadata);

@@ -142,6 +142,8 @@ static void conclude(struct summary *summary, struct summary_task *task)
 	close_open_flows(summary, task);
 	if (!task->watch)
 		return;
+	/* Another file may have filled a hole since. */
+	task->watch->hole.count = MIN(task->watch->hole.count, task->next_seq - task->seen.count);
 	findings_add(&summary->findings, task->watch, task->name, task->key);
 	watch_free(task->watch);
 	free(take_pointer(&task->watch));
@@ -162,11 +164,10 @@ static struct summary_task *get_task(struct summary *summary, const struct entry
 /* Moves the task on to this record. False if a copy of the file has been here before. */
 static bool advance(struct summary *summary, struct summary_task *task, const struct entry *entry)
 {
-	if (!task->file || strcmp(task->file->key, entry->path) != 0) {
-		if (entry->number[FIELD_SEQ] < task->next_seq)
-			return false;
+	if (!seen_add(&task->seen, entry))
+		return false;
+	if (!task->file || strcmp(task->file->key, entry->path) != 0)
 		task->file = map_get(&summary->files, entry->path, sizeof(*task->file));
-	}
 	task->file->last_task = task;
 	task->file->live = entry->live;
 	task->last = (struct place){ task->file->key, entry->line_number, entry->time };
@@ -186,6 +187,7 @@ bool summary_add(struct summary *summary, const struct entry *entry)
 	chosen = filter_match(summary->filter, entry);
 	task->context = summary->filter->task;
 	summary->matched += chosen;
+	summary->partial |= task->context->chosen && !chosen;
 	if (chosen && seq > task->next_seq)
 		watch_hole(get_watch(task), task->last, seq - task->next_seq);
 	task->next_seq = MAX(task->next_seq, seq + 1);
@@ -287,6 +289,7 @@ void summary_free(struct summary *summary)
 
 		free(task->name);
 		free(task->cause);
+		seen_free(&task->seen);
 	}
 	for (size_t i = 0; i < summary->reasons.count; i++)
 		free(((struct summary_reason *)summary->reasons.items[i])->example);

@@ -3,6 +3,7 @@
 
 #include "gateway/log/read/filter.h"
 #include "gateway/log/read/read.h"
+#include "gateway/log/read/seen.h"
 #include "gateway/log/report/findings.h"
 #include "gateway/log/report/timeline.h"
 
@@ -30,6 +31,7 @@ struct summary_task {
 
 	struct watch *watch;
 	json_t *open; /* flows that were open at the last checkpoint and still are, by number */
+	struct seen seen;
 	uint64_t next_seq;
 	struct place last;
 	struct summary_file *file;
@@ -61,6 +63,7 @@ struct summary {
 	size_t flagged_count; /* those with a finding */
 	uint64_t matched; /* records */
 	uint64_t duplicates; /* records that another file had given already */
+	bool partial; /* a filter chose a task, but not all of its records */
 	struct summary_task *current; /* of the last record */
 };
 

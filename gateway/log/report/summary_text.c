@@ -42,6 +42,10 @@ static void print_findings(const struct page *page, const struct summary *summar
 	else
 		PRINT_LINE(page, STYLE_BOLD, "No findings in %zu task%s", summary->task_count,
 			   log_plural(summary->task_count));
+	if (summary->partial)
+		PRINT_LINE(
+			page, STYLE_YELLOW,
+			"Only the records that match were weighed; --task alone weighs all of a task's.");
 	for (size_t i = 0; i < count; i++)
 		print_finding(page, &summary->findings.items[i]);
 }
