@@ -30,6 +30,5 @@ struct shared_host {
 bool lint_next_shared_host(const struct pattern *pattern, size_t *position,
 			   struct shared_host *host);
 
-/* Whether it is `*`, a wildcard over a public suffix, or reaches a shared host. Never widen to it.
- */
+/* Whether it spans a public suffix or reaches a shared host. Never widen to it. */
 bool lint_reaches_strangers(const struct pattern *pattern);

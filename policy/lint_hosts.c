@@ -1,4 +1,8 @@
-/* Names under which a stranger can receive what a sandbox sends. */
+/*
+ * Names under which a stranger can receive what a sandbox sends. docs/policy.md names the lists
+ * that these were compared with. Some are public suffixes too, but not yet in every libpsl.
+ */
+#include <fnmatch.h>
 #include <libpsl.h>
 
 #include "policy/lint.h"
@@ -24,9 +28,12 @@ static const struct known {
 	{ "digitaloceanspaces.com", STORE, false, true },
 	{ "backblazeb2.com", STORE, false, true },
 	{ "wasabisys.com", STORE, false, true },
+	{ "s3.wasabisys.com", STORE, true, true },
+	{ "linodeobjects.com", STORE, false, true },
 	{ "aliyuncs.com", STORE, false, true },
 	{ "content.dropboxapi.com", STORE, true },
 	{ "drive.google.com", STORE, true },
+	{ "graph.microsoft.com", STORE, true },
 	{ "pastebin.com", PASTE, true },
 	{ "gist.github.com", PASTE, true },
 	{ "paste.ee", PASTE, true },
@@ -40,18 +47,37 @@ static const struct known {
 	{ "transfer.sh", PASTE, true },
 	{ "file.io", PASTE, true },
 	{ "catbox.moe", PASTE, true },
+	{ "litterbox.catbox.moe", PASTE, true },
 	{ "gofile.io", PASTE, true, true },
+	{ "filebin.net", PASTE, true },
+	{ "filetransfer.io", PASTE, true },
+	{ "pixeldrain.com", PASTE, true },
+	{ "bashupload.com", PASTE, true },
+	{ "temp.sh", PASTE, true },
+	{ "x0.at", PASTE, true },
 	{ "webhook.site", HOOK, true, true },
 	{ "requestbin.com", HOOK, true, true },
+	{ "requestbin.net", HOOK, true, true },
 	{ "requestcatcher.com", HOOK, false, true },
 	{ "m.pipedream.net", HOOK, false, true },
 	{ "beeceptor.com", HOOK, false, true },
 	{ "oastify.com", HOOK, false, true },
 	{ "burpcollaborator.net", HOOK, false, true },
 	{ "interact.sh", HOOK, true, true },
+	{ "oast.fun", HOOK, true, true },
+	{ "oast.live", HOOK, true, true },
+	{ "oast.me", HOOK, true, true },
+	{ "oast.online", HOOK, true, true },
+	{ "oast.pro", HOOK, true, true },
+	{ "oast.site", HOOK, true, true },
+	{ "dnshook.site", HOOK, false, true },
+	{ "dnslog.cn", HOOK, false, true },
+	{ "canarytokens.com", HOOK, true, true },
 	{ "hooks.slack.com", HOOK, true },
+	{ "slack.com", HOOK, true },
 	{ "hooks.zapier.com", HOOK, true },
 	{ "discord.com", HOOK, true },
+	{ "canary.discord.com", HOOK, true },
 	{ "discordapp.com", HOOK, true },
 	{ "api.telegram.org", HOOK, true },
 	{ "ntfy.sh", HOOK, true },
@@ -70,6 +96,8 @@ static const struct known {
 	{ "nip.io", TUNNEL, false, true },
 	{ "sslip.io", TUNNEL, false, true },
 	{ "cloudfront.net", HOSTING, false, true },
+	{ "azureedge.net", HOSTING, false, true },
+	{ "azurefd.net", HOSTING, false, true },
 	{ "azurewebsites.net", HOSTING, false, true },
 	{ "cloudapp.azure.com", HOSTING, false, true },
 	{ "googleusercontent.com", HOSTING, false, true },
@@ -77,12 +105,16 @@ static const struct known {
 	{ "on.aws", HOSTING, false, true },
 	{ "workers.dev", HOSTING, false, true },
 	{ "hf.space", HOSTING, false, true },
+	{ "replit.app", HOSTING, false, true },
+	{ "replit.dev", HOSTING, false, true },
 	{ "dns.google", DOH, true },
 	{ "dns.google.com", DOH, true },
+	{ "dns64.dns.google", DOH, true },
 	{ "cloudflare-dns.com", DOH, true, true },
 	{ "one.one.one.one", DOH, true },
-	{ "dns.quad9.net", DOH, true },
 	{ "doh.opendns.com", DOH, true },
+	{ "doh.cleanbrowsing.org", DOH, true },
+	{ "doh.dns.sb", DOH, true },
 	{ "dns.nextdns.io", DOH, true, true },
 	{ "dns.adguard-dns.com", DOH, true },
 	{ "1.1.1.1", DOH, true },
@@ -90,6 +122,25 @@ static const struct known {
 	{ "8.8.8.8", DOH, true },
 	{ "8.8.4.4", DOH, true },
 	{ "9.9.9.9", DOH, true },
+	{ "149.112.112.112", DOH, true },
+	{ "2606:4700:4700::1111", DOH, true },
+	{ "2606:4700:4700::1001", DOH, true },
+	{ "2001:4860:4860::8888", DOH, true },
+	{ "2001:4860:4860::8844", DOH, true },
+	{ "2620:fe::fe", DOH, true },
+};
+
+/* Families of names that each serve everyone, such as a store's regions. A * stays in its label. */
+static const struct family {
+	const char *glob, *kind;
+} families[] = {
+	{ "s3.*.amazonaws.com", STORE }, { "s3.dualstack.*.amazonaws.com", STORE },
+	{ "s3-*.amazonaws.com", STORE }, { "*.digitaloceanspaces.com", STORE },
+	{ "*.backblazeb2.com", STORE },	 { "s3.*.backblazeb2.com", STORE },
+	{ "s3.*.wasabisys.com", STORE }, { "*.linodeobjects.com", STORE },
+	{ "oss-*.aliyuncs.com", STORE }, { "*.gofile.io", PASTE },
+	{ "*.cloudflare-dns.com", DOH }, { "dns*.quad9.net", DOH },
+	{ "*.dns.nextdns.io", DOH },
 };
 
 #define KNOWN_PATTERNS (2 * ARRAY_SIZE(known))
@@ -121,18 +172,23 @@ static const struct pattern *known_pattern(size_t position)
 	return pattern;
 }
 
-/* Each region has endpoints of its own: s3.eu-west-1.amazonaws.com, *.eu-west-1.amazonaws.com. */
-static bool is_regional_s3(const struct pattern *pattern)
+static size_t count_dots(const char *text)
 {
-	struct cursor name = cursor_of(pattern->name.text, pattern->name.size), first, label;
+	size_t count = 0;
 
-	if (!cursor_until(&name, '.', &first))
-		return false;
-	if (cursor_is(name, "amazonaws.com"))
-		return pattern->kind != PATTERN_EXACT || cursor_accept(&first, "s3-");
-	cursor_accept(&name, "dualstack.");
-	return cursor_is(first, "s3") && cursor_until(&name, '.', &label) &&
-	       cursor_is(name, "amazonaws.com");
+	for (; *text; text++)
+		count += *text == '.';
+	return count;
+}
+
+/* Whether the pattern's name is of the family, or it is a wildcard above one that is. */
+static bool meets_family(const struct pattern *pattern, const char *glob)
+{
+	size_t dots = count_dots(pattern->name.text);
+
+	while (pattern->kind != PATTERN_EXACT && count_dots(glob) > dots)
+		glob = strchr(glob, '.') + 1;
+	return count_dots(glob) == dots && fnmatch(glob, pattern->name.text, 0) == 0;
 }
 
 bool lint_next_shared_host(const struct pattern *pattern, size_t *position,
@@ -148,10 +204,15 @@ bool lint_next_shared_host(const struct pattern *pattern, size_t *position,
 			return true;
 		}
 	}
-	if ((*position)++ > KNOWN_PATTERNS || !is_regional_s3(pattern))
-		return false;
-	*host = (struct shared_host){ *pattern, STORE };
-	return true;
+	while (*position < KNOWN_PATTERNS + ARRAY_SIZE(families)) {
+		const struct family *family = &families[(*position)++ - KNOWN_PATTERNS];
+
+		if (meets_family(pattern, family->glob)) {
+			*host = (struct shared_host){ *pattern, family->kind };
+			return true;
+		}
+	}
+	return false;
 }
 
 bool lint_reaches_strangers(const struct pattern *pattern)

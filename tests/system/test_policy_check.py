@@ -77,6 +77,19 @@ def test_strict_fails_on_a_warning_that_is_not_waived(outgate):
     assert check(outgate, "*:53  # accept: dns_port,any_host lab only", "--strict") == (0, [])
 
 
+def test_a_name_that_serves_everyone_is_shared_and_a_customer_s_own_is_not(outgate):
+    shared = ["s3.dualstack.eu-west-1.amazonaws.com", "*.eu-west-1.amazonaws.com",
+              "s3-accelerate.amazonaws.com", "nyc3.digitaloceanspaces.com", "f005.backblazeb2.com",
+              "*.us-east-005.backblazeb2.com", "s3.us-east-2.wasabisys.com", "store1.gofile.io",
+              "chrome.cloudflare-dns.com", "dns.quad9.net", "dns11.quad9.net", "*.quad9.net",
+              "*.oast.pro", "[2606:4700:4700::1111]"]
+    own = ["ours.s3.eu-west-1.amazonaws.com", "sts.eu-west-1.amazonaws.com", "www.quad9.net",
+           "ours.nyc3.digitaloceanspaces.com", "ours.s3.us-east-2.wasabisys.com", "ours.ngrok.io"]
+    assert check(outgate, "\n".join(own)) == (0, [])
+    assert [line for line, code in check(outgate, "\n".join(shared))[1]
+            if code == "shared_host"] == list(range(1, len(shared) + 1))
+
+
 def test_a_denied_shared_host_is_no_warning(outgate):
     assert check(outgate, "*.github.com\ndeny gist.github.com") == (0, [])
 
