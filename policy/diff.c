@@ -18,7 +18,7 @@ struct side {
 
 /* A change at the current place, with the ports on which it has been seen. */
 struct note {
-	const char *effect, *aspect;
+	struct change change;
 	char *detail;
 	struct ports ports;
 };
@@ -43,28 +43,36 @@ static void flush_notes(struct diff *diff)
 			buffer_add_text(&ports, "*");
 		else
 			ports_format(each->ports.ranges, each->ports.count, &ports);
-		diff->report(diff->context,
-			     &(struct change){ each->effect, each->aspect, pattern.text,
-					       buffer_text(&ports), each->detail });
+		each->change.pattern = pattern.text;
+		each->change.ports = buffer_text(&ports);
+		each->change.detail = each->detail;
+		diff->report(diff->context, &each->change);
 		diff->change_count++;
 		free(each->detail);
 	}
 	free(take_pointer(&diff->notes));
 }
 
-static void note(struct diff *diff, const char *effect, const char *aspect, const char *detail)
+static void note_change(struct diff *diff, struct change change)
 {
 	struct note *each;
 
 	for (size_t i = 0; i < diff->note_count; i++) {
 		each = &diff->notes[i];
-		if (strcmp(each->detail, detail) == 0 && strcmp(each->effect, effect) == 0 &&
-		    ports_add(&each->ports, diff->run.first, diff->run.last))
+		if (strcmp(each->detail, change.detail) == 0 &&
+		    strcmp(each->change.effect, change.effect) == 0 &&
+		    each->change.new ==
+			    change.new &&ports_add(&each->ports, diff->run.first, diff->run.last))
 			return;
 	}
 	diff->notes = mem_grow(diff->notes, diff->note_count, sizeof(*diff->notes));
 	each = &diff->notes[diff->note_count++];
-	*each = (struct note){ effect, aspect, mem_strdup(detail), { .count = 1, { diff->run } } };
+	*each = (struct note){ change, mem_strdup(change.detail), { .count = 1, { diff->run } } };
+}
+
+static void note(struct diff *diff, const char *effect, const char *aspect, const char *detail)
+{
+	note_change(diff, (struct change){ effect, aspect, .detail = detail });
 }
 
 static bool is_opaque(const struct side *side)
@@ -121,7 +129,10 @@ static void compare_requests(struct diff *diff, const struct side *side, const s
 				continue;
 			requests_format(&set, &detail);
 			add_exceptions(&set, other, &detail);
-			note(diff, side->effect, "request", buffer_text(&detail));
+			note_change(diff, (struct change){ side->effect, "request",
+							   .detail = buffer_text(&detail),
+							   .method = set.method, .path = set.path,
+							   .websocket = set.websocket });
 		}
 	}
 }
@@ -160,7 +171,9 @@ static void compare_secrets(struct diff *diff, const struct side *side, const st
 		detail = mem_printf("the secret %s, in %s%s", rule->secret,
 				    rule->header ? "the header " : "any header",
 				    rule->header ? rule->header : "");
-		note(diff, side->effect, "secret", detail);
+		note_change(diff,
+			    (struct change){ side->effect, "secret", .detail = detail,
+					     .secret = rule->secret, .header = rule->header });
 	}
 }
 
@@ -215,7 +228,9 @@ static void compare_budgets(struct diff *diff)
 			      statement_pattern(old));
 	else
 		return;
-	note(diff, effect, "upload", buffer_text(&detail));
+	note_change(diff, (struct change){ effect, "upload", .detail = buffer_text(&detail),
+					   .limit = judge_limit_name(LIMIT_UPLOAD), .old = before,
+					   .new = after });
 }
 
 static void compare_place(struct diff *diff, const struct place *place)
@@ -235,18 +250,29 @@ static void compare_place(struct diff *diff, const struct place *place)
 	flush_notes(diff);
 }
 
+/* Only this limit has a default that a statement can raise. */
+static uint64_t limit_in_force(const struct policy *policy, enum limit limit)
+{
+	uint64_t amount = policy->limits[limit];
+
+	return limit == LIMIT_LOG && amount == JUDGE_NO_LIMIT ? JUDGE_LOG_DEFAULT : amount;
+}
+
 static void compare_limits(struct diff *diff)
 {
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
-		uint64_t old = diff->old.policy->limits[limit],
-			 new = diff->new.policy->limits[limit];
+		struct change change = {
+			.aspect = "limit",
+			.limit = judge_limit_name(limit),
+			.old = limit_in_force(diff->old.policy, limit),
+			.new = limit_in_force(diff->new.policy, limit),
+		};
 		auto_buffer struct buffer detail = { 0 };
-		struct change change = { .aspect = "limit" };
 
-		if (old == new)
+		if (change.old == change.new)
 			continue;
-		buffer_printf(&detail, "limit %s", judge_limit_name(limit));
-		change.effect = describe_amounts(limit, old, new, &detail);
+		buffer_printf(&detail, "limit %s", change.limit);
+		change.effect = describe_amounts(limit, change.old, change.new, &detail);
 		change.detail = buffer_text(&detail);
 		diff->report(diff->context, &change);
 		diff->change_count++;

@@ -1,13 +1,20 @@
 /* What one policy lets through that another does not, however each is spelled. */
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/judge.h"
 
 struct change {
 	const char *effect; /* "opens", "closes" or "changes" */
 	const char *aspect; /* "connection", "request", "secret", "limit" and so on */
 	const char *pattern, *ports; /* NULL for a limit */
-	const char *detail; /* may be empty */
+	const char *detail; /* for people; may be empty */
+
+	/* What the detail says, for programs. */
+	const char *method, *path; /* of a request; NULL for any */
+	bool websocket;
+	const char *secret, *header; /* the header is NULL for any */
+	const char *limit; /* the kind of a budget, which has amounts */
+	uint64_t old, new; /* JUDGE_NO_LIMIT for none */
 };
 
 typedef void diff_report_fn(void *context, const struct change *change);

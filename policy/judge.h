@@ -10,6 +10,7 @@
 
 #define JUDGE_CEILINGS_MAX 8
 #define JUDGE_NO_LIMIT UINT64_MAX
+#define JUDGE_LOG_DEFAULT (UINT64_C(4) << 30) /* holds where no `limit log` does */
 
 struct judge {
 	struct policy *policy;

@@ -1,6 +1,9 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/policy_options.h"
+#include "gateway/log/writer.h"
 #include "policy/diff.h"
+
+_Static_assert(JUDGE_LOG_DEFAULT == LOG_DEFAULT_LIMIT, "diff must know the log's default size");
 
 /* Patterns, methods and paths are printable ASCII by the time they are parsed. */
 static void print_change(void *context __attribute__((unused)), const struct change *change)
@@ -11,12 +14,20 @@ static void print_change(void *context __attribute__((unused)), const struct cha
 	puts(change->detail);
 }
 
-static void print_change_json(void *context __attribute__((unused)), const struct change *change)
+static json_t *amount_json(const struct change *change, uint64_t amount)
 {
-	auto_json json_t *object =
-		json_pack("{ss ss ss* ss* ss*}", "effect", change->effect, "aspect", change->aspect,
-			  "pattern", change->pattern, "ports", change->ports, "detail",
-			  *change->detail ? change->detail : NULL);
+	return change->limit && amount != JUDGE_NO_LIMIT ? json_integer((json_int_t)amount) : NULL;
+}
+
+static void print_change_json(void *context, const struct change *change)
+{
+	auto_json json_t *object = json_pack(
+		"{ss ss ss* ss* ss* ss* ss* so* ss* ss* ss* so* so*}", "effect", change->effect,
+		"aspect", change->aspect, "pattern", change->pattern, "ports", change->ports,
+		"detail", *change->detail ? change->detail : NULL, "method", change->method, "path",
+		change->path, "websocket", change->websocket ? json_true() : NULL, "secret",
+		change->secret, "header", change->header, "limit", change->limit, "old",
+		amount_json(change, change->old), "new", amount_json(change, change->new));
 
 	cli_print_json(mem_check(object));
 }

@@ -174,4 +174,23 @@ def test_diff_of_requests_and_secrets(outgate):
     done = outgate("policy", "diff", "--json", "new.policy", "old.policy")
     assert json.loads(done.stdout.splitlines()[1]) == {
         "effect": "closes", "aspect": "request", "pattern": "a.test", "ports": "443",
-        "detail": "PUT on /a/*"}
+        "detail": "PUT on /a/*", "method": "PUT", "path": "/a/*"}
+
+
+def test_diff_gives_programs_what_its_words_say(outgate):
+    outgate.write("old", "a.test:443 inspect upload=1kB\nlimit names 9\n")
+    outgate.write("new", "a.test:443 inspect websocket upload=1KiB\nsecret K a.test header=X-Key\n"
+                         "limit idle 5m\n")
+    lines = outgate("policy", "diff", "--json", "old", "new").stdout.splitlines()
+    assert [{name: value for name, value in json.loads(line).items()
+             if name not in ("pattern", "ports", "detail")} for line in lines] == [
+        {"effect": "opens", "aspect": "request", "websocket": True},
+        {"effect": "opens", "aspect": "secret", "secret": "K", "header": "x-key"},
+        {"effect": "opens", "aspect": "upload", "limit": "upload", "old": 1000, "new": 1024},
+        {"effect": "opens", "aspect": "limit", "limit": "names", "old": 9},
+        {"effect": "closes", "aspect": "limit", "limit": "idle", "new": 300_000}]
+
+
+def test_diff_knows_that_the_log_has_a_default_size(outgate):
+    assert diff(outgate, "", "limit log 10GiB") == ["opens limit log from 4GiB to 10GiB"]
+    assert diff(outgate, "limit log 10GiB", "") == ["closes limit log from 10GiB to 4GiB"]
