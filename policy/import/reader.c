@@ -68,6 +68,12 @@ struct cursor import_trim(struct cursor text)
 	return text;
 }
 
+bool import_is_ini_comment(struct cursor line)
+{
+	line = import_trim(line);
+	return !line.size || line.data[0] == '#' || line.data[0] == ';';
+}
+
 bool import_contains(struct cursor text, const char *part)
 {
 	return text.size && memmem(text.data, text.size, part, strlen(part));

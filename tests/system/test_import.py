@@ -158,6 +158,11 @@ LOST = [
     ("npm", f"registry=https://a.test\n@x:registry=https://{TOKEN}/x@b.test/\n", 2, "unclear"),
     ("npm", f"registry=https://a.test\n@x:registry=https://{TOKEN}.x#y@b.test/\n", 2, "unclear"),
     ("npm", "registry=https://a.test\n@x:registry=https://${HOST}/\n", 2, "variable"),
+    ("pip", "-i https://a.test\n-r more.txt\n", 2, "another file"),
+    *(("pip", f"-i https://a.test\n{line}\n    --hash=sha256:00\n-e ./x\nx @ file:///x\n"
+       "y==1  # see https://y.test/@me\n", 2, "URL of its own")
+      for line in (f"-e git+https://{TOKEN}@b.test/b.git@v1", "b[x] @ https://b.test/b.whl",
+                   "https://b.test/b.whl")),
     ("conda", "channels:\n- https://a.test/x\n- community\n", 3, "conda config --show"),
 ]
 

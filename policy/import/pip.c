@@ -1,77 +1,37 @@
-/* npm's and pip's settings: their files, and what `npm config list` and `pip config list` print. */
-#include "base/json.h"
+/* A pip.conf, a requirements file, or what `pip config list` prints. */
 #include "policy/import/reader.h"
-
-#define PROXY_NOTE "a proxy is no destination; give it to outgate as --upstream-proxy"
-
-static bool is_comment(struct cursor line)
-{
-	line = import_trim(line);
-	return !line.size || line.data[0] == '#' || line.data[0] == ';';
-}
-
-static bool ends_with(struct cursor text, const char *end)
-{
-	return text.size >= strlen(end) && cursor_skip(&text, text.size - strlen(end)) &&
-	       cursor_is(text, end);
-}
-
-/* Sets registries[KEY] to [LINE, URL]: of two settings of one key, npm takes the last. */
-static void read_npm_line(struct import *import, struct import_place place, struct cursor line,
-			  json_t *registries)
-{
-	struct cursor key, value;
-
-	if (is_comment(line) || !cursor_until(&line, '=', &key) || !import_next_word(&line, &value))
-		return;
-	key = import_trim(key);
-	if (cursor_is(key, "registry") || (ends_with(key, ":registry") && key.data[0] == '@')) {
-		json_t *setting = json_pack("[i]", (int)place.line);
-
-		value = import_trim(value);
-		json_array_append_new(setting,
-				      json_stringn_nocheck((const char *)value.data, value.size));
-		json_object_setn_new_nocheck(registries, (const char *)key.data, key.size, setting);
-	} else if ((cursor_is(key, "proxy") || cursor_is(key, "https-proxy")) &&
-		   import_contains(value, "://")) {
-		import_note(import, place, PROXY_NOTE);
-	}
-}
-
-int import_npm(struct import *import, struct import_place place, struct cursor text,
-	       struct error *err __attribute__((unused)))
-{
-	auto_json json_t *registries = json_object();
-	struct import_place whole = place;
-	const json_t *setting;
-	struct cursor line;
-	const char *key;
-
-	while (import_next_line(&text, &place, &line))
-		read_npm_line(import, place, line, registries);
-	json_object_foreach(registries, key, setting) {
-		place.line = (unsigned int)json_integer_value(json_array_get(setting, 0));
-		import_url(import, place,
-			   cursor_of_text(json_string_value(json_array_get(setting, 1))));
-	}
-	if (!json_object_get(registries, "registry"))
-		import_lose(import, whole,
-			    "no `registry` is set, so npm uses its built-in one; "
-			    "import the output of `npm config list -l`");
-	return 0;
-}
 
 enum pip_setting {
 	PIP_OTHER,
 	PIP_INDEX,
 	PIP_EXTRA,
 	PIP_NO_INDEX,
-	PIP_PROXY
+	PIP_PROXY,
+	PIP_INCLUDE,
+	PIP_DIRECT, /* a package that is named by its URL */
 };
 
 static bool is_in_key(uint8_t byte)
 {
 	return !strchr("=: \t", byte);
+}
+
+static bool is_before_at(uint8_t byte)
+{
+	return !strchr("@=:#", byte);
+}
+
+/* A requirement that pip fetches from where it says: `URL`, `-e URL` or `name @ URL` (PEP 508). */
+static bool is_direct(struct cursor line)
+{
+	struct cursor rest = line;
+
+	cursor_span(&rest, is_before_at);
+	if (cursor_accept(&rest, "@") || cursor_accept(&line, "-e ") ||
+	    cursor_accept(&line, "--editable"))
+		return import_contains(rest, "://") && !import_contains(line, "file://");
+	cursor_span(&line, is_in_key);
+	return cursor_accept(&line, "://") && !cursor_accept(&line, "/");
 }
 
 /* Consumes `index-url =`, `global.index-url=` or, as in a requirements file, `--index-url`. */
@@ -81,9 +41,17 @@ static enum pip_setting take_pip_key(struct cursor *line)
 		const char *key;
 		enum pip_setting setting;
 	} keys[] = {
-		{ "index-url", PIP_INDEX },  { "i", PIP_INDEX }, { "extra-index-url", PIP_EXTRA },
-		{ "find-links", PIP_EXTRA }, { "f", PIP_EXTRA }, { "no-index", PIP_NO_INDEX },
+		{ "index-url", PIP_INDEX },
+		{ "i", PIP_INDEX },
+		{ "extra-index-url", PIP_EXTRA },
+		{ "find-links", PIP_EXTRA },
+		{ "f", PIP_EXTRA },
+		{ "no-index", PIP_NO_INDEX },
 		{ "proxy", PIP_PROXY },
+		{ "r", PIP_INCLUDE },
+		{ "requirement", PIP_INCLUDE },
+		{ "c", PIP_INCLUDE },
+		{ "constraint", PIP_INCLUDE },
 	};
 	auto_free char *name = NULL;
 	struct cursor key, section;
@@ -146,20 +114,26 @@ int import_pip(struct import *import, struct import_place place, struct cursor t
 	while (import_next_line(&text, &place, &line)) {
 		size_t indent = cursor_span(&line, import_is_blank).size;
 
-		if (is_comment(line))
+		if (import_is_ini_comment(line))
 			continue;
 		/* Only a line that is indented further than its key continues a value. */
 		if (indent <= key_indent) {
 			key_indent = line.data[0] == '[' ? SIZE_MAX : indent;
 			is_for_pip |= cursor_is(import_trim(line), "[global]");
-			setting = take_pip_key(&line);
+			setting = is_direct(line) ? PIP_DIRECT : take_pip_key(&line);
 		}
 		is_for_pip |= setting != PIP_OTHER;
 		replaces_pypi |= setting == PIP_INDEX || (setting == PIP_NO_INDEX && !is_off(line));
 		if (setting == PIP_INDEX || setting == PIP_EXTRA)
 			read_pip_urls(import, place, line);
 		else if (setting == PIP_PROXY)
-			import_note(import, place, PROXY_NOTE);
+			import_note(import, place, IMPORT_PROXY_NOTE);
+		else if (setting == PIP_INCLUDE)
+			import_lose(import, place, "this names another file; import that file too");
+		else if (setting == PIP_DIRECT && indent == key_indent)
+			import_lose(
+				import, place,
+				"this package comes from a URL of its own; allow that host by hand");
 	}
 	/* PyPI's files are on a second host, which no setting names. */
 	if ((is_for_pip && !replaces_pypi) || has_rule_for(import, "pypi.org"))
