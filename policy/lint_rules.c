@@ -220,13 +220,37 @@ static const char *find_excess(struct sweep *sweep, const struct policy *ceiling
 	return exceeds_requests(rule, &bound) ? "all of these requests to " : NULL;
 }
 
+static const char *name_ceiling(const struct policy *ceiling)
+{
+	const struct strings *files = policy_files(ceiling);
+
+	return files->count ? files->items[0] : "in force";
+}
+
+static bool lint_capped_limit(const struct judge *judge, const struct statement *limit,
+			      struct buffer *message)
+{
+	for (size_t i = 0; i < judge->ceiling_count; i++) {
+		uint64_t most = judge->ceilings[i]->limits[limit->limit];
+
+		if (most >= limit->amount)
+			continue;
+		buffer_printf(message, "the ceiling %s holds this limit to ",
+			      name_ceiling(judge->ceilings[i]));
+		statement_format_limit(limit->limit, most, message);
+		buffer_add_text(message, "; lower it, or ask the ceiling's owner");
+		return true;
+	}
+	return false;
+}
+
 bool lint_ceiling(const struct judge *judge, const struct statement *rule, struct buffer *message)
 {
+	if (rule->kind == STATEMENT_LIMIT)
+		return lint_capped_limit(judge, rule, message);
 	if (rule->kind != STATEMENT_ALLOW && rule->kind != STATEMENT_SECRET)
 		return false;
 	for (size_t i = 0; i < judge->ceiling_count; i++) {
-		const struct strings *files = policy_files(judge->ceilings[i]);
-
 		for (struct sweep sweep = sweep_begin(judge->policy, rule); sweep_next(&sweep);) {
 			const char *excess = find_excess(&sweep, judge->ceilings[i]);
 
@@ -236,12 +260,18 @@ bool lint_ceiling(const struct judge *judge, const struct statement *rule, struc
 				message,
 				"the ceiling %s does not allow %s%s:%u; narrow the rule, or ask "
 				"the ceiling's owner",
-				files->count ? files->items[0] : "in force", excess,
+				name_ceiling(judge->ceilings[i]), excess,
 				place_format(sweep.place).text, sweep.ruling.port);
 			return true;
 		}
 	}
 	return false;
+}
+
+/* A secret is only ever put in inside TLS. */
+static bool may_carry_secret(const struct ruling *ruling)
+{
+	return ruling_allows(ruling) && ruling_check(ruling->allow, ruling->port) != CHECK_HTTP;
 }
 
 /* Whether the secret's own pattern is allowed, or failing that a narrower one is. */
@@ -250,7 +280,7 @@ static bool is_sent(const struct policy *policy, const struct statement *secret)
 	struct pattern wide = statement_to_pattern(secret);
 
 	for (struct sweep sweep = sweep_begin(policy, secret); sweep_next(&sweep);)
-		if (ruling_allows(&sweep.ruling))
+		if (may_carry_secret(&sweep.ruling))
 			return true;
 	for (size_t i = 0; secret->shape != PATTERN_EXACT && i < policy->count; i++) {
 		const struct statement *rule = policy->statements[i];
@@ -259,7 +289,7 @@ static bool is_sent(const struct policy *policy, const struct statement *secret)
 		if (rule->kind != STATEMENT_ALLOW || !pattern_covers(&wide, &narrow))
 			continue;
 		for (struct sweep sweep = sweep_begin(policy, rule); sweep_next(&sweep);)
-			if (ruling_allows(&sweep.ruling) &&
+			if (may_carry_secret(&sweep.ruling) &&
 			    statement_has_port(secret, sweep.ruling.port))
 				return true;
 	}
@@ -271,7 +301,7 @@ bool lint_unused_secret(const struct judge *judge, const struct statement *rule,
 {
 	if (rule->kind != STATEMENT_SECRET || is_sent(judge->policy, rule))
 		return false;
-	buffer_printf(message, "%s is never sent, as no rule allows %s:", rule->secret,
+	buffer_printf(message, "%s is never sent, as no rule allows TLS to %s:", rule->secret,
 		      statement_pattern(rule));
 	ports_format(rule->ports, rule->port_count, message);
 	buffer_add_text(message,

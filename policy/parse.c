@@ -187,9 +187,9 @@ static const char *find_foreign_form(struct cursor first, struct cursor rest)
 	struct ip address;
 
 	words_next(&rest, &second);
-	if (cursor_is(first, "-") || cursor_is(first, "---") || first.data[first.size - 1] == ':')
-		return "this looks like YAML or a title; write one host a line with no dash, and "
-		       "put a # before a title";
+	if (first.data[0] == '-' || first.data[first.size - 1] == ':')
+		return "this looks like YAML or a title; write one host a line with no dash, "
+		       "\"deny HOST\" to close one, and put a # before a title";
 	if (words_hold(cursor_of(first.data, 1), "\"'{"))
 		return "this looks like JSON or CSV; write one host a line, without quotes";
 	if (cursor_accept(&first, "//") || cursor_accept(&first, ";"))

@@ -100,7 +100,7 @@ static void describe_terms(const struct judge *judge, const struct target *targe
 			upload = verdict->allowances[i].bytes;
 	if (upload != JUDGE_NO_LIMIT)
 		json_object_set_new(answer, "upload", json_integer((json_int_t)upload));
-	for (size_t i = 0; i < names->count; i++)
+	for (size_t i = 0; verdict->check != CHECK_HTTP && i < names->count; i++)
 		if (judge_secret_anywhere(judge, names->items[i], &target->destination))
 			json_array_append_new(secrets, json_string(names->items[i]));
 	if (json_array_size(secrets))

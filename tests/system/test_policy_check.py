@@ -56,6 +56,7 @@ WARNINGS = [
     ("allow localhost:8080", "localhost"),
     ("ok.test:53", "dns_port"),
     ("secret TOKEN ok.test", "unused_secret"),
+    ("secret TOKEN ok.test:80\nok.test", "unused_secret"),
     ("a.ok.test\ndeny .ok.test", "shadowed"),
     ("ok.test:443\n.ok.test", "shadowed"),
     ("deny a.ok.test\ndeny *.ok.test", "shadowed"),
@@ -99,7 +100,8 @@ def test_of_two_equal_rules_only_the_second_is_shadowed(outgate):
 
 
 def test_rules_that_a_ceiling_would_block(outgate):
-    outgate.write("top.policy", "*.test\napi.test methods=GET\nsecret A ok.test\n")
+    outgate.write("top.policy", "*.test\napi.test methods=GET\nsecret A ok.test\n"
+                                "limit upload 5MB\nlimit idle 1m\n")
     text = """\
 ok.test methods=PUT
 api.test methods=GET paths=/a
@@ -109,10 +111,12 @@ ok.test:22
 db.test private
 api.test methods=PUT
 secret B ok.test
+limit upload 6MB
+limit idle 60s
 use python  # accept: ceiling
 """
     assert check(outgate, text, "--ceiling", "top.policy") == (
-        0, [(line, "ceiling") for line in range(4, 9)])
+        0, [(line, "ceiling") for line in range(4, 10)])
 
 
 def test_every_error_is_reported_with_file_and_line(outgate):

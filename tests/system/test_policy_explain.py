@@ -99,6 +99,8 @@ def test_requests_and_secrets(outgate):
         "secrets": ["TOKEN"]}]
     assert reasons(outgate, "--policy", "a.policy", "https://ok.test/acme/%2e%2e/x",
                    "https://ok.test/") == ["bad_request", "request_not_listed"]
+    outgate.write("plain.policy", "ok.test\nsecret TOKEN ok.test:*\n")
+    assert "secrets" not in explain(outgate, "--policy", "plain.policy", "http://ok.test/")[0]
     push = "--policy", "a.policy", "--method", "post", "https://ok.test/acme/x"
     missing = explain(outgate, *push)[0]["missing"]
     assert missing == "ok.test:443 methods=POST paths=/acme/x"

@@ -73,6 +73,7 @@ TEST(an_unclear_line_is_an_error_with_its_cause)
 		{ "domain", "before a title" },
 		{ "allowed:", "YAML" },
 		{ "  - ok.test", "YAML" },
+		{ "-no.test", "\"deny HOST\"" },
 		{ "\"ok.test\",\"note\"", "is a list" },
 		{ "\"ok.test\", \"no.test\"", "quotes" },
 		{ "\"\"", "quotes" },
