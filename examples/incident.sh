@@ -16,9 +16,12 @@ if ! PYTHONPATH=$examples/../tests /usr/bin/python3 -Bc \
 	exit 2
 fi
 
-mkdir -p "$folder"
+if [ -e "$folder/logs" ]; then
+	echo "$folder has logs already; remove it, or name another folder" >&2
+	exit 2
+fi
+mkdir -p "$folder/logs"
 cd "$folder"
-mkdir logs
 folder=$PWD
 keys=$(mktemp -d)
 work=$(mktemp -d)
