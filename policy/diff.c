@@ -18,7 +18,7 @@ struct side {
 
 /* A change at the current place, with the ports on which it has been seen. */
 struct note {
-	struct change change;
+	struct diff_change change;
 	char *detail;
 	struct ports ports;
 };
@@ -53,7 +53,7 @@ static void flush_notes(struct diff *diff)
 	free(take_pointer(&diff->notes));
 }
 
-static void note_change(struct diff *diff, struct change change)
+static void note_change(struct diff *diff, struct diff_change change)
 {
 	struct note *each;
 
@@ -72,7 +72,7 @@ static void note_change(struct diff *diff, struct change change)
 
 static void note(struct diff *diff, const char *effect, const char *aspect, const char *detail)
 {
-	note_change(diff, (struct change){ effect, aspect, .detail = detail });
+	note_change(diff, (struct diff_change){ effect, aspect, .detail = detail });
 }
 
 static bool is_opaque(const struct side *side)
@@ -129,10 +129,11 @@ static void compare_requests(struct diff *diff, const struct side *side, const s
 				continue;
 			requests_format(&set, &detail);
 			add_exceptions(&set, other, &detail);
-			note_change(diff, (struct change){ side->effect, "request",
-							   .detail = buffer_text(&detail),
-							   .method = set.method, .path = set.path,
-							   .websocket = set.websocket });
+			note_change(diff,
+				    (struct diff_change){ side->effect, "request",
+							  .detail = buffer_text(&detail),
+							  .method = set.method, .path = set.path,
+							  .websocket = set.websocket });
 		}
 	}
 }
@@ -172,8 +173,8 @@ static void compare_secrets(struct diff *diff, const struct side *side, const st
 				    rule->header ? "the header " : "any header",
 				    rule->header ? rule->header : "");
 		note_change(diff,
-			    (struct change){ side->effect, "secret", .detail = detail,
-					     .secret = rule->secret, .header = rule->header });
+			    (struct diff_change){ side->effect, "secret", .detail = detail,
+						  .secret = rule->secret, .header = rule->header });
 	}
 }
 
@@ -228,9 +229,9 @@ static void compare_budgets(struct diff *diff)
 			      statement_pattern(old));
 	else
 		return;
-	note_change(diff, (struct change){ effect, "upload", .detail = buffer_text(&detail),
-					   .limit = judge_limit_name(LIMIT_UPLOAD), .old = before,
-					   .new = after });
+	note_change(diff, (struct diff_change){ effect, "upload", .detail = buffer_text(&detail),
+						.limit = judge_limit_name(LIMIT_UPLOAD),
+						.old = before, .new = after });
 }
 
 static void compare_place(struct diff *diff, const struct place *place)
@@ -261,7 +262,7 @@ static uint64_t limit_in_force(const struct policy *policy, enum limit limit)
 static void compare_limits(struct diff *diff)
 {
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
-		struct change change = {
+		struct diff_change change = {
 			.aspect = "limit",
 			.limit = judge_limit_name(limit),
 			.old = limit_in_force(diff->old.policy, limit),

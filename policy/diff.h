@@ -3,7 +3,7 @@
 
 #include "policy/judge.h"
 
-struct change {
+struct diff_change {
 	const char *effect; /* "opens", "closes" or "changes" */
 	const char *aspect; /* "connection", "request", "secret", "limit" and so on */
 	const char *pattern, *ports; /* NULL for a limit */
@@ -17,7 +17,7 @@ struct change {
 	uint64_t old, new; /* JUDGE_NO_LIMIT for none */
 };
 
-typedef void diff_report_fn(void *context, const struct change *change);
+typedef void diff_report_fn(void *context, const struct diff_change *change);
 
 /*
  * Reports each change, by host and then the limits, and returns how many. A wildcard or a range

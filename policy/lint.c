@@ -201,7 +201,7 @@ static void lint_statement(const struct judge *judge, const struct statement *st
 		if (each->alone ? !opens || !each->alone(statement, &message)
 				: !each->among(judge, statement, &message))
 			continue;
-		report(context, &(struct finding){
+		report(context, &(struct lint_finding){
 					.code = each->code,
 					.origin = statement->used_at ? statement->used_at
 								     : statement->origin,

@@ -3,14 +3,14 @@
 
 #include "policy/judge.h"
 
-struct finding {
+struct lint_finding {
 	const char *code; /* stable: waivers and CI scripts name it */
 	const char *origin;
 	const char *message; /* what could leave, and how to narrow it */
 	bool waived;
 };
 
-typedef void lint_report_fn(void *context, const struct finding *finding);
+typedef void lint_report_fn(void *context, const struct lint_finding *finding);
 
 /* Reports each warning about judge->policy, under its ceilings, in the order of its lines. */
 void lint_policy(const struct judge *judge, lint_report_fn *report, void *context);

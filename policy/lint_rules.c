@@ -121,8 +121,7 @@ static const struct statement *find_deny_shadow(const struct sweep *sweep)
 	return NULL;
 }
 
-/* The dangerous kind: someone meant to narrow a host, and a line that ties with it keeps it open.
- */
+/* The dangerous kind: a rule is meant to narrow a host, and one that ties keeps it open. */
 static bool lint_loosened(const struct policy *policy, const struct statement *rule,
 			  struct buffer *message)
 {

@@ -5,17 +5,12 @@
 #include "policy/statement.h"
 #include "policy/words.h"
 
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* So that the same set always has the same spelling. */
 static void sort_and_dedupe(struct strings *list)
 {
 	size_t kept = 1;
 
-	qsort(list->items, list->count, sizeof(*list->items), compare_texts);
+	words_sort(list);
 	for (size_t i = 1; i < list->count; i++) {
 		if (strcmp(list->items[i], list->items[kept - 1]) == 0)
 			free(list->items[i]);

@@ -87,8 +87,7 @@ must_check int policy_seal(struct policy *policy, struct error *err);
 size_t policy_statement_count(const struct policy *policy);
 const char *policy_statement(const struct policy *policy, size_t index, struct buffer *text);
 
-/* Every file that was read, includes too, as absolute paths with symbolic links left as they are.
- */
+/* Every file that was read, includes too: absolute paths, with symbolic links unresolved. */
 const struct strings *policy_files(const struct policy *policy);
 
 /* The names that its `secret` statements use, each once. */

@@ -9,8 +9,7 @@ struct requests {
 	bool websocket; /* the upgrades, rather than the plain requests */
 };
 
-/* A rule is the union of these sets. With `opaque`, nothing inspects it, so WebSocket passes too.
- */
+/* A rule is the union of these sets. An `opaque` one is not inspected, so WebSocket passes. */
 size_t requests_count(const struct statement *rule, bool opaque);
 struct requests requests_at(const struct statement *rule, size_t index, bool opaque);
 

@@ -55,8 +55,7 @@ static bool holds(const struct strings *list, struct cursor text)
 	return false;
 }
 
-/* Of a path that may have been ambiguous, only a rule without `paths=` is sure to have let it in.
- */
+/* If the path may have been ambiguous, only a rule without `paths=` surely let it in. */
 static const struct statement *find_widest_tie(const struct ruling *ruling,
 					       const struct judged_request *request)
 {
@@ -175,11 +174,6 @@ void suggest_add_secret(struct usage *usage, const struct policy *policy, struct
 	}
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* The deepest folder that holds every path, unless the logged pattern is narrower than that. */
 static void add_prefix(const struct request_group *group, struct buffer *out)
 {
@@ -200,7 +194,7 @@ static char *format_request_options(struct request_group *group)
 		buffer_add_text(&out, " paths=");
 		add_prefix(group, &out);
 	} else if (!group->ambiguous) {
-		qsort(group->paths.items, group->paths.count, sizeof(char *), compare_texts);
+		words_sort(&group->paths);
 		for (size_t i = 0; i < group->paths.count; i++)
 			buffer_printf(&out, "%s%s", i ? "," : " paths=", group->paths.items[i]);
 	}
@@ -285,7 +279,7 @@ void suggest_each_statement(struct usage *usage,
 	}
 	if (!has_secrets)
 		return;
-	qsort(usage->secrets.items, usage->secrets.count, sizeof(char *), compare_texts);
+	words_sort(&usage->secrets);
 	for (size_t i = 0; i < usage->secrets.count; i++)
 		visit(context, usage->secrets.items[i], 0);
 }

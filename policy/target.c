@@ -50,8 +50,7 @@ static int take_scheme(struct cursor *text, uint16_t *port, struct error *err)
 	return 0;
 }
 
-/* A name, an address, or a range with its /PREFIX. Bare IPv6 must end in one: ::1:443 is unclear.
- */
+/* A name, an address or a range. Bare IPv6 must end in a /PREFIX: ::1:443 is unclear. */
 static int take_host(struct cursor *text, bool in_url, struct cursor *host, struct error *err)
 {
 	struct cursor rest = *text, probe = *text, first = cursor_span(&probe, is_before_path);

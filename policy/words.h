@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/cursor.h"
+#include "base/memory.h"
 
 /* The arguments for "%.*s", cut to what a message can hold. */
 #define WORD(word) (int)MIN((word).size, 260), (word).size ? (const char *)(word).data : ""
@@ -23,3 +24,6 @@ bool words_hold(struct cursor word, const char *bytes);
 
 /* Without the double quotes around it, if it has both. */
 struct cursor words_unquote(struct cursor text);
+
+/* By bytes. The list must not be empty. */
+void words_sort(struct strings *list);

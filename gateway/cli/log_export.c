@@ -2,39 +2,38 @@
 #include "gateway/cli/log_options.h"
 #include "gateway/log/export/export.h"
 
-struct export
-{
+struct exporter {
 	const struct export_format *format;
 	bool headed;
 };
 
-static void print_line(const struct export *export, struct buffer *line)
+static void print_line(const struct exporter *exporter, struct buffer *line)
 {
-	buffer_add_text(line, export->format->line_end);
+	buffer_add_text(line, exporter->format->line_end);
 	fputs(buffer_text(line), stdout);
 }
 
 /* Also when no record matched, so that the file still says what it would have held. */
 static void print_header(struct log_listing *listing)
 {
-	struct export *export = listing->context;
+	struct exporter *exporter = listing->context;
 	auto_buffer struct buffer line = { 0 };
 
-	if (export->headed || !export->format->add_header || !listing->reader.tally.records)
+	if (exporter->headed || !exporter->format->add_header || !listing->reader.tally.records)
 		return;
-	export->headed = true;
-	export->format->add_header(&line);
-	print_line(export, &line);
+	exporter->headed = true;
+	exporter->format->add_header(&line);
+	print_line(exporter, &line);
 }
 
 static void print_entry(struct log_listing *listing, const struct entry *entry)
 {
-	const struct export *export = listing->context;
+	const struct exporter *exporter = listing->context;
 	auto_buffer struct buffer line = { 0 };
 
 	print_header(listing);
-	export->format->add_entry(&line, entry, listing->filter.task);
-	print_line(export, &line);
+	exporter->format->add_entry(&line, entry, listing->filter.task);
+	print_line(exporter, &line);
 }
 
 static int run(const struct args *args)
@@ -42,13 +41,13 @@ static int run(const struct args *args)
 	static const struct export_format *const formats[] = { &export_csv, &export_ecs,
 							       &export_ocsf };
 	const char *name = args_value(args, "format");
-	struct export export = { 0 };
-	struct log_listing listing = { print_entry, print_header, &export };
+	struct exporter exporter = { 0 };
+	struct log_listing listing = { print_entry, print_header, &exporter };
 
 	for (size_t i = 0; name && i < ARRAY_SIZE(formats); i++)
 		if (strcasecmp(name, formats[i]->name) == 0)
-			export.format = formats[i];
-	if (export.format)
+			exporter.format = formats[i];
+	if (exporter.format)
 		return log_list(args, &listing);
 	cli_message("give --format csv, --format ecs or --format ocsf");
 	return STATUS_USAGE;

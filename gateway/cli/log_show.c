@@ -32,8 +32,7 @@ static void flush_rows(struct log_listing *listing)
 	table_flush(listing->context);
 }
 
-static void print_json(struct log_listing *listing __attribute__((unused)),
-		       const struct entry *entry)
+static void print_json(struct log_listing *listing, const struct entry *entry)
 {
 	auto_buffer struct buffer line = { 0 };
 

@@ -19,7 +19,8 @@ static const struct option_set options_check = {
 };
 
 /* An origin is FILE:LINE; a fault of a whole file has only FILE. */
-static json_t *describe_finding(const char *level, const struct finding *finding, bool has_line)
+static json_t *describe_finding(const char *level, const struct lint_finding *finding,
+				bool has_line)
 {
 	const char *colon = has_line ? strrchr(finding->origin, ':') : NULL;
 	auto_free char *file =
@@ -30,8 +31,8 @@ static json_t *describe_finding(const char *level, const struct finding *finding
 			 "code", finding->code, "message", json_of_text(finding->message));
 }
 
-static void add_finding(struct check_run *run, const char *level, const struct finding *finding,
-			bool has_line)
+static void add_finding(struct check_run *run, const char *level,
+			const struct lint_finding *finding, bool has_line)
 {
 	auto_free char *line = NULL;
 	auto_free char *printable = NULL;
@@ -57,10 +58,10 @@ static void report_fault(void *context, enum policy_fault fault, const char *ori
 	struct check_run *run = context;
 
 	run->errors++;
-	add_finding(run, "error", &(struct finding){ codes[fault], origin, message }, true);
+	add_finding(run, "error", &(struct lint_finding){ codes[fault], origin, message }, true);
 }
 
-static void report_warning(void *context, const struct finding *finding)
+static void report_warning(void *context, const struct lint_finding *finding)
 {
 	struct check_run *run = context;
 
@@ -92,10 +93,10 @@ static void check_file(struct check_run *run, struct judge *judge, const char *p
 	run->errors++;
 	run->unreadable |= !opened;
 	if (opened || run->findings)
-		add_finding(
-			run, "error",
-			&(struct finding){ opened ? "too_large" : "unreadable", path, err.text },
-			false);
+		add_finding(run, "error",
+			    &(struct lint_finding){ opened ? "too_large" : "unreadable", path,
+						    err.text },
+			    false);
 	if (!opened)
 		cli_fail(&err, STATUS_USAGE);
 }

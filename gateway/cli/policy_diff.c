@@ -6,7 +6,7 @@
 _Static_assert(JUDGE_LOG_DEFAULT == LOG_DEFAULT_LIMIT, "diff must know the log's default size");
 
 /* Patterns, methods and paths are printable ASCII by the time they are parsed. */
-static void print_change(void *context __attribute__((unused)), const struct change *change)
+static void print_change(void *context, const struct diff_change *change)
 {
 	printf("%-7s ", change->effect);
 	if (change->pattern)
@@ -14,12 +14,12 @@ static void print_change(void *context __attribute__((unused)), const struct cha
 	puts(change->detail);
 }
 
-static json_t *amount_json(const struct change *change, uint64_t amount)
+static json_t *amount_json(const struct diff_change *change, uint64_t amount)
 {
 	return change->limit && amount != JUDGE_NO_LIMIT ? json_integer((json_int_t)amount) : NULL;
 }
 
-static void print_change_json(void *context, const struct change *change)
+static void print_change_json(void *context, const struct diff_change *change)
 {
 	auto_json json_t *object = json_pack(
 		"{ss ss ss* ss* ss* ss* ss* so* ss* ss* ss* so* so*}", "effect", change->effect,

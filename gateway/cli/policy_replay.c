@@ -21,7 +21,7 @@ static const char *name_of(enum reason reason)
 	return reason < REASON_COUNT ? reason_name(reason) : NULL;
 }
 
-static json_t *change_json(const struct change *change)
+static json_t *change_json(const struct replay_change *change)
 {
 	return json_pack("{ss ss so* so* so* ss ss* ss ss* ss* ss* sI}", "event",
 			 entry_events[change->event], change->to.name.size ? "host" : "address",
@@ -50,7 +50,7 @@ static void print_json(const struct replay *replay)
 	cli_print_json(result);
 }
 
-static void print_change(const struct change *change)
+static void print_change(const struct replay_change *change)
 {
 	auto_buffer struct buffer line = { 0 };
 	auto_free char *printable = NULL;

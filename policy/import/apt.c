@@ -68,7 +68,7 @@ static void read_line(struct import *import, struct import_place place, struct c
 }
 
 int import_apt(struct import *import, struct import_place place, struct cursor text,
-	       struct error *err __attribute__((unused)))
+	       struct error *err)
 {
 	struct stanza stanza = { 0 };
 	struct cursor line;

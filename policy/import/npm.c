@@ -32,7 +32,7 @@ static void read_npm_line(struct import *import, struct import_place place, stru
 }
 
 int import_npm(struct import *import, struct import_place place, struct cursor text,
-	       struct error *err __attribute__((unused)))
+	       struct error *err)
 {
 	auto_json json_t *registries = json_object();
 	struct import_place whole = place;

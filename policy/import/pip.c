@@ -104,7 +104,7 @@ static bool has_rule_for(const struct import *import, const char *host)
 }
 
 int import_pip(struct import *import, struct import_place place, struct cursor text,
-	       struct error *err __attribute__((unused)))
+	       struct error *err)
 {
 	enum pip_setting setting = PIP_OTHER;
 	bool replaces_pypi = false, is_for_pip = false;

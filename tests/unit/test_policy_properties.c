@@ -170,7 +170,7 @@ TEST(a_question_passes_if_a_connection_on_some_port_would)
 	}
 }
 
-static void note_effect(void *effects, const struct change *change)
+static void note_effect(void *effects, const struct diff_change *change)
 {
 	/* The model makes no upgrades. */
 	if (strstr(change->detail, "WebSocket"))
@@ -203,7 +203,7 @@ TEST(diff_reports_exactly_the_edits_that_open_or_close)
 	}
 }
 
-static void note_needless(void *line, const struct finding *finding)
+static void note_needless(void *line, const struct lint_finding *finding)
 {
 	if (strstr(finding->message, "has no effect"))
 		*(long *)line = line_of(finding->origin);

@@ -29,8 +29,7 @@ void document_move(struct document *document, const struct document_move *moves)
 /* The record's `cnames` and `addresses` as objects, with `type` and the member `data_key`. */
 must_check json_t *document_answers(const struct document *document, const char *data_key);
 
-/* "tcp", "udp", "icmp", "ipv6-icmp" or a number, in *number too; NULL if the record does not say.
- */
+/* "tcp", "udp", "icmp", "ipv6-icmp" or a number, in *number too; NULL if there is none. */
 const char *document_protocol(const struct entry *entry, uint64_t *number);
 
 /* Adds a `message`, puts the rest at `rest_path`, appends the JSON and frees the document. */

@@ -92,8 +92,7 @@ struct outcome rejudge_limit(const struct retrial *retrial)
 
 		if (strcmp(name, judge_limit_name(limit)) != 0)
 			continue;
-		/* Any other limit that no statement set was the gateway's default, of unknown size.
-		 */
+		/* Any other limit that no statement set was a default, of unknown size. */
 		if (now > before ||
 		    (limit == LIMIT_UPLOAD ? least_allowance(retrial->proposed, retrial) >
 						     least_allowance(retrial->logged, retrial)
@@ -119,8 +118,7 @@ static void count_header(const struct retrial *retrial, const char *secret, cons
 	counts->passing += judge_secret(&retrial->proposed->judge, secret, &retrial->to, name);
 }
 
-/* The log does not say which header held a secret, so each that fits the logged verdict is tried.
- */
+/* The log does not say which header held a secret, so each that fits its verdict is tried. */
 static struct header_counts count_headers(const struct retrial *retrial, const char *secret)
 {
 	const struct wording *wordings[] = { &retrial->logged->policy, &retrial->logged->ceilings,

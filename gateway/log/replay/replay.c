@@ -22,10 +22,10 @@ struct task_state {
 	struct map flows; /* those that were allowed, and still are */
 };
 
-static void add_change(struct replay *replay, struct change change)
+static void add_change(struct replay *replay, struct replay_change change)
 {
 	auto_free char *key = NULL;
-	struct change *kept;
+	struct replay_change *kept;
 
 	if (change.now.unknown)
 		replay->unknown += change.count;
@@ -67,7 +67,7 @@ static void report(struct task_state *state, const struct retrial *retrial, stru
 	if ((now.unknown && state->same) || !entry->number[FIELD_COUNT])
 		return;
 	add_change(state->replay,
-		   (struct change){
+		   (struct replay_change){
 			   .event = entry->event,
 			   .to = retrial->to,
 			   .method = is_request ? (char *)entry->text[FIELD_METHOD] : NULL,
@@ -109,7 +109,7 @@ static void open_flow(struct task_state *state, const struct retrial *retrial)
 static void end_flow(struct task_state *state, struct flow *flow)
 {
 	auto_free struct destination *to = take_pointer(&flow->to);
-	struct change change = { .event = ENTRY_CONNECT, .count = 1 };
+	struct replay_change change = { .event = ENTRY_CONNECT, .count = 1 };
 
 	if (!to)
 		return;
@@ -161,7 +161,7 @@ static void end_unclosed_flow(struct task_state *state, struct flow *flow)
 {
 	if (flow->to && !state->same)
 		add_change(state->replay,
-			   (struct change){
+			   (struct replay_change){
 				   .event = ENTRY_CHECKPOINT,
 				   .to = *flow->to,
 				   .now = spending_upload(&state->spending, &state->proposed.judge,
@@ -248,7 +248,7 @@ static void on_entry(void *context, struct history_task *task, const struct entr
 	}
 }
 
-static void on_task_end(void *context __attribute__((unused)), struct history_task *task)
+static void on_task_end(void *context, struct history_task *task)
 {
 	auto_free struct task_state *state = task->state;
 
@@ -262,7 +262,7 @@ static void on_task_end(void *context __attribute__((unused)), struct history_ta
 
 static int compare_changes(const void *left, const void *right)
 {
-	const struct change *const *a = left, *const *b = right;
+	const struct replay_change *const *a = left, *const *b = right;
 
 	return strcmp((*a)->key, (*b)->key);
 }
@@ -282,7 +282,7 @@ int replay_run(struct replay *replay, const struct strings *paths, struct error 
 void replay_free(struct replay *replay)
 {
 	for (size_t i = 0; i < replay->changes.count; i++) {
-		struct change *change = replay->changes.items[i];
+		struct replay_change *change = replay->changes.items[i];
 
 		free(change->method);
 		free(change->path);

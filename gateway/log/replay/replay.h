@@ -7,7 +7,7 @@
 #define REPLAY_CHANGES_MAX 100000
 
 /* Attempts that were alike, and that fare alike. */
-struct change {
+struct replay_change {
 	const char *key;
 	enum entry_event event;
 	struct destination to;
@@ -18,11 +18,10 @@ struct change {
 };
 
 struct replay {
-	/* The caller sets its judge. A policy or ceilings that it lacks come from each task's log.
-	 */
+	/* The caller sets its judge. What that lacks comes from each task's log. */
 	struct terms given;
 
-	struct map changes; /* of struct change, sorted */
+	struct map changes; /* of struct replay_change, sorted */
 	uint64_t attempts, opened, closed, unknown;
 	uint64_t undescribed; /* counted in `gap` records */
 	uint64_t omitted; /* in the counts above, but past REPLAY_CHANGES_MAX */

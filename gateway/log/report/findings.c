@@ -29,7 +29,7 @@ const struct finding_spec finding_specs[FINDING_KIND_COUNT] = {
 
 /* Takes both strings. The task is filled in afterwards. */
 static struct finding *raise_finding(struct findings *findings, enum finding_kind kind,
-				     struct place place, const char *outcome, char *evidence,
+				     struct watch_place place, const char *outcome, char *evidence,
 				     char *threshold)
 {
 	findings->items = mem_grow(findings->items, findings->count, sizeof(*findings->items));
@@ -220,7 +220,7 @@ void findings_add(struct findings *findings, const struct watch *watch, const ch
 }
 
 void findings_add_missing_end(struct findings *findings, const char *task, const char *task_id,
-			      struct place last)
+			      struct watch_place last)
 {
 	struct finding *finding = raise_finding(
 		findings, FINDING_MISSING_END, last, "unknown",

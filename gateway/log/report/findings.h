@@ -29,7 +29,7 @@ extern const struct finding_spec finding_specs[FINDING_KIND_COUNT];
 struct finding {
 	enum finding_kind kind;
 	const char *task, *task_id;
-	struct place place;
+	struct watch_place place;
 	const char *outcome; /* "blocked", "got_out" or "unknown" */
 	char *evidence, *threshold; /* not escaped */
 };
@@ -45,7 +45,7 @@ void findings_add(struct findings *findings, const struct watch *watch, const ch
 		  const char *task_id);
 
 void findings_add_missing_end(struct findings *findings, const char *task, const char *task_id,
-			      struct place last);
+			      struct watch_place last);
 
 /* By severity, and then by time. */
 void findings_sort(struct findings *findings);

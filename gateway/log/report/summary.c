@@ -170,7 +170,7 @@ static bool advance(struct summary *summary, struct summary_task *task, const st
 		task->file = map_get(&summary->files, entry->path, sizeof(*task->file));
 	task->file->last_task = task;
 	task->file->live = entry->live;
-	task->last = (struct place){ task->file->key, entry->line_number, entry->time };
+	task->last = (struct watch_place){ task->file->key, entry->line_number, entry->time };
 	return true;
 }
 

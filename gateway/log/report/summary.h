@@ -33,7 +33,7 @@ struct summary_task {
 	json_t *open; /* flows that were open at the last checkpoint and still are, by number */
 	struct seen seen;
 	uint64_t next_seq;
-	struct place last;
+	struct watch_place last;
 	struct summary_file *file;
 };
 

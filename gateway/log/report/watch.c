@@ -9,7 +9,7 @@ struct watched_port {
 	const char *key; /* host:port */
 };
 
-static void sight(struct sighting *sighting, const struct entry *entry, struct place place)
+static void sight(struct sighting *sighting, const struct entry *entry, struct watch_place place)
 {
 	auto_buffer struct buffer words = { 0 };
 
@@ -22,7 +22,7 @@ static void sight(struct sighting *sighting, const struct entry *entry, struct p
 }
 
 static struct watched_domain *watch_name(struct watch *watch, const char *name, const char *parent,
-					 size_t size, struct place place)
+					 size_t size, struct watch_place place)
 {
 	struct watched_domain *domain = map_get(&watch->domains, parent, sizeof(*domain));
 
@@ -53,7 +53,8 @@ static void watch_new_host(struct watch *watch, struct watched_host *host,
 }
 
 /* Bytes that make no valid name carry data as well as any, so they count as one domain's names. */
-static void watch_invalid_name(struct watch *watch, const struct entry *entry, struct place place)
+static void watch_invalid_name(struct watch *watch, const struct entry *entry,
+			       struct watch_place place)
 {
 	struct watched_host *host =
 		map_get(&watch->hosts, entry->text[FIELD_RAW_HEX], sizeof(*host));
@@ -76,7 +77,7 @@ static void watch_port(struct watch *watch, struct watched_host *host, const str
 
 /* A download sends bytes too, so a late flow counts only if it sent more than it received. */
 static void watch_close(struct watch *watch, struct watched_host *host, const struct entry *entry,
-			struct place place)
+			struct watch_place place)
 {
 	uint64_t sent = entry->number[FIELD_SENT];
 
@@ -90,7 +91,7 @@ static void watch_close(struct watch *watch, struct watched_host *host, const st
 	host->sent_late += sent;
 }
 
-static void watch_reason(struct watch *watch, const struct entry *entry, struct place place)
+static void watch_reason(struct watch *watch, const struct entry *entry, struct watch_place place)
 {
 	if (entry->event == ENTRY_GAP)
 		sight(&watch->gap, entry, place);
@@ -104,7 +105,7 @@ static void watch_reason(struct watch *watch, const struct entry *entry, struct 
 		sight(&watch->misuse, entry, place);
 }
 
-bool watch_entry(struct watch *watch, const struct entry *entry, struct place place)
+bool watch_entry(struct watch *watch, const struct entry *entry, struct watch_place place)
 {
 	const char *name = describe_host(entry);
 	struct watched_host *host;
@@ -133,7 +134,7 @@ bool watch_entry(struct watch *watch, const struct entry *entry, struct place pl
 	return fresh;
 }
 
-void watch_hole(struct watch *watch, struct place place, uint64_t count)
+void watch_hole(struct watch *watch, struct watch_place place, uint64_t count)
 {
 	if (!watch->hole.count)
 		watch->hole.place = place;

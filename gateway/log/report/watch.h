@@ -8,7 +8,7 @@
 #define WATCH_LONG_NAME 32
 
 /* A record to start reading at. Its path must outlive the findings. Zeroed is none. */
-struct place {
+struct watch_place {
 	const char *path;
 	uint64_t line;
 	int64_t time;
@@ -16,7 +16,7 @@ struct place {
 
 struct watched_host {
 	const char *key;
-	struct place first, first_sent, first_sent_late;
+	struct watch_place first, first_sent, first_sent_late;
 	uint64_t sent, sent_late; /* late: after a denial */
 	uint64_t ports, ports_allowed;
 	struct watched_domain *domain;
@@ -25,14 +25,14 @@ struct watched_host {
 
 struct watched_domain {
 	const char *key;
-	struct place first;
+	struct watch_place first;
 	const char *longest;
 	uint64_t names, long_names, characters, names_allowed;
 };
 
 /* Records of one sort: the first of them, and how many attempts they all stand for. */
 struct sighting {
-	struct place place;
+	struct watch_place place;
 	char *words;
 	uint64_t count;
 };
@@ -46,9 +46,9 @@ struct watch {
 };
 
 /* Returns whether the record names a host that this task had not named before. */
-bool watch_entry(struct watch *watch, const struct entry *entry, struct place place);
+bool watch_entry(struct watch *watch, const struct entry *entry, struct watch_place place);
 
 /* `count` records that should stand before this place are not there. */
-void watch_hole(struct watch *watch, struct place place, uint64_t count);
+void watch_hole(struct watch *watch, struct watch_place place, uint64_t count);
 
 void watch_free(struct watch *watch);
