@@ -51,6 +51,8 @@ def check_integrity(outgate, browser):
     open_report(outgate, browser, "--task", "nobody", "logs")
     assert browser.texts("h1") == ["No record matches the filters"]
     assert browser.texts("#figures b")[-1] == "Chain intact"
+    open_report(outgate, browser, "--host", "big.test", "logs")
+    assert browser.texts("h1") == ["No findings in the matching records of 1 task"]
     outgate.write("logs/c.jsonl", bytes(Task("c", key=KEY).flow().end()).replace(b":700", b":7"))
     open_report(outgate, browser, "--key", "public.pem", "logs")
     assert browser.texts("#figures b")[-1] == "Failed"

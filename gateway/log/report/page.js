@@ -76,7 +76,8 @@ function searchLink(label, words = label) {
 
 function headline() {
   if (!totals.tasks) return "No record matches the filters";
-  if (!totals.findings) return `No findings in ${count(totals.tasks, "task")}`;
+  const chosen = data.filters.length ? "the matching records of " : "";
+  if (!totals.findings) return `No findings in ${chosen}${count(totals.tasks, "task")}`;
   const findings = count(totals.findings, "finding");
   if (totals.tasks === 1) return `${findings} in task ${data.tasks[0].task}`;
   if (totals.tasks_with_findings === 1)
