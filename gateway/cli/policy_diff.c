@@ -3,6 +3,7 @@
 #include "gateway/log/writer.h"
 #include "policy/diff.h"
 
+/* NOLINTNEXTLINE(misc-redundant-expression): that they are equal is the point. */
 _Static_assert(JUDGE_LOG_DEFAULT == LOG_DEFAULT_LIMIT, "diff must know the log's default size");
 
 /* Patterns, methods and paths are printable ASCII by the time they are parsed. */
