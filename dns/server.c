@@ -129,17 +129,6 @@ void dns_server_drain(struct dns_server *server)
 	dns_tcp_drain(server);
 }
 
-uint64_t dns_server_take_dropped(struct dns_server *server)
-{
-	struct dns_socket *socket;
-	uint64_t dropped = 0;
-
-	LIST_FOREACH(socket, &server->sockets, link)
-		if (socket->serve == dns_udp_serve)
-			dropped += dns_udp_take_dropped(socket);
-	return dropped;
-}
-
 void dns_server_free(struct dns_server *server)
 {
 	struct dns_socket *socket, *next;

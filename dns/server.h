@@ -46,9 +46,6 @@ void dns_server_add_tcp(struct dns_server *server, int fd);
  */
 void dns_server_drain(struct dns_server *server);
 
-/* How many datagrams the kernel has dropped from the UDP sockets since the last call. */
-uint64_t dns_server_take_dropped(struct dns_server *server);
-
 /* Every question must have had its reply. Takes NULL. Not from a callback. */
 void dns_server_free(struct dns_server *server);
 

@@ -13,7 +13,6 @@ struct dns_socket {
 	int fd;
 	struct event *event;
 	struct event *pause; /* a listener's timer, while descriptors have run out */
-	uint32_t dropped; /* UDP: the kernel's count, when it was last read */
 	/* Takes one batch from the socket, and says whether more may be waiting. */
 	bool (*serve)(struct dns_socket *socket);
 };
@@ -39,7 +38,6 @@ void dns_server_handle(struct dns_server *server, const struct dns_origin *origi
 		       struct cursor message);
 
 bool dns_udp_serve(struct dns_socket *socket);
-uint32_t dns_udp_take_dropped(struct dns_socket *socket);
 void dns_udp_reply(const struct dns_origin *origin, const struct dns_message *reply);
 
 bool dns_tcp_accept(struct dns_socket *listener);

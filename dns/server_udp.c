@@ -1,5 +1,4 @@
 /* The sandbox may ask any address, and accepts a reply only from the one that it asked. */
-#include <linux/sock_diag.h>
 #include <sys/socket.h>
 
 #include "dns/server_private.h"
@@ -59,17 +58,6 @@ bool dns_udp_serve(struct dns_socket *socket)
 				  cursor_of(datagrams[i].bytes, headers[i].msg_len));
 	}
 	return count == DNS_BATCH_MAX;
-}
-
-/* The kernel's count wraps, and so does the difference. */
-uint32_t dns_udp_take_dropped(struct dns_socket *socket)
-{
-	uint32_t figures[SK_MEMINFO_VARS], known = socket->dropped;
-	socklen_t size = sizeof(figures);
-
-	if (getsockopt(socket->fd, SOL_SOCKET, SO_MEMINFO, figures, &size) == 0)
-		socket->dropped = figures[SK_MEMINFO_DROPS];
-	return socket->dropped - known;
 }
 
 static void set_control(struct msghdr *header, int level, int type, struct cursor data)

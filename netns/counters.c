@@ -42,7 +42,7 @@ const char *counters_name(int counter)
 
 bool counters_find_refusal(struct cursor name, enum fence_refusal *refusal)
 {
-	for (int i = 0; i < FENCE_REFUSAL_COUNT; i++) {
+	for (int i = 0; i < COUNTER_REFUSALS; i++) {
 		if (cursor_is(name, names[i])) {
 			*refusal = i;
 			return true;
@@ -102,7 +102,10 @@ int counters_read(struct counters *counters, int netfilter, uint64_t packets[FEN
 		if (admitted > reading.packets[COUNTER_ARRIVED] + counters->discarded)
 			counters->discarded = admitted - reading.packets[COUNTER_ARRIVED];
 	}
-	memcpy(packets, reading.packets, FENCE_REFUSAL_COUNT * sizeof(*packets));
-	packets[FENCE_BAD_FRAME] += counters->discarded;
+	if (reading.packets[COUNTER_ARRIVED] && discards_read(&counters->transport, err) < 0)
+		return -1;
+	memcpy(packets, reading.packets, COUNTER_REFUSALS * sizeof(*packets));
+	packets[FENCE_BAD_FRAME] += counters->discarded + counters->transport.unsound;
+	packets[FENCE_FULL_QUEUE] = counters->transport.overflowed;
 	return 0;
 }

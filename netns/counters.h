@@ -1,18 +1,21 @@
 /* The ruleset's named counters. A refusal's name is also the prefix of its NFLOG messages. */
 #pragma once
 
+#include "netns/discards.h"
 #include "netns/fence.h"
 
-/* Each enum fence_refusal is a counter, and these follow. */
+/* Each enum fence_refusal that a rule makes is a counter, and these follow. */
 enum {
-	COUNTER_ADMITTED = FENCE_REFUSAL_COUNT, /* IP frames that the ingress chain let by */
+	COUNTER_REFUSALS = FENCE_OTHER_PROTOCOL + 1,
+	COUNTER_ADMITTED = COUNTER_REFUSALS, /* IP frames that the ingress chain let by */
 	COUNTER_ARRIVED, /* those of them that came to prerouting */
 	COUNTER_COUNT,
 };
 
-/* Zeroed at the start. */
+/* Zeroed at the start, but for `transport`. */
 struct counters {
 	uint64_t discarded; /* between those two chains, by the kernel */
+	struct discards transport; /* after prerouting */
 	bool still; /* set once no frame can be on its way */
 };
 

@@ -72,6 +72,7 @@ static int visit_sandbox(struct fence *fence, const struct fence_link *link, int
 static int enter_gateway(struct fence *fence, struct error *err)
 {
 	if (namespace_enter_new(err) < 0 || sysctl_set_gateway(err) < 0 ||
+	    discards_open(&fence->counters.transport, err) < 0 ||
 	    open_netlink(&fence->link.route, NETLINK_ROUTE, 0, err) < 0 ||
 	    open_netlink(&fence->changes, NETLINK_ROUTE, RTMGRP_LINK, err) < 0)
 		return -1;
@@ -135,6 +136,7 @@ struct fence *fence_build(const struct fence_plan *plan, struct error *err)
 	struct error second;
 
 	fence->link.route = fence->changes = fence->netfilter = fence->sandbox = -1;
+	fence->counters.transport = (struct discards){ .v4 = -1, .v6 = -1 };
 	for (int i = 0; i < FENCE_SOCKET_COUNT; i++)
 		fence->sockets[i] = -1;
 	fence->attached = plan->link.kind == FENCE_ATTACH;
@@ -207,5 +209,6 @@ void fence_free(struct fence *fence)
 	cleanup_close(&fence->changes);
 	cleanup_close(&fence->link.route);
 	cleanup_close(&fence->netfilter);
+	discards_close(&fence->counters.transport);
 	free(fence);
 }

@@ -64,13 +64,14 @@ enum fence_socket {
 
 /* What the fence refuses. Each kind has an exact counter. */
 enum fence_refusal {
-	FENCE_BAD_FRAME, /* a foreign MAC, a VLAN tag, no sound IP inside; counted, never logged */
+	FENCE_BAD_FRAME, /* a foreign MAC, a VLAN tag, an unsound header; counted, never logged */
 	FENCE_BAD_PACKET, /* a fragment, or a foreign source address */
 	FENCE_METADATA_INSTANCE, /* 169.254.169.254 */
 	FENCE_METADATA_CONTAINER, /* 169.254.170.2 */
 	FENCE_METADATA_OTHER,
 	FENCE_OTHER_TCP,
 	FENCE_OTHER_PROTOCOL,
+	FENCE_FULL_QUEUE, /* a DNS question by UDP that found no room; counted, never logged */
 	FENCE_REFUSAL_COUNT,
 };
 

@@ -370,7 +370,7 @@ static void add_prerouting(struct batch *batch, const struct fence_plan *plan, i
 /* A chain comes before those that lead to it. */
 static void add_chains(struct batch *batch, const struct fence_plan *plan, int link)
 {
-	for (int refusal = FENCE_BAD_PACKET; refusal < FENCE_REFUSAL_COUNT; refusal++)
+	for (int refusal = FENCE_BAD_PACKET; refusal <= FENCE_OTHER_PROTOCOL; refusal++)
 		add_refusal(batch, refusal);
 	add_neighbour_chain(batch, plan->link.kind == FENCE_TAP);
 	add_chatter_chain(batch);

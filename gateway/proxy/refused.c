@@ -27,6 +27,7 @@ static const struct {
 	[FENCE_METADATA_OTHER] = { REASON_METADATA },
 	[FENCE_OTHER_TCP] = { REASON_DIRECT_ADDRESS },
 	[FENCE_OTHER_PROTOCOL] = { REASON_PROTOCOL_NOT_ALLOWED },
+	[FENCE_FULL_QUEUE] = { REASON_LIMIT },
 };
 
 static void describe_protocol(struct record *record, uint8_t protocol)
@@ -116,6 +117,4 @@ void refused_reconcile(struct refused *refused, const uint64_t counters[FENCE_RE
 		refused->logged[kind] += lost;
 		own_up(proxy, lost, kinds[kind].reason, kinds[kind].address);
 	}
-	/* These were never judged: what refused them is the size of the queue. */
-	own_up(proxy, dns_server_take_dropped(proxy->dns), REASON_LIMIT, NULL);
 }

@@ -85,6 +85,23 @@ def test_crafted_frames_reach_nothing_and_are_counted(lab, outgate):
     assert {record["protocol"] for record in log.find("packet")} >= {"4", "41", "47", "50", "132"}
 
 
+@pytest.mark.parametrize("padding", [0, 500], ids=["checked on arrival", "checked when read"])
+def test_what_udp_and_tcp_discard_is_counted_once(lab, outgate, padding):
+    payload = QUESTION + bytes(padding)
+    wrong_sum = struct.pack(">4H", 40000, 53, 8 + len(payload), 1) + payload
+    unsound = [wrong_sum, DATAGRAM[:-1]], [SYN[:2] + b"\0\x35" + SYN[4:], SYN]
+    frames = [wrap(protocol, segment) for wrap in (ipv4, ipv6)
+              for protocol, segments in zip((UDP, TCP), unsound) for segment in segments]
+    box = outgate.sandbox(*WIDEST)
+    send = wire_of(lab, box)
+    for frame in frames:
+        send(frame)
+    log = box.finish()
+    assert lab.seen() == []
+    assert log.one("gap", reason="bad_packet")["count"] == len(frames)
+    assert log[-1]["totals"]["denied"] == len(frames)
+
+
 def test_another_address_and_mac_open_nothing(lab, outgate):
     box = outgate.sandbox(*WIDEST)
     lab.admin("nsenter", f"--net=/proc/{box.pid}/ns/net", "sh", "-ec", f"""
