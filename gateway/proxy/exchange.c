@@ -3,28 +3,6 @@
 #include "gateway/proxy/answer.h"
 #include "gateway/proxy/request.h"
 
-bool exchange_refuse_unread(struct conn *conn, const struct denial *denial)
-{
-	auto_record struct record record = { "http", conn->flow.id };
-
-	record_destination(&record, conn->flow.to);
-	attempt_deny(conn->flow.proxy, &record, denial, conn->flow.to, NULL);
-	conn->unheard = false;
-	/* An answer of ours must not land inside the server's. */
-	if (conn->exchange.response != RESPONSE_AWAITED || conn->client.pipe)
-		return conn_end(conn, "denied", NULL);
-	return answer_denial(conn, denial, NULL);
-}
-
-static bool refuse_malformed(struct conn *conn, const char *problem)
-{
-	const struct denial denial = { REASON_BAD_REQUEST, .detail = problem };
-
-	if (conn->role == ROLE_PROXY && conn->exchange.request == REQUEST_AWAITED)
-		return request_refuse_malformed(conn, &denial);
-	return exchange_refuse_unread(conn, &denial);
-}
-
 /* A head is parsed when its first bytes come, and then not again until it is whole. */
 static bool worth_parsing(const struct peer *peer, size_t *scanned)
 {
@@ -58,7 +36,7 @@ static bool await_request(struct conn *conn)
 					   : PARSE_MORE;
 
 		if (parse == PARSE_INVALID)
-			return refuse_malformed(conn, request.head.problem);
+			return request_refuse_malformed(conn, request.head.problem);
 		if (parse == PARSE_DONE) {
 			conn->exchange.scanned = 0;
 			request_handle(conn, &request);
@@ -69,7 +47,7 @@ static bool await_request(struct conn *conn)
 	if (!client->in.size || cursor_is(buffer_view(&client->in), "\r\n"))
 		return io != IO_WAIT && conn_end(conn, io == IO_END ? NULL : "reset", NULL);
 	if (io != IO_WAIT)
-		return refuse_malformed(conn, "the request was cut short");
+		return request_refuse_malformed(conn, "the request was cut short");
 	if (!conn->deadline_ms)
 		conn_enter(conn, STAGE_HTTP, CONN_HANDSHAKE_MS);
 	return false;
@@ -112,7 +90,7 @@ static bool send_request(struct conn *conn)
 			pass_body(conn, &exchange->request_body, client, conn_send, &malformed);
 
 		if (malformed)
-			return refuse_malformed(conn, "the chunked body is malformed");
+			return request_refuse_malformed(conn, "the chunked body is malformed");
 		if (io == IO_WAIT)
 			return conn->stage != STAGE_HTTP;
 		exchange->request = io == IO_DONE ? REQUEST_SENT : REQUEST_BROKEN_OFF;

@@ -34,8 +34,5 @@ struct exchange {
 /* A stage: see conn.h. */
 bool exchange_step(struct conn *conn);
 
-/* Logs and answers a denial of what could not be read as a request to conn->flow.to. */
-bool exchange_refuse_unread(struct conn *conn, const struct denial *denial);
-
 /* After a reload: whether the request that is under way is still allowed. */
 bool exchange_judge_again(const struct conn *conn);

@@ -91,7 +91,7 @@ bool http_next_element(struct cursor *list, struct cursor *element)
 	return false;
 }
 
-static bool reads_as(struct cursor name, const char *text)
+bool http_name_is(struct cursor name, const char *text)
 {
 	uint8_t byte;
 
@@ -104,7 +104,7 @@ static bool reads_as(struct cursor name, const char *text)
 enum http_role http_role_of(struct cursor name)
 {
 	for (enum http_role role = HTTP_ORDINARY + 1; role < HTTP_ROLE_COUNT; role++)
-		if (reads_as(name, role_names[role]))
+		if (http_name_is(name, role_names[role]))
 			return role;
 	return HTTP_ORDINARY;
 }

@@ -36,6 +36,7 @@ bool http_accept_nocase(struct cursor *from, const char *text);
 must_check bool http_next_element(struct cursor *list, struct cursor *element);
 
 /* In any case, and with an underscore for a hyphen, as servers in the manner of CGI read names. */
+bool http_name_is(struct cursor name, const char *text);
 enum http_role http_role_of(struct cursor name);
 
 struct http_line {

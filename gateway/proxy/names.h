@@ -1,6 +1,6 @@
 /*
- * From a name to the addresses that may be dialled: for the sandbox's DNS questions, which are
- * answered here, and for flows, which take the same steps.
+ * From a name to the addresses that may be dialled. The sandbox's DNS questions, which names_dns.c
+ * answers, and its flows take the same steps.
  */
 #pragma once
 
@@ -10,6 +10,9 @@ struct vetted {
 	struct ip addresses[RESOLVER_ADDRESSES_MAX];
 	size_t count;
 };
+
+/* A name that has no address, and one that could not be looked up. */
+extern const struct answer names_no_address, names_no_answer;
 
 void names_init(struct proxy *proxy);
 void names_start(struct proxy *proxy, const int sockets[FENCE_SOCKET_COUNT]);

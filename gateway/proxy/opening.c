@@ -5,6 +5,7 @@
 #include "gateway/proxy/answer.h"
 #include "gateway/proxy/authority.h"
 #include "gateway/proxy/hello.h"
+#include "gateway/proxy/request.h"
 
 /* On a port that may carry anything, bytes that only might become TLS or HTTP wait this long. */
 #define SNIFF_MS 250
@@ -81,7 +82,7 @@ static bool wrong_protocol(struct conn *conn)
 		return refuse_hello(conn, denial, NULL);
 	}
 	denial.detail = "an HTTP/1.x request must come first";
-	return exchange_refuse_unread(conn, &denial);
+	return request_refuse_unread(conn, &denial, 0);
 }
 
 /* Looks at what the client has sent so far, and returns false if that does not yet decide. */

@@ -1,9 +1,9 @@
 #include "gateway/proxy/request.h"
 
-#include <ctype.h>
 #include <sys/param.h>
 
 #include "gateway/proxy/answer.h"
+#include "gateway/proxy/http_syntax.h"
 #include "gateway/proxy/rewrite.h"
 
 /* Some servers take the method or the path from one of these, so each is judged as that too. */
@@ -105,24 +105,13 @@ static struct denial check_form(const struct conn *conn, const struct http_reque
 	return (struct denial){ REASON_NONE };
 }
 
-/* To a server that follows CGI, an underscore in a field's name is a hyphen. */
-static bool field_is(struct cursor name, const char *lower)
-{
-	uint8_t byte;
-
-	while (cursor_u8(&name, &byte))
-		if ((byte == '_' ? '-' : tolower(byte)) != *lower++)
-			return false;
-	return !*lower;
-}
-
 static enum reason judge_override(const struct flow *flow, struct judged_request judged,
 				  const struct http_field *field)
 {
 	struct cursor value = field->value;
 
 	for (size_t i = 0; i < ARRAY_SIZE(overrides); i++) {
-		if (!field_is(field->name, overrides[i].field))
+		if (!http_name_is(field->name, overrides[i].field))
 			continue;
 		if (!overrides[i].is_path)
 			judged.method = value;
@@ -229,16 +218,33 @@ static bool guess_destination(struct cursor head, struct destination *to)
 	return destination_parse(authority, port, to) && to->port;
 }
 
-bool request_refuse_malformed(struct conn *conn, const struct denial *denial)
+bool request_refuse_unread(struct conn *conn, const struct denial *denial, secret_set secrets)
 {
+	auto_record struct record record = { "http", conn->flow.id };
+
+	record_destination(&record, conn->flow.to);
+	describe_secrets(&record, conn->flow.proxy->secrets, secrets);
+	attempt_deny(conn->flow.proxy, &record, denial, conn->flow.to, NULL);
+	conn->unheard = false;
+	/* An answer of ours must not land inside the server's. */
+	if (conn->exchange.response != RESPONSE_AWAITED || conn->client.pipe)
+		return conn_end(conn, "denied", NULL);
+	return answer_denial(conn, denial, NULL);
+}
+
+bool request_refuse_malformed(struct conn *conn, const char *problem)
+{
+	const struct denial denial = { REASON_BAD_REQUEST, .detail = problem };
 	struct destination to;
 
-	if (!guess_destination(buffer_view(&conn->client.in), &to)) {
-		refuse_unnamed(conn, *denial, NULL);
-		return true;
+	if (conn->role == ROLE_PROXY && conn->exchange.request == REQUEST_AWAITED) {
+		if (!guess_destination(buffer_view(&conn->client.in), &to)) {
+			refuse_unnamed(conn, denial, NULL);
+			return true;
+		}
+		flow_aim(&conn->flow, &to);
 	}
-	flow_aim(&conn->flow, &to);
-	return exchange_refuse_unread(conn, denial);
+	return request_refuse_unread(conn, &denial, 0);
 }
 
 /* Refuses a proxy request before it has a flow. */

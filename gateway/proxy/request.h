@@ -12,6 +12,10 @@
  */
 void request_handle(struct conn *conn, const struct http_request *request);
 
-/* Refuses a proxy request that does not parse, under the host that it seems to name. Returns true.
- */
-bool request_refuse_malformed(struct conn *conn, const struct denial *denial);
+/* Each of these two logs and answers a denial, and returns true. */
+
+/* For bytes to conn->flow.to that are no request's head. */
+bool request_refuse_unread(struct conn *conn, const struct denial *denial, secret_set secrets);
+
+/* For what does not parse. A proxy request is logged under the host that it seems to name. */
+bool request_refuse_malformed(struct conn *conn, const char *problem);
