@@ -2,6 +2,7 @@
 
 #include "gateway/proxy/answer.h"
 #include "gateway/proxy/request.h"
+#include "gateway/proxy/rewrite.h"
 
 /* A head is parsed when its first bytes come, and then not again until it is whole. */
 static bool worth_parsing(const struct peer *peer, size_t *scanned)
@@ -53,12 +54,18 @@ static bool await_request(struct conn *conn)
 	return false;
 }
 
+/* What was wrong with a body's framing. */
+struct flaw {
+	bool malformed;
+	secret_set misused;
+};
+
 /*
  * Streams a body through `move`, which is conn_send() or conn_receive(). Framing is checked before
  * it joins the bytes that may pass. IO_DONE means that all of it has been written.
  */
 static enum io pass_body(struct conn *conn, struct http_body *body, struct peer *from,
-			 enum io (*move)(struct conn *, uint64_t *), bool *malformed)
+			 enum io (*move)(struct conn *, uint64_t *), struct flaw *flaw)
 {
 	for (;;) {
 		enum io io = move(conn, &body->data);
@@ -68,10 +75,13 @@ static enum io pass_body(struct conn *conn, struct http_body *body, struct peer 
 		if (io != IO_DONE || http_body_is_done(body))
 			return io;
 		parse = http_body_frame(body, buffer_view(&from->in), &size);
-		*malformed = parse == PARSE_INVALID ||
+		flaw->malformed = parse == PARSE_INVALID ||
 			     (parse == PARSE_DONE &&
 			      __builtin_add_overflow(body->data, size, &body->data));
-		if (*malformed)
+		if (parse == PARSE_DONE && from == &conn->client)
+			flaw->misused = rewrite_find_in_framing(
+				conn->flow.proxy->secrets, cursor_of(buffer_view(&from->in).data, size));
+		if (flaw->malformed || flaw->misused)
 			return IO_FAILED;
 		if (parse == PARSE_MORE && (io = peer_fill(from)) != IO_DONE)
 			return io;
@@ -83,13 +93,16 @@ static bool send_request(struct conn *conn)
 {
 	struct exchange *exchange = &conn->exchange;
 	struct peer *client = &conn->client;
-	bool malformed = false;
+	struct flaw flaw = { 0 };
 
 	if (exchange->request == REQUEST_BODY) {
 		enum io io =
-			pass_body(conn, &exchange->request_body, client, conn_send, &malformed);
+			pass_body(conn, &exchange->request_body, client, conn_send, &flaw);
 
-		if (malformed)
+		if (flaw.misused)
+			return request_refuse_unread(conn, &(struct denial){ REASON_SECRET_MISUSE },
+						     flaw.misused);
+		if (flaw.malformed)
 			return request_refuse_malformed(conn, "the chunked body is malformed");
 		if (io == IO_WAIT)
 			return conn->stage != STAGE_HTTP;
@@ -158,15 +171,15 @@ static bool await_response(struct conn *conn)
 static bool pass_response(struct conn *conn)
 {
 	struct exchange *exchange = &conn->exchange;
-	bool malformed = false;
+	struct flaw flaw = { 0 };
 	enum io io = pass_body(conn, &exchange->response_body, &conn->flow.server, conn_receive,
-			       &malformed);
+			       &flaw);
 
 	if (io == IO_WAIT)
 		return false;
 	if (io == IO_FAILED)
 		return conn_end(conn, "reset",
-				malformed ? "the server's chunked body is malformed" : NULL);
+				flaw.malformed ? "the server's chunked body is malformed" : NULL);
 	if (io == IO_END && !exchange->until_close)
 		return answer_nothing(conn, "reset", "the server closed in mid-body");
 	/* A server that accepts early still wants the body. One that refuses may read it as a

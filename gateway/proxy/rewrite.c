@@ -116,6 +116,17 @@ secret_set rewrite_find_placeholders(const struct secrets *secrets,
 	return found;
 }
 
+secret_set rewrite_find_in_framing(const struct secrets *secrets, struct cursor line)
+{
+	struct http_field field;
+	struct http_line trailer;
+
+	if (!secrets || !secrets->count || !http_next_line(&line, &trailer))
+		return 0;
+	return find_in_text(secrets, trailer.text) |
+	       (http_read_field(&trailer, false, &field) ? 0 : find_in_value(secrets, field.value));
+}
+
 static bool is_for_proxy(struct cursor name)
 {
 	return http_accept_nocase(&name, "Proxy-");

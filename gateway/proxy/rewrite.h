@@ -30,3 +30,6 @@ must_check bool rewrite_request(const struct rewrite *how, const struct http_req
  */
 secret_set rewrite_find_placeholders(const struct secrets *secrets,
 				     const struct http_request *request);
+
+/* The same for a chunk's line or a trailer, with its end. No secret is ever put in there. */
+secret_set rewrite_find_in_framing(const struct secrets *secrets, struct cursor line);

@@ -48,6 +48,23 @@ def test_a_placeholder_anywhere_else_is_misuse(lab, outgate):
     assert box.finish().attempts(reason="secret_misuse") == len(refusals)
 
 
+def test_a_placeholder_in_a_trailer_or_a_chunks_line_is_misuse(outgate):
+    client = Inspected(outgate, POLICY)
+    placeholder = client.env["TOKEN"]
+
+    def post(host, ending):
+        head = request("/echo", host, "Transfer-Encoding: chunked", method="POST")
+        return client.open(host).send(f"{head}1\r\na\r\n0{ending}\r\n\r\n").response()
+
+    endings = [f"\r\nX-Key: {placeholder}", f"\r\nAuthorization: {basic(placeholder + ':')}",
+               f";key={placeholder}"]
+    for host in ("ok.test", "example.com"):
+        assert post(host, "\r\nX-Key: other").status == 200
+        assert [post(host, ending).status for ending in endings] == [403] * len(endings)
+    log = client.box.finish()
+    assert log.attempts("http", reason="secret_misuse", secrets=["TOKEN"]) == 2 * len(endings)
+
+
 def test_header_narrows_a_secret(outgate):
     client = Inspected(outgate, "allow ok.test\nsecret TOKEN ok.test header=Authorization")
     assert client.echoed(f"authorization: {client.env['TOKEN']}")["authorization"] == TOKEN
