@@ -4,7 +4,8 @@
 /* The sandbox's server */
 #define DNS_QUERY_SIZE_MAX 1232
 #define DNS_BATCH_MAX 16 /* messages, or new clients, from one socket in one wake-up */
-#define DNS_DRAIN_BATCHES_MAX 256 /* from one socket, in dns_server_drain() */
+#define DNS_DRAIN_BATCHES_MAX 2048 /* from one socket at the end: more than any backlog holds */
+#define DNS_CLIENT_DRAIN_MAX 4096 /* messages from one client then; the rest count as one */
 #define DNS_CLIENTS_MAX 256
 #define DNS_CLIENT_PENDING_MAX 16
 #define DNS_CLIENT_IDLE_MS 10000

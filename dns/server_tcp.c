@@ -220,7 +220,7 @@ bool dns_tcp_accept(struct dns_socket *listener)
 /* No reply matters any more to a client that is behind, so nothing holds its questions back. */
 static void drain(struct dns_client *client)
 {
-	for (int i = 0; i < DNS_DRAIN_BATCHES_MAX * DNS_BATCH_MAX && !client->ended; i++) {
+	for (int i = 0; i < DNS_CLIENT_DRAIN_MAX && !client->ended; i++) {
 		if (client->output.size)
 			stop_writing(client);
 		if (!read_message(client))
