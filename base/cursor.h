@@ -117,7 +117,7 @@ must_check static inline bool cursor_until(struct cursor *from, uint8_t delimite
 must_check static inline bool cursor_split(struct cursor *from, uint8_t delimiter,
 					   struct cursor *piece)
 {
-	return from->size &&
+	return from->data && from->size &&
 	       (cursor_until(from, delimiter, piece) || cursor_take(from, from->size, piece));
 }
 
