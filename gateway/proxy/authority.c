@@ -11,7 +11,9 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <sys/param.h>
 
+#include "base/units.h"
 #include "gateway/proxy/authority_x509.h"
 
 /* 112 bits: no RSA key below 2048 bits, and no SHA-1 signature. */
@@ -56,12 +58,32 @@ static int choose_protocol(SSL *tls, const uint8_t **chosen, uint8_t *chosen_siz
 	return result;
 }
 
+/*
+ * SSL_read() returns only for data, so a peer that sent nothing but key updates could keep the
+ * event loop inside it. Each message takes a tick, and one that runs too far ahead of the clock is
+ * read no more.
+ */
+static void ration_messages(int sent, int version, int type, const void *bytes, size_t size,
+			    SSL *tls, void *context)
+{
+	uintptr_t now, spent_until;
+
+	if (sent || type != SSL3_RT_HANDSHAKE)
+		return;
+	now = units_now_ms() / (1000 / AUTHORITY_MESSAGE_RATE);
+	spent_until = MAX((uintptr_t)SSL_get_app_data(tls), now) + 1;
+	SSL_set_app_data(tls, (void *)spent_until); /* NOLINT(performance-no-int-to-ptr) */
+	if (spent_until - now > AUTHORITY_MESSAGE_BURST)
+		SSL_set_shutdown(tls, SSL_get_shutdown(tls) | SSL_RECEIVED_SHUTDOWN);
+}
+
 static bool configure(SSL_CTX *context)
 {
 	if (!context)
 		return false;
 	SSL_CTX_set_security_level(context, SECURITY_LEVEL);
 	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+	SSL_CTX_set_msg_callback(context, ration_messages);
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
 	SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE |
 					  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
@@ -106,7 +128,7 @@ struct authority *authority_new(const char *task, const struct pattern *patterns
 		authority->patterns[authority->pattern_count++] = patterns[i];
 	buffer_add_cursor(&authority->roots, roots);
 	if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && make_contexts(authority) &&
-	    make_root(authority, task))
+	    make_root(authority, task) && authority_memory())
 		return authority;
 
 	cause = ERR_reason_error_string(ERR_peek_error());

@@ -10,6 +10,9 @@
 #include "policy/policy.h"
 
 #define AUTHORITY_LEAVES_MAX 256 /* cached; any other is signed again */
+#define AUTHORITY_MEMORY_MAX (40 << 20) /* no handshake may take authority_memory() past this */
+#define AUTHORITY_MESSAGE_BURST 64 /* handshake messages from one peer, such as key updates... */
+#define AUTHORITY_MESSAGE_RATE 10 /* ...which grow back by this many a second */
 
 struct authority;
 
@@ -39,3 +42,6 @@ must_check SSL *authority_connect(struct authority *authority,
 
 /* Why a handshake of authority_connect() failed: a fixed phrase. */
 const char *authority_failure(const SSL *tls);
+
+/* The bytes that OpenSSL holds in this process, for all connections together. */
+size_t authority_memory(void);

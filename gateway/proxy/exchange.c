@@ -76,11 +76,12 @@ static enum io pass_body(struct conn *conn, struct http_body *body, struct peer 
 			return io;
 		parse = http_body_frame(body, buffer_view(&from->in), &size);
 		flaw->malformed = parse == PARSE_INVALID ||
-			     (parse == PARSE_DONE &&
-			      __builtin_add_overflow(body->data, size, &body->data));
+				  (parse == PARSE_DONE &&
+				   __builtin_add_overflow(body->data, size, &body->data));
 		if (parse == PARSE_DONE && from == &conn->client)
 			flaw->misused = rewrite_find_in_framing(
-				conn->flow.proxy->secrets, cursor_of(buffer_view(&from->in).data, size));
+				conn->flow.proxy->secrets,
+				cursor_of(buffer_view(&from->in).data, size));
 		if (flaw->malformed || flaw->misused)
 			return IO_FAILED;
 		if (parse == PARSE_MORE && (io = peer_fill(from)) != IO_DONE)
@@ -96,8 +97,7 @@ static bool send_request(struct conn *conn)
 	struct flaw flaw = { 0 };
 
 	if (exchange->request == REQUEST_BODY) {
-		enum io io =
-			pass_body(conn, &exchange->request_body, client, conn_send, &flaw);
+		enum io io = pass_body(conn, &exchange->request_body, client, conn_send, &flaw);
 
 		if (flaw.misused)
 			return request_refuse_unread(conn, &(struct denial){ REASON_SECRET_MISUSE },
@@ -172,8 +172,8 @@ static bool pass_response(struct conn *conn)
 {
 	struct exchange *exchange = &conn->exchange;
 	struct flaw flaw = { 0 };
-	enum io io = pass_body(conn, &exchange->response_body, &conn->flow.server, conn_receive,
-			       &flaw);
+	enum io io =
+		pass_body(conn, &exchange->response_body, &conn->flow.server, conn_receive, &flaw);
 
 	if (io == IO_WAIT)
 		return false;

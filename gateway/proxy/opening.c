@@ -1,6 +1,7 @@
 #include "gateway/proxy/opening.h"
 
 #include <openssl/ssl.h>
+#include <sys/param.h>
 
 #include "gateway/proxy/answer.h"
 #include "gateway/proxy/authority.h"
@@ -42,7 +43,8 @@ static bool start_inspection(struct conn *conn, const struct hello *hello)
 	struct proxy *proxy = conn->flow.proxy;
 	SSL *inner, *outer;
 
-	if (proxy->inspected_count >= PROXY_INSPECTED_MAX)
+	if (proxy->inspected_count >= PROXY_INSPECTED_MAX ||
+	    authority_memory() > AUTHORITY_MEMORY_MAX)
 		return refuse_hello(conn, denial_at_limit("inspected"), hello);
 	inner = proxy->authority ? authority_accept(proxy->authority, conn->flow.to) : NULL;
 	outer = inner ? authority_connect(proxy->authority, conn->flow.to) : NULL;
@@ -167,9 +169,12 @@ bool opening_step(struct conn *conn)
 bool opening_step_handshake(struct conn *conn)
 {
 	struct peer *server = &conn->flow.server;
+	size_t memory = authority_memory();
 	enum io outer = server->broken ? IO_FAILED : peer_handshake(server);
 	enum io inner = peer_handshake(&conn->client);
 
+	if (authority_memory() > MAX(memory, AUTHORITY_MEMORY_MAX))
+		return refuse_hello(conn, denial_at_limit("inspected"), NULL);
 	if (inner == IO_FAILED)
 		return conn_end(conn, "reset",
 				"the client broke off TLS; it may not trust the task's CA");

@@ -7,13 +7,9 @@ import pytest
 
 from lab import net
 from lab.sandbox import client_hello, request
+from load import in_records
 
 each_way = pytest.mark.parametrize("via", ["connect", "transparent"])
-
-
-def in_records(handshake, size):
-    pieces = [handshake[at:at + size] for at in range(0, len(handshake), size)]
-    return b"".join(struct.pack(">BHH", 22, 0x301, len(piece)) + piece for piece in pieces)
 
 
 def extension(kind, body):

@@ -1,12 +1,14 @@
 """The limits of docs/limits.md: past each comes a refusal that is logged, and service returns."""
 
 import contextlib
+import json
 import os
 import resource
 import select
 import signal
 import socket
 import ssl
+import struct
 import time
 
 import pytest
@@ -14,10 +16,10 @@ import pytest
 from crowd import question
 from inspected import Inspected
 from lab import net
-from lab.client import wait_for
+from lab.client import descendants, wait_for
 from lab.sandbox import client_hello, request
 from load import (HALF_A_HEAD, HALF_A_HELLO, HALF_A_QUESTION, Crowded, assert_bounded,
-                  assert_totals_add_up, serve_crowd, serves)
+                  assert_totals_add_up, in_records, serve_crowd, serves)
 
 SERVFAIL = 2
 
@@ -66,6 +68,35 @@ def test_inspected_flows(lab, outgate):
     assert task.ask("/").status == 200
     for flow in flows:
         flow.close()
+
+
+def hello_with(extension, body):
+    """A real client's hello for ok.test, with one more extension."""
+    hello, at = client_hello("ok.test")[9:], 34
+    for width in (1, 2, 1):  # the session, the suites, the compressions
+        at += width + int.from_bytes(hello[at:at + width], "big")
+    extensions = hello[at + 2:] + struct.pack(">HH", extension, len(body)) + body
+    hello = hello[:at] + struct.pack(">H", len(extensions)) + extensions
+    return in_records(b"\1" + len(hello).to_bytes(3, "big") + hello, 16384)
+
+
+def test_inspected_handshakes_share_one_budget_of_memory(outgate):
+    """OpenSSL keeps 3 MB for each of these lists of empty names."""
+    task = Inspected(outgate, "allow ok.test inspect")
+    box, established = task.box, task.open()
+    hello = hello_with(47, struct.pack(">H", 60_000) + b"\0\2\x30\0" * 15_000)
+    stalled = [box.open("connect", "ok.test", 443).send(hello) for _ in range(30)]
+    for connection in stalled:
+        with contextlib.suppress(ConnectionError):
+            connection.read(1)
+    assert_bounded(box.task)
+    wait_for(lambda: len(box.task.log.find("close", error="denied")) >= 10)
+    assert box.task.log.find("tls", reason="limit", limit="inspected")
+    assert established.send(request()).response().status == 200
+    for connection in stalled:
+        connection.socket.close()
+    wait_for(lambda: len(box.task.log.find("close")) == len(stalled))
+    assert task.ask("/").status == 200
 
 
 def test_names_in_flight(lab, outgate):
@@ -124,6 +155,18 @@ def test_questions_that_overflow_their_queue_are_counted_in_a_gap(lab, outgate, 
     assert_totals_add_up(log)
 
 
+@pytest.mark.root  # on older kernels only root gets so long a backlog
+def test_dns_clients_that_still_wait_at_the_end_are_logged(outgate):
+    box, count = Crowded(outgate), 12_000
+    gateway, monitor = box.task.gateway_pid, box.task.pid
+    os.kill(gateway, signal.SIGSTOP)
+    box.do("churn", net.GATEWAY4, 53, count)
+    box.task.popen.stdin.close()
+    wait_for(lambda: list(descendants(monitor)) == [gateway], "the workload to end")
+    os.kill(gateway, signal.SIGCONT)
+    assert box.finish().attempts("dns", verdict="deny") == count
+
+
 def test_distinct_denials_have_an_allowance_for_each_reason(outgate):
     box, began = outgate.sandbox(), time.monotonic()
     asker = box.socket(net.GATEWAY4, socket.SOCK_DGRAM)
@@ -141,6 +184,22 @@ def test_distinct_denials_have_an_allowance_for_each_reason(outgate):
     assert log.one("packet")["reason"] == "metadata"
     assert "metadata" in box.task.stderr
     assert_totals_add_up(log)
+
+
+def test_long_text_and_long_lists_are_cut(outgate):
+    box = outgate.sandbox("--task", "wordy", "--allow", ".ok.test")
+    for n in range(40):
+        assert box.get("absolute", f"n{n}.ok.test").status == 200
+        box.lookup(f"n{n}.no.test")
+    box.proxy().send(request("http://ok.test" + "/" * 9000, "h" * 600)).response()
+    box.proxy().send(request("http://" + "!" * 300)).response()
+    status = json.loads(outgate("status", "--json", "wordy").ok())
+    assert len(status["reached"]) == 32
+    assert [entry["reason"] for entry in status["denied"]] == (
+        ["not_listed"] * 32 + ["name_mismatch", "bad_name"])
+    log = box.finish()
+    log.one("http", path="/" * 8192, path_bytes=9000, host_header="h" * 512)
+    log.one("connect", raw_hex="21" * 256)
 
 
 @pytest.mark.stress

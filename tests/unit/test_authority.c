@@ -200,6 +200,32 @@ TEST(tls12_is_the_oldest_and_never_renegotiates)
 	}
 }
 
+/* Whether a byte gets through from behind so many key updates. */
+static bool is_heard(SSL *from, SSL *to, int updates)
+{
+	char byte;
+
+	for (int i = 0; i < updates; i++)
+		assert_true(SSL_key_update(from, SSL_KEY_UPDATE_NOT_REQUESTED) == 1 &&
+			    SSL_do_handshake(from) == 1);
+	assert_int_equal(SSL_write(from, "x", 1), 1);
+	return SSL_read(to, &byte, 1) == 1;
+}
+
+TEST(key_updates_are_rationed)
+{
+	for (int side = 0; side < 2; side++) {
+		SSL *from, *to;
+
+		assert_true(connects("ok.test", "ok.test"));
+		from = side ? accepting : connecting;
+		to = side ? connecting : accepting;
+		assert_true(is_heard(from, to, AUTHORITY_MESSAGE_BURST / 2));
+		assert_false(is_heard(from, to, AUTHORITY_MESSAGE_BURST * 8));
+		assert_true(BIO_pending(SSL_get_rbio(to)) > 0);
+	}
+}
+
 static bool covers(const char *text)
 {
 	struct pattern pattern;
@@ -312,6 +338,7 @@ int main(void)
 						tear_down),
 		cmocka_unit_test_setup_teardown(tls12_is_the_oldest_and_never_renegotiates, set_up,
 						tear_down),
+		cmocka_unit_test_setup_teardown(key_updates_are_rationed, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(only_what_was_named_is_served, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(the_constraints_bind_even_the_holder_of_the_key,
 						set_up, tear_down),
