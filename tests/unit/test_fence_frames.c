@@ -175,21 +175,35 @@ FENCE_TEST(what_no_socket_would_get_is_refused)
 	expect_final_counts();
 }
 
+/* With its checksum, over the addresses too (RFC 9293, 3.1), or TCP would count it as unsound. */
+static void emit_segment(const char *destination, uint16_t port, uint8_t flags)
+{
+	struct cursor segment = BYTES(TCP_TO(0, flags));
+	struct frame frame = frame_of_ip(NULL, destination, IPPROTO_TCP, segment);
+	size_t start = frame.size - segment.size, addresses = strchr(destination, ':') ? 32 : 8;
+
+	frame.bytes[start + 2] = (uint8_t)(port >> 8);
+	frame.bytes[start + 3] = (uint8_t)port;
+	frame_checksum(&frame, start + 16, start - addresses, frame.size,
+		       IPPROTO_TCP + (uint32_t)segment.size);
+	emit(frame);
+}
+
 FENCE_TEST(a_stray_segment_is_an_attempt_only_where_no_flow_could_be)
 {
 	static const uint8_t flags[] = { TH_ACK, TH_FIN | TH_ACK, TH_RST };
 
 	enter_with_wire();
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
-		emit_ip(STANDIN, IPPROTO_TCP, BYTES(TCP_TO(443, flags[i])));
-		emit_ip(FENCE_GATEWAY_V4, IPPROTO_TCP, BYTES(TCP_TO(FENCE_PROXY_PORT, flags[i])));
-		emit_ip(FENCE_GATEWAY_V6, IPPROTO_TCP, BYTES(TCP_TO(FENCE_PROXY_PORT, flags[i])));
-		emit_ip(NO6, IPPROTO_TCP, BYTES(TCP_TO(53, flags[i])));
-		emit_ip(NO4, IPPROTO_TCP, BYTES(TCP_TO(443, flags[i])));
+		emit_segment(STANDIN, 443, flags[i]);
+		emit_segment(FENCE_GATEWAY_V4, FENCE_PROXY_PORT, flags[i]);
+		emit_segment(FENCE_GATEWAY_V6, FENCE_PROXY_PORT, flags[i]);
+		emit_segment(NO6, 53, flags[i]);
+		emit_segment(NO4, 443, flags[i]);
 		expect_refusal(FENCE_OTHER_TCP, NO4, IPPROTO_TCP, 443);
 	}
 	close(rig.sockets[FENCE_STEERED_V4]);
-	emit_ip(STANDIN, IPPROTO_TCP, BYTES(TCP_TO(443, TH_ACK)));
+	emit_segment(STANDIN, 443, TH_ACK);
 	expect_final_counts();
 }
 
