@@ -107,7 +107,7 @@ must_check static inline bool cursor_vector(struct cursor *from, size_t width, s
 must_check static inline bool cursor_until(struct cursor *from, uint8_t delimiter,
 					   struct cursor *child)
 {
-	const uint8_t *found = from->data ? memchr(from->data, delimiter, from->size) : NULL;
+	const uint8_t *found = from->size ? memchr(from->data, delimiter, from->size) : NULL;
 
 	return found && cursor_take(from, (size_t)(found - from->data), child) &&
 	       cursor_skip(from, 1);
