@@ -15,7 +15,8 @@ SANITIZED := BUILD=$(BUILD)/sanitized CPPFLAGS= CFLAGS='-O1 -g $(SANITIZE)'
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 
-.PHONY: check check-unit check-system check-stress unit-tests sanitized lab demo
+.PHONY: check check-plain check-sanitized check-unit check-system check-stress unit-tests
+.PHONY: sanitized lab demo
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(ARCHIVE)
 	@$(LINK) -o $@ $^ $(LIBRARY_LIBS) -lcmocka
@@ -35,8 +36,14 @@ check:
 	@$(NEED) $(CHECK_PACKAGES)
 	@$(MAKE) --no-print-directory $(JOBS) all unit-tests
 	@$(MAKE) --no-print-directory $(JOBS) $(SANITIZED) all unit-tests
-	@$(MAKE) --no-print-directory check-unit $(CHECK_TARGETS) check-system
-	@$(MAKE) --no-print-directory $(SANITIZED) check-unit check-system
+	@$(MAKE) --no-print-directory $(CHECK_TARGETS)
+	@echo "Testing the plain and the sanitized build, in two labs. Each reports when it is done."
+	@$(MAKE) --no-print-directory -j2 --output-sync check-plain check-sanitized
+
+check-plain: check-unit check-system
+
+check-sanitized:
+	@$(MAKE) --no-print-directory $(SANITIZED) check-plain
 
 check-stress:
 	@$(NEED) $(CHECK_PACKAGES)
