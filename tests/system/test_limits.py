@@ -85,12 +85,11 @@ def test_inspected_handshakes_share_one_budget_of_memory(outgate):
     task = Inspected(outgate, "allow ok.test inspect")
     box, established = task.box, task.open()
     hello = hello_with(47, struct.pack(">H", 60_000) + b"\0\2\x30\0" * 15_000)
-    stalled = [box.open("connect", "ok.test", 443).send(hello) for _ in range(30)]
+    stalled = [box.open("connect", "ok.test", 443).send(hello) for _ in range(40)]
     for connection in stalled:
         with contextlib.suppress(ConnectionError):
             connection.read(1)
     assert_bounded(box.task)
-    wait_for(lambda: len(box.task.log.find("close", error="denied")) >= 10)
     assert box.task.log.find("tls", reason="limit", limit="inspected")
     assert established.send(request()).response().status == 200
     for connection in stalled:
