@@ -1,0 +1,16 @@
+# Looks for leaks in the gateway process, which LeakSanitizer cannot do while that is confined.
+
+LEAK_TESTS ?= $(patsubst %,tests/system/test_%.py,budgets dns exchange hello http inspection limits \
+	relay reload resolver secrets upstream_proxy verdicts)
+UNCONFINED := tests/leaks/unconfined
+WRAPPED := confine_drop_privilege confine_system_calls milestone_end
+
+.PHONY: check-leaks
+
+$(BUILD)/$(UNCONFINED): $(BUILD)/$(UNCONFINED).o $(OBJECTS)
+	@$(LINK) $(WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBRARY_LIBS)
+
+check-leaks:
+	@$(NEED) $(CHECK_PACKAGES)
+	@$(MAKE) --no-print-directory $(JOBS) $(SANITIZED) $(BUILD)/sanitized/$(UNCONFINED)
+	OUTGATE=$(BUILD)/sanitized/$(UNCONFINED) $(PYTEST) $(LEAK_TESTS) $(PYTEST_FLAGS)

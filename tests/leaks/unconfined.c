@@ -1,0 +1,31 @@
+/*
+ * LeakSanitizer needs /proc and ptrace, which the gateway gives up, and an exit(), which the
+ * gateway never calls. Linked with --wrap, these make a test build whose gateway is NOT CONFINED,
+ * and looks for leaks once it has written `end`.
+ */
+#include <sanitizer/lsan_interface.h>
+
+#include "gateway/task/confine.h"
+#include "gateway/task/milestones.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names */
+typeof(confine_drop_privilege) __wrap_confine_drop_privilege;
+typeof(confine_system_calls) __wrap_confine_system_calls;
+typeof(milestone_end) __wrap_milestone_end, __real_milestone_end;
+
+int __wrap_confine_drop_privilege(pid_t monitor, struct error *err)
+{
+	return 0;
+}
+
+int __wrap_confine_system_calls(struct error *err)
+{
+	return 0;
+}
+
+void __wrap_milestone_end(struct proxy *proxy, const struct message_end *end, struct buffer *copy)
+{
+	__real_milestone_end(proxy, end, copy);
+	__lsan_do_recoverable_leak_check();
+}
+/* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
