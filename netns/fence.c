@@ -31,6 +31,7 @@ struct fence {
 	/* Closing any netfilter socket just after a transaction would wait for RCU. */
 	int netfilter;
 	int sandbox;
+	int sandbox_route; /* until the fence stands */
 	int sockets[FENCE_SOCKET_COUNT];
 	bool attached, in_user_namespace;
 	struct steer_sets steers;
@@ -59,14 +60,13 @@ static int make_sandbox(struct fence *fence, struct error *err)
 	return fence->sandbox < 0 ? -1 : 0;
 }
 
-static int visit_sandbox(struct fence *fence, const struct fence_link *link, int *route,
-			 struct error *err)
+static int visit_sandbox(struct fence *fence, const struct fence_link *link, struct error *err)
 {
 	if (link->kind == FENCE_TAP)
 		return 0;
 	if (fence->attached ? namespace_enter(link->netns, err) : make_sandbox(fence, err))
 		return -1;
-	return open_netlink(route, NETLINK_ROUTE, 0, err);
+	return open_netlink(&fence->sandbox_route, NETLINK_ROUTE, 0, err);
 }
 
 static int enter_gateway(struct fence *fence, struct error *err)
@@ -95,10 +95,9 @@ static int add_link(struct fence *fence, const struct fence_link *link, struct e
 	return 0;
 }
 
-static int bring_up(struct fence *fence, const struct fence_link *link, int sandbox_route,
-		    struct error *err)
+static int bring_up(struct fence *fence, const struct fence_link *link, struct error *err)
 {
-	struct link peer = { sandbox_route };
+	struct link peer = { fence->sandbox_route };
 
 	if (route_set_up_gateway(fence->link, link->kind == FENCE_TAP, err) < 0)
 		return -1;
@@ -113,39 +112,44 @@ static int bring_up(struct fence *fence, const struct fence_link *link, int sand
 	return 0;
 }
 
+struct fence *fence_open(const struct fence_link *link, struct error *err)
+{
+	struct fence *fence = mem_alloc(sizeof(*fence));
+
+	fence->link.route = fence->changes = fence->netfilter = -1;
+	fence->sandbox = fence->sandbox_route = -1;
+	fence->counters.transport = (struct discards){ .v4 = -1, .v6 = -1 };
+	for (int i = 0; i < FENCE_SOCKET_COUNT; i++)
+		fence->sockets[i] = -1;
+	fence->attached = link->kind == FENCE_ATTACH;
+	if (namespace_gain_privilege(link, &fence->in_user_namespace, err) == 0 &&
+	    visit_sandbox(fence, link, err) == 0)
+		return fence;
+	fence_free(fence);
+	return NULL;
+}
+
 static int build(struct fence *fence, const struct fence_plan *plan, struct error *err)
 {
-	auto_close int sandbox_route = -1;
-
-	if (namespace_gain_privilege(&plan->link, &fence->in_user_namespace, err) < 0 ||
-	    visit_sandbox(fence, &plan->link, &sandbox_route, err) < 0 ||
-	    enter_gateway(fence, err) < 0)
-		return -1;
-	if (fence->attached && link_check_none(sandbox_route, err) < 0)
+	if (enter_gateway(fence, err) < 0 ||
+	    (fence->attached && link_check_none(fence->sandbox_route, err) < 0))
 		return -1;
 	if (add_link(fence, &plan->link, err) < 0 || sockets_open(fence->sockets, err) < 0 ||
 	    ruleset_install(fence->netfilter, plan, fence->link.index, err) < 0 ||
 	    fence_set_steers(fence, plan->steers, plan->steer_count, err) < 0)
 		return -1;
-	return bring_up(fence, &plan->link, sandbox_route, err);
+	return bring_up(fence, &plan->link, err);
 }
 
-struct fence *fence_build(const struct fence_plan *plan, struct error *err)
+int fence_build(struct fence *fence, const struct fence_plan *plan, struct error *err)
 {
-	struct fence *fence = mem_alloc(sizeof(*fence));
+	int result = build(fence, plan, err);
 	struct error second;
 
-	fence->link.route = fence->changes = fence->netfilter = fence->sandbox = -1;
-	fence->counters.transport = (struct discards){ .v4 = -1, .v6 = -1 };
-	for (int i = 0; i < FENCE_SOCKET_COUNT; i++)
-		fence->sockets[i] = -1;
-	fence->attached = plan->link.kind == FENCE_ATTACH;
-	if (build(fence, plan, err) == 0)
-		return fence;
-	if (fence->link.index && fence_cut(fence, &second) < 0)
+	cleanup_close(&fence->sandbox_route);
+	if (result < 0 && fence->link.index && fence_cut(fence, &second) < 0)
 		error_format_prefix(err, "%s, after this failure", second.text);
-	fence_free(fence);
-	return NULL;
+	return result;
 }
 
 void fence_take_sockets(struct fence *fence, int sockets[FENCE_SOCKET_COUNT])
@@ -206,6 +210,7 @@ void fence_free(struct fence *fence)
 	for (int i = 0; i < FENCE_SOCKET_COUNT; i++)
 		cleanup_close(&fence->sockets[i]);
 	cleanup_close(&fence->sandbox);
+	cleanup_close(&fence->sandbox_route);
 	cleanup_close(&fence->changes);
 	cleanup_close(&fence->link.route);
 	cleanup_close(&fence->netfilter);

@@ -78,12 +78,17 @@ enum fence_refusal {
 struct fence;
 
 /*
- * Builds all of it, the ruleset before any link is up, or fails and leaves the sandbox's namespace
- * without a link. The calling process, which must have one thread, moves into the gateway's
- * namespace for good. Without privilege it first enters a user namespace: a new one that maps its
- * own uid and gid to themselves, or for FENCE_ATTACH the one that owns `netns`.
+ * Makes or enters the sandbox's namespace, which has no link until fence_build(). The calling
+ * process must have one thread. Without privilege it first enters a user namespace: a new one that
+ * maps its own uid and gid to themselves, or for FENCE_ATTACH the one that owns `netns`.
  */
-must_check struct fence *fence_build(const struct fence_plan *plan, struct error *err);
+must_check struct fence *fence_open(const struct fence_link *link, struct error *err);
+
+/*
+ * Builds all the rest, the ruleset before any link is up, or fails and leaves the sandbox's
+ * namespace without a link. The calling process moves into the gateway's namespace for good.
+ */
+must_check int fence_build(struct fence *fence, const struct fence_plan *plan, struct error *err);
 
 /* Hands the sockets over to the caller. */
 void fence_take_sockets(struct fence *fence, int sockets[FENCE_SOCKET_COUNT]);
@@ -91,7 +96,7 @@ void fence_take_sockets(struct fence *fence, int sockets[FENCE_SOCKET_COUNT]);
 /* The sandbox's namespace (FENCE_NEW) or the tap (FENCE_TAP), else -1. Stays the fence's. */
 int fence_sandbox_fd(const struct fence *fence);
 
-/* Whether fence_build() entered a user namespace. */
+/* Whether fence_open() entered a user namespace. */
 bool fence_in_user_namespace(const struct fence *fence);
 
 /* Replaces the steers, all at once or not at all. The counters go on. */

@@ -84,14 +84,17 @@ static int start_task(struct run *run, struct error *err)
 	run->task = task_open(&run->options, err);
 	if (!run->task || sandbox_guard(run->sandbox, run->task, err) < 0)
 		return -1;
-	return task_start(run->task, &(struct fence_link){ .kind = FENCE_NEW }, err);
+	if (task_prepare(run->task, &(struct fence_link){ .kind = FENCE_NEW }, err) < 0 ||
+	    sandbox_start(run->sandbox, run->task, err) < 0)
+		return -1;
+	return task_start(run->task, err);
 }
 
 /* Fills err for TASK_LOG_FULL and TASK_FAILURE. */
 static enum task_cause serve(struct run *run, struct sandbox_result *result, struct error *err)
 {
 	struct error start_fault;
-	bool started = sandbox_start(run->sandbox, run->task, &start_fault) == 0;
+	bool started = sandbox_release(run->sandbox, &start_fault) == 0;
 	enum task_cause cause;
 
 	if (!started)
@@ -157,8 +160,8 @@ static int run_main(const struct args *args)
 	struct error err;
 	int status = start_task(&run, &err) < 0 ? cli_fail(&err, RUN_FAILED) : finish_task(&run);
 
-	task_free(run.task);
 	sandbox_free(run.sandbox);
+	task_free(run.task);
 	task_options_free(&run.options);
 	return status;
 }

@@ -111,8 +111,8 @@ static int serve_and_end(struct task *task, const struct server *server, struct 
 {
 	auto_json json_t *outcome = NULL;
 
-	if (task_start(task, &(struct fence_link){ FENCE_NEW }, err) < 0 ||
-	    be_workload(task, server, err) < 0)
+	if (task_prepare(task, &(struct fence_link){ FENCE_NEW }, err) < 0 ||
+	    task_start(task, err) < 0 || be_workload(task, server, err) < 0)
 		return -1;
 	task_stop(task, TASK_EXIT);
 	if (task_serve(task, err) != TASK_EXIT)

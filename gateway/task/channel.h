@@ -19,13 +19,12 @@ enum message_type {
 	MESSAGE_SIGNATURE, /* answers MESSAGE_SIGN */
 
 	/* From the monitor, each met with MESSAGE_REPLY or MESSAGE_REFUSAL: */
-	MESSAGE_START, /* bool[FENCE_SOCKET_COUNT], with those sockets; replies the CA's certificate
-			*/
+	MESSAGE_CERTIFICATE, /* replies the CA's, as PEM */
+	MESSAGE_START, /* bool[FENCE_SOCKET_COUNT], with those sockets */
 	MESSAGE_CHECKPOINT, /* the fence's counters; replies "written" if it wrote one */
 	MESSAGE_STATUS, /* replies JSON */
 	MESSAGE_RELOAD, /* JSON: statements, labels */
-	MESSAGE_SETTLE, /* replies once the last bytes of a workload that has exited are passed on
-			 */
+	MESSAGE_SETTLE, /* replies once an exited workload's last bytes are passed on */
 	MESSAGE_CUT,
 	MESSAGE_END, /* struct message_end; replies JSON, and the gateway exits */
 

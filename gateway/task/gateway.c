@@ -95,9 +95,16 @@ static void set_addresses(struct gateway *gateway, const struct message *message
 		abort();
 }
 
+static void certificate(struct gateway *gateway, const struct message *message)
+{
+	auto_buffer struct buffer pem = { 0 };
+
+	authority_certificate(gateway->proxy.authority, &pem);
+	reply(gateway, buffer_text(&pem));
+}
+
 static void start(struct gateway *gateway, const struct message *message)
 {
-	auto_buffer struct buffer certificate = { 0 };
 	bool present[FENCE_SOCKET_COUNT];
 	int sockets[FENCE_SOCKET_COUNT];
 	size_t used = 0;
@@ -119,9 +126,7 @@ static void start(struct gateway *gateway, const struct message *message)
 	proxy_start(&gateway->proxy, sockets);
 	gateway->started = true;
 	arm_deadline(gateway);
-	if (gateway->proxy.authority)
-		authority_certificate(gateway->proxy.authority, &certificate);
-	reply(gateway, buffer_text(&certificate));
+	reply(gateway, "");
 }
 
 static void checkpoint(struct gateway *gateway, const struct message *message)
@@ -210,6 +215,7 @@ static handler *const handlers[MESSAGE_TYPE_COUNT] = {
 	[MESSAGE_SERVERS] = set_servers,
 	[MESSAGE_HOSTS] = set_hosts,
 	[MESSAGE_ADDRESSES] = set_addresses,
+	[MESSAGE_CERTIFICATE] = certificate,
 	[MESSAGE_START] = start,
 	[MESSAGE_CHECKPOINT] = checkpoint,
 	[MESSAGE_STATUS] = status,

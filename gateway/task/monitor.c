@@ -123,52 +123,66 @@ static int start_gateway(struct task *task, struct error *err)
 	return task->news ? 0 : -1;
 }
 
-static int build_fence(struct task *task, const struct fence_link *link, struct error *err)
+static int build_fence(struct task *task, struct error *err)
 {
-	struct fence_plan plan = { .link = *link, .pool = task->plan.pool };
+	struct fence_plan plan = { .link = task->link, .pool = task->plan.pool };
 	auto_free struct fence_steer *steers =
 		monitor_steers(task->plan.options->judge.policy, &plan.steer_count);
 
 	plan.steers = steers;
 	plan.metadata = guard_metadata_ranges(&plan.metadata_count);
-	task->fence = fence_build(&plan, err);
-	return task->fence ? 0 : -1;
+	return fence_build(task->fence, &plan, err);
 }
 
-static void add_events(struct task *task, const struct fence_link *link)
+static void add_events(struct task *task)
 {
 	task->checkpoint =
 		mem_check(event_new(task->base, -1, EV_PERSIST, on_checkpoint_due, task));
 	event_add(task->checkpoint, &checkpoint_interval);
 	task->deadline = mem_check(evtimer_new(task->base, on_deadline, task));
 	monitor_arm_deadline(task);
-	if (link->kind != FENCE_ATTACH)
+	if (task->link.kind != FENCE_ATTACH)
 		return;
 	task->link_changed = mem_check(event_new(task->base, fence_watch_fd(task->fence),
 						 EV_READ | EV_PERSIST, on_link_changed, task));
 	event_add(task->link_changed, NULL);
 }
 
-int task_start(struct task *task, const struct fence_link *link, struct error *err)
+static int gather_trust(struct task *task, struct error *err)
 {
-	int sockets[FENCE_SOCKET_COUNT];
+	if (!task->plan.inspectable_count)
+		return 0;
+	if (supervise_ask(task->gateway, MESSAGE_CERTIFICATE, cursor_of(NULL, 0),
+			  &task->certificate, err) < 0)
+		return -1;
+	buffer_add_cursor(&task->trust_bundle, buffer_view(&task->plan.usual_roots));
+	buffer_add_cursor(&task->trust_bundle, buffer_view(&task->plan.extra_roots));
+	buffer_add_cursor(&task->trust_bundle, buffer_view(&task->certificate));
+	buffer_free(&task->plan.usual_roots);
+	return 0;
+}
 
+int task_prepare(struct task *task, const struct fence_link *link, struct error *err)
+{
 	if (start_gateway(task, err) < 0)
 		return -1;
 	if (task->entry.fd >= 0 && !(task->control = control_open(task, task->entry.fd, err)))
 		return -1;
-	if (build_fence(task, link, err) < 0)
+	task->link = *link;
+	task->fence = fence_open(link, err);
+	return task->fence ? gather_trust(task, err) : -1;
+}
+
+int task_start(struct task *task, struct error *err)
+{
+	int sockets[FENCE_SOCKET_COUNT];
+
+	if (build_fence(task, err) < 0)
 		return -1;
 	fence_take_sockets(task->fence, sockets);
-	if (supervise_hand_over(task->gateway, sockets, &task->certificate, err) < 0)
+	if (supervise_hand_over(task->gateway, sockets, err) < 0)
 		return -1;
-	if (task->certificate.size) {
-		buffer_add_cursor(&task->trust_bundle, buffer_view(&task->plan.usual_roots));
-		buffer_add_cursor(&task->trust_bundle, buffer_view(&task->plan.extra_roots));
-		buffer_add_cursor(&task->trust_bundle, buffer_view(&task->certificate));
-	}
-	buffer_free(&task->plan.usual_roots);
-	add_events(task, link);
+	add_events(task);
 	return 0;
 }
 

@@ -15,6 +15,7 @@ struct task {
 	struct event_base *base;
 	struct supervisor *gateway;
 	struct hostnews *news;
+	struct fence_link link;
 	struct fence *fence;
 	struct control *control;
 	struct event *checkpoint, *deadline, *link_changed;

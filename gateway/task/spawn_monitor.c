@@ -138,7 +138,7 @@ static int start(struct detached *self, struct error *err)
 		self->workload = find_workload(self->options->container, netns);
 	/* The log is about to begin, so these must wait for the event loop. */
 	sigprocmask(SIG_BLOCK, &self->ending, NULL);
-	return task_start(self->task, &link, err);
+	return task_prepare(self->task, &link, err) < 0 ? -1 : task_start(self->task, err);
 }
 
 static void on_signal(evutil_socket_t number, short what, void *context)

@@ -167,7 +167,7 @@ int supervise_ask(struct supervisor *supervisor, enum message_type type, struct 
 }
 
 int supervise_hand_over(struct supervisor *supervisor, int sockets[FENCE_SOCKET_COUNT],
-			struct buffer *reply, struct error *err)
+			struct error *err)
 {
 	bool present[FENCE_SOCKET_COUNT];
 	int fds[FENCE_SOCKET_COUNT];
@@ -181,7 +181,7 @@ int supervise_hand_over(struct supervisor *supervisor, int sockets[FENCE_SOCKET_
 	send_message(supervisor, MESSAGE_START, cursor_of(present, sizeof(present)), fds, count);
 	while (count)
 		close(fds[--count]);
-	return await_reply(supervisor, reply, err);
+	return await_reply(supervisor, NULL, err);
 }
 
 void supervise_checkpoint(struct supervisor *supervisor,

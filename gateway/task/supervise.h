@@ -36,7 +36,7 @@ must_check int supervise_ask(struct supervisor *supervisor, enum message_type ty
 
 /* MESSAGE_START. Closes the sockets. */
 must_check int supervise_hand_over(struct supervisor *supervisor, int sockets[FENCE_SOCKET_COUNT],
-				   struct buffer *reply, struct error *err);
+				   struct error *err);
 
 /* Asks for a checkpoint without waiting, unless the last is still due: a log may stall for long. */
 void supervise_checkpoint(struct supervisor *supervisor,

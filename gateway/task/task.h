@@ -1,10 +1,12 @@
 /*
- * A task, as its monitor holds it. The process that calls task_start() becomes the monitor:
+ * A task, as its monitor holds it. The process that calls task_prepare() becomes the monitor:
  *
  *	task_open()	checks the options, claims the name, opens the log; starts nothing
- *	task_start()	forks the gateway, builds the fence, waits for the `start` record
- *	task_serve()	runs the event loop until the task has a cause to end; the network is then
- *cut task_end()	has `end` written, and reaps the gateway task_free()	at any stage
+ *	task_prepare()	forks the gateway, and opens the sandbox's namespace, still without a link
+ *	task_start()	builds the fence, and waits for the `start` record
+ *	task_serve()	runs the event loop until the task has a cause to end, then cuts the network
+ *	task_end()	has `end` written, and reaps the gateway
+ *	task_free()	at any stage
  */
 #pragma once
 
@@ -53,14 +55,17 @@ struct task;
 must_check struct task *task_open(struct task_options *options, struct error *err);
 
 /*
- * Afterwards the caller is in the gateway's network namespace, and without root in a user
- * namespace (fence_build()). SIGPIPE is ignored and the soft limit on descriptors is as it was.
- * No other signal is touched. The gateway is a child, in a session of its own, that only
- * task_end() may reap.
+ * Afterwards the caller has left its network namespace, and without root is in a user namespace
+ * (fence_open()). SIGPIPE is ignored and the soft limit on descriptors is as it was. No other
+ * signal is touched. The gateway is a child, in a session of its own, that only task_end() may
+ * reap.
  */
-must_check int task_start(struct task *task, const struct fence_link *link, struct error *err);
+must_check int task_prepare(struct task *task, const struct fence_link *link, struct error *err);
 
-/* The caller may add events of its own. Valid after task_start(). */
+/* Afterwards the caller is in the gateway's network namespace, and a workload may run. */
+must_check int task_start(struct task *task, struct error *err);
+
+/* The caller may add events of its own. Valid after task_prepare(). */
 struct event_base *task_event_base(struct task *task);
 
 /* Makes task_serve() return. The first cause holds. */
@@ -102,8 +107,7 @@ const struct fence *task_fence(const struct task *task);
  */
 void task_environment(const struct task *task, const char *bundle_path, struct strings *variables);
 
-/* The usual roots and the task's CA, as PEM. Empty if the task has no CA. Valid after task_start().
- */
+/* The usual roots and the task's CA as PEM, or empty without a CA. Valid after task_prepare(). */
 struct cursor task_trust_bundle(const struct task *task);
 /* The task's CA alone. */
 struct cursor task_certificate(const struct task *task);

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.client import processes, wait_for
+from lab.client import descendants, processes, wait_for
 
 pytestmark = pytest.mark.each_user
 
@@ -250,3 +250,23 @@ def test_memory_is_enforced_or_refused(outgate):
     wait_for(lambda: not left.exists() or not (left / "cgroup.procs").read_text())
     assert outgate.python(grow % 16, "--memory", "64MiB").ok() == "ran\n16\n"
     assert not left.exists()
+
+
+def test_the_command_waits_until_start_is_in_the_log(lab, outgate):
+    """The sandbox is set up beside the fence. Here the log is a full pipe, so it is ready first."""
+    path = outgate.logs / "pipe"
+    os.mkfifo(path)
+    pipe = os.open(outgate.own(path), os.O_RDWR | os.O_NONBLOCK)
+    lab.undo.callback(os.close, pipe)
+    filled = os.write(pipe, bytes(1 << 20))
+    task = outgate.start("--log", path, "--", "touch", "ran")
+
+    def waiting_stubs():
+        return [pid for pid, (_, name) in processes().items()
+                if name == "stub" and ") S " in Path(f"/proc/{pid}/stat").read_text()]
+
+    stub, = wait_for(waiting_stubs, "the stub to wait")
+    assert not descendants(stub) and not (outgate.work / "ran").exists()
+    os.read(pipe, filled)
+    task.wait().ok()
+    assert (outgate.work / "ran").exists()

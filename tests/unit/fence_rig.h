@@ -83,6 +83,16 @@ static inline void in_child(void (*body)(void), bool as_nobody)
 	}                                            \
 	static void name##_body(void)
 
+static inline struct fence *rig_fence(const struct fence_plan *plan)
+{
+	struct fence *fence = fence_open(&plan->link, &rig.err);
+
+	if (fence && fence_build(fence, plan, &rig.err) == 0)
+		return fence;
+	fence_free(fence);
+	return NULL;
+}
+
 static inline bool rig_try(struct fence_link link)
 {
 	struct ip_range metadata[] = { family_range("169.254.0.0/16"),
@@ -91,7 +101,7 @@ static inline bool rig_try(struct fence_link link)
 	struct fence_plan plan = { link, family_range("198.19.0.0/16"), metadata,
 				   ARRAY_SIZE(metadata) };
 
-	rig.fence = fence_build(&plan, &rig.err);
+	rig.fence = rig_fence(&plan);
 	if (rig.fence)
 		fence_take_sockets(rig.fence, rig.sockets);
 	return rig.fence;

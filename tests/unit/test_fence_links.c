@@ -163,7 +163,7 @@ FENCE_TEST(a_failure_leaves_the_container_without_a_link)
 				   .steers = &wrong,
 				   .steer_count = 1 };
 
-	assert_null(fence_build(&plan, &rig.err));
+	assert_null(rig_fence(&plan));
 	must(setns(netns, CLONE_NEWNET));
 	assert_int_equal(if_nametoindex("eth0"), 0);
 	expect_failure((struct fence_link){ FENCE_NEW, .interface = "sixteen-letters-x" },

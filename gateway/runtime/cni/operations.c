@@ -165,14 +165,13 @@ static int try_log_folder(const char *given, struct error *err)
 static int try_fence(const struct ip_range *pool, struct error *err)
 {
 	struct fence_plan plan = { .link.kind = FENCE_NEW, .pool = *pool };
-	struct fence *fence;
+	struct fence *fence = fence_open(&plan.link, err);
+	int result;
 
 	plan.metadata = guard_metadata_ranges(&plan.metadata_count);
-	fence = fence_build(&plan, err);
-	if (!fence)
-		return -1;
+	result = fence ? fence_build(fence, &plan, err) : -1;
 	fence_free(fence);
-	return 0;
+	return result;
 }
 
 /* Does what ADD would for a container that names no policy, short of starting a task. */

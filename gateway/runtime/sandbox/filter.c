@@ -105,7 +105,7 @@ static void release(scmp_filter_ctx *filter)
 	seccomp_release(*filter);
 }
 
-int filter_write(int file, bool under_root, struct error *err)
+int filter_send(int channel, bool under_root, struct error *err)
 {
 	auto_with(release) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 
@@ -114,7 +114,7 @@ int filter_write(int file, bool under_root, struct error *err)
 	if (add_rules(filter, common_rules, ARRAY_SIZE(common_rules), err) < 0 ||
 	    (under_root && add_rules(filter, root_rules, ARRAY_SIZE(root_rules), err) < 0))
 		return -1;
-	if (seccomp_export_bpf(filter, file) < 0 || lseek(file, 0, SEEK_SET) < 0)
-		return error_errno(err, "cannot write the sandbox's seccomp filter");
+	if (seccomp_export_bpf(filter, channel) < 0 && errno != EPIPE && errno != ECONNRESET)
+		return error_errno(err, "cannot send the sandbox's seccomp filter");
 	return 0;
 }

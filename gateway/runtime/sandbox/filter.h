@@ -5,5 +5,5 @@
 
 #include "base/error.h"
 
-/* Writes the program for bubblewrap's --seccomp to an empty file, and rewinds that. */
-must_check int filter_write(int file, bool under_root, struct error *err);
+/* Sends the filter to the stub, as one packet. A stub that has gone is no error here. */
+must_check int filter_send(int channel, bool under_root, struct error *err);

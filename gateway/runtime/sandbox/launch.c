@@ -19,7 +19,6 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
-#include "gateway/runtime/sandbox/filter.h"
 #include "gateway/runtime/sandbox/mounts.h"
 #include "gateway/runtime/sandbox/path.h"
 #include "gateway/runtime/sandbox/stub.h"
@@ -71,7 +70,7 @@ static void add_number(struct buffer *words, const char *option, unsigned int va
 }
 
 /* The options go through a file, which keeps the environment out of `ps`. */
-static int write_options(const struct launch *launch, int filter)
+static int write_options(const struct launch *launch)
 {
 	auto_close int file = memfd_create("options", 0);
 	auto_buffer struct buffer words = { 0 };
@@ -80,7 +79,6 @@ static int write_options(const struct launch *launch, int filter)
 		add_word(&words, fixed_options[i]);
 	add_number(&words, "--uid", launch->account.uid);
 	add_number(&words, "--gid", launch->account.gid);
-	add_number(&words, "--seccomp", (unsigned int)filter);
 	add_word(&words, "--chdir");
 	add_word(&words, launch->view.working_folder);
 	for (size_t i = 0; i < launch->environment.count; i++) {
@@ -100,14 +98,12 @@ static int write_options(const struct launch *launch, int filter)
 static int exec_bubblewrap(const struct launch *launch, struct error *err)
 {
 	auto_with(strings_free) struct strings words = { 0 };
-	int filter = memfd_create("filter", 0), options = write_options(launch, filter);
-	int keep[] = { STUB_STDERR, options, dup(launch->bubblewrap), filter };
+	int options = write_options(launch);
+	int keep[] = { STUB_STDERR, options, dup(launch->bubblewrap) };
 	char *no_environment[] = { NULL };
 
 	if (options < 0)
 		return error_errno(err, "cannot write bubblewrap's options");
-	if (filter_write(filter, launch->account.under_root, err) < 0)
-		return -1;
 	strings_add(&words, "bwrap");
 	strings_add(&words, "--args");
 	strings_take(&words, mem_printf("%d", options));

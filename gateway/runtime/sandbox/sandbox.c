@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "gateway/runtime/sandbox/environment.h"
+#include "gateway/runtime/sandbox/filter.h"
 #include "gateway/runtime/sandbox/guard.h"
 #include "gateway/runtime/sandbox/launch.h"
 #include "gateway/runtime/sandbox/streams.h"
@@ -133,7 +134,11 @@ static ssize_t read_channel(struct sandbox *sandbox)
 		message.msg_control = space;
 		message.msg_controllen = CMSG_LEN(sizeof(int));
 	}
-	size = recvmsg(sandbox->channel, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	/* A set-up that fails leaves the filter unread, which shows as one reset before its text.
+	 */
+	do
+		size = recvmsg(sandbox->channel, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	while (size < 0 && errno == ECONNRESET);
 	if (size > 0 && CMSG_FIRSTHDR(&message))
 		memcpy(&sandbox->command_fd, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(int));
 	else if (size == sizeof(packet.report) && !packet.report.zero)
@@ -212,6 +217,11 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	    watch(sandbox, WATCH_EXIT, sandbox->child_fd, on_exit_of_child) < 0)
 		return error_errno(err, "cannot watch the sandbox");
 	return 0;
+}
+
+int sandbox_release(struct sandbox *sandbox, struct error *err)
+{
+	return filter_send(sandbox->channel, sandbox->launch.account.under_root, err);
 }
 
 static int end_and_reap(struct sandbox *sandbox)

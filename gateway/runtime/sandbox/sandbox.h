@@ -4,12 +4,14 @@
  *	sandbox_new()		checks what it can without a task
  *	task_open()
  *	sandbox_guard()		plans what to hide and to lock
- *	task_start()
- *	sandbox_start()		starts the command, whose end stops the task
+ *	task_prepare()
+ *	sandbox_start()		sets the sandbox up in another process, and holds the command back
+ *	task_start()		meanwhile builds the fence
+ *	sandbox_release()	lets the command start, whose end stops the task
  *	task_serve()
  *	sandbox_end()		afterwards no process of the sandbox is left
  *	task_end()
- *	sandbox_free()		at any stage
+ *	sandbox_free()		at any stage, before task_free()
  */
 #pragma once
 
@@ -35,6 +37,7 @@ struct sandbox;
 must_check struct sandbox *sandbox_new(const struct sandbox_options *options, struct error *err);
 must_check int sandbox_guard(struct sandbox *sandbox, const struct task *task, struct error *err);
 must_check int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err);
+must_check int sandbox_release(struct sandbox *sandbox, struct error *err);
 
 /* A command that still runs gets SIGTERM, and a moment later all get SIGKILL. */
 void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result);

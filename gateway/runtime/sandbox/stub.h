@@ -5,8 +5,12 @@
  *	stub PROCESSES COMMAND...
  *
  * PROCESSES is RLIMIT_NPROC, or 0. Until the command runs, standard error is a packet socket to the
- * monitor, which so learns why a set-up failed; the real one waits at STUB_STDERR. The stub is a
- * program of its own, carried inside outgate, since it must start fast and need only libc.
+ * monitor, which so learns why a set-up failed; the real one waits at STUB_STDERR. The stub starts
+ * nothing until a seccomp filter has come on that socket and is in force. The monitor sends it once
+ * the fence stands and `start` is logged.
+ *
+ * The stub is a program of its own, carried inside outgate, since it must start fast and need only
+ * libc.
  */
 #pragma once
 

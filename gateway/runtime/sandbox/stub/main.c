@@ -1,6 +1,8 @@
 /* See stub.h. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -26,6 +28,16 @@ static int limit_processes(rlim_t most)
 		limit.rlim_max = most;
 	limit.rlim_cur = limit.rlim_max;
 	return setrlimit(RLIMIT_NPROC, &limit);
+}
+
+/* Waits for the monitor's word that the fence stands, which is the seccomp filter. */
+static int await_filter(int channel)
+{
+	static struct sock_filter code[BPF_MAXINSNS];
+	ssize_t size = recv(channel, code, sizeof(code), 0);
+	struct sock_fprog program = { (unsigned short)((size_t)size / sizeof(*code)), code };
+
+	return size < 0 ? -1 : prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
 }
 
 static int report_ready(int channel)
@@ -107,7 +119,7 @@ int main(int argc, char **argv)
 
 	/* Not dumpable, so that the command can neither trace its init nor read it. */
 	if (argc < 3 || prctl(PR_SET_DUMPABLE, 0) < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
-	    (processes && limit_processes(processes) < 0))
+	    (processes && limit_processes(processes) < 0) || await_filter(STDERR_FILENO) < 0)
 		return fail(STDERR_FILENO);
 	command = fork();
 	if (command < 0)
