@@ -84,9 +84,15 @@ struct ip_range ip_range_of(const struct ip *ip, unsigned int prefix)
 
 bool ip_in_range(const struct ip *ip, const struct ip_range *range)
 {
-	struct ip_range around = ip_range_of(ip, range->prefix);
+	size_t whole = range->prefix / 8, rest = range->prefix % 8;
 
-	return ip_equal(&around.first, &range->first);
+	if (ip->family != range->first.family)
+		return false;
+	/* Byte by byte, since most ranges differ at the first. */
+	for (size_t i = 0; i < whole; i++)
+		if (ip->bytes[i] != range->first.bytes[i])
+			return false;
+	return !rest || (ip->bytes[whole] ^ range->first.bytes[whole]) >> (8 - rest) == 0;
 }
 
 socklen_t ip_to_socket(const struct ip *ip, uint16_t port, union ip_socket *address)
