@@ -8,9 +8,10 @@
 #include "gateway/log/report/report.h"
 
 /* The file's bytes and a NUL. mk/log.mk makes this object depend on each. */
-#define EMBED(name, path)          \
-	extern const char(name)[]; \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection")
+#define EMBED(name, path)                                                           \
+	extern const char(name)[];                                                  \
+	__asm__(".pushsection .rodata\n.globl " #name "\n.hidden " #name "\n" #name \
+		": .incbin \"" path "\"\n.byte 0\n.popsection")
 
 EMBED(page_html, "gateway/log/report/page.html");
 EMBED(page_css, "gateway/log/report/page.css");
