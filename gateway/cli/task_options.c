@@ -1,6 +1,5 @@
 #include "gateway/cli/task_options.h"
 
-#define LABELS_MAX 64
 #define LABEL_SIZE_MAX 1024
 
 const struct option_set options_task = {
@@ -37,9 +36,9 @@ static int add_label(json_t *labels, const char *label, struct error *err)
 
 	if (!key || !*key)
 		return error_set(err, "--label '%s' has no key; write it as KEY=VALUE", label);
-	if (strlen(label) > LABEL_SIZE_MAX || json_object_size(labels) >= LABELS_MAX)
+	if (strlen(label) > LABEL_SIZE_MAX || json_object_size(labels) >= TASK_LABELS_MAX)
 		return error_set(err, "a task takes up to %d labels, of up to %d bytes each",
-				 LABELS_MAX, LABEL_SIZE_MAX);
+				 TASK_LABELS_MAX, LABEL_SIZE_MAX);
 	if (json_object_get(labels, key))
 		return error_set(err, "--label %s is given twice, and can have only one value",
 				 key);

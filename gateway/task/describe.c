@@ -51,11 +51,6 @@ struct cursor task_trust_bundle(const struct task *task)
 	return buffer_view(&task->trust_bundle);
 }
 
-struct cursor task_certificate(const struct task *task)
-{
-	return buffer_view(&task->certificate);
-}
-
 void task_environment(const struct task *task, const char *bundle_path, struct strings *variables)
 {
 	const struct secrets *secrets = &task->plan.secrets;

@@ -150,16 +150,14 @@ static void add_events(struct task *task)
 
 static int gather_trust(struct task *task, struct error *err)
 {
+	struct buffer *bundle = &task->trust_bundle;
+
 	if (!task->plan.inspectable_count)
 		return 0;
-	if (supervise_ask(task->gateway, MESSAGE_CERTIFICATE, cursor_of(NULL, 0),
-			  &task->certificate, err) < 0)
-		return -1;
-	buffer_add_cursor(&task->trust_bundle, buffer_view(&task->plan.usual_roots));
-	buffer_add_cursor(&task->trust_bundle, buffer_view(&task->plan.extra_roots));
-	buffer_add_cursor(&task->trust_bundle, buffer_view(&task->certificate));
+	buffer_add_cursor(bundle, buffer_view(&task->plan.usual_roots));
+	buffer_add_cursor(bundle, buffer_view(&task->plan.extra_roots));
 	buffer_free(&task->plan.usual_roots);
-	return 0;
+	return supervise_ask(task->gateway, MESSAGE_CERTIFICATE, cursor_of(NULL, 0), bundle, err);
 }
 
 int task_prepare(struct task *task, const struct fence_link *link, struct error *err)
@@ -269,7 +267,6 @@ void task_free(struct task *task)
 		event_base_free(task->base);
 	fence_free(task->fence);
 	logfile_free(&task->log);
-	buffer_free(&task->certificate);
 	buffer_free(&task->trust_bundle);
 	plan_free(&task->plan);
 	free(task);

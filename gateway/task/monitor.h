@@ -19,7 +19,7 @@ struct task {
 	struct fence *fence;
 	struct control *control;
 	struct event *checkpoint, *deadline, *link_changed;
-	struct buffer certificate, trust_bundle;
+	struct buffer trust_bundle;
 
 	enum task_cause cause;
 	struct error failure;

@@ -7,17 +7,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "gateway/runtime/trust.h"
 #include "gateway/task/registry.h"
 
 #define ROOTS_MAX (16 << 20)
-
-/* Where Debian, Red Hat, SUSE and Alpine keep the roots that the machine trusts. */
-static const char *const root_bundles[] = {
-	"/etc/ssl/certs/ca-certificates.crt",
-	"/etc/pki/tls/certs/ca-bundle.crt",
-	"/etc/ssl/ca-bundle.pem",
-	"/etc/ssl/cert.pem",
-};
 
 static int choose_names(struct plan *plan, struct error *err)
 {
@@ -181,10 +174,10 @@ static int read_roots(struct plan *plan, struct error *err)
 				extra->items[i]);
 		buffer_add_text(&plan->extra_roots, "\n");
 	}
-	for (size_t i = 0; plan->inspectable_count && i < ARRAY_SIZE(root_bundles); i++) {
-		if (access(root_bundles[i], F_OK) < 0)
+	for (size_t i = 0; plan->inspectable_count && trust_bundle_paths[i]; i++) {
+		if (access(trust_bundle_paths[i], F_OK) < 0)
 			continue;
-		if (file_read(root_bundles[i], ROOTS_MAX, &plan->usual_roots, err) < 0)
+		if (file_read(trust_bundle_paths[i], ROOTS_MAX, &plan->usual_roots, err) < 0)
 			return -1;
 		buffer_add_text(&plan->usual_roots, "\n");
 		break;

@@ -17,6 +17,7 @@
 #include "policy/judge.h"
 
 #define TASK_NAME_MAX 128
+#define TASK_LABELS_MAX 64
 
 enum task_cause {
 	TASK_RUNNING,
@@ -109,8 +110,6 @@ void task_environment(const struct task *task, const char *bundle_path, struct s
 
 /* The usual roots and the task's CA as PEM, or empty without a CA. Valid after task_prepare(). */
 struct cursor task_trust_bundle(const struct task *task);
-/* The task's CA alone. */
-struct cursor task_certificate(const struct task *task);
 
 /* Adds the absolute paths that a workload must not see: keys, secret files, logs, our state. */
 void task_hidden_paths(const struct task *task, struct strings *paths);

@@ -210,3 +210,11 @@ def test_a_task_from_run_can_be_reloaded(outgate):
     assert not reaches(sandbox, "ok.test")
     outgate("reload", "job", "--allow", "ok.test").ok()
     assert reaches(sandbox, "ok.test")
+
+
+def test_reloads_cannot_pile_up_labels(outgate):
+    task = create(outgate, *(f"--label=key{number}=x" for number in range(64)))
+    task("reload", "--label", "key0=changed").ok()
+    result = task("reload", "--label", "one=more")
+    assert result.returncode == 2 and "up to 64 labels" in result.stderr
+    assert len(task.stop().one("policy")["labels"]) == 64
