@@ -24,7 +24,8 @@ static json_t *describe_finding(const char *level, const struct lint_finding *fi
 {
 	const char *colon = has_line ? strrchr(finding->origin, ':') : NULL;
 	auto_free char *file =
-		mem_strndup(finding->origin, colon ? (size_t)(colon - finding->origin) : SIZE_MAX);
+		mem_strndup(finding->origin,
+			    colon ? (size_t)(colon - finding->origin) : strlen(finding->origin));
 
 	return json_pack("{so so* ss ss so}", "file", json_of_text(file), "line",
 			 colon ? json_integer(strtol(colon + 1, NULL, 10)) : NULL, "level", level,
