@@ -23,11 +23,14 @@ static enum io move_by_copy(struct peer *from, struct peer *to, size_t most, siz
 	ssize_t got = recv(from->fd, scratch, room, 0);
 	enum io io = peer_did_read(from, got);
 	size_t written;
+	bool last;
 
 	if (io != IO_DONE)
 		return io;
 	*moved = (size_t)got;
-	written = peer_write(to, cursor_of(scratch, *moved), from->ending && *moved < room);
+	/* The last bytes may wait for the FIN that follows. A reset would discard them. */
+	last = from->ending && !from->broken && *moved < room;
+	written = peer_write(to, cursor_of(scratch, *moved), last);
 	buffer_add(&to->out, scratch + written, *moved - written);
 	return IO_DONE;
 }
