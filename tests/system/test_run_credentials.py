@@ -227,3 +227,11 @@ def test_under_root_a_folder_that_cannot_be_id_mapped_is_refused(lab, outgate):
     assert (task.returncode, task.stdout) == (125, "")
     assert f"cannot id-map {folder}" in task.stderr and len(task.stderr.splitlines()) == 1
     outgate.sh("true", "--ro", folder).ok()
+
+
+def test_the_commands_variables_load_nothing_into_the_stub(outgate):
+    """The stub starts before the fence and the filter. Each loader that tries the file says so."""
+    task = outgate.run("--quiet", "--env", "LD_PRELOAD=./none.so", "--", "printenv", "LD_PRELOAD")
+    assert task.ok() == "./none.so\n" and task.stderr.count("cannot be preloaded") == 1
+    traced = outgate.run("--env", "LD_TRACE_LOADED_OBJECTS=1", "--", "true")
+    assert "libc.so" in traced.ok(), "the stub ran, and the command's loader listed its libraries"

@@ -83,11 +83,12 @@ static int write_options(const struct launch *launch)
 	add_word(&words, launch->view.working_folder);
 	for (size_t i = 0; i < launch->environment.count; i++) {
 		const char *variable = launch->environment.items[i];
-		auto_free char *name = mem_strndup(variable, strcspn(variable, "="));
+		size_t size = strcspn(variable, "=");
+		auto_free char *name = mem_printf("%c%.*s", STUB_MASK, (int)size, variable);
 
 		add_word(&words, "--setenv");
 		add_word(&words, name);
-		add_word(&words, variable + strlen(name) + 1);
+		add_word(&words, variable + size + 1);
 	}
 	if (file < 0 || file_write_all(file, buffer_view(&words)) < 0 ||
 	    lseek(file, 0, SEEK_SET) < 0)

@@ -18,6 +18,9 @@
 
 #define STUB_PATH "/run/outgate/stub"
 #define STUB_STDERR 3
+/* Stands before the name of each of the command's variables, so that no LD_PRELOAD acts on the
+ * stub. */
+#define STUB_MASK '+'
 
 enum {
 	STUB_CANNOT_RUN = 126,

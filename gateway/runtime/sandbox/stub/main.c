@@ -70,6 +70,16 @@ static bool is_on_path(const char *name)
 	return false;
 }
 
+static int unmask_variables(void)
+{
+	char **variable = environ;
+
+	for (environ = NULL; *variable; variable++)
+		if (putenv(*variable + (**variable == STUB_MASK)) != 0)
+			return -1;
+	return 0;
+}
+
 static int fail(int channel)
 {
 	dprintf(channel, "cannot prepare the command's process: %s", strerror(errno));
@@ -81,7 +91,7 @@ static int run_command(char **words)
 	int channel = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STUB_STDERR + 1);
 	struct stub_report report = { 0 };
 
-	if (dup2(STUB_STDERR, STDERR_FILENO) < 0 ||
+	if (unmask_variables() < 0 || dup2(STUB_STDERR, STDERR_FILENO) < 0 ||
 	    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
 	    report_ready(channel) < 0)
 		return fail(channel);
