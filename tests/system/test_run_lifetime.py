@@ -252,8 +252,9 @@ def test_memory_is_enforced_or_refused(outgate):
     assert not left.exists()
 
 
-def test_the_command_waits_until_start_is_in_the_log(lab, outgate):
-    """The sandbox is set up beside the fence. Here the log is a full pipe, so it is ready first."""
+@pytest.fixture
+def held_back(lab, outgate):
+    """A task whose sandbox is ready while its log, a full pipe, cannot take `start`."""
     path = outgate.logs / "pipe"
     os.mkfifo(path)
     pipe = os.open(outgate.own(path), os.O_RDWR | os.O_NONBLOCK)
@@ -265,8 +266,21 @@ def test_the_command_waits_until_start_is_in_the_log(lab, outgate):
         return [pid for pid, (_, name) in processes().items()
                 if name == "stub" and ") S " in Path(f"/proc/{pid}/stat").read_text()]
 
-    stub, = wait_for(waiting_stubs, "the stub to wait")
+    stub, = wait_for(waiting_stubs, "the stub to wait", seconds=20)
     assert not descendants(stub) and not (outgate.work / "ran").exists()
-    os.read(pipe, filled)
+    return task, lambda: os.read(pipe, filled)
+
+
+def test_the_command_waits_until_start_is_in_the_log(outgate, held_back):
+    task, drain = held_back
+    drain()
     task.wait().ok()
     assert (outgate.work / "ran").exists()
+
+
+def test_a_signal_cancels_a_command_that_has_not_started(outgate, held_back):
+    task, drain = held_back
+    task.popen.terminate()
+    drain()
+    assert task.wait().returncode == -signal.SIGTERM
+    assert not (outgate.work / "ran").exists()

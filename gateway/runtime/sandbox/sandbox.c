@@ -203,25 +203,28 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	task_environment(task, SUPPLIES_BUNDLE, &launch->environment);
 	for (size_t i = 0; i < sandbox->given_environment.count; i++)
 		strings_add(&launch->environment, sandbox->given_environment.items[i]);
-	if (signals_catch(&launch->signals, err) < 0)
-		return -1;
-	signals_limit_stops(&launch->signals, deadline_left_ms(task));
 	child = launch_start(launch, &sandbox->channel, err);
 	if (child < 0)
 		return -1;
 	view_free(&launch->view);
 	sandbox->child = child;
 	sandbox->child_fd = pidfd_open(child, 0);
-	if (sandbox->child_fd < 0 || watch(sandbox, WATCH_CHANNEL, sandbox->channel, on_news) < 0 ||
+	return sandbox->child_fd < 0 ? error_errno(err, "cannot watch the sandbox") : 0;
+}
+
+/* Until now a signal acts on outgate itself, so one that ends it also cancels the command. */
+int sandbox_release(struct sandbox *sandbox, struct error *err)
+{
+	struct launch *launch = &sandbox->launch;
+
+	if (signals_catch(&launch->signals, err) < 0)
+		return -1;
+	signals_limit_stops(&launch->signals, deadline_left_ms(sandbox->task));
+	if (watch(sandbox, WATCH_CHANNEL, sandbox->channel, on_news) < 0 ||
 	    watch(sandbox, WATCH_SIGNALS, launch->signals.fd, on_news) < 0 ||
 	    watch(sandbox, WATCH_EXIT, sandbox->child_fd, on_exit_of_child) < 0)
 		return error_errno(err, "cannot watch the sandbox");
-	return 0;
-}
-
-int sandbox_release(struct sandbox *sandbox, struct error *err)
-{
-	return filter_send(sandbox->channel, sandbox->launch.account.under_root, err);
+	return filter_send(sandbox->channel, launch->account.under_root, err);
 }
 
 static int end_and_reap(struct sandbox *sandbox)

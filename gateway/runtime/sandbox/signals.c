@@ -20,7 +20,9 @@ void signals_init(struct signals *signals)
 {
 	const struct sigaction by_default = { .sa_handler = SIG_DFL };
 
-	*signals = (struct signals){ .fd = -1, .terminal = -1 };
+	*signals = (struct signals){ .fd = -1 };
+	signals->terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	signals->in_foreground = tcgetpgrp(signals->terminal) == getpgrp();
 	sigemptyset(&signals->early);
 	sigprocmask(SIG_SETMASK, NULL, &signals->caller_mask);
 	sigaction(SIGPIPE, NULL, &signals->caller_pipe);
@@ -47,8 +49,6 @@ int signals_catch(struct signals *signals, struct error *err)
 	struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
 	sigset_t caught;
 
-	signals->terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	signals->in_foreground = tcgetpgrp(signals->terminal) == getpgrp();
 	sigemptyset(&caught);
 	for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++)
 		sigaddset(&caught, passed_on[i]);
