@@ -28,7 +28,7 @@ def parse_options():
     parser.add_argument("--logs", type=Path, help="a folder on the file system for all logs")
     parser.add_argument("--rows", type=words, default=[])
     parser.add_argument("--only", type=words, default=[], help="contenders")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--seconds", type=float, default=0.5, help="of one turn")
     parser.add_argument("--attach", default="", help="a profiler, to be given -p PID")
     parser.add_argument("--pinned", action="store_true", help="gives the contender its own core")

@@ -13,7 +13,7 @@ import signal
 from lab import client, net
 
 from .rig import (CLIENTS, DOMAIN, FRONT, HTTPS_PORT, NAME, ORIGIN, TUNNEL_PORT, Failure, call,
-                  running, serving)
+                  running, serving, set_tcp)
 
 PORTS = itertools.count(4000)  # no two peers ever share one
 
@@ -26,6 +26,7 @@ class Way:
     namespace: str = CLIENTS
     proxy: bool = False
     answer: str = ORIGIN  # DNS answers lie in its /16
+    tunnel_lines: int = 1  # in the log, for each tunnel
     records: int = 0  # the least that the log must hold by now
 
 
@@ -34,7 +35,7 @@ def check_log(way, log):
         lines = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
     log.unlink()
     if lines < way.records:
-        raise Failure(f"its log has {lines} lines for {way.records} operations")
+        raise Failure(f"its log has {lines} lines, of {way.records}")
 
 
 @contextlib.contextmanager
@@ -73,7 +74,9 @@ def outgate(rig, via="sni"):
         family = {pid: parent for pid, parent in outgate_processes().items() if pid not in others}
         gateway, = (pid for pid, parent in family.items() if parent in family)
         rig.pin(family)
-        way = Way(net.GATEWAY4, 53, list(family), task["netns"], answer=net.POOL.split("/")[0])
+        set_tcp(task["netns"])
+        way = Way(net.GATEWAY4, 53, list(family), task["netns"], answer=net.POOL.split("/")[0],
+                  tunnel_lines=2)
         if via == "connect":
             way.port, way.proxy = net.PROXY, True
         elif via != "dns":

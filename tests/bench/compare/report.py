@@ -21,6 +21,10 @@ def spread(figure):
     return f"{number(figure['least'])} to {number(figure['most'])}"
 
 
+def middle_half(result):
+    return "{:.2f} to {:.2f}".format(*result["middle_half"])
+
+
 def target(row):
     if row.most:
         return f"at most {row.most} {row.unit}"
@@ -65,7 +69,7 @@ def text(row, result):
     widths = [max(map(len, column)) for column in zip(*lines)]
     head = f"{row.name}: {row.title} ({result['seconds']:.0f} s)"
     if "ratio" in result:
-        head += f": {result['ratio']:.2f}× {result['best_peer']}"
+        head += f": {result['ratio']:.2f}× {result['best_peer']} ({middle_half(result)})"
     if outcome(result):
         head += f"; {target(row)}: {outcome(result).upper()}"
     return "\n".join([head, *("  " + "  ".join(map(str.ljust, line, widths)) for line in lines),
@@ -80,7 +84,7 @@ def summary_line(row, result):
     def median(name):
         return amount(result["figures"][name]["value"]["median"], row.unit)
     return [row.title, median(OURS), f"{result['best_peer']} {median(result['best_peer'])}",
-            f"{result['ratio']:.2f}×", target(row), outcome(result)]
+            f"{result['ratio']:.2f}×", middle_half(result), target(row), outcome(result)]
 
 
 def setting(machine):
@@ -102,7 +106,7 @@ def markdown(run):
     compared = measured(run, growth=False)
     return "\n".join([
         "![outgate beside its peers, for each load in the table below](performance.svg)\n",
-        table(["Load", OURS, "Best peer", "Ratio", "Target", "Result"],
+        table(["Load", OURS, "Best peer", "Ratio", "Middle half", "Target", "Result"],
               [summary_line(row, result) for row, result in compared if "ratio" in result]),
         "### Every contender\n",
         table(["Load", *DETAIL], [["" if index else row.title, *line] for row, result in compared

@@ -107,6 +107,12 @@ def join(name, near, far, link):
          f"link set lo up\nlink set eth0 up\nroute add default via {near}\n")
 
 
+def set_tcp(namespace):
+    """Gives a namespace of the lab the TCP that outgate uses towards its sandbox."""
+    call(*inside(namespace), "sh", "-ec", "cd /proc/sys/net/ipv4; "
+         "echo reno >tcp_congestion_control; echo 0 >tcp_slow_start_after_idle")
+
+
 def sandbox_link():
     """The settings of the veth that outgate makes."""
     task = json.loads(call("outgate", "create", "--log", WORK / "probe.jsonl"))
@@ -131,6 +137,8 @@ class Rig:
         self.link = sandbox_link()
         join("clients", FRONT, CLIENT, self.link)
         join("origin", BACK, ORIGIN, "mtu 1500")
+        for namespace in (None, CLIENTS, ORIGINS):
+            set_tcp(namespace)
         Path("/proc/sys/net/ipv4/ip_forward").write_text("1")  # of the lab's host
         self.pem = WORK / "site.pem"
         self.pem.write_text(client.ask("certificate", name=NAME))
@@ -179,7 +187,8 @@ class Rig:
                       *(f"--contender={pid}" for pid in way.pids),
                       *(f"--origin={pid}" for pid in self.origins))
         result = json.loads(output.splitlines()[-1])
-        way.records += result["count"] if kind in ("tunnels", "questions", "requests") else 1
+        operations = result["count"] if kind in ("tunnels", "questions", "requests") else 1
+        way.records += operations * (1 if kind in ("questions", "requests") else way.tunnel_lines)
         return result
 
     @contextlib.contextmanager
@@ -194,6 +203,7 @@ class Rig:
             errors = holder.communicate()[1]
             if holder.returncode:
                 raise Failure(errors.strip())
+        way.records += count * way.tunnel_lines
 
     def time(self, *command, flags=(), wrapper=(), **options):
         """Runs a command. Returns its seconds and processor time, and what it printed."""

@@ -12,7 +12,7 @@ def summarise(samples):
 
 
 def judge(row, figures, failures):
-    """Compares with the best peer. No target is met while any contender has failed."""
+    """Compares with the best peer, round by round. No target is met while a contender has failed."""
     medians = {name: figure["value"]["median"] for name, figure in figures.items()
                if name not in FOR_SCALE}
     ours, verdict = medians.pop(OURS, None), {}
@@ -20,7 +20,11 @@ def judge(row, figures, failures):
         return verdict
     if medians:
         best = (max if row.higher_is_better else min)(medians, key=medians.get)
-        verdict = {"best_peer": best, "ratio": ours / medians[best]}
+        ratios = sorted(our / their for our, their in zip(figures[OURS]["value"]["samples"],
+                                                          figures[best]["value"]["samples"]))
+        quarter = len(ratios) // 4
+        verdict = {"best_peer": best, "ratio": statistics.median(ratios),
+                   "middle_half": [ratios[quarter], ratios[-1 - quarter]]}
     if row.most and not failures:
         verdict["met"] = ours <= row.most
     elif row.ratio and not failures and figures.keys() == row.turns.keys():
