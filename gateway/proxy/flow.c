@@ -6,7 +6,6 @@
 #include "policy/guard.h"
 
 static const struct destination nowhere;
-static const struct answer no_answer = { DNS_SERVFAIL };
 
 void flow_init(struct flow *flow, struct proxy *proxy, event_callback_fn wake, void *owner)
 {
@@ -188,7 +187,7 @@ static void take_answer(struct flow *flow, const struct answer *answer)
 
 	flow->lookup = NULL;
 	if (denial.reason)
-		deny(flow, denial, &no_answer);
+		deny(flow, denial, &names_no_answer);
 	else
 		vet(flow, &verdict, answer, false);
 }
@@ -210,7 +209,7 @@ static void resolve(struct flow *flow, const struct verdict *verdict)
 	bool unvetted;
 
 	if (denial.reason) {
-		deny(flow, denial, &no_answer);
+		deny(flow, denial, &names_no_answer);
 		return;
 	}
 	answer = names_known(proxy, &flow->to->name, verdict, &unvetted);
@@ -221,7 +220,7 @@ static void resolve(struct flow *flow, const struct verdict *verdict)
 	flow->state = FLOW_RESOLVING;
 	flow->lookup = resolver_lookup(proxy->resolver, &flow->to->name, on_answer, flow);
 	if (!flow->lookup)
-		deny(flow, denial_at_limit("lookups"), &no_answer);
+		deny(flow, denial_at_limit("lookups"), &names_no_answer);
 }
 
 void flow_aim(struct flow *flow, const struct destination *to)
@@ -241,7 +240,7 @@ void flow_open(struct flow *flow, const struct destination *to, bool via_proxy)
 	flow->via_proxy = via_proxy;
 	denial = judge(flow, &verdict);
 	if (denial.reason)
-		deny(flow, denial, &no_answer);
+		deny(flow, denial, &names_no_answer);
 	else if (to->name.size)
 		resolve(flow, &verdict);
 	else
@@ -310,7 +309,7 @@ void flow_close(struct flow *flow, const char *error, const char *detail)
 	/* An attempt that ends during its look-up still gets its verdict. */
 	if (flow->lookup) {
 		resolver_cancel(flow->lookup);
-		take_answer(flow, &no_answer);
+		take_answer(flow, &names_no_answer);
 	}
 	dial_cancel(flow->dial);
 	chain_cancel(flow->chain);

@@ -3,7 +3,8 @@
  *
  * No call blocks, and none touches the socket unless it may be ready. One that has to wait notes
  * what for, and peer_watch() then asks the event loop for just that. A socket is read once for each
- * wake-up, which keeps connections fair to each other. An idle peer holds no buffer and no pipe.
+ * wake-up, or under TLS until a record is whole, which keeps connections fair to each other. An
+ * idle peer holds no buffer and no pipe.
  */
 #pragma once
 
