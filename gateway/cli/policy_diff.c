@@ -1,10 +1,6 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/policy_options.h"
-#include "gateway/log/writer.h"
 #include "policy/diff.h"
-
-/* NOLINTNEXTLINE(misc-redundant-expression): that they are equal is the point. */
-_Static_assert(JUDGE_LOG_DEFAULT == LOG_DEFAULT_LIMIT, "diff must know the log's default size");
 
 /* Patterns, methods and paths are printable ASCII by the time they are parsed. */
 static void print_change(void *context, const struct diff_change *change)

@@ -51,7 +51,7 @@ struct log *log_new(struct event_base *base, const struct log_plan *plan)
 	struct log *log = mem_alloc(sizeof(*log));
 
 	log->plan = *plan;
-	log->limit = LOG_DEFAULT_LIMIT;
+	log->limit = UINT64_MAX;
 	log->second = -1;
 	log->turn_end = mem_check(event_new(base, -1, 0, on_turn_end, log));
 	record_text(&log->identity, "task", plan->task);

@@ -14,7 +14,6 @@
 #include "gateway/log/signature.h"
 
 #define LOG_FORMAT 1
-#define LOG_DEFAULT_LIMIT (UINT64_C(4) << 30)
 
 struct log_plan {
 	int fd;

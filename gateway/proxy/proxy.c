@@ -46,7 +46,7 @@ static void read_limits(struct proxy *proxy)
 	if (proxy->limits[LIMIT_NAMES] == JUDGE_NO_LIMIT)
 		proxy->limits[LIMIT_NAMES] = PROXY_NAMES_DEFAULT;
 	if (proxy->limits[LIMIT_LOG] == JUDGE_NO_LIMIT)
-		proxy->limits[LIMIT_LOG] = LOG_DEFAULT_LIMIT;
+		proxy->limits[LIMIT_LOG] = JUDGE_LOG_DEFAULT;
 	log_set_limit(proxy->log, proxy->limits[LIMIT_LOG]);
 }
 
