@@ -131,7 +131,7 @@ def test_only_the_right_answer_counts(code, address, status):
 
 def test_a_log_must_hold_every_operation(tmp_path):
     (tmp_path / "log").write_text("one\ntwo\n")
-    with pytest.raises(Failure, match="2 lines for 3"):
+    with pytest.raises(Failure, match="2 lines, of 3"):
         contenders.check_log(types.SimpleNamespace(records=3), tmp_path / "log")
 
 
