@@ -7,7 +7,7 @@ $(BUILD)/generated/presets.inc: $(sort $(wildcard policy/presets/*.policy)) poli
 	@mkdir -p $(@D)
 	@awk -f policy/presets/embed.awk $(filter %.policy,$^) >$@
 
-$(BUILD)/policy/presets.o tidy/policy/presets.c lint-types: $(BUILD)/generated/presets.inc
+$(BUILD)/policy/presets.o tidy/policy/presets lint-types: $(BUILD)/generated/presets.inc
 
 # Other builds of Node bring their own npm, and conflict with Debian's.
 CHECK_PACKAGES += $(if $(shell command -v npm),,tools)

@@ -9,11 +9,10 @@
 
 static const char *const names[] = { "standard input", "standard output", "standard error" };
 
-/* An IP or datagram socket can be given another peer, and would look for it in the host's network.
- */
+/* An IP or datagram socket can be given another peer, and would seek it in the host's network. */
 static bool has_fixed_peer(int fd)
 {
-	struct sockaddr_storage peer;
+	struct sockaddr_storage peer = { 0 };
 	socklen_t peer_size = sizeof(peer), type_size = sizeof(int);
 	int type;
 

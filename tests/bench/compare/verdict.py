@@ -12,7 +12,7 @@ def summarise(samples):
 
 
 def judge(row, figures, failures):
-    """Compares with the best peer, round by round. No target is met while a contender has failed."""
+    """Compares with the best peer, round by round. After a failure, no target is judged."""
     medians = {name: figure["value"]["median"] for name, figure in figures.items()
                if name not in FOR_SCALE}
     ours, verdict = medians.pop(OURS, None), {}
