@@ -140,9 +140,9 @@ void rule_if_protocol(struct rule *rule, uint8_t protocol)
 	compare_meta(rule, NFT_META_L4PROTO, NFT_CMP_EQ, &protocol, sizeof(protocol));
 }
 
-void rule_if_port(struct rule *rule, uint16_t port)
+void rule_if_port(struct rule *rule, enum nft_cmp_ops op, uint16_t port)
 {
-	rule_if_field(rule, port_field, NFT_CMP_EQ, port);
+	rule_if_field(rule, port_field, op, port);
 }
 
 /* RFC 9293, section 3.1. */

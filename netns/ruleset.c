@@ -260,6 +260,34 @@ static void count_arrivals(struct batch *batch, int link)
 	rule_end(&rule);
 }
 
+/* TCP from the sandbox's own address, whole, behind a plain IPv4 header, and not for DNS. */
+static struct rule begin_usual(struct batch *batch, struct ip_range destination)
+{
+	struct rule rule = begin_to(batch, PREROUTING, destination);
+
+	rule_if_protocol(&rule, IPPROTO_TCP);
+	rule_if_field(&rule, v4_fragment, NFT_CMP_EQ, 0);
+	rule_if_source(&rule, NFT_CMP_EQ, family_range(FAMILY_V4->sandbox));
+	rule_if_frame_type(&rule, NFT_CMP_EQ, PACKET_HOST);
+	rule_if_field(&rule, v4_header_words, NFT_CMP_EQ, sizeof(struct iphdr) / 4);
+	rule_if_port(&rule, NFT_CMP_NEQ, SOCKETS_DNS_PORT);
+	return rule;
+}
+
+/*
+ * A short cut to step 5 for nearly all packets, which no rule of steps 1 to 4 would match.
+ * The pool holds no metadata or unanswerable address: standin_parse_pool() sees to that.
+ */
+static void deliver_usual(struct batch *batch, struct ip_range pool)
+{
+	struct rule rule = begin_usual(batch, pool);
+
+	rule_goto(&rule, DIVERT);
+	rule = begin_usual(batch, family_range(FAMILY_V4->gateway));
+	rule_if_port(&rule, NFT_CMP_EQ, FENCE_PROXY_PORT);
+	rule_accept(&rule);
+}
+
 static void pass_over_chatter(struct batch *batch)
 {
 	struct rule rule = begin_to(batch, PREROUTING, family_range(FAMILY_V4->multicast));
@@ -318,7 +346,7 @@ static void deliver_dns(struct batch *batch)
 {
 	struct rule rule = rule_begin(batch, PREROUTING, NULL);
 
-	rule_if_port(&rule, SOCKETS_DNS_PORT);
+	rule_if_port(&rule, NFT_CMP_EQ, SOCKETS_DNS_PORT);
 	rule_accept(&rule);
 }
 
@@ -336,7 +364,7 @@ static void deliver_tcp(struct batch *batch, struct ip_range pool)
 	for (const struct family *family = FAMILY_V4; family; family = family_next(family)) {
 		rule = begin_to(batch, PREROUTING, family_range(family->gateway));
 		rule_if_protocol(&rule, IPPROTO_TCP);
-		rule_if_port(&rule, FENCE_PROXY_PORT);
+		rule_if_port(&rule, NFT_CMP_EQ, FENCE_PROXY_PORT);
 		rule_accept(&rule);
 	}
 	rule = begin_to(batch, PREROUTING, pool);
@@ -358,6 +386,7 @@ static void add_prerouting(struct batch *batch, const struct fence_plan *plan, i
 {
 	batch_add_chain(batch, PREROUTING, &(struct batch_hook){ NF_INET_PRE_ROUTING, PRIORITY });
 	count_arrivals(batch, link);
+	deliver_usual(batch, plan->pool);
 	pass_over_chatter(batch);
 	drop_bad_packets(batch);
 	refuse_undeliverable(batch);

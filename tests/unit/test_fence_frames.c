@@ -175,6 +175,35 @@ FENCE_TEST(what_no_socket_would_get_is_refused)
 	expect_final_counts();
 }
 
+/* These differ from the usual segment to the pool or the proxy in one way each. */
+FENCE_TEST(only_the_usual_segment_takes_the_short_cut)
+{
+	static const char *const destinations[] = { STANDIN, FENCE_GATEWAY_V4 };
+	struct cursor syn = BYTES(TCP_TO(FENCE_PROXY_PORT, TH_SYN));
+	struct cursor behind_options = BYTES(1, 1, 1, 0, TCP_TO(FENCE_PROXY_PORT, TH_SYN));
+
+	enter_with_wire();
+	for (size_t i = 0; i < ARRAY_SIZE(destinations); i++) {
+		const char *to = destinations[i];
+		struct frame usual = frame_of_ip(NULL, to, IPPROTO_TCP, syn);
+
+		emit_ip(to, IPPROTO_UDP, BYTES(UDP_TO(FENCE_PROXY_PORT)));
+		expect_refusal(FENCE_OTHER_PROTOCOL, to, IPPROTO_UDP, FENCE_PROXY_PORT);
+		emit(resealed(changed(usual, FRAME_IP_AT + 6, 0x20))); /* a fragment */
+		expect_refusal(FENCE_BAD_PACKET, to, IPPROTO_TCP, FENCE_PROXY_PORT);
+		emit(frame_of_ip(OK4, to, IPPROTO_TCP, syn));
+		expect_refusal(FENCE_BAD_PACKET, to, IPPROTO_TCP, FENCE_PROXY_PORT);
+		emit(changed(usual, 0, 0x01)); /* a multicast MAC */
+		expect_refusal(FENCE_OTHER_TCP, to, IPPROTO_TCP, FENCE_PROXY_PORT);
+		emit(resealed(changed(frame_of_ip(NULL, to, IPPROTO_TCP, behind_options),
+				      FRAME_IP_AT, 0x46)));
+		expect_refusal(FENCE_OTHER_TCP, to, IPPROTO_TCP, FENCE_PROXY_PORT);
+		expect_delivery(FENCE_DNS_TCP_V4, to, 53);
+	}
+	expect_tcp_refused(FENCE_OTHER_TCP, FENCE_GATEWAY_V4, 443);
+	expect_final_counts();
+}
+
 /* With its checksum, over the addresses too (RFC 9293, 3.1), or TCP would count it as unsound. */
 static void emit_segment(const char *destination, uint16_t port, uint8_t flags)
 {
@@ -230,6 +259,7 @@ int main(void)
 		cmocka_unit_test(fragments_and_forged_sources_are_bad_packets),
 		cmocka_unit_test(every_other_protocol_is_refused),
 		cmocka_unit_test(what_no_socket_would_get_is_refused),
+		cmocka_unit_test(only_the_usual_segment_takes_the_short_cut),
 		cmocka_unit_test(a_stray_segment_is_an_attempt_only_where_no_flow_could_be),
 		cmocka_unit_test(a_kernels_chatter_is_no_attempt),
 	};
