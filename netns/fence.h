@@ -36,6 +36,7 @@ struct fence_steer {
 
 struct fence_plan {
 	struct fence_link link;
+	/* From standin_parse_pool(): the ruleset counts on it to hold no metadata address. */
 	struct ip_range pool;
 	const struct ip_range *metadata;
 	size_t metadata_count;

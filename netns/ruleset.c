@@ -74,7 +74,7 @@ static const struct {
 	{ FAMILY_V6, ND_NEIGHBOR_SOLICIT, ND_NEIGHBOR_ADVERT, FENCE_GATEWAY_V6, NEIGHBOUR },
 };
 
-/* Destinations that no socket of ours can answer from. */
+/* Destinations that no socket of ours can answer from. standin_parse_pool() must refuse each. */
 static const char *const unanswerable[] = {
 	"0.0.0.0", "127.0.0.0/8",   "224.0.0.0/4", "255.255.255.255",
 	"::",	   "::ffff:0:0/96", "ff00::/8",	   LINK_LOCAL,
