@@ -181,6 +181,7 @@ def test_other_networks_are_refused(oci, bundle):
     refused(oci, bundle, f"the network at {net.INTERNET}")
     del bundle.namespaces[4]
     refused(oci, bundle, "the host's network")
+    refused(oci, bundle, 'in config.json, list the namespace {"type": "network"}')
 
 
 ADD_LINK = "nsenter -t {} -n ip link add way0 type veth peer name way1"

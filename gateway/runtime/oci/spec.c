@@ -98,7 +98,9 @@ int spec_check_network(const json_t *spec, struct error *err)
 		has_own = true;
 	}
 	if (!has_own)
-		return error_set(err, "the container asks for the host's network" NO_OTHER_NETWORK);
+		return error_set(err,
+				 "the container asks for the host's network" NO_OTHER_NETWORK
+				 " or, in config.json, list the namespace {\"type\": \"network\"}");
 	if (json_object_size(json_object_get(platform, "netDevices")))
 		return error_set(err, "the container asks for a network device" NO_OTHER_NETWORK);
 	return 0;
