@@ -50,6 +50,13 @@ def descendants(ancestor):
     return {pid: name for pid, (_, name) in table.items() if below(pid)}
 
 
+def kill_all(pids):
+    """Kills each that is still there: the end of one may take the next with it."""
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
 def peak_memory(pid):
     """The most that a process has had resident, in bytes."""
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 from pathlib import Path
 
 import pytest
@@ -41,9 +40,7 @@ def end_strays(before):
     with contextlib.suppress(AssertionError):
         client.wait_for(lambda: not strays(), seconds=15)
     left = strays()
-    for pid in left:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+    client.kill_all(left)
     return left
 
 

@@ -4,14 +4,13 @@ import contextlib
 import json
 import os
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
 
 import pages
 from lab import log, net
-from lab.client import processes, wait_for
+from lab.client import kill_all, processes, wait_for
 from runtimes import cell, cni, conformance, image, need
 
 pytestmark = [pytest.mark.runtimes, pytest.mark.root, pytest.mark.timeout(600)]
@@ -135,9 +134,7 @@ class Node:
                 if pid in ours and name.startswith(names)]
 
     def kill(self, *names):
-        for pid in self.find(*names):
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        kill_all(self.find(*names))
 
     def ended(self):
         return conformance.ended(self.path(LOGS))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lab import net
-from lab.client import descendants, processes, wait_for
+from lab.client import descendants, kill_all, processes, wait_for
 from runtimes import cell, conformance, need
 from runtimes.bundle import Bundle, Wrapped
 
@@ -244,8 +244,7 @@ def test_nothing_is_left_when_runtime_and_container_are_killed(lab, outgate, oci
     before = lab.host_state()
     run = idle(oci, bundle)
     container = int(run.log.one("start")["container"]["pid"])
-    for pid in (run.pid, container):
-        os.kill(pid, signal.SIGKILL)
+    kill_all([run.pid, container])
     assert conformance.ended(outgate.logs).one("end")["cause"] == "container_gone"
     conformance.nothing_left(lab, before, oci.tasks)
 
@@ -257,9 +256,8 @@ def test_nothing_is_left_when_the_runtime_is_killed_before_the_hook(lab, outgate
     run = oci.start("run", "-b", bundle.write("echo started"), "box")
     wait_for(lambda: "sleep" in descendants(run.pid).values())
     assert Path(oci.tasks, "box").exists()
-    for pid in [run.pid, *descendants(run.pid)]:
-        if not processes().get(pid, (0, "outgate"))[1].startswith("outgate"):
-            os.kill(pid, signal.SIGKILL)
+    kill_all(pid for pid in [run.pid, *descendants(run.pid)]
+             if not processes().get(pid, (0, "outgate"))[1].startswith("outgate"))
     conformance.nothing_left(lab, before, oci.tasks)
     assert run.stdout == "" and run.log == []
 

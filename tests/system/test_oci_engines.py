@@ -2,13 +2,12 @@
 
 import json
 import os
-import signal
 from pathlib import Path
 
 import pytest
 
 from lab import net
-from lab.client import processes, wait_for
+from lab.client import kill_all, processes, wait_for
 from runtimes import conformance, engines, need
 from runtimes.engines import IMAGE
 
@@ -142,8 +141,7 @@ def test_nothing_is_left_when_the_engine_is_killed(lab, engine):
     container = int(run.log.one("start")["container"]["pid"])
     supervisor = processes()[container][0]
     daemon = [engine.daemon.pid] if engine.name == "docker" else []
-    for pid in (*daemon, supervisor, container):
-        os.kill(pid, signal.SIGKILL)
+    kill_all([*daemon, supervisor, container])
     assert conformance.ended(engine.logs).one("end")["cause"] == "container_gone"
     conformance.nothing_left(lab, before, engine.tasks)
 
