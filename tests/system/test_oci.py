@@ -45,6 +45,7 @@ def refused(oci, bundle, why, *options):
     assert run.returncode != 0 and "started" not in run.stdout and why in run.stderr, run
     wait_for(lambda: not conformance.outgate_processes())
     assert list(Path(oci.tasks).glob("*")) == []
+    return run.stderr
 
 
 def idle(oci, bundle, *options, **keywords):
@@ -180,8 +181,8 @@ def test_other_networks_are_refused(oci, bundle):
     bundle.namespaces[4]["path"] = net.INTERNET
     refused(oci, bundle, f"the network at {net.INTERNET}")
     del bundle.namespaces[4]
-    refused(oci, bundle, "the host's network")
-    refused(oci, bundle, 'in config.json, list the namespace {"type": "network"}')
+    message = refused(oci, bundle, "the host's network")
+    assert 'in config.json, list the namespace {"type": "network"}' in message
 
 
 ADD_LINK = "nsenter -t {} -n ip link add way0 type veth peer name way1"
