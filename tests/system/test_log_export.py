@@ -1,10 +1,13 @@
-"""`log export`, and the jq examples."""
+"""`log export`, and the examples for jq and for shippers."""
 
 import csv
+import glob
 import io
 import json
 import re
 from pathlib import Path
+
+import pytest
 
 from logbook import Task, of_everything, of_hostility
 
@@ -95,3 +98,18 @@ def test_the_jq_examples(outgate):
 
     assert jq("sent-by-host.jq") == {"destination": "ok.test", "sent": 700}
     assert jq("denials-by-task.jq")["every"]["not_listed"] == 3
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("user", ["root"])
+def test_the_shippers_read_where_root_logs(outgate):
+    """Our side of the examples: the shippers themselves are not packaged for Debian."""
+    def setting(name, pattern):
+        return re.search(pattern, (SHIPPING / name).read_text())[1]
+
+    task = json.loads(outgate("create", "--task", "shipped").ok())
+    outgate("stop", "shipped").ok()
+    assert task["log"] in glob.glob(setting("fluent-bit.conf", r"Path +(\S+)"))
+    assert task["log"] in glob.glob(setting("vector.yaml", r"include: \[(.*)\]"), recursive=True)
+    command = setting("vector-ecs.yaml", r"command: \[(.*)\]").split(", ")
+    outgate.spawn(*command).expect(f'"id":"{task["task_id"]}')
