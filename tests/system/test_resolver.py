@@ -52,6 +52,7 @@ def test_upstream_failures_pass_through(lab, outgate):
     assert log.one("dns", host="absent.test")["rcode"] == "NXDOMAIN"
     assert log.one("dns", host="broken.test")["rcode"] == "SERVFAIL"
     assert log.one("connect")["host"] == "absent.test"
+    assert log.one("close")["error"] == "unreachable"
 
 
 @pytest.mark.parametrize("fault", [{"rcode": "SERVFAIL"}, {"silent": True}], ids=str)

@@ -51,7 +51,10 @@ def tun(lab):
 def test_one_vmm_after_another_opens_the_tap_by_name(outgate):
     task = create(outgate, "--tap")
     tap = task.info["tap"]
-    assert tap["ipv4"] == {"address": "198.18.0.2/30", "gateway": net.GATEWAY4}
+    assert tap.items() >= {
+        "name": "outgate0", "mac": "02:6f:75:74:00:02", "mtu": 1500, "dns": net.GATEWAY4,
+        "ipv4": {"address": "198.18.0.2/30", "gateway": net.GATEWAY4},
+        "ipv6": {"address": "fd6f:7574::2/126", "gateway": net.GATEWAY6}}.items()
     for _ in range(2):
         vmm = outgate.spawn(*task.enter(), "/usr/bin/python3", "-c", VMM, tap["name"])
         assert GATEWAY_MAC in vmm.wait().ok()
