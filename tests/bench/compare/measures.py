@@ -102,9 +102,9 @@ def bubblewrap(rig, folder):
     return as_nobody(rig, folder, *BUBBLEWRAP, "--bind", work, work, "true")
 
 
-def run(rig, folder):
-    return as_nobody(rig, folder, "outgate", "run", "--allow", f"*.{DOMAIN}", "--log", folder, "--",
-                     "true", wrapper=shlex.split(rig.options.attach))
+def run(rig, folder, terms=""):
+    return as_nobody(rig, folder, "outgate", "run", "--allow", f"*.{DOMAIN}{terms}",
+                     "--log", folder, "--", "true", wrapper=shlex.split(rig.options.attach))
 
 
 def create(rig, folder):

@@ -6,8 +6,8 @@ from functools import partial
 from . import measures
 from .contenders import dnsmasq, haproxy, kernel, nginx, nginx_inspecting, outgate, squid
 
-OURS, LIMIT, NO_NAT = "outgate", "kernel", "CNI, no NAT"
-FOR_SCALE = (LIMIT, NO_NAT)  # shown, but never the best peer
+OURS, LIMIT, NO_NAT, WITH_CA = "outgate", "kernel", "CNI, no NAT", "with a CA"
+FOR_SCALE = (LIMIT, NO_NAT, WITH_CA)  # shown, but never the best peer
 
 
 @dataclasses.dataclass
@@ -54,7 +54,8 @@ ROWS = [
         each="request"),
     Row("run", "`run -- true`, start to exit", "ms",
         {OURS: (measures.starts, measures.run),
-         "bubblewrap": (measures.starts, measures.bubblewrap)},
+         "bubblewrap": (measures.starts, measures.bubblewrap),
+         WITH_CA: (measures.starts, partial(measures.run, terms=" inspect"))},
         higher_is_better=False, ratio=2.5, each="start"),
     Row("create", "`create`", "ms",
         {OURS: (measures.starts, measures.create),
