@@ -98,7 +98,9 @@ static enum io move_once(struct peer *from, struct peer *to, size_t most, size_t
 enum io relay_move(struct peer *from, struct peer *to, uint64_t most, uint64_t *moved)
 {
 	for (;;) {
-		enum io io = peer_flush(to);
+		/* What was read earlier joins what waits, so a head and its body take one write. */
+		bool joins = most && from->in.size && !to->pipe && peer_may_write(to);
+		enum io io = joins ? IO_DONE : peer_flush(to);
 		size_t size = 0;
 
 		if (io != IO_DONE || !most)

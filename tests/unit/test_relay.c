@@ -51,10 +51,48 @@ static void a_last_reply_goes_out_before_a_reset(void **state)
 	assert_int_equal(recv(far_client, reply, sizeof(reply), 0), 9);
 }
 
+/* A socket that keeps each write apart shows how many there were. */
+static void a_body_that_has_come_leaves_with_its_head(void **state)
+{
+	struct peer from = { .fd = -1 }, to = { 0 };
+	uint64_t moved = 0;
+	char first[16] = "";
+	int ends[2];
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends), 0);
+	to.fd = ends[0];
+	buffer_add_text(&to.out, "head ");
+	buffer_add_text(&from.in, "body next");
+
+	assert_int_equal(relay_move(&from, &to, 4, &moved), IO_DONE);
+	assert_int_equal(moved, 4);
+	assert_int_equal(recv(ends[1], first, sizeof(first) - 1, 0), 9);
+	assert_string_equal(first, "head body");
+	assert_string_equal(buffer_text(&from.in), " next");
+	buffer_free(&from.in);
+	close(ends[0]);
+	close(ends[1]);
+}
+
+static void nothing_is_queued_for_a_peer_that_takes_no_more(void **state)
+{
+	struct peer from = { .fd = -1 }, blocked = { -1, .blocked = true };
+	struct peer broken = { -1, .broken = true };
+	uint64_t moved = 0;
+
+	buffer_add_text(&from.in, "body");
+	assert_int_equal(relay_move(&from, &blocked, 4, &moved), IO_WAIT);
+	assert_int_equal(relay_move(&from, &broken, 4, &moved), IO_FAILED);
+	assert_int_equal(moved, 0);
+	buffer_free(&from.in);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_last_reply_goes_out_before_a_reset),
+		cmocka_unit_test(a_body_that_has_come_leaves_with_its_head),
+		cmocka_unit_test(nothing_is_queued_for_a_peer_that_takes_no_more),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
