@@ -47,6 +47,37 @@ def test_system_folders_are_read_only_and_fresh_ones_bounded(outgate):
         """).ok()
 
 
+DEVICES = {"full", "null", "pts", "random", "tty", "urandom", "zero"}
+
+
+@pytest.mark.parametrize("options", [[], ["--ro", "/"]])
+def test_no_device_opens_but_the_harmless_ones(outgate, options):
+    assert set(outgate.sh("ls -A /dev", *options).ok().split()) == DEVICES | {
+        "fd", "ptmx", "shm", "stderr", "stdin", "stdout"}
+    mounts = map(str.split, outgate.sh("cat /proc/self/mountinfo", *options).ok().splitlines())
+    assert {mount[4] for mount in mounts if "nodev" not in mount[5]} == {
+        f"/dev/{name}" for name in DEVICES}
+
+
+def test_terminals_are_the_sandboxs_own_but_for_the_callers(outgate):
+    near, far = os.openpty()
+    with open(near, "rb", 0) as screen, open(far, "wb", 0) as terminal:
+        outgate.start("--", "/usr/bin/python3", "-c", """if True:
+            import os
+            assert os.listdir("/dev/pts") == ["ptmx"]
+            print(os.ttyname(1), os.ttyname(os.openpty()[1]), open("/dev/zero", "rb").read(1))
+            """, stdout=terminal).wait().ok()
+        assert screen.readline() == b"/dev/console /dev/pts/0 b'\\x00'\r\n"
+
+
+def test_a_share_inside_shared_memory_shows(outgate, tmp_path):
+    folder = Path("/dev/shm") / tmp_path.name
+    folder.mkdir()
+    (folder / "file").write_text("text")
+    assert succeeding(outgate, [f"cat {folder}/file", "touch /dev/shm/new", f"touch {folder}/new"],
+                      "--ro", folder) == [f"cat {folder}/file", "touch /dev/shm/new"]
+
+
 def test_ro_and_rw_share_folders_files_and_links(outgate):
     readable, writable = outgate.mkdir("readable"), outgate.mkdir("writable")
     (readable / "file").write_text("text")

@@ -24,15 +24,13 @@
 #include "gateway/runtime/sandbox/stub.h"
 
 static const char root[] = MOUNTS_ROOT;
-static const char shared_memory[] = MOUNTS_ROOT "/dev/shm";
 
 /* clang-format off */
 static const char *const fixed_options[] = {
 	"--unshare-user", "--disable-userns", "--cap-drop", "ALL",
 	"--unshare-pid", "--as-pid-1", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
-	"--bind", root, "/",
+	"--dev-bind", root, "/", /* every mount but the devices' own is nodev already */
 	"--proc", "/proc",
-	"--dev", "/dev", "--bind", shared_memory, "/dev/shm", "--remount-ro", "/dev",
 };
 /* clang-format on */
 

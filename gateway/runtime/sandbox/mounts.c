@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "gateway/runtime/sandbox/devices.h"
 #include "gateway/runtime/sandbox/idmap.h"
 #include "gateway/runtime/sandbox/path.h"
 
@@ -25,6 +26,7 @@ struct stage {
 	unsigned int made; /* names the next thing on the stage */
 };
 
+/* Nothing else keeps the workload from a device in a share: bubblewrap is told to leave them. */
 static int restrict_tree(int tree, unsigned int flags, bool read_only)
 {
 	struct mount_attr attributes = {
@@ -261,7 +263,8 @@ int mounts_build(struct view *view, const struct account *account, struct error 
 			"unmasked (--security-opt systempaths=unconfined)",
 			strerror(errno));
 	view_sort(view);
-	if (clone_shares(view, account, shared, err) < 0 || assemble(&stage, view, shared, err) < 0)
+	if (clone_shares(view, account, shared, err) < 0 ||
+	    assemble(&stage, view, shared, err) < 0 || devices_mount(err) < 0)
 		return -1;
 	close(stage.folder);
 	close(stage.root);
