@@ -19,7 +19,7 @@ bench:
 		$(call bench_option,ROWS,rows) $(call bench_option,ONLY,only) \
 		$(call bench_option,ROUNDS,rounds) $(call bench_option,TURN,seconds) \
 		$(call bench_option,LOGS,logs) $(call bench_option,ATTACH,attach) \
-		$(if $(PINNED),--pinned)
+		$(if $(UNPINNED),--unpinned)
 
 check-bench: $(BENCH_LOAD)
 	LAB_LOAD=$(BENCH_LOAD) $(PYTEST) tests/bench/test_compare.py

@@ -109,6 +109,12 @@ def test_a_faulty_tunnel_gives_no_result(kind, fault, message):
     assert message in done.stderr
 
 
+def test_a_broken_download_leaves_the_origin_sound():
+    with relay(down=at(5_000_000, None)) as port:
+        assert load(port, "download").returncode == 1
+    assert load(ORIGIN_PORT, "download").returncode == 0
+
+
 def test_a_held_tunnel_must_still_work():
     with relay(down=at(517, None)) as port:
         assert load(port, "hold").returncode == 1
@@ -147,6 +153,34 @@ def test_a_log_must_hold_every_operation(tmp_path):
 def test_a_target_is_judged_against_every_peer(row, medians, failures, met):
     figures = {name: verdict.summarise([{"value": value}]) for name, value in medians.items()}
     assert verdict.judge(ROW[row], figures, failures).get("met") is met
+
+
+def judged(ours, busy=(99, 99), load_busy=50):
+    figures = {name: verdict.summarise([{"value": value, "busy": share, "load_busy": load_busy}
+                                        for value in values])
+               for name, values, share in zip(("outgate", "Squid"), (ours, [10] * len(ours)), busy)}
+    return verdict.judge(ROW["connect"], figures, {})
+
+
+@pytest.mark.parametrize("busy, load_busy, outcome", [
+    ((99, 99), 99, "met"), ((40, 40), 40, "met"),
+    ((60, 99), 99, "limited by the load"), ((99, 60), 130, "limited by the load")])
+def test_a_row_that_the_load_limits_is_not_judged(busy, load_busy, outcome):
+    result = judged([30], busy, load_busy)
+    assert (report.outcome(result), "met" in result) == (outcome, outcome == "met")
+
+
+@pytest.mark.parametrize("ours, outcome", [
+    ([19, 21, 22], "met, within the noise"), ([18, 19, 21], "missed, within the noise"),
+    ([17, 18, 19], "missed"), ([1] + [21] * 8, "met")])
+def test_a_result_says_when_noise_could_turn_it(ours, outcome):
+    assert report.outcome(judged(ours)) == outcome
+
+
+@pytest.mark.parametrize("count, ranks", [
+    (1, [1, 1]), (8, [1, 8]), (9, [2, 8]), (15, [4, 12]), (41, [14, 28])])
+def test_the_interval_is_the_sign_tests(count, ranks):
+    assert verdict.interval(range(count, 0, -1)) == ranks
 
 
 def test_publishing_keeps_the_text_around_the_figures(tmp_path):

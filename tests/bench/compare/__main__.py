@@ -28,10 +28,10 @@ def parse_options():
     parser.add_argument("--logs", type=Path, help="a folder on the file system for all logs")
     parser.add_argument("--rows", type=words, default=[])
     parser.add_argument("--only", type=words, default=[], help="contenders")
-    parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--seconds", type=float, default=0.5, help="of one turn")
+    parser.add_argument("--rounds", type=int, default=41)
+    parser.add_argument("--seconds", type=float, default=0.2, help="of one turn")
     parser.add_argument("--attach", default="", help="a profiler, to be given -p PID")
-    parser.add_argument("--pinned", action="store_true", help="gives the contender its own core")
+    parser.add_argument("--unpinned", action="store_true", help="lets all share every core")
     options = parser.parse_args()
     options.logs = options.logs or options.out
     for given, known in ((options.rows, [row.name for row in ROWS]),

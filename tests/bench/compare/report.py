@@ -21,8 +21,8 @@ def spread(figure):
     return f"{number(figure['least'])} to {number(figure['most'])}"
 
 
-def middle_half(result):
-    return "{:.2f} to {:.2f}".format(*result["middle_half"])
+def interval(result):
+    return "{:.2f} to {:.2f}".format(*result["interval"])
 
 
 def target(row):
@@ -32,7 +32,10 @@ def target(row):
 
 
 def outcome(result):
-    return {True: "met", False: "missed", None: ""}[result.get("met")]
+    if result.get("load_bound"):
+        return "limited by the load"
+    return ({True: "met", False: "missed", None: ""}[result.get("met")]
+            + ", within the noise" * result.get("close", False))
 
 
 def measured(run, growth):
@@ -69,9 +72,9 @@ def text(row, result):
     widths = [max(map(len, column)) for column in zip(*lines)]
     head = f"{row.name}: {row.title} ({result['seconds']:.0f} s)"
     if "ratio" in result:
-        head += f": {result['ratio']:.2f}× {result['best_peer']} ({middle_half(result)})"
+        head += f": {result['ratio']:.2f}× {result['best_peer']} ({interval(result)})"
     if outcome(result):
-        head += f"; {target(row)}: {outcome(result).upper()}"
+        head += f"; {target(row) or 'no target'}: {outcome(result).upper()}"
     return "\n".join([head, *("  " + "  ".join(map(str.ljust, line, widths)) for line in lines),
                       *(f"  {name} FAILED: {why}" for name, why in result["failures"].items()), ""])
 
@@ -84,7 +87,7 @@ def summary_line(row, result):
     def median(name):
         return amount(result["figures"][name]["value"]["median"], row.unit)
     return [row.title, median(OURS), f"{result['best_peer']} {median(result['best_peer'])}",
-            f"{result['ratio']:.2f}×", middle_half(result), target(row), outcome(result)]
+            f"{result['ratio']:.2f}×", interval(result), target(row), outcome(result)]
 
 
 def setting(machine):
@@ -106,7 +109,7 @@ def markdown(run):
     compared = measured(run, growth=False)
     return "\n".join([
         "![outgate beside its peers, for each load in the table below](performance.svg)\n",
-        table(["Load", OURS, "Best peer", "Ratio", "Middle half", "Target", "Result"],
+        table(["Load", OURS, "Best peer", "Ratio", "Interval", "Target", "Result"],
               [summary_line(row, result) for row, result in compared if "ratio" in result]),
         "### Every contender\n",
         table(["Load", *DETAIL], [["" if index else row.title, *line] for row, result in compared

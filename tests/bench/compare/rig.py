@@ -131,7 +131,7 @@ class Rig:
         self.options = options
         self.program = shutil.copy(options.load, f"{net.STATE}/bin/load")
         cpus = sorted(os.sched_getaffinity(0))
-        pinned = len(cpus) > 1 and options.pinned
+        pinned = len(cpus) > 1 and not options.unpinned
         self.contender_cpus, self.load_cpus = (cpus[-1:], cpus[:-1]) if pinned else (cpus, cpus)
         self.mount_work(undo)
         self.link = sandbox_link()

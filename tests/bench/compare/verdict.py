@@ -1,8 +1,11 @@
 """From samples to medians, and from those to whether a target is met."""
 
+import math
 import statistics
 
 from .rows import FOR_SCALE, OURS
+
+SATURATED = 90  # per cent of a core
 
 
 def summarise(samples):
@@ -11,23 +14,43 @@ def summarise(samples):
                      "most": max(values), "samples": values} for figure, values in columns.items()}
 
 
+def interval(values):
+    """Holds the true median with 95% confidence, by the sign test; for under six, their range."""
+    values, outside = sorted(values), 0
+    while sum(math.comb(len(values), below) for below in range(outside + 2)) <= 2**len(values) / 40:
+        outside += 1
+    return [values[outside], values[-1 - outside]]
+
+
+def is_load_bound(figures):
+    """Whether the load had no time to spare while the contender had."""
+    return ("load_busy" in figures
+            and figures["busy"]["median"] < SATURATED <= figures["load_busy"]["median"])
+
+
+def compare(row, figures, medians):
+    best = (max if row.higher_is_better else min)(medians, key=medians.get)
+    ratios = [our / their for our, their in zip(figures[OURS]["value"]["samples"],
+                                                figures[best]["value"]["samples"])]
+    return {"best_peer": best, "ratio": statistics.median(ratios), "interval": interval(ratios),
+            "load_bound": is_load_bound(figures[OURS]) or is_load_bound(figures[best])}
+
+
 def judge(row, figures, failures):
-    """Compares with the best peer, round by round. After a failure, no target is judged."""
+    """Compares with the best peer, round by round, and judges the target if the run can."""
     medians = {name: figure["value"]["median"] for name, figure in figures.items()
                if name not in FOR_SCALE}
-    ours, verdict = medians.pop(OURS, None), {}
+    ours = medians.pop(OURS, None)
     if ours is None:
+        return {}
+    verdict = compare(row, figures, medians) if medians else {}
+    if failures or verdict.get("load_bound"):
         return verdict
-    if medians:
-        best = (max if row.higher_is_better else min)(medians, key=medians.get)
-        ratios = sorted(our / their for our, their in zip(figures[OURS]["value"]["samples"],
-                                                          figures[best]["value"]["samples"]))
-        quarter = len(ratios) // 4
-        verdict = {"best_peer": best, "ratio": statistics.median(ratios),
-                   "middle_half": [ratios[quarter], ratios[-1 - quarter]]}
-    if row.most and not failures:
+    if row.most:
         verdict["met"] = ours <= row.most
-    elif row.ratio and not failures and figures.keys() == row.turns.keys():
+    elif row.ratio and figures.keys() == row.turns.keys():
+        low, high = verdict["interval"]
+        verdict["close"] = low < row.ratio < high
         verdict["met"] = (verdict["ratio"] >= row.ratio if row.higher_is_better
                           else verdict["ratio"] <= row.ratio)
     return verdict

@@ -1,18 +1,24 @@
+#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "tests/bench/load/load.h"
 
 /* A prime number of pages, so that no buffer's worth of lost or repeated bytes goes unseen. */
-#define PATTERN_SIZE ((size_t)257 * 4096)
+#define PATTERN_SIZE ((size_t)251 * 4096)
 #define SAMPLE_SIZE 256
 
 static uint8_t pattern[PATTERN_SIZE];
-static int pattern_file;
+/* The first holds the pattern for good. tee() lends its pages to the second, for each piece. */
+static int store[2], outgoing[2];
+
+static void open_pipe(int ends[2])
+{
+	wire_must(pipe(ends), "pipe");
+	wire_must(fcntl(ends[0], F_SETPIPE_SZ, (int)PATTERN_SIZE), "cannot widen a pipe");
+}
 
 void block_init(void)
 {
@@ -22,8 +28,9 @@ void block_init(void)
 		state = state * 6364136223846793005 + 1442695040888963407;
 		pattern[i] = (uint8_t)(state >> 56);
 	}
-	pattern_file = (int)wire_must(memfd_create("pattern", 0), "memfd_create");
-	wire_must(write(pattern_file, pattern, PATTERN_SIZE), "write");
+	open_pipe(store);
+	open_pipe(outgoing);
+	wire_must(write(store[1], pattern, PATTERN_SIZE), "write");
 }
 
 static size_t piece_at(size_t done)
@@ -33,13 +40,18 @@ static size_t piece_at(size_t done)
 
 bool block_send(int fd)
 {
-	for (size_t done = 0; done < BLOCK_SIZE;) {
-		off_t offset = (off_t)(done % PATTERN_SIZE);
-		ssize_t sent = sendfile(fd, pattern_file, &offset, piece_at(done));
+	static uint8_t unsent[PATTERN_SIZE];
 
-		if (sent <= 0)
+	for (size_t done = 0; done < BLOCK_SIZE; done += piece_at(done)) {
+		size_t size =
+			(size_t)wire_must(tee(store[0], outgoing[1], piece_at(done), 0), "tee");
+		unsigned int more = done + size < BLOCK_SIZE ? SPLICE_F_MORE : 0;
+
+		if (splice(outgoing[0], NULL, fd, NULL, size, more) != (ssize_t)size) {
+			/* The origin lives on, and its next transfer must start clean. */
+			wire_must(read(outgoing[0], unsent, sizeof(unsent)), "read");
 			return false;
-		done += (size_t)sent;
+		}
 	}
 	return true;
 }
