@@ -68,6 +68,8 @@ void wire_tune(int fd);
 int wire_connect(const struct job *job, int type);
 int wire_listen(const struct job *job, int flags);
 void wire_watch(int poller, int fd, uint32_t events, uint32_t tag);
+/* That leaves no port in TIME-WAIT at either end. Thousands of those slow every later connect(). */
+void wire_reset_at_close(int fd);
 bool wire_send(int fd, const void *data, size_t size);
 bool wire_receive(int fd, void *data, size_t size);
 

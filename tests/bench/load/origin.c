@@ -30,6 +30,8 @@ static bool echo(int fd, struct client *client)
 	size_t before = client->echoed;
 	bool last;
 
+	if (got == 0)
+		wire_reset_at_close(fd);
 	if (got <= 0)
 		return got < 0 && errno == EAGAIN;
 	client->echoed += (size_t)got;

@@ -136,11 +136,8 @@ void tunnel_hold(const struct job *job)
 	while (getchar() != EOF)
 		continue;
 	for (unsigned int i = 0; i < meter.started; i++) {
-		/* A reset leaves no port in TIME-WAIT to slow the next turn. */
-		static const struct linger reset = { 1, 0 };
-
 		expect_echo(held[i], &i, sizeof(i));
-		setsockopt(held[i], SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
+		wire_reset_at_close(held[i]);
 		close(held[i]);
 	}
 }

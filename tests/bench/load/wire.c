@@ -51,6 +51,13 @@ void wire_watch(int poller, int fd, uint32_t events, uint32_t tag)
 	wire_must(epoll_ctl(poller, EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
 }
 
+void wire_reset_at_close(int fd)
+{
+	static const struct linger at_once = { 1, 0 };
+
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+}
+
 bool wire_send(int fd, const void *data, size_t size)
 {
 	return send(fd, data, size, 0) == (ssize_t)size;
