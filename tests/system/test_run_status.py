@@ -135,11 +135,23 @@ def test_a_failure_of_bubblewrap_is_not_the_commands(outgate, script, words):
     assert task.log.one("end")["cause"] == "failure"
 
 
-def run_after(outgate, script, *namespaces):
+def run_after(outgate, script, *namespaces, arguments=MARK):
     """The script runs with privilege in a user namespace of the test's own; outgate without."""
     script += '; exec setpriv --inh-caps -all --ambient-caps -all "$@"'
     return outgate.spawn("unshare", "--map-current-user", "--keep-caps", *namespaces, "sh", "-ec",
-                         script, "-", net.OUTGATE, "run", "--log", outgate.logs, *MARK).wait()
+                         script, "-", net.OUTGATE, "run", "--log", outgate.logs, *arguments).wait()
+
+
+def test_a_link_at_dev_shm_does_not_lead_to_the_host(outgate):
+    task = run_after(outgate, f"""
+        mkdir dev
+        for name in null zero full random urandom tty; do
+            touch dev/$name
+            mount -n --bind /dev/$name dev/$name
+        done
+        ln -s {outgate.mkdir("shm")} dev/shm
+        mount -n --rbind dev /dev""", "--mount", arguments=("--ro", "/", *MARK))
+    assert_refused(outgate, task, "cannot mount /dev/shm")
 
 
 @pytest.mark.parametrize("kind, needed", [("user", 3), ("net", 2), ("pid", 2), ("mnt", 2),
