@@ -41,7 +41,7 @@ static int compare(const void *left, const void *right)
 void fold_add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,
 		  const char *address)
 {
-	auto_record struct record record = { "gap" };
+	auto_record struct record record = { "gap", .settles = true };
 
 	record_number(&record, "count", count);
 	record_text(&record, "cause", cause);
@@ -53,7 +53,7 @@ void fold_add_gap(struct log *log, uint64_t count, const char *cause, enum reaso
 /* Takes one line from the reason's allowance, or else counts the attempts for a gap. */
 static bool may_describe(struct folder *folder, enum reason reason, uint64_t attempts)
 {
-	if (folder->spent[reason] == FOLD_BURST) {
+	if (folder->spent[reason] == FOLD_BURST || log_is_full(folder->log)) {
 		folder->flooded[reason] += attempts;
 		return false;
 	}
@@ -74,7 +74,7 @@ static void write_repeats(struct folder *folder, struct fold *fold)
 	fold->repeats = 0;
 }
 
-void fold_flush(struct folder *folder)
+void fold_finish(struct folder *folder)
 {
 	struct fold *fold;
 
@@ -86,6 +86,12 @@ void fold_flush(struct folder *folder)
 			fold_add_gap(folder->log, folder->flooded[reason], "flood", reason, NULL);
 		folder->flooded[reason] = 0;
 	}
+}
+
+void fold_flush(struct folder *folder)
+{
+	if (!log_is_full(folder->log))
+		fold_finish(folder);
 }
 
 static void forget_quiet_folds(struct folder *folder)

@@ -4,6 +4,8 @@
  * A denial is written at once. Its repeats are counted, and written once a second as one record.
  * New denials draw on an allowance of lines; past it they are only counted, in `gap` records. Each
  * reason has its own allowance, so a port scan cannot crowd out a metadata attempt.
+ *
+ * Once the log is full every denial is only counted, and the counts wait for the task's end.
  */
 #pragma once
 
@@ -21,8 +23,10 @@ struct folder *fold_new(struct event_base *base, struct log *log);
 
 void fold_denial(struct folder *folder, const struct record *record, enum reason reason);
 
-/* Writes every count that is being held. */
+/* Writes every count that is being held, unless the log is full. */
 void fold_flush(struct folder *folder);
+/* At the task's end: writes them even then. */
+void fold_finish(struct folder *folder);
 
 /* A `gap` record. `reason` may be REASON_NONE, and `address` NULL. */
 void fold_add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,

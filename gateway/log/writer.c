@@ -64,6 +64,11 @@ void log_set_limit(struct log *log, uint64_t bytes)
 	log->limit = bytes;
 }
 
+bool log_is_full(const struct log *log)
+{
+	return log->full;
+}
+
 void log_stamp(struct log *log, struct record *record, const char *key, const struct timespec *time)
 {
 	long microseconds = time->tv_nsec / 1000;
@@ -79,10 +84,12 @@ void log_stamp(struct log *log, struct record *record, const char *key, const st
 	record_text(record, key, log->stamp);
 }
 
-/* The line as far as `prev`, in line->members. */
-static void begin_line(struct log *log, const struct record *record, const struct timespec *time,
+/* The line as far as `prev`, in line->members; or false, if the log does not take the record. */
+static bool begin_line(struct log *log, const struct record *record, const struct timespec *time,
 		       struct record *line)
 {
+	if (log->full && !record->settles)
+		return false;
 	log_stamp(log, line, "time", time);
 	record_members(line, &log->identity);
 	record_number(line, "seq", log->seq);
@@ -93,6 +100,7 @@ static void begin_line(struct log *log, const struct record *record, const struc
 	if (log->seq)
 		record_hex(line, "prev", cursor_of(log->prev, sizeof(log->prev)));
 	line->members.memory[0] = '{';
+	return true;
 }
 
 static void finish_line(struct log *log, struct buffer *line)
@@ -109,36 +117,40 @@ static void finish_line(struct log *log, struct buffer *line)
 	event_active(log->turn_end, 0, 0);
 }
 
-void log_add_at(struct log *log, const struct record *record, const struct timespec *time)
+bool log_add_at(struct log *log, const struct record *record, const struct timespec *time)
 {
 	auto_record struct record line = { 0 };
 
-	begin_line(log, record, time, &line);
+	if (!begin_line(log, record, time, &line))
+		return false;
 	finish_line(log, &line.members);
+	return true;
 }
 
-void log_add(struct log *log, const struct record *record)
+bool log_add(struct log *log, const struct record *record)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	log_add_at(log, record, &now);
+	return log_add_at(log, record, &now);
 }
 
-void log_add_signed(struct log *log, const struct record *record, struct buffer *copy)
+bool log_add_signed(struct log *log, const struct record *record, struct buffer *copy)
 {
 	uint8_t digest[SIGNATURE_DIGEST_SIZE], signature[SIGNATURE_SIZE];
 	auto_record struct record line = { 0 };
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	begin_line(log, record, &now, &line);
+	if (!begin_line(log, record, &now, &line))
+		return false;
 	signature_digest(buffer_view(&line.members), digest);
 	if (log->plan.sign && log->plan.sign(log->plan.context, digest, signature))
 		record_hex(&line, "signature", cursor_of(signature, sizeof(signature)));
 	finish_line(log, &line.members);
 	if (copy)
 		buffer_add_cursor(copy, buffer_view(&line.members));
+	return true;
 }
 
 int log_error(const struct log *log)

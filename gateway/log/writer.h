@@ -4,6 +4,10 @@
  * Records queue up, and go out in one write at the end of the loop's turn. Whoever is about to let
  * a byte leave calls log_commit() first, and lets nothing leave unless that returns true. After a
  * failed write, or at the size limit, it never does again.
+ *
+ * The record that passes the size limit makes the log full. From then on it takes only records that
+ * settle, and the sandbox can cause no more of those: a `close` for each flow that was open, the
+ * `gap` records that count what was turned away, and `end`.
  */
 #pragma once
 
@@ -30,14 +34,14 @@ struct log;
 
 struct log *log_new(struct event_base *base, const struct log_plan *plan);
 
-/* Past this many bytes nothing more is allowed. Records that close the task are still written. */
 void log_set_limit(struct log *log, uint64_t bytes);
+bool log_is_full(const struct log *log);
 
-void log_add(struct log *log, const struct record *record);
-void log_add_at(struct log *log, const struct record *record, const struct timespec *time);
-
+/* Each returns false if the log is too full for the record. */
+bool log_add(struct log *log, const struct record *record);
+bool log_add_at(struct log *log, const struct record *record, const struct timespec *time);
 /* For `checkpoint` and `end`. Appends the line to `copy`, unless that is NULL. */
-void log_add_signed(struct log *log, const struct record *record, struct buffer *copy);
+bool log_add_signed(struct log *log, const struct record *record, struct buffer *copy);
 
 must_check bool log_commit(struct log *log);
 /* Writes what is queued, for a caller that lets nothing leave. */

@@ -6,7 +6,8 @@
 
 #define RAW_MAX 256
 
-void attempt_allow(struct proxy *proxy, const struct record *facts, const struct verdict *verdict)
+struct denial attempt_allow(struct proxy *proxy, const struct record *facts,
+			    const struct verdict *verdict)
 {
 	auto_record struct record record = { facts->event, facts->flow };
 
@@ -14,8 +15,10 @@ void attempt_allow(struct proxy *proxy, const struct record *facts, const struct
 	record_members(&record, facts);
 	record_text(&record, "rule", verdict->rule);
 	record_flag(&record, "audit", verdict->audit);
-	log_add(proxy->log, &record);
+	if (!log_add(proxy->log, &record))
+		return denial_at_limit(judge_limit_name(LIMIT_LOG));
 	proxy->tally.allowed++;
+	return (struct denial){ REASON_NONE };
 }
 
 void attempt_deny(struct proxy *proxy, const struct record *facts, const struct denial *denial,

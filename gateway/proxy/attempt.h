@@ -20,8 +20,12 @@ static inline struct denial denial_at_limit(const char *limit)
 	return (struct denial){ .reason = REASON_LIMIT, .limit = limit };
 }
 
-/* Queues the facts with the verdict. The caller commits the log before a byte leaves. */
-void attempt_allow(struct proxy *proxy, const struct record *facts, const struct verdict *verdict);
+/*
+ * Queues the facts with the verdict. The caller commits the log before a byte leaves. What a full
+ * log does not take is not allowed: the caller then denies the attempt, for the reason returned.
+ */
+must_check struct denial attempt_allow(struct proxy *proxy, const struct record *facts,
+				       const struct verdict *verdict);
 
 /* Writes the facts with the verdict. `to` and `request` may be NULL. */
 void attempt_deny(struct proxy *proxy, const struct record *facts, const struct denial *denial,

@@ -130,10 +130,15 @@ static void allow(struct flow *flow, const struct verdict *verdict, const struct
 {
 	auto_record struct record record = { 0 };
 	struct proxy *proxy = flow->proxy;
+	struct denial denial;
 
 	describe_connect(flow, &record, vetted->addresses, vetted->count);
 	record_flag(&record, "unvetted", unvetted);
-	attempt_allow(proxy, &record, verdict);
+	denial = attempt_allow(proxy, &record, verdict);
+	if (denial.reason) {
+		deny(flow, denial, &names_no_answer);
+		return;
+	}
 	flow->logged = true;
 	proxy->tally.flows++;
 	proxy->flow_count++;
@@ -283,7 +288,7 @@ void flow_describe(const struct flow *flow, struct record *record)
 
 static void log_close(struct flow *flow, const char *error, const char *detail)
 {
-	auto_record struct record record = { "close", flow->id };
+	auto_record struct record record = { "close", flow->id, .settles = true };
 
 	flow_describe(flow, &record);
 	record_ip(&record, "source_address", &flow->source);

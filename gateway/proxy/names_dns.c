@@ -81,8 +81,11 @@ static void reply(struct proxy *proxy, struct dns_question *question, const stru
 	if (give)
 		record_ip(&record, "standin", &standin);
 	record_flag(&record, "unvetted", unvetted);
-	attempt_allow(proxy, &record, verdict);
-	dns_server_reply(question, answer->rcode, give ? &standin : NULL);
+	denial = attempt_allow(proxy, &record, verdict);
+	if (denial.reason)
+		deny(proxy, question, &names_no_answer, denial);
+	else
+		dns_server_reply(question, answer->rcode, give ? &standin : NULL);
 }
 
 static void on_answer(void *context, const struct answer *answer)

@@ -174,12 +174,14 @@ static void pass(struct conn *conn, const struct http_request *request)
 		denial = denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
 	if (!denial.reason && !rewrite_request(&how, request, &head, &secrets))
 		denial.reason = REASON_SECRET_MISUSE;
+	if (!denial.reason) {
+		describe(&record, flow, flow->to, request, secrets);
+		denial = attempt_allow(proxy, &record, &verdict);
+	}
 	if (denial.reason) {
 		refuse(conn, request, denial, secrets);
 		return;
 	}
-	describe(&record, flow, flow->to, request, secrets);
-	attempt_allow(proxy, &record, &verdict);
 	if (!log_commit(proxy->log)) {
 		conn_end(conn, "ended", NULL);
 		return;

@@ -97,7 +97,8 @@ bool milestone_checkpoint(struct proxy *proxy, const uint64_t counters[FENCE_REF
 		return false;
 	tally_describe_totals(&proxy->tally, &record);
 	proxy_describe_flows(proxy, &record, "open", SIZE_MAX);
-	log_add_signed(proxy->log, &record, NULL);
+	if (!log_add_signed(proxy->log, &record, NULL))
+		return false;
 	log_flush(proxy->log);
 	*last = activity(proxy);
 	return true;
@@ -105,12 +106,12 @@ bool milestone_checkpoint(struct proxy *proxy, const uint64_t counters[FENCE_REF
 
 void milestone_end(struct proxy *proxy, const struct message_end *end, struct buffer *copy)
 {
-	auto_record struct record record = { "end" };
+	auto_record struct record record = { "end", .settles = true };
 
 	proxy_cut(proxy);
 	proxy_finish(proxy);
 	refused_reconcile(proxy->refused, end->counters);
-	fold_flush(proxy->folder);
+	fold_finish(proxy->folder);
 	tally_describe_totals(&proxy->tally, &record);
 	if (end->exit_status >= 0)
 		record_number(&record, "exit", (uint64_t)end->exit_status);

@@ -188,7 +188,8 @@ def test_limit_idle_closes_a_silent_flow_but_not_the_task(outgate):
 
 def test_limit_log_ends_the_task_and_nothing_passes_unlogged(lab, outgate):
     task = run(outgate, "allow ok.test:7\nlimit log 20kB\n", """
-        all(can_echo() for _ in range(300))
+        for _ in range(300):
+            can_echo()
         threading.Event().wait()
     """)
     assert task.returncode != 0 and task.log.one("end")["cause"] == "log_full"

@@ -1,0 +1,138 @@
+"""`limit log`: past it the log takes only what settles the account, whatever the sandbox does."""
+
+import contextlib
+import os
+import signal
+import socket
+import time
+
+import pytest
+
+from crowd import question
+from lab import net
+from lab.client import wait_for
+from lab.sandbox import request
+from load import assert_totals_add_up, status
+
+LIMIT = 100_000
+SERVFAIL = 2
+
+
+@pytest.fixture
+def box(outgate):
+    policy = f"allow ok.test:7,80\nallow *.ok.test:7\nlimit log {LIMIT}\n"
+    return outgate.sandbox("--policy", outgate.write("policy", policy))
+
+
+@contextlib.contextmanager
+def suspended(pid):
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: status(pid)["State"].startswith("T"))
+    yield
+    os.kill(pid, signal.SIGCONT)
+
+
+def size(box):
+    return box.task.log_path.stat().st_size
+
+
+def fill(box, up_to):
+    for _ in range(LIMIT // 200):
+        if size(box) > up_to:
+            return
+        box.lookup("ok.test")
+    pytest.fail("the log does not fill")
+
+
+def past_the_limit(outgate, box):
+    """Waits for the end. Returns the records behind the one that passed the limit."""
+    assert box.task.wait().returncode == 125 and "reached `limit log`" in box.task.stderr
+    outgate("log", "verify", box.task.log_path).ok()
+    log = box.task.log
+    assert_totals_add_up(log)
+    assert log[-1]["totals"]["allowed"] == log.attempts(verdict="allow")
+    assert len(log.find("close")) == len(log.find("connect", verdict="allow"))
+    tail = type(log)(log[box.task.log_path.read_bytes()[:LIMIT].count(b"\n") + 1:])
+    assert set(tail.events[:-1]) <= {"close", "gap"} and tail[-1]["cause"] == "log_full"
+    gaps = [(gap["cause"], gap["reason"]) for gap in tail.find("gap")]
+    assert len(gaps) == len(set(gaps))
+    return tail
+
+
+def test_a_full_log_does_not_grow_while_the_monitor_is_suspended(lab, outgate, box):
+    flow, standin = box.connect("ok.test", net.ECHO), box.standin("ok.test")
+    assert flow.send("\0").read(1) == b"\0"
+    sender = box.socket(net.NO4, socket.SOCK_DGRAM)
+    with suspended(box.task.pid):
+        fill(box, LIMIT)
+        assert flow.rest() == b""
+        wait_for(lambda: box.task.log.find("close"))
+        lab.forget()
+        full, rounds, until = size(box), 0, time.monotonic() + 2.5  # counts fall due each second
+        while not rounds or time.monotonic() < until:
+            rounds += 1
+            assert box.lookup("ok.test").rcode() == SERVFAIL
+            assert box.lookup(f"n{rounds}.ok.test").rcode() == SERVFAIL
+            assert box.is_cut(standin, net.ECHO)
+            assert "limit" in box.get("connect", "ok.test").text
+            assert not box.lookup(f"n{rounds}.no.test").answer
+            assert box.is_cut(net.METADATA4, 80)
+            sender.sendto(b"x", (net.NO4, rounds + 1000))
+            box.hang_up()
+            time.sleep(0.02)  # a pace that the test's own descriptors can keep up with
+        assert size(box) == full
+    tail = past_the_limit(outgate, box)
+    assert {gap["reason"]: gap["count"] for gap in tail.find("gap", cause="flood")} == {
+        "limit": 4 * rounds, "not_listed": rounds, "metadata": rounds,
+        "protocol_not_allowed": rounds}
+    assert lab.seen() == []
+    assert '"metadata"' in outgate("log", "summary", "--json", box.task.log_path).ok()
+
+
+def questions(pattern):
+    def prepare(box):
+        asker = box.socket(net.GATEWAY4, socket.SOCK_DGRAM)
+        return lambda n: asker.sendto(question(pattern.format(n)), (net.GATEWAY4, 53))
+    return prepare
+
+
+def connections(box):
+    standin = box.standin("ok.test")
+    return lambda n: box.connect(standin, net.ECHO)
+
+
+def requests(box):
+    standin = box.standin("ok.test")
+    flows = [box.connect(standin, 80) for _ in range(BURST)]
+    assert all(flow.send(request()).response().status == 200 for flow in flows)
+    return lambda n: flows[n].send(request("/" + "x" * 8000))
+
+
+BURST = 25  # sockets that one turn of the event loop serves
+BURSTS = {"known names": questions("ok.test"), "new names": questions("n{}.ok.test"),
+          "denied names": questions("n{}.no.test"), "connections": connections,
+          "requests": requests}
+
+
+@pytest.mark.parametrize("kind", BURSTS)
+def test_a_burst_that_passes_the_limit_in_one_turn_is_counted(outgate, box, kind):
+    attempt = BURSTS[kind](box)
+    fill(box, LIMIT - 1500)
+    before = box.task.log.attempts(verdict="allow")
+    with suspended(box.task.gateway_pid):
+        for n in range(BURST):
+            attempt(n)
+    wait_for(lambda: box.task.returncode)
+    assert past_the_limit(outgate, box).attempts("gap") > BURST - 10
+    totals = box.task.log[-1]["totals"]
+    assert totals["allowed"] + totals["denied"] == before + BURST
+
+
+def test_repeats_that_are_held_at_the_limit_are_counted(outgate, box):
+    with suspended(box.task.pid):
+        fill(box, LIMIT - 8000)
+        for n in 2 * list(range(10)):
+            box.lookup(f"n{n}.no.test")
+        fill(box, LIMIT)
+    past_the_limit(outgate, box)
+    assert box.task.log.attempts(reason="not_listed") == 20
