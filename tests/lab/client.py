@@ -57,6 +57,15 @@ def kill_all(pids):
             os.kill(pid, signal.SIGKILL)
 
 
+@contextlib.contextmanager
+def suspended(pid):
+    """Holds a process still, so that what is sent to it queues up."""
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: "State:\tT" in Path(f"/proc/{pid}/status").read_text(), "it to stop")
+    yield
+    os.kill(pid, signal.SIGCONT)
+
+
 def peak_memory(pid):
     """The most that a process has had resident, in bytes."""
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from lab import client, runner, seal
+from lab.terminal import Terminal
 
 
 def pytest_sessionstart():
@@ -69,3 +70,8 @@ def lab():
 @pytest.fixture
 def outgate(lab, user):
     return runner.Outgate(lab, user)
+
+
+@pytest.fixture
+def terminal(lab):
+    return Terminal(lab)

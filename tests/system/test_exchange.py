@@ -1,13 +1,11 @@
 """The edges of an HTTP exchange, none of which may open a way past the checks."""
 
-import os
-import signal
 import socket
 import sys
 
 import pytest
 from lab import net
-from lab.client import wait_for
+from lab.client import suspended, wait_for
 from lab.sandbox import request
 
 # Answers the first bytes with its second argument, and prints all that follows.
@@ -116,10 +114,9 @@ def test_a_client_that_gives_up_on_a_stalled_server_frees_its_flow(outgate):
 def test_an_urgent_byte_cuts_nothing_off(outgate):
     box = outgate.sandbox("--allow", f"ok.test:{net.DIGEST} as=tcp")
     connection = box.open("connect", "ok.test", net.DIGEST)
-    os.kill(box.task.gateway_pid, signal.SIGSTOP)
-    connection.send(bytes(20000)).socket.send(b"!", socket.MSG_OOB)
-    connection.send(bytes(1000)).socket.shutdown(socket.SHUT_WR)
-    os.kill(box.task.gateway_pid, signal.SIGCONT)
+    with suspended(box.task.gateway_pid):
+        connection.send(bytes(20000)).socket.send(b"!", socket.MSG_OOB)
+        connection.send(bytes(1000)).socket.shutdown(socket.SHUT_WR)
     assert connection.rest().split()[0] == b"21000"
 
 

@@ -2,10 +2,8 @@
 
 import contextlib
 import json
-import os
 import resource
 import select
-import signal
 import socket
 import ssl
 import struct
@@ -16,7 +14,7 @@ import pytest
 from crowd import question
 from inspected import Inspected
 from lab import net
-from lab.client import descendants, wait_for
+from lab.client import descendants, suspended, wait_for
 from lab.sandbox import client_hello, request
 from load import (HALF_A_HEAD, HALF_A_HELLO, HALF_A_QUESTION, Crowded, assert_bounded,
                   assert_totals_add_up, in_records, serve_crowd, serves)
@@ -145,10 +143,9 @@ def test_a_dns_client_that_never_asks_is_an_attempt(lab, outgate, opening, still
 def test_questions_that_overflow_their_queue_are_counted_in_a_gap(lab, outgate, server):
     box = outgate.sandbox("--allow", "ok.test")
     asker, gateway = box.socket(server, socket.SOCK_DGRAM), box.task.gateway_pid
-    os.kill(gateway, signal.SIGSTOP)
-    for _ in range(8000):
-        asker.sendto(question("no.test"), (server, 53))
-    os.kill(gateway, signal.SIGCONT)
+    with suspended(gateway):
+        for _ in range(8000):
+            asker.sendto(question("no.test"), (server, 53))
     log = box.finish()
     assert log.attempts("dns") + log.one("gap", cause="overrun", reason="limit")["count"] == 8000
     assert_totals_add_up(log)
@@ -158,11 +155,10 @@ def test_questions_that_overflow_their_queue_are_counted_in_a_gap(lab, outgate, 
 def test_dns_clients_that_still_wait_at_the_end_are_logged(outgate):
     box, count = Crowded(outgate), 12_000
     gateway, monitor = box.task.gateway_pid, box.task.pid
-    os.kill(gateway, signal.SIGSTOP)
-    box.do("churn", net.GATEWAY4, 53, count)
-    box.task.popen.stdin.close()
-    wait_for(lambda: list(descendants(monitor)) == [gateway], "the workload to end")
-    os.kill(gateway, signal.SIGCONT)
+    with suspended(gateway):
+        box.do("churn", net.GATEWAY4, 53, count)
+        box.task.popen.stdin.close()
+        wait_for(lambda: list(descendants(monitor)) == [gateway], "the workload to end")
     assert box.finish().attempts("dns", verdict="deny") == count
 
 

@@ -1,8 +1,5 @@
 """`limit log`: past it the log takes only what settles the account, whatever the sandbox does."""
 
-import contextlib
-import os
-import signal
 import socket
 import time
 
@@ -10,9 +7,9 @@ import pytest
 
 from crowd import question
 from lab import net
-from lab.client import wait_for
+from lab.client import suspended, wait_for
 from lab.sandbox import request
-from load import assert_totals_add_up, status
+from load import assert_totals_add_up
 
 LIMIT = 100_000
 SERVFAIL = 2
@@ -22,14 +19,6 @@ SERVFAIL = 2
 def box(outgate):
     policy = f"allow ok.test:7,80\nallow *.ok.test:7\nlimit log {LIMIT}\n"
     return outgate.sandbox("--policy", outgate.write("policy", policy))
-
-
-@contextlib.contextmanager
-def suspended(pid):
-    os.kill(pid, signal.SIGSTOP)
-    wait_for(lambda: status(pid)["State"].startswith("T"))
-    yield
-    os.kill(pid, signal.SIGCONT)
 
 
 def size(box):

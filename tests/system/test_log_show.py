@@ -1,15 +1,13 @@
 """`log show`, the filters, and what every reader does with damage."""
 
-import contextlib
 import gzip
 import json
-import os
-import pty
 import re
 import resource
 
 import pytest
 
+from lab.terminal import Terminal
 from logbook import Task, of_everything, of_hostility
 
 
@@ -19,14 +17,9 @@ def show(outgate, *arguments, **keywords):
 
 
 def on_terminal(outgate, *arguments, **keywords):
-    leader, follower = pty.openpty()
-    outgate("log", *arguments, stdout=follower, **keywords).ok()
-    os.close(follower)
-    output = b""
-    with open(leader, "rb", 0) as terminal, contextlib.suppress(OSError):  # EIO is its end
-        while more := terminal.read(4096):
-            output += more
-    return output.decode()
+    terminal = Terminal(outgate.lab)
+    outgate("log", *arguments, stdout=terminal.slave, **keywords).ok()
+    return terminal.expect("\n").text
 
 
 def test_the_table_is_aligned(outgate):
@@ -146,25 +139,18 @@ def test_follow_sees_growth_and_new_files_once(outgate):
     assert follower.stderr.count("\n") == 1 and "skipped 0 lines" in follower.stderr
 
 
-def test_a_long_read_shows_progress_on_a_terminal(outgate):
-    leader, follower = pty.openpty()
-    os.set_blocking(leader, False)
+def test_a_long_read_shows_progress_on_a_terminal(outgate, terminal):
     task = Task("a")
     for _ in range(600):
         task.flow()
-    reader = outgate.spawn("outgate", "log", "summary", "-", stderr=follower)
-    data, seen = bytes(task).decode(), b""
+    reader = outgate.spawn("outgate", "log", "summary", "-", stderr=terminal.slave)
+    data = bytes(task).decode()
     for _ in range(20000):
         reader.send(data)
-        try:
-            seen += os.read(leader, 4096)
+        if terminal.unseen():
             break
-        except BlockingIOError:
-            continue
     reader.wait().ok()
-    os.close(leader)
-    os.close(follower)
-    assert b"outgate: reading, " in seen
+    assert "outgate: reading, " in terminal.text
 
 
 @pytest.mark.parametrize("command", ["show", "show --json", "summary --all", "summary --json",

@@ -5,7 +5,6 @@ import datetime
 import fcntl
 import os
 import re
-import signal
 import socket
 import stat
 
@@ -13,7 +12,7 @@ import pytest
 
 from lab import log as logs
 from lab import net
-from lab.client import wait_for
+from lab.client import suspended, wait_for
 from lab.sandbox import request
 
 
@@ -132,12 +131,11 @@ def test_allowed_attempts_are_never_folded(outgate):
 def test_what_overruns_the_gateway_is_counted_in_a_gap(lab, outgate):
     box = outgate.sandbox()
     sender, gateway = box.socket(net.NO4, socket.SOCK_DGRAM), box.task.gateway_pid
-    os.kill(gateway, signal.SIGSTOP)
-    for n in range(60000):
-        sender.sendto(b"x", (net.NO4, 1000 + n))
-        if n == 50000:
-            sender.sendto(b"x", (net.METADATA4, 80))
-    os.kill(gateway, signal.SIGCONT)
+    with suspended(gateway):
+        for n in range(60000):
+            sender.sendto(b"x", (net.NO4, 1000 + n))
+            if n == 50000:
+                sender.sendto(b"x", (net.METADATA4, 80))
     log = box.finish()
     assert log.find("gap") and {gap["cause"] for gap in log.find("gap")} <= {"overrun", "flood"}
     assert log.attempts("packet") + log.attempts("gap") == 60001

@@ -59,15 +59,13 @@ def test_no_device_opens_but_the_harmless_ones(outgate, options):
         f"/dev/{name}" for name in DEVICES}
 
 
-def test_terminals_are_the_sandboxs_own_but_for_the_callers(outgate):
-    near, far = os.openpty()
-    with open(near, "rb", 0) as screen, open(far, "wb", 0) as terminal:
-        outgate.start("--", "/usr/bin/python3", "-c", """if True:
-            import os
-            assert os.listdir("/dev/pts") == ["ptmx"]
-            print(os.ttyname(1), os.ttyname(os.openpty()[1]), open("/dev/zero", "rb").read(1))
-            """, stdout=terminal).wait().ok()
-        assert screen.readline() == b"/dev/console /dev/pts/0 b'\\x00'\r\n"
+def test_terminals_are_the_sandboxs_own_but_for_the_callers(outgate, terminal):
+    outgate.python("""
+        import os
+        assert os.listdir("/dev/pts") == ["ptmx"]
+        print(os.ttyname(1), os.ttyname(os.openpty()[1]), open("/dev/zero", "rb").read(1))
+    """, stdout=terminal.slave).ok()
+    assert terminal.expect("\n").text == "/dev/console /dev/pts/0 b'\\x00'\r\n"
 
 
 def test_a_share_inside_shared_memory_shows(outgate, tmp_path):

@@ -1,8 +1,6 @@
 """Signals, the terminal, resource limits and the end of a workload of `outgate run`."""
 
-import fcntl
 import os
-import select
 import signal
 import termios
 import time
@@ -34,46 +32,6 @@ def state(pid):
 
 def named(name):
     return [pid for pid, entry in processes().items() if entry[1] == name]
-
-
-class Terminal:
-    """A pseudo-terminal, and the keywords that make it a command's controlling one."""
-
-    def __init__(self, lab):
-        self.master, self.slave = os.openpty()
-        lab.undo.callback(os.close, self.slave)
-        self.master = lab.undo.enter_context(open(self.master, "r+b", buffering=0))
-        self.text, self.seen = "", 0
-        self.attached = dict(stdin=self.slave, stdout=self.slave, stderr=self.slave,
-                             preexec_fn=self.attach)
-
-    @staticmethod
-    def attach():
-        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-        for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP:
-            signal.signal(number, signal.SIG_DFL)
-
-    def type(self, keys):
-        self.master.write(keys.encode())
-        return self
-
-    def expect(self, text):
-        def arrived():
-            while select.select([self.master], [], [], 0)[0]:
-                self.text += self.master.read(4096).decode()
-            return text in self.text[self.seen:]
-
-        try:
-            wait_for(arrived, repr(text))
-        finally:
-            print(self.text[self.seen:])
-        self.seen = self.text.index(text, self.seen) + len(text)
-        return self
-
-
-@pytest.fixture
-def terminal(lab):
-    return Terminal(lab)
 
 
 def test_signals_to_outgate_reach_the_command(outgate):
