@@ -4,7 +4,7 @@ import socket
 import ssl
 
 from lab import log, net
-from lab.client import wait_for
+from lab.client import suspended, wait_for
 from lab.sandbox import client_hello, request
 from runtimes import cni
 
@@ -88,6 +88,16 @@ def build(lab, outgate, checkpoint):
     box.finish()
 
 
+def overflow(outgate):
+    """A task that `limit log` ends, with a flow open and with attempts that are only counted."""
+    outgate.write("small.policy", "allow ok.test:7\nlimit log 2kB\n")
+    box = outgate.sandbox(*SIGNED, "--task", "full", "--policy", "small.policy")
+    assert box.open("connect", "ok.test", net.ECHO).send("open").read(4) == b"open"
+    with suspended(box.task.pid):
+        assert not all(box.lookup("ok.test").answer for _ in range(10))
+    assert box.task.wait().returncode == 125
+
+
 def write(lab, outgate, checkpoint):
     """Returns the log's path. Waiting for a checkpoint takes ten seconds."""
     outgate.spawn("sh", "-ec", "openssl genpkey -algorithm ed25519 -out key.pem; "
@@ -96,6 +106,7 @@ def write(lab, outgate, checkpoint):
     audit = outgate.sandbox(*SIGNED, "--task", "audit", "--audit")
     assert audit.get("absolute", "no.test").status == 200
     audit.finish()
+    overflow(outgate)
 
     plugin, pod = cni.Plugin(outgate), cni.Container(outgate)
     plugin("ADD", pod, signKey=outgate.work / "key.pem", **cni.pod())
@@ -111,5 +122,6 @@ def write(lab, outgate, checkpoint):
 def check(records, checkpoint=True):
     assert set(records.events) >= EVENTS - (set() if checkpoint else {"checkpoint"})
     assert {record.get("reason") for record in records} >= REASONS
+    assert {record.get("cause") for record in records} >= {"overrun", "flood", "log_full"}
     assert records.attempts("dns", host="no.test", verdict="deny") == 10
     assert any("last_time" in record for record in records)
