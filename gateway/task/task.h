@@ -69,7 +69,7 @@ must_check int task_start(struct task *task, struct error *err);
 /* The caller may add events of its own. Valid after task_prepare(). */
 struct event_base *task_event_base(struct task *task);
 
-/* Makes task_serve() return. The first cause holds. */
+/* Makes task_serve() return. The first cause holds, unless it followed from a cut of ours. */
 void task_stop(struct task *task, enum task_cause cause);
 
 /* For TASK_LOG_FULL and TASK_FAILURE it fills err. */

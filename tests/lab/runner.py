@@ -47,6 +47,10 @@ class Process:
         self.popen.stdin.write(text.encode())
         self.popen.stdin.flush()
 
+    def end_input(self):
+        self.popen.stdin.close()
+        self.popen.stdin = None
+
     def expect(self, text):
         """Waits until standard output holds the text."""
         wait_for(lambda: self.returncode is not None or text in self.stdout, repr(text))

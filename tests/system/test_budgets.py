@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from lab import net
-from lab.client import wait_for
+from lab.client import suspended, wait_for
 
 # Prints how much each connection brought, however it ends. Answers at exactly 3 MB.
 COUNTER = """
@@ -174,6 +174,15 @@ def test_limit_lifetime_ends_the_workload(outgate):
     task = run(outgate, "limit lifetime 1h\n", "threading.Event().wait()",
                "--ceiling", outgate.write("top", "limit lifetime 300ms\n"))
     assert task.returncode == 124 and task.log.one("end")["cause"] == "lifetime"
+
+
+def test_an_exit_that_is_heard_after_the_lifetime_does_not_hide_it(outgate):
+    """The cut may be why the workload exited. A suspended monitor wakes itself at the deadline."""
+    task = outgate.sandbox("--policy", outgate.write("policy", "limit lifetime 3s\n")).task
+    with suspended(task.pid):
+        task.end_input()
+        wait_for(lambda: task.log.find("end"))
+    assert task.wait().returncode == 124 and task.log.one("end")["cause"] == "lifetime"
 
 
 def test_limit_idle_closes_a_silent_flow_but_not_the_task(outgate):

@@ -157,7 +157,7 @@ def test_dns_clients_that_still_wait_at_the_end_are_logged(outgate):
     gateway, monitor = box.task.gateway_pid, box.task.pid
     with suspended(gateway):
         box.do("churn", net.GATEWAY4, 53, count)
-        box.task.popen.stdin.close()
+        box.task.end_input()
         wait_for(lambda: list(descendants(monitor)) == [gateway], "the workload to end")
     assert box.finish().attempts("dns", verdict="deny") == count
 

@@ -7,7 +7,7 @@ import pytest
 
 from crowd import question
 from lab import net
-from lab.client import suspended, wait_for
+from lab.client import descendants, suspended, wait_for
 from lab.sandbox import request
 from load import assert_totals_add_up
 
@@ -125,3 +125,15 @@ def test_repeats_that_are_held_at_the_limit_are_counted(outgate, box):
         fill(box, LIMIT)
     past_the_limit(outgate, box)
     assert box.task.log.attempts(reason="not_listed") == 20
+
+
+def test_a_full_log_is_the_cause_though_the_workloads_exit_is_heard_first(outgate, box):
+    asker, monitor = box.socket(net.GATEWAY4, socket.SOCK_DGRAM), box.task.pid
+    asker.connect((net.GATEWAY4, 53))
+    with suspended(monitor):
+        box.task.end_input()
+        wait_for(lambda: list(descendants(monitor)) == [box.task.gateway_pid], "the exit")
+        for _ in range(LIMIT // 200):
+            asker.send(question("ok.test"))
+            asker.recv(512)
+    past_the_limit(outgate, box)
