@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from lab import net
-from lab.client import suspended, wait_for
+from lab.client import descendants, suspended, wait_for
 
 # Prints how much each connection brought, however it ends. Answers at exactly 3 MB.
 COUNTER = """
@@ -176,13 +176,15 @@ def test_limit_lifetime_ends_the_workload(outgate):
     assert task.returncode == 124 and task.log.one("end")["cause"] == "lifetime"
 
 
-def test_an_exit_that_is_heard_after_the_lifetime_does_not_hide_it(outgate):
-    """The cut may be why the workload exited. A suspended monitor wakes itself at the deadline."""
-    task = outgate.sandbox("--policy", outgate.write("policy", "limit lifetime 3s\n")).task
-    with suspended(task.pid):
-        task.end_input()
-        wait_for(lambda: task.log.find("end"))
-    assert task.wait().returncode == 124 and task.log.one("end")["cause"] == "lifetime"
+def test_an_exit_behind_the_cut_does_not_hide_that_time_ran_out(outgate):
+    """The monitor is held up by a question to the gateway, and then hears of both at once."""
+    task = outgate.start("--task", "job", "--timeout", "2s", "--", "sh", "-c", "echo go; sleep 2")
+    gateway = task.expect("go").gateway_pid
+    with suspended(gateway):
+        asker = outgate.spawn(net.OUTGATE, "status", "job")
+        wait_for(lambda: list(descendants(task.pid)) == [gateway], "the exit")
+    asker.wait()
+    assert task.wait().returncode == 124 and task.log.one("end")["cause"] == "timeout"
 
 
 def test_limit_idle_closes_a_silent_flow_but_not_the_task(outgate):
