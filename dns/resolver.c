@@ -62,11 +62,17 @@ static void job_free(void *entry)
 	free(job);
 }
 
+void resolver_abandon(struct resolver *resolver)
+{
+	dns_index_clear(&resolver->jobs, job_free);
+	resolver->job_count = 0;
+}
+
 void resolver_free(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
-	dns_index_clear(&resolver->jobs, job_free);
+	resolver_abandon(resolver);
 	dns_cache_clear(&resolver->cache);
 	dns_hosts_clear(&resolver->hosts);
 	free(resolver);

@@ -43,7 +43,12 @@ typedef void resolver_answer_fn(void *context, const struct answer *answer);
 
 struct resolver *resolver_new(struct event_base *base, resolver_announce_fn *announce,
 			      void *context);
-/* Look-ups that are still waiting are not called back. Takes NULL. Not from a callback. */
+/*
+ * Ends every query, and closes its socket. Look-ups that are still waiting are gone, and are not
+ * called back. Not from a callback.
+ */
+void resolver_abandon(struct resolver *resolver);
+/* Abandons, too. Takes NULL. */
 void resolver_free(struct resolver *resolver);
 
 /* ADDRESS, ADDRESS:PORT or [ADDRESS]:PORT, as --resolver takes it. */

@@ -122,11 +122,11 @@ void dns_server_drain(struct dns_server *server)
 {
 	struct dns_socket *socket;
 
+	dns_tcp_drain(server);
 	LIST_FOREACH(socket, &server->sockets, link)
 		for (int i = 0; i < DNS_DRAIN_BATCHES_MAX; i++)
 			if (!socket->serve(socket))
 				break;
-	dns_tcp_drain(server);
 }
 
 void dns_server_free(struct dns_server *server)

@@ -42,7 +42,7 @@ void dns_server_add_tcp(struct dns_server *server, int fd);
 
 /*
  * Reads what is already queued on the sockets, up to a bound, so that no last question goes unseen.
- * TCP clients are read no more after this.
+ * It needs one free descriptor, since it closes each TCP client as soon as it has read it.
  */
 void dns_server_drain(struct dns_server *server);
 

@@ -23,6 +23,7 @@ struct dns_server {
 	LIST_HEAD(, dns_socket) sockets;
 	LIST_HEAD(, dns_client) clients;
 	size_t client_count;
+	bool drained; /* a new client is read once, and closed */
 };
 
 /* Where a message came from, and so the way back for its reply. */

@@ -13,6 +13,7 @@
 #include <sys/socket.h>
 
 #include "base/buffer.h"
+#include "base/cleanup.h"
 #include "base/memory.h"
 #include "dns/server_private.h"
 #include "dns/stream.h"
@@ -39,7 +40,7 @@ static void client_free(struct dns_client *client)
 	event_free(client->readable);
 	event_free(client->writable);
 	event_free(client->timer);
-	close(client->fd);
+	cleanup_close(&client->fd);
 	dns_stream_reset(&client->input);
 	buffer_free(&client->output);
 	free(client);
@@ -160,6 +161,24 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 		client_free(client);
 }
 
+/*
+ * No reply matters any more to a client that is behind, so nothing holds its questions back. Its
+ * descriptor is freed for the next in the backlog.
+ */
+static void drain(struct dns_client *client)
+{
+	for (int i = 0; i < DNS_CLIENT_DRAIN_MAX && !client->ended; i++) {
+		if (client->output.size)
+			stop_writing(client);
+		if (!read_message(client))
+			break;
+	}
+	stop_reading(client);
+	stop_writing(client);
+	update(client);
+	cleanup_close(&client->fd);
+}
+
 static void client_new(struct dns_server *server, int fd, const struct ip *asked)
 {
 	struct dns_client *client = mem_alloc(sizeof(*client));
@@ -179,7 +198,10 @@ static void client_new(struct dns_server *server, int fd, const struct ip *asked
 	dns_timer_set(client->timer, DNS_CLIENT_IDLE_MS);
 	LIST_INSERT_HEAD(&server->clients, client, link);
 	server->client_count++;
-	update(client);
+	if (server->drained)
+		drain(client);
+	else
+		update(client);
 }
 
 static void admit(struct dns_server *server, int fd)
@@ -217,23 +239,11 @@ bool dns_tcp_accept(struct dns_socket *listener)
 	return true;
 }
 
-/* No reply matters any more to a client that is behind, so nothing holds its questions back. */
-static void drain(struct dns_client *client)
-{
-	for (int i = 0; i < DNS_CLIENT_DRAIN_MAX && !client->ended; i++) {
-		if (client->output.size)
-			stop_writing(client);
-		if (!read_message(client))
-			break;
-	}
-	stop_reading(client);
-	update(client);
-}
-
 void dns_tcp_drain(struct dns_server *server)
 {
 	struct dns_client *client;
 
+	server->drained = true;
 	LIST_FOREACH(client, &server->clients, link)
 		drain(client);
 }

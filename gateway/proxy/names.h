@@ -17,7 +17,7 @@ extern const struct answer names_no_address, names_no_answer;
 void names_init(struct proxy *proxy);
 void names_start(struct proxy *proxy, const int sockets[FENCE_SOCKET_COUNT]);
 
-/* Answers the questions that still wait for upstream. */
+/* Once no flow is left: answers the questions that still wait, and ends all queries upstream. */
 void names_cut(struct proxy *proxy);
 
 /*

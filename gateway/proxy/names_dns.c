@@ -186,4 +186,5 @@ void names_cut(struct proxy *proxy)
 		resolver_cancel(asking->lookup);
 		on_answer(asking, &names_no_answer);
 	}
+	resolver_abandon(proxy->resolver);
 }

@@ -108,10 +108,13 @@ void proxy_cut(struct proxy *proxy)
 	names_cut(proxy);
 }
 
+/* Descriptors are given back first: a sandbox that used them up must not hide what still waits. */
 void proxy_finish(struct proxy *proxy)
 {
-	listen_drain(proxy->listeners);
+	proxy_cut(proxy);
+	pipes_trim();
 	dns_server_drain(proxy->dns);
+	listen_drain(proxy->listeners);
 	proxy_cut(proxy);
 }
 

@@ -67,7 +67,7 @@ bool proxy_is_settled(struct proxy *proxy);
 /* Ends every flow, and the network with them. */
 void proxy_cut(struct proxy *proxy);
 
-/* After proxy_cut(): logs the attempts that still wait in the kernel's queues. */
+/* Cuts, and logs the attempts that still wait in the kernel's queues. */
 void proxy_finish(struct proxy *proxy);
 
 /* Adds an array of the first `most` open flows. */

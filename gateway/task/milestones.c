@@ -108,7 +108,6 @@ void milestone_end(struct proxy *proxy, const struct message_end *end, struct bu
 {
 	auto_record struct record record = { "end", .settles = true };
 
-	proxy_cut(proxy);
 	proxy_finish(proxy);
 	refused_reconcile(proxy->refused, end->counters);
 	fold_finish(proxy->folder);

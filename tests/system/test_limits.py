@@ -22,9 +22,13 @@ from load import (HALF_A_HEAD, HALF_A_HELLO, HALF_A_QUESTION, Crowded, assert_bo
 SERVFAIL = 2
 
 
+def few_descriptors():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+
+
 def test_connections_stop_short_of_the_limit_on_descriptors(outgate):
     box = outgate.sandbox("--allow", "*.ok.test:25", "--allow", "ok.test",
-                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200)))
+                          preexec_fn=few_descriptors)
     standin, fit = box.standin("a.ok.test"), (200 - 96) // 2
     for _ in range(fit):
         assert box.connect(standin, net.BANNER).readline()
@@ -160,6 +164,24 @@ def test_dns_clients_that_still_wait_at_the_end_are_logged(outgate):
         box.task.end_input()
         wait_for(lambda: list(descendants(monitor)) == [gateway], "the workload to end")
     assert box.finish().attempts("dns", verdict="deny") == count
+
+
+@pytest.mark.parametrize("lookups, clients", [(150, 5), (0, 256)])
+def test_using_up_the_descriptors_hides_no_last_attempt(lab, outgate, lookups, clients):
+    lab.dns("*.silent.test", silent=True)
+    box = outgate.sandbox("--allow", "*.silent.test", preexec_fn=few_descriptors)
+    asker, hosts = box.socket(net.GATEWAY4, socket.SOCK_DGRAM), [f"{n}.no.test" for n in range(9)]
+    for n in range(lookups):
+        asker.sendto(question(f"n{n}.silent.test"), (net.GATEWAY4, 53))
+    for _ in range(clients):
+        box.connect(net.NO4, 53)
+    for _ in range(20):  # turns of the gateway's loop, in which it takes all that it can
+        box.lookup("no.test")
+    for host in hosts:
+        box.proxy().send(request(f"{host}:443", f"{host}:443", method="CONNECT"))
+    log = box.task.wait().log
+    assert log.attempts("dns", server=net.NO4) == clients
+    assert [record["host"] for record in log.find("connect")] == hosts
 
 
 def test_distinct_denials_have_an_allowance_for_each_reason(outgate):
