@@ -142,6 +142,22 @@ def test_idle_flows_hold_no_pipe_and_closed_ones_nothing(outgate):
     assert len(box.finish().find("close", sent=40000, received=40000, error=None)) == 200
 
 
+@pytest.mark.root
+def test_stalled_flows_share_a_few_pipes_and_the_rest_copy(lab, outgate):
+    box = outgate.sandbox("--allow", "ok.test:*")
+    gateway = box.task.gateway_pid
+    before = sum(link.startswith("pipe:") for link in descriptors(gateway))
+    sent = {box.connect("ok.test", net.HOLD).socket: 0 for _ in range(20)}
+    while ready := select.select([], sent, [], 0.3)[1]:
+        for sender in ready:
+            sent[sender] += sender.send(bytes(65536))
+    assert sum(link.startswith("pipe:") for link in descriptors(gateway)) - before <= 2 * 16
+    lab.release()
+    for flow in box.connections:
+        flow.socket.shutdown(socket.SHUT_WR)
+        assert int(flow.rest().split()[0]) == sent[flow.socket]
+
+
 def test_a_flow_that_is_open_at_the_end_is_closed_in_the_log(outgate):
     box = outgate.sandbox("--allow", "ok.test:7")
     assert box.connect("ok.test", net.ECHO).send("\0").read(1) == b"\0"
@@ -162,6 +178,7 @@ def test_descriptors_run_out_then_free_up(outgate):
     before = processor_ticks(gateway)
     time.sleep(1)  # the span over which a spin would show
     assert processor_ticks(gateway) - before < os.sysconf("SC_CLK_TCK") / 5
+    assert box.task.log.attempts("connect") < 60, "some wait in the backlog"
     for flow in flows:
         flow.abort()
 
@@ -169,7 +186,7 @@ def test_descriptors_run_out_then_free_up(outgate):
         with contextlib.suppress(ConnectionError):
             return box.connect(standin, net.BANNER).readline()
     wait_for(serves)
-    box.finish()
+    assert box.finish().attempts("connect") > 60
 
 
 @pytest.mark.stress

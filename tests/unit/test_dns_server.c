@@ -244,6 +244,16 @@ TEST(a_wake_up_takes_one_batch_and_a_drain_takes_the_rest)
 	assert_int_equal(world.questions, 3 * DNS_BATCH_MAX + 2 * DNS_CLIENT_PENDING_MAX);
 }
 
+TEST(a_drain_reports_what_a_client_has_beyond_its_share_once)
+{
+	auto_close int fd = dial_tcp();
+
+	ask_tcp(fd, DNS_CLIENT_DRAIN_MAX + 10);
+	dns_server_drain(world.server);
+	assert_int_equal(world.questions, DNS_CLIENT_DRAIN_MAX);
+	assert_int_equal(world.malformed, 1);
+}
+
 TEST(pipelined_questions_are_all_answered_after_a_half_close)
 {
 	auto_close int fd = dial_tcp();
@@ -385,6 +395,7 @@ int main(void)
 		IN_WORLD(a_held_question_outlives_its_datagram),
 		IN_WORLD(a_response_is_reported_and_gets_no_reply),
 		IN_WORLD(a_wake_up_takes_one_batch_and_a_drain_takes_the_rest),
+		IN_WORLD(a_drain_reports_what_a_client_has_beyond_its_share_once),
 		IN_WORLD(pipelined_questions_are_all_answered_after_a_half_close),
 		IN_WORLD(a_client_has_few_questions_pending_and_replies_come_as_ready),
 		IN_WORLD(a_question_may_come_a_byte_at_a_time),
