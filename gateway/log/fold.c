@@ -47,6 +47,7 @@ void fold_add_gap(struct log *log, uint64_t count, const char *cause, enum reaso
 	record_text(&record, "cause", cause);
 	record_text(&record, "reason", reason_name(reason));
 	record_text(&record, "address", address);
+	record_text(&record, "limit", log_is_full(log) ? "log" : NULL);
 	log_add(log, &record);
 }
 

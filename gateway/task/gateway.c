@@ -44,18 +44,22 @@ static void reply_record(struct gateway *gateway, const struct record *record)
 	tell(gateway, MESSAGE_REPLY, buffer_view(&text));
 }
 
-/* Refuses the request, and returns true, if the log cannot take what was just added. */
-static bool refuse_unlogged(struct gateway *gateway, bool limit_counts)
+static void refuse(struct gateway *gateway, const char *why)
 {
-	bool committed = log_commit(gateway->proxy.log);
-	int error = log_error(gateway->proxy.log);
+	tell(gateway, MESSAGE_REFUSAL, cursor_of_text(why));
+}
+
+/* Refuses the request, and returns true, if what was just added cannot be written. */
+static bool refuse_unlogged(struct gateway *gateway)
+{
 	auto_free char *why = NULL;
 
-	if (committed || (!error && !limit_counts))
+	log_flush(gateway->proxy.log);
+	if (!log_error(gateway->proxy.log))
 		return false;
 	why = mem_printf("cannot write the log: %s; name a place with room with --log",
-			 error ? strerror(error) : "it is at `limit log`");
-	tell(gateway, MESSAGE_REFUSAL, cursor_of_text(why));
+			 strerror(log_error(gateway->proxy.log)));
+	refuse(gateway, why);
 	return true;
 }
 
@@ -113,15 +117,13 @@ static void start(struct gateway *gateway, const struct message *message)
 		abort();
 	for (size_t i = 0; i < FENCE_SOCKET_COUNT; i++) {
 		if (present[i] && used == message->fd_count) {
-			tell(gateway, MESSAGE_REFUSAL,
-			     cursor_of_text(
-				     "the gateway is out of descriptors; raise `ulimit -n`"));
+			refuse(gateway, "the gateway is out of descriptors; raise `ulimit -n`");
 			return;
 		}
 		sockets[i] = present[i] ? message->fds[used++] : -1;
 	}
 	milestone_start(&gateway->proxy, gateway->plan, gateway->node.nodename);
-	if (refuse_unlogged(gateway, false))
+	if (refuse_unlogged(gateway))
 		return;
 	proxy_start(&gateway->proxy, sockets);
 	gateway->started = true;
@@ -159,18 +161,18 @@ static void reload(struct gateway *gateway, const struct message *message)
 	struct policy *policy = statements_load(json_object_get(request, "statements"), &err);
 
 	if (!policy) {
-		tell(gateway, MESSAGE_REFUSAL, cursor_of_text(err.text));
+		refuse(gateway, err.text);
 		return;
 	}
-	milestone_policy(&gateway->proxy, policy, json_object_get(request, "labels"));
-	if (refuse_unlogged(gateway, true)) {
-		policy_free(policy);
-		return;
+	if (!milestone_policy(&gateway->proxy, policy, json_object_get(request, "labels"))) {
+		refuse(gateway, "the log has reached `limit log`, so the task is ending");
+	} else if (!refuse_unlogged(gateway)) {
+		proxy_set_policy(&gateway->proxy, take_pointer(&policy));
+		log_flush(gateway->proxy.log);
+		arm_deadline(gateway);
+		reply(gateway, "");
 	}
-	proxy_set_policy(&gateway->proxy, policy);
-	log_flush(gateway->proxy.log);
-	arm_deadline(gateway);
-	reply(gateway, "");
+	policy_free(policy);
 }
 
 static void on_settle(evutil_socket_t fd, short what, void *context)
@@ -206,7 +208,7 @@ static void end(struct gateway *gateway, const struct message *message)
 	buffer_add_text(&outcome.members, ",\"end\":");
 	milestone_end(&gateway->proxy, &how, &outcome.members);
 	tally_describe_lists(&gateway->proxy.tally, &outcome);
-	if (!refuse_unlogged(gateway, false))
+	if (!refuse_unlogged(gateway))
 		reply_record(gateway, &outcome);
 	_exit(0);
 }
@@ -330,7 +332,7 @@ void gateway_main(struct plan *plan, pid_t monitor, int channel, int log_fd)
 	if (confine_detach(keep, ARRAY_SIZE(keep), &err) < 0 ||
 	    prepare(&gateway, log_fd, &err) < 0 || confine_drop_privilege(monitor, &err) < 0 ||
 	    confine_system_calls(&err) < 0)
-		tell(&gateway, MESSAGE_REFUSAL, cursor_of_text(err.text));
+		refuse(&gateway, err.text);
 	else
 		event_base_dispatch(gateway.proxy.base);
 	_exit(1);

@@ -1,5 +1,7 @@
 #include "gateway/task/milestones.h"
 
+#include <sys/param.h>
+
 #include "gateway/proxy/refused.h"
 #include "gateway/version.h"
 
@@ -70,14 +72,17 @@ void milestone_start(struct proxy *proxy, const struct plan *plan, const char *n
 	log_add(proxy->log, &record);
 }
 
-void milestone_policy(struct proxy *proxy, const struct policy *policy, const json_t *labels)
+bool milestone_policy(struct proxy *proxy, struct policy *policy, const json_t *labels)
 {
 	auto_record struct record record = { "policy" };
+	struct judge next = proxy->judge;
 
+	next.policy = policy;
+	log_set_limit(proxy->log, MAX(proxy_log_limit(&proxy->judge), proxy_log_limit(&next)));
 	/* Denials under the old policy belong before this record. */
 	fold_flush(proxy->folder);
 	describe_policy(&record, policy, labels);
-	log_add(proxy->log, &record);
+	return log_add(proxy->log, &record);
 }
 
 /* Changes with every record, and with every byte that is relayed. */

@@ -5,7 +5,9 @@
 #include "gateway/task/plan.h"
 
 void milestone_start(struct proxy *proxy, const struct plan *plan, const char *node);
-void milestone_policy(struct proxy *proxy, const struct policy *policy, const json_t *labels);
+
+/* False if the log is full. The record may use the room that this policy's `limit log` adds. */
+must_check bool milestone_policy(struct proxy *proxy, struct policy *policy, const json_t *labels);
 
 /* Writes the counts that are being held, and then a checkpoint if anything has happened since
  * *last. */

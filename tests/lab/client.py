@@ -61,9 +61,11 @@ def kill_all(pids):
 def suspended(pid):
     """Holds a process still, so that what is sent to it queues up."""
     os.kill(pid, signal.SIGSTOP)
-    wait_for(lambda: "State:\tT" in Path(f"/proc/{pid}/status").read_text(), "it to stop")
-    yield
-    os.kill(pid, signal.SIGCONT)
+    try:
+        wait_for(lambda: "State:\tT" in Path(f"/proc/{pid}/status").read_text(), "it to stop")
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 def peak_memory(pid):

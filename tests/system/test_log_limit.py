@@ -1,5 +1,6 @@
 """`limit log`: past it the log takes only what settles the account, whatever the sandbox does."""
 
+import json
 import socket
 import time
 
@@ -26,11 +27,12 @@ def size(box):
 
 
 def fill(box, up_to):
-    for _ in range(LIMIT // 200):
-        if size(box) > up_to:
-            return
+    """A reply comes before its record, so each is awaited: no question follows the last."""
+    box.lookup("ok.test")
+    box.lookup(f"{up_to}.no.test")  # a new denial is written at once, with all before it
+    while (before := size(box)) <= up_to:
         box.lookup("ok.test")
-    pytest.fail("the log does not fill")
+        wait_for(lambda: size(box) > before, "the record")
 
 
 def past_the_limit(outgate, box):
@@ -71,11 +73,14 @@ def test_a_full_log_does_not_grow_while_the_monitor_is_suspended(lab, outgate, b
             time.sleep(0.02)  # a pace that the test's own descriptors can keep up with
         assert size(box) == full
     tail = past_the_limit(outgate, box)
-    assert {gap["reason"]: gap["count"] for gap in tail.find("gap", cause="flood")} == {
+    assert {gap["reason"]: gap["count"] for gap in tail.find("gap", limit="log")} == {
         "limit": 4 * rounds, "not_listed": rounds, "metadata": rounds,
         "protocol_not_allowed": rounds}
     assert lab.seen() == []
-    assert '"metadata"' in outgate("log", "summary", "--json", box.task.log_path).ok()
+    assert f"denied {net.METADATA4}:80" in box.task.stderr and "log: " in box.task.stderr
+    summary = json.loads(outgate("log", "summary", "--json", box.task.log_path).ok())
+    evidence = {finding["kind"]: finding["evidence"] for finding in summary["findings"]}
+    assert "metadata" in evidence and "`limit log`" in evidence["gap"]
 
 
 def questions(pattern):
@@ -107,7 +112,7 @@ BURSTS = {"known names": questions("ok.test"), "new names": questions("n{}.ok.te
 def test_a_burst_that_passes_the_limit_in_one_turn_is_counted(outgate, box, kind):
     attempt = BURSTS[kind](box)
     fill(box, LIMIT - 1500)
-    before = box.task.log.attempts(verdict="allow")
+    before = sum("verdict" in record for record in box.task.log)
     with suspended(box.task.gateway_pid):
         for n in range(BURST):
             attempt(n)
@@ -124,7 +129,7 @@ def test_repeats_that_are_held_at_the_limit_are_counted(outgate, box):
             box.lookup(f"n{n}.no.test")
         fill(box, LIMIT)
     past_the_limit(outgate, box)
-    assert box.task.log.attempts(reason="not_listed") == 20
+    assert box.task.log.attempts(reason="not_listed") == 20 + 2  # and one from each fill()
 
 
 def test_a_full_log_is_the_cause_though_the_workloads_exit_is_heard_first(outgate, box):
@@ -137,3 +142,20 @@ def test_a_full_log_is_the_cause_though_the_workloads_exit_is_heard_first(outgat
             asker.send(question("ok.test"))
             asker.recv(512)
     past_the_limit(outgate, box)
+
+
+def test_a_reload_may_raise_the_limit_with_a_record_that_passes_the_old_one(outgate, box):
+    fill(box, LIMIT - 1000)
+    rules = "".join(f"allow n{n}.ok.test:7\n" for n in range(100))
+    outgate("reload", box.task.log[0]["task"], "--policy",
+            outgate.write("next", f"{rules}limit log 1GB\n")).ok()
+    assert size(box) > LIMIT and box.standin("n1.ok.test")
+    assert box.finish()[-1]["cause"] == "exit"
+
+
+def test_a_reload_whose_record_fills_the_log_is_not_called_refused(outgate, box):
+    fill(box, LIMIT - 1000)
+    rules = [f"--allow=n{n}.ok.test:7" for n in range(100)]
+    outgate("reload", box.task.log[0]["task"], "--add", *rules).ok()
+    wait_for(lambda: box.task.returncode)
+    assert past_the_limit(outgate, box).events == ["end"] and box.task.log.one("policy")

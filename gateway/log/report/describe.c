@@ -198,7 +198,10 @@ const char *describe_verdict(const struct entry *entry)
 void describe_attempt(struct buffer *out, const struct entry *entry)
 {
 	describe_destination(out, entry);
-	if (!describe_host(entry) && entry->event == ENTRY_GAP && entry->text[FIELD_CAUSE])
+	if (!describe_host(entry) && entry->event == ENTRY_GAP &&
+	    entry_is(entry, FIELD_LIMIT, "log"))
+		buffer_add_text(out, "a gap behind `limit log`");
+	else if (!describe_host(entry) && entry->event == ENTRY_GAP && entry->text[FIELD_CAUSE])
 		buffer_printf(out, "a gap whose cause is %s", entry->text[FIELD_CAUSE]);
 	else if (!describe_host(entry))
 		buffer_add_text(out, "an unknown destination");
