@@ -1,5 +1,6 @@
 """A qemu guest: Debian's cloud kernel, which scripts/guest-kernel unpacks, and busybox."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -72,3 +73,8 @@ def boot_as_host(outgate, root, script, *options):
         "-initrd", image.initramfs(root, outgate.work / "initramfs"),
         "-nic", "user,model=virtio-net-pci,ipv6=off", "-append", "console=ttyS0 quiet panic=-1",
         *options).wait().ok()
+
+
+def said(console):
+    """The console's lines of the form `@NAME TEXT`, by name."""
+    return dict(re.findall(r"@(\S+) (.*?)\r*$", console, re.M))

@@ -1,7 +1,6 @@
 """outgate on Debian 12's own kernel, in a qemu guest that reaches the mocks through qemu's NAT."""
 
 import json
-import re
 import subprocess
 
 import pytest
@@ -51,7 +50,7 @@ def boot(outgate):
 
 
 def test_on_linux_6_1(lab, outgate):
-    said = dict(re.findall(r"@(\S+) (.*?)\r*$", boot(outgate), re.M))
+    said = guest.said(boot(outgate))
     assert json.loads(said["all"])["checks"][0]["detail"].startswith("Linux 6.1.")
     assert failed(said["bare"]) == {"veth": "run `modprobe veth` as root",
                                     "nflog": "run `modprobe nfnetlink_log` as root"}
