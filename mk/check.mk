@@ -46,7 +46,7 @@ check-sanitized:
 	@$(MAKE) --no-print-directory $(SANITIZED) check-plain
 
 check-stress:
-	@$(NEED) $(CHECK_PACKAGES)
+	@$(NEED) $(CHECK_PACKAGES) guest
 	@$(MAKE) --no-print-directory $(JOBS) check-system PYTEST_FLAGS='-m stress -s'
 
 lab demo:

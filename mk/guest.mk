@@ -2,9 +2,10 @@
 
 .PHONY: guest-kernel
 
-check-runtimes: guest-kernel
+check-runtimes check-stress: guest-kernel
 
-# Where this fails, the other runtimes are still tested, and qemu and gVisor are reported as not run.
+# Where this fails, the other tests still run. check-runtimes reports qemu and gVisor as not run,
+# and check-stress fails unless the machine itself can hold 10,000 flows.
 guest-kernel:
 	-@$(MAKE) --no-print-directory --silent build/guest/vmlinuz
 

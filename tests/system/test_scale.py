@@ -17,21 +17,21 @@ from runtimes import guest, image
 
 pytestmark = [pytest.mark.stress, pytest.mark.timeout(1800)]
 FLOWS = 10_000
+FIT = min(FLOWS, (resource.getrlimit(resource.RLIMIT_NOFILE)[1] - 96) // 2)
 
 
 def test_10000_open_flows_or_as_many_as_descriptors_allow(lab, outgate):
-    fit = min(FLOWS, (resource.getrlimit(resource.RLIMIT_NOFILE)[1] - 96) // 2)
     serve_crowd(lab, "many.test", 7)
     box = Crowded(outgate, "--allow", "many.test:7")
-    assert box.do("open_flows", "many.test", 7, FLOWS) == fit
+    assert box.do("open_flows", "many.test", 7, FLOWS) == FIT
     assert_comes_to_rest(box.task)
-    assert box.do("use_flows") == fit
+    assert box.do("use_flows") == FIT
     assert_bounded(box.task)
-    figure(f"{fit} flows")
+    figure(f"{FIT} flows")
     box.do("hang_up")
     log = box.finish()
-    assert len(log.find("close", error=None)) == fit
-    assert log.attempts("connect", limit="connections") == FLOWS - fit
+    assert len(log.find("close", error=None)) == FIT
+    assert log.attempts("connect", limit="connections") == FLOWS - FIT
 
 
 # A guest's root can raise the limit on descriptors, where the machine's may not.
@@ -65,11 +65,21 @@ def guest_root(root):
     return root
 
 
+def guest_kernel(folder):
+    """The guest may be skipped only where the machine itself holds all the flows."""
+    try:
+        return guest.kernel(folder)
+    except pytest.skip.Exception as skip:
+        if FIT < FLOWS:
+            pytest.fail(f"`ulimit -Hn` fits only {FIT} of {FLOWS} flows, and {skip}")
+        raise
+
+
 @pytest.mark.timeout(3600)
 def test_10000_open_flows_in_a_guest(lab, outgate):
     """The guest has no network device: its client and its server are both inside."""
     folder = lab.folder()
-    kernel = guest.kernel(folder)
+    kernel = guest_kernel(folder)
     initramfs = image.initramfs(guest_root(folder / "root"), folder / "initramfs")
     output = outgate.spawn("qemu-system-x86_64", "-accel", "tcg", "-m", "2048", "-nographic",
                            "-no-reboot", "-nic", "none", "-kernel", kernel, "-initrd", initramfs,
