@@ -7,13 +7,14 @@
 import contextlib
 import json
 import resource
+import select
 import selectors
 import socket
 import struct
 import sys
 import time
 
-GATEWAY, PATIENCE = "198.18.0.1", 120
+GATEWAY, PATIENCE, SCAN_MAX = "198.18.0.1", 120, 10_000_000
 held = []
 
 
@@ -60,6 +61,18 @@ def stall(host, port, opening, padding, count):
             held[-1].sendall(opening.encode("latin-1") + b"a" * padding)
 
 
+def is_waiting(connection):
+    """Whether nothing has come: no byte, no close and no reset."""
+    poll = select.poll()
+    poll.register(connection, select.POLLIN)
+    return not poll.poll(0)
+
+
+def waiting_ports():
+    """The ports at which a held connection still waits."""
+    return sorted({connection.getpeername()[1] for connection in held if is_waiting(connection)})
+
+
 def churn(host, port, count):
     """Connects and resets at once."""
     address = socket.gethostbyname(host)
@@ -85,6 +98,19 @@ def scan(address, first, count):
     with socket.socket(type=socket.SOCK_DGRAM) as sender:
         for n in range(first, first + count):
             sender.sendto(b"x", (address, 1024 + n % 64000))
+
+
+def scan_beside_echoes(address, first, least, round_trips):
+    """Scans on, past `least`, until a held flow has made its round trips. Returns the count."""
+    flow, count, end = held[0], 0, time.monotonic() + PATIENCE
+    for n in range(round_trips):
+        flow.sendall(data := b"%d" % n)
+        while is_waiting(flow) or count < least * (n + 1) / round_trips:
+            assert time.monotonic() < end and count < SCAN_MAX, f"only {n} round trips"
+            scan(address, first + count, 50)
+            count += 50
+        assert flow.recv(len(data)) == data
+    return count
 
 
 def work(seconds, refused_address):

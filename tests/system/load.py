@@ -90,8 +90,12 @@ def assert_bounded(task):
     assert SANITIZED or max(monitor, gateway) < MEMORY_MAX
 
 
-def assert_comes_to_rest(task):
-    """A process that spins is always ready to run, however loaded the machine is."""
+def assert_comes_to_rest(task, is_loaded=lambda: True):
+    """A process that spins is always ready to run, however loaded the machine is.
+
+    A load that the gateway ends by a timer would take its spin with it, so a rest counts only if
+    `is_loaded()` still holds afterwards.
+    """
     pids = task.pid, task.gateway_pid
 
     def rests():
@@ -99,7 +103,7 @@ def assert_comes_to_rest(task):
         time.sleep(0.3)  # the span over which a spin would show
         return (sum(map(processor_seconds, pids)) - before < 0.06 and
                 all(status(pid)["State"].startswith("S") for pid in pids))
-    wait_for(rests, "the task to rest")
+    wait_for(lambda: rests() and is_loaded(), "the task to rest under its load")
 
 
 def assert_totals_add_up(log):
