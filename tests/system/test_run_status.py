@@ -3,12 +3,14 @@
 import os
 import resource
 import signal
+import struct
 
 import pytest
 
 from lab import net
 
 MARK = ("--", "touch", "ran")
+SCMP_CMP_NE, SCMP_CMP_EQ, SET_MODE_FILTER = 1, 4, 1
 
 
 def assert_refused(outgate, task, *words):
@@ -174,13 +176,17 @@ def test_descriptors_run_out_at_each_step_in_turn(outgate):
 
 def run_with_failing_call(outgate, call):
     """Runs outgate under a seccomp filter that answers one system call with EPERM."""
+    # Only the loading of a filter: libseccomp would get round a call that fails its probes too.
+    conditions = [(0, SCMP_CMP_EQ, SET_MODE_FILTER), (2, SCMP_CMP_NE, 0)] * (call == "seccomp")
+    packed = b"".join(struct.pack("IIQQ", *condition, 0) for condition in conditions)
     code = f"""if True:
         import ctypes, os, sys
         seccomp = ctypes.CDLL("libseccomp.so.2")
         seccomp.seccomp_init.restype = ctypes.c_void_p
         rules = ctypes.c_void_p(seccomp.seccomp_init(0x7fff0000))
         number = seccomp.seccomp_syscall_resolve_name(b"{call}")
-        assert seccomp.seccomp_rule_add(rules, 0x50001, number, 0) == 0
+        assert seccomp.seccomp_rule_add_array(rules, 0x50001, number, {len(conditions)},
+                                              {packed}) == 0
         assert seccomp.seccomp_load(rules) == 0
         os.execv(sys.argv[1], sys.argv[1:])"""
     return outgate.spawn("/usr/bin/python3", "-c", code, net.OUTGATE, "run", "--log", outgate.logs,
@@ -192,6 +198,10 @@ def test_each_step_of_the_set_up_fails_in_turn(outgate):
     for call in ("unshare", "setns", "signalfd4", "mount", "open_tree", "mount_setattr",
                  "move_mount", "memfd_create", "execveat", "pivot_root", "pidfd_open"):
         assert_refused(outgate, run_with_failing_call(outgate, call))
+    # The gateway's confinement. A later step that needs the same call must not be what refuses.
+    as_root = ["setresuid"] * (outgate.user == "root")
+    for call in "fsopen", "fsmount", "chroot", "capset", "seccomp", *as_root:
+        assert_refused(outgate, run_with_failing_call(outgate, call), "the gateway")
 
 
 def test_a_user_namespace_without_privilege_as_on_ubuntu(outgate):
