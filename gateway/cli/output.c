@@ -27,5 +27,12 @@ void cli_print_json(const json_t *value)
 	auto_free char *text =
 		mem_check(json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
 
-	puts(text);
+	/* DEL is the one control character that jansson leaves as it is. */
+	for (const char *at = text; *at; at++) {
+		if (*at == 0x7f)
+			fputs("\\u007F", stdout);
+		else
+			putchar(*at);
+	}
+	putchar('\n');
 }
