@@ -45,17 +45,34 @@ def generate(chance):
     return bytes(stream) + LAST
 
 
-def our_reading(streams, folder):
-    """For each stream its requests, or None unless the framer accepts all of it."""
+def our_readings(streams, folder):
+    """For each stream the requests that the framer accepts whole, before any that it does not."""
     for number, stream in enumerate(streams):
         (folder / str(number)).write_bytes(stream)
     stories = subprocess.run([os.path.abspath(os.environ["OUTGATE_HTTP_STORY"]),
                               *map(str, range(len(streams)))],
                              cwd=folder, check=True, capture_output=True, text=True).stdout
-    for story in stories.split("\0")[:-1]:
-        lines = [[unquote(word, "latin-1") for word in line.split(" ")]
-                 for line in story.splitlines()]
-        yield lines if story.endswith("GET /last last.test <>\n") else None
+    return [[[unquote(word, "latin-1") for word in line.split(" ")]
+             for line in story.split("\n")[:-1]] for story in stories.split("\0")[:-1]]
+
+
+def accepted_parts(streams, folder):
+    """Cuts each stream behind its last accepted request, by bisection. That much is relayed."""
+    readings = our_readings(streams, folder)
+    for power in reversed(range(max(map(len, streams)).bit_length())):
+        cuts = [stream[:-2 ** power] for stream in streams]
+        streams = [cut if now == before else stream for stream, cut, before, now
+                   in zip(streams, cuts, readings, our_readings(cuts, folder), strict=True)]
+    return streams
+
+
+def accepted(streams, folder):
+    """The streams that the framer accepts up to LAST, and of the others what it does accept."""
+    whole, others = [], []
+    for stream, ours in zip(streams, our_readings(streams, folder), strict=True):
+        if ours:
+            (whole if ours[-1] == ["GET", "/last", "last.test", "<>"] else others).append(stream)
+    return whole, [part + LAST for part in accepted_parts(others, folder)]
 
 
 def nginx_reading(stream, address, log):
@@ -89,12 +106,15 @@ def test_nginx_reads_what_we_accept_as_we_do(lab):  # noqa: F811
     address, _ = lab.site("nginx.test")
     (folder / "conf").write_text(CONFIG.format(folder=folder, address=address))
     lab.serve(["nginx", "-c", folder / "conf", "-e", folder / "errors"], address, 80)
-    streams = [generate(chance) for _ in range(CONNECTIONS)]
+    stories = lab.folder()
+    whole, parts = accepted([generate(chance) for _ in range(CONNECTIONS)], stories)
+    streams = whole + parts
     with open(folder / "read", "rb") as log:
-        for stream, ours in zip(streams, our_reading(streams, lab.folder()), strict=True):
+        for stream, ours in zip(streams, our_readings(streams, stories), strict=True):
             try:
-                endings[ours and compare(ours, nginx_reading(stream, address, log))] += 1
+                endings[compare(ours, nginx_reading(stream, address, log))] += 1
             except (AssertionError, TimeoutError) as error:
                 raise AssertionError(f"the readings of {stream} differ") from error
-    print(endings)
+    print(f"{len(whole)} whole and {len(parts)} in part: {endings}")
+    assert min(len(whole), len(parts)) > CONNECTIONS / 10
     assert endings["same"] > CONNECTIONS / 5 and endings["refused"] < endings["same"] / 4
