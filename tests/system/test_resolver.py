@@ -116,9 +116,25 @@ def test_a_silent_name_holds_up_no_other(lab, outgate):
 
 
 @pytest.mark.stress
-def test_a_silent_resolver_ends_in_servfail(outgate):
-    box = outgate.sandbox("--allow", "ok.test", "--resolver", net.DEAD4)
-    assert box.lookup("ok.test").rcode() == SERVFAIL
+@pytest.mark.parametrize("server", [net.DEAD4, net.RESOLVER4], ids=["replaced", "back again"])
+def test_a_silent_resolver_ends_in_servfail(lab, outgate, server):
+    lab.etc("resolv.conf", f"nameserver {server}\n")
+    lab.dns("late.test", silent=True)
+    box = outgate.sandbox("--allow", "late.test")
+    assert box.lookup("late.test").rcode() == SERVFAIL
+    assert lab.seen("packet", address=server, port=53)
+    wait_for(lambda: box.task.log.find("dns"), "the question's record")
+    assert box.task.log.one("resolve")["host"] == "late.test"
+    box.task.log.one("dns", host="late.test", verdict="allow", rcode="SERVFAIL", standin=None)
+
+    lab.dns("late.test", net.OK4)
+    if server == net.DEAD4:
+        lab.etc("resolv.conf", f"nameserver {net.RESOLVER4}\n")
+    standin = wait_for(lambda: box.lookup("late.test").answer, "an answer")[0][0].address
+    assert box.get("transparent", "late.test").status == 200
+    log = box.finish()
+    assert log.find("dns", rcode="NOERROR", addresses=[net.OK4], standin=standin)
+    assert not log.find(verdict="deny")
 
 
 @pytest.mark.parametrize("first", [net.DEAD4, net.ROUTER4], ids=["silent", "refusing"])
