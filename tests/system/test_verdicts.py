@@ -1,10 +1,12 @@
 """A name and a port get the same verdict at every way in, and each denial its own reason."""
 
 import pytest
+from dns.name import Name
 from dns.rcode import NXDOMAIN
 
 from lab import net
 from lab.sandbox import WAYS_IN, request
+from test_hello import assert_cut_unheard, crafted_hello, server_name
 
 each_way = pytest.mark.parametrize("via", WAYS_IN)
 PROXIED = ("connect", "absolute")
@@ -64,11 +66,21 @@ def test_no_spelling_gets_past_a_deny(lab, outgate):
         assert box.proxy().tunnel(f"{name}:80").status in (400, 403), name
         response = box.proxy().send(request(f"http://{name}/", name)).response()
         assert response.status in (400, 403), name
-    assert box.lookup("NO.test").rcode() == NXDOMAIN
-    log = box.finish()
-    assert log.attempts(verdict="deny") == 2 * len(spellings) + 1
-    assert log.attempts(host="no.test", reason="denied_by_rule") >= 5
+        labels = filter(None, name.encode("latin-1").split(b"."))
+        assert box.lookup(Name([*labels, b""])).rcode() == NXDOMAIN, name
+    assert box.lookup(Name([b"no.test", b""])).rcode() == NXDOMAIN, "a dot inside a label"
     assert lab.seen() == []
+
+    # On a flow to an allowed name, whose server may be the denied one's too.
+    for name in "no.test", *spellings:
+        hello = crafted_hello(server_name(name.encode("latin-1")))
+        for port, opening in (443, hello), (80, request("/", name, "Connection: close")):
+            assert_cut_unheard(lab, box.connect("ok.test", port).send(opening))
+    log = box.finish()
+    assert log.attempts("tls", verdict="deny", host="ok.test") == len(spellings) + 1
+    assert log.attempts("dns", verdict="deny") == len(spellings) + 1
+    assert log.attempts(verdict="deny") == 5 * len(spellings) + 3
+    assert log.attempts(host="no.test", reason="denied_by_rule") >= 7
 
 
 def test_case_and_a_final_dot_do_not_hinder_an_allow(outgate):
