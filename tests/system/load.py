@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import struct
 import time
 from pathlib import Path
 
@@ -20,11 +19,6 @@ SANITIZED = b"__asan_init" in Path(net.OUTGATE).read_bytes()
 HALF_A_HEAD = "GET http://ok.test/ HTTP/1.1\r\nHost: ok.test\r\nX: "
 HALF_A_HELLO = "\x16\x03\x01\x40\x00\x01\x00\x3f\xfc\x03\x03"
 HALF_A_QUESTION = "\x00\x40\x00"
-
-
-def in_records(handshake, size):
-    pieces = [handshake[at:at + size] for at in range(0, len(handshake), size)]
-    return b"".join(struct.pack(">BHH", 22, 0x301, len(piece)) + piece for piece in pieces)
 
 
 class Crowded(Sandbox):

@@ -12,12 +12,13 @@ import time
 import pytest
 
 from crowd import question
+from hellos import in_records
 from inspected import Inspected
 from lab import net
 from lab.client import descendants, suspended, wait_for
 from lab.sandbox import client_hello, request
 from load import (HALF_A_HEAD, HALF_A_HELLO, HALF_A_QUESTION, Crowded, assert_bounded,
-                  assert_totals_add_up, in_records, serve_crowd, serves)
+                  assert_totals_add_up, serve_crowd, serves)
 
 SERVFAIL = 2
 

@@ -4,9 +4,9 @@ import pytest
 from dns.name import Name
 from dns.rcode import NXDOMAIN
 
+from hellos import assert_cut_unheard, crafted_hello, server_name
 from lab import net
 from lab.sandbox import WAYS_IN, request
-from test_hello import assert_cut_unheard, crafted_hello, server_name
 
 each_way = pytest.mark.parametrize("via", WAYS_IN)
 PROXIED = ("connect", "absolute")
