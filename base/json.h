@@ -3,12 +3,16 @@
 
 #include <jansson.h>
 
+#include "base/buffer.h"
 #include "base/cleanup.h"
 
 #define auto_json auto_with(json_decrefp)
 
 /* A string from any bytes, where json_string() would refuse those that are not UTF-8. */
 json_t *json_of_text(const char *text);
+
+/* Appends any value, in printable ASCII on one line. */
+void json_add_printable(struct buffer *out, const json_t *value);
 
 /* A member that is a string, or NULL. */
 static inline const char *json_get_text(const json_t *object, const char *key)

@@ -70,10 +70,11 @@ static int bequeath(struct spawn *spawn, int *tap, struct error *err)
 
 static void set_environment(const struct task_options *options, const json_t *started)
 {
-	auto_free char *text = mem_check(json_dumps(started, JSON_COMPACT | JSON_ENSURE_ASCII));
+	auto_buffer struct buffer text = { 0 };
 
+	json_add_printable(&text, started);
 	running_forget_secrets(&options->secrets);
-	setenv(VMM_VARIABLE, text, 1);
+	setenv(VMM_VARIABLE, buffer_text(&text), 1);
 }
 
 /* Returns only if it fails. */

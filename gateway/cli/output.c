@@ -24,15 +24,8 @@ int cli_fail(const struct error *err, int status)
 
 void cli_print_json(const json_t *value)
 {
-	auto_free char *text =
-		mem_check(json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
+	auto_buffer struct buffer text = { 0 };
 
-	/* DEL is the one control character that jansson leaves as it is. */
-	for (const char *at = text; *at; at++) {
-		if (*at == 0x7f)
-			fputs("\\u007F", stdout);
-		else
-			putchar(*at);
-	}
-	putchar('\n');
+	json_add_printable(&text, value);
+	puts(buffer_text(&text));
 }

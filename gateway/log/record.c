@@ -91,12 +91,8 @@ void record_texts(struct record *record, const char *key, const char *const *tex
 
 void record_json(struct record *record, const char *key, const json_t *value)
 {
-	auto_free char *text = NULL;
-
-	if (!value)
-		return;
-	text = mem_check(json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
-	buffer_add_text(add_key(record, key), text);
+	if (value)
+		json_add_printable(add_key(record, key), value);
 }
 
 void record_destination(struct record *record, const struct destination *destination)

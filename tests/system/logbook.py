@@ -7,8 +7,8 @@ import json
 from cryptography.hazmat.primitives import serialization
 
 NOON = datetime.datetime(2026, 3, 1, 12)
-HOSTILE = ["\x1b]0;title\x07\x1b[2J", "\u009b31m", "a\nb\rc", "\u202egpj.exe", "=1+1", "@SUM(A1)",
-           "/a;=1+1", '"><img src=x onerror=document.title=1>', "$data$ %s%n \\",
+HOSTILE = ["\x1b]0;title\x07\x1b[2J", "\u009b31m\x7f", "a\nb\rc", "\u202egpj.exe", "=1+1",
+           "@SUM(A1)", "/a;=1+1", '"><img src=x onerror=document.title=1>', "$data$ %s%n \\",
            "</script><script>document.title=1</script><!--", "</pre></noscript><h1>"]
 
 

@@ -102,12 +102,6 @@ const char *document_protocol(const struct entry *entry, uint64_t *number)
 	return cursor_decimal(&digits, UINT8_MAX, number) && !digits.size ? name : NULL;
 }
 
-static int add_piece(const char *piece, size_t size, void *out)
-{
-	buffer_add(out, piece, size);
-	return 0;
-}
-
 void document_finish(struct document *document, const char *rest_path, struct buffer *out)
 {
 	auto_buffer struct buffer words = { 0 }, printable = { 0 };
@@ -116,6 +110,6 @@ void document_finish(struct document *document, const char *rest_path, struct bu
 	text_add_printable(&printable, buffer_view(&words));
 	document_set_text(document, "message", buffer_text(&printable));
 	document_set(document, rest_path, document->rest);
-	json_dump_callback(document->out, add_piece, out, JSON_COMPACT | JSON_ENSURE_ASCII);
+	json_add_printable(out, document->out);
 	json_decref(document->out);
 }

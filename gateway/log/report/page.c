@@ -41,9 +41,10 @@ static void print_inert(FILE *out, const char *text, bool json)
 
 void report_print_page(FILE *out, const json_t *data, const char *fallback)
 {
-	auto_free char *json = mem_check(json_dumps(data, JSON_COMPACT | JSON_ENSURE_ASCII));
 	struct cursor rest = cursor_of_text(page_html), markup, slot;
+	auto_buffer struct buffer json = { 0 };
 
+	json_add_printable(&json, data);
 	while (cursor_split(&rest, '$', &markup)) {
 		fwrite(markup.data, 1, markup.size, out);
 		if (!cursor_until(&rest, '$', &slot))
@@ -57,7 +58,7 @@ void report_print_page(FILE *out, const json_t *data, const char *fallback)
 		else if (cursor_is(slot, "script_hash"))
 			print_hash(out, page_js);
 		else if (cursor_is(slot, "data"))
-			print_inert(out, json, true);
+			print_inert(out, buffer_text(&json), true);
 		else if (cursor_is(slot, "fallback"))
 			print_inert(out, fallback, false);
 	}
