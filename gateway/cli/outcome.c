@@ -63,7 +63,7 @@ static void print_list(const json_t *list, void (*print)(const json_t *entry), c
 			left_out = true;
 	}
 	if (left_out)
-		cli_message("%s others too, which the log lists", verb);
+		cli_message("%s others too, which the log lists or counts", verb);
 }
 
 void cli_print_outcome(const json_t *outcome, const char *log_path)
@@ -76,4 +76,11 @@ void cli_print_outcome(const json_t *outcome, const char *log_path)
 bool cli_outcome_has_denial(const json_t *outcome)
 {
 	return json_array_size(json_object_get(outcome, "denied")) > 0;
+}
+
+bool cli_outcome_is_log_full(const json_t *outcome)
+{
+	const char *cause = json_get_text(json_object_get(outcome, "end"), "cause");
+
+	return cause && strcmp(cause, "log_full") == 0;
 }

@@ -141,7 +141,11 @@ static int finish_task(struct run *run)
 	outcome = task_end(run->task, result.status, &end_fault);
 	if (result.warning.text[0])
 		cli_message("%s", result.warning.text);
-	/* The summary names destinations that a full log could only count. */
+	if (cause == TASK_EXIT && cli_outcome_is_log_full(outcome)) {
+		cause = TASK_LOG_FULL;
+		error_format(&err, "the log reached `limit log` before the task had ended");
+	}
+	/* The summary may name destinations that a full log could only count. */
 	if (cause == TASK_LOG_FULL && outcome)
 		report(run, cause, &result, outcome);
 	if (cause == TASK_FAILURE || cause == TASK_LOG_FULL)

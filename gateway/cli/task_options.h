@@ -19,3 +19,4 @@ void cli_print_outcome(const json_t *outcome, const char *log_path);
 
 /* Whether the task saw a denial, from task_end(). */
 bool cli_outcome_has_denial(const json_t *outcome);
+bool cli_outcome_is_log_full(const json_t *outcome);

@@ -73,9 +73,15 @@ static void arm_deadline(struct gateway *gateway)
 		evtimer_add(gateway->deadline, &left);
 }
 
+/* The loop's clock can lag. The monitor must find time up too, if the workload exits on the cut. */
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
-	proxy_cut(&((struct gateway *)context)->proxy);
+	struct gateway *gateway = context;
+
+	if (plan_overdue(gateway->plan, &gateway->proxy.judge) == TASK_RUNNING)
+		arm_deadline(gateway);
+	else
+		proxy_cut(&gateway->proxy);
 }
 
 static void set_servers(struct gateway *gateway, const struct message *message)

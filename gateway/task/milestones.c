@@ -112,14 +112,18 @@ bool milestone_checkpoint(struct proxy *proxy, const uint64_t counters[FENCE_REF
 void milestone_end(struct proxy *proxy, const struct message_end *end, struct buffer *copy)
 {
 	auto_record struct record record = { "end", .settles = true };
+	enum task_cause cause = end->cause;
 
 	proxy_finish(proxy);
 	refused_reconcile(proxy->refused, end->counters);
 	fold_finish(proxy->folder);
+	/* The sandbox may have gone because the full log cut it off, and been heard of first. */
+	if (task_has_left(cause) && log_is_full(proxy->log))
+		cause = TASK_LOG_FULL;
 	tally_describe_totals(&proxy->tally, &record);
 	if (end->exit_status >= 0)
 		record_number(&record, "exit", (uint64_t)end->exit_status);
-	record_text(&record, "cause", causes[end->cause]);
+	record_text(&record, "cause", causes[cause]);
 	log_add_signed(proxy->log, &record, copy);
 	log_flush(proxy->log);
 }

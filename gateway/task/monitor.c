@@ -50,8 +50,6 @@ static void on_stopped(void *context, enum task_cause cause, const char *why)
 {
 	struct task *task = context;
 
-	if (task->settling && cause == TASK_LOG_FULL)
-		task->cause = TASK_RUNNING;
 	if (task->cause == TASK_RUNNING)
 		error_set(&task->failure, "%s", why);
 	task_stop(task, cause);
@@ -189,24 +187,19 @@ int task_start(struct task *task, struct error *err)
 /*
  * When the sandbox has gone by itself, its last bytes may still leave. Otherwise all stops now.
  *
- * The gateway cuts the network on its own at the deadline and when the log stops. A sandbox may
- * have gone because of that, and been heard of first; the cut is then the cause.
+ * The gateway cuts the network on its own at the deadline. A sandbox may have gone because of that,
+ * and been heard of first; the deadline is then the cause.
  */
 static int end_network(struct task *task, struct error *err)
 {
-	bool gone = task->cause == TASK_EXIT || task->cause == TASK_CONTAINER_GONE;
-	struct timeval left;
-	enum task_cause overdue = plan_deadline(&task->plan, &task->plan.options->judge, &left);
+	enum task_cause overdue = plan_overdue(&task->plan, &task->plan.options->judge);
 	int asked;
 
-	if (gone && overdue != TASK_RUNNING && !timerisset(&left)) {
+	if (task_has_left(task->cause) && overdue != TASK_RUNNING)
 		task->cause = overdue;
-		gone = false;
-	}
-	task->settling = gone;
-	asked = supervise_ask(task->gateway, gone ? MESSAGE_SETTLE : MESSAGE_CUT,
+	asked = supervise_ask(task->gateway,
+			      task_has_left(task->cause) ? MESSAGE_SETTLE : MESSAGE_CUT,
 			      cursor_of(NULL, 0), NULL, err);
-	task->settling = false;
 	return task->cause == TASK_EXIT ? asked : asked | fence_cut(task->fence, err);
 }
 

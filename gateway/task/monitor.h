@@ -23,7 +23,6 @@ struct task {
 
 	enum task_cause cause;
 	struct error failure;
-	bool settling; /* the sandbox has gone, but a stopped log may yet prove to be why */
 };
 
 /* The ranges that the fence must steer to the gateway under this policy. The caller frees them. */

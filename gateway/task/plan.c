@@ -269,6 +269,14 @@ enum task_cause plan_deadline(const struct plan *plan, const struct judge *judge
 	return span == timeout ? TASK_TIMEOUT : TASK_LIFETIME;
 }
 
+enum task_cause plan_overdue(const struct plan *plan, const struct judge *judge)
+{
+	struct timeval left = { 0 };
+	enum task_cause cause = plan_deadline(plan, judge, &left);
+
+	return timerisset(&left) ? TASK_RUNNING : cause;
+}
+
 void plan_forget_secrets(struct plan *plan)
 {
 	secret_forget_values(&plan->secrets);

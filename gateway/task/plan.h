@@ -38,6 +38,8 @@ must_check int plan_check_policy(const struct plan *plan, const struct judge *ju
 /* When --timeout or `limit lifetime` runs out, and which; TASK_RUNNING if neither is set. */
 enum task_cause plan_deadline(const struct plan *plan, const struct judge *judge,
 			      struct timeval *left);
+/* Which of them has run out, or TASK_RUNNING. */
+enum task_cause plan_overdue(const struct plan *plan, const struct judge *judge);
 
 /* For the monitor, once the gateway has them. */
 void plan_forget_secrets(struct plan *plan);

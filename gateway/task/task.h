@@ -30,6 +30,12 @@ enum task_cause {
 	TASK_FAILURE,
 };
 
+/* Whether the sandbox went by itself. */
+static inline bool task_has_left(enum task_cause cause)
+{
+	return cause == TASK_EXIT || cause == TASK_CONTAINER_GONE;
+}
+
 /* The strings are borrowed, and may be NULL. The rest is owned: see task_options_free(). */
 struct task_options {
 	struct judge judge;

@@ -187,6 +187,14 @@ def test_an_exit_behind_the_cut_does_not_hide_that_time_ran_out(outgate):
     assert task.wait().returncode == 124 and task.log.one("end")["cause"] == "timeout"
 
 
+def test_the_gateway_does_not_cut_before_the_deadline(outgate):
+    """A long `start` record makes the event loop's own clock lag."""
+    policy = "allow ok.test:7\n" + "".join(f"allow n{n}.test\n" for n in range(50_000))
+    task = outgate.run("--policy", outgate.write("policy", policy), "--timeout", "2s", "--",
+                       "bash", "-c", "exec 3</dev/tcp/ok.test/7; read -u3; exit 0")
+    assert task.returncode == 124 and task.log.one("end")["cause"] == "timeout"
+
+
 def test_limit_idle_closes_a_silent_flow_but_not_the_task(outgate):
     task = run(outgate, "allow ok.test:7\nlimit idle 1s\n", """
         with contextlib.suppress(OSError):

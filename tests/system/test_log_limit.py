@@ -144,6 +144,17 @@ def test_a_full_log_is_the_cause_though_the_workloads_exit_is_heard_first(outgat
     past_the_limit(outgate, box)
 
 
+def test_a_log_that_the_last_waiting_attempts_fill_is_the_cause_too(outgate, box):
+    asker, gateway = box.socket(net.GATEWAY4, socket.SOCK_DGRAM), box.task.gateway_pid
+    fill(box, LIMIT - 20_000)
+    with suspended(gateway):
+        for n in range(150):
+            asker.sendto(question(f"n{n}.no.test"), (net.GATEWAY4, 53))
+        box.task.end_input()
+        wait_for(lambda: list(descendants(box.task.pid)) == [gateway], "the exit")
+    assert past_the_limit(outgate, box).one("gap")["reason"] == "not_listed"
+
+
 def test_a_reload_may_raise_the_limit_with_a_record_that_passes_the_old_one(outgate, box):
     fill(box, LIMIT - 1000)
     rules = "".join(f"allow n{n}.ok.test:7\n" for n in range(100))
