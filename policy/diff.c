@@ -251,22 +251,14 @@ static void compare_place(struct diff *diff, const struct place *place)
 	flush_notes(diff);
 }
 
-/* Only this limit has a default that a statement can raise. */
-static uint64_t limit_in_force(const struct policy *policy, enum limit limit)
-{
-	uint64_t amount = policy->limits[limit];
-
-	return limit == LIMIT_LOG && amount == JUDGE_NO_LIMIT ? JUDGE_LOG_DEFAULT : amount;
-}
-
 static void compare_limits(struct diff *diff)
 {
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
 		struct diff_change change = {
 			.aspect = "limit",
 			.limit = judge_limit_name(limit),
-			.old = limit_in_force(diff->old.policy, limit),
-			.new = limit_in_force(diff->new.policy, limit),
+			.old = judge_or_default(limit, diff->old.policy->limits[limit]),
+			.new = judge_or_default(limit, diff->new.policy->limits[limit]),
 		};
 		auto_buffer struct buffer detail = { 0 };
 

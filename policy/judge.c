@@ -316,6 +316,11 @@ uint64_t judge_limit(const struct judge *judge, enum limit limit)
 	return smallest;
 }
 
+uint64_t judge_or_default(enum limit limit, uint64_t amount)
+{
+	return limit == LIMIT_LOG && amount == JUDGE_NO_LIMIT ? JUDGE_LOG_DEFAULT : amount;
+}
+
 const char *judge_limit_name(enum limit limit)
 {
 	static const char *const names[LIMIT_COUNT] = {

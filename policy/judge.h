@@ -104,6 +104,8 @@ bool judge_quote_rule(const struct judge *judge, const char *rule, struct buffer
 
 /* The smallest that the policy or a ceiling sets, or JUDGE_NO_LIMIT. */
 uint64_t judge_limit(const struct judge *judge, enum limit limit);
+/* For JUDGE_NO_LIMIT, the default of `limit log`: the only one that a statement can raise. */
+uint64_t judge_or_default(enum limit limit, uint64_t amount);
 /* "upload" */
 const char *judge_limit_name(enum limit limit);
 

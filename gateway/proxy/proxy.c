@@ -39,20 +39,13 @@ void proxy_wake_sweep(struct proxy *proxy)
 		evtimer_add(proxy->sweep, &sweep_interval);
 }
 
-uint64_t proxy_log_limit(const struct judge *judge)
-{
-	uint64_t limit = judge_limit(judge, LIMIT_LOG);
-
-	return limit == JUDGE_NO_LIMIT ? JUDGE_LOG_DEFAULT : limit;
-}
-
 static void read_limits(struct proxy *proxy)
 {
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
-		proxy->limits[limit] = judge_limit(&proxy->judge, limit);
+		proxy->limits[limit] = judge_or_default(limit, judge_limit(&proxy->judge, limit));
 	if (proxy->limits[LIMIT_NAMES] == JUDGE_NO_LIMIT)
 		proxy->limits[LIMIT_NAMES] = PROXY_NAMES_DEFAULT;
-	log_set_limit(proxy->log, proxy_log_limit(&proxy->judge));
+	log_set_limit(proxy->log, proxy->limits[LIMIT_LOG]);
 }
 
 /* A flow takes two descriptors. */

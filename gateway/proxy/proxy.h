@@ -55,9 +55,6 @@ struct proxy {
 /* The caller has set base, log, judge, secrets, authority and chain. */
 void proxy_init(struct proxy *proxy, const struct ip_range *pool);
 
-/* `limit log`, or its default. */
-uint64_t proxy_log_limit(const struct judge *judge);
-
 /* Takes the sockets. */
 void proxy_start(struct proxy *proxy, const int sockets[FENCE_SOCKET_COUNT]);
 

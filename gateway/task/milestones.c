@@ -78,7 +78,8 @@ bool milestone_policy(struct proxy *proxy, struct policy *policy, const json_t *
 	struct judge next = proxy->judge;
 
 	next.policy = policy;
-	log_set_limit(proxy->log, MAX(proxy_log_limit(&proxy->judge), proxy_log_limit(&next)));
+	log_set_limit(proxy->log, MAX(proxy->limits[LIMIT_LOG],
+				      judge_or_default(LIMIT_LOG, judge_limit(&next, LIMIT_LOG))));
 	/* Denials under the old policy belong before this record. */
 	fold_flush(proxy->folder);
 	describe_policy(&record, policy, labels);
