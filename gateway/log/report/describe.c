@@ -195,16 +195,23 @@ const char *describe_verdict(const struct entry *entry)
 	return entry->text[FIELD_VERDICT] ? entry->text[FIELD_VERDICT] : "";
 }
 
+static void describe_nowhere(struct buffer *out, const struct entry *entry)
+{
+	bool gap = entry->event == ENTRY_GAP;
+
+	if (gap && entry_is(entry, FIELD_LIMIT, "log"))
+		buffer_add_text(out, "a gap behind `limit log`");
+	else if (gap && entry->text[FIELD_CAUSE])
+		buffer_printf(out, "a gap whose cause is %s", entry->text[FIELD_CAUSE]);
+	else
+		buffer_add_text(out, "an unknown destination");
+}
+
 void describe_attempt(struct buffer *out, const struct entry *entry)
 {
 	describe_destination(out, entry);
-	if (!describe_host(entry) && entry->event == ENTRY_GAP &&
-	    entry_is(entry, FIELD_LIMIT, "log"))
-		buffer_add_text(out, "a gap behind `limit log`");
-	else if (!describe_host(entry) && entry->event == ENTRY_GAP && entry->text[FIELD_CAUSE])
-		buffer_printf(out, "a gap whose cause is %s", entry->text[FIELD_CAUSE]);
-	else if (!describe_host(entry))
-		buffer_add_text(out, "an unknown destination");
+	if (!describe_host(entry))
+		describe_nowhere(out, entry);
 	if (entry->text[FIELD_SNI])
 		buffer_printf(out, " with the SNI %s", entry->text[FIELD_SNI]);
 	if (entry->text[FIELD_HOST_HEADER])
