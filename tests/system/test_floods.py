@@ -1,5 +1,6 @@
 """Under a flood the counts stay exact, memory stays bounded, and service goes on or returns."""
 
+import hashlib
 import socket
 
 import pytest
@@ -19,11 +20,24 @@ each_size = pytest.mark.parametrize("share", [
 @each_size
 def test_a_flood_of_packets_is_counted_exactly(lab, outgate, share):
     half = 150_000 // share
-    box = Crowded(outgate, "--allow", "ok.test:7")
+    box = Crowded(outgate, "--allow", "ok.test:7,9")
     assert box.do("open_flows", "ok.test", net.ECHO, 1) == 1
+    transfer, digest, block = box.connect("ok.test", net.DIGEST), hashlib.sha256(), bytes(10_000)
     box.begin("scan", net.NO4, 0, half)
     box.begin("scan", net.METADATA4, 0, 1)
-    count = half + box.do("scan_beside_echoes", net.NO4, half, half, 20)
+    box.begin("scan_beside_echoes", net.NO4, half, half, 20)
+    sent = 0
+
+    def carry_on():
+        nonlocal sent
+        transfer.send(block)
+        digest.update(block)
+        sent += len(block)
+        return not box.is_busy()
+    wait_for(carry_on, "the flood to end", seconds=900)
+    count = half + box.result()
+    transfer.socket.shutdown(socket.SHUT_WR)
+    assert transfer.rest().decode() == f"{sent} {digest.hexdigest()}\n"
     assert_bounded(box.task)
 
     log = box.finish()
