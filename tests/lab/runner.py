@@ -51,6 +51,11 @@ class Process:
         self.popen.stdin.close()
         self.popen.stdin = None
 
+    def await_workload(self):
+        """Waits for its exit, while the test keeps the task from ending."""
+        gateway = self.gateway_pid
+        wait_for(lambda: list(descendants(self.pid)) == [gateway], "the workload to end")
+
     def expect(self, text):
         """Waits until standard output holds the text."""
         wait_for(lambda: self.returncode is not None or text in self.stdout, repr(text))

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from lab import net
-from lab.client import descendants, suspended, wait_for
+from lab.client import suspended, wait_for
 
 # Prints how much each connection brought, however it ends. Answers at exactly 3 MB.
 COUNTER = """
@@ -182,7 +182,7 @@ def test_an_exit_behind_the_cut_does_not_hide_that_time_ran_out(outgate):
     gateway = task.expect("go").gateway_pid
     with suspended(gateway):
         asker = outgate.spawn(net.OUTGATE, "status", "job")
-        wait_for(lambda: list(descendants(task.pid)) == [gateway], "the exit")
+        task.await_workload()
     asker.wait()
     assert task.wait().returncode == 124 and task.log.one("end")["cause"] == "timeout"
 

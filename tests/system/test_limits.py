@@ -10,17 +10,16 @@ import struct
 import time
 
 import pytest
+from dns.rcode import SERVFAIL
 
 from crowd import question
 from hellos import in_records
 from inspected import Inspected
 from lab import net
-from lab.client import descendants, suspended, wait_for
+from lab.client import suspended, wait_for
 from lab.sandbox import client_hello, request
 from load import (HALF_A_HEAD, HALF_A_HELLO, HALF_A_QUESTION, Crowded, assert_bounded,
                   assert_totals_add_up, serve_crowd, serves)
-
-SERVFAIL = 2
 
 
 def few_descriptors():
@@ -159,11 +158,10 @@ def test_questions_that_overflow_their_queue_are_counted_in_a_gap(lab, outgate, 
 @pytest.mark.root  # on older kernels only root gets so long a backlog
 def test_dns_clients_that_still_wait_at_the_end_are_logged(outgate):
     box, count = Crowded(outgate), 12_000
-    gateway, monitor = box.task.gateway_pid, box.task.pid
-    with suspended(gateway):
+    with suspended(box.task.gateway_pid):
         box.do("churn", net.GATEWAY4, 53, count)
         box.task.end_input()
-        wait_for(lambda: list(descendants(monitor)) == [gateway], "the workload to end")
+        box.task.await_workload()
     assert box.finish().attempts("dns", verdict="deny") == count
 
 

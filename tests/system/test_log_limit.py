@@ -5,15 +5,16 @@ import socket
 import time
 
 import pytest
+from dns.rcode import SERVFAIL
 
 from crowd import question
 from lab import net
-from lab.client import descendants, suspended, wait_for
+from lab.client import suspended, wait_for
+from lab.log import Log
 from lab.sandbox import request
 from load import assert_totals_add_up
 
 LIMIT = 100_000
-SERVFAIL = 2
 
 
 @pytest.fixture
@@ -43,7 +44,7 @@ def past_the_limit(outgate, box):
     assert_totals_add_up(log)
     assert log[-1]["totals"]["allowed"] == log.attempts(verdict="allow")
     assert len(log.find("close")) == len(log.find("connect", verdict="allow"))
-    tail = type(log)(log[box.task.log_path.read_bytes()[:LIMIT].count(b"\n") + 1:])
+    tail = Log(log[box.task.log_path.read_bytes()[:LIMIT].count(b"\n") + 1:])
     assert set(tail.events[:-1]) <= {"close", "gap"} and tail[-1]["cause"] == "log_full"
     gaps = [(gap["cause"], gap["reason"]) for gap in tail.find("gap")]
     assert len(gaps) == len(set(gaps))
@@ -137,7 +138,7 @@ def test_a_full_log_is_the_cause_though_the_workloads_exit_is_heard_first(outgat
     asker.connect((net.GATEWAY4, 53))
     with suspended(monitor):
         box.task.end_input()
-        wait_for(lambda: list(descendants(monitor)) == [box.task.gateway_pid], "the exit")
+        box.task.await_workload()
         for _ in range(LIMIT // 200):
             asker.send(question("ok.test"))
             asker.recv(512)
@@ -151,7 +152,7 @@ def test_a_log_that_the_last_waiting_attempts_fill_is_the_cause_too(outgate, box
         for n in range(150):
             asker.sendto(question(f"n{n}.no.test"), (net.GATEWAY4, 53))
         box.task.end_input()
-        wait_for(lambda: list(descendants(box.task.pid)) == [gateway], "the exit")
+        box.task.await_workload()
     assert past_the_limit(outgate, box).one("gap")["reason"] == "not_listed"
 
 
