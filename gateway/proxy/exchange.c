@@ -191,8 +191,7 @@ static bool pass_response(struct conn *conn)
 				      "the exchange ended before the request's body did");
 	if (io == IO_END || exchange->last)
 		return answer_nothing(conn, NULL, NULL);
-	buffer_free(&exchange->judged);
-	*exchange = (struct exchange){ REQUEST_AWAITED };
+	exchange_free(exchange);
 	return true;
 }
 
@@ -222,4 +221,27 @@ bool exchange_judge_again(const struct conn *conn)
 	return conn->flow.state != FLOW_OPEN ||
 	       !cursor_until(&request.path, ' ', &request.method) ||
 	       !judge_request(&conn->flow.proxy->judge, conn->flow.to, &request).reason;
+}
+
+void exchange_queue_head(struct conn *conn, struct cursor head)
+{
+	buffer_add_cursor(&conn->flow.server.out, head);
+}
+
+enum io exchange_relay(struct conn *conn)
+{
+	uint64_t unlimited = UINT64_MAX;
+
+	return conn_receive(conn, &unlimited);
+}
+
+size_t exchange_held(const struct exchange *exchange)
+{
+	return exchange->judged.capacity;
+}
+
+void exchange_free(struct exchange *exchange)
+{
+	buffer_free(&exchange->judged);
+	*exchange = (struct exchange){ REQUEST_AWAITED };
 }

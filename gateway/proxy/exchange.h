@@ -8,6 +8,7 @@
 
 #include "gateway/proxy/attempt.h"
 #include "gateway/proxy/http.h"
+#include "gateway/proxy/peer.h"
 
 struct conn;
 
@@ -36,3 +37,15 @@ bool exchange_step(struct conn *conn);
 
 /* After a reload: whether the request that is under way is still allowed. */
 bool exchange_judge_again(const struct conn *conn);
+
+/* For conn_send_head(): queues a request's head for the server. */
+void exchange_queue_head(struct conn *conn, struct cursor head);
+
+/* For STAGE_RELAY: conn_receive() without a limit. It may end the connection. */
+must_check enum io exchange_relay(struct conn *conn);
+
+/* The bytes in its buffers. */
+size_t exchange_held(const struct exchange *exchange);
+
+/* Leaves it awaiting a request. */
+void exchange_free(struct exchange *exchange);
