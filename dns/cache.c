@@ -12,13 +12,13 @@ struct dns_cached {
 	uint64_t expires_ms;
 	size_t bytes;
 	struct answer answer;
-	void *data; /* the answer's CNAME pointers, its addresses, and then the CNAMEs' text */
-	char name[];
+	void *data; /* the answer's CNAME pointers, its addresses, the CNAMEs' text, its records */
+	char key[];
 };
 
 void dns_cache_init(struct dns_cache *cache)
 {
-	*cache = (struct dns_cache){ .index = DNS_INDEX_OF(struct dns_cached, name) };
+	*cache = (struct dns_cache){ .index = DNS_INDEX_OF(struct dns_cached, key) };
 	TAILQ_INIT(&cache->by_use);
 }
 
@@ -47,8 +47,8 @@ static void evict(struct dns_cache *cache, struct dns_cached *entry)
 /* Returns the size of entry->data. */
 static size_t copy_answer(struct dns_cached *entry, const struct answer *answer)
 {
-	size_t size =
-		answer->cname_count * sizeof(char *) + answer->address_count * sizeof(struct ip);
+	size_t size = answer->cname_count * sizeof(char *) +
+		      answer->address_count * sizeof(struct ip) + answer->records.wire.size;
 	struct ip *addresses;
 	const char **cnames;
 	char *text;
@@ -64,20 +64,23 @@ static size_t copy_answer(struct dns_cached *entry, const struct answer *answer)
 		cnames[i] = text;
 		text = stpcpy(text, answer->cnames[i]) + 1;
 	}
+	if (answer->records.count)
+		memcpy(text, answer->records.wire.data, answer->records.wire.size);
 	entry->answer = *answer;
+	entry->answer.records.wire.data = (uint8_t *)text;
 	entry->answer.addresses = addresses;
 	entry->answer.cnames = cnames;
 	return size;
 }
 
-void dns_cache_put(struct dns_cache *cache, const struct name *name, const struct answer *answer,
+void dns_cache_put(struct dns_cache *cache, const char *key, const struct answer *answer,
 		   uint64_t expires_ms)
 {
-	struct dns_cached *old = dns_index_find(&cache->index, name->text);
-	size_t size = sizeof(*old) + name->size + 1;
+	struct dns_cached *old = dns_index_find(&cache->index, key);
+	size_t size = sizeof(*old) + strlen(key) + 1;
 	struct dns_cached *entry = mem_alloc(size);
 
-	memcpy(entry->name, name->text, name->size);
+	memcpy(entry->key, key, size - sizeof(*entry));
 	entry->expires_ms = expires_ms;
 	entry->bytes = size + copy_answer(entry, answer) + OVERHEAD;
 	if (old)
@@ -89,10 +92,9 @@ void dns_cache_put(struct dns_cache *cache, const struct name *name, const struc
 	cache->bytes += entry->bytes;
 }
 
-const struct answer *dns_cache_get(struct dns_cache *cache, const struct name *name,
-				   uint64_t now_ms)
+const struct answer *dns_cache_get(struct dns_cache *cache, const char *key, uint64_t now_ms)
 {
-	struct dns_cached *entry = dns_index_find(&cache->index, name->text);
+	struct dns_cached *entry = dns_index_find(&cache->index, key);
 
 	if (!entry)
 		return NULL;

@@ -15,10 +15,9 @@ struct dns_cache {
 void dns_cache_init(struct dns_cache *cache);
 void dns_cache_clear(struct dns_cache *cache);
 
-/* Copies the answer, in place of any other for that name. */
-void dns_cache_put(struct dns_cache *cache, const struct name *name, const struct answer *answer,
+/* Copies the answer, in place of any other with that key. */
+void dns_cache_put(struct dns_cache *cache, const char *key, const struct answer *answer,
 		   uint64_t expires_ms);
 
 /* Valid until the next call. NULL if there is none, or it has expired. */
-const struct answer *dns_cache_get(struct dns_cache *cache, const struct name *name,
-				   uint64_t now_ms);
+const struct answer *dns_cache_get(struct dns_cache *cache, const char *key, uint64_t now_ms);

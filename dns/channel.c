@@ -73,24 +73,26 @@ static bool dial(struct dns_channel *channel, int type)
 static bool send_datagram(struct dns_channel *channel)
 {
 	struct dns_request request = channel->request;
-	struct dns_message query;
+	auto_buffer struct buffer query = { 0 };
 
 	/* Some firewalls drop a query that has an OPT record. */
 	if (channel->datagrams_sent++ >= RESOLVER_EDNS_TRIES)
 		request.edns = false;
-	query = dns_request_write(&request);
+	dns_request_write(&request, &query);
 	/* A full queue is as a lost packet, which the next try makes up for. */
-	return send(channel->fd, query.bytes, query.size, 0) >= 0 || errno == EAGAIN ||
+	return send(channel->fd, buffer_view(&query).data, query.size, 0) >= 0 || errno == EAGAIN ||
 	       errno == ENOBUFS;
 }
 
 /* A new socket has room for a whole query. If it did not connect, this is what fails. */
 static bool send_on_stream(struct dns_channel *channel)
 {
-	struct dns_message query = dns_request_write(&channel->request);
+	auto_buffer struct buffer query = { 0 }, framed = { 0 };
 
-	query = dns_wire_framed(&query);
-	if (send(channel->fd, query.bytes, query.size, MSG_NOSIGNAL) != (ssize_t)query.size)
+	dns_request_write(&channel->request, &query);
+	dns_wire_add_framed(&framed, buffer_view(&query));
+	if (send(channel->fd, buffer_view(&framed).data, framed.size, MSG_NOSIGNAL) !=
+	    (ssize_t)framed.size)
 		return false;
 	channel->state = TCP;
 	watch(channel, EV_READ);
@@ -171,7 +173,7 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 }
 
 struct dns_channel *dns_channel_open(struct dns_transport *transport, const union ip_socket *server,
-				     const struct name *name, int family, dns_channel_fn *done,
+				     const struct name *name, uint16_t type, dns_channel_fn *done,
 				     void *context)
 {
 	struct dns_channel *channel = mem_alloc(sizeof(*channel));
@@ -179,7 +181,7 @@ struct dns_channel *dns_channel_open(struct dns_transport *transport, const unio
 	*channel = (struct dns_channel){
 		.transport = transport,
 		.server = *server,
-		.request = { .name = *name, .family = family, .edns = true },
+		.request = { .name = *name, .type = type, .edns = true },
 		.fd = -1,
 		.done = done,
 		.context = context,

@@ -20,7 +20,7 @@ typedef void dns_channel_fn(void *context, const struct dns_reply *reply);
 /* Sends the question. NULL if that fails at once. */
 must_check struct dns_channel *dns_channel_open(struct dns_transport *transport,
 						const union ip_socket *server,
-						const struct name *name, int family,
+						const struct name *name, uint16_t type,
 						dns_channel_fn *done, void *context);
 
 /* Sends it again; a late reply to an earlier copy still counts. False if the server has failed. */

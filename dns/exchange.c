@@ -22,7 +22,7 @@ struct attempt {
 struct dns_exchange {
 	struct dns_upstream *upstream;
 	struct name name;
-	int family;
+	uint16_t type;
 	struct event *timer;
 	dns_channel_fn *done;
 	void *context;
@@ -38,14 +38,14 @@ static void give_up_on(struct attempt *attempt)
 
 /*
  * Spares the next look-ups the wait for a silent server. Not for long, since the first server may
- * know names that the others do not; and not for AAAA, which some live servers drop.
+ * know names that the others do not; and only for A, since some live servers drop other types.
  */
 static void note_winner(const struct attempt *winner)
 {
 	struct dns_exchange *exchange = winner->exchange;
 	const struct attempt *first = &exchange->attempts[exchange->first];
 
-	if (exchange->family != AF_INET || winner == first || first->failed)
+	if (exchange->type != DNS_TYPE_A || winner == first || first->failed)
 		return;
 	exchange->upstream->preferred = (size_t)(winner - exchange->attempts);
 	exchange->upstream->preferred_until_ms = units_now_ms() + RESOLVER_PASS_OVER_MS;
@@ -74,7 +74,7 @@ static bool ask(struct attempt *attempt)
 	if (attempt->channel)
 		return dns_channel_repeat(attempt->channel);
 	attempt->channel = dns_channel_open(&exchange->upstream->transport, &attempt->server,
-					    &exchange->name, exchange->family, on_reply, attempt);
+					    &exchange->name, exchange->type, on_reply, attempt);
 	return attempt->channel != NULL;
 }
 
@@ -98,7 +98,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 }
 
 struct dns_exchange *dns_exchange_start(struct dns_upstream *upstream, const struct name *name,
-					int family, dns_channel_fn *done, void *context)
+					uint16_t type, dns_channel_fn *done, void *context)
 {
 	size_t count = upstream->server_count;
 	bool prefer = upstream->preferred < count && units_now_ms() < upstream->preferred_until_ms;
@@ -107,7 +107,7 @@ struct dns_exchange *dns_exchange_start(struct dns_upstream *upstream, const str
 
 	exchange->upstream = upstream;
 	exchange->name = *name;
-	exchange->family = family;
+	exchange->type = type;
 	exchange->done = done;
 	exchange->context = context;
 	exchange->first = exchange->turn = prefer ? upstream->preferred : 0;

@@ -20,7 +20,7 @@ struct dns_exchange;
  * exchange. While a server is silent the exchange goes on: the deadline is the caller's.
  */
 must_check struct dns_exchange *dns_exchange_start(struct dns_upstream *upstream,
-						   const struct name *name, int family,
+						   const struct name *name, uint16_t type,
 						   dns_channel_fn *done, void *context);
 
 /* At any time. Takes NULL. */

@@ -10,15 +10,16 @@
 #define DNS_CLIENT_PENDING_MAX 16
 #define DNS_CLIENT_IDLE_MS 10000
 #define DNS_ACCEPT_PAUSE_MS 100
+#define DNS_TTL_MAX_S 30 /* of the records that it gives */
 
 /* Stand-ins */
-#define STANDIN_TTL_S 30
 #define STANDIN_NAMES_MAX 65536
 #define STANDIN_TEXT_BYTES_MAX (4 << 20)
 
 /* One answer */
 #define RESOLVER_ADDRESSES_MAX 32
 #define RESOLVER_CNAMES_MAX 8
+#define RESOLVER_RECORD_BYTES_MAX 8192 /* of any other type */
 
 /* Upstream */
 #define RESOLVER_SERVERS_MAX 8

@@ -1,4 +1,4 @@
-/* A query from the sandbox, and our reply to it, on plain buffers. Nothing here allocates. */
+/* A query from the sandbox, and our reply to it, on plain buffers. */
 #pragma once
 
 #include "dns/wire.h"
@@ -7,6 +7,8 @@
 struct dns_echo {
 	uint16_t id, flags;
 	bool edns;
+	uint16_t edns_flags;
+	uint16_t size_max; /* of a reply that the client takes; at first, by UDP */
 	struct cursor question; /* as the client spelled it; empty if it could not be read */
 };
 
@@ -26,6 +28,6 @@ enum dns_query_verdict {
 
 must_check enum dns_query_verdict dns_query_read(struct cursor message, struct dns_query *query);
 
-/* `address` is the IPv4 address for the one answer record, or NULL. */
-struct dns_message dns_query_reply(const struct dns_echo *echo, unsigned int rcode,
-				   const struct ip *address);
+/* Records that do not all fit are left out, and the reply says that it is truncated. */
+void dns_query_reply(const struct dns_echo *echo, unsigned int rcode, struct dns_records records,
+		     struct buffer *out);

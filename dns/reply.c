@@ -32,24 +32,17 @@ struct parsed {
 	size_t count;
 };
 
-static uint16_t type_of(const struct dns_request *request)
-{
-	return request->family == AF_INET ? LDNS_RR_TYPE_A : LDNS_RR_TYPE_AAAA;
-}
-
-struct dns_message dns_request_write(const struct dns_request *request)
+void dns_request_write(const struct dns_request *request, struct buffer *out)
 {
 	struct dns_header header = { request->id, DNS_FLAG_RD, .questions = 1,
 				     .additionals = request->edns };
-	struct dns_message out = { 0 };
 
-	dns_wire_add_header(&out, &header);
-	dns_wire_add_name(&out, &request->name);
-	dns_wire_add_u16(&out, type_of(request));
-	dns_wire_add_u16(&out, LDNS_RR_CLASS_IN);
+	dns_wire_add_header(out, &header);
+	dns_wire_add_name(out, &request->name);
+	dns_wire_add_u16(out, request->type);
+	dns_wire_add_u16(out, LDNS_RR_CLASS_IN);
 	if (request->edns)
-		dns_wire_add_opt(&out, RESOLVER_UDP_SIZE, DNS_NOERROR);
-	return out;
+		dns_wire_add_opt(out, RESOLVER_UDP_SIZE, DNS_NOERROR, 0);
 }
 
 static void parsed_free(struct parsed *parsed)
@@ -84,6 +77,7 @@ static bool skip_name(const struct parsed *parsed, struct cursor *from)
 static bool read_record(struct parsed *parsed, struct cursor *from, struct record *record)
 {
 	struct dns_fields *fields = &record->fields;
+	struct cursor data;
 
 	if (!expand_name(parsed, from, &record->owner) || !dns_wire_read_fields(from, fields))
 		return false;
@@ -93,8 +87,9 @@ static bool read_record(struct parsed *parsed, struct cursor *from, struct recor
 	/* RFC 2181, 8 */
 	if (fields->ttl > INT32_MAX)
 		fields->ttl = 0;
+	data = fields->data;
 	return fields->type != LDNS_RR_TYPE_CNAME ||
-	       (expand_name(parsed, &fields->data, &record->target) && !fields->data.size);
+	       (expand_name(parsed, &data, &record->target) && !data.size);
 }
 
 static bool read_section(struct parsed *parsed, struct cursor *from, ldns_pkt_section section,
@@ -136,6 +131,15 @@ static const struct record *find(const struct parsed *parsed, const struct recor
 	return NULL;
 }
 
+/* The root is sound too, and has size 0. */
+static bool read_target(const ldns_rdf *name, struct name *target)
+{
+	struct cursor wire = cursor_of(ldns_rdf_data(name), ldns_rdf_size(name));
+	struct dns_labels labels;
+
+	return dns_wire_read_name(&wire, &labels, target) && (target->size || !labels.size);
+}
+
 /* The end of the chain; NULL if that is too long, as a loop is, or has a name that is not valid. */
 static const ldns_rdf *follow_cnames(const struct parsed *parsed, struct dns_reply *reply)
 {
@@ -143,14 +147,11 @@ static const ldns_rdf *follow_cnames(const struct parsed *parsed, struct dns_rep
 	const struct record *cname;
 
 	while ((cname = find(parsed, NULL, LDNS_SECTION_ANSWER, LDNS_RR_TYPE_CNAME, name))) {
-		struct cursor wire;
-		struct dns_labels labels;
 		struct name target;
 
 		name = cname->target;
-		wire = cursor_of(ldns_rdf_data(name), ldns_rdf_size(name));
-		if (reply->cname_count == RESOLVER_CNAMES_MAX ||
-		    !dns_wire_read_name(&wire, &labels, &target) || !target.size)
+		if (reply->cname_count == RESOLVER_CNAMES_MAX || !read_target(name, &target) ||
+		    !target.size)
 			return NULL;
 		reply->cnames[reply->cname_count++] = target;
 		reply->ttl = MIN(reply->ttl, cname->fields.ttl);
@@ -158,19 +159,68 @@ static const ldns_rdf *follow_cnames(const struct parsed *parsed, struct dns_rep
 	return name;
 }
 
-static bool take_addresses(const struct parsed *parsed, const struct dns_request *request,
-			   const ldns_rdf *owner, struct dns_reply *reply)
+static bool take_address(const struct record *record, struct dns_reply *reply)
 {
+	struct ip address = { record->fields.type == LDNS_RR_TYPE_A ? AF_INET : AF_INET6 };
+	struct cursor data = record->fields.data;
+
+	if (!cursor_copy(&data, address.bytes, ip_size(&address)) || data.size)
+		return false;
+	dns_addresses_add(reply->addresses, &reply->address_count, &address);
+	return true;
+}
+
+/* A target may be compressed, and would then point into the wrong message. */
+static bool copy_data(const struct parsed *parsed, const struct dns_layout *layout,
+		      struct cursor data, struct buffer *out)
+{
+	ldns_rdf *expanded = NULL;
+	struct cursor before;
+	struct name target;
+	bool sound;
+
+	if (!layout->has_target) {
+		buffer_add_cursor(out, data);
+		return true;
+	}
+	sound = cursor_take(&data, layout->before_target, &before) &&
+		expand_name(parsed, &data, &expanded) && !data.size &&
+		read_target(expanded, &target);
+	ldns_rdf_deep_free(expanded);
+	if (sound) {
+		buffer_add_cursor(out, before);
+		dns_wire_add_name(out, &target);
+	}
+	return sound;
+}
+
+static bool take_record(const struct parsed *parsed, const struct dns_layout *layout,
+			const struct record *record, struct dns_reply *reply)
+{
+	auto_buffer struct buffer data = { 0 }, wire = { 0 };
+
+	if (!copy_data(parsed, layout, record->fields.data, &data))
+		return false;
+	dns_records_add(&wire, layout->type, reply->ttl, buffer_view(&data));
+	if (wire.size > sizeof(reply->records) - reply->records_size)
+		return false;
+	memcpy(reply->records + reply->records_size, buffer_view(&wire).data, wire.size);
+	reply->records_size += (uint16_t)wire.size;
+	reply->record_count++;
+	return true;
+}
+
+static bool take_answers(const struct parsed *parsed, uint16_t type, const ldns_rdf *owner,
+			 struct dns_reply *reply)
+{
+	const struct dns_layout *layout = dns_records_layout(type);
 	const struct record *record = NULL;
 
-	while ((record = find(parsed, record, LDNS_SECTION_ANSWER, type_of(request), owner))) {
-		struct ip address = { .family = (uint8_t)request->family };
-		struct cursor data = record->fields.data;
-
-		if (!cursor_copy(&data, address.bytes, ip_size(&address)) || data.size)
-			return false;
-		dns_addresses_add(reply->addresses, &reply->address_count, &address);
+	while ((record = find(parsed, record, LDNS_SECTION_ANSWER, type, owner))) {
 		reply->ttl = MIN(reply->ttl, record->fields.ttl);
+		if (!(layout ? take_record(parsed, layout, record, reply)
+			     : take_address(record, reply)))
+			return false;
 	}
 	return true;
 }
@@ -210,10 +260,11 @@ static bool interpret(const struct parsed *parsed, const struct dns_request *req
 	uint32_t ttl = 0;
 
 	*reply = (struct dns_reply){ .rcode = parsed->rcode, .ttl = UINT32_MAX };
-	end = follow_cnames(parsed, reply);
-	if (!end || (reply->rcode == DNS_NOERROR && !take_addresses(parsed, request, end, reply)))
+	end = request->type == LDNS_RR_TYPE_CNAME ? parsed->question : follow_cnames(parsed, reply);
+	if (!end ||
+	    (reply->rcode == DNS_NOERROR && !take_answers(parsed, request->type, end, reply)))
 		return false;
-	if (reply->address_count)
+	if (reply->address_count || reply->record_count)
 		return true;
 	if (!negative_ttl(parsed, end, &ttl)) {
 		reply->unfinished = reply->rcode == DNS_NOERROR && reply->cname_count;
@@ -237,7 +288,7 @@ static bool read_question(struct parsed *parsed, struct cursor *from,
 
 	return parsed->header.questions == 1 && dns_wire_read_name(from, &labels, &name) &&
 	       name_equal(&name, &request->name) && cursor_u16(from, &type) &&
-	       type == type_of(request) && cursor_u16(from, &class) && class == LDNS_RR_CLASS_IN &&
+	       type == request->type && cursor_u16(from, &class) && class == LDNS_RR_CLASS_IN &&
 	       expand_name(parsed, &start, &parsed->question);
 }
 

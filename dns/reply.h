@@ -6,7 +6,7 @@
 /* All that goes upstream. */
 struct dns_request {
 	struct name name;
-	int family; /* AF_INET asks for A, and AF_INET6 for AAAA */
+	uint16_t type; /* A, AAAA, or one with a layout */
 	uint16_t id;
 	bool edns;
 };
@@ -18,6 +18,8 @@ struct dns_reply {
 	size_t address_count, cname_count;
 	struct ip addresses[RESOLVER_ADDRESSES_MAX];
 	struct name cnames[RESOLVER_CNAMES_MAX];
+	uint16_t record_count, records_size;
+	uint8_t records[RESOLVER_RECORD_BYTES_MAX]; /* as in struct dns_records */
 };
 
 enum dns_reply_verdict {
@@ -28,7 +30,7 @@ enum dns_reply_verdict {
 	DNS_REPLY_FAILED, /* an error, a referral, a broken message or a bad chain of CNAMEs */
 };
 
-struct dns_message dns_request_write(const struct dns_request *request);
+void dns_request_write(const struct dns_request *request, struct buffer *out);
 
 must_check enum dns_reply_verdict
 dns_reply_read(struct cursor message, const struct dns_request *request, struct dns_reply *reply);

@@ -1,9 +1,11 @@
 /*
- * Look-ups of one name wait on one job, which runs one search. A job lasts until its search ends,
- * even if nobody waits any more, so cancelling look-ups cannot get more queries past the limit.
+ * Look-ups of one name and type wait on one job, which runs one search. A job lasts until its
+ * search ends, even if nobody waits any more, so cancelling look-ups cannot get more queries past
+ * the limit.
  */
 #include "dns/resolver.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -13,8 +15,15 @@
 #include "dns/hosts.h"
 #include "dns/search.h"
 
+/* Of a job, and of its answer in the cache. */
+struct key {
+	char text[NAME_SIZE_MAX + sizeof("/65535")];
+};
+
 struct job {
 	struct resolver *resolver;
+	struct key key;
+	uint16_t type;
 	struct name name;
 	unsigned int generation;
 	struct dns_search *search;
@@ -39,13 +48,23 @@ struct resolver {
 	void *context;
 };
 
+static struct key key_of(const struct name *name, uint16_t type)
+{
+	struct key key;
+
+	memcpy(key.text, name->text, sizeof(name->text));
+	if (type != DNS_ADDRESSES)
+		snprintf(key.text + name->size, sizeof(key.text) - name->size, "/%u", type);
+	return key;
+}
+
 struct resolver *resolver_new(struct event_base *base, resolver_announce_fn *announce,
 			      void *context)
 {
 	struct resolver *resolver = mem_alloc(sizeof(*resolver));
 
 	resolver->upstream.transport.base = base;
-	resolver->jobs = DNS_INDEX_OF(struct job, name.text);
+	resolver->jobs = DNS_INDEX_OF(struct job, key.text);
 	resolver->announce = announce;
 	resolver->context = context;
 	dns_cache_init(&resolver->cache);
@@ -101,18 +120,21 @@ void resolver_set_hosts(struct resolver *resolver, struct cursor hosts_file)
 	forget_answers(resolver);
 }
 
-const struct answer *resolver_known(struct resolver *resolver, const struct name *name)
+const struct answer *resolver_known(struct resolver *resolver, const struct name *name,
+				    uint16_t type)
 {
-	const struct answer *answer = dns_hosts_find(&resolver->hosts, name);
+	const struct answer *answer =
+		type == DNS_ADDRESSES ? dns_hosts_find(&resolver->hosts, name) : NULL;
 
-	return answer ? answer : dns_cache_get(&resolver->cache, name, units_now_ms());
+	return answer ? answer
+		      : dns_cache_get(&resolver->cache, key_of(name, type).text, units_now_ms());
 }
 
 static bool on_announce(void *context, const struct name *sent)
 {
 	struct job *job = context;
 
-	return job->resolver->announce(job->resolver->context, sent, &job->name);
+	return job->resolver->announce(job->resolver->context, sent, &job->name, job->type);
 }
 
 /* The job leaves the index first, so a callback that looks the name up again starts a new one. */
@@ -124,7 +146,8 @@ static void on_done(void *context, const struct answer *answer, uint32_t ttl)
 	dns_index_remove(&resolver->jobs, job);
 	resolver->job_count--;
 	if (ttl && job->generation == resolver->generation)
-		dns_cache_put(&resolver->cache, &job->name, answer, units_now_ms() + ttl * 1000ULL);
+		dns_cache_put(&resolver->cache, job->key.text, answer,
+			      units_now_ms() + ttl * 1000ULL);
 	while (!TAILQ_EMPTY(&job->lookups)) {
 		struct lookup lookup = *TAILQ_FIRST(&job->lookups);
 
@@ -134,32 +157,34 @@ static void on_done(void *context, const struct answer *answer, uint32_t ttl)
 	job_free(job);
 }
 
-static struct job *job_start(struct resolver *resolver, const struct name *name)
+static struct job *job_start(struct resolver *resolver, const struct name *name, uint16_t type)
 {
 	struct job *job = mem_alloc(sizeof(*job));
 	struct dns_search_events events = { on_announce, on_done, job };
 
 	job->resolver = resolver;
+	job->key = key_of(name, type);
 	job->name = *name;
+	job->type = type;
 	job->generation = resolver->generation;
 	TAILQ_INIT(&job->lookups);
-	job->search = dns_search_start(&resolver->upstream, name, &events);
+	job->search = dns_search_start(&resolver->upstream, name, type, &events);
 	dns_index_add(&resolver->jobs, job);
 	resolver->job_count++;
 	return job;
 }
 
-struct lookup *resolver_lookup(struct resolver *resolver, const struct name *name,
+struct lookup *resolver_lookup(struct resolver *resolver, const struct name *name, uint16_t type,
 			       resolver_answer_fn *done, void *context)
 {
-	struct job *job = dns_index_find(&resolver->jobs, name->text);
+	struct job *job = dns_index_find(&resolver->jobs, key_of(name, type).text);
 	struct lookup *lookup;
 
 	if (resolver->lookup_count == RESOLVER_LOOKUPS_MAX ||
 	    (!job && resolver->job_count == RESOLVER_NAMES_MAX))
 		return NULL;
 	lookup = mem_alloc(sizeof(*lookup));
-	lookup->job = job ? job : job_start(resolver, name);
+	lookup->job = job ? job : job_start(resolver, name, type);
 	lookup->done = done;
 	lookup->context = context;
 	TAILQ_INSERT_TAIL(&lookup->job->lookups, lookup, link);

@@ -1,14 +1,21 @@
 /*
- * The upstream resolver: a non-blocking stub that asks for A and AAAA together, with a cache. It
- * judges nothing, opens no file and writes no log. Its sockets are those of the calling process's
- * network namespace, and it holds none while it is idle.
+ * The upstream resolver: a non-blocking stub that asks for a name's addresses (A and AAAA
+ * together), or for its records of one other type, with a cache. It judges nothing, opens no file
+ * and writes no log. Its sockets are those of the calling process's network namespace, and it holds
+ * none while it is idle.
  */
 #pragma once
 
 #include <event2/event.h>
 
 #include "dns/limits.h"
+#include "dns/records.h"
 #include "policy/name.h"
+
+#define DNS_TYPE_A 1
+#define DNS_TYPE_AAAA 28
+/* In place of a type with a layout (records.h): both of those. */
+#define DNS_ADDRESSES 0
 
 enum dns_rcode {
 	DNS_NOERROR = 0,
@@ -28,6 +35,7 @@ struct answer {
 	size_t address_count;
 	const char *const *cnames; /* in the order followed */
 	size_t cname_count;
+	struct dns_records records; /* in place of addresses */
 };
 
 struct resolver;
@@ -38,7 +46,8 @@ struct lookup;
  * that has to be asked for in turn. If it returns false nothing is sent, and the answer is
  * SERVFAIL.
  */
-typedef bool resolver_announce_fn(void *context, const struct name *sent, const struct name *asked);
+typedef bool resolver_announce_fn(void *context, const struct name *sent, const struct name *asked,
+				  uint16_t type);
 typedef void resolver_answer_fn(void *context, const struct answer *answer);
 
 struct resolver *resolver_new(struct event_base *base, resolver_announce_fn *announce,
@@ -62,14 +71,15 @@ void resolver_set_servers(struct resolver *resolver, const union ip_socket *serv
 void resolver_set_hosts(struct resolver *resolver, struct cursor hosts_file);
 
 /* The answer from the hosts file or the cache, or NULL. */
-const struct answer *resolver_known(struct resolver *resolver, const struct name *name);
+const struct answer *resolver_known(struct resolver *resolver, const struct name *name,
+				    uint16_t type);
 
 /*
- * Asks upstream. Look-ups of one name share their queries. `done` is called once, always from the
- * event loop, after which the look-up is gone. NULL means that too many are in flight.
+ * Asks upstream. Look-ups of one name and type share their queries. `done` is called once, always
+ * from the event loop, after which the look-up is gone. NULL means that too many are in flight.
  */
 must_check struct lookup *resolver_lookup(struct resolver *resolver, const struct name *name,
-					  resolver_answer_fn *done, void *context);
+					  uint16_t type, resolver_answer_fn *done, void *context);
 /*
  * May be called from any callback, but for the look-up's own. The queries go on, and their answer
  * is cached.

@@ -1,6 +1,7 @@
 /*
- * A search has a track for each family. A track asks for one name at a time, and moves on to a
- * CNAME's target when a reply stops short of it. Until it settles, its rcode is SERVFAIL.
+ * A search for addresses has a track for A and one for AAAA. Any other has only the first, for its
+ * type. A track asks for one name at a time, and moves on to a CNAME's target when a reply stops
+ * short of it. Until it settles, its rcode is SERVFAIL.
  *
  * The search ends when both have settled or its timer runs out. The timer starts at the deadline,
  * and is brought forward once one track has a result that can stand alone.
@@ -17,13 +18,15 @@
 
 struct track {
 	struct dns_search *search;
-	int family;
+	uint16_t type; /* 0 for a track that is not used, and counts as settled */
 	struct dns_exchange *exchange; /* NULL once it has settled */
 	enum dns_rcode rcode;
 	uint32_t ttl;
 	struct strings cnames;
 	size_t address_count;
 	struct ip addresses[RESOLVER_ADDRESSES_MAX];
+	uint16_t record_count;
+	struct buffer records;
 };
 
 struct dns_search {
@@ -62,7 +65,8 @@ static enum dns_rcode joint_rcode(const struct dns_search *search)
 static uint32_t joint_ttl(const struct dns_search *search, const struct answer *answer)
 {
 	const struct track *tracks[] = { &search->v4, &search->v6 };
-	uint32_t ttl = answer->address_count ? RESOLVER_TTL_MAX_S : RESOLVER_NEGATIVE_TTL_MAX_S;
+	uint32_t ttl = answer->address_count || answer->records.count ? RESOLVER_TTL_MAX_S
+								      : RESOLVER_NEGATIVE_TTL_MAX_S;
 
 	if (answer->rcode == DNS_SERVFAIL)
 		return 0;
@@ -98,8 +102,11 @@ static void finish(struct dns_search *search)
 	struct answer answer = { .rcode = joint_rcode(search) };
 	uint32_t ttl;
 
-	if (answer.rcode == DNS_NOERROR)
+	if (answer.rcode == DNS_NOERROR) {
 		answer.address_count = all->address_count + search->v6.address_count;
+		answer.records =
+			(struct dns_records){ buffer_view(&all->records), all->record_count };
+	}
 	ttl = joint_ttl(search, &answer);
 	join_tracks(all, &search->v6);
 	answer.address_count = MIN(answer.address_count, all->address_count);
@@ -140,7 +147,7 @@ static void ask(struct track *track, const struct name *name)
 	}
 	if (!search->forbidden)
 		track->exchange =
-			dns_exchange_start(search->upstream, name, track->family, on_reply, track);
+			dns_exchange_start(search->upstream, name, track->type, on_reply, track);
 }
 
 static void absorb(struct track *track, const struct dns_reply *reply)
@@ -158,6 +165,8 @@ static void absorb(struct track *track, const struct dns_reply *reply)
 	track->rcode = reply->rcode;
 	track->address_count = reply->address_count;
 	memcpy(track->addresses, reply->addresses, sizeof(track->addresses));
+	track->record_count = reply->record_count;
+	buffer_add(&track->records, reply->records, reply->records_size);
 }
 
 static void on_reply(void *context, const struct dns_reply *reply)
@@ -183,21 +192,26 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 	search->deadline_ms = units_now_ms() + RESOLVER_DEADLINE_MS;
 	dns_timer_set(search->timer, RESOLVER_DEADLINE_MS);
 	ask(&search->v4, &search->name);
-	ask(&search->v6, &search->name);
+	if (search->v6.type)
+		ask(&search->v6, &search->name);
 	review(search);
 }
 
 struct dns_search *dns_search_start(struct dns_upstream *upstream, const struct name *name,
-				    const struct dns_search_events *events)
+				    uint16_t type, const struct dns_search_events *events)
 {
 	struct dns_search *search = mem_alloc(sizeof(*search));
 
 	search->upstream = upstream;
 	search->events = *events;
 	search->name = *name;
-	search->v4 = (struct track){ search, AF_INET, .rcode = DNS_SERVFAIL, .ttl = UINT32_MAX };
-	search->v6 = search->v4;
-	search->v6.family = AF_INET6;
+	search->v4 = (struct track){ search, type, .rcode = DNS_SERVFAIL, .ttl = UINT32_MAX };
+	search->v6 = (struct track){ search, .rcode = DNS_NOERROR, .ttl = UINT32_MAX };
+	if (type == DNS_ADDRESSES) {
+		search->v6 = search->v4;
+		search->v4.type = DNS_TYPE_A;
+		search->v6.type = DNS_TYPE_AAAA;
+	}
 	search->timer = mem_check(evtimer_new(upstream->transport.base, on_timer, search));
 	dns_timer_fire(search->timer);
 	return search;
@@ -207,6 +221,7 @@ static void track_free(struct track *track)
 {
 	dns_exchange_free(track->exchange);
 	strings_free(&track->cnames);
+	buffer_free(&track->records);
 }
 
 void dns_search_free(struct dns_search *search)

@@ -1,4 +1,4 @@
-/* The search for one name's addresses: A and AAAA side by side, through CNAMEs, to a deadline. */
+/* The search for one name's addresses or other records, through CNAMEs, to a deadline. */
 #pragma once
 
 #include "dns/exchange.h"
@@ -16,7 +16,7 @@ struct dns_search;
 
 /* The events come from the event loop, never from inside this call. */
 must_check struct dns_search *dns_search_start(struct dns_upstream *upstream,
-					       const struct name *name,
+					       const struct name *name, uint16_t type,
 					       const struct dns_search_events *events);
 
 void dns_search_free(struct dns_search *search);

@@ -13,11 +13,14 @@ struct pending {
 	uint8_t bytes[]; /* those of echo.question, and then of question.raw */
 };
 
-static void send_back(const struct dns_origin *origin, const struct dns_echo *echo,
-		      unsigned int rcode, const struct ip *address)
+static void send_back(const struct dns_origin *origin, struct dns_echo echo, unsigned int rcode,
+		      struct dns_records records)
 {
-	struct dns_message reply = dns_query_reply(echo, rcode, address);
+	auto_buffer struct buffer reply = { 0 };
 
+	if (origin->client)
+		echo.size_max = UINT16_MAX;
+	dns_query_reply(&echo, rcode, records, &reply);
 	if (origin->client)
 		dns_tcp_reply(origin->client, &reply);
 	else
@@ -55,17 +58,17 @@ void dns_server_handle(struct dns_server *server, const struct dns_origin *origi
 	}
 	events->malformed(events->context, &origin->server, origin->client != NULL);
 	if (verdict == DNS_QUERY_REJECT)
-		send_back(origin, &query.echo, query.rcode, NULL);
+		send_back(origin, query.echo, query.rcode, (struct dns_records){ 0 });
 	else if (origin->client)
 		dns_tcp_reply(origin->client, NULL);
 }
 
-void dns_server_reply(struct dns_question *question, enum dns_rcode rcode, const struct ip *address)
+void dns_server_reply(struct dns_question *question, enum dns_rcode rcode,
+		      struct dns_records records)
 {
 	struct pending *pending = (struct pending *)question;
-	bool answers = rcode == DNS_NOERROR && question->type == DNS_TYPE_A;
 
-	send_back(&pending->origin, &pending->echo, rcode, answers ? address : NULL);
+	send_back(&pending->origin, pending->echo, rcode, records);
 	free(pending);
 }
 

@@ -6,8 +6,6 @@
 
 #include "dns/resolver.h"
 
-#define DNS_TYPE_A 1
-
 /* Valid until it is replied to. */
 struct dns_question {
 	struct name name; /* of size 0 if what was asked is not a valid name */
@@ -49,9 +47,9 @@ void dns_server_drain(struct dns_server *server);
 /* Every question must have had its reply. Takes NULL. Not from a callback. */
 void dns_server_free(struct dns_server *server);
 
-/* `address` is the IPv4 stand-in that answers an A question, or NULL. Frees the question. */
+/* Frees the question. */
 void dns_server_reply(struct dns_question *question, enum dns_rcode rcode,
-		      const struct ip *address);
+		      struct dns_records records);
 
 struct dns_type_text {
 	char text[16];

@@ -39,10 +39,10 @@ void dns_server_handle(struct dns_server *server, const struct dns_origin *origi
 		       struct cursor message);
 
 bool dns_udp_serve(struct dns_socket *socket);
-void dns_udp_reply(const struct dns_origin *origin, const struct dns_message *reply);
+void dns_udp_reply(const struct dns_origin *origin, const struct buffer *reply);
 
 bool dns_tcp_accept(struct dns_socket *listener);
 /* `reply` is NULL for a message that gets none. */
-void dns_tcp_reply(struct dns_client *client, const struct dns_message *reply);
+void dns_tcp_reply(struct dns_client *client, const struct buffer *reply);
 void dns_tcp_drain(struct dns_server *server);
 void dns_tcp_close_all(struct dns_server *server);

@@ -98,13 +98,11 @@ static void flush(struct dns_client *client)
 		stop_writing(client);
 }
 
-void dns_tcp_reply(struct dns_client *client, const struct dns_message *reply)
+void dns_tcp_reply(struct dns_client *client, const struct buffer *reply)
 {
 	client->pending--;
 	if (reply && !client->deaf) {
-		struct dns_message framed = dns_wire_framed(reply);
-
-		buffer_add_cursor(&client->output, dns_wire_view(&framed));
+		dns_wire_add_framed(&client->output, buffer_view(reply));
 		flush(client);
 	}
 	update(client);

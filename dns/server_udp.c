@@ -85,9 +85,9 @@ static void set_source(struct msghdr *header, const struct ip *source)
 	}
 }
 
-void dns_udp_reply(const struct dns_origin *origin, const struct dns_message *reply)
+void dns_udp_reply(const struct dns_origin *origin, const struct buffer *reply)
 {
-	struct iovec vector = { (void *)reply->bytes, reply->size };
+	struct iovec vector = { (void *)buffer_view(reply).data, reply->size };
 	struct control control = { 0 };
 	struct msghdr header = {
 		.msg_name = (void *)&origin->peer,

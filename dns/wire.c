@@ -81,30 +81,21 @@ bool dns_wire_read_name(struct cursor *from, struct dns_labels *labels, struct n
 	return true;
 }
 
-void dns_wire_add(struct dns_message *out, struct cursor bytes)
-{
-	if (bytes.size > sizeof(out->bytes) - out->size)
-		abort();
-	if (bytes.size)
-		memcpy(out->bytes + out->size, bytes.data, bytes.size);
-	out->size += bytes.size;
-}
-
-static void add_u8(struct dns_message *out, size_t value)
+static void add_u8(struct buffer *out, size_t value)
 {
 	uint8_t byte = (uint8_t)value;
 
-	dns_wire_add(out, cursor_of(&byte, 1));
+	buffer_add_cursor(out, cursor_of(&byte, 1));
 }
 
-void dns_wire_add_u16(struct dns_message *out, unsigned int value)
+void dns_wire_add_u16(struct buffer *out, unsigned int value)
 {
 	uint16_t wire = htons((uint16_t)value);
 
-	dns_wire_add(out, cursor_of(&wire, sizeof(wire)));
+	buffer_add_cursor(out, cursor_of(&wire, sizeof(wire)));
 }
 
-void dns_wire_add_header(struct dns_message *out, const struct dns_header *header)
+void dns_wire_add_header(struct buffer *out, const struct dns_header *header)
 {
 	dns_wire_add_u16(out, header->id);
 	dns_wire_add_u16(out, header->flags);
@@ -114,41 +105,39 @@ void dns_wire_add_header(struct dns_message *out, const struct dns_header *heade
 	dns_wire_add_u16(out, header->additionals);
 }
 
-void dns_wire_add_name(struct dns_message *out, const struct name *name)
+void dns_wire_add_name(struct buffer *out, const struct name *name)
 {
 	struct cursor rest = cursor_of(name->text, name->size), label;
 
 	while (cursor_split(&rest, '.', &label)) {
 		add_u8(out, label.size);
-		dns_wire_add(out, label);
+		buffer_add_cursor(out, label);
 	}
 	add_u8(out, 0);
 }
 
-void dns_wire_add_fields(struct dns_message *out, const struct dns_fields *fields)
+void dns_wire_add_fields(struct buffer *out, const struct dns_fields *fields)
 {
 	dns_wire_add_u16(out, fields->type);
 	dns_wire_add_u16(out, fields->class);
 	dns_wire_add_u16(out, fields->ttl >> 16);
 	dns_wire_add_u16(out, fields->ttl);
 	dns_wire_add_u16(out, (unsigned int)fields->data.size);
-	dns_wire_add(out, fields->data);
+	buffer_add_cursor(out, fields->data);
 }
 
 /* RFC 6891, 6.1.2 and 6.1.3 */
-void dns_wire_add_opt(struct dns_message *out, uint16_t udp_size, unsigned int rcode)
+void dns_wire_add_opt(struct buffer *out, uint16_t udp_size, unsigned int rcode, uint16_t flags)
 {
-	struct dns_fields opt = { LDNS_RR_TYPE_OPT, .class = udp_size, .ttl = rcode >> 4 << 24 };
+	struct dns_fields opt = { LDNS_RR_TYPE_OPT, .class = udp_size,
+				  .ttl = rcode >> 4 << 24 | flags };
 
 	add_u8(out, 0);
 	dns_wire_add_fields(out, &opt);
 }
 
-struct dns_message dns_wire_framed(const struct dns_message *message)
+void dns_wire_add_framed(struct buffer *out, struct cursor message)
 {
-	struct dns_message framed = { 0 };
-
-	dns_wire_add_u16(&framed, (unsigned int)message->size);
-	dns_wire_add(&framed, dns_wire_view(message));
-	return framed;
+	dns_wire_add_u16(out, (unsigned int)message.size);
+	buffer_add_cursor(out, message);
 }

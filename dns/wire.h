@@ -4,6 +4,7 @@
 #include "dns/resolver.h"
 
 #define DNS_HEADER_SIZE 12
+#define DNS_PLAIN_UDP_SIZE 512 /* RFC 1035, 2.3.4 */
 #define DNS_LABEL_SIZE_MAX 63
 #define DNS_WIRE_NAME_SIZE_MAX 255
 #define DNS_LENGTH_SIZE 2 /* before each message on TCP (RFC 1035, 4.2.2) */
@@ -15,6 +16,8 @@
 #define DNS_FLAG_RA 0x0080
 #define DNS_FLAG_CD 0x0010
 #define DNS_FLAG_RCODE 0x000f
+#define DNS_OPT_DO 0x8000 /* RFC 3225, 3 */
+#define DNS_OPT_SIZE 11
 
 /* RFC 6891, 9: the one rcode in use here that needs the OPT record's upper bits. */
 #define DNS_BADVERS 16
@@ -37,12 +40,6 @@ struct dns_fields {
 	struct cursor data;
 };
 
-/* One that we write. It has one question and at most two small records, so it always fits. */
-struct dns_message {
-	size_t size;
-	uint8_t bytes[512];
-};
-
 must_check bool dns_wire_read_header(struct cursor *from, struct dns_header *header);
 must_check bool dns_wire_read_fields(struct cursor *from, struct dns_fields *fields);
 
@@ -50,18 +47,12 @@ must_check bool dns_wire_read_fields(struct cursor *from, struct dns_fields *fie
 must_check bool dns_wire_read_name(struct cursor *from, struct dns_labels *labels,
 				   struct name *name);
 
-void dns_wire_add(struct dns_message *out, struct cursor bytes);
-void dns_wire_add_u16(struct dns_message *out, unsigned int value);
-void dns_wire_add_header(struct dns_message *out, const struct dns_header *header);
-void dns_wire_add_name(struct dns_message *out, const struct name *name);
-void dns_wire_add_fields(struct dns_message *out, const struct dns_fields *fields);
-/* An OPT record of version 0, with the upper bits of `rcode`. */
-void dns_wire_add_opt(struct dns_message *out, uint16_t udp_size, unsigned int rcode);
+void dns_wire_add_u16(struct buffer *out, unsigned int value);
+void dns_wire_add_header(struct buffer *out, const struct dns_header *header);
+void dns_wire_add_name(struct buffer *out, const struct name *name);
+void dns_wire_add_fields(struct buffer *out, const struct dns_fields *fields);
+/* An OPT record of version 0, with the upper bits of `rcode`. `flags` is 0 or DNS_OPT_DO. */
+void dns_wire_add_opt(struct buffer *out, uint16_t udp_size, unsigned int rcode, uint16_t flags);
 
-/* The message with its length before it, for TCP. */
-struct dns_message dns_wire_framed(const struct dns_message *message);
-
-static inline struct cursor dns_wire_view(const struct dns_message *message)
-{
-	return cursor_of(message->bytes, message->size);
-}
+/* A message with its length before it, for TCP. */
+void dns_wire_add_framed(struct buffer *out, struct cursor message);

@@ -159,11 +159,12 @@ static void call_proxy(struct chain *chain)
 	const struct destination *at = &chain->proxy->chain->proxy;
 	const struct answer literal = { DNS_NOERROR, &at->address, !at->name.size };
 	const struct answer *known =
-		at->name.size ? resolver_known(chain->proxy->resolver, &at->name) : &literal;
+		at->name.size ? resolver_known(chain->proxy->resolver, &at->name, DNS_ADDRESSES)
+			      : &literal;
 
 	if (!known)
-		chain->lookup =
-			resolver_lookup(chain->proxy->resolver, &at->name, on_answer, chain);
+		chain->lookup = resolver_lookup(chain->proxy->resolver, &at->name, DNS_ADDRESSES,
+						on_answer, chain);
 	if (!chain->lookup)
 		on_answer(chain, known ? known : &literal);
 }

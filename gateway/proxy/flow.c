@@ -223,7 +223,8 @@ static void resolve(struct flow *flow, const struct verdict *verdict)
 		return;
 	}
 	flow->state = FLOW_RESOLVING;
-	flow->lookup = resolver_lookup(proxy->resolver, &flow->to->name, on_answer, flow);
+	flow->lookup =
+		resolver_lookup(proxy->resolver, &flow->to->name, DNS_ADDRESSES, on_answer, flow);
 	if (!flow->lookup)
 		deny(flow, denial_at_limit("lookups"), &names_no_answer);
 }

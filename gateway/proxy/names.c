@@ -22,9 +22,10 @@ struct denial names_admit(struct proxy *proxy, const struct name *name, struct i
 const struct answer *names_known(struct proxy *proxy, const struct name *name,
 				 const struct verdict *verdict, bool *unvetted)
 {
-	const struct answer *answer = strcmp(name->text, NAME_OF_HOST) == 0
-					      ? &the_host
-					      : resolver_known(proxy->resolver, name);
+	const struct answer *answer =
+		strcmp(name->text, NAME_OF_HOST) == 0
+			? &the_host
+			: resolver_known(proxy->resolver, name, DNS_ADDRESSES);
 
 	*unvetted = !answer && proxy->chain && proxy->chain->resolves && !verdict->private_allowed;
 	if (*unvetted)

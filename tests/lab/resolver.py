@@ -17,6 +17,7 @@ from . import net, record
 @dataclasses.dataclass
 class Entry:
     addresses: list = ()
+    records: dict = None     # of other types, such as {"SRV": ["0 0 80 ok.test."]}
     ttl: int = 60
     cname: str = None
     chase: bool = True       # False: answer with the CNAME alone
@@ -67,7 +68,7 @@ def fill(reply, name, kind):
     if not entry:
         reply.set_rcode(dns.rcode.NXDOMAIN)
         return
-    values = ['"lab"'] if kind == "TXT" else of_type(entry.addresses, kind)
+    values = (entry.records or {"TXT": ['"lab"']}).get(kind) or of_type(entry.addresses, kind)
     if entry.rotate and values:
         values = [values[(entry.asked[kind] - 1) % len(values)]]
     add(reply, name, entry.ttl, kind, values)

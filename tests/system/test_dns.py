@@ -61,15 +61,6 @@ def test_the_records_of_an_allowed_name(outgate):
     assert record["standin"] == standin and set(record["addresses"]) == {net.OK4, net.OK6}
 
 
-def test_other_types_of_an_allowed_name_are_empty(lab, outgate):
-    box = outgate.sandbox("--allow", "ok.test")
-    for kind in ("AAAA", "HTTPS", "TXT", "MX"):
-        reply = box.lookup("ok.test", kind)
-        assert (reply.rcode(), reply.answer) == (NOERROR, [])
-    assert len(box.finish().find("dns", verdict="allow")) == 4
-    assert {event["type"] for event in lab.seen("dns")} <= {"A", "AAAA"}
-
-
 def test_a_standin_belongs_to_one_name_for_good(lab, outgate):
     lab.dns("a.ok.test", net.OK4, ttl=0)
     box = outgate.sandbox("--allow", "*.ok.test")

@@ -4,10 +4,10 @@
 #include "tests/unit/dns_support.h"
 
 #define ID 0x1234
-#define assert_bytes(message, literal)                                         \
-	do {                                                                   \
-		assert_int_equal((message).size, sizeof(literal) - 1);         \
-		assert_memory_equal((message).bytes, literal, (message).size); \
+#define assert_bytes(message, literal)                                        \
+	do {                                                                  \
+		assert_int_equal((message).size, sizeof(literal) - 1);        \
+		assert_memory_equal((message).data, literal, (message).size); \
 	} while (0)
 
 static struct buffer message;
@@ -25,16 +25,30 @@ static void assert_rejected(unsigned int rcode)
 	assert_int_equal(query.rcode, rcode);
 }
 
-static struct dns_request request_for(int family)
+static struct dns_request request_for(uint16_t type)
 {
-	return (struct dns_request){ name_of("ok.test"), family, ID, .edns = true };
+	return (struct dns_request){ name_of("ok.test"), type, ID, .edns = true };
 }
 
 static enum dns_reply_verdict read_reply(void)
 {
-	struct dns_request request = request_for(AF_INET);
+	struct dns_request request = request_for(A);
 
 	return dns_reply_read(buffer_view(&message), &request, &reply);
+}
+
+/* Our reply to the last query, valid until the next call. */
+static struct cursor reply_with(unsigned int rcode, bool standin)
+{
+	static struct buffer out;
+	auto_buffer struct buffer wire = { 0 };
+
+	buffer_free(&out);
+	if (standin)
+		dns_records_add(&wire, A, 3600, cursor_of("\xc6\x13\0\1", 4));
+	dns_query_reply(&query.echo, rcode, (struct dns_records){ buffer_view(&wire), standin },
+			&out);
+	return buffer_view(&out);
 }
 
 static void begin_reply(unsigned int flags)
@@ -44,32 +58,31 @@ static void begin_reply(unsigned int flags)
 
 TEST(a_reply_echoes_the_spelling_and_has_a_short_ttl)
 {
-	struct ip standin = ip_of("198.19.0.1");
-	struct dns_message out;
+	struct cursor out;
 
 	put_question(&message, ID, QUERY, "Ok.TEST", A);
 	assert_int_equal(read_query(), DNS_QUERY_GOOD);
 	assert_string_equal(query.name.text, "ok.test");
-	out = dns_query_reply(&query.echo, DNS_NOERROR, &standin);
+	out = reply_with(DNS_NOERROR, true);
 	assert_bytes(out, "\x12\x34\x81\x80\0\1\0\1\0\0\0\0\2Ok\4TEST\0\0\1\0\1"
 			  "\xc0\x0c\0\1\0\1\0\0\0\x1e\0\4\xc6\x13\0\1");
 }
 
 TEST(edns_is_answered_in_kind_and_without_its_options)
 {
-	struct dns_message out;
+	struct cursor out;
 
 	put_question(&message, ID, QUERY, "a", TXT);
 	put_record(&message, ADDITIONAL, "", OPT, 0, cursor_of("\0\x0a\0\2hi", 6));
 	assert_int_equal(read_query(), DNS_QUERY_GOOD);
-	out = dns_query_reply(&query.echo, DNS_NXDOMAIN, NULL);
+	out = reply_with(DNS_NXDOMAIN, false);
 	assert_bytes(out, "\x12\x34\x81\x83\0\1\0\0\0\0\0\1\1a\0\0\x10\0\1"
 			  "\0\0\x29\x04\xd0\0\0\0\0\0\0");
 
 	put_question(&message, ID, QUERY, "a", TXT);
 	put_opt(&message, 1 << 16);
 	assert_rejected(DNS_BADVERS);
-	out = dns_query_reply(&query.echo, query.rcode, NULL);
+	out = reply_with(query.rcode, false);
 	assert_bytes(out, "\x12\x34\x81\x80\0\1\0\0\0\0\0\1\1a\0\0\x10\0\1"
 			  "\0\0\x29\x04\xd0\1\0\0\0\0\0");
 }
@@ -97,7 +110,6 @@ TEST(labels_that_only_look_like_a_name_are_no_name)
 TEST(names_and_labels_have_their_limits)
 {
 	char text[NAME_SIZE_MAX + 2] = "";
-	struct ip standin = ip_of("198.19.0.1");
 
 	for (size_t i = 0; i < NAME_SIZE_MAX; i++)
 		text[i] = i % 64 == 63 ? '.' : 'a';
@@ -105,7 +117,7 @@ TEST(names_and_labels_have_their_limits)
 	put_opt(&message, 0);
 	assert_int_equal(read_query(), DNS_QUERY_GOOD);
 	assert_int_equal(query.name.size, NAME_SIZE_MAX);
-	assert_int_equal(dns_query_reply(&query.echo, 0, &standin).size, message.size + 16);
+	assert_int_equal(reply_with(0, true).size, message.size + 16);
 
 	text[NAME_SIZE_MAX] = 'a';
 	put_question(&message, ID, QUERY, text, A);
@@ -154,11 +166,12 @@ TEST(responses_and_scraps_are_ignored)
 
 TEST(a_request_holds_only_the_name)
 {
-	struct dns_request request = request_for(AF_INET6);
-	struct dns_message out = dns_request_write(&request);
+	struct dns_request request = request_for(DNS_TYPE_AAAA);
+	auto_buffer struct buffer out = { 0 };
 
-	assert_bytes(out, "\x12\x34\1\0\0\1\0\0\0\0\0\1\2ok\4test\0\0\x1c\0\1"
-			  "\0\0\x29\x04\xd0\0\0\0\0\0\0");
+	dns_request_write(&request, &out);
+	assert_bytes(buffer_view(&out), "\x12\x34\1\0\0\1\0\0\0\0\0\1\2ok\4test\0\0\x1c\0\1"
+					"\0\0\x29\x04\xd0\0\0\0\0\0\0");
 }
 
 TEST(a_reply_to_something_else_is_foreign)
@@ -292,7 +305,7 @@ TEST(errors_are_told_apart)
 /* Each copy has its exact size, so that the sanitizers see a read past the end. */
 static void read_damaged(uint64_t *seed, size_t verdicts[])
 {
-	struct dns_request request = request_for(AF_INET);
+	struct dns_request request = request_for(A);
 	unsigned short *random = (unsigned short *)seed;
 	size_t size = nrand48(random) % 4 ? message.size : 1 + nrand48(random) % message.size;
 	auto_free uint8_t *copy = memcpy(mem_alloc(size), message.memory, size);
@@ -305,7 +318,7 @@ static void read_damaged(uint64_t *seed, size_t verdicts[])
 	for (size_t i = 0; verdict == DNS_REPLY_GOOD && i < reply.cname_count; i++)
 		name_of(reply.cnames[i].text);
 	if (dns_query_read(cursor_of(copy, size), &query) != DNS_QUERY_IGNORE)
-		assert_true(dns_query_reply(&query.echo, query.rcode, NULL).size <= size);
+		assert_true(reply_with(query.rcode, false).size <= size);
 }
 
 TEST(damaged_messages_do_no_harm)

@@ -17,7 +17,8 @@ static struct world {
 	int descriptors;
 } world;
 
-static bool announce(void *context, const struct name *sent, const struct name *asked)
+static bool announce(void *context, const struct name *sent, const struct name *asked,
+		     uint16_t type)
 {
 	(void)context;
 	buffer_printf(&world.announced, "%s<%s ", sent->text, asked->text);
@@ -69,7 +70,7 @@ static struct lookup *start(const char *text, struct lookup **to_cancel)
 {
 	struct name name = name_of(text);
 
-	return resolver_lookup(world.resolver, &name, on_answer, to_cancel);
+	return resolver_lookup(world.resolver, &name, DNS_ADDRESSES, on_answer, to_cancel);
 }
 
 static const char *resolve(const char *text)
@@ -85,7 +86,7 @@ static const char *known(const char *text)
 {
 	struct name name = name_of(text);
 
-	return describe(resolver_known(world.resolver, &name));
+	return describe(resolver_known(world.resolver, &name, DNS_ADDRESSES));
 }
 
 static bool is(const struct asked *asked, const char *name)

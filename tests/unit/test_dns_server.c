@@ -17,9 +17,12 @@ static struct world {
 
 static void reply_to(struct dns_question *question)
 {
-	struct ip standin = ip_of("198.19.0.1");
+	auto_buffer struct buffer wire = { 0 };
 
-	dns_server_reply(question, DNS_NOERROR, &standin);
+	if (question->type == DNS_TYPE_A)
+		dns_records_add(&wire, DNS_TYPE_A, DNS_TTL_MAX_S, cursor_of("\xc6\x13\0\1", 4));
+	dns_server_reply(question, DNS_NOERROR,
+			 (struct dns_records){ buffer_view(&wire), wire.size != 0 });
 }
 
 static void on_question(void *context, struct dns_question *question)

@@ -102,12 +102,12 @@ TEST(the_cache_keeps_a_copy_until_it_expires)
 	struct dns_cache cache;
 
 	dns_cache_init(&cache);
-	dns_cache_put(&cache, &name, &(struct answer){ DNS_NXDOMAIN }, 9000);
-	dns_cache_put(&cache, &name, &answer, 1000);
+	dns_cache_put(&cache, name.text, &(struct answer){ DNS_NXDOMAIN }, 9000);
+	dns_cache_put(&cache, name.text, &answer, 1000);
 	target[0] = 'x';
-	assert_string_equal(describe(dns_cache_get(&cache, &name, 999)),
+	assert_string_equal(describe(dns_cache_get(&cache, name.text, 999)),
 			    "NOERROR 192.0.2.1 >a.test >b.test");
-	assert_null(dns_cache_get(&cache, &name, 1000));
+	assert_null(dns_cache_get(&cache, name.text, 1000));
 	assert_int_equal(cache.bytes, 0);
 }
 
@@ -120,11 +120,11 @@ TEST(a_full_cache_keeps_what_is_in_use)
 	for (size_t i = 0; i < 50000; i++) {
 		struct name name = numbered_name(i, 0);
 
-		dns_cache_put(&cache, &name, &(struct answer){ DNS_NXDOMAIN }, 1);
-		assert_non_null(dns_cache_get(&cache, &used, 0));
+		dns_cache_put(&cache, name.text, &(struct answer){ DNS_NXDOMAIN }, 1);
+		assert_non_null(dns_cache_get(&cache, used.text, 0));
 		assert_true(cache.bytes <= RESOLVER_CACHE_BYTES_MAX);
 	}
-	assert_null(dns_cache_get(&cache, &unused, 0));
+	assert_null(dns_cache_get(&cache, unused.text, 0));
 	dns_cache_clear(&cache);
 }
 

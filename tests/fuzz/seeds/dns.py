@@ -2,7 +2,7 @@
 
 import struct
 
-A, CNAME, SOA, TXT, AAAA, OPT = 1, 5, 6, 16, 28, 41
+A, CNAME, SOA, TXT, AAAA, SRV, OPT = 1, 5, 6, 16, 28, 33, 41
 ASKED = b"\xc0\x0c"
 ALIAS = b"\5alias" + ASKED
 
@@ -28,6 +28,8 @@ def seeds():
         yield message(0x8180, kind, [record(ASKED, kind, address)] * 2, extras=[edns])
         yield message(0x8180, kind, [record(ASKED, CNAME, ALIAS), record(ALIAS, kind, address)])
     yield message(0x8180, A, [record(ASKED, CNAME, ALIAS), record(ALIAS, CNAME, ASKED)])
+    yield message(0x8180, SRV, [record(ASKED, SRV, bytes(6) + name) for name in (ALIAS, b"\0")])
+    yield message(0x8180, TXT, [record(ASKED, TXT, b"\1a\2bc")])
     for flags in (0x8180, 0x8181, 0x8183, 0x8380):
         yield message(flags, A, authorities=[soa])
     yield b"192.0.2.1\tok.test OK.test. a # b\r\n2001:db8::1 ok.test\n"
