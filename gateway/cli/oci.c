@@ -94,7 +94,7 @@ static int load_request(const struct args *args, json_t *spec, const char *id,
 		policy_free(judge->policy);
 		judge->policy = options_load_file(files.policy, err);
 	}
-	return judge->policy ? exposure_check(spec, &request->options, err) : -1;
+	return judge->policy ? exposure_check(spec, &request->options, files.options, err) : -1;
 }
 
 /* Prepares the task and edits the spec. Returns the task's folder, which the caller frees. */

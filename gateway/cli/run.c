@@ -82,7 +82,7 @@ static int start_task(struct run *run, struct error *err)
 	if (!run->sandbox)
 		return -1;
 	run->task = task_open(&run->options, err);
-	if (!run->task || sandbox_guard(run->sandbox, run->task, err) < 0)
+	if (!run->task || sandbox_guard(run->sandbox, &run->options, err) < 0)
 		return -1;
 	if (task_prepare(run->task, &(struct fence_link){ .kind = FENCE_NEW }, err) < 0 ||
 	    sandbox_start(run->sandbox, run->task, err) < 0)

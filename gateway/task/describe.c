@@ -1,8 +1,5 @@
 /* What others learn of a task: its runtime, its workload and the control socket's clients. */
-#include <glob.h>
-
 #include "gateway/task/monitor.h"
-#include "gateway/task/places.h"
 
 #define PROXY_URL "http://" FENCE_GATEWAY_V4 ":3128"
 #define NOT_PROXIED "localhost,127.0.0.1,::1"
@@ -62,38 +59,6 @@ void task_environment(const struct task *task, const char *bundle_path, struct s
 						   secrets->items[i].placeholder));
 	for (size_t i = 0; task->plan.inspectable_count && i < ARRAY_SIZE(trust_variables); i++)
 		strings_take(variables, mem_printf("%s=%s", trust_variables[i], bundle_path));
-}
-
-void task_hidden_paths(const struct task *task, struct strings *paths)
-{
-	struct error none;
-	char *places[] = { places_log_folder(&none), places_task_folder(&none) };
-
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-		if (places[i])
-			strings_take(paths, places[i]);
-	strings_add(paths, task->log.path);
-	/* A folder named by --log may hold anything, even the work. Only its days are ours. */
-	if (task->log.folder && task->plan.options->log) {
-		auto_free char *pattern = mem_printf(
-			"%s/[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]", task->log.folder);
-		glob_t days;
-
-		if (glob(pattern, GLOB_ONLYDIR, NULL, &days) == 0)
-			strings_add_all(paths, &(struct strings){ days.gl_pathv, days.gl_pathc });
-		globfree(&days);
-	}
-	strings_add_all(paths, &task->plan.private_files);
-}
-
-void task_steering_paths(const struct task *task, struct strings *paths)
-{
-	const struct judge *judge = &task->plan.options->judge;
-
-	strings_add_all(paths, policy_files(judge->policy));
-	for (size_t i = 0; i < judge->ceiling_count; i++)
-		strings_add_all(paths, policy_files(judge->ceilings[i]));
-	strings_add_all(paths, &task->plan.root_files);
 }
 
 json_t *task_describe(const struct task *task)

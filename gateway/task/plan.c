@@ -48,15 +48,6 @@ static int read_network(struct plan *plan, struct error *err)
 	return 0;
 }
 
-static int note_file(struct strings *files, const char *path, struct error *err)
-{
-	char *absolute = file_absolute(path, err);
-
-	if (absolute)
-		strings_take(files, absolute);
-	return absolute ? 0 : -1;
-}
-
 static void wipe(struct buffer *buffer)
 {
 	if (buffer->memory)
@@ -64,14 +55,11 @@ static void wipe(struct buffer *buffer)
 	buffer_free(buffer);
 }
 
-static int read_private_file(struct plan *plan, const char *path, struct buffer *out,
-			     struct error *err)
+static int read_private_file(const char *path, struct buffer *out, struct error *err)
 {
 	/* Growing would leave copies behind. */
 	buffer_reserve(out, 4 * SECRET_SIZE_MAX);
-	return file_read(path, SECRET_SIZE_MAX, out, err) < 0
-		       ? -1
-		       : note_file(&plan->private_files, path, err);
+	return file_read(path, SECRET_SIZE_MAX, out, err);
 }
 
 /* NAME, or NAME=@FILE. */
@@ -89,7 +77,7 @@ static int read_secret(struct plan *plan, const char *given, struct error *err)
 			"--secret %s takes no value, which anyone could read in the list of "
 			"processes; set the variable, or write %s=@FILE",
 			name, name);
-	if (*rest && read_private_file(plan, rest + 2, &content, err) < 0)
+	if (*rest && read_private_file(rest + 2, &content, err) < 0)
 		return error_prefix(err, "--secret %s", name);
 	if (!*rest && !variable)
 		return error_set(
@@ -121,7 +109,7 @@ static int read_upstream_proxy(struct plan *plan, struct error *err)
 		return plan->options->upstream_resolves
 			       ? error_set(err, "--upstream-resolves needs --upstream-proxy")
 			       : 0;
-	if (given[0] == '@' && read_private_file(plan, given + 1, &content, err) < 0)
+	if (given[0] == '@' && read_private_file(given + 1, &content, err) < 0)
 		return error_prefix(err, "--upstream-proxy");
 	url = cursor_of_text(given);
 	if (given[0] == '@') {
@@ -163,8 +151,7 @@ static int read_roots(struct plan *plan, struct error *err)
 	for (size_t i = 0; i < extra->count; i++) {
 		size_t known = plan->extra_roots.size;
 
-		if (file_read(extra->items[i], ROOTS_MAX, &plan->extra_roots, err) < 0 ||
-		    note_file(&plan->root_files, extra->items[i], err) < 0)
+		if (file_read(extra->items[i], ROOTS_MAX, &plan->extra_roots, err) < 0)
 			return error_prefix(err, "--upstream-ca");
 		if (!strstr(buffer_text(&plan->extra_roots) + known, "-----BEGIN CERTIFICATE-----"))
 			return error_set(
@@ -197,8 +184,6 @@ int plan_make(struct plan *plan, struct task_options *options, struct error *err
 	for (size_t i = 0; i < options->secrets.count; i++)
 		if (read_secret(plan, options->secrets.items[i], err) < 0)
 			return -1;
-	if (options->sign_key && note_file(&plan->private_files, options->sign_key, err) < 0)
-		return -1;
 	if (read_upstream_proxy(plan, err) < 0 || read_inspectable(plan, err) < 0 ||
 	    read_roots(plan, err) < 0)
 		return -1;
@@ -287,8 +272,6 @@ void plan_free(struct plan *plan)
 {
 	secret_free_all(&plan->secrets);
 	chain_forget(&plan->chain);
-	strings_free(&plan->private_files);
-	strings_free(&plan->root_files);
 	free(take_pointer(&plan->inspectable));
 	buffer_free(&plan->usual_roots);
 	buffer_free(&plan->extra_roots);

@@ -16,14 +16,12 @@ struct plan {
 	size_t server_count;
 
 	struct secrets secrets;
-	struct strings private_files; /* keys and secrets, which the workload must not see */
 	struct chain_plan chain;
 
 	/* What the task's CA may sign for. With none there is no CA. */
 	struct pattern *inspectable;
 	size_t inspectable_count;
 	struct buffer usual_roots, extra_roots;
-	struct strings root_files; /* from --upstream-ca, which the workload must not change */
 
 	uint64_t started_ms;
 };

@@ -117,10 +117,5 @@ void task_environment(const struct task *task, const char *bundle_path, struct s
 /* The usual roots and the task's CA as PEM, or empty without a CA. Valid after task_prepare(). */
 struct cursor task_trust_bundle(const struct task *task);
 
-/* Adds the absolute paths that a workload must not see: keys, secret files, logs, our state. */
-void task_hidden_paths(const struct task *task, struct strings *paths);
-/* Adds the absolute paths that a workload must not change: policies and ceilings. */
-void task_steering_paths(const struct task *task, struct strings *paths);
-
 /* The text of a sandbox's /etc/resolv.conf. */
 #define TASK_RESOLV_CONF "nameserver " FENCE_GATEWAY_V4 "\n"

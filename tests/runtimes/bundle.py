@@ -62,7 +62,8 @@ class Wrapped:
         self.tasks = "/run/outgate" if outgate.user == "root" else outgate.base / "run/outgate"
 
     def start(self, *words, options=(), wrapped=True, **keywords):
-        wrapper = [net.OUTGATE, "oci", "--log", self.outgate.logs, *options] * wrapped
+        log = [] if "--log" in options else ["--log", self.outgate.logs]
+        wrapper = [net.OUTGATE, "oci", *log, *options] * wrapped
         return self.spawn(*wrapper, *self.runtime, *words, log_path=self.outgate.logs, **keywords)
 
     def __call__(self, *words, **keywords):

@@ -161,7 +161,7 @@ def test_a_policy_that_the_container_could_change_is_refused(outgate, oci, bundl
     for options in (("--ceiling", shared), ("--policy", "shared/link"),
                     ("--policy", outgate.write("outer", "include shared/policy\n")),
                     ("--policy", bundle.root / "policy")):
-        refused(oci, bundle, "could change the policy", *options)
+        refused(oci, bundle, "could change", *options)
     bundle.mount(shared, "/run/outgate/policy")
     refused(oci, bundle, f"since it can write {shared.parent}")
     bundle.spec["mounts"][-2]["options"] = ["bind", "ro"]
@@ -171,7 +171,21 @@ def test_a_policy_that_the_container_could_change_is_refused(outgate, oci, bundl
 def test_a_credential_that_the_container_could_read_is_refused(outgate, oci, bundle):
     bundle.mount(outgate.write("shared/file", "http://ok.test").parent, "/work")
     for option in ("--secret=TOKEN=@", "--upstream-proxy=@", "--sign-key="):
-        refused(oci, bundle, "could read the credential", f"{option}shared/file")
+        refused(oci, bundle, "could read", f"{option}shared/file")
+
+
+def test_a_container_is_not_given_what_run_would_cover(outgate, oci, bundle):
+    shared = outgate.write("shared/ca.pem", Path("/etc/lab/ca.pem").read_text()).parent
+    bundle.mount(shared, "/work", "rw")
+    refused(oci, bundle, "could change", "--upstream-ca", "shared/ca.pem")
+    for log in ("shared/log.jsonl", "shared/logs/"):
+        refused(oci, bundle, "could read", "--log", log)
+    (shared / "link").symlink_to(outgate.mkdir("apart"))
+    refused(oci, bundle, "could change", "--log", "shared/link/")
+    outgate.run("--log", "shared/earlier/", "--", "true").ok()
+    refused(oci, bundle, f"could read {shared}/earlier")
+    bundle.spec["mounts"][-1]["source"] = str(next(shared.glob("earlier/*/*")))
+    refused(oci, bundle, "among tasks' logs")
 
 
 def test_other_networks_are_refused(oci, bundle):

@@ -2,6 +2,7 @@
 
 #include "gateway/runtime/oci/spec.h"
 #include "gateway/runtime/sandbox/path.h"
+#include "gateway/task/steering.h"
 
 static const char *find_holder(const struct strings *shared, const char *path)
 {
@@ -12,7 +13,7 @@ static const char *find_holder(const struct strings *shared, const char *path)
 }
 
 /* A link on the way to the file is as good as the file. */
-static int check_steering(const struct strings *writable, const char *file, struct error *err)
+static int check_locked(const struct strings *writable, const char *file, struct error *err)
 {
 	auto_with(path_trail_free) struct path_trail trail = { 0 };
 	const char *holder = NULL;
@@ -21,64 +22,66 @@ static int check_steering(const struct strings *writable, const char *file, stru
 	for (size_t i = 0; !holder && i < trail.steps.count; i++)
 		holder = find_holder(writable, trail.steps.items[i]);
 	if (holder)
-		return error_set(err,
-				 "the container could change the policy %s, since it can write %s; "
-				 "keep the policy elsewhere, or mount that read-only",
-				 file, holder);
+		return error_set(
+			err,
+			"the container could change %s, which steers or records its task, since it can write %s; "
+			"keep that elsewhere, or mount this read-only",
+			file, holder);
 	return 0;
 }
 
-static int check_policy(const struct strings *writable, const struct policy *policy,
-			struct error *err)
+static int check_hidden(const struct strings *visible, const struct strings *writable,
+			const char *file, struct error *err)
 {
-	const struct strings *files = policy_files(policy);
+	auto_with(path_trail_free) struct path_trail trail = { 0 };
+	const char *holder;
 
-	for (size_t i = 0; i < files->count; i++)
-		if (check_steering(writable, files->items[i], err) < 0)
-			return -1;
-	return 0;
-}
-
-/* `file` may be NULL. One that is missing is reported when it is read. */
-static int check_private(const struct strings *visible, const char *file, struct error *err)
-{
-	auto_free char *real = file ? realpath(file, NULL) : NULL;
-	const char *holder = real ? find_holder(visible, real) : NULL;
-
+	path_trace(file, &trail);
+	holder = find_holder(visible, trail.end);
 	if (holder)
 		return error_set(err,
-				 "the container could read the credential %s, since it is given "
-				 "%s; keep the file elsewhere",
-				 real, holder);
-	return 0;
+				 "the container could read %s, which is for credentials or logs, "
+				 "since it is given %s; keep those elsewhere, or mount less",
+				 file, holder);
+	return check_locked(writable, file, err);
 }
 
-static int check_credentials(const struct strings *visible, const struct task_options *options,
-			     struct error *err)
+/* Others' folders matter only while they have logs. */
+static int check_log_folder(const struct strings *visible, const struct strings *writable,
+			    const char *folder, struct error *err)
 {
-	const char *proxy = options->upstream_proxy;
+	auto_with(strings_free) struct strings days = { 0 };
 
-	for (size_t i = 0; i < options->secrets.count; i++) {
-		const char *file = strstr(options->secrets.items[i], "=@");
-
-		if (file && check_private(visible, file + 2, err) < 0)
-			return -1;
-	}
-	if (proxy && proxy[0] == '@' && check_private(visible, proxy + 1, err) < 0)
-		return -1;
-	return check_private(visible, options->sign_key, err);
+	if (find_holder(visible, folder))
+		steering_add_days(folder, &days);
+	return days.count ? check_hidden(visible, writable, folder, err) : 0;
 }
 
-int exposure_check(const json_t *spec, const struct task_options *options, struct error *err)
+int exposure_check(const json_t *spec, const struct task_options *options, const char *options_file,
+		   struct error *err)
 {
 	auto_with(strings_free) struct strings visible = { 0 }, writable = { 0 };
-	const struct judge *judge = &options->judge;
+	auto_with(steering_free) struct steering steering = { 0 };
 
 	spec_list_shared(spec, &visible, &writable);
-	for (size_t i = 0; i < judge->ceiling_count; i++)
-		if (check_policy(&writable, judge->ceilings[i], err) < 0)
-			return -1;
-	if (check_policy(&writable, judge->policy, err) < 0)
+	if (steering_list(options, &steering, err) < 0)
 		return -1;
-	return check_credentials(&visible, options, err);
+	if (options_file)
+		strings_add(&steering.locked, options_file);
+	for (size_t i = 0; i < steering.locked.count; i++)
+		if (check_locked(&writable, steering.locked.items[i], err) < 0)
+			return -1;
+	for (size_t i = 0; i < steering.hidden.count; i++)
+		if (check_hidden(&visible, &writable, steering.hidden.items[i], err) < 0)
+			return -1;
+	for (size_t i = 0; i < steering.log_folders.count; i++)
+		if (check_log_folder(&visible, &writable, steering.log_folders.items[i], err) < 0)
+			return -1;
+	for (size_t i = 0; i < visible.count; i++)
+		if (steering_lies_among_logs(&steering, visible.items[i]))
+			return error_set(err,
+					 "the container is given %s, which lies among tasks' "
+					 "logs; give it a copy",
+					 visible.items[i]);
+	return 0;
 }

@@ -10,6 +10,7 @@
 #include "gateway/runtime/sandbox/filter.h"
 #include "gateway/runtime/sandbox/guard.h"
 #include "gateway/runtime/sandbox/launch.h"
+#include "gateway/runtime/sandbox/steering_cover.h"
 #include "gateway/runtime/sandbox/streams.h"
 #include "gateway/runtime/sandbox/stub.h"
 #include "gateway/runtime/sandbox/supplies.h"
@@ -91,21 +92,15 @@ struct sandbox *sandbox_new(const struct sandbox_options *options, struct error 
 	return NULL;
 }
 
-int sandbox_guard(struct sandbox *sandbox, const struct task *task, struct error *err)
+int sandbox_guard(struct sandbox *sandbox, const struct task_options *options, struct error *err)
 {
-	auto_with(strings_free) struct strings hidden = { 0 }, steering = { 0 };
+	auto_with(steering_free) struct steering steering = { 0 };
 	struct view *view = &sandbox->launch.view;
 
-	task_hidden_paths(task, &hidden);
-	task_steering_paths(task, &steering);
-	if (streams_guard(&hidden, &steering, err) < 0)
+	if (steering_list(options, &steering, err) < 0 ||
+	    streams_guard(&steering.hidden, &steering.locked, err) < 0 ||
+	    steering_cover(view, &steering, err) < 0)
 		return -1;
-	for (size_t i = 0; i < hidden.count; i++)
-		if (guard_hide(view, hidden.items[i], err) < 0)
-			return -1;
-	for (size_t i = 0; i < steering.count; i++)
-		if (guard_lock(view, steering.items[i], GUARD_IGNORE, err) < 0)
-			return -1;
 	return guard_git(view, &sandbox->absent, err);
 }
 

@@ -35,7 +35,8 @@ struct sandbox_result {
 struct sandbox;
 
 must_check struct sandbox *sandbox_new(const struct sandbox_options *options, struct error *err);
-must_check int sandbox_guard(struct sandbox *sandbox, const struct task *task, struct error *err);
+must_check int sandbox_guard(struct sandbox *sandbox, const struct task_options *options,
+			     struct error *err);
 must_check int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err);
 must_check int sandbox_release(struct sandbox *sandbox, struct error *err);
 
