@@ -81,7 +81,7 @@ enum io conn_send(struct conn *conn, uint64_t *left)
 void conn_send_head(struct conn *conn, struct cursor head, size_t size)
 {
 	flow_count(&conn->flow, size, 0);
-	buffer_add_cursor(&conn->flow.server.out, head);
+	exchange_queue_head(conn, head);
 }
 
 enum io conn_receive(struct conn *conn, uint64_t *left)
@@ -106,12 +106,14 @@ static enum io pass_end(enum io io, const struct peer *from, struct peer *to)
 static bool step_relay(struct conn *conn)
 {
 	struct peer *client = &conn->client, *server = &conn->flow.server;
-	uint64_t unlimited_up = UINT64_MAX, unlimited_down = UINT64_MAX;
-	enum io up = pass_end(conn_send(conn, &unlimited_up), client, server), down;
+	uint64_t unlimited = UINT64_MAX;
+	enum io up = pass_end(conn_send(conn, &unlimited), client, server), down;
 
 	if (conn->stage != STAGE_RELAY)
 		return true;
-	down = pass_end(conn_receive(conn, &unlimited_down), server, client);
+	down = pass_end(exchange_relay(conn), server, client);
+	if (conn->stage != STAGE_RELAY)
+		return true;
 	if ((up != IO_WAIT || server->broken) && (down != IO_WAIT || client->broken))
 		return conn_end(conn, client->reset || server->reset ? "reset" : NULL, NULL);
 	if ((client->broken || server->broken) && !conn->deadline_ms)
@@ -161,7 +163,7 @@ static bool account_buffers(struct conn *conn)
 	struct proxy *proxy = conn->flow.proxy;
 	size_t held = conn->client.in.capacity + conn->client.out.capacity +
 		      conn->flow.server.in.capacity + conn->flow.server.out.capacity +
-		      conn->exchange.judged.capacity;
+		      exchange_held(&conn->exchange);
 	bool grew = held > conn->held;
 
 	proxy->held = proxy->held - conn->held + held;
@@ -182,7 +184,7 @@ static void run(struct conn *conn)
 		peer_watch(&conn->flow.server);
 		return;
 	}
-	buffer_free(&conn->exchange.judged);
+	exchange_free(&conn->exchange);
 	proxy->held -= conn->held;
 	proxy->conn_count--;
 	LIST_REMOVE(conn, link);

@@ -37,6 +37,7 @@ struct proxy {
 	struct dns_server *dns;
 	LIST_HEAD(, asking) questions; /* names.c */
 	const struct secrets *secrets;
+	struct needles *needles; /* of those; made when the first response is checked */
 	struct authority *authority; /* NULL if nothing is inspected */
 	const struct chain_plan *chain; /* NULL without --upstream-proxy */
 
