@@ -16,9 +16,12 @@ struct ip_range {
 	uint8_t prefix;
 };
 
+/* Addresses, one by one and by the range. */
 struct ip_list {
 	struct ip *items;
 	size_t count;
+	struct ip_range *ranges;
+	size_t range_count;
 };
 
 union ip_socket {

@@ -16,6 +16,7 @@ enum message_type {
 	MESSAGE_SERVERS, /* union ip_socket[] */
 	MESSAGE_HOSTS, /* the hosts file */
 	MESSAGE_ADDRESSES, /* struct ip[]: the host's own */
+	MESSAGE_LOCAL_RANGES, /* struct ip_range[]: what its routes make its own as well */
 	MESSAGE_SIGNATURE, /* answers MESSAGE_SIGN */
 
 	/* From the monitor, each met with MESSAGE_REPLY or MESSAGE_REFUSAL: */

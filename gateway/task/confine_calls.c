@@ -33,6 +33,7 @@ static const int allowed[] = {
 	SCMP_SYS(futex),	   SCMP_SYS(sysinfo),	   SCMP_SYS(alarm),
 	SCMP_SYS(setitimer),	   SCMP_SYS(rt_sigreturn), SCMP_SYS(rt_sigprocmask),
 	SCMP_SYS(restart_syscall), SCMP_SYS(exit_group),   SCMP_SYS(sigaltstack),
+	SCMP_SYS(bind),
 };
 
 #define HAS(argument, mask, value)                        \

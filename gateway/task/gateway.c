@@ -105,6 +105,16 @@ static void set_addresses(struct gateway *gateway, const struct message *message
 		abort();
 }
 
+static void set_local_ranges(struct gateway *gateway, const struct message *message)
+{
+	struct ip_list *own = &gateway->proxy.own;
+
+	own->range_count = message->body.size / sizeof(*own->ranges);
+	own->ranges = mem_resize(own->ranges, own->range_count, sizeof(*own->ranges));
+	if (!message_read(message, own->ranges, own->range_count * sizeof(*own->ranges)))
+		abort();
+}
+
 static void certificate(struct gateway *gateway, const struct message *message)
 {
 	auto_buffer struct buffer pem = { 0 };
@@ -223,6 +233,7 @@ static handler *const handlers[MESSAGE_TYPE_COUNT] = {
 	[MESSAGE_SERVERS] = set_servers,
 	[MESSAGE_HOSTS] = set_hosts,
 	[MESSAGE_ADDRESSES] = set_addresses,
+	[MESSAGE_LOCAL_RANGES] = set_local_ranges,
 	[MESSAGE_CERTIFICATE] = certificate,
 	[MESSAGE_START] = start,
 	[MESSAGE_CHECKPOINT] = checkpoint,
