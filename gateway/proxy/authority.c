@@ -138,6 +138,18 @@ struct authority *authority_new(const char *task, const struct pattern *patterns
 	return NULL;
 }
 
+struct authority *authority_new_verifier(struct cursor roots)
+{
+	struct authority *authority = mem_alloc(sizeof(*authority));
+
+	buffer_add_cursor(&authority->roots, roots);
+	if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && make_contexts(authority))
+		return authority;
+	ERR_clear_error();
+	authority_free(authority);
+	return NULL;
+}
+
 void authority_free(struct authority *authority)
 {
 	if (!authority)

@@ -23,6 +23,8 @@ struct authority;
  */
 must_check struct authority *authority_new(const char *task, const struct pattern *patterns,
 					   size_t count, struct cursor roots, struct error *err);
+/* One with no CA and no key, which only verifies servers. It opens no file. NULL on failure. */
+must_check struct authority *authority_new_verifier(struct cursor roots);
 /* Takes NULL. */
 void authority_free(struct authority *authority);
 

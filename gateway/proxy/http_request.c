@@ -2,7 +2,12 @@
  * Request heads. The sandbox writes them and a server reads them after us, so one that passes must
  * have the same method, target, host and end for every reader. Each step returns NULL, or the
  * phrase that the 400 will show.
+ *
+ * A valid spelling that some readers get wrong is taken, and forward.c sends the plain one.
  */
+#include "gateway/proxy/http_request.h"
+
+#include <ctype.h>
 #include <sys/param.h>
 
 #include "gateway/proxy/http_syntax.h"
@@ -66,9 +71,23 @@ static const char *read_target(struct cursor target, struct http_request *reques
 	}
 	request->path = cursor_span(&target, is_path);
 	request->query = target;
+	/* RFC 9112 3.2.1 and 3.2.4 */
 	if (!request->path.size)
-		request->path = cursor_of_text("/");
+		request->path = cursor_of_text(
+			cursor_is(request->method, "OPTIONS") && !target.size ? "*" : "/");
 	return problem;
+}
+
+/* RFC 9110 2.5: a later minor version is read as the latest that we know. */
+static const char *read_version(struct cursor version, struct http_head *head)
+{
+	uint8_t minor;
+
+	if (!cursor_accept(&version, "1.") || !cursor_u8(&version, &minor) || !isdigit(minor) ||
+	    version.size)
+		return "the version is not HTTP/1.x";
+	head->minor = minor != '0';
+	return NULL;
 }
 
 /* RFC 9112 3 */
@@ -85,24 +104,60 @@ static const char *read_request_line(const struct http_line *line, struct http_r
 	target = cursor_span(&rest, is_target);
 	if (!target.size || !cursor_accept(&rest, " HTTP/"))
 		return "the first line is not METHOD TARGET HTTP/1.1";
-	if (!cursor_is(rest, "1.1") && !cursor_is(rest, "1.0"))
-		return "the version is neither HTTP/1.1 nor HTTP/1.0";
-	request->head.minor = cursor_is(rest, "1.1");
 
-	problem = read_target(target, request);
+	problem = read_version(rest, &request->head);
+	if (!problem)
+		problem = read_target(target, request);
 	if (!problem && line->bare && !request->head.tolerant)
 		return "a line ends in LF, not CRLF";
 	return problem;
 }
 
-/* RFC 9110 8.6. Some servers read a leading zero as octal. */
+/* RFC 9110 8.6 */
 static const char *read_length(struct cursor value, struct http_head *head)
 {
-	bool padded = value.size > 1 && value.data[0] == '0';
-
-	if (padded || !cursor_decimal(&value, INT64_MAX, &head->length) || value.size)
+	if (!cursor_decimal(&value, INT64_MAX, &head->length) || value.size)
 		return "Content-Length is not a plain number";
 	return NULL;
+}
+
+/* RFC 9112 7.2 */
+static bool is_compression(struct cursor coding)
+{
+	if (cursor_is_nocase(coding, "deflate"))
+		return true;
+	http_accept_nocase(&coding, "x-");
+	return cursor_is_nocase(coding, "gzip") || cursor_is_nocase(coding, "compress");
+}
+
+/*
+ * RFC 9112 6.1: chunked comes once, and last. Any coding before it is the server's to undo. Returns
+ * how many codings there are, or 0 if the list is not of that form.
+ */
+static size_t count_codings(const struct http_head *head)
+{
+	bool chunked = false;
+	size_t count = 0;
+
+	for (size_t i = 0; i < head->field_count; i++) {
+		struct cursor list = head->fields[i].value, coding;
+
+		if (http_role_of(head->fields[i].name) != HTTP_TRANSFER_ENCODING)
+			continue;
+		for (; http_next_element(&list, &coding); count++) {
+			if (chunked)
+				return 0;
+			chunked = cursor_is_nocase(coding, "chunked");
+			if (!chunked && !is_compression(coding))
+				return 0;
+		}
+	}
+	return chunked ? count : 0;
+}
+
+bool http_is_compressed(const struct http_head *head)
+{
+	return count_codings(head) > 1;
 }
 
 /* RFC 9112 6.1 and 6.3 */
@@ -119,8 +174,8 @@ static const char *read_framing(const struct http_controls *controls, struct htt
 		return "there is both a Content-Length and a Transfer-Encoding";
 	if (!head->minor)
 		return "HTTP/1.0 has no Transfer-Encoding";
-	if (codings > 1 || !cursor_is_nocase(controls->value[HTTP_TRANSFER_ENCODING], "chunked"))
-		return "Transfer-Encoding is not just chunked";
+	if (!count_codings(head))
+		return "Transfer-Encoding is not chunked, alone or after a compression";
 	head->framing = HTTP_CHUNKED;
 	return NULL;
 }
@@ -155,7 +210,8 @@ static const char *read_meaning(struct http_request *request)
 	if (has_body && request->form == HTTP_AUTHORITY_FORM)
 		return "CONNECT has a body";
 
-	head->last = http_is_last(head, &controls);
+	head->last = http_is_last(head, &controls) ||
+		     (head->framing == HTTP_CHUNKED && http_is_compressed(head));
 	request->upgrade = controls.count[HTTP_UPGRADE];
 	/* RFC 6455 4.1 */
 	request->websocket = http_upgrades_to_websocket(&controls) && controls.upgrade &&
@@ -181,6 +237,43 @@ enum parse http_parse_request(struct cursor input, struct http_request *request)
 	return result;
 }
 
+bool http_parse_request_line(struct cursor input, struct http_request *request)
+{
+	enum parse result = http_parse_request(input, request);
+
+	/* A Host is known only from a head that is whole and sound. */
+	request->has_host &= result == PARSE_DONE;
+	return request->path.size;
+}
+
+/* RFC 3986 3.2.3 */
+bool http_parse_authority(struct cursor authority, uint16_t usual_port, struct destination *to)
+{
+	if (authority.size && authority.data[authority.size - 1] == ':') {
+		authority.size--;
+		return destination_parse(authority, 0, to) && !to->port &&
+		       destination_parse(authority, usual_port, to);
+	}
+	return destination_parse(authority, usual_port, to);
+}
+
+static bool names_host(struct cursor authority, const struct destination *to)
+{
+	struct destination named;
+
+	return http_parse_authority(authority, 0, &named) && destination_same_host(&named, to);
+}
+
+const struct cursor *http_other_host(const struct http_request *request,
+				     const struct destination *to)
+{
+	if (request->has_host && !names_host(request->host, to))
+		return &request->host;
+	if (request->form != HTTP_ORIGIN_FORM && !names_host(request->authority, to))
+		return &request->authority;
+	return NULL;
+}
+
 /* Every registered method is made of these. Other protocols' openings mostly are not. */
 static bool is_usual_in_method(uint8_t byte)
 {
@@ -201,9 +294,9 @@ static enum parse expect(struct cursor *from, const char *text)
 	return PARSE_DONE;
 }
 
-static enum parse sniff_line(struct cursor line)
+static enum parse sniff_line(struct cursor line, bool (*is_in_method)(uint8_t byte))
 {
-	struct cursor method = cursor_span(&line, is_usual_in_method);
+	struct cursor method = cursor_span(&line, is_in_method);
 	enum parse result;
 
 	if (method.size > HTTP_METHOD_MAX || (!method.size && line.size))
@@ -224,6 +317,9 @@ enum parse http_sniff(struct cursor input)
 	if (cursor_is(line, "\r"))
 		return PARSE_MORE;
 	cursor_accept(&line, "\r\n");
-	result = sniff_line(line);
+	result = sniff_line(line, is_usual_in_method);
+	/* Any token is a method (RFC 9110 9.1), but an unusual one is not waited for. */
+	if (result == PARSE_INVALID && sniff_line(line, http_is_token) == PARSE_DONE)
+		return PARSE_DONE;
 	return result == PARSE_MORE && input.size >= HTTP_SNIFF_MAX ? PARSE_DONE : result;
 }

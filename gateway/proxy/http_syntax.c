@@ -96,7 +96,7 @@ bool http_name_is(struct cursor name, const char *text)
 	uint8_t byte;
 
 	for (; *text; text++)
-		if (!cursor_u8(&name, &byte) || (byte == '_' ? '-' : tolower(byte)) != *text)
+		if (!cursor_u8(&name, &byte) || (ispunct(byte) ? '-' : tolower(byte)) != *text)
 			return false;
 	return !name.size;
 }
@@ -107,6 +107,11 @@ enum http_role http_role_of(struct cursor name)
 		if (http_name_is(name, role_names[role]))
 			return role;
 	return HTTP_ORDINARY;
+}
+
+bool http_is_for_proxy(struct cursor name)
+{
+	return http_accept_nocase(&name, "Proxy-");
 }
 
 bool http_next_line(struct cursor *from, struct http_line *line)

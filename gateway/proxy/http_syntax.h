@@ -35,9 +35,10 @@ bool http_accept_nocase(struct cursor *from, const char *text);
 /* The next element of a comma-separated list that is not empty. */
 must_check bool http_next_element(struct cursor *list, struct cursor *element);
 
-/* In any case, and with an underscore for a hyphen, as servers in the manner of CGI read names. */
+/* In any case, and with any punctuation for a hyphen: CGI and PHP make an underscore of each. */
 bool http_name_is(struct cursor name, const char *text);
 enum http_role http_role_of(struct cursor name);
+bool http_is_for_proxy(struct cursor name);
 
 struct http_line {
 	struct cursor text; /* without the line end */

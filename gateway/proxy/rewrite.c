@@ -6,19 +6,22 @@
  * exact, and happens only in the fields that the search approved. So a spelling that the search
  * misses leaves as a worthless placeholder, and never as the secret.
  *
- * A secret holds no line break (secret.c) and never enters a field that has a role, so the head
- * that leaves is framed exactly like the one that was judged.
+ * A secret holds no line break (secret.c) and never enters a field that has a role or is an
+ * override, so the head that leaves is framed and routed exactly like the one that was judged.
  */
 #include "gateway/proxy/rewrite.h"
 
 #include <ctype.h>
 #include <openssl/evp.h>
 
+#include "gateway/proxy/forward.h"
 #include "gateway/proxy/http_syntax.h"
+#include "gateway/proxy/overrides.h"
 
 struct writer {
 	const struct rewrite *how;
 	const struct http_request *request;
+	bool trace; /* the server may take it for one */
 	secret_set approved[HTTP_FIELDS_MAX];
 	struct buffer head;
 	secret_set used;
@@ -127,20 +130,31 @@ secret_set rewrite_find_in_framing(const struct secrets *secrets, struct cursor 
 	       (http_read_field(&trailer, false, &field) ? 0 : find_in_value(secrets, field.value));
 }
 
-static bool is_for_proxy(struct cursor name)
+/* The reply to TRACE is the request (RFC 9110 9.3.8). TRACK is IIS's name for it. */
+static bool is_trace(struct cursor method)
 {
-	return http_accept_nocase(&name, "Proxy-");
+	return cursor_is_nocase(method, "TRACE") || cursor_is_nocase(method, "TRACK");
 }
 
-/* Those of `wanted` that may go in this field. The reply to TRACE is the request (RFC 9110 9.3.8).
- */
+static bool may_be_trace(const struct http_request *request)
+{
+	auto_overrides struct overrides overrides = { 0 };
+	bool trace = is_trace(request->method);
+
+	overrides_read(&overrides, request);
+	for (size_t i = 0; i < overrides.methods.count; i++)
+		trace |= is_trace(cursor_of_text(overrides.methods.items[i]));
+	return trace || overrides_are_too_many(&overrides);
+}
+
+/* Those of `wanted` that may go in this field. */
 static secret_set approve(const struct writer *writer, struct cursor name, secret_set wanted)
 {
 	const struct rewrite *how = writer->how;
 	secret_set approved = 0;
 
-	if (!how->verified_tls || http_role_of(name) != HTTP_ORDINARY || is_for_proxy(name) ||
-	    cursor_is_nocase(writer->request->method, "TRACE"))
+	if (!wanted || !how->verified_tls || writer->trace || http_role_of(name) != HTTP_ORDINARY ||
+	    http_is_for_proxy(name) || overrides_is_field(name))
 		return 0;
 	for (size_t i = 0; i < how->secrets->count; i++) {
 		const struct secret *secret = &how->secrets->items[i];
@@ -161,6 +175,7 @@ static secret_set search(struct writer *writer)
 
 	if (!secrets || !secrets->count)
 		return 0;
+	writer->trace = may_be_trace(writer->request);
 	misused = find_in_text(secrets, head->start_line);
 	for (size_t i = 0; i < head->field_count; i++) {
 		const struct http_field *field = &head->fields[i];
@@ -229,90 +244,18 @@ static void write_field(struct writer *writer, const struct http_field *field, s
 	buffer_add_cursor(&writer->head, rest);
 }
 
-static void mark_named(const struct http_head *head, struct cursor options, bool *named)
-{
-	struct cursor option;
-
-	while (http_next_element(&options, &option))
-		for (size_t i = 0; i < head->field_count; i++)
-			named[i] |= head->fields[i].name.size == option.size &&
-				    strncasecmp((const char *)head->fields[i].name.data,
-						(const char *)option.data, option.size) == 0;
-}
-
-/* RFC 7540 3.2.1: an upgrade to h2c, which is passed on, is invalid without it. */
-static bool is_h2c_settings(const struct http_field *field)
-{
-	return cursor_is_nocase(field->name, "HTTP2-Settings");
-}
-
-/* RFC 9110 7.6.1. Connection cannot remove a field that has a role: the head was judged with it. */
-static void mark_hop_by_hop(const struct http_head *head, bool *dropped)
-{
-	for (size_t i = 0; i < head->field_count; i++)
-		if (http_role_of(head->fields[i].name) == HTTP_CONNECTION)
-			mark_named(head, head->fields[i].value, dropped);
-	for (size_t i = 0; i < head->field_count; i++) {
-		struct cursor name = head->fields[i].name;
-		enum http_role role = http_role_of(name);
-
-		if (role != HTTP_ORDINARY)
-			dropped[i] = role == HTTP_CONNECTION;
-		else if (is_for_proxy(name) || cursor_is_nocase(name, "Keep-Alive"))
-			dropped[i] = true;
-		if (is_h2c_settings(&head->fields[i]))
-			dropped[i] = false;
-	}
-}
-
-/* RFC 9112 3.2.1 and 3.2.2 */
-static void write_origin_form(struct buffer *out, const struct http_request *request)
-{
-	buffer_add_cursor(out, request->method);
-	buffer_add_text(out, " ");
-	buffer_add_cursor(out, request->path);
-	buffer_add_cursor(out, request->query);
-	buffer_add_text(out, request->head.minor ? " HTTP/1.1\r\n" : " HTTP/1.0\r\n");
-	if (!request->has_host && request->authority.size) {
-		buffer_add_text(out, "Host: ");
-		buffer_add_cursor(out, request->authority);
-		buffer_add_text(out, "\r\n");
-	}
-}
-
-/* The server's connection ends or is upgraded together with the client's. */
-static void write_connection(struct buffer *out, const struct http_request *request)
-{
-	struct http_controls controls;
-	bool settings = false;
-
-	http_read_controls(&request->head, &controls);
-	for (size_t i = 0; i < request->head.field_count; i++)
-		settings |= is_h2c_settings(&request->head.fields[i]);
-	if (request->upgrade && controls.upgrade)
-		buffer_printf(out, "Connection: Upgrade%s%s\r\n",
-			      settings ? ", HTTP2-Settings" : "", controls.close ? ", close" : "");
-	else if (controls.close)
-		buffer_add_text(out, "Connection: close\r\n");
-}
-
 static bool write_head(struct writer *writer)
 {
+	const struct rewrite *how = writer->how;
 	const struct http_head *head = &writer->request->head;
-	bool dropped[HTTP_FIELDS_MAX] = { 0 };
+	struct forward forward;
 
-	if (writer->how->for_proxy) {
-		mark_hop_by_hop(head, dropped);
-		write_origin_form(&writer->head, writer->request);
-	} else {
-		buffer_add_cursor(&writer->head, head->start_line);
-	}
+	forward_plan(&forward, writer->request, how->for_proxy, how->drop_upgrade);
+	forward_write_start(&forward, how->destination, &writer->head);
 	for (size_t i = 0; i < head->field_count && writer->head.size <= REWRITE_HEAD_MAX; i++)
-		if (!dropped[i])
+		if (!forward.dropped[i])
 			write_field(writer, &head->fields[i], writer->approved[i]);
-	if (writer->how->for_proxy)
-		write_connection(&writer->head, writer->request);
-	buffer_add_text(&writer->head, "\r\n");
+	forward_write_end(&forward, &writer->head);
 	return writer->head.size <= REWRITE_HEAD_MAX;
 }
 

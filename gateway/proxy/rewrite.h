@@ -1,6 +1,7 @@
 /*
- * The only changes that outgate ever makes to a message: a proxy request's hop-by-hop parts, and a
- * secret's placeholder. Does no I/O.
+ * The changes that outgate makes to a request: a secret's placeholder, a proxy request's hop-by-hop
+ * parts, an upgrade that we do not take, a missing Host, and the plain spelling of its version and
+ * framing. Does no I/O.
  */
 #pragma once
 
@@ -16,6 +17,7 @@ struct rewrite {
 	const struct destination *destination;
 	bool verified_tls; /* the request will leave inside TLS that we verified */
 	bool for_proxy; /* it was sent to us as a proxy */
+	bool drop_upgrade; /* its offer of another protocol is not passed on */
 };
 
 /*
