@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import chart, machine, report
 from .rig import Failure, Rig
-from .rows import ROWS
+from .rows import BASE, OURS, ROWS
 from .verdict import judge, summarise
 
 FAULTS = (Failure, AssertionError, OSError, subprocess.TimeoutExpired)
@@ -26,6 +26,7 @@ def parse_options():
     parser.add_argument("--out", type=Path, required=True, help="the folder for results")
     parser.add_argument("--page", type=Path, help="the page that a whole run rewrites")
     parser.add_argument("--logs", type=Path, help="a folder on the file system for all logs")
+    parser.add_argument("--base", type=Path, help="another outgate, to take turns with this one")
     parser.add_argument("--rows", type=words, default=[])
     parser.add_argument("--only", type=words, default=[], help="contenders")
     parser.add_argument("--rounds", type=int, default=41)
@@ -46,6 +47,29 @@ def parse_options():
     return options
 
 
+@contextlib.contextmanager
+def with_base(rig, measure, *arguments):
+    """The same measure, during all of which `outgate` is the other one."""
+    def turn():
+        with rig.finding_base():
+            return take()
+
+    with rig.finding_base():
+        undo = contextlib.ExitStack()
+        take = undo.enter_context(measure(rig, *arguments))
+    try:
+        yield turn
+    finally:
+        with rig.finding_base():
+            undo.close()
+
+
+def entrants(row, options):
+    chosen = {name: turn for name, turn in row.turns.items()
+              if row.growth or name in (options.only or [name])}
+    return chosen | ({BASE: (with_base, *chosen[OURS])} if options.base and OURS in chosen else {})
+
+
 def take_turns(rig, row):
     """Returns each contender's samples, and why those that have none failed."""
     options, samples, failures, turns = rig.options, {}, {}, {}
@@ -58,12 +82,11 @@ def take_turns(rig, row):
             failures.setdefault(name, str(error))
 
     with contextlib.ExitStack() as undo:
-        for name, (measure, *arguments) in row.turns.items():
-            if row.growth or name in (options.only or [name]):
-                own = undo.enter_context(contextlib.ExitStack())
-                own.enter_context(blaming(name))  # for what it checks as it stops
-                with blaming(name):
-                    turns[name], samples[name] = own.enter_context(measure(rig, *arguments)), []
+        for name, (measure, *arguments) in entrants(row, options).items():
+            own = undo.enter_context(contextlib.ExitStack())
+            own.enter_context(blaming(name))  # for what it checks as it stops
+            with blaming(name):
+                turns[name], samples[name] = own.enter_context(measure(rig, *arguments)), []
         order = list(turns)
         for _ in range(min(options.rounds, row.most_rounds)):
             for name in order:
@@ -99,7 +122,7 @@ def main():
     print(f"Results are in {options.out}.")
     if any(result["failures"] for result in run["rows"].values()):
         return "A contender failed, so nothing is published."
-    if options.page and not (options.rows or options.only or options.attach):
+    if options.page and not (options.rows or options.only or options.attach or options.base):
         report.publish(report.markdown(run), options.page)
         options.page.with_suffix(".svg").write_text(chart.draw(run))
         print(f"Rewrote {options.page} and its chart.")

@@ -15,6 +15,7 @@ from lab import client, net
 from .rig import (CLIENTS, DOMAIN, FRONT, HTTPS_PORT, NAME, ORIGIN, TUNNEL_PORT, Failure, call,
                   running, serving, set_tcp)
 
+SECRET = "bench_4f1c9a7e02d86b35c1e7f90a4d2b6e83a5c0"
 PORTS = itertools.count(4000)  # no two peers ever share one
 
 
@@ -25,6 +26,7 @@ class Way:
     pids: list
     namespace: str = CLIENTS
     proxy: bool = False
+    options: tuple = ()  # for the load
     answer: str = ORIGIN  # DNS answers lie in its /16
     tunnel_lines: int = 1  # in the log, for each tunnel
     records: int = 0  # the least that the log must hold by now
@@ -66,9 +68,14 @@ def attached(rig, pid):
 
 @contextlib.contextmanager
 def outgate(rig, via="sni"):
-    """`via` is sni, connect, dns or inspect."""
+    """`via` is sni, connect, dns, inspect or secret."""
     log, others = rig.folder() / "log", outgate_processes()
-    rule = ["--allow", f"{NAME}:{HTTPS_PORT} methods=GET paths=/*"] if via == "inspect" else []
+    inspected = via in ("inspect", "secret")
+    rule = ["--allow", f"{NAME}:{HTTPS_PORT} methods=GET paths=/*"] * inspected
+    if via == "secret":
+        log.with_name("token").write_text(SECRET)
+        log.with_name("policy").write_text(f"secret TOKEN {NAME}:{HTTPS_PORT}")
+        rule += ["--policy", log.with_name("policy"), f"--secret=TOKEN=@{log.with_name('token')}"]
     task = json.loads(call(*create_command(log, *rule)))
     try:
         family = {pid: parent for pid, parent in outgate_processes().items() if pid not in others}
@@ -82,7 +89,9 @@ def outgate(rig, via="sni"):
         elif via != "dns":
             way.address = call(*rig.load_command(way, "questions", "--most=1",
                                                  way.answer)).split()[0]
-            way.port = HTTPS_PORT if via == "inspect" else TUNNEL_PORT
+            way.port = HTTPS_PORT if inspected else TUNNEL_PORT
+        if via == "secret":
+            way.options = (f"--token={task['env']['TOKEN']}",)
         with attached(rig, gateway):
             yield way
     finally:
@@ -165,7 +174,9 @@ stream {{
 }}""")
 
 
-def nginx_inspecting(rig):
+def nginx_inspecting(rig, secret=False):
+    swap = (f'proxy_set_header Authorization "Bearer {SECRET}"; sub_filter {SECRET} placeholder; '
+            "sub_filter_types *; sub_filter_once off;") * secret
     paths = "".join(f"{kind}_temp_path @/{kind};"
                     for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     return nginx_with(rig, "", f"""
@@ -187,6 +198,7 @@ http {{
         location / {{
             limit_except GET {{ deny all; }}
             proxy_pass https://origin;
+            {swap}
             proxy_http_version 1.1;
             proxy_set_header Connection "";
             proxy_set_header Host $host;

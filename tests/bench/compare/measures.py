@@ -81,10 +81,21 @@ def milliseconds(results):
             "cpu": 1e6 * statistics.median(result["cpu"] for result in results)}
 
 
+def make_repository(work, files):
+    for number in range(files):
+        path = work / f"{number // 1000}/{number // 20}/{number}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    call("sh", "-ec", "git init; git add .; git -c user.name=lab -c user.email=lab@ok.test "
+         f"commit -qm files; chown -R {NOBODY}:{NOBODY} .", cwd=work)
+
+
 @contextlib.contextmanager
-def starts(rig, start):
-    """The median of several starts. `start` is given a folder for logs."""
+def starts(rig, start, files=0):
+    """The median of several starts. `start` is given a folder for logs, with `work` in it."""
     folder = rig.folder()
+    if files:
+        make_repository(folder / "work", files)
     start(rig, folder)
     yield lambda: milliseconds([start(rig, folder) for _ in range(STARTS)])
 
@@ -104,7 +115,7 @@ def bubblewrap(rig, folder):
 
 def run(rig, folder, terms=""):
     return as_nobody(rig, folder, "outgate", "run", "--allow", f"*.{DOMAIN}{terms}",
-                     "--log", folder, "--", "true", wrapper=shlex.split(rig.options.attach))
+                     "--log", f"{folder}/logs/", "--", "true", wrapper=shlex.split(rig.options.attach))
 
 
 def create(rig, folder):

@@ -26,6 +26,8 @@ def interval(result):
 
 
 def target(row):
+    if row.added:
+        return f"at most {row.added} {row.unit} more"
     if row.most:
         return f"at most {row.most} {row.unit}"
     return f"at {'least' if row.higher_is_better else 'most'} {row.ratio}×" if row.ratio else ""
@@ -73,6 +75,8 @@ def text(row, result):
     head = f"{row.name}: {row.title} ({result['seconds']:.0f} s)"
     if "ratio" in result:
         head += f": {result['ratio']:.2f}× {result['best_peer']} ({interval(result)})"
+    if base := result.get("base"):
+        head += f"; {base['ratio']:.3f}× BASE ({interval(base)})"
     if outcome(result):
         head += f"; {target(row) or 'no target'}: {outcome(result).upper()}"
     return "\n".join([head, *("  " + "  ".join(map(str.ljust, line, widths)) for line in lines),

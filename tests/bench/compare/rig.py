@@ -18,6 +18,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 from lab import client, linux, net
 
@@ -27,6 +28,7 @@ BACK, ORIGIN = "198.51.100.129", "198.51.100.130"
 TUNNEL_PORT, HTTPS_PORT = 443, 8443
 CLIENTS, ORIGINS = "/run/netns/clients", "/run/netns/origin"
 WORK = Path("/run/bench")
+BASE_FOLDER = Path(net.STATE) / "base"
 NOBODY = 65534
 
 
@@ -130,6 +132,9 @@ class Rig:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self.options = options
         self.program = shutil.copy(options.load, f"{net.STATE}/bin/load")
+        if options.base:
+            BASE_FOLDER.mkdir()
+            shutil.copy(options.base, BASE_FOLDER / "outgate")
         cpus = sorted(os.sched_getaffinity(0))
         pinned = len(cpus) > 1 and not options.unpinned
         self.contender_cpus, self.load_cpus = (cpus[-1:], cpus[:-1]) if pinned else (cpus, cpus)
@@ -162,6 +167,9 @@ class Rig:
             yield undo.enter_context(serving(self.beside(ORIGINS, *command), WORK / "origin.out",
                                              port, protocol))
 
+    def finding_base(self):
+        return mock.patch.dict(os.environ, PATH=f"{BASE_FOLDER}:{os.environ['PATH']}")
+
     def folder(self):
         path = Path(tempfile.mkdtemp(dir=WORK))
         path.chmod(0o777)
@@ -179,7 +187,8 @@ class Rig:
 
     def load_command(self, way, kind, *arguments):
         return self.beside(way.namespace, self.program, kind, f"--address={way.address}",
-                           f"--port={way.port}", *["--proxy"] * way.proxy, *arguments)
+                           f"--port={way.port}", *["--proxy"] * way.proxy, *way.options,
+                           *arguments)
 
     def load(self, way, kind, *arguments):
         """Runs a client. Returns its count and seconds, and the processor time of each side."""

@@ -7,7 +7,8 @@ from . import measures
 from .contenders import dnsmasq, haproxy, kernel, nginx, nginx_inspecting, outgate, squid
 
 OURS, LIMIT, NO_NAT, WITH_CA = "outgate", "kernel", "CNI, no NAT", "with a CA"
-FOR_SCALE = (LIMIT, NO_NAT, WITH_CA)  # shown, but never the best peer
+BASE = "outgate at BASE"
+FOR_SCALE = (LIMIT, NO_NAT, WITH_CA, BASE)  # shown, but never the best peer
 
 
 @dataclasses.dataclass
@@ -19,6 +20,7 @@ class Row:
     higher_is_better: bool = True
     ratio: float = None  # the target, as a multiple of the best peer...
     most: float = None  # ...or in the row's unit
+    added: float = None  # ...or as what it adds to the best peer, in that unit
     each: str = ""  # the operation that processor time is given for
     most_rounds: int = 100
     growth: dict = None  # for a row of two sizes, the titles of its figures
@@ -52,11 +54,18 @@ ROWS = [
     Row("inspect", "Inspected requests", "/s",
         rates("requests", {OURS: partial(outgate, via="inspect"), "nginx": nginx_inspecting}),
         each="request"),
+    Row("secret", "Inspected requests with a secret, responses checked", "/s",
+        rates("requests", {OURS: partial(outgate, via="secret"),
+                           "nginx": partial(nginx_inspecting, secret=True)}), each="request"),
     Row("run", "`run -- true`, start to exit", "ms",
         {OURS: (measures.starts, measures.run),
          "bubblewrap": (measures.starts, measures.bubblewrap),
          WITH_CA: (measures.starts, partial(measures.run, terms=" inspect"))},
         higher_is_better=False, ratio=2.5, each="start"),
+    Row("checkout", "`run -- true` in a repository of 100,000 files", "ms",
+        {OURS: (measures.starts, measures.run, 100_000),
+         "empty folder": (measures.starts, measures.run)},
+        higher_is_better=False, added=10, each="start"),
     Row("create", "`create`", "ms",
         {OURS: (measures.starts, measures.create),
          "CNI bridge": (measures.starts, measures.bridge),

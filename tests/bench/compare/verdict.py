@@ -3,7 +3,7 @@
 import math
 import statistics
 
-from .rows import FOR_SCALE, OURS
+from .rows import BASE, FOR_SCALE, OURS
 
 SATURATED = 90  # per cent of a core
 
@@ -28,11 +28,15 @@ def is_load_bound(figures):
             and figures["busy"]["median"] < SATURATED <= figures["load_busy"]["median"])
 
 
+def ratio_to(other, figures):
+    ratios = [our / their for our, their in zip(figures[OURS]["value"]["samples"],
+                                                figures[other]["value"]["samples"])]
+    return {"ratio": statistics.median(ratios), "interval": interval(ratios)}
+
+
 def compare(row, figures, medians):
     best = (max if row.higher_is_better else min)(medians, key=medians.get)
-    ratios = [our / their for our, their in zip(figures[OURS]["value"]["samples"],
-                                                figures[best]["value"]["samples"])]
-    return {"best_peer": best, "ratio": statistics.median(ratios), "interval": interval(ratios),
+    return {"best_peer": best, **ratio_to(best, figures),
             "load_bound": is_load_bound(figures[OURS]) or is_load_bound(figures[best])}
 
 
@@ -44,11 +48,15 @@ def judge(row, figures, failures):
     if ours is None:
         return {}
     verdict = compare(row, figures, medians) if medians else {}
+    if BASE in figures:
+        verdict["base"] = ratio_to(BASE, figures)
     if failures or verdict.get("load_bound"):
         return verdict
     if row.most:
         verdict["met"] = ours <= row.most
-    elif row.ratio and figures.keys() == row.turns.keys():
+    elif row.added and medians:
+        verdict["met"] = ours - min(medians.values()) <= row.added
+    elif row.ratio and figures.keys() >= row.turns.keys():
         low, high = verdict["interval"]
         verdict["close"] = low < row.ratio < high
         verdict["met"] = (verdict["ratio"] >= row.ratio if row.higher_is_better

@@ -15,6 +15,8 @@
 static SSL *sessions[CONNECTIONS_MAX];
 static char paths[CONNECTIONS_MAX][PATH_SIZE + 1];
 
+static char authorization[128];
+
 static SSL *open_session(SSL_CTX *context, int poller, int fd)
 {
 	if (fd >= CONNECTIONS_MAX)
@@ -42,14 +44,14 @@ static const char *read_message(int fd, char *message, size_t room, size_t body_
 
 static void send_request(int fd, unsigned int serial)
 {
-	char request[256];
+	char request[384];
 	int size;
 
 	snprintf(paths[fd], sizeof(paths[fd]), "/%010u", serial);
 	size = snprintf(request, sizeof(request),
 			"GET %s HTTP/1.1\r\nHost: " NAME
-			"\r\nUser-Agent: load\r\nAccept: */*\r\n\r\n",
-			paths[fd]);
+			"\r\nUser-Agent: load\r\nAccept: */*\r\n%s\r\n",
+			paths[fd], authorization);
 	if (SSL_write(sessions[fd], request, size) != size)
 		errx(1, "cannot send a request");
 }
@@ -86,6 +88,9 @@ void https_request(const struct job *job)
 	unsigned int waiting = 0;
 	struct meter meter;
 
+	if (job->token)
+		snprintf(authorization, sizeof(authorization), "Authorization: Bearer %s\r\n",
+			 job->token);
 	for (unsigned int i = 0; i < job->parallel; i++)
 		fds[i] = open_client(job, context, poller);
 	meter = meter_start(job);

@@ -45,6 +45,7 @@ struct job {
 	unsigned int parallel;
 	unsigned int names;
 	unsigned int user;
+	const char *token; /* for each request to carry, or NULL */
 	struct clocks contender, load; /* the load is this process and the origins */
 	char **operands;
 };

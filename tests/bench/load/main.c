@@ -19,12 +19,19 @@ static const struct {
 };
 
 static const struct option options[] = {
-	{ "address", required_argument, NULL, 'a' },   { "port", required_argument, NULL, 'p' },
-	{ "proxy", no_argument, NULL, 'x' },	       { "seconds", required_argument, NULL, 's' },
-	{ "most", required_argument, NULL, 'm' },      { "parallel", required_argument, NULL, 'j' },
-	{ "names", required_argument, NULL, 'n' },     { "user", required_argument, NULL, 'u' },
-	{ "contender", required_argument, NULL, 'c' }, { "origin", required_argument, NULL, 'o' },
-	{ "orphans", no_argument, NULL, 'r' },	       { 0 },
+	{ "address", required_argument, NULL, 'a' },
+	{ "port", required_argument, NULL, 'p' },
+	{ "proxy", no_argument, NULL, 'x' },
+	{ "seconds", required_argument, NULL, 's' },
+	{ "most", required_argument, NULL, 'm' },
+	{ "parallel", required_argument, NULL, 'j' },
+	{ "names", required_argument, NULL, 'n' },
+	{ "user", required_argument, NULL, 'u' },
+	{ "contender", required_argument, NULL, 'c' },
+	{ "origin", required_argument, NULL, 'o' },
+	{ "orphans", no_argument, NULL, 'r' },
+	{ "token", required_argument, NULL, 't' },
+	{ 0 },
 };
 
 static double number(double least, double most)
@@ -59,6 +66,9 @@ static void set_option(struct job *job, int option)
 		break;
 	case 'r':
 		job->orphans = true;
+		break;
+	case 't':
+		job->token = optarg;
 		break;
 	case 's':
 		job->seconds = number(0.01, 60);
