@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "gateway/proxy/answer.h"
 #include "gateway/proxy/opening.h"
+#include "gateway/proxy/refusal.h"
 #include "gateway/proxy/relay.h"
 
 /* After a reset on one side, the other has this long to take what was sent before it. */
@@ -128,16 +129,32 @@ bool conn_connect(struct conn *conn, const struct destination *to)
 	return conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
 }
 
+static bool refuse_flow(struct conn *conn)
+{
+	struct flow *flow = &conn->flow;
+
+	/* What follows a CONNECT is not read. */
+	flow_log_denial(flow, conn->role == ROLE_TUNNEL ? cursor_of(NULL, 0)
+							: buffer_view(&conn->client.in));
+	if (conn->role == ROLE_TRANSPARENT && flow->to->port != 80)
+		return conn_end(conn, "denied", NULL);
+	return answer_denial(conn, &flow->denial, NULL);
+}
+
+static bool step_denied(struct conn *conn)
+{
+	return !refusal_awaits_request(&conn->client) && refuse_flow(conn);
+}
+
 static bool step_connecting(struct conn *conn)
 {
 	struct flow *flow = &conn->flow;
 
-	if (flow->state == FLOW_DENIED) {
-		conn->unasked = conn->role == ROLE_TRANSPARENT;
-		if (conn->unasked && flow->to->port != 80)
-			return conn_end(conn, "denied", NULL);
-		return answer_denial(conn, &flow->denial, NULL);
-	}
+	if (flow->state == FLOW_DENIED && conn->role == ROLE_TRANSPARENT)
+		return conn_enter(conn, STAGE_DENIED,
+				  flow->to->port == 80 ? REFUSAL_HTTP_MS : REFUSAL_OTHER_MS);
+	if (flow->state == FLOW_DENIED)
+		return refuse_flow(conn);
 	if (flow->state == FLOW_FAILED)
 		return conn->role == ROLE_TRANSPARENT
 			       ? conn_end(conn, flow->error, flow->denial.detail)
@@ -155,6 +172,7 @@ static bool (*const stages[])(struct conn *conn) = {
 	[STAGE_HTTP] = exchange_step,	[STAGE_CONNECTING] = step_connecting,
 	[STAGE_OPENING] = opening_step, [STAGE_HANDSHAKE] = opening_step_handshake,
 	[STAGE_RELAY] = step_relay,	[STAGE_ANSWER] = answer_step,
+	[STAGE_DENIED] = step_denied,
 };
 
 /* Keeps proxy->held up to date, and returns false if this connection has pushed it too high. */
@@ -239,7 +257,10 @@ static void time_out(struct conn *conn)
 {
 	if (conn->stage == STAGE_OPENING && opening_may_be_opaque(conn))
 		conn->opaque = true;
-	else if (conn->stage == STAGE_CONNECTING && conn->role != ROLE_TRANSPARENT)
+	else if (conn->stage == STAGE_DENIED)
+		refuse_flow(conn);
+	else if ((conn->stage == STAGE_CONNECTING && conn->role != ROLE_TRANSPARENT) ||
+		 (conn->stage == STAGE_HANDSHAKE && conn->flow.own_tls))
 		answer_failure(conn, "timeout", "the server did not answer");
 	else if (conn->stage == STAGE_ANSWER)
 		answer_time_out(conn);

@@ -7,6 +7,9 @@
  *	                +------------------+
  *	steered ---------------------------+            any stage --> ANSWER --> DONE
  *
+ * An https:// URL in absolute form goes through HANDSHAKE and back to HTTP. A steered flow that is
+ * denied waits in DENIED for what the client has to say.
+ *
  * Every event runs the current stage until it has to wait. A stage returns true to be run again, as
  * it does after moving to another. Nothing but conn.c's run() frees a connection.
  *
@@ -24,6 +27,7 @@
 enum stage {
 	STAGE_HTTP, /* exchange.c */
 	STAGE_CONNECTING,
+	STAGE_DENIED, /* a steered flow, whose record waits for a request line */
 	STAGE_OPENING, /* opening.c */
 	STAGE_HANDSHAKE, /* opening.c */
 	STAGE_RELAY,

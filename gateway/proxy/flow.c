@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "gateway/proxy/chain.h"
 #include "gateway/proxy/dial.h"
+#include "gateway/proxy/refusal.h"
 #include "policy/guard.h"
 
 static const struct destination nowhere;
@@ -28,9 +29,14 @@ static void deny(struct flow *flow, struct denial denial, const struct answer *a
 	auto_record struct record record = { 0 };
 
 	describe_connect(flow, &record, answer->addresses, answer->address_count);
-	attempt_deny(flow->proxy, &record, &denial, flow->to, NULL);
+	flow->refusal = refusal_new(&record, &denial);
 	flow->denial = denial;
 	flow->state = FLOW_DENIED;
+}
+
+void flow_log_denial(struct flow *flow, struct cursor sent)
+{
+	refusal_log(take_pointer(&flow->refusal), flow->proxy, flow->to, sent);
 }
 
 static void fail(struct flow *flow, const char *error, const char *detail)
@@ -317,6 +323,8 @@ void flow_close(struct flow *flow, const char *error, const char *detail)
 		resolver_cancel(flow->lookup);
 		take_answer(flow, &names_no_answer);
 	}
+	flow_log_denial(flow, cursor_of(NULL, 0));
+	flow->proxy->inspected_count -= flow->own_tls;
 	dial_cancel(flow->dial);
 	chain_cancel(flow->chain);
 	peer_close(&flow->server, error && !flow->server.shut);

@@ -31,7 +31,9 @@ struct flow {
 	enum flow_state state;
 	enum check check;
 	bool via_proxy, inspect, logged, has_sni, ech;
+	bool own_tls; /* only the server's side is TLS; it counts in proxy->inspected_count */
 	struct denial denial;
+	struct refusal *refusal; /* of a FLOW_DENIED that is not yet logged */
 	const char *error;
 
 	uint64_t id, opened_ms, sent, received;
@@ -61,6 +63,9 @@ void flow_open(struct flow *flow, const struct destination *to, bool via_proxy);
  * reset unless it has had our end. `detail` may be NULL.
  */
 void flow_close(struct flow *flow, const char *error, const char *detail);
+
+/* For FLOW_DENIED, with what the client has sent. Closing the flow does it too, without that. */
+void flow_log_denial(struct flow *flow, struct cursor sent);
 
 /* After a reload: whether the flow may go on as it is. */
 must_check bool flow_judge_again(struct flow *flow);

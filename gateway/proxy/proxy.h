@@ -10,6 +10,7 @@
 #include "dns/server.h"
 #include "dns/standin.h"
 #include "gateway/log/fold.h"
+#include "gateway/proxy/bundle.h"
 #include "gateway/proxy/secret.h"
 #include "gateway/proxy/tally.h"
 #include "gateway/proxy/targets.h"
@@ -38,7 +39,8 @@ struct proxy {
 	LIST_HEAD(, asking) questions; /* names.c */
 	const struct secrets *secrets;
 	struct needles *needles; /* of those; made when the first response is checked */
-	struct authority *authority; /* NULL if nothing is inspected */
+	struct authority *authority; /* NULL if nothing is inspected, until... */
+	struct bundle bundle; /* ...an https:// request has one made from these roots */
 	const struct chain_plan *chain; /* NULL without --upstream-proxy */
 
 	struct listeners *listeners;

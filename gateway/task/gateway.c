@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "gateway/proxy/authority.h"
+#include "gateway/runtime/trust.h"
 #include "gateway/task/confine.h"
 #include "gateway/task/loop.h"
 #include "gateway/task/milestones.h"
@@ -302,8 +303,11 @@ static int make_authority(struct gateway *gateway, struct error *err)
 {
 	struct plan *plan = gateway->plan;
 
-	if (!plan->inspectable_count)
+	if (!plan->inspectable_count) {
+		bundle_map(&gateway->proxy.bundle, trust_bundle_paths);
+		gateway->proxy.bundle.extra = buffer_view(&plan->extra_roots);
 		return 0;
+	}
 	buffer_add_cursor(&plan->usual_roots, buffer_view(&plan->extra_roots));
 	gateway->proxy.authority =
 		authority_new(plan->name, plan->inspectable, plan->inspectable_count,
