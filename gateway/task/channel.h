@@ -34,6 +34,7 @@ enum message_type {
 	MESSAGE_REFUSAL, /* why, as text */
 	MESSAGE_SIGN, /* a digest, during MESSAGE_CHECKPOINT or MESSAGE_END */
 	MESSAGE_LOG_STOPPED, /* int: an errno, or 0 at `limit log` */
+	MESSAGE_LOG_MOVED, /* it writes nothing until the monitor answers: see log/output.h */
 
 	MESSAGE_TYPE_COUNT,
 };

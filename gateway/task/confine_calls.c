@@ -56,6 +56,8 @@ static const struct {
 	{ SCMP_SYS(socket), 3, { IS(0, AF_INET6), IS_TYPE(SOCK_DGRAM), IS(2, 0) } },
 	{ SCMP_SYS(fcntl), 1, { IS(1, F_SETPIPE_SZ) } },
 	{ SCMP_SYS(fcntl), 1, { IS(1, F_GETPIPE_SZ) } },
+	/* To see that the log is still there. With an empty root there is no path to examine. */
+	{ SCMP_SYS(statx), 1, { HAS(2, AT_EMPTY_PATH, AT_EMPTY_PATH) } },
 	{ SCMP_SYS(mmap), 2, { HAS(2, PROT_EXEC, 0), HAS(3, MAP_ANONYMOUS, MAP_ANONYMOUS) } },
 };
 

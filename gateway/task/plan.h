@@ -23,6 +23,7 @@ struct plan {
 	size_t inspectable_count;
 	struct buffer usual_roots, extra_roots;
 
+	const struct log_link *log_link; /* NULL unless the log is a regular file */
 	uint64_t started_ms;
 };
 
