@@ -93,6 +93,10 @@ static void note_connection(struct diff *diff, const struct side *side)
 			buffer_printf(&terms, "%s%s", terms.size ? ", and " : "",
 				      options.size ? buffer_text(&options) + 1 : "any request");
 	}
+	if (ruling->narrow && ruling->budget && !statement_is_narrow(ruling->budget)) {
+		buffer_add_text(&terms, ", within upload=");
+		statement_format_size(ruling->budget->amount, &terms);
+	}
 	note(diff, side->effect, "connection", buffer_text(&terms));
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "policy/outranked.h"
 #include "policy/requests.h"
 
 /* A pass over a rule's places and ports, one step for each run that the policy treats alike. */
@@ -37,11 +38,6 @@ static bool sweep_next(struct sweep *sweep)
 		}
 	}
 	return false;
-}
-
-static bool has_request_rules(const struct statement *rule)
-{
-	return rule->methods.count || rule->paths.count;
 }
 
 static bool covers_requests(const struct statement *outer, const struct statement *inner)
@@ -121,32 +117,6 @@ static const struct statement *find_deny_shadow(const struct sweep *sweep)
 	return NULL;
 }
 
-/* The dangerous kind: a rule is meant to narrow a host, and one that ties keeps it open. */
-static bool lint_loosened(const struct policy *policy, const struct statement *rule,
-			  struct buffer *message)
-{
-	struct sweep sweep = sweep_begin(policy, rule);
-	const struct ruling *ruling = &sweep.ruling;
-
-	while (sweep_next(&sweep)) {
-		const struct statement *tie = ruling->allow;
-
-		if (ruling->deny ||
-		    (rule->ports_form == PORTS_EVERY) != (tie->ports_form == PORTS_EVERY))
-			continue;
-		while (tie && has_request_rules(tie))
-			tie = ruling_next_tie(ruling, tie);
-		if (!tie)
-			continue;
-		buffer_printf(message,
-			      "its methods= and paths= hold nothing back on %s:%u, where %s allows "
-			      "every request; remove or narrow that rule",
-			      place_format(sweep.place).text, ruling->port, tie->origin);
-		return true;
-	}
-	return false;
-}
-
 static bool lint_shadowed_limit(const struct policy *policy, const struct statement *limit,
 				struct buffer *message)
 {
@@ -166,7 +136,7 @@ bool lint_shadowed(const struct judge *judge, const struct statement *rule, stru
 
 	if (rule->kind == STATEMENT_LIMIT)
 		return lint_shadowed_limit(judge->policy, rule, message);
-	if (has_request_rules(rule) && lint_loosened(judge->policy, rule, message))
+	if (outranked_describe(judge->policy, rule, message))
 		return true;
 	/* Denying part of a preset, or two presets that share a host, is how they are used. */
 	if (rule->kind == STATEMENT_SECRET || rule->used_at)
@@ -212,6 +182,8 @@ static const char *find_excess(struct sweep *sweep, const struct policy *ceiling
 			       : "this secret for ";
 	if (!ruling_allows(&bound))
 		return "";
+	if (sweep->ruling.narrow && !statement_is_narrow(rule))
+		return NULL;
 	if (rule->private && !bound.allow->private)
 		return "private addresses for ";
 	if (own != imposed && (own == CHECK_NONE || (own >= CHECK_TLS && imposed >= CHECK_TLS)))

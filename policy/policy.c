@@ -53,6 +53,11 @@ void policy_report_faults(struct policy *policy, policy_fault_fn *report, void *
 	policy->report_context = context;
 }
 
+void policy_let_plain_rules_tie(struct policy *policy)
+{
+	policy->plain_rules_tie = true;
+}
+
 int policy_fault(struct policy *policy, enum policy_fault fault, const char *origin,
 		 struct error *err)
 {

@@ -76,6 +76,12 @@ typedef void policy_fault_fn(void *context, enum policy_fault fault, const char 
  */
 void policy_report_faults(struct policy *policy, policy_fault_fn *report, void *context);
 
+/*
+ * Only for the policy in a log whose `start` lacks `narrow_wins`: there a plain rule tied with
+ * those that name methods or paths, and so allowed every request. Call it before sealing.
+ */
+void policy_let_plain_rules_tie(struct policy *policy);
+
 /* Checks ties and `expect` lines, and builds the index. */
 must_check int policy_seal(struct policy *policy, struct error *err);
 

@@ -3,10 +3,13 @@
 
 #include "policy/judge.h"
 
+#define REMEDY_KEPT_MAX 8
+
 /* Zeroed is empty. */
 struct remedy {
 	struct buffer rule; /* what follows `allow` */
-	const char *caveat; /* a sentence, if adding the rule is not all there is to it */
+	struct strings kept; /* what a wider rule said there, to be added with it */
+	char *caveat; /* a sentence, if adding the rule is not all there is to it */
 	bool conflicts; /* it must replace the rule that decided, and cannot stand beside it */
 };
 
@@ -14,4 +17,9 @@ struct remedy {
 must_check bool remedy_find(struct remedy *remedy, const struct policy *policy, enum reason reason,
 			    const struct destination *destination,
 			    const struct judged_request *request);
+
+/* The rule with `as=tcp` for a destination that is not inspected. False if it would conflict. */
+must_check bool remedy_find_unchecked(struct remedy *remedy, const struct policy *policy,
+				      const struct destination *destination);
+
 void remedy_free(struct remedy *remedy);

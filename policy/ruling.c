@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#define RANK_NARROW 2U
+
 /* The first port above this one at which the rule starts or stops matching. */
 static unsigned int next_edge(const struct statement *rule, unsigned int port)
 {
@@ -27,13 +29,33 @@ static bool has_every_port(const struct statement *rule)
 	return rule->ports_form == PORTS_EVERY;
 }
 
+/* Between equal patterns: a rule that names methods or paths, and then one that names ports. */
+static unsigned int rank_of(const struct policy *policy, const struct statement *rule)
+{
+	return RANK_NARROW * (statement_is_narrow(rule) && !policy->plain_rules_tie) + !has_every_port(rule);
+}
+
+static bool is_peer(const struct ruling *ruling, const struct statement *rule)
+{
+	if (rule->kind != STATEMENT_ALLOW || !index_has_shape(rule, ruling->shape) ||
+	    !statement_has_port(rule, ruling->port))
+		return false;
+	return !has_every_port(rule) || has_every_port(ruling->allow);
+}
+
+const struct statement *ruling_next_peer(const struct ruling *ruling, const struct statement *peer)
+{
+	peer = peer ? peer->next : ruling->peers;
+	while (peer && !is_peer(ruling, peer))
+		peer = peer->next;
+	return peer;
+}
+
 const struct statement *ruling_next_tie(const struct ruling *ruling, const struct statement *tie)
 {
-	while ((tie = tie->next))
-		if (tie->kind == STATEMENT_ALLOW && index_has_shape(tie, ruling->shape) &&
-		    has_every_port(tie) == has_every_port(ruling->allow) &&
-		    statement_has_port(tie, ruling->port))
-			break;
+	do
+		tie = ruling_next_peer(ruling, tie);
+	while (tie && ruling->narrow && !statement_is_narrow(tie));
 	return tie;
 }
 
@@ -47,12 +69,12 @@ static bool is_smaller_budget(const struct statement *rule, const struct stateme
 	return strcmp(statement_pattern(rule), statement_pattern(than)) < 0;
 }
 
-static void unite_ties(struct ruling *ruling)
+static void unite_peers(struct ruling *ruling)
 {
-	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie)) {
-		ruling->inspect |= tie->inspect;
-		if (is_smaller_budget(tie, ruling->budget))
-			ruling->budget = tie;
+	for (const struct statement *peer = NULL; (peer = ruling_next_peer(ruling, peer));) {
+		ruling->inspect |= peer->inspect;
+		if (is_smaller_budget(peer, ruling->budget))
+			ruling->budget = peer;
 	}
 }
 
@@ -76,14 +98,17 @@ struct ruling ruling_find(const struct policy *policy, const struct place *place
 			ruling.deny = ruling.deny ? ruling.deny : rule;
 		} else if (rule->kind == STATEMENT_SECRET) {
 			ruling.secret = rule;
-		} else if (!ruling.allow || (level == walk.level && has_every_port(ruling.allow) &&
-					     !has_every_port(rule))) {
-			ruling.allow = rule;
+		} else if (!ruling.allow) {
+			ruling.allow = ruling.peers = rule;
 			ruling.shape = walk.place.shape;
 			level = walk.level;
+		} else if (level == walk.level &&
+			   rank_of(policy, rule) > rank_of(policy, ruling.allow)) {
+			ruling.allow = rule;
 		}
 	}
-	unite_ties(&ruling);
+	ruling.narrow = ruling.allow && rank_of(policy, ruling.allow) >= RANK_NARROW;
+	unite_peers(&ruling);
 	return ruling;
 }
 

@@ -7,10 +7,12 @@ struct ruling {
 	const struct statement *deny; /* the most specific that matches */
 	const struct statement *allow; /* the first of those that tie; set even under a deny */
 	const struct statement *secret; /* one that may be sent here */
-	const struct statement *budget; /* the tie with the smallest `upload=` */
+	const struct statement *budget; /* the peer with the smallest `upload=` */
+	const struct statement *peers; /* the first allow of the deciding pattern on this port */
 	bool listed; /* an allow matches the host, on some port */
 	bool listed_private; /* and one of those says `private` */
 	bool inspect; /* one of the ties asks for it */
+	bool narrow; /* the ties name methods or paths, and plain rules yield to them */
 	unsigned int shape; /* of the pattern that decided */
 	unsigned int port;
 	unsigned int end; /* every port from `port` to just below this has the same ruling */
@@ -21,6 +23,12 @@ struct ruling ruling_find(const struct policy *policy, const struct place *place
 
 /* The tie after this one, or NULL. The first is ruling->allow. */
 const struct statement *ruling_next_tie(const struct ruling *ruling, const struct statement *tie);
+
+/*
+ * The peers are the ties, and the plain rules that yield to them only for being plain. Those add no
+ * request, but their `upload=` holds. With `peer` NULL, returns the first; NULL after the last.
+ */
+const struct statement *ruling_next_peer(const struct ruling *ruling, const struct statement *peer);
 
 static inline bool ruling_allows(const struct ruling *ruling)
 {

@@ -38,7 +38,10 @@ static const struct statement *find_conflict(const struct ruling *ruling, const 
 {
 	const struct statement *first = ruling->allow;
 
-	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie)) {
+	for (const struct statement *tie = NULL; (tie = ruling_next_peer(ruling, tie));) {
+		/* A `:*` that names methods or paths takes over from named ports, options and all. */
+		if ((tie->ports_form == PORTS_EVERY) != (first->ports_form == PORTS_EVERY))
+			continue;
 		*over = "as=";
 		if (ruling_check(tie, ruling->port) != ruling_check(first, ruling->port))
 			return tie;

@@ -77,6 +77,12 @@ static inline bool statement_is_rule(const struct statement *statement)
 	return statement->kind <= STATEMENT_SECRET;
 }
 
+/* Whether it names methods or paths. An allow that does not is plain, even with `inspect`. */
+static inline bool statement_is_narrow(const struct statement *statement)
+{
+	return statement->inspect && (statement->methods.count || statement->paths.count);
+}
+
 /* Canonical, without ports. */
 static inline const char *statement_pattern(const struct statement *statement)
 {

@@ -17,6 +17,7 @@ struct policy {
 	policy_fault_fn *report;
 	void *report_context;
 	size_t fault_count;
+	bool plain_rules_tie; /* see policy_let_plain_rules_tie() */
 
 	/* Once sealed: */
 	struct index index;

@@ -250,6 +250,25 @@ static bool used_websocket(const struct usage *usage)
 	return false;
 }
 
+/* Whether some request fits no `methods=` and no `paths=`. Beside those, its rule would be void. */
+static bool needs_plain_rule(const struct usage *usage)
+{
+	for (size_t i = 0; i < usage->group_count; i++)
+		if (!*usage->groups[i].method && !strstr(usage->groups[i].options, "paths="))
+			return true;
+	return false;
+}
+
+static uint64_t add_plain_rule(const struct usage *usage, struct buffer *out)
+{
+	uint64_t requests = 0;
+
+	buffer_add_text(out, used_websocket(usage) ? " inspect websocket" : " inspect");
+	for (size_t i = 0; i < usage->group_count; i++)
+		requests += usage->groups[i].count;
+	return requests;
+}
+
 void suggest_each_statement(struct usage *usage,
 			    void (*visit)(void *context, const char *statement, uint64_t requests),
 			    void *context)
@@ -272,6 +291,9 @@ void suggest_each_statement(struct usage *usage,
 						       ? " inspect websocket"
 						       : "");
 			next++;
+		} else if (!next && needs_plain_rule(usage)) {
+			requests = add_plain_rule(usage, &text);
+			next = usage->group_count;
 		} else {
 			requests = add_request_rule(usage, &next, &text);
 		}

@@ -15,16 +15,24 @@ static void print_reached(const json_t *entry)
 {
 	json_int_t flows = json_get_integer(entry, "flows"),
 		   received = json_get_integer(entry, "received");
-	json_int_t sent = json_get_integer(entry, "sent");
+	json_int_t sent = json_get_integer(entry, "sent"), failed = json_get_integer(entry, "failed");
 
-	if (!received && !sent && json_get_text(entry, "error"))
-		cli_message("allowed %s, but nothing passed: %s", text_of(entry, "target"),
-			    text_of(entry, "error"));
-	else
-		cli_message("reached %s (%lld connection%s, %s sent, %s received)",
-			    text_of(entry, "target"), flows, flows == 1 ? "" : "s",
-			    units_format_size((uint64_t)sent).text,
-			    units_format_size((uint64_t)received).text);
+	/* With no bytes and no cause, each flow ended in a denial, which has its own line. */
+	if (!received && !sent && json_get_text(entry, "cause"))
+		cli_message("allowed %s, but %s", text_of(entry, "target"), text_of(entry, "cause"));
+	if (!received && !sent)
+		return;
+	cli_message("reached %s (%lld connection%s, %s sent, %s received)", text_of(entry, "target"),
+		    flows, flows == 1 ? "" : "s", units_format_size((uint64_t)sent).text,
+		    units_format_size((uint64_t)received).text);
+	if (failed)
+		cli_message("%lld connection%s to %s failed: %s", failed, failed == 1 ? "" : "s",
+			    text_of(entry, "target"), text_of(entry, "cause"));
+}
+
+static void print_unresolved(const json_t *entry)
+{
+	cli_message("allowed %s, but %s", text_of(entry, "target"), text_of(entry, "cause"));
 }
 
 static void print_denied(const json_t *entry)
@@ -33,10 +41,8 @@ static void print_denied(const json_t *entry)
 
 	if (json_get_integer(entry, "count") > 1)
 		buffer_printf(&more, " (%lld times)", json_get_integer(entry, "count"));
-	if (json_get_text(entry, "missing"))
-		buffer_printf(&more, "; --allow '%s' would allow it", text_of(entry, "missing"));
-	else if (strcmp(text_of(entry, "reason"), "private_address") == 0)
-		buffer_add_text(&more, "; adding private to its rule would allow it");
+	if (json_get_text(entry, "cure"))
+		buffer_printf(&more, "; %s", text_of(entry, "cure"));
 	cli_message("denied %s: %s%s", text_of(entry, "target"), text_of(entry, "reason"),
 		    buffer_text(&more));
 }
@@ -51,13 +57,17 @@ static bool reason_is_new(const json_t *list, size_t index)
 	return reason != NULL;
 }
 
-/* The first few, and the first of each reason, so that no noise hides a metadata attempt. */
+/*
+ * The first few, each that failed, and the first of each reason, so that no noise hides a metadata
+ * attempt.
+ */
 static void print_list(const json_t *list, void (*print)(const json_t *entry), const char *verb)
 {
 	bool left_out = false;
 
 	for (size_t i = 0; i < json_array_size(list) && i < 64; i++) {
-		if (i < LINES_MAX || reason_is_new(list, i))
+		if (i < LINES_MAX || reason_is_new(list, i) ||
+ json_object_get(json_array_get(list, i), "failed"))
 			print(json_array_get(list, i));
 		else
 			left_out = true;
@@ -69,6 +79,7 @@ static void print_list(const json_t *list, void (*print)(const json_t *entry), c
 void cli_print_outcome(const json_t *outcome, const char *log_path)
 {
 	print_list(json_object_get(outcome, "reached"), print_reached, "reached");
+	print_list(json_object_get(outcome, "unresolved"), print_unresolved, "could not resolve");
 	print_list(json_object_get(outcome, "denied"), print_denied, "denied");
 	cli_message("log: %s", log_path);
 }

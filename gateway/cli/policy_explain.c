@@ -3,7 +3,7 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/policy_options.h"
 #include "netns/host.h"
-#include "policy/remedy.h"
+#include "policy/cure.h"
 #include "policy/statement.h"
 
 struct question {
@@ -57,21 +57,24 @@ static bool is_above_ceiling(const struct inquiry *inquiry, const struct target 
 }
 
 static void describe_denial(const struct inquiry *inquiry, const struct target *target,
-			    enum reason reason, json_t *answer)
+			    const struct verdict *verdict, json_t *answer)
 {
 	struct judged_request request = target_request(target);
-	auto_with(remedy_free) struct remedy remedy = { 0 };
+	auto_with(cure_free) struct cure cure = { 0 };
 
-	set_text(answer, "reason", reason_name(reason));
-	set_text(answer, "meaning", reason_meaning(reason));
-	if (!remedy_find(&remedy, inquiry->judge.policy, reason, &target->destination, &request))
-		return;
-	if (is_above_ceiling(inquiry, target)) {
+	set_text(answer, "reason", reason_name(verdict->reason));
+	set_text(answer, "meaning", reason_meaning(verdict->reason));
+	cure_find(&cure, &inquiry->judge,
+		  &(struct refusal){ verdict->reason, verdict->rule, &target->destination,
+				     target->path ? &request : NULL, .name_files = true });
+	if (cure.above_ceiling || (cure.remedy.rule.size && is_above_ceiling(inquiry, target))) {
 		json_object_set_new(answer, "above_ceiling", json_true());
-		return;
+	} else if (cure.remedy.rule.size) {
+		set_text(answer, "missing", buffer_text(&cure.remedy.rule));
+		set_text(answer, "caveat", cure.remedy.caveat);
 	}
-	set_text(answer, "missing", buffer_text(&remedy.rule));
-	set_text(answer, "caveat", remedy.caveat);
+	if (!cure.remedy.rule.size)
+		set_text(answer, "cure", buffer_text(&cure.advice));
 }
 
 static void describe_terms(const struct judge *judge, const struct target *target,
@@ -141,7 +144,7 @@ static json_t *answer_question(const struct inquiry *inquiry, const struct quest
 	if (judge_quote_rule(&inquiry->judge, verdict.rule, &statement))
 		set_text(answer, "statement", buffer_text(&statement));
 	if (verdict.reason)
-		describe_denial(inquiry, target, verdict.reason, answer);
+		describe_denial(inquiry, target, &verdict, answer);
 	else
 		describe_terms(&inquiry->judge, target, &verdict, answer);
 	return answer;
@@ -195,6 +198,7 @@ static void print_answer(const struct question *question, const json_t *answer)
 	print_field("caveat", "", json_get_text(answer, "caveat"));
 	if (json_object_get(answer, "above_ceiling"))
 		print_field("ceiling", "", "a ceiling denies it too, so no rule would help");
+	print_field("cure", "", json_get_text(answer, "cure"));
 	print_terms(answer);
 }
 

@@ -34,12 +34,17 @@ static int run_reload(const struct args *args)
 	const char *name = args->operands.items[0];
 	struct error err;
 	auto_json json_t *request = make_request(args, &err), *reply = NULL;
+	const json_t *warning;
+	size_t i;
 
 	if (!request)
 		return cli_fail(&err, STATUS_USAGE);
 	reply = client_ask(name, request, &err);
 	if (!reply)
 		return running_fail(&err);
+	json_array_foreach(json_object_get(reply, "warnings"), i, warning)
+		if (json_is_string(warning))
+			cli_message("%s", json_string_value(warning));
 	if (!args_flag(args, "add") && !json_array_size(json_object_get(request, "statements")))
 		cli_message(
 			"the new policy is empty, so %s now denies everything; --add would have "

@@ -1,5 +1,7 @@
 #include "gateway/cli/task_options.h"
 
+#include "policy/outranked.h"
+
 #define LABEL_SIZE_MAX 1024
 
 const struct option_set options_task = {
@@ -57,6 +59,17 @@ int options_load_labels(const struct args *args, json_t *labels, struct error *e
 	return 0;
 }
 
+static void warn_of_outranked(const struct judge *judge)
+{
+	auto_with(strings_free) struct strings warnings = { 0 };
+
+	outranked_list(judge->policy, &warnings);
+	for (size_t i = 0; i < judge->ceiling_count; i++)
+		outranked_list(judge->ceilings[i], &warnings);
+	for (size_t i = 0; i < warnings.count; i++)
+		cli_message("%s", warnings.items[i]);
+}
+
 int options_load_task(const struct args *args, struct task_options *options, struct error *err)
 {
 	*options = (struct task_options){
@@ -76,5 +89,9 @@ int options_load_task(const struct args *args, struct task_options *options, str
 	strings_add_all(&options->upstream_cas, args_values(args, "upstream-ca"));
 	if (options_load_labels(args, options->labels, err) < 0)
 		return -1;
-	return options_load_judge(args, &options->judge, err);
+	if (options_load_judge(args, &options->judge, err) < 0)
+		return -1;
+	if (!options->quiet)
+		warn_of_outranked(&options->judge);
+	return 0;
 }

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-void tally_reach(struct tally *tally, const char *target, uint64_t sent, uint64_t received,
+struct tally_reached *tally_reach(struct tally *tally, const char *target, uint64_t sent, uint64_t received,
 		 const char *error)
 {
 	size_t i = 0;
@@ -10,23 +10,45 @@ void tally_reach(struct tally *tally, const char *target, uint64_t sent, uint64_
 	while (i < tally->reached_count && strcmp(tally->reached[i].target, target) != 0)
 		i++;
 	if (i == TALLY_MAX)
-		return;
+		return NULL;
 	if (i == tally->reached_count)
 		tally->reached[tally->reached_count++].target = mem_strdup(target);
 	tally->reached[i].error = error;
 	tally->reached[i].flows++;
 	tally->reached[i].sent += sent;
 	tally->reached[i].received += received;
+	return &tally->reached[i];
 }
 
-struct tally_denied *tally_deny(struct tally *tally, const char *target, enum reason reason,
-				uint64_t count)
+void tally_explain(struct tally_reached *entry, char *cause)
+{
+	free(entry->cause);
+	entry->cause = cause;
+}
+
+void tally_unresolved(struct tally *tally, const char *name, char *cause)
+{
+	size_t i = 0;
+
+	while (i < tally->unresolved_count && strcmp(tally->unresolved[i].name, name) != 0)
+		i++;
+	if (i < tally->unresolved_count || i == TALLY_MAX)
+		free(cause);
+	else
+		tally->unresolved[tally->unresolved_count++] =
+			(struct tally_unresolved){ mem_strdup(name), cause };
+}
+
+struct tally_denied *tally_deny_variant(struct tally *tally, const char *target, enum reason reason,
+					const char *variant, uint64_t count)
 {
 	struct tally_denied *entry = tally->refused;
+	size_t variants = 0;
 
 	tally->denied += count;
 	for (; entry < tally->refused + tally->refused_count; entry++) {
-		if (entry->reason == reason && strcmp(entry->target, target) == 0) {
+		if (entry->reason == reason && strcmp(entry->target, target) == 0 &&
+		    (strcmp(entry->variant, variant) == 0 || ++variants == TALLY_VARIANTS_MAX)) {
 			entry->count += count;
 			return NULL;
 		}
@@ -35,7 +57,8 @@ struct tally_denied *tally_deny(struct tally *tally, const char *target, enum re
 		return NULL;
 	tally->reason_listed[reason] = true;
 	tally->refused_count++;
-	*entry = (struct tally_denied){ mem_strdup(target), NULL, reason, count };
+	*entry = (struct tally_denied){ mem_strdup(target), mem_strdup(variant), .reason = reason,
+ .count = count };
 	return entry;
 }
 
@@ -59,6 +82,9 @@ void tally_describe_lists(const struct tally *tally, struct record *record)
 
 		record_text(&item, "target", tally->reached[i].target);
 		record_text(&item, "error", tally->reached[i].error);
+		record_text(&item, "cause", tally->reached[i].cause);
+		if (tally->reached[i].failed)
+			record_number(&item, "failed", tally->reached[i].failed);
 		record_number(&item, "flows", tally->reached[i].flows);
 		record_number(&item, "sent", tally->reached[i].sent);
 		record_number(&item, "received", tally->reached[i].received);
@@ -73,7 +99,18 @@ void tally_describe_lists(const struct tally *tally, struct record *record)
 		record_text(&item, "target", tally->refused[i].target);
 		record_text(&item, "reason", reason_name(tally->refused[i].reason));
 		record_text(&item, "missing", tally->refused[i].missing);
+		record_text(&item, "cure", tally->refused[i].cure);
 		record_number(&item, "count", tally->refused[i].count);
+		record_item_object(record, &item);
+	}
+	record_end_array(record);
+
+	record_begin_array(record, "unresolved");
+	for (size_t i = 0; i < tally->unresolved_count; i++) {
+		auto_record struct record item = { 0 };
+
+		record_text(&item, "target", tally->unresolved[i].name);
+		record_text(&item, "cause", tally->unresolved[i].cause);
 		record_item_object(record, &item);
 	}
 	record_end_array(record);

@@ -3,7 +3,9 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
+#include "gateway/task/monitor.h"
 #include "gateway/task/registry.h"
+#include "policy/outranked.h"
 
 #define READ_SIZE 65536
 
@@ -46,6 +48,21 @@ static json_t *failure_reply(const char *text)
 	return json_pack("{so}", "error", json_of_text(text));
 }
 
+/* Only the task knows what its policy is once `--add` has extended it. */
+static json_t *describe_reloaded(const struct task *task)
+{
+	auto_with(strings_free) struct strings warnings = { 0 };
+	auto_json json_t *list = mem_check(json_array());
+	json_t *reply = task_describe(task);
+
+	outranked_list(task->plan.options->judge.policy, &warnings);
+	for (size_t i = 0; i < warnings.count; i++)
+		json_array_append_new(list, json_of_text(warnings.items[i]));
+	if (warnings.count)
+		json_object_set(reply, "warnings", list);
+	return reply;
+}
+
 /* Returns the reply, or NULL if the client is to wait for the task's end. */
 static json_t *serve(struct task *task, const json_t *request)
 {
@@ -60,9 +77,10 @@ static json_t *serve(struct task *task, const json_t *request)
 		return NULL;
 	if (strcmp(command, "status") == 0)
 		reply = task_status(task, &err);
-	else if (strcmp(command, "describe") == 0 ||
-		 (strcmp(command, "reload") == 0 && task_reload(task, request, &err) == 0))
+	else if (strcmp(command, "describe") == 0)
 		reply = task_describe(task);
+	else if (strcmp(command, "reload") == 0 && task_reload(task, request, &err) == 0)
+		reply = describe_reloaded(task);
 	return reply ? reply : failure_reply(err.text);
 }
 
