@@ -175,8 +175,7 @@ stream {{
 
 
 def nginx_inspecting(rig, secret=False):
-    swap = (f'proxy_set_header Authorization "Bearer {SECRET}"; sub_filter {SECRET} placeholder; '
-            "sub_filter_types *; sub_filter_once off;") * secret
+    swap = f'proxy_set_header Authorization "Bearer {SECRET}";' * secret
     paths = "".join(f"{kind}_temp_path @/{kind};"
                     for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     return nginx_with(rig, "", f"""
