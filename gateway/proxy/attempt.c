@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "policy/remedy.h"
+#include "gateway/proxy/hint.h"
 
 #define RAW_MAX 256
 
@@ -25,8 +25,6 @@ void attempt_deny(struct proxy *proxy, const struct record *facts, const struct 
 		  const struct destination *to, const struct judged_request *request)
 {
 	auto_record struct record record = { facts->event, facts->flow };
-	auto_with(remedy_free) struct remedy remedy = { 0 };
-	struct tally_denied *entry;
 
 	record_text(&record, "verdict", "deny");
 	record_text(&record, "reason", reason_name(denial->reason));
@@ -35,11 +33,7 @@ void attempt_deny(struct proxy *proxy, const struct record *facts, const struct 
 	record_text(&record, "limit", denial->limit);
 	record_text(&record, "detail", denial->detail);
 	fold_denial(proxy->folder, &record, denial->reason);
-
-	entry = tally_deny(&proxy->tally, attempt_target(to).text, denial->reason, 1);
-	if (entry && to && remedy_find(&remedy, proxy->judge.policy, denial->reason, to, request) &&
-	    !remedy.conflicts && remedy.rule.size < 512)
-		entry->missing = mem_strdup(buffer_text(&remedy.rule));
+	hint_denial(proxy, denial, to, request, 1);
 }
 
 void attempt_add_raw(struct record *record, struct cursor raw)

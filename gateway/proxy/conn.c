@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "gateway/proxy/answer.h"
+#include "gateway/proxy/hint.h"
 #include "gateway/proxy/opening.h"
 #include "gateway/proxy/refusal.h"
 #include "gateway/proxy/relay.h"
@@ -48,14 +49,13 @@ bool conn_end(struct conn *conn, const char *error, const char *detail)
 
 static void end_at_limit(struct conn *conn, const char *limit)
 {
-	if (conn->unheard) {
-		struct denial denial = denial_at_limit(limit);
+	struct denial denial = denial_at_limit(limit);
 
+	if (conn->unheard) {
 		conn_deny_unnamed(conn, &denial, NULL);
 	} else if (conn->flow.logged) {
 		/* It was allowed, so it is no new attempt; but the user must hear of it. */
-		tally_deny(&conn->flow.proxy->tally, attempt_target(conn->flow.to).text,
-			   REASON_LIMIT, 0);
+		hint_denial(conn->flow.proxy, &denial, conn->flow.to, NULL, 0);
 	}
 	conn->flow.denial.limit = limit;
 	conn_end(conn, "limit", NULL);

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "gateway/proxy/chain.h"
 #include "gateway/proxy/dial.h"
+#include "gateway/proxy/hint.h"
 #include "gateway/proxy/refusal.h"
 #include "policy/guard.h"
 
@@ -132,7 +133,7 @@ static void dial(struct flow *flow, const struct vetted *vetted)
 }
 
 static void allow(struct flow *flow, const struct verdict *verdict, const struct vetted *vetted,
-		  bool unvetted)
+		  const struct answer *answer, bool unvetted)
 {
 	auto_record struct record record = { 0 };
 	struct proxy *proxy = flow->proxy;
@@ -151,7 +152,7 @@ static void allow(struct flow *flow, const struct verdict *verdict, const struct
 	if (proxy->cut)
 		fail(flow, "ended", "the task has ended");
 	else if (!vetted->count && !unvetted)
-		fail(flow, "unreachable", "the name did not resolve");
+		fail(flow, "unreachable", hint_why_unresolved(answer));
 	else
 		dial(flow, vetted);
 }
@@ -187,7 +188,7 @@ static void vet(struct flow *flow, const struct verdict *verdict, const struct a
 	if (denial.reason)
 		deny(flow, denial, answer);
 	else
-		allow(flow, verdict, &vetted, unvetted);
+		allow(flow, verdict, &vetted, answer, unvetted);
 }
 
 /* Judges once more, since the policy and the counts may have changed during the look-up. */
@@ -256,7 +257,8 @@ void flow_open(struct flow *flow, const struct destination *to, bool via_proxy)
 	else if (to->name.size)
 		resolve(flow, &verdict);
 	else
-		allow(flow, &verdict, &(struct vetted){ { to->address }, 1 }, false);
+		allow(flow, &verdict, &(struct vetted){ { to->address }, 1 }, &names_no_answer,
+		      false);
 }
 
 bool flow_judge_again(struct flow *flow)
@@ -311,8 +313,7 @@ static void log_close(struct flow *flow, const char *error, const char *detail)
 	record_text(&record, "limit", flow->denial.limit);
 	record_text(&record, "detail", detail);
 	log_add(flow->proxy->log, &record);
-	tally_reach(&flow->proxy->tally, destination_format(flow->to).text, flow->sent,
-		    flow->received, flow->received ? NULL : error);
+	hint_close(flow, error, detail);
 	flow->proxy->flow_count--;
 }
 

@@ -6,6 +6,8 @@
  */
 #include "gateway/proxy/names.h"
 
+#include "gateway/proxy/hint.h"
+
 #include "policy/service.h"
 
 /* A question on its way to a reply. It is on the heap while it waits for upstream. */
@@ -113,6 +115,8 @@ static void give_standin(const struct asking *asking, struct answer answer, bool
 		    (answer.address_count || unvetted) &&
 		    standin_find(asking->proxy->standins, &question->name, &standin);
 
+	if (question->type == DNS_TYPE_A && !asking->service && !give && !asking->proxy->cut)
+		hint_unresolved(asking->proxy, &question->name, &answer);
 	if (!give)
 		answer.address_count = 0;
 	describe(&record, question, &answer, answer.rcode);

@@ -67,6 +67,7 @@ void milestone_start(struct proxy *proxy, const struct plan *plan, const char *n
 	describe_policy(&record, proxy->judge.policy, plan->options->labels);
 	describe_ceilings(&record, &proxy->judge);
 	record_flag(&record, "audit", proxy->judge.audit);
+	record_flag(&record, "narrow_wins", true);
 	record_flag(&record, "signed", plan->options->sign_key != NULL);
 	record_text(&record, "address_pool", ip_format_range(&plan->pool).text);
 	log_add(proxy->log, &record);

@@ -67,6 +67,7 @@ const struct entry_field_spec entry_fields[FIELD_UNKNOWN] = {
 	[FIELD_POLICY] = FIELD("policy", KIND_LIST),
 	[FIELD_POLICY_SHA256] = FIELD("policy_sha256", KIND_TEXT),
 	[FIELD_CEILINGS] = FIELD("ceilings", KIND_LIST),
+	[FIELD_NARROW_WINS] = FIELD("narrow_wins", KIND_FLAG),
 	[FIELD_SIGNED] = FIELD("signed", KIND_FLAG),
 	[FIELD_ADDRESS_POOL] = FIELD("address_pool", KIND_TEXT),
 	[FIELD_TOTALS] = FIELD("totals", KIND_OBJECT),
