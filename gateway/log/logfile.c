@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "gateway/task/places.h"
+#include "gateway/task/steering.h"
 
 #define CURE "name a file or folder that you can write with --log"
 
@@ -33,6 +34,7 @@ static int choose_path(struct logfile *file, const char *where, const char *task
 	auto_free char *day = NULL;
 	char date[sizeof("2026-12-25")];
 	time_t now = time(NULL);
+	struct stat status;
 	struct tm parts;
 
 	if (where && !*where)
@@ -45,10 +47,16 @@ static int choose_path(struct logfile *file, const char *where, const char *task
 	strftime(date, sizeof(date), "%Y-%m-%d", gmtime_r(&now, &parts));
 	day = mem_printf("%s/%s", file->folder, date);
 	file->path = mem_printf("%s/%s.%s.jsonl", day, task, task_id);
+	if (lstat(day, &status) == 0 && S_ISLNK(status.st_mode))
+		return error_set(
+			err, "%s is a symbolic link, which would lead the log elsewhere; remove it",
+			day);
 	/* The files keep their own secrets. A shared folder is open, for the sake of --group. */
-	return file_make_folders(day, where || places_is_root() ? 0755 : 0700, err) < 0
-		       ? with_cure(err)
-		       : 0;
+	if (file_make_folders(day, where || places_is_root() ? 0755 : 0700, err) < 0)
+		return with_cure(err);
+	if (where)
+		steering_remember_log_folder(file->folder);
+	return 0;
 }
 
 static int open_file(struct logfile *file, struct error *err)
