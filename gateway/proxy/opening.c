@@ -38,13 +38,18 @@ static bool refuse_hello(struct conn *conn, struct denial denial, const struct h
 	return answer_nothing(conn, "denied", NULL);
 }
 
+bool opening_has_room_for_tls(const struct proxy *proxy)
+{
+	return proxy->inspected_count < PROXY_INSPECTED_MAX &&
+	       authority_memory() <= AUTHORITY_MEMORY_MAX;
+}
+
 static bool start_inspection(struct conn *conn, const struct hello *hello)
 {
 	struct proxy *proxy = conn->flow.proxy;
 	SSL *inner, *outer;
 
-	if (proxy->inspected_count >= PROXY_INSPECTED_MAX ||
-	    authority_memory() > AUTHORITY_MEMORY_MAX)
+	if (!opening_has_room_for_tls(proxy))
 		return refuse_hello(conn, denial_at_limit("inspected"), hello);
 	inner = proxy->authority ? authority_accept(proxy->authority, conn->flow.to) : NULL;
 	outer = inner ? authority_connect(proxy->authority, conn->flow.to) : NULL;
@@ -55,6 +60,25 @@ static bool start_inspection(struct conn *conn, const struct hello *hello)
 	proxy->inspected_count++;
 	peer_start_tls(&conn->client, inner);
 	peer_start_tls(&conn->flow.server, outer);
+	return conn_enter(conn, STAGE_HANDSHAKE, CONN_HANDSHAKE_MS);
+}
+
+bool opening_start_own_tls(struct conn *conn)
+{
+	struct flow *flow = &conn->flow;
+	struct proxy *proxy = flow->proxy;
+	auto_buffer struct buffer roots = { 0 };
+	SSL *tls;
+
+	if (!proxy->authority && bundle_read(&proxy->bundle, &roots))
+		proxy->authority = authority_new_verifier(buffer_view(&roots));
+	tls = authority_connect(proxy->authority, flow->to);
+	if (!tls)
+		return answer_failure(conn, "upstream_tls", "TLS could not be set up");
+	proxy->inspected_count++;
+	flow->own_tls = true;
+	flow->has_sni = flow->to->name.size;
+	peer_start_tls(&flow->server, tls);
 	return conn_enter(conn, STAGE_HANDSHAKE, CONN_HANDSHAKE_MS);
 }
 
@@ -171,7 +195,7 @@ bool opening_step_handshake(struct conn *conn)
 	struct peer *server = &conn->flow.server;
 	size_t memory = authority_memory();
 	enum io outer = server->broken ? IO_FAILED : peer_handshake(server);
-	enum io inner = peer_handshake(&conn->client);
+	enum io inner = conn->flow.own_tls ? IO_DONE : peer_handshake(&conn->client);
 
 	if (authority_memory() > MAX(memory, AUTHORITY_MEMORY_MAX))
 		return refuse_hello(conn, denial_at_limit("inspected"), NULL);
@@ -181,7 +205,7 @@ bool opening_step_handshake(struct conn *conn)
 	if (inner == IO_WAIT || outer == IO_WAIT)
 		return false;
 	if (outer == IO_DONE)
-		return conn_enter(conn, STAGE_HTTP, 0);
+		return conn->flow.own_tls ? request_resume(conn) : conn_enter(conn, STAGE_HTTP, 0);
 	conn->unasked = true;
 	return answer_failure(conn, "upstream_tls", authority_failure(server->tls));
 }

@@ -1,44 +1,35 @@
 #include "gateway/proxy/request.h"
 
-#include <sys/param.h>
-
 #include "gateway/proxy/answer.h"
-#include "gateway/proxy/http_syntax.h"
+#include "gateway/proxy/http_request.h"
+#include "gateway/proxy/opening.h"
+#include "gateway/proxy/refusal.h"
+#include "gateway/proxy/request_record.h"
 #include "gateway/proxy/rewrite.h"
 
-/* Some servers take the method or the path from one of these, so each is judged as that too. */
-static const struct {
-	const char *field;
-	bool is_path;
-} overrides[] = {
-	{ "x-http-method-override" }, { "x-http-method" },	 { "x-method-override" },
-	{ "x-original-url", true },   { "x-rewrite-url", true },
+/* A request, and what has been made of it so far. */
+struct hearing {
+	const struct http_request *request;
+	struct overrides overrides;
+	struct judged_request judged; /* as sent, or the reading that the rules refused */
+	bool overridden; /* it is the latter */
+	secret_set secrets; /* those used, or misused */
 };
 
-static struct judged_request judged_form(const struct http_request *request)
+/* An inspected flow stays HTTP, or becomes WebSocket. Any other offer is dropped (RFC 9110 7.8). */
+static bool drops_upgrade(const struct flow *flow, const struct http_request *request)
 {
-	return (struct judged_request){ request->method, request->path,
-					request->websocket ? UPGRADE_WEBSOCKET
-					: request->upgrade ? UPGRADE_OTHER
-							   : UPGRADE_NONE };
+	return flow->inspect && request->upgrade && !request->websocket;
 }
 
-static bool names_destination(struct cursor authority, const struct destination *to)
+static struct judged_request judged_form(const struct flow *flow,
+					 const struct http_request *request)
 {
-	struct destination named;
+	struct judged_request judged = { request->method, request->path };
 
-	return destination_parse(authority, 0, &named) && destination_same_host(&named, to);
-}
-
-/* The Host field, or the target's authority, if it is not the flow's own host. */
-static const struct cursor *other_host(const struct http_request *request,
-				       const struct destination *to)
-{
-	if (request->has_host && !names_destination(request->host, to))
-		return &request->host;
-	if (request->form != HTTP_ORIGIN_FORM && !names_destination(request->authority, to))
-		return &request->authority;
-	return NULL;
+	if (request->upgrade && !drops_upgrade(flow, request))
+		judged.upgrade = request->websocket ? UPGRADE_WEBSOCKET : UPGRADE_OTHER;
+	return judged;
 }
 
 static void describe_secrets(struct record *record, const struct secrets *secrets, secret_set set)
@@ -52,39 +43,28 @@ static void describe_secrets(struct record *record, const struct secrets *secret
 	record_texts(record, "secrets", names, count);
 }
 
-static void describe(struct record *record, const struct flow *flow, const struct destination *to,
-		     const struct http_request *request, secret_set secrets)
+static void describe(struct record *record, const struct flow *flow, const struct hearing *hearing)
 {
-	const struct cursor *host = other_host(request, to);
-
 	*record = (struct record){ "http", flow->id };
-	record_bytes(record, "method", request->method);
-	record_destination(record, to);
-	if (request->path.size)
-		record_bytes(record, "path",
-			     cursor_of(request->path.data,
-				       MIN(request->path.size, REQUEST_PATH_LOGGED)));
-	if (request->path.size > REQUEST_PATH_LOGGED)
-		record_number(record, "path_bytes", request->path.size);
-	if (request->query.size)
-		record_number(record, "query_bytes", request->query.size - 1);
-	if (host)
-		record_bytes(record, "host_header", cursor_of(host->data, MIN(host->size, 512)));
-	if (request->upgrade)
-		record_text(record, "upgrade", request->websocket ? "websocket" : "other");
-	describe_secrets(record, flow->proxy->secrets, secrets);
+	record_bytes(record, "method", hearing->request->method);
+	record_destination(record, flow->to);
+	request_record_target(record, hearing->request, flow->to);
+	request_record_overrides(record, &hearing->overrides,
+				 hearing->overridden ? &hearing->judged : NULL);
+	if (hearing->judged.upgrade)
+		record_text(record, "upgrade",
+			    hearing->judged.upgrade == UPGRADE_WEBSOCKET ? "websocket" : "other");
+	describe_secrets(record, flow->proxy->secrets, hearing->secrets);
 }
 
-static void refuse(struct conn *conn, const struct http_request *request, struct denial denial,
-		   secret_set secrets)
+static void refuse(struct conn *conn, const struct hearing *hearing, struct denial denial)
 {
-	struct judged_request judged = judged_form(request);
 	auto_record struct record record = { 0 };
 
-	describe(&record, &conn->flow, conn->flow.to, request, secrets);
-	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, &judged);
+	describe(&record, &conn->flow, hearing);
+	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, &hearing->judged);
 	conn->unheard = false;
-	answer_denial(conn, &denial, &judged);
+	answer_denial(conn, &denial, &hearing->judged);
 }
 
 /* Whether the request is one that this flow can carry, whatever the rules say. */
@@ -92,12 +72,11 @@ static struct denial check_form(const struct conn *conn, const struct http_reque
 {
 	const struct flow *flow = &conn->flow;
 
-	if (conn->role == ROLE_PROXY && flow->check == CHECK_TLS)
+	if (conn->role == ROLE_PROXY && flow->check == (request->https ? CHECK_HTTP : CHECK_TLS))
 		return (struct denial){ REASON_WRONG_PROTOCOL,
-					.detail = "this port takes only TLS" };
-	if (flow->to->name.size && flow->check != CHECK_NONE &&
-	    (other_host(request, flow->to) ||
-	     (!request->has_host && request->form == HTTP_ORIGIN_FORM)))
+					.detail = request->https ? "this port takes only plain HTTP"
+								 : "this port takes only TLS" };
+	if (flow->to->name.size && flow->check != CHECK_NONE && http_other_host(request, flow->to))
 		return (struct denial){ REASON_NAME_MISMATCH };
 	if (request->form == HTTP_AUTHORITY_FORM)
 		return (struct denial){ REASON_BAD_REQUEST,
@@ -105,51 +84,70 @@ static struct denial check_form(const struct conn *conn, const struct http_reque
 	return (struct denial){ REASON_NONE };
 }
 
-static enum reason judge_override(const struct flow *flow, struct judged_request judged,
-				  const struct http_field *field)
+static struct denial check_rules(const struct flow *flow, struct hearing *hearing,
+				 struct verdict *verdict)
 {
-	struct cursor value = field->value;
+	const struct http_request *request = hearing->request;
+	struct denial denial;
 
-	for (size_t i = 0; i < ARRAY_SIZE(overrides); i++) {
-		if (!http_name_is(field->name, overrides[i].field))
-			continue;
-		if (!overrides[i].is_path)
-			judged.method = value;
-		else if (!cursor_split(&value, '?', &judged.path))
-			judged.path = cursor_of_text("/");
-		return judge_request(&flow->proxy->judge, flow->to, &judged).reason;
-	}
-	return REASON_NONE;
+	*verdict = overrides_judge(&hearing->overrides, &flow->proxy->judge, flow->to,
+				   &hearing->judged);
+	denial = denial_of(*verdict);
+	hearing->overridden = hearing->judged.method.data != request->method.data ||
+			      hearing->judged.path.data != request->path.data;
+	if (hearing->overridden)
+		denial.detail = "a header overrides the method or the path";
+	else if (denial.reason == REASON_BAD_REQUEST && overrides_are_too_many(&hearing->overrides))
+		denial.detail = "headers override the method or the path in more than 8 ways";
+	return denial;
 }
 
-static struct denial judge_overrides(const struct flow *flow, const struct http_request *request)
+/* For a reload to judge it again, and for the record of a refusal in its body. */
+static void remember(struct conn *conn, const struct hearing *hearing)
 {
-	for (size_t i = 0; i < request->head.field_count && flow->inspect; i++) {
-		enum reason reason =
-			judge_override(flow, judged_form(request), &request->head.fields[i]);
+	struct buffer *judged = &conn->exchange.judged;
 
-		if (reason)
-			return (struct denial){
-				reason, .detail = "a header overrides the method or the path"
-			};
-	}
-	return (struct denial){ REASON_NONE };
+	buffer_add_cursor(judged, hearing->request->method);
+	buffer_add_text(judged, " ");
+	buffer_add_cursor(judged, hearing->request->path);
+	overrides_save(&hearing->overrides, judged);
 }
 
-static void begin_exchange(struct conn *conn, const struct http_request *request)
+/* False if no request is remembered. `overrides` is for overrides_load(). */
+static bool recall(const struct conn *conn, struct judged_request *request,
+		   struct cursor *overrides)
 {
+	*overrides = buffer_view(&conn->exchange.judged);
+	request->upgrade = conn->exchange.upgrade;
+	return cursor_until(overrides, ' ', &request->method) &&
+	       cursor_split(overrides, '\n', &request->path);
+}
+
+bool request_judge_again(const struct conn *conn)
+{
+	auto_overrides struct overrides overrides = { 0 };
+	const struct flow *flow = &conn->flow;
+	struct judged_request request;
+	struct cursor lines;
+
+	if (flow->state != FLOW_OPEN || !recall(conn, &request, &lines))
+		return true;
+	overrides_load(&overrides, lines);
+	return !overrides_judge(&overrides, &flow->proxy->judge, flow->to, &request).reason;
+}
+
+static void begin_exchange(struct conn *conn, const struct hearing *hearing)
+{
+	const struct http_head *head = &hearing->request->head;
 	struct exchange *exchange = &conn->exchange;
 
 	exchange->request = REQUEST_BODY;
-	exchange->last = request->head.last;
-	exchange->upgrade = (uint8_t)judged_form(request).upgrade;
-	http_body_start(&exchange->request_body, &request->head);
-	if (conn->flow.inspect) {
-		buffer_add_cursor(&exchange->judged, request->method);
-		buffer_add_text(&exchange->judged, " ");
-		buffer_add_cursor(&exchange->judged, request->path);
-	}
-	buffer_consume(&conn->client.in, request->head.bytes.size);
+	exchange->last = head->last;
+	exchange->upgrade = (uint8_t)hearing->judged.upgrade;
+	http_body_start(&exchange->request_body, head);
+	if (conn->flow.inspect || head->framing == HTTP_CHUNKED)
+		remember(conn, hearing);
+	buffer_consume(&conn->client.in, head->bytes.size);
 	conn_enter(conn, STAGE_HTTP, 0);
 }
 
@@ -157,43 +155,52 @@ static void pass(struct conn *conn, const struct http_request *request)
 {
 	struct flow *flow = &conn->flow;
 	struct proxy *proxy = flow->proxy;
-	const struct rewrite how = { proxy->secrets, &proxy->judge, flow->to,
-				     flow->server.tls != NULL, conn->role == ROLE_PROXY };
+	const struct rewrite how = { proxy->secrets,
+				     &proxy->judge,
+				     flow->to,
+				     .verified_tls = flow->server.tls != NULL,
+				     .for_proxy = conn->role == ROLE_PROXY,
+				     .drop_upgrade = drops_upgrade(flow, request) };
+	struct hearing hearing = { request, .judged = judged_form(flow, request) };
 	struct denial denial = check_form(conn, request);
-	struct judged_request judged = judged_form(request);
-	struct verdict verdict = judge_request(&proxy->judge, flow->to, &judged);
 	auto_record struct record record = { 0 };
 	auto_buffer struct buffer head = { 0 };
-	secret_set secrets = 0;
+	struct verdict verdict = { 0 };
 
+	overrides_read(&hearing.overrides, request);
 	if (!denial.reason)
-		denial = verdict.reason ? denial_of(verdict) : judge_overrides(flow, request);
-	if (denial.reason == REASON_REQUEST_NOT_LISTED && judged.upgrade == UPGRADE_OTHER)
-		denial.detail = "an inspected host takes no upgrade but WebSocket";
+		denial = check_rules(flow, &hearing, &verdict);
 	if (!denial.reason && request->head.bytes.size > budget_left(proxy, &flow->budgets))
 		denial = denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
-	if (!denial.reason && !rewrite_request(&how, request, &head, &secrets))
+	if (!denial.reason && !rewrite_request(&how, request, &head, &hearing.secrets))
 		denial.reason = REASON_SECRET_MISUSE;
 	if (!denial.reason) {
-		describe(&record, flow, flow->to, request, secrets);
+		describe(&record, flow, &hearing);
 		denial = attempt_allow(proxy, &record, &verdict);
 	}
 	if (denial.reason) {
-		refuse(conn, request, denial, secrets);
-		return;
-	}
-	if (!log_commit(proxy->log)) {
+		refuse(conn, &hearing, denial);
+	} else if (!log_commit(proxy->log)) {
 		conn_end(conn, "ended", NULL);
-		return;
+	} else {
+		conn_send_head(conn, buffer_view(&head), request->head.bytes.size);
+		begin_exchange(conn, &hearing);
 	}
-	conn_send_head(conn, buffer_view(&head), request->head.bytes.size);
-	begin_exchange(conn, request);
+	overrides_free(&hearing.overrides);
 }
 
 static void refuse_unnamed(struct conn *conn, struct denial denial, const struct cursor *raw)
 {
+	struct proxy *proxy = conn->flow.proxy;
+	auto_record struct record record = { "connect", ++proxy->last_flow };
+
 	flow_close(&conn->flow, NULL, NULL);
-	conn_deny_unnamed(conn, &denial, raw);
+	record_text(&record, "via", "proxy");
+	if (raw)
+		attempt_add_raw(&record, *raw);
+	refusal_log(refusal_new(&record, &denial), proxy, conn->flow.to,
+		    buffer_view(&conn->client.in));
+	conn->unheard = false;
 	answer_denial(conn, &denial, NULL);
 }
 
@@ -220,11 +227,30 @@ static bool guess_destination(struct cursor head, struct destination *to)
 	return destination_parse(authority, port, to) && to->port;
 }
 
+/* The request whose body is under way, or else the first line of a head that did not parse. */
+static void describe_unread(struct record *record, const struct conn *conn)
+{
+	const struct destination *to = conn->flow.to;
+	struct judged_request judged;
+	struct http_request request;
+	struct cursor overrides;
+
+	if (recall(conn, &judged, &overrides)) {
+		record_bytes(record, "method", judged.method);
+		request_record_path(record, judged.path);
+	} else if (conn->exchange.request == REQUEST_AWAITED &&
+		   http_parse_request_line(buffer_view(&conn->client.in), &request)) {
+		record_bytes(record, "method", request.method);
+		request_record_target(record, &request, to);
+	}
+}
+
 bool request_refuse_unread(struct conn *conn, const struct denial *denial, secret_set secrets)
 {
 	auto_record struct record record = { "http", conn->flow.id };
 
 	record_destination(&record, conn->flow.to);
+	describe_unread(&record, conn);
 	describe_secrets(&record, conn->flow.proxy->secrets, secrets);
 	attempt_deny(conn->flow.proxy, &record, denial, conn->flow.to, NULL);
 	conn->unheard = false;
@@ -254,7 +280,10 @@ static void refuse_early(struct conn *conn, const struct http_request *request,
 			 const struct destination *to, struct denial denial, secret_set secrets)
 {
 	flow_aim(&conn->flow, to);
-	refuse(conn, request, denial, secrets);
+	refuse(conn,
+	       &(struct hearing){ request, .judged = judged_form(&conn->flow, request),
+				  .secrets = secrets },
+	       denial);
 }
 
 static void open_tunnel(struct conn *conn, const struct http_request *request,
@@ -271,6 +300,24 @@ static void open_tunnel(struct conn *conn, const struct http_request *request,
 	conn_connect(conn, to);
 }
 
+/* A flow that has yet to carry anything can still become TLS. */
+static bool can_carry(const struct flow *flow, const struct destination *to, bool https)
+{
+	return flow->state == FLOW_OPEN && to->port == flow->to->port &&
+	       destination_same_host(to, flow->to) &&
+	       (flow->server.tls ? https : !https || !flow->sent);
+}
+
+static void start_tls(struct conn *conn, const struct http_request *request)
+{
+	if (opening_has_room_for_tls(conn->flow.proxy))
+		opening_start_own_tls(conn);
+	else
+		refuse(conn,
+		       &(struct hearing){ request, .judged = judged_form(&conn->flow, request) },
+		       denial_at_limit("inspected"));
+}
+
 static void handle_proxy_request(struct conn *conn, const struct http_request *request)
 {
 	uint16_t usual_port = request->form == HTTP_AUTHORITY_FORM ? 0 : request->https ? 443 : 80;
@@ -285,7 +332,7 @@ static void handle_proxy_request(struct conn *conn, const struct http_request *r
 			       NULL);
 		return;
 	}
-	if (!destination_parse(request->authority, usual_port, &to)) {
+	if (!http_parse_authority(request->authority, usual_port, &to)) {
 		refuse_unnamed(conn, (struct denial){ REASON_BAD_NAME }, &request->authority);
 		return;
 	}
@@ -296,16 +343,22 @@ static void handle_proxy_request(struct conn *conn, const struct http_request *r
 			(struct denial){ REASON_BAD_REQUEST, .detail = "CONNECT needs a port" }, 0);
 	else if (request->form == HTTP_AUTHORITY_FORM)
 		open_tunnel(conn, request, &to);
-	else if (flow->state != FLOW_OPEN || to.port != flow->to->port ||
-		 !destination_same_host(&to, flow->to))
+	else if (!can_carry(flow, &to, request->https))
 		conn_connect(conn, &to);
-	else if (request->https)
-		refuse(conn, request,
-		       (struct denial){ REASON_WRONG_PROTOCOL,
-					.detail = "an https:// URL needs CONNECT" },
-		       0);
+	else if (request->https && !flow->server.tls && !check_form(conn, request).reason)
+		start_tls(conn, request);
 	else
 		pass(conn, request);
+}
+
+bool request_resume(struct conn *conn)
+{
+	struct http_request request;
+
+	if (http_parse_request(buffer_view(&conn->client.in), &request) != PARSE_DONE)
+		abort();
+	pass(conn, &request);
+	return true;
 }
 
 void request_handle(struct conn *conn, const struct http_request *request)

@@ -3,14 +3,17 @@
 
 #include "gateway/proxy/conn.h"
 
-/* Longer paths are cut in the log. */
-#define REQUEST_PATH_LOGGED 8192
-
 /*
  * `request` lies at the start of conn->client.in. It is consumed unless it has to wait for a new
  * flow, and is then read again. If it passes, its head is queued and conn->exchange is under way.
  */
 void request_handle(struct conn *conn, const struct http_request *request);
+
+/* For the https:// request that has waited for our handshake with its server. Returns true. */
+bool request_resume(struct conn *conn);
+
+/* After a reload: whether every reading of the request that is under way is still allowed. */
+bool request_judge_again(const struct conn *conn);
 
 /* Each of these two logs and answers a denial, and returns true. */
 

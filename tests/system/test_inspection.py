@@ -92,7 +92,7 @@ def test_no_other_spelling_gets_past_a_rule(lab, outgate):
     heads += [request("/open/a", "ok.test", header) for header in (
         "Host: no.test", "X-HTTP-Method-Override: DELETE", "X_Http_Method_Override: PUT",
         "X-Original-URL: /closed", "X-Rewrite-URL: /open/../closed")]
-    heads += [request("no.test:443", method="CONNECT"), "GET /open/a HTTP/1.0\r\n\r\n"]
+    heads += [request("no.test:443", method="CONNECT"), "GET /closed HTTP/1.0\r\n\r\n"]
     for head in heads:
         assert client.open().send(head).response().status in (400, 403), head
     assert not lab.seen("http")
@@ -159,7 +159,6 @@ def test_websocket_only_where_the_rule_says_so(outgate):
     assert connection.response().status == 101
     assert connection.send(b"\x81\x82\0\0\0\0hi").read(4) == b"\x81\x02hi"
     assert client.ask("/websocket", *UPGRADE, host="example.com").status == 403
-    assert client.ask("/", "Connection: Upgrade", "Upgrade: h2c").status == 403
 
 
 def test_a_server_that_dies_mid_body_is_an_error_to_the_client(outgate):
@@ -213,3 +212,21 @@ def test_clients_trust_the_ca_with_no_flag(outgate, name):
     task = outgate.run("--allow", "ok.test methods=GET", "--", *CLIENTS[name])
     assert task.ok() == "hello from ok.test\n"
     assert task.log.one("http")["verdict"] == "allow"
+
+
+@pytest.mark.parametrize("flags", [[], ["--noproxy", "*"]])
+def test_curls_offer_of_h2c_is_dropped(lab, outgate, flags):
+    task = outgate.run("--allow", "ok.test methods=GET", "--", "curl", "-f", "--http2", *flags,
+                       "http://ok.test/")
+    assert task.ok() == "hello from ok.test\n"
+    assert set(lab.seen("http")[0]["headers"]) == {"host", "user-agent", "accept"}
+    assert "upgrade" not in task.log.one("http", verdict="allow")
+
+
+def test_a_dropped_offer_opens_no_relay(lab, outgate):
+    client = Inspected(outgate, "allow ok.test inspect websocket")
+    for offer in ("h2c", "h2c, websocket", "TLS/1.2"):
+        headers = ("Connection: Upgrade", f"Upgrade: {offer}", "Sec-WebSocket-Key: a2V5")
+        assert client.ask("/", *headers).status == 200
+        assert client.ask("/websocket", *headers).status == 502  # it switches unasked
+    assert not any("upgrade" in event["headers"] for event in lab.seen("http"))
