@@ -108,6 +108,18 @@ TEST(a_proxy_request_loses_its_hop_by_hop_fields)
 			 GET "Upgrade: websocket\r\nConnection: Upgrade\r\n\r\n", 0);
 }
 
+TEST(valid_framing_leaves_in_its_plain_spelling)
+{
+	assert_rewritten(GET "Content-Length: 010\r\nA: b\r\n\r\n",
+			 GET "A: b\r\nContent-Length: 10\r\n\r\n", 0);
+	assert_rewritten(GET "Transfer-Encoding: , chunked,\r\n\r\n",
+			 GET "Transfer-Encoding: chunked\r\n\r\n", 0);
+	assert_rewritten(GET "Transfer-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n",
+			 GET "Transfer-Encoding: gzip, chunked\r\nConnection: close\r\n\r\n", 0);
+	assert_rewritten("GET / HTTP/1.9\r\nHost: ok.test\r\n\r\n", GET "\r\n", 0);
+	assert_rewritten("GET / HTTP/1.0\r\n\r\n", "GET / HTTP/1.0\r\nHost: ok.test\r\n\r\n", 0);
+}
+
 TEST(placeholders_are_swapped_in_values)
 {
 	assert_rewritten(GET "Authorization:  Bearer " TOKEN " \r\nB: c\r\n\r\n",
@@ -153,6 +165,10 @@ TEST(a_placeholder_anywhere_else_is_misuse)
 		GET "Upgrade: " TOKEN "\r\n\r\n",
 		GET "Proxy-Authorization: Basic " BASIC_TOKEN "\r\n\r\n",
 		"TRACE / HTTP/1.0\r\nA: " TOKEN "\r\n\r\n",
+		"TRACK / HTTP/1.0\r\nA: " TOKEN "\r\n\r\n",
+		GET "A: " TOKEN "\r\nX_HTTP_Method: PUT, trace\r\n\r\n",
+		GET "X-Original-URL: /" TOKEN "\r\n\r\n",
+		GET "X-Method-Override: " TOKEN "\r\n\r\n",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(heads); i++) {
@@ -229,6 +245,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_proxy_request_takes_origin_form, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(a_proxy_request_loses_its_hop_by_hop_fields, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(valid_framing_leaves_in_its_plain_spelling, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(placeholders_are_swapped_in_values, set_up,
 						tear_down),
