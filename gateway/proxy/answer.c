@@ -1,7 +1,6 @@
 #include "gateway/proxy/answer.h"
 
-#include "base/text.h"
-#include "policy/remedy.h"
+#include "gateway/proxy/hint.h"
 
 /* Closing on unread bytes sends a reset, which can destroy the answer (RFC 9112 section 9.6). */
 #define LINGER_MS 2000
@@ -33,7 +32,6 @@ static void respond(struct conn *conn, const char *status, const char *word, str
 bool answer_denial(struct conn *conn, const struct denial *denial,
 		   const struct judged_request *request)
 {
-	auto_with(remedy_free) struct remedy remedy = { 0 };
 	auto_buffer struct buffer body = { 0 };
 	const char *reason = reason_name(denial->reason);
 
@@ -41,14 +39,7 @@ bool answer_denial(struct conn *conn, const struct denial *denial,
 		      reason, denial->detail ? denial->detail : reason_meaning(denial->reason));
 	if (denial->limit)
 		buffer_printf(&body, "The limit is: %s\n", denial->limit);
-	if (conn->flow.state != FLOW_NONE && remedy_find(&remedy, conn->flow.proxy->judge.policy,
-							 denial->reason, conn->flow.to, request)) {
-		buffer_add_text(&body, "This rule would allow it: allow ");
-		text_add_printable(&body, buffer_view(&remedy.rule));
-		buffer_add_text(&body, "\n");
-	}
-	if (remedy.caveat)
-		buffer_printf(&body, "%s\n", remedy.caveat);
+	hint_answer_denial(&conn->flow, denial, request, &body);
 	respond(conn, denial->reason == REASON_BAD_REQUEST ? "400 Bad Request" : "403 Forbidden",
 		reason, &body);
 	return answer_nothing(conn, "denied", NULL);
@@ -60,6 +51,7 @@ bool answer_failure(struct conn *conn, const char *error, const char *detail)
 
 	buffer_printf(&body, "outgate allowed %s, but could not reach it: %s (%s).\n",
 		      attempt_target(conn->flow.to).text, error, detail);
+	hint_answer_failure(error, detail, &body);
 	respond(conn, strcmp(error, "timeout") == 0 ? "504 Gateway Timeout" : "502 Bad Gateway",
 		error, &body);
 	return answer_nothing(conn, error, detail);
