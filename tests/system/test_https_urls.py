@@ -32,7 +32,7 @@ def test_rules_and_secrets_hold(lab, outgate):
     client = Inspected(outgate, "allow ok.test methods=GET\nsecret TOKEN ok.test\nallow no.test")
     header = f"Authorization: Bearer {client.env['TOKEN']}"
     assert ask(client.box, "https://ok.test/", header).status == 200
-    assert ask(client.box, "https://ok.test/", method="PUT").status == 303
+    assert ask(client.box, "https://ok.test/", method="PUT").status == 403
     assert ask(client.box, "https://no.test/", header).status == 403
     assert [(event["port"], event["headers"]["authorization"]) for event in lab.seen("http")] == [
         (443, f"Bearer {TOKEN}")]
@@ -43,7 +43,7 @@ def test_a_server_that_does_not_verify_gets_no_request(lab, outgate):
     for host in ("expired.ok.test", "untrusted.ok.test", "wrong-name.ok.test"):
         response = ask(box, f"https://{host}/")
         assert (response.status, response.headers["X-Outgate-Reason"]) == (502, "upstream_tls")
-    assert len(box.finish().find("close", error="upstream_tls")) == 4
+    assert len(box.finish().find("close", error="upstream_tls")) == 3
     assert not lab.seen("http")
 
 
