@@ -4,9 +4,13 @@
 
 #include "base/cleanup.h"
 #include "base/memory.h"
-#include "netns/netlink.h"
+#include "netns/local_routes.h"
 
 #define DUMP_TRIES 100
+/* RTNLGRP_IPV6_RULE has no RTMGRP_ name. */
+#define GROUPS                                                                             \
+	(RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR | RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE | \
+	 RTMGRP_IPV4_RULE | 1U << (RTNLGRP_IPV6_RULE - 1))
 
 struct host_watch {
 	int changes, requests;
@@ -15,10 +19,12 @@ struct host_watch {
 struct host_watch *host_watch_new(struct error *err)
 {
 	struct host_watch *watch = mem_alloc(sizeof(*watch));
+	int on = 1;
 
-	watch->changes = netlink_open(NETLINK_ROUTE, RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR);
+	watch->changes = netlink_open(NETLINK_ROUTE, GROUPS);
 	watch->requests = watch->changes < 0 ? -1 : netlink_open(NETLINK_ROUTE, 0);
-	if (watch->requests < 0) {
+	if (watch->requests < 0 ||
+	    setsockopt(watch->requests, SOL_NETLINK, NETLINK_GET_STRICT_CHK, &on, sizeof(on)) < 0) {
 		error_format_errno(err, "cannot watch the host's addresses");
 		host_watch_free(watch);
 		return NULL;
@@ -38,6 +44,22 @@ void host_watch_free(struct host_watch *watch)
 int host_watch_fd(const struct host_watch *watch)
 {
 	return watch->changes;
+}
+
+/* Most routes that come and go are not local ones, and a router sees many a second. */
+bool host_watch_has_news(struct host_watch *watch)
+{
+	struct nlmsghdr news[512];
+	int left;
+
+	while ((left = (int)recv(watch->changes, news, sizeof(news), 0)) > 0)
+		for (const struct nlmsghdr *item = news; mnl_nlmsg_ok(item, left);
+		     item = mnl_nlmsg_next(item, &left))
+			if ((item->nlmsg_type != RTM_NEWROUTE &&
+			     item->nlmsg_type != RTM_DELROUTE) ||
+			    local_routes_include(item))
+				return true;
+	return errno != EAGAIN;
 }
 
 static void add_address(void *context, const struct nlmsghdr *reply)
@@ -66,11 +88,18 @@ int host_watch_read(struct host_watch *watch, struct ip_list *list, struct error
 		struct ip_list found = { 0 };
 
 		netlink_drain(watch->changes);
-		if (netlink_ask(watch->requests, &request, add_address, &found) == 0) {
+		if (netlink_ask(watch->requests, &request, add_address, &found) == 0 &&
+		    local_routes_list(watch->requests, &found) == 0) {
 			*list = found;
 			return 0;
 		}
-		free(found.items);
+		host_addresses_free(&found);
 	} while (errno == EINTR && ++tries < DUMP_TRIES);
 	return error_errno(err, "cannot list the host's addresses");
+}
+
+void host_addresses_free(struct ip_list *list)
+{
+	free(list->items);
+	free(list->ranges);
 }

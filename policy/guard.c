@@ -12,6 +12,7 @@ static const struct ip_range metadata[] = {
 	V4(16, 169, 254),
 	V4(32, 168, 63, 129, 16),
 	V4(32, 100, 100, 100, 200),
+	V4(32, 100, 96, 0, 96),
 	V4(32, 192, 0, 0, 192),
 	V6(10, 0xfe, 0x80),
 	V6(32, 0xfd, 0x00, 0x0e, 0xc2),
@@ -39,6 +40,18 @@ static const struct ip_range not_global[] = {
 	V4(3, 224),
 	V6(23, 0x20, 0x01),
 	V6(20, 0x3f, 0xff), /* RFC 9637 */
+};
+
+/* They look public, but only a cloud's own machines reach them, and are trusted there for that. */
+static const struct ip_range cloud_services[] = {
+	V4(16, 161, 26), /* IBM Cloud: infrastructure services */
+	V4(14, 166, 8), /* IBM Cloud: service endpoints */
+	V4(30, 199, 36, 153, 4), /* restricted.googleapis.com */
+	V6(56, 0x26, 0x00, 0x2d, 0x00, 0x00, 0x02, 0x10),
+	V4(30, 199, 36, 153, 8), /* private.googleapis.com */
+	V6(56, 0x26, 0x00, 0x2d, 0x00, 0x00, 0x02, 0x20),
+	V4(18, 34, 126), /* Google Cloud: direct connectivity */
+	V6(42, 0x20, 0x01, 0x48, 0x60, 0x80, 0x40),
 };
 
 static const struct ip_range global_unicast = V6(3, 0x20);
@@ -104,6 +117,14 @@ static bool may_translate_to_metadata(const struct ip *address)
 	return false;
 }
 
+static bool is_listed(const struct ip *address, const struct ip_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (ip_equal(&list->items[i], address))
+			return true;
+	return in_any(address, list->ranges, list->range_count);
+}
+
 enum guard_class guard_classify(const struct ip *address, const struct ip_list *own)
 {
 	struct ip inner = guard_unwrap(address);
@@ -112,10 +133,10 @@ enum guard_class guard_classify(const struct ip *address, const struct ip_list *
 		return GUARD_METADATA;
 	if (!inner.family || IN_ANY(&inner, local))
 		return GUARD_HOST;
-	for (size_t i = 0; own && i < own->count; i++)
-		if (ip_equal(&own->items[i], &inner) || ip_equal(&own->items[i], address))
-			return GUARD_HOST;
-	if (IN_ANY(&inner, not_global) ||
+	if (own &&
+	    (is_listed(&inner, own) || (!ip_equal(&inner, address) && is_listed(address, own))))
+		return GUARD_HOST;
+	if (IN_ANY(&inner, not_global) || IN_ANY(&inner, cloud_services) ||
 	    (inner.family == AF_INET6 && !ip_in_range(&inner, &global_unicast)))
 		return GUARD_PRIVATE;
 	return GUARD_PUBLIC;

@@ -73,7 +73,9 @@ static int send_addresses(struct hostnews *news, struct error *err)
 		return -1;
 	supervise_tell(news->gateway, MESSAGE_ADDRESSES,
 		       cursor_of(own.items, own.count * sizeof(*own.items)));
-	free(own.items);
+	supervise_tell(news->gateway, MESSAGE_LOCAL_RANGES,
+		       cursor_of(own.ranges, own.range_count * sizeof(*own.ranges)));
+	host_addresses_free(&own);
 	return 0;
 }
 
@@ -83,7 +85,7 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 	struct hostnews *news = context;
 	struct error ignored;
 
-	if (what & EV_READ || news->addresses_stale)
+	if ((what & EV_READ && host_watch_has_news(news->addresses)) || news->addresses_stale)
 		news->addresses_stale = send_addresses(news, &ignored) < 0;
 	if (what & EV_TIMEOUT)
 		send_files(news, &ignored);

@@ -151,3 +151,65 @@ def test_an_address_that_the_host_gains_is_guarded(lab, outgate):
     lab.admin("ip", "address", "add", net.EXAMPLE4, "dev", "lo")
     lab.undo.callback(lab.admin, "ip", "address", "delete", f"{net.EXAMPLE4}/32", "dev", "lo")
     wait_for(lambda: "host_address" in box.get("connect", net.EXAMPLE4).text)
+
+
+def configure(lab, line):
+    """Runs `ip LINE` on the host, and deletes what it adds after the test."""
+    lab.admin("ip", *line.split())
+    lab.undo.callback(lab.admin, "ip", *line.replace(" add ", " del ").split())
+
+
+def is_the_hosts(box, address):
+    response = box.get("connect", address, net.HOST_SERVICE)
+    return response.status == 403 and "host_address" in response.text
+
+
+LOCAL_ROUTES = {
+    "198.51.100.130": ["route add local 198.51.100.128/28 dev lo"],
+    "198.51.100.150": ["route add local 198.51.100.144/28 dev lo table 1000"],
+    "198.51.100.165": ["route add 198.51.100.160/28 dev lo"],
+    "198.51.100.180": ["route add broadcast 198.51.100.180 dev uplink"],
+    "198.51.100.181": ["route add anycast 198.51.100.181 dev uplink"],
+    "198.51.100.200": ["address add 198.51.100.193/28 dev lo"],
+    "198.51.100.210": ["route add local default dev lo table 7",
+                       "rule add to 198.51.100.208/28 lookup 7"],
+    "2001:db8:5::9": ["-6 route add local 2001:db8:5::/64 dev lo"],
+    "2001:db8:6::9": ["-6 route add local 2001:db8:6::/64 dev lo table 9"],
+    "2001:db8:7::": ["-6 route add anycast 2001:db8:7:: dev uplink"],
+    "2001:db8:8::9": ["-6 route add local default dev lo table 8",
+                      "-6 rule add to 2001:db8:8::/64 lookup 8"],
+}
+
+
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_addresses_that_routes_make_the_hosts(lab, outgate, when):
+    box = outgate.sandbox(*EVERYTHING) if when == "during" else None
+    for address, lines in LOCAL_ROUTES.items():
+        for line in lines:
+            configure(lab, line)
+        if box:
+            wait_for(lambda: is_the_hosts(box, address), address)
+    box = box or outgate.sandbox(*EVERYTHING)
+    for n, address in enumerate([*LOCAL_ROUTES, "198.51.100.3", "64:ff9b::c633:6482"]):
+        lab.dns(f"n{n}.test", address)
+        assert is_the_hosts(box, f"n{n}.test") and is_the_hosts(box, address), address
+    assert box.get("connect", "v4.test").status == box.get("connect", "v6.test").status == 200
+    assert "host_address" in outgate("policy", "explain", *EVERYTHING, "198.51.100.130:80").stdout
+
+
+def test_a_local_route_that_is_deleted_counts_no_more(lab, outgate):
+    lab.admin("ip", "route", "add", "local", net.OK4, "dev", "lo")
+    box = outgate.sandbox(*EVERYTHING)
+    was_the_hosts = is_the_hosts(box, net.OK4)
+    lab.admin("ip", "route", "del", "local", net.OK4, "dev", "lo")
+    assert was_the_hosts
+    wait_for(lambda: box.get("connect", net.OK4).status == 200)
+
+
+def test_a_transparent_proxys_table_does_not_make_everything_the_hosts(lab, outgate):
+    for family in "-4", "-6":
+        configure(lab, f"{family} route add local default dev lo table 100")
+        configure(lab, f"{family} rule add fwmark 1 lookup 100")
+        configure(lab, f"{family} rule add iif uplink ipproto sctp lookup 100")
+    box = outgate.sandbox(*EVERYTHING)
+    assert box.get("connect", "v4.test").status == box.get("connect", "v6.test").status == 200

@@ -303,7 +303,7 @@ static bool host_has(struct host_watch *watch, const char *address)
 	must_succeed(host_watch_read(watch, &list, &rig.err));
 	for (size_t i = 0; i < list.count; i++)
 		found |= ip_equal(&list.items[i], &ip);
-	free(list.items);
+	host_addresses_free(&list);
 	return found;
 }
 

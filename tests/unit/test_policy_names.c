@@ -110,6 +110,22 @@ TEST(the_guard_sorts_addresses_in_every_wrapping)
 		     NULL);
 }
 
+TEST(the_clouds_own_networks_are_not_public)
+{
+	assert_class(GUARD_METADATA, "100.96.0.96 64:ff9b::6460:60", NULL);
+	assert_class(
+		GUARD_PRIVATE,
+		"161.26.0.0 161.26.255.255 166.8.0.0 166.11.255.255 ::ffff:161.26.0.10 "
+		"199.36.153.4 199.36.153.11 2600:2d00:2:1000:: 2600:2d00:2:20ff::1 34.126.0.0 "
+		"34.126.63.255 2001:4860:8040::1 2001:4860:807f::1 100.100.2.136 100.125.1.250",
+		NULL);
+	assert_class(
+		GUARD_PUBLIC,
+		"161.25.255.255 161.27.0.0 166.7.255.255 166.12.0.0 199.36.153.3 199.36.153.12 "
+		"34.126.64.0 2001:4860:4860::8888 2600:2d00:2:1100::",
+		NULL);
+}
+
 TEST(the_hosts_own_addresses_are_the_host)
 {
 	struct ip items[] = { ip_of("203.0.113.9"), ip_of("2002:cb00:7101::5"), ip_of("fe80::1") };
