@@ -20,6 +20,7 @@
 
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/flow.h"
+#include "gateway/proxy/socket_memory.h"
 
 /* For each of: a request's head, the look-up and the dial, a ClientHello, a TLS handshake. */
 #define CONN_HANDSHAKE_MS 30000
@@ -52,6 +53,7 @@ struct conn {
 	bool opaque; /* OPENING: what it sent did not turn into TLS or HTTP in time */
 	uint32_t need; /* OPENING: bytes that it takes to parse any further */
 	uint32_t held; /* its share of proxy->held */
+	struct socket_share share;
 	uint64_t deadline_ms; /* 0 for none */
 	uint64_t active_ms, active_bytes; /* when the sweep last saw its byte count change */
 	struct peer client;
