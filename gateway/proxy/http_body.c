@@ -10,6 +10,7 @@
 #include <sys/param.h>
 
 #include "gateway/proxy/http_syntax.h"
+#include "gateway/proxy/overrides.h"
 
 /* What fits in 64 bits. Leading zeros count, as they do for Go's server. */
 #define SIZE_DIGITS_MAX 16
@@ -65,12 +66,25 @@ static bool skip_value(struct cursor *from)
 	return true;
 }
 
-/* RFC 9112 7.1.1, without the space that no sender may write. */
+/* Consumes `mark` with any space around it (RFC 9110 5.6.3). */
+static bool accept_spaced(struct cursor *from, const char *mark)
+{
+	struct cursor rest = *from;
+
+	cursor_span(&rest, http_is_space);
+	if (!cursor_accept(&rest, mark))
+		return false;
+	cursor_span(&rest, http_is_space);
+	*from = rest;
+	return true;
+}
+
+/* RFC 9112 7.1.1 */
 static bool are_extensions(struct cursor rest)
 {
-	while (cursor_accept(&rest, ";"))
+	while (accept_spaced(&rest, ";"))
 		if (!cursor_span(&rest, http_is_token).size ||
-		    (cursor_accept(&rest, "=") && !skip_value(&rest)))
+		    (accept_spaced(&rest, "=") && !skip_value(&rest)))
 			return false;
 	return !rest.size;
 }
@@ -99,7 +113,8 @@ static bool read_trailer(struct http_body *body, const struct http_line *line)
 		return true;
 	}
 	return !http_read_field(line, body->tolerant, &field) &&
-	       (body->tolerant || http_role_of(field.name) == HTTP_ORDINARY);
+	       (body->tolerant ||
+		(http_role_of(field.name) == HTTP_ORDINARY && !overrides_is_field(field.name)));
 }
 
 static bool read_line(struct http_body *body, const struct http_line *line)
