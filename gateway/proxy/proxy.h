@@ -11,6 +11,7 @@
 #include "dns/standin.h"
 #include "gateway/log/fold.h"
 #include "gateway/proxy/bundle.h"
+#include "gateway/proxy/echo_scope.h"
 #include "gateway/proxy/secret.h"
 #include "gateway/proxy/tally.h"
 #include "gateway/proxy/targets.h"
@@ -38,7 +39,7 @@ struct proxy {
 	struct dns_server *dns;
 	LIST_HEAD(, asking) questions; /* names.c */
 	const struct secrets *secrets;
-	struct needles *needles; /* of those; made when the first response is checked */
+	struct echo_scope echoes;
 	struct authority *authority; /* NULL if nothing is inspected, until... */
 	struct bundle bundle; /* ...an https:// request has one made from these roots */
 	const struct chain_plan *chain; /* NULL without --upstream-proxy */
