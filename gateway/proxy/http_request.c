@@ -239,10 +239,11 @@ enum parse http_parse_request(struct cursor input, struct http_request *request)
 
 bool http_parse_request_line(struct cursor input, struct http_request *request)
 {
-	enum parse result = http_parse_request(input, request);
-
-	/* A Host is known only from a head that is whole and sound. */
-	request->has_host &= result == PARSE_DONE;
+	/* Only a sound head tells its host. An unsound authority may hold a password. */
+	if (http_parse_request(input, request) != PARSE_DONE) {
+		request->has_host = false;
+		request->form = HTTP_ORIGIN_FORM;
+	}
 	return request->path.size;
 }
 

@@ -50,6 +50,22 @@ int http_hex_value(uint8_t byte)
 	return isdigit(byte) ? byte - '0' : tolower(byte) - 'a' + 10;
 }
 
+void http_add_folded(struct buffer *out, struct cursor text)
+{
+	uint8_t *folded = buffer_reserve(out, text.size), byte;
+	size_t size = 0;
+
+	while (cursor_u8(&text, &byte)) {
+		for (; size >= 2 && folded[size - 2] == '%' && isxdigit(folded[size - 1]) &&
+		       isxdigit(byte);
+		     size -= 2)
+			byte = (uint8_t)(http_hex_value(folded[size - 1]) * 16 +
+					 http_hex_value(byte));
+		folded[size++] = (uint8_t)tolower(byte);
+	}
+	out->size += size;
+}
+
 static bool all_are(struct cursor bytes, bool (*test)(uint8_t byte))
 {
 	cursor_span(&bytes, test);

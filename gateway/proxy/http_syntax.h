@@ -1,6 +1,7 @@
 /* The grammar that requests, responses, bodies and the rewriter share. */
 #pragma once
 
+#include "base/buffer.h"
 #include "gateway/proxy/http.h"
 
 /* The fields that say where a message ends, where it goes, or what becomes of its connection. */
@@ -28,6 +29,9 @@ bool http_is_space(uint8_t byte);
 bool http_is_text(uint8_t byte);
 /* 0 to 15, or -1. */
 int http_hex_value(uint8_t byte);
+
+/* In lower case, and with percent-encoding undone (RFC 3986 2.1), however often it was applied. */
+void http_add_folded(struct buffer *out, struct cursor text);
 
 /* Consumes `text`, in any case, if the bytes begin with it. */
 bool http_accept_nocase(struct cursor *from, const char *text);

@@ -1,5 +1,7 @@
 #include "gateway/proxy/overrides.h"
 
+#include <ctype.h>
+
 #include "gateway/proxy/http_syntax.h"
 
 enum kind {
@@ -144,6 +146,60 @@ static void add_fields(struct overrides *overrides, const struct http_request *r
 		add_value(overrides, request, fields[which].kind, buffer_view(&joined));
 }
 
+static bool is_padding(uint8_t byte)
+{
+	return byte <= ' ' || byte == '+';
+}
+
+/* _method, $httpMethod, or the name of a field that overrides the method. */
+static bool names_method(struct cursor name)
+{
+	size_t which;
+
+	cursor_span(&name, is_padding);
+	which = find_field(name);
+	return http_name_is(name, "-method") || http_name_is(name, "-httpmethod") ||
+	       (which < ARRAY_SIZE(fields) && fields[which].kind == METHOD);
+}
+
+/* Servers put it in capitals. Only the word is kept, since the log is to hold no query. */
+static void add_parameter(struct overrides *overrides, struct cursor value, struct cursor own)
+{
+	uint8_t method[HTTP_METHOD_MAX], byte;
+	size_t size = 0;
+
+	cursor_span(&value, is_padding);
+	while (size < sizeof(method) && cursor_u8(&value, &byte) && (isalpha(byte) || byte == '-'))
+		method[size++] = (uint8_t)toupper(byte);
+	if (size)
+		add_new(&overrides->methods, cursor_of(method, size), own);
+}
+
+static bool is_in_parameter(uint8_t byte)
+{
+	return byte != '&' && byte != ';';
+}
+
+static void add_parameters(struct overrides *overrides, const struct http_request *request)
+{
+	auto_buffer struct buffer folded = { 0 };
+	struct cursor query = request->query, name;
+
+	while (cursor_skip(&query, 1)) {
+		struct cursor parameter = cursor_span(&query, is_in_parameter);
+
+		if (!cursor_until(&parameter, '=', &name) || name.size < strlen("_method"))
+			continue;
+		folded.size = 0;
+		http_add_folded(&folded, name);
+		if (!names_method(buffer_view(&folded)))
+			continue;
+		folded.size = 0;
+		http_add_folded(&folded, parameter);
+		add_parameter(overrides, buffer_view(&folded), request->method);
+	}
+}
+
 void overrides_read(struct overrides *overrides, const struct http_request *request)
 {
 	bool present[ARRAY_SIZE(fields) + 1] = { 0 };
@@ -153,6 +209,7 @@ void overrides_read(struct overrides *overrides, const struct http_request *requ
 	for (size_t which = 0; which < ARRAY_SIZE(fields); which++)
 		if (present[which])
 			add_fields(overrides, request, which);
+	add_parameters(overrides, request);
 }
 
 void overrides_free(struct overrides *overrides)

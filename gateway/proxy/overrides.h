@@ -1,5 +1,5 @@
 /*
- * Headers from which some servers take the method or the path, in place of the request line. We
+ * Headers, and parameters of the query, from which some servers take the method or the path. We
  * cannot know which of them a server honours, so a request has many readings: each of its methods
  * with each of its paths. It passes only if all of them would. Does no I/O.
  */

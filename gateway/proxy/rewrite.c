@@ -11,7 +11,6 @@
  */
 #include "gateway/proxy/rewrite.h"
 
-#include <ctype.h>
 #include <openssl/evp.h>
 
 #include "gateway/proxy/forward.h"
@@ -62,29 +61,12 @@ static void add_basic(struct buffer *out, struct cursor credentials)
 	out->size += (size_t)EVP_EncodeBlock(room, credentials.data, (int)credentials.size);
 }
 
-/* In lower case, and with percent-encoding undone (RFC 3986 2.1), however often it was applied. */
-static void add_folded(struct buffer *out, struct cursor text)
-{
-	uint8_t *folded = buffer_reserve(out, text.size), byte;
-	size_t size = 0;
-
-	while (cursor_u8(&text, &byte)) {
-		for (; size >= 2 && folded[size - 2] == '%' && isxdigit(folded[size - 1]) &&
-		       isxdigit(byte);
-		     size -= 2)
-			byte = (uint8_t)(http_hex_value(folded[size - 1]) * 16 +
-					 http_hex_value(byte));
-		folded[size++] = (uint8_t)tolower(byte);
-	}
-	out->size += size;
-}
-
 static secret_set find_in_text(const struct secrets *secrets, struct cursor text)
 {
 	auto_buffer struct buffer folded = { 0 };
 	secret_set found = 0;
 
-	add_folded(&folded, text);
+	http_add_folded(&folded, text);
 	for (size_t i = 0; i < secrets->count; i++) {
 		const char *placeholder = secrets->items[i].placeholder;
 

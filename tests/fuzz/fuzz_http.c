@@ -2,6 +2,7 @@
  * HTTP, as requests and as responses: any split reads alike; a rewritten head is framed like the
  * one that was judged; and a secret leaves only inside verified TLS.
  */
+#include "gateway/proxy/forward.h"
 #include "gateway/proxy/rewrite.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/http_stream.h"
@@ -37,7 +38,7 @@ static const struct judge *the_judge(void)
 static void check_alike(struct cursor head)
 {
 	if (http_parse_request(head, &after) != PARSE_DONE) {
-		/* Host is the one field that can be added, and secrets lengthen a head. */
+		/* Host or Connection can be added, and secrets lengthen a head. */
 		assert(head.size > HTTP_HEAD_MAX || before.head.field_count == HTTP_FIELDS_MAX);
 		return;
 	}
@@ -48,6 +49,15 @@ static void check_alike(struct cursor head)
 	assert(fuzz_same(after.query, before.query));
 	assert(!before.has_host || fuzz_same(after.host, before.host));
 	assert(after.upgrade == before.upgrade && after.websocket == before.websocket);
+}
+
+static bool is_respelt(void)
+{
+	struct cursor line = before.head.start_line;
+	struct forward forward;
+
+	forward_plan(&forward, &before, false, false);
+	return forward.respell || !before.has_host || line.data[line.size - strlen("1\r\n")] > '1';
 }
 
 static void check_rewrite(bool verified_tls, bool for_proxy)
@@ -64,7 +74,7 @@ static void check_rewrite(bool verified_tls, bool for_proxy)
 	}
 	assert(verified_tls || (!found && !used));
 	cursor_accept(&original, "\r\n");
-	assert(used || for_proxy || fuzz_same(buffer_view(&out), original));
+	assert(used || for_proxy || is_respelt() || fuzz_same(buffer_view(&out), original));
 	check_alike(buffer_view(&out));
 }
 

@@ -141,8 +141,7 @@ def test_replay_keeps_denials_that_came_from_the_bytes(outgate):
     outgate("policy", "replay", task.log_path).ok()
     result = outgate("policy", "replay", "--json", *rules, "--policy", "key", "--allow", "v4.test",
                      task.log_path)
-    assert [(change["verdict"], change["path"])
-            for change in json.loads(result.stdout)["changes"]] == [("unknown", "/a/")]
+    assert json.loads(result.stdout)["changes"] == []
 
 
 HOSTS = ["ok.test", "a.ok.test", "b.a.ok.test", "no.test", "a.no.test", net.OK4, net.PRIVATE4]

@@ -118,6 +118,20 @@ def test_another_host_in_the_target(lab, client):
     assert not lab.seen("data")
 
 
+def test_a_valid_request_with_one_meaning_is_served(client):
+    def echo(head, body=""):
+        return json.loads(client.open().send(head + body).response().text)
+    padded = echo(client.head("/echo", "Content-Length: 010", method="PUT"), "0123456789")
+    assert (padded["headers"]["content-length"], padded["body"]) == ("10", "0123456789")
+    listed = echo(client.head("/echo", "Transfer-Encoding: gzip,", "Transfer-Encoding: chunked",
+                              method="PUT"), "2 ; a = b\r\nab\r\n0\r\n\r\n")
+    assert (listed["headers"]["transfer-encoding"], listed["body"]) == ("gzip, chunked", "ab")
+    assert echo(client.head("/echo").replace("HTTP/1.1", "HTTP/1.2"))["path"] == "/echo"
+    assert echo(client.head("/echo", host="ok.test:"))["path"] == "/echo"
+    assert echo(f"GET {client.origin}/echo HTTP/1.0\r\n\r\n")["host"] == "ok.test"
+    assert client.open().send(client.head("/", method="get.2")).response().status == 501
+
+
 AMBIGUOUS = [
     ["Content-Length: 4", "Content-Length: 40"], ["Content-Length: 4, 40"],
     ["Content-Length: 4", "Transfer-Encoding: chunked"],
