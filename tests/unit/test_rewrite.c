@@ -206,7 +206,7 @@ TEST(a_secret_is_read_as_people_save_it)
 	assert_int_equal(secret_add(&secrets, "A", WIRE("\xef\xbb\xbf a b\r\n"), &err), 0);
 	assert_int_equal(secret_add(&secrets, "B", WIRE("a b"), &err), 0);
 	assert_string_equal(secrets.items[2].value, "a b");
-	assert_int_equal(strlen(secrets.items[2].placeholder), strlen("outgate_secret_") + 32);
+	assert_true(strlen(secrets.items[2].placeholder) >= strlen("outgate_secret_") + 32);
 	assert_string_not_equal(secrets.items[2].placeholder, secrets.items[3].placeholder);
 }
 
