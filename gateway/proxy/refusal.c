@@ -6,7 +6,7 @@
 #include "gateway/proxy/http_request.h"
 #include "gateway/proxy/request_record.h"
 
-#define PLACES 64 /* for each reason; destinations that hash alike share an allowance */
+#define PLACES 256 /* for each reason; destinations that hash alike share an allowance */
 #define KNOWN_MAX 4096
 /* What the rest of a denial's record may take, within the size that still folds. */
 #define FACTS_ROOM 256

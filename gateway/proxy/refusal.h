@@ -13,8 +13,8 @@
 #define REFUSAL_OTHER_MS 200
 
 /* Distinct requests that are described for one destination; the rest fold into its own count. */
-#define REFUSAL_BURST 500
-#define REFUSAL_RATE 5 /* ...and how many of them grow back in a second */
+#define REFUSAL_BURST 2000
+#define REFUSAL_RATE 10 /* ...and how many of them grow back in a second */
 
 struct refusal;
 

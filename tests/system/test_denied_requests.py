@@ -76,14 +76,14 @@ def test_a_malformed_request_is_logged_with_its_first_line(outgate):
 
 def test_a_crawl_of_a_denied_host_keeps_its_counts(outgate):
     box = outgate.sandbox("--allow", "ok.test")
-    for number in range(900):
+    for number in range(2400):
         box.get("absolute", "no.test", path=f"/{number}")
-    for _ in range(600):
+    for _ in range(100):
         box.get("absolute", net.METADATA4, path=PATH)
     log, path = box.finish(), box.task.log_path
-    assert log.attempts("connect", host="no.test") == 900 > len(log.find(host="no.test"))
-    assert log.attempts("connect", path=PATH) == 600 and not log.find("gap")
-    assert json.loads(outgate("log", "summary", "--json", path).ok())["totals"]["denied"] == 1500
+    assert log.attempts("connect", host="no.test") == 2400 > len(log.find(host="no.test"))
+    assert log.attempts("connect", path=PATH) == 100 and not log.find("gap")
+    assert json.loads(outgate("log", "summary", "--json", path).ok())["totals"]["denied"] == 2500
     replay = outgate("policy", "replay", "--json", "--allow", "no.test", path).stdout
-    assert [change["count"] for change in json.loads(replay)["changes"]] == [900]
+    assert [change["count"] for change in json.loads(replay)["changes"]] == [2400]
     assert outgate("policy", "suggest", path).ok().count("no.test") <= 2

@@ -59,7 +59,7 @@ def test_a_reply_that_is_not_http_is_a_502(talk):
 
 def test_a_proxy_request_cannot_go_in_the_clear_to_a_tls_port(lab, outgate):
     box = outgate.sandbox("--allow", "ok.test")
-    for url in ("http://ok.test:443/", "https://ok.test/"):
+    for url in ("http://ok.test:443/", "https://ok.test:80/"):
         response = box.proxy().send(request(url)).response()
         assert response.status == 403 and "wrong_protocol" in response.text
     assert box.finish().attempts("http", reason="wrong_protocol") == 2

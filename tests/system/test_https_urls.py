@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from inspected import TOKEN, Inspected
 from lab import net, pattern
+from lab.client import wait_for
 from lab.sandbox import request
 
 BUNDLE = "ssl/certs/ca-certificates.crt"
@@ -68,3 +69,12 @@ def test_upstream_ca_counts_and_a_bundle_that_shrinks_does_no_harm(lab, outgate)
              for options in ((), ("--upstream-ca", net.CA))]
     lab.admin("truncate", "--size=0", f"/etc/{BUNDLE}")
     assert [ask(box, "https://ok.test/").status for box in boxes] == [502, 200]
+
+
+def test_flows_under_our_tls_are_limited_and_give_their_places_back(outgate):
+    box = outgate.sandbox("--allow", "ok.test")
+    for _ in range(512):
+        assert ask(box, "https://ok.test/").status == 200
+    assert "inspected" in ask(box, "https://ok.test/").text
+    box.connections[0].socket.close()
+    wait_for(lambda: ask(box, "https://ok.test/").status == 200)
