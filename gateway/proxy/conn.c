@@ -8,6 +8,7 @@
 #include "gateway/proxy/opening.h"
 #include "gateway/proxy/refusal.h"
 #include "gateway/proxy/relay.h"
+#include "gateway/proxy/request.h"
 
 /* After a reset on one side, the other has this long to take what was sent before it. */
 #define AFTER_RESET_MS 5000
@@ -301,7 +302,7 @@ void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough)
 
 void conn_judge_again(struct conn *conn)
 {
-	if (flow_judge_again(&conn->flow) && exchange_judge_again(conn))
+	if (flow_judge_again(&conn->flow) && request_judge_again(conn))
 		return;
 	conn_end(conn, "revoked", NULL);
 	run(conn);
