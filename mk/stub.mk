@@ -5,10 +5,14 @@ STUB := $(BUILD)/stub
 STUB_OBJECT := $(BUILD)/gateway/runtime/sandbox/stub_image.o
 uninstrumented = $(filter-out -fsanitize% -fprofile% -fcoverage% --coverage,$(1))
 
-$(STUB): gateway/runtime/sandbox/stub/main.c gateway/runtime/sandbox/stub.h
+STUB_SOURCES := $(wildcard gateway/runtime/sandbox/stub/*.c)
+
+$(STUB): $(STUB_SOURCES) $(wildcard gateway/runtime/sandbox/stub/*.h) gateway/runtime/sandbox/stub.h \
+		base/cleanup.h
 	@mkdir -p $(@D)
 	@echo "  CC  $@"
-	@$(call uninstrumented,$(LINK) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS)) -s -o $@ $<
+	@$(call uninstrumented,$(LINK) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS)) -s -o $@ \
+		$(STUB_SOURCES)
 
 $(STUB_OBJECT): $(STUB)
 $(STUB_OBJECT): private LANGUAGE += -DSTUB_IMAGE='"$(STUB)"'

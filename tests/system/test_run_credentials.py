@@ -213,7 +213,7 @@ call(437, here, b"openat2", (ctypes.c_uint64 * 3)(create, 0o4755, 0), 24)
 call(425, 1, ctypes.create_string_buffer(120))
 call(90, b"file", 0o1755)
 """).ok()
-    assert output.split() == ["EPERM"] * 22 + ["ENOSYS"] * 2 + ["done"]
+    assert output.split() == ["EPERM"] * 23 + ["ENOSYS", "done"]
     assert not any(path.stat().st_mode & (stat.S_ISUID | stat.S_ISGID)
                    for path in outgate.work.iterdir())
 

@@ -8,12 +8,6 @@
 #include "gateway/runtime/sandbox/view.h"
 #include "gateway/task/places.h"
 
-/*
- * A process with the workload's uid could enter the sandbox, and through its id-mapped folders make
- * setuid files of root's. So that uid is not `nobody`, but the monitor's PID above this base, in a
- * range that neither accounts, subordinate ids nor systemd's containers are given.
- */
-#define TASK_ID_BASE 0x70000000U
 #define SANDBOX_ID 1000
 #define SANDBOX_NAME "outgate"
 #define OVERFLOW_ID 65534
@@ -40,7 +34,7 @@ void account_init(struct account *account)
 
 	*account = (struct account){ .under_root = places_is_root() };
 	if (account->under_root) {
-		account->host_uid = account->host_gid = TASK_ID_BASE + (uid_t)getpid();
+		account->host_uid = account->host_gid = ACCOUNT_TASK_IDS + (uid_t)getpid();
 		account->uid = account->gid = SANDBOX_ID;
 	} else {
 		account->host_uid = account->uid = geteuid();

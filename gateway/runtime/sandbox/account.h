@@ -9,6 +9,13 @@
 /* The home of a workload whose caller has none that could be replaced by an empty one. */
 #define ACCOUNT_SPARE_HOME "/run/outgate/home"
 
+/*
+ * A process with the workload's uid could enter the sandbox, and through its id-mapped folders make
+ * setuid files of root's. So that uid is not `nobody`, but the monitor's PID above this base, in a
+ * range that neither accounts, subordinate ids nor systemd's containers are given.
+ */
+#define ACCOUNT_TASK_IDS 0x70000000U
+
 struct account {
 	bool under_root;
 	/* On the host: the caller's or, under root, ids that only this task has. */

@@ -11,6 +11,9 @@
 #include "base/cleanup.h"
 #include "base/memory.h"
 #include "gateway/runtime/sandbox/mounts.h"
+#include "gateway/runtime/sandbox/streams.h"
+#include "gateway/runtime/sandbox/stub.h"
+#include "gateway/task/places.h"
 
 /* Where it is put together. */
 #define DEV MOUNTS_STAGE "/dev"
@@ -34,10 +37,21 @@ static int bind_device(const char *source, const char *name, struct error *err)
 	return 0;
 }
 
+/*
+ * With this as /dev/console, ttyname() finds a name for the caller's terminal. Under root the
+ * workload could not open that, so the stub opens its streams anew through /dev/tty.
+ */
+static const char *console(void)
+{
+	for (int fd = 0; places_is_root() && fd <= STUB_STDERR; fd++)
+		if (streams_is_terminal(fd))
+			return "/dev/tty";
+	return ttyname(STDOUT_FILENO);
+}
+
 static int bind_devices(struct error *err)
 {
-	/* With this, ttyname() finds a name for the caller's terminal. */
-	const char *terminal = ttyname(STDOUT_FILENO);
+	const char *terminal = console();
 
 	for (size_t i = 0; i < ARRAY_SIZE(devices); i++) {
 		auto_free char *source = mem_printf("/dev/%s", devices[i]);

@@ -1,29 +1,44 @@
-/* A short deny list, for what namespaces leave open. */
+/* A short deny list, for what namespaces leave open, and the calls that go to the broker. */
 #include "gateway/runtime/sandbox/filter.h"
 
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "base/cleanup.h"
+#include "base/file.h"
+#include "gateway/runtime/sandbox/streams.h"
+#include "gateway/runtime/sandbox/stub.h"
+#include "gateway/runtime/sandbox/stub/landlock.h"
 
 /* The kernel reads these arguments as 32 bits, whatever the rest of the register holds. */
 #define IS(argument, value)                                     \
 	{                                                       \
 		argument, SCMP_CMP_MASKED_EQ, 0xffffffff, value \
 	}
-#define HAS(argument, bits)                              \
-	{                                                \
-		argument, SCMP_CMP_MASKED_EQ, bits, bits \
+#define MASKED(argument, mask, value)                     \
+	{                                                 \
+		argument, SCMP_CMP_MASKED_EQ, mask, value \
 	}
+#define HAS(argument, bits) MASKED(argument, bits, bits)
 #define UNNAMED_FILE (O_TMPFILE & ~O_DIRECTORY)
+#ifdef __s390__
+#define CLONE_FLAGS 1
+#else
+#define CLONE_FLAGS 0
+#endif
+#define BROKER (-1)
+#define SETXATTRAT 463 /* on every architecture */
 
 struct rule {
 	const char *call;
-	int error;
+	int error; /* or BROKER */
 	unsigned int count;
 	struct scmp_arg_cmp conditions[2];
 };
@@ -32,7 +47,7 @@ static const struct rule common_rules[] = {
 	/* Typing into the caller's terminal. */
 	{ "ioctl", EPERM, 1, { IS(1, TIOCSTI) } },
 	{ "ioctl", EPERM, 1, { IS(1, TIOCLINUX) } },
-	/* On a terminal the monitor is in the same process group, and must stay able to end it. */
+	/* It would stop processes that the monitor knows nothing of, unlike Ctrl-Z. */
 	{ "kill", EPERM, 2, { IS(0, 0), IS(1, SIGSTOP) } },
 	/* The caller's session keyring is inherited. */
 	{ "add_key", ENOSYS },
@@ -48,29 +63,79 @@ static const struct rule common_rules[] = {
 	{ "io_uring_setup", ENOSYS },
 };
 
-/* Every call that takes a file's mode. mkdir() ignores these bits. */
-#define MODE_RULES(bit)                                                                         \
-	{ "chmod", EPERM, 1, { HAS(1, bit) } }, { "fchmod", EPERM, 1, { HAS(1, bit) } },        \
-		{ "fchmodat", EPERM, 1, { HAS(2, bit) } },                                      \
-		{ "fchmodat2", EPERM, 1, { HAS(2, bit) } },                                     \
-		{ "creat", EPERM, 1, { HAS(1, bit) } }, { "mknod", EPERM, 1, { HAS(1, bit) } }, \
-		{ "mknodat", EPERM, 1, { HAS(2, bit) } },                                       \
-		{ "open", EPERM, 2, { HAS(1, O_CREAT), HAS(2, bit) } },                         \
-		{ "open", EPERM, 2, { HAS(1, UNNAMED_FILE), HAS(2, bit) } },                    \
-		{ "openat", EPERM, 2, { HAS(2, O_CREAT), HAS(3, bit) } },                       \
-	{                                                                                       \
-		"openat", EPERM, 2,                                                             \
-		{                                                                               \
-			HAS(2, UNNAMED_FILE), HAS(3, bit)                                       \
-		}                                                                               \
+/* The broker could not read a caller that is not dumpable. Within a sandbox that guards nothing. */
+static const struct rule broker_rules[] = {
+	{ "prctl", 0, 2, { IS(0, PR_SET_DUMPABLE), IS(1, 0) } },
+};
+
+/* See stub/sockets.h. */
+static const struct rule socket_rules[] = {
+	{ "socketcall", EAFNOSUPPORT },
+	{ "bind", BROKER },
+	{ "connect", BROKER },
+	{ "sendto", BROKER, 1, { { 4, SCMP_CMP_NE, 0 } } },
+	{ "sendmsg", BROKER },
+	{ "sendmmsg", BROKER },
+	/* The broker must know of shared descriptors. clone3() has its flags in memory. */
+	{ "clone", BROKER, 1, { MASKED(CLONE_FLAGS, CLONE_FILES | CLONE_THREAD, CLONE_FILES) } },
+	{ "clone3", ENOSYS },
+};
+
+#define OPEN_RULES(mask, value)                            \
+	{ "open", BROKER, 1, { MASKED(1, mask, value) } }, \
+	{                                                  \
+		"openat", BROKER, 1,                       \
+		{                                          \
+			MASKED(2, mask, value)             \
+		}                                          \
 	}
 
-/* What the workload writes in an id-mapped folder belongs to the folder's owner, often root. */
+#define CREATE_RULES(flag, bit)                               \
+	{ "open", BROKER, 2, { HAS(1, flag), HAS(2, bit) } }, \
+	{                                                     \
+		"openat", BROKER, 2,                          \
+		{                                             \
+			HAS(2, flag), HAS(3, bit)             \
+		}                                             \
+	}
+
+/* Every call that takes a file's mode. mkdir() ignores these bits. */
+#define MODE_RULES(bit)                                                                          \
+	{ "chmod", BROKER, 1, { HAS(1, bit) } }, { "fchmod", BROKER, 1, { HAS(1, bit) } },       \
+		{ "fchmodat", BROKER, 1, { HAS(2, bit) } },                                      \
+		{ "fchmodat2", BROKER, 1, { HAS(2, bit) } },                                     \
+		{ "creat", BROKER, 1, { HAS(1, bit) } }, { "mknod", EPERM, 1, { HAS(1, bit) } }, \
+		{ "mknodat", EPERM, 1, { HAS(2, bit) } }, CREATE_RULES(O_CREAT, bit),            \
+		CREATE_RULES(UNNAMED_FILE, bit)
+
+/* See stub/files.h. */
 static const struct rule root_rules[] = {
 	MODE_RULES(S_ISUID),
 	MODE_RULES(S_ISGID),
-	/* It passes the mode in memory, where a filter cannot see it. */
-	{ "openat2", ENOSYS },
+	/* Opening a file that is there, and keeps its content, so that it could be mapped. */
+	OPEN_RULES(O_ACCMODE | O_TRUNC | O_DIRECTORY | O_CREAT, O_RDWR),
+	OPEN_RULES(O_ACCMODE | O_TRUNC | O_DIRECTORY | O_EXCL, O_RDWR),
+	{ "openat2", BROKER },
+	{ "setxattr", BROKER },
+	{ "lsetxattr", BROKER },
+	{ "fsetxattr", BROKER },
+};
+
+/* What could name /dev/stdout, and /dev/stdin. */
+static const struct rule output_rules[] = {
+	OPEN_RULES(O_ACCMODE | O_DIRECTORY | O_EXCL, O_WRONLY),
+	OPEN_RULES(O_ACCMODE | O_DIRECTORY | O_EXCL, O_RDWR),
+	{ "creat", BROKER },
+};
+static const struct rule input_rules[] = {
+	OPEN_RULES(O_ACCMODE | O_DIRECTORY | O_PATH, O_RDONLY),
+};
+
+/* Goes first under root. It is newer than libseccomp, and callers fall back on setxattr(). */
+static const struct sock_filter refuse_setxattrat[] = {
+	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SETXATTRAT, 0, 1),
+	BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ERRNO(ENOSYS)),
 };
 
 static int add_rules(scmp_filter_ctx filter, const struct rule *rules, size_t count,
@@ -78,10 +143,11 @@ static int add_rules(scmp_filter_ctx filter, const struct rule *rules, size_t co
 {
 	for (const struct rule *rule = rules; rule < rules + count; rule++) {
 		int call = seccomp_syscall_resolve_name(rule->call);
+		uint32_t action =
+			rule->error == BROKER ? SCMP_ACT_NOTIFY : SCMP_ACT_ERRNO(rule->error);
 
 		if (call == __NR_SCMP_ERROR ||
-		    seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(rule->error), call, rule->count,
-					   rule->conditions) < 0)
+		    seccomp_rule_add_array(filter, action, call, rule->count, rule->conditions) < 0)
 			return error_set(err, "libseccomp cannot filter %s(); install a newer one",
 					 rule->call);
 	}
@@ -105,16 +171,62 @@ static void release(scmp_filter_ctx *filter)
 	seccomp_release(*filter);
 }
 
-int filter_send(int channel, bool under_root, struct error *err)
+static int add_all_rules(scmp_filter_ctx filter, const struct stub_plan *plan, struct error *err)
+{
+	bool root = plan->under_root;
+	const struct {
+		bool wanted;
+		const struct rule *rules;
+		size_t count;
+	} sets[] = {
+		{ !plan->landlock, socket_rules, ARRAY_SIZE(socket_rules) },
+		{ true, common_rules, ARRAY_SIZE(common_rules) },
+		{ root || !plan->landlock, broker_rules, ARRAY_SIZE(broker_rules) },
+		{ root, root_rules, ARRAY_SIZE(root_rules) },
+		{ root && (streams_is_private(STDOUT_FILENO) || streams_is_private(STDERR_FILENO)),
+		  output_rules, ARRAY_SIZE(output_rules) },
+		{ root && streams_is_private(STDIN_FILENO), input_rules, ARRAY_SIZE(input_rules) },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
+		if (sets[i].wanted && add_rules(filter, sets[i].rules, sets[i].count, err) < 0)
+			return -1;
+	return 0;
+}
+
+static int compile(const struct stub_plan *plan, struct buffer *code, struct error *err)
 {
 	auto_with(release) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	auto_close int file = memfd_create("filter", MFD_CLOEXEC);
 
 	if (!filter || add_architectures(filter) < 0)
 		return error_set(err, "libseccomp cannot make a filter for this machine");
-	if (add_rules(filter, common_rules, ARRAY_SIZE(common_rules), err) < 0 ||
-	    (under_root && add_rules(filter, root_rules, ARRAY_SIZE(root_rules), err) < 0))
+	if (add_all_rules(filter, plan, err) < 0)
 		return -1;
-	if (seccomp_export_bpf(filter, channel) < 0 && errno != EPIPE && errno != ECONNRESET)
+	if (file < 0 || seccomp_export_bpf(filter, file) < 0 || lseek(file, 0, SEEK_SET) < 0)
+		return error_errno(err, "cannot make the sandbox's seccomp filter");
+	if (plan->under_root)
+		buffer_add(code, refuse_setxattrat, sizeof(refuse_setxattrat));
+	return file_read_fd(file, "the seccomp filter",
+			    BPF_MAXINSNS * sizeof(struct sock_filter) - code->size, code, err);
+}
+
+int filter_send(int channel, bool under_root, struct error *err)
+{
+	struct stub_plan plan = {
+		.under_root = under_root,
+		.landlock = landlock_closes_sockets(),
+		.foreground = streams_are_interactive() && tcgetpgrp(STDIN_FILENO) == getpgrp(),
+	};
+	auto_buffer struct buffer code = { 0 };
+
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		plan.on_terminal[fd] = streams_is_terminal(fd);
+	if (compile(&plan, &code, err) < 0)
+		return -1;
+	if ((send(channel, &plan, sizeof(plan), MSG_NOSIGNAL) < 0 ||
+	     send(channel, buffer_view(&code).data, code.size, MSG_NOSIGNAL) < 0) &&
+	    errno != EPIPE && errno != ECONNRESET)
 		return error_errno(err, "cannot send the sandbox's seccomp filter");
 	return 0;
 }

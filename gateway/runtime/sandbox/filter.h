@@ -1,9 +1,9 @@
-/* The system calls that a workload may not make. */
+/* The system calls that a workload may not make, and those that the stub makes for it. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/error.h"
 
-/* Sends the filter to the stub, as one packet. A stub that has gone is no error here. */
+/* Sends the stub its plan and the filter. A stub that has gone is no error here. */
 must_check int filter_send(int channel, bool under_root, struct error *err);

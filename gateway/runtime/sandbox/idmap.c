@@ -9,13 +9,27 @@
 
 #include "base/file.h"
 
-static int write_map(pid_t pid, const char *file, unsigned int on_disk, unsigned int shown)
+static int write_map(pid_t pid, const char *file, const char *map)
 {
 	auto_free char *path = mem_printf("/proc/%d/%s", pid, file);
-	auto_free char *line = mem_printf("%u %u 1\n", on_disk, shown);
 	struct error ignored;
 
-	return file_write(path, line, &ignored);
+	return file_write(path, map, &ignored);
+}
+
+/* Nothing can be written that has an unmapped group, so the others stay what they are. */
+static char *group_map(gid_t on_disk, gid_t shown)
+{
+	auto_buffer struct buffer map = { 0 };
+	gid_t below = on_disk < ACCOUNT_TASK_IDS ? on_disk : ACCOUNT_TASK_IDS;
+
+	buffer_printf(&map, "%u %u 1\n", on_disk, shown);
+	if (below)
+		buffer_printf(&map, "0 0 %u\n", below);
+	if (below + 1 < ACCOUNT_TASK_IDS)
+		buffer_printf(&map, "%u %u %u\n", below + 1, below + 1,
+			      ACCOUNT_TASK_IDS - below - 1);
+	return mem_strdup(buffer_text(&map));
 }
 
 /* Shares the caller's memory, so it touches none. */
@@ -32,12 +46,13 @@ static int make_userns(const struct stat *owner, const struct account *account)
 	pid_t child = clone(hold_namespace, stack + sizeof(stack),
 			    CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
 	auto_free char *path = mem_printf("/proc/%d/ns/user", child);
+	auto_free char *users = mem_printf("%u %u 1\n", owner->st_uid, account->host_uid);
+	auto_free char *groups = group_map(owner->st_gid, account->host_gid);
 	int userns = -1, saved;
 
 	if (child < 0)
 		return -1;
-	if (write_map(child, "uid_map", owner->st_uid, account->host_uid) == 0 &&
-	    write_map(child, "gid_map", owner->st_gid, account->host_gid) == 0)
+	if (write_map(child, "uid_map", users) == 0 && write_map(child, "gid_map", groups) == 0)
 		userns = open(path, O_RDONLY | O_CLOEXEC);
 	saved = errno;
 	waitpid(child, NULL, 0);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "gateway/runtime/sandbox/streams.h"
 
 #define PROC_FILE_MAX (1 << 20)
 #define WAKE_AGAIN_NS 100000000
@@ -22,7 +23,7 @@ void signals_init(struct signals *signals)
 
 	*signals = (struct signals){ .fd = -1 };
 	signals->terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	signals->in_foreground = tcgetpgrp(signals->terminal) == getpgrp();
+	signals->interactive = streams_are_interactive();
 	sigemptyset(&signals->early);
 	sigprocmask(SIG_SETMASK, NULL, &signals->caller_mask);
 	sigaction(SIGPIPE, NULL, &signals->caller_pipe);
@@ -44,11 +45,25 @@ void signals_limit_stops(struct signals *signals, int64_t left_ms)
 	timer_settime(signals->waker, 0, &when, NULL);
 }
 
+static bool has_foreground(const struct signals *signals)
+{
+	return tcgetpgrp(signals->terminal) == getpgrp();
+}
+
+static void note_lending(struct signals *signals)
+{
+	if (!signals->lent)
+		signals->lent = tcgetattr(signals->terminal, &signals->modes) == 0;
+}
+
 int signals_catch(struct signals *signals, struct error *err)
 {
 	struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
 	sigset_t caught;
 
+	signals->in_foreground = has_foreground(signals);
+	if (signals->interactive && signals->in_foreground)
+		note_lending(signals);
 	sigemptyset(&caught);
 	for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++)
 		sigaddset(&caught, passed_on[i]);
@@ -104,30 +119,119 @@ static char *proc_field(const char *path, const char *label)
 	return mem_strndup(found, strcspn(found, " \n"));
 }
 
-static bool is_stopped(int pidfd)
+/* A field of the command's status; empty once it has gone. */
+static char *status_field(int pidfd, const char *label)
 {
 	auto_free char *info = mem_printf("/proc/self/fdinfo/%d", pidfd);
 	auto_free char *pid = proc_field(info, "\nPid:\t");
 	auto_free char *status = mem_printf("/proc/%s/status", pid);
-	auto_free char *state = proc_field(status, "\nState:\t");
+
+	return proc_field(status, label);
+}
+
+static bool is_stopped(int command)
+{
+	auto_free char *state = status_field(command, "\nState:\t");
 
 	return strcmp(state, "T") == 0;
 }
 
-/* Raised before the check, the stop is cancelled by any SIGCONT that the check is too early for. */
-void signals_follow_stop(const struct signals *signals, int number, int command)
+static pid_t pid_field(int command, const char *label)
 {
+	auto_free char *number = status_field(command, label);
+
+	return (pid_t)strtol(number, NULL, 10);
+}
+
+/* The stub leads the sandbox's group, and is the command's parent. */
+static pid_t sandbox_group(int command)
+{
+	return pid_field(command, "\nPPid:\t");
+}
+
+/* A shell makes one of its own. */
+static pid_t command_group(int command)
+{
+	pid_t pid = pid_field(command, "\nPid:\t");
+
+	return pid > 0 ? getpgid(pid) : -1;
+}
+
+static void signal_groups(int command, int number)
+{
+	pid_t sandbox = sandbox_group(command), own = command_group(command);
+
+	if (sandbox > 1)
+		kill(-sandbox, number);
+	if (own > 1 && own != sandbox)
+		kill(-own, number);
+}
+
+static void resume(struct signals *signals, int command, bool needs_terminal)
+{
+	if ((needs_terminal || signals->interactive) && has_foreground(signals)) {
+		note_lending(signals);
+		tcsetpgrp(signals->terminal, command_group(command));
+	}
+	signal_groups(command, SIGCONT);
+}
+
+static bool asks_for_terminal(int number)
+{
+	return number == SIGTTIN || number == SIGTTOU;
+}
+
+void signals_follow_terminal(struct signals *signals, int number, int command)
+{
+	if (signals->terminal < 0)
+		return;
+	if (asks_for_terminal(number) && has_foreground(signals))
+		resume(signals, command, true);
+	if (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGWINCH)
+		kill(0, number);
+}
+
+static bool is_pending(int number)
+{
+	sigset_t pending;
+
+	return sigpending(&pending) == 0 && sigismember(&pending, number);
+}
+
+/* Raised before the check, the stop is cancelled by any SIGCONT that the check is too early for. */
+void signals_follow_stop(struct signals *signals, int number, int command)
+{
+	int ours = is_stop(number) ? number : SIGTSTP;
 	bool wanted;
 
 	if (signals->terminal < 0 || is_out_of_time(signals))
 		return;
-	number = is_stop(number) ? number : SIGTSTP;
-	raise(number);
+	if (asks_for_terminal(number) && has_foreground(signals)) {
+		resume(signals, command, true);
+		return;
+	}
+	raise(ours);
 	wanted = is_stopped(command);
-	/* An editor suspends its whole group, which under root its uid cannot reach. */
-	if (wanted && geteuid() == 0)
-		kill(0, number);
-	settle_stop(number, wanted);
+	if (wanted)
+		kill(0, ours);
+	settle_stop(ours, wanted);
+	/* With no shell to continue us, the kernel has dropped our stop, as it would the command's.
+	 */
+	if (wanted && number == SIGTSTP && !is_pending(SIGCONT))
+		resume(signals, command, false);
+}
+
+/* Another process of our group has been stopped for using the terminal. */
+static bool take_back(const struct signals *signals, int command)
+{
+	pid_t holder = tcgetpgrp(signals->terminal);
+
+	if (holder <= 0 || (holder != sandbox_group(command) && holder != command_group(command) &&
+			    holder != getpgrp()))
+		return false;
+	tcsetpgrp(signals->terminal, getpgrp());
+	kill(0, SIGCONT);
+	return true;
 }
 
 static void deliver(const struct signals *signals, int number, int command, pid_t group)
@@ -138,12 +242,21 @@ static void deliver(const struct signals *signals, int number, int command, pid_
 		pidfd_send_signal(command, number, NULL, 0);
 }
 
-/* A terminal signals the whole group, but tells only a session's leader that it has hung up. */
-static bool reached_command(const struct signals *signals, const struct signalfd_siginfo *info)
+/* A terminal signals a whole group, but tells only a session's leader that it has hung up. */
+static void deliver_on_terminal(struct signals *signals, const struct signalfd_siginfo *info,
+				int command)
 {
-	if (signals->terminal < 0 || (info->ssi_signo == SIGHUP && getsid(0) == getpid()))
-		return false;
-	return info->ssi_code == SI_KERNEL;
+	int number = (int)info->ssi_signo;
+	bool from_terminal = info->ssi_code == SI_KERNEL;
+
+	if (from_terminal && asks_for_terminal(number) && take_back(signals, command))
+		return;
+	if (number == SIGCONT)
+		resume(signals, command, false);
+	else if (is_stop(number) || (number == SIGHUP ? getsid(0) != getpid() : from_terminal))
+		signal_groups(command, number);
+	else
+		pidfd_send_signal(command, number, NULL, 0);
 }
 
 void signals_pass_on(struct signals *signals, int command, pid_t group)
@@ -156,13 +269,16 @@ void signals_pass_on(struct signals *signals, int command, pid_t group)
 			deliver(signals, passed_on[i], command, group);
 	if (command >= 0)
 		sigemptyset(&signals->early);
-	if (read(signals->fd, &info, sizeof(info)) != sizeof(info) || info.ssi_code == SI_TIMER)
+	if (read(signals->fd, &info, sizeof(info)) != sizeof(info) || info.ssi_code == SI_TIMER ||
+	    (pid_t)info.ssi_pid == getpid())
 		return;
 	number = (int)info.ssi_signo;
 	if (command < 0)
 		sigaddset(&signals->early, number);
-	else if (!reached_command(signals, &info))
+	else if (signals->terminal < 0)
 		deliver(signals, number, command, group);
+	else
+		deliver_on_terminal(signals, &info, command);
 	if (signals->terminal < 0 && is_stop(number) && !is_out_of_time(signals)) {
 		raise(number);
 		settle_stop(number, true);
@@ -170,12 +286,16 @@ void signals_pass_on(struct signals *signals, int command, pid_t group)
 	}
 }
 
+/* A shell may also have taken the terminal unasked. */
 void signals_reclaim_terminal(const struct signals *signals)
 {
-	pid_t holder = signals->in_foreground ? tcgetpgrp(signals->terminal) : -1;
+	pid_t holder = tcgetpgrp(signals->terminal);
+	bool orphaned = holder > 0 && kill(-holder, 0) < 0 && errno == ESRCH;
 
-	if (holder > 0 && kill(-holder, 0) < 0 && errno == ESRCH)
+	if (orphaned && (signals->lent || signals->in_foreground))
 		tcsetpgrp(signals->terminal, getpgrp());
+	if (signals->lent && (orphaned || (signals->interactive && has_foreground(signals))))
+		tcsetattr(signals->terminal, TCSANOW, &signals->modes);
 }
 
 /* The signals stay blocked: one that comes now has no command left to go to. */

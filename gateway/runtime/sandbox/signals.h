@@ -1,16 +1,20 @@
 /*
  * Makes `outgate run` behave to its caller as the command alone would.
  *
- * On a terminal, the command stays in the caller's process group, so the terminal signals it
- * directly, and we pass on only what a process sent to us. The caller's shell watches us, so we
- * stop when the command does. Without one, it has a group of its own, which keeps its kill(0, ...)
- * in the sandbox, and we pass on everything.
+ * The sandbox is a process group of its own. That keeps its kill(0, ...) inside, and gives a shell
+ * in it a group that it can name. We pass on the signals that come to us.
+ *
+ * On a terminal, the two groups act as one job. The sandbox gets the foreground at the start if it
+ * reads and writes the terminal, and otherwise when it first needs to; the rest of a pipeline gets
+ * it back in the same way. What the terminal signals to one group we repeat to the other. The
+ * caller's shell watches us, so we stop when the command does.
  */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <termios.h>
 #include <time.h>
 
 #include "base/error.h"
@@ -19,6 +23,9 @@ struct signals {
 	int fd; /* a signalfd */
 	int terminal; /* the controlling one, or -1 */
 	bool in_foreground; /* at the start */
+	bool interactive; /* the sandbox gets the foreground whenever we have it */
+	bool lent; /* it has had it, and found the terminal in `modes` */
+	struct termios modes;
 	sigset_t caller_mask;
 	struct sigaction caller_pipe;
 	sigset_t early; /* came before there was a command */
@@ -30,7 +37,7 @@ struct signals {
 /* Notes how the caller left things. Call it before the task starts, and signals_free() after. */
 void signals_init(struct signals *signals);
 
-/* From now on signals wait in signals->fd. */
+/* From now on signals wait in signals->fd, and the sandbox may take the terminal. */
 must_check int signals_catch(struct signals *signals, struct error *err);
 
 /* No stop of ours outlasts `left_ms` from now, unless that is negative. */
@@ -43,10 +50,12 @@ void signals_restore(const struct signals *signals);
 void signals_pass_on(struct signals *signals, int command, pid_t group);
 
 /* The signal `number` has stopped the command. On a terminal we stop too, until continued. */
-void signals_follow_stop(const struct signals *signals, int number, int command);
+void signals_follow_stop(struct signals *signals, int number, int command);
 
-/* Takes the terminal back from a shell in the sandbox, which cannot name the group it took it from.
- */
+/* The terminal has sent the signal `number` to the sandbox's group. */
+void signals_follow_terminal(struct signals *signals, int number, int command);
+
+/* Takes the terminal back from a sandbox that has ended, in the modes in which it was lent. */
 void signals_reclaim_terminal(const struct signals *signals);
 
 void signals_free(struct signals *signals);

@@ -1,8 +1,8 @@
 #include "gateway/runtime/sandbox/streams.h"
 
-#include <stdbool.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/cleanup.h"
@@ -82,4 +82,25 @@ int streams_guard(const struct strings *hidden, const struct strings *steering, 
 					 path, names[fd]);
 	}
 	return 0;
+}
+
+bool streams_is_terminal(int fd)
+{
+	pid_t session = tcgetsid(fd);
+
+	return session >= 0 && session == getsid(0);
+}
+
+bool streams_are_interactive(void)
+{
+	return streams_is_terminal(STDIN_FILENO) && streams_is_terminal(STDOUT_FILENO);
+}
+
+bool streams_is_private(int fd)
+{
+	struct stat stream;
+
+	if (fstat(fd, &stream) < 0 || stream.st_mode & (fd == STDIN_FILENO ? S_IROTH : S_IWOTH))
+		return false;
+	return S_ISREG(stream.st_mode) || (isatty(fd) && !streams_is_terminal(fd));
 }

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 #include "base/memory.h"
 
@@ -13,3 +15,11 @@ must_check int streams_check(struct error *err);
 /* Refuses a stream that is one of the files that the workload must not see, or must not change. */
 must_check int streams_guard(const struct strings *hidden, const struct strings *steering,
 			     struct error *err);
+
+/* Whether a stream is the controlling terminal. */
+bool streams_is_terminal(int fd);
+/* Whether standard input and output both are, so that the command is in no pipeline. */
+bool streams_are_interactive(void);
+
+/* Whether it is a file, or another terminal, whose mode keeps other users from opening it again. */
+bool streams_is_private(int fd);

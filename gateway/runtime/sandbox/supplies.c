@@ -2,6 +2,7 @@
 
 #include <glob.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "gateway/runtime/sandbox/stub.h"
 #include "gateway/runtime/trust.h"
@@ -22,6 +23,24 @@ static char *hosts_text(void)
 			  name, name);
 }
 
+/* A socket that --ro or --rw names is opened to the workload. Under root, its mode would not. */
+static void add_socket_list(struct view *view)
+{
+	auto_buffer struct buffer list = { 0 };
+	struct stat file;
+
+	for (struct view_entry *entry = view->entries; entry < view->entries + view->count;
+	     entry++) {
+		if ((entry->kind != VIEW_READABLE && entry->kind != VIEW_WRITABLE) ||
+		    lstat(entry->path, &file) < 0 || !S_ISSOCK(file.st_mode))
+			continue;
+		buffer_add(&list, entry->path, strlen(entry->path) + 1);
+		entry->owned = true;
+	}
+	if (list.size)
+		view_add_file(view, STUB_SOCKETS, buffer_view(&list));
+}
+
 int supplies_add_basics(struct view *view, const struct account *account, struct error *err)
 {
 	auto_free char *hosts = hosts_text();
@@ -37,6 +56,7 @@ int supplies_add_basics(struct view *view, const struct account *account, struct
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		if (view_add_etc_file(view, files[i][0], files[i][1], err) < 0)
 			return -1;
+	add_socket_list(view);
 	view_add_file(view, STUB_PATH,
 		      cursor_of(stub_image, (size_t)(stub_image_end - stub_image)));
 	view_add(view, VIEW_FILE, STUB_PATH)->executable = true;

@@ -1,0 +1,83 @@
+/*
+ * A system call that waits for the broker, and the way to its caller's memory, descriptors and
+ * folders. These functions fail with -1 and errno. A handler returns what the call is to return,
+ * with an error as -errno, or CALL_CONTINUE.
+ */
+#pragma once
+
+#include <limits.h>
+#include <linux/seccomp.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+
+/* The kernel makes the call after all, with whatever its arguments refer to by then. */
+#define CALL_CONTINUE LONG_MIN
+
+struct call {
+	uint64_t id, arguments[6];
+	int listener, pidfd;
+	pid_t thread, process;
+	mode_t umask;
+	bool alone; /* no other thread can change its descriptors */
+};
+
+/* Where a path leads for the caller, as the first two arguments of openat(). */
+struct call_path {
+	int folder;
+	char name[PATH_MAX];
+	int descriptor; /* the caller's, if the path names one as /dev/stdout does; otherwise -1 */
+};
+
+#define auto_path auto_with(call_path_close)
+#define CALL_PATH_NONE       \
+	{                    \
+		.folder = -1 \
+	}
+
+/* The path of one of the broker's own descriptors. */
+struct call_link {
+	char text[sizeof("/proc/self/fd/2147483647")];
+};
+
+struct call_link call_link_to(int fd);
+
+static inline long call_result(long result)
+{
+	return result < 0 ? -errno : result;
+}
+
+int call_open(struct call *call, int listener, const struct seccomp_notif *request);
+void call_close(struct call *call);
+
+/* The handler of a clone() that shares descriptors between processes. */
+long call_note_shared_descriptors(struct call *call);
+
+/* The error with which a caller is to leave a call that blocks, or 0 while it may wait. */
+int call_interruption(int listener, const struct seccomp_notif *request);
+
+int call_read(const struct call *call, uint64_t address, void *data, size_t size);
+int call_read_text(const struct call *call, uint64_t address, char *text, size_t most);
+int call_write(const struct call *call, uint64_t address, const void *data, size_t size);
+
+/* A copy of the caller's descriptor, which may be AT_FDCWD. */
+int call_get_fd(const struct call *call, int fd);
+/* Returns the number of the caller's copy. */
+int call_give_fd(const struct call *call, int fd, bool close_on_exec);
+
+/*
+ * Completes a path whose name is filled in, and is relative to the caller's descriptor `folder`.
+ * `flags` may have O_NOFOLLOW, and `resolve` is openat2()'s.
+ */
+int call_locate(const struct call *call, struct call_path *path, int folder, uint64_t flags,
+		uint64_t resolve);
+void call_path_close(struct call_path *path);
+
+/* Gives this thread a working folder and a umask of its own, and sets the latter to the caller's.
+ */
+int call_adopt_umask(const struct call *call);
+
+/* Makes a path to /dev/tty lead to the caller's controlling terminal. */
+int call_locate_terminal(const struct call *call, struct call_path *path);
