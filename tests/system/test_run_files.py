@@ -110,7 +110,7 @@ def test_the_root_and_the_home_are_shared_only_by_name(outgate):
                       "--ro", "/", cwd="/") == fine
 
 
-def test_a_host_socket_is_there_only_in_a_shared_folder(outgate):
+def test_a_host_socket_is_there_only_if_it_is_shared(outgate):
     folder = outgate.mkdir("daemon")
     connect = f"import socket; socket.socket(socket.AF_UNIX).connect({str(folder / 'socket')!r})"
     with socket.socket(socket.AF_UNIX) as daemon, socket.socket(socket.AF_UNIX) as abstract:
@@ -118,7 +118,7 @@ def test_a_host_socket_is_there_only_in_a_shared_folder(outgate):
         abstract.bind("\0lab-daemon")
         daemon.listen(), abstract.listen()
         (folder / "socket").chmod(0o777)
-        outgate.python(connect, "--ro", folder).ok()
+        outgate.python(connect, "--ro", folder / "socket").ok()
         assert "FileNotFoundError" in outgate.python(connect).stderr
         assert "ConnectionRefusedError" in outgate.python(
             r"import socket; socket.socket(socket.AF_UNIX).connect('\0lab-daemon')").stderr

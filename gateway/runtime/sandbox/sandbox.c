@@ -10,9 +10,11 @@
 #include "gateway/runtime/sandbox/filter.h"
 #include "gateway/runtime/sandbox/guard.h"
 #include "gateway/runtime/sandbox/launch.h"
+#include "gateway/runtime/sandbox/socket_file.h"
 #include "gateway/runtime/sandbox/steering_cover.h"
 #include "gateway/runtime/sandbox/streams.h"
 #include "gateway/runtime/sandbox/stub.h"
+#include "gateway/runtime/sandbox/stub/packet.h"
 #include "gateway/runtime/sandbox/supplies.h"
 #include "gateway/task/deadline.h"
 
@@ -104,40 +106,39 @@ int sandbox_guard(struct sandbox *sandbox, const struct task_options *options, s
 	return guard_git(view, &sandbox->absent, err);
 }
 
-static void take_report(struct sandbox *sandbox, const struct stub_report *report)
+static void take_report(struct sandbox *sandbox, const struct stub_report *report, int fd)
 {
 	if (report->error)
 		sandbox->exec_error = report->error;
 	if (report->stop && sandbox->watches[WATCH_SIGNALS])
 		signals_follow_stop(&sandbox->launch.signals, report->stop, sandbox->command_fd);
+	if (report->heard)
+		signals_follow_terminal(&sandbox->launch.signals, report->heard,
+					sandbox->command_fd);
+	if (report->bound)
+		socket_file_answer(sandbox->channel, fd);
 }
 
 /* Takes one packet, if there is one. */
 static ssize_t read_channel(struct sandbox *sandbox)
 {
-	_Alignas(struct cmsghdr) char space[CMSG_SPACE(sizeof(int))];
 	union {
 		struct stub_report report;
 		char text[sizeof(struct error)];
 	} packet;
-	struct iovec data = { &packet, sizeof(packet) };
-	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1 };
 	bool started = sandbox->command_fd >= 0;
+	auto_close int fd = -1;
 	ssize_t size;
 
-	if (!started) {
-		message.msg_control = space;
-		message.msg_controllen = CMSG_LEN(sizeof(int));
-	}
 	/* A set-up that fails leaves the filter unread, which shows as one reset before its text.
 	 */
 	do
-		size = recvmsg(sandbox->channel, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+		size = packet_receive(sandbox->channel, &packet, sizeof(packet), &fd, MSG_DONTWAIT);
 	while (size < 0 && errno == ECONNRESET);
-	if (size > 0 && CMSG_FIRSTHDR(&message))
-		memcpy(&sandbox->command_fd, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(int));
+	if (fd >= 0 && !started)
+		sandbox->command_fd = take_fd(&fd);
 	else if (size == sizeof(packet.report) && !packet.report.zero)
-		take_report(sandbox, &packet.report);
+		take_report(sandbox, &packet.report, fd);
 	else if (size > 0 && !started && sandbox->complaint.size < sizeof(packet))
 		buffer_add(&sandbox->complaint, packet.text, (size_t)size);
 	return size;
