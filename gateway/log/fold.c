@@ -1,16 +1,17 @@
 #include "gateway/log/fold.h"
 
 #include <search.h>
-#include <sys/param.h>
 #include <sys/queue.h>
 
 #include "base/memory.h"
+#include "gateway/log/allowance.h"
 
 struct fold {
 	TAILQ_ENTRY(fold) link;
 	const char *event;
 	struct cursor members; /* points just behind this structure */
 	enum reason reason;
+	struct destination to;
 	uint64_t repeats;
 	struct timespec first, last;
 };
@@ -21,8 +22,8 @@ struct folder {
 	void *index;
 	TAILQ_HEAD(, fold) folds;
 	size_t count;
-	unsigned int spent[REASON_COUNT];
-	uint64_t flooded[REASON_COUNT];
+	struct allowances *allowances;
+	uint64_t past_limit[REASON_COUNT];
 };
 
 static const struct timeval one_second = { 1, 0 };
@@ -38,35 +39,48 @@ static int compare(const void *left, const void *right)
 	return order ? order : strcmp(a->event, b->event);
 }
 
-void fold_add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,
-		  const char *address)
+static void add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,
+		    const struct record *where)
 {
 	auto_record struct record record = { "gap", .settles = true };
 
 	record_number(&record, "count", count);
 	record_text(&record, "cause", cause);
 	record_text(&record, "reason", reason_name(reason));
-	record_text(&record, "address", address);
+	record_members(&record, where);
 	record_text(&record, "limit", log_is_full(log) ? "log" : NULL);
 	log_add(log, &record);
 }
 
-/* Takes one line from the reason's allowance, or else counts the attempts for a gap. */
-static bool may_describe(struct folder *folder, enum reason reason, uint64_t attempts)
+void fold_add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,
+		  const char *address)
 {
-	if (folder->spent[reason] == FOLD_BURST || log_is_full(folder->log)) {
-		folder->flooded[reason] += attempts;
-		return false;
-	}
-	folder->spent[reason]++;
-	return true;
+	auto_record struct record where = { 0 };
+
+	record_text(&where, "address", address);
+	add_gap(log, count, cause, reason, &where);
+}
+
+static void add_flood(void *log, uint64_t count, enum reason reason, const struct record *where)
+{
+	add_gap(log, count, "flood", reason, where);
+}
+
+/* Takes a line of the allowances, or else counts the attempts for a gap. */
+static bool may_describe(struct folder *folder, const struct fold *fold, uint64_t attempts)
+{
+	if (!log_is_full(folder->log))
+		return allowance_take(folder->allowances, fold->reason, fold->event, &fold->to,
+				      attempts);
+	folder->past_limit[fold->reason] += attempts;
+	return false;
 }
 
 static void write_repeats(struct folder *folder, struct fold *fold)
 {
 	auto_record struct record record = { fold->event };
 
-	if (may_describe(folder, fold->reason, fold->repeats)) {
+	if (may_describe(folder, fold, fold->repeats)) {
 		buffer_add_cursor(&record.members, fold->members);
 		record_number(&record, "count", fold->repeats);
 		log_stamp(folder->log, &record, "last_time", &fold->last);
@@ -82,10 +96,12 @@ void fold_finish(struct folder *folder)
 	TAILQ_FOREACH(fold, &folder->folds, link)
 		if (fold->repeats)
 			write_repeats(folder, fold);
+	allowance_report(folder->allowances, add_flood, folder->log);
 	for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
-		if (folder->flooded[reason])
-			fold_add_gap(folder->log, folder->flooded[reason], "flood", reason, NULL);
-		folder->flooded[reason] = 0;
+		if (folder->past_limit[reason])
+			fold_add_gap(folder->log, folder->past_limit[reason], "flood", reason,
+				     NULL);
+		folder->past_limit[reason] = 0;
 	}
 }
 
@@ -111,12 +127,8 @@ static void forget_quiet_folds(struct folder *folder)
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
 	struct folder *folder = context;
-	bool busy = false;
+	bool busy = allowance_refill(folder->allowances);
 
-	for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
-		busy |= folder->spent[reason] > 0;
-		folder->spent[reason] -= MIN(folder->spent[reason], FOLD_RATE);
-	}
 	forget_quiet_folds(folder);
 	fold_flush(folder);
 	if (busy || folder->count)
@@ -129,6 +141,7 @@ struct folder *fold_new(struct event_base *base, struct log *log)
 
 	folder->log = log;
 	folder->tick = mem_check(evtimer_new(base, on_tick, folder));
+	folder->allowances = allowance_new();
 	TAILQ_INIT(&folder->folds);
 	return folder;
 }
@@ -148,14 +161,16 @@ void fold_denial(struct folder *folder, const struct record *record, enum reason
 {
 	const struct fold key = { .event = record->event,
 				  .members = buffer_view(&record->members),
-				  .reason = reason };
+				  .reason = reason,
+				  .to = record->aimed_at ? *record->aimed_at
+							 : (struct destination){ 0 } };
 	struct fold **known = tfind(&key, &folder->index, compare);
 
 	if (known) {
 		clock_gettime(CLOCK_REALTIME, &(*known)->last);
 		if (!(*known)->repeats++)
 			(*known)->first = (*known)->last;
-	} else if (may_describe(folder, reason, 1)) {
+	} else if (may_describe(folder, &key, 1)) {
 		log_add(folder->log, record);
 		log_flush(folder->log);
 		if (folder->count < FOLD_ENTRIES_MAX && key.members.size <= FOLD_KEY_MAX)

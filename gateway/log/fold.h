@@ -2,8 +2,8 @@
  * Keeps denials from flooding the log, while their counts still add up to the attempts.
  *
  * A denial is written at once. Its repeats are counted, and written once a second as one record.
- * New denials draw on an allowance of lines; past it they are only counted, in `gap` records. Each
- * reason has its own allowance, so a port scan cannot crowd out a metadata attempt.
+ * New denials draw on an allowance of lines (allowance.h); past it they are only counted, in `gap`
+ * records.
  *
  * Once the log is full every denial is only counted, and the counts wait for the task's end.
  */
@@ -12,8 +12,6 @@
 #include "gateway/log/writer.h"
 #include "policy/reason.h"
 
-#define FOLD_BURST 10000 /* lines for each reason... */
-#define FOLD_RATE 100 /* ...which grow back by this many a second */
 #define FOLD_ENTRIES_MAX 4096 /* denials whose repeats are being counted */
 #define FOLD_KEY_MAX 1024 /* a longer denial is never folded */
 

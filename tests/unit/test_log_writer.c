@@ -1,6 +1,7 @@
 /* What the writer takes at its size limit, and what the folder remembers. */
 #include <sys/mman.h>
 
+#include "gateway/log/allowance.h"
 #include "gateway/log/fold.h"
 #include "tests/unit/unit.h"
 
@@ -80,11 +81,101 @@ TEST(folds_are_bounded_in_size_and_in_number)
 	assert_int_equal(lines_for_two(folder, FOLD_ENTRIES_MAX, FOLD_KEY_MAX), 2);
 }
 
+/* In the pattern, A and B stand for two bytes of the number, and N for all of it. */
+static bool take(struct allowances *all, const char *pattern, unsigned int number)
+{
+	auto_buffer struct buffer text = { 0 };
+	struct destination to;
+
+	for (const char *at = pattern; *at; at++) {
+		if (*at == 'A' || *at == 'B')
+			buffer_printf(&text, "%u", (*at == 'A' ? number % 250 : number / 250) + 1);
+		else if (*at == 'N')
+			buffer_printf(&text, "%u", number + 1);
+		else
+			buffer_add(&text, at, 1);
+	}
+	assert_true(destination_parse(buffer_view(&text), 0, &to));
+	return allowance_take(all, REASON_NOT_LISTED, "packet", &to, 1);
+}
+
+struct gaps {
+	uint64_t records, attempts;
+	struct buffer text;
+};
+
+static void note_gap(void *context, uint64_t count, enum reason reason, const struct record *where)
+{
+	struct gaps *gaps = context;
+
+	gaps->records++;
+	gaps->attempts += count;
+	record_print(where, &gaps->text);
+}
+
+TEST(noise_in_one_place_leaves_room_for_another)
+{
+	static const struct {
+		const char *noise, *quiet, *where;
+	} cases[] = {
+		{ "nA.mB.no.test", "www.otherA.test", "\"domain\":\"no.test\"" },
+		{ "nAxB.a.no.test:443", "bA.no.test:443", "\"domain\":\"a.no.test\"" },
+		{ "nAxB.co.uk", "otherA.uk", "\"domain\":\"co.uk\"" },
+		{ "10.1.A.B:80", "10.2.0.A:80", "\"network\":\"10.1.0.0/16\",\"ports\":\"80\"" },
+		{ "A.B.0.1:80", "1.1.0.1:2A", "\"ports\":\"80\"" },
+		{ "10.0.0.1:N", "10.0.0.2A:80", "\"address\":\"10.0.0.1\",\"ports\":\"" },
+		{ "10.0.0.1:N", "10.0.0.1:600A", "\"address\":\"10.0.0.1\"" },
+		{ "[2001:db8::A:B]:53", "[2001:db8:1::A]:53", "\"network\":\"2001:db8::/64\"" },
+	};
+	static struct allowances *all[ARRAY_SIZE(cases)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct gaps gaps = { 0 };
+		uint64_t lines = 0;
+
+		all[i] = allowance_new();
+		for (unsigned int n = 0; n < 50000; n++)
+			lines += take(all[i], cases[i].noise, n);
+		for (unsigned int n = 0; n < 20; n++)
+			assert_true(take(all[i], cases[i].quiet, n));
+		allowance_report(all[i], note_gap, &gaps);
+		assert_in_range(lines, 10000 - 200, 15000);
+		assert_in_range(gaps.records, 1, ALLOWANCE_GAPS);
+		assert_int_equal(lines + gaps.attempts, 50000);
+		assert_non_null(strstr(buffer_text(&gaps.text), cases[i].where));
+		buffer_free(&gaps.text);
+	}
+}
+
+TEST(noise_everywhere_grows_the_log_at_one_rate)
+{
+	static struct allowances *all;
+	struct gaps gaps = { 0 };
+	unsigned int lines = 0, seconds = 0;
+
+	all = allowance_new();
+	for (; seconds < 20; seconds++) {
+		for (unsigned int n = 0; n < 20000; n++)
+			lines += take(all, "nN.dB.tA:N", n);
+		allowance_report(all, note_gap, &gaps);
+		allowance_refill(all);
+	}
+	assert_in_range(gaps.records, 1, seconds * ALLOWANCE_GAPS);
+	assert_in_range(lines, 1,
+			ALLOWANCE_SHARED + seconds * ALLOWANCE_RATE +
+				4 * ALLOWANCE_BREADTH * ALLOWANCE_RESERVE);
+	while (allowance_refill(all))
+		assert_in_range(++seconds, 1, 1000);
+	buffer_free(&gaps.text);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_full_log_takes_only_what_settles),
 		cmocka_unit_test(folds_are_bounded_in_size_and_in_number),
+		cmocka_unit_test(noise_in_one_place_leaves_room_for_another),
+		cmocka_unit_test(noise_everywhere_grows_the_log_at_one_rate),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

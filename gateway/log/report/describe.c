@@ -23,6 +23,10 @@ static const struct {
 	{ FIELD_QUERY_BYTES, "query_bytes=" },
 	{ FIELD_UPGRADE, "upgrade=" },
 	{ FIELD_CAUSE, "cause=" },
+	{ FIELD_ATTEMPTED, "attempted=" },
+	{ FIELD_DOMAIN, "domain=" },
+	{ FIELD_NETWORK, "network=" },
+	{ FIELD_PORTS, "ports=" },
 	{ FIELD_EXIT, "exit=" },
 	{ FIELD_SENT, "sent=" },
 	{ FIELD_RECEIVED, "received=" },
@@ -201,6 +205,10 @@ static void describe_nowhere(struct buffer *out, const struct entry *entry)
 
 	if (gap && entry_is(entry, FIELD_LIMIT, "log"))
 		buffer_add_text(out, "a gap behind `limit log`");
+	else if (gap && entry->text[FIELD_DOMAIN])
+		buffer_printf(out, "a flood under %s", entry->text[FIELD_DOMAIN]);
+	else if (gap && entry->text[FIELD_NETWORK])
+		buffer_printf(out, "a flood in %s", entry->text[FIELD_NETWORK]);
 	else if (gap && entry->text[FIELD_CAUSE])
 		buffer_printf(out, "a gap whose cause is %s", entry->text[FIELD_CAUSE]);
 	else
