@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <limits.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -11,6 +12,7 @@
 #include "gateway/task/places.h"
 #include "gateway/task/steering.h"
 
+#define DESCRIPTOR_PATH "/proc/self/fd/%d"
 #define CURE "name a file or folder that you can write with --log"
 
 static bool is_folder(const char *path)
@@ -80,13 +82,14 @@ static int open_file(struct logfile *file, struct error *err)
 	return with_cure(err);
 }
 
-/* A task that died in mid-write left half a line, which must not swallow our first. */
-static int end_torn_line(const struct logfile *file, off_t size, struct error *err)
+int logfile_end_torn_line(const struct logfile *file, struct error *err)
 {
-	auto_close int reader = open(file->path, O_RDONLY | O_CLOEXEC);
+	auto_free char *path = mem_printf(DESCRIPTOR_PATH, file->fd);
+	auto_close int reader = open(path, O_RDONLY | O_CLOEXEC);
+	off_t size = lseek(reader, 0, SEEK_END);
 	char last;
 
-	if (reader >= 0 && pread(reader, &last, 1, size - 1) == 1 && last != '\n' &&
+	if (size > 0 && pread(reader, &last, 1, size - 1) == 1 && last != '\n' &&
 	    file_write_all(file->fd, cursor_of_text("\n")) < 0) {
 		error_errno(err, "cannot write the log %s", file->path);
 		return with_cure(err);
@@ -130,21 +133,116 @@ static int lock(struct logfile *file, struct stat *status, struct error *err)
 	return 0;
 }
 
+/* Locks a regular file, and readies it for the first record. */
+static int take_over(struct logfile *file, struct error *err)
+{
+	struct stat status;
+
+	if (lock(file, &status, err) < 0 || (file->group && share(file, file->group, err) < 0))
+		return -1;
+	return status.st_size ? logfile_end_torn_line(file, err) : 0;
+}
+
+static int find_place(struct logfile *file, struct error *err)
+{
+	auto_free char *link = mem_printf(DESCRIPTOR_PATH, file->fd);
+	char path[PATH_MAX];
+	ssize_t size = readlink(link, path, sizeof(path));
+
+	if (size < 0)
+		return error_errno(err, "cannot find the log %s through /proc", file->path);
+	file->place = mem_strndup(path, (size_t)size);
+	return 0;
+}
+
 int logfile_open(struct logfile *file, const char *where, const char *task, const char *task_id,
 		 const char *group, struct error *err)
 {
 	struct stat status;
 
-	*file = (struct logfile){ .fd = -1 };
+	*file = (struct logfile){ .fd = -1, .task_id = task_id, .group = group };
 	if (choose_path(file, where, task, task_id, err) < 0 || open_file(file, err) < 0)
 		return -1;
 	if (fstat(file->fd, &status) < 0)
 		return error_errno(err, "cannot examine the log %s", file->path);
 	if (!S_ISREG(status.st_mode))
 		return group ? error_set(err, "--group needs a log that is a regular file") : 0;
-	if (lock(file, &status, err) < 0 || (group && share(file, group, err) < 0))
-		return -1;
-	return status.st_size ? end_torn_line(file, status.st_size, err) : 0;
+	return find_place(file, err) < 0 ? -1 : take_over(file, err);
+}
+
+/* The folder that holds `path`, reached one name at a time so that no link is followed. */
+static int open_folder(const char *path, mode_t mode)
+{
+	auto_close int folder = open("/", O_PATH | O_CLOEXEC);
+	struct cursor rest = cursor_of_text(path + 1), part;
+
+	while (folder >= 0 && cursor_until(&rest, '/', &part)) {
+		auto_free char *name = mem_strndup(part.data, part.size);
+		auto_close int parent = take_fd(&folder);
+
+		if (mkdirat(parent, name, mode) == 0 || errno == EEXIST)
+			folder =
+				openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	}
+	return take_fd(&folder);
+}
+
+/* Another owner is an administrator's choice, unless others too can put files in the folder. */
+static bool is_fit_for_log(int fd, int folder, int old)
+{
+	struct stat status, around, before;
+
+	if (fstat(fd, &status) < 0 || fstat(folder, &around) < 0 || fstat(old, &before) < 0 ||
+	    !S_ISREG(status.st_mode) || status.st_nlink != 1)
+		return false;
+	return status.st_uid == geteuid() || status.st_uid == before.st_uid ||
+	       (around.st_uid == geteuid() && !(around.st_mode & (S_IWGRP | S_IWOTH)));
+}
+
+/* What is there is examined through O_PATH, as merely opening a pipe or a device has effects. */
+static int open_successor(struct logfile *next, int old, struct error *err)
+{
+	const int flags = O_WRONLY | O_APPEND | O_CLOEXEC;
+	auto_close int folder = open_folder(next->place, next->group ? 0755 : 0700), found = -1;
+	const char *name = basename(next->place);
+	auto_free char *link = NULL;
+
+	next->fd = folder < 0 ? -1 : openat(folder, name, flags | O_CREAT | O_EXCL, 0600);
+	if (folder >= 0 && next->fd < 0 && errno == EEXIST) {
+		found = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		if (!is_fit_for_log(found, folder, old))
+			return error_set(err, "%s is a link, another user's file or no file",
+					 next->place);
+		link = mem_printf(DESCRIPTOR_PATH, found);
+		next->fd = open(link, flags | O_NONBLOCK);
+	}
+	if (next->fd < 0)
+		return error_errno(err, "cannot open %s without following a link", next->place);
+	if (take_over(next, err) == 0)
+		return 0;
+	cleanup_close(&next->fd);
+	return -1;
+}
+
+int logfile_reopen(struct logfile *file, bool must_move, int *old, struct error *err)
+{
+	auto_free char *spare = NULL;
+	struct logfile next = *file;
+
+	if (open_successor(&next, file->fd, err) < 0) {
+		next.place = spare = mem_printf("%s.%s", file->place, file->task_id);
+		if (!must_move || open_successor(&next, file->fd, err) < 0)
+			return -1;
+		free(file->place);
+		file->place = take_pointer(&spare);
+	}
+	/* The next checkpoint syncs only the new file. */
+	fdatasync(file->fd);
+	flock(file->fd, LOCK_UN);
+	*old = file->fd;
+	file->fd = next.fd;
+	file->created = false;
+	return 0;
 }
 
 int logfile_sync(const struct logfile *file, struct error *err)
@@ -168,4 +266,5 @@ void logfile_free(struct logfile *file)
 	logfile_release(file);
 	free(take_pointer(&file->path));
 	free(take_pointer(&file->folder));
+	free(take_pointer(&file->place));
 }

@@ -1,6 +1,5 @@
 #include "gateway/log/writer.h"
 
-#include "base/file.h"
 #include "base/memory.h"
 
 /* A turn that queues more than this writes early. */
@@ -8,6 +7,7 @@
 
 struct log {
 	struct log_plan plan;
+	struct log_output output;
 	struct record identity;
 	struct buffer queue;
 	struct event *turn_end;
@@ -23,8 +23,10 @@ struct log {
 
 void log_flush(struct log *log)
 {
-	if (!log->error && file_write_all(log->plan.fd, buffer_view(&log->queue)) < 0)
+	if (!log->error && log_output_write(&log->output, buffer_view(&log->queue)) < 0) {
 		log->error = errno;
+		event_active(log->turn_end, 0, 0);
+	}
 	log->queue.size = 0;
 	if (log->queue.capacity > QUEUE_MAX)
 		buffer_free(&log->queue);
@@ -51,6 +53,7 @@ struct log *log_new(struct event_base *base, const struct log_plan *plan)
 	struct log *log = mem_alloc(sizeof(*log));
 
 	log->plan = *plan;
+	log->output = (struct log_output){ plan->fd, plan->link, plan->channel };
 	log->limit = UINT64_MAX;
 	log->second = -1;
 	log->turn_end = mem_check(event_new(base, -1, 0, on_turn_end, log));
@@ -161,4 +164,9 @@ int log_error(const struct log *log)
 uint64_t log_record_count(const struct log *log)
 {
 	return log->seq;
+}
+
+uint64_t log_rotation_count(const struct log *log)
+{
+	return log->output.files_begun;
 }

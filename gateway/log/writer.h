@@ -14,6 +14,7 @@
 #include <event2/event.h>
 #include <time.h>
 
+#include "gateway/log/output.h"
 #include "gateway/log/record.h"
 #include "gateway/log/signature.h"
 
@@ -28,6 +29,9 @@ struct log_plan {
 	bool (*sign)(void *context, const uint8_t digest[SIGNATURE_DIGEST_SIZE],
 		     uint8_t signature[SIGNATURE_SIZE]);
 	void *context;
+	/* How to reach the monitor when the file has moved. No link for a pipe or a terminal. */
+	const struct log_link *link;
+	int channel;
 };
 
 struct log;
@@ -50,6 +54,8 @@ void log_flush(struct log *log);
 /* The errno of the write that failed, or 0. */
 int log_error(const struct log *log);
 uint64_t log_record_count(const struct log *log);
+/* How often the log has begun anew in another file, or in a truncated one. */
+uint64_t log_rotation_count(const struct log *log);
 
 /* Adds a member in the form of `time`. */
 void log_stamp(struct log *log, struct record *record, const char *key,

@@ -6,7 +6,7 @@
 #include "gateway/task/loop.h"
 #include "policy/guard.h"
 
-static const struct timeval checkpoint_interval = { 10, 0 };
+static const struct timeval checkpoint_interval = { 10, 0 }, log_check_interval = { 1, 0 };
 
 void task_options_free(struct task_options *options)
 {
@@ -76,6 +76,30 @@ static void on_checkpoint_due(evutil_socket_t fd, short what, void *context)
 		supervise_checkpoint(task->gateway, counters);
 }
 
+static void on_log_moved(void *context)
+{
+	struct task *task = context;
+	struct error err;
+
+	if (rotation_answer(task->rotation, &err) < 0)
+		on_stopped(task, TASK_LOG_FULL, err.text);
+}
+
+/* The checkpoint makes an idle gateway come and ask, and shows in the new file whose it is. */
+static void on_log_check_due(evutil_socket_t fd, short what, void *context)
+{
+	struct task *task = context;
+
+	if (rotation_check(task->rotation, false))
+		on_checkpoint_due(-1, 0, task);
+}
+
+void monitor_reopen_log(struct task *task)
+{
+	if (rotation_check(task->rotation, true))
+		on_checkpoint_due(-1, 0, task);
+}
+
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
 	struct task *task = context;
@@ -104,12 +128,17 @@ static void on_link_changed(evutil_socket_t fd, short what, void *context)
 /* The key is loaded after the fork, so the gateway's memory never held it. */
 static int start_gateway(struct task *task, struct error *err)
 {
-	const struct supervisor_events events = { on_stopped, on_checkpoint_written, task };
+	const struct supervisor_events events = { on_stopped, on_checkpoint_written, on_log_moved,
+						  task };
 	const char *key_path = task->plan.options->sign_key;
 	EVP_PKEY *key = NULL;
 
 	signal(SIGPIPE, SIG_IGN);
+	if (rotation_new(&task->rotation, &task->log, err) < 0)
+		return -1;
+	task->plan.log_link = rotation_link(task->rotation);
 	task->gateway = supervise_start(&task->plan, task->log.fd, &events, err);
+	rotation_forked(task->rotation);
 	if (!task->gateway)
 		return -1;
 	plan_forget_secrets(&task->plan);
@@ -139,6 +168,8 @@ static void add_events(struct task *task)
 	task->checkpoint =
 		mem_check(event_new(task->base, -1, EV_PERSIST, on_checkpoint_due, task));
 	event_add(task->checkpoint, &checkpoint_interval);
+	task->log_check = mem_check(event_new(task->base, -1, EV_PERSIST, on_log_check_due, task));
+	event_add(task->log_check, &log_check_interval);
 	task->deadline = mem_check(evtimer_new(task->base, on_deadline, task));
 	monitor_arm_deadline(task);
 	if (task->link.kind != FENCE_ATTACH)
@@ -210,6 +241,7 @@ enum task_cause task_serve(struct task *task, struct error *err)
 			on_stopped(task, TASK_FAILURE, "the monitor's event loop failed");
 	/* The caller may go on running the loop, while it ends the workload. */
 	event_del(task->checkpoint);
+	event_del(task->log_check);
 	event_del(task->deadline);
 	if (task->link_changed)
 		event_del(task->link_changed);
@@ -242,6 +274,7 @@ static void dismantle(struct task *task, json_t *end, const char *failure)
 	hostnews_free(take_pointer(&task->news));
 	supervise_free(take_pointer(&task->gateway));
 	registry_release(&task->entry);
+	rotation_free(take_pointer(&task->rotation));
 	logfile_release(&task->log);
 	control_close(take_pointer(&task->control), end, failure);
 }
@@ -251,12 +284,16 @@ json_t *task_end(struct task *task, int exit_status, struct error *err)
 	struct message_end end = { .cause = task->cause == TASK_RUNNING ? TASK_FAILURE
 									: (int)task->cause,
 				   .exit_status = exit_status };
+	struct error unsaid;
 	json_t *outcome;
 
 	if (fence_read_counters(task->fence, end.counters, err) < 0)
 		end.cause = TASK_FAILURE;
+	rotation_check(task->rotation, false);
 	outcome = monitor_ask_json(task, MESSAGE_END, cursor_of(&end, sizeof(end)), err);
-	if (outcome && logfile_sync(&task->log, err) < 0)
+	/* The log of a gateway that died is mended too, but its death is the cause to give. */
+	if (rotation_finish(task->rotation, outcome ? err : &unsaid) < 0 ||
+	    (outcome && logfile_sync(&task->log, err) < 0))
 		json_decref(take_pointer(&outcome));
 	dismantle(task, json_object_get(outcome, "end"),
 		  outcome ? "the task has ended" : err->text);
@@ -268,8 +305,8 @@ void task_free(struct task *task)
 	if (!task)
 		return;
 	dismantle(task, NULL, "the task could not start");
-	for (struct event **event = (struct event *[]){ task->checkpoint, task->deadline,
-							task->link_changed, NULL };
+	for (struct event **event = (struct event *[]){ task->checkpoint, task->log_check,
+							task->deadline, task->link_changed, NULL };
 	     *event; event++)
 		event_free(*event);
 	if (task->base)

@@ -1,7 +1,7 @@
 /* What the monitor holds, for the files that implement task.h. */
 #pragma once
 
-#include "gateway/log/logfile.h"
+#include "gateway/log/rotation.h"
 #include "gateway/task/control.h"
 #include "gateway/task/hostnews.h"
 #include "gateway/task/registry.h"
@@ -10,6 +10,7 @@ struct task {
 	struct plan plan;
 	struct registration entry;
 	struct logfile log;
+	struct rotation *rotation;
 	time_t started;
 
 	struct event_base *base;
@@ -18,7 +19,7 @@ struct task {
 	struct fence_link link;
 	struct fence *fence;
 	struct control *control;
-	struct event *checkpoint, *deadline, *link_changed;
+	struct event *checkpoint, *log_check, *deadline, *link_changed;
 	struct buffer trust_bundle;
 
 	enum task_cause cause;
@@ -27,6 +28,9 @@ struct task {
 
 /* The ranges that the fence must steer to the gateway under this policy. The caller frees them. */
 must_check struct fence_steer *monitor_steers(const struct policy *policy, size_t *count);
+
+/* If the log's file has been renamed, goes on in a new one now, and not within a second or two. */
+void monitor_reopen_log(struct task *task);
 
 /* Sets the timer for --timeout and `limit lifetime`, which count from the task's start. */
 void monitor_arm_deadline(struct task *task);

@@ -1,7 +1,8 @@
 /*
  * Starts a task that outlives the command that asks for it. Its monitor is no child of the caller,
  * has a session of its own, and keeps none of the caller's streams, descriptors, signal settings or
- * working folder. SIGTERM, SIGINT and SIGHUP end it in order, with the cause `stopped`.
+ * working folder. SIGTERM and SIGINT end it in order, with the cause `stopped`. SIGHUP reopens
+ * its log.
  *
  * The caller, which must have one thread, gets this object:
  *

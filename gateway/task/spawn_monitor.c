@@ -7,11 +7,12 @@
 #include <sys/stat.h>
 
 #include "gateway/task/channel.h"
+#include "gateway/task/monitor.h"
 #include "gateway/task/spawn.h"
 #include "gateway/task/spawn_answer.h"
 #include "gateway/task/tap.h"
 
-static const int ending_signals[] = { SIGTERM, SIGINT, SIGHUP };
+static const int caught_signals[] = { SIGTERM, SIGINT, SIGHUP };
 
 struct detached {
 	struct task_options *options;
@@ -25,18 +26,18 @@ struct detached {
 	bool passes_tap;
 	int *inherited;
 	size_t inherited_count;
-	struct event *verdict, *exited, *signals[ARRAY_SIZE(ending_signals)];
-	sigset_t ending;
+	struct event *verdict, *exited, *signals[ARRAY_SIZE(caught_signals)];
+	sigset_t caught;
 };
 
 static void reset_signals(struct detached *self)
 {
-	sigemptyset(&self->ending);
-	sigprocmask(SIG_SETMASK, &self->ending, NULL);
-	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++)
-		sigaddset(&self->ending, ending_signals[i]);
+	sigemptyset(&self->caught);
+	sigprocmask(SIG_SETMASK, &self->caught, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(caught_signals); i++)
+		sigaddset(&self->caught, caught_signals[i]);
 	for (int number = 1; number < NSIG; number++)
-		signal(number, number == SIGPIPE ? SIG_IGN : SIG_DFL);
+		signal(number, number == SIGPIPE || number == SIGHUP ? SIG_IGN : SIG_DFL);
 }
 
 /* They stay open while the task starts, as an option may name one: --secret KEY=@/dev/fd/63. */
@@ -137,13 +138,16 @@ static int start(struct detached *self, struct error *err)
 	if (netns >= 0 || self->passes_tap)
 		self->workload = find_workload(self->options->container, netns);
 	/* The log is about to begin, so these must wait for the event loop. */
-	sigprocmask(SIG_BLOCK, &self->ending, NULL);
+	sigprocmask(SIG_BLOCK, &self->caught, NULL);
 	return task_prepare(self->task, &link, err) < 0 ? -1 : task_start(self->task, err);
 }
 
 static void on_signal(evutil_socket_t number, short what, void *context)
 {
-	task_stop(context, TASK_STOPPED);
+	if (number == SIGHUP)
+		monitor_reopen_log(context);
+	else
+		task_stop(context, TASK_STOPPED);
 }
 
 /* After a cancellation the channel stays open, so that its end tells of our exit. */
@@ -174,20 +178,20 @@ static void add_events(struct detached *self)
 	/* An engine may pin the namespace of a container that has died. */
 	if (self->workload >= 0 && json_get_text(self->options->container, "runtime"))
 		event_add(self->exited, NULL);
-	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(caught_signals); i++) {
 		self->signals[i] =
-			mem_check(evsignal_new(base, ending_signals[i], on_signal, self->task));
+			mem_check(evsignal_new(base, caught_signals[i], on_signal, self->task));
 		event_add(self->signals[i], NULL);
 	}
-	sigprocmask(SIG_UNBLOCK, &self->ending, NULL);
+	sigprocmask(SIG_UNBLOCK, &self->caught, NULL);
 }
 
 static void remove_events(struct detached *self)
 {
-	sigprocmask(SIG_BLOCK, &self->ending, NULL);
+	sigprocmask(SIG_BLOCK, &self->caught, NULL);
 	event_free(self->verdict);
 	event_free(self->exited);
-	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(caught_signals); i++)
 		event_free(self->signals[i]);
 }
 

@@ -7,6 +7,9 @@
 
 #include "gateway/task/gateway.h"
 
+/* Each message renews the monitor's patience, so only so many may come before a reply. */
+#define MOVES_BEFORE_REPLY_MAX 1000
+
 struct supervisor {
 	struct supervisor_events events;
 	const char *task_id;
@@ -21,6 +24,7 @@ struct supervisor {
 		DUE_REPLY
 	} due;
 	bool may_sign, log_stopped;
+	unsigned int moves;
 	struct message reply;
 	bool lost;
 	struct error why_lost;
@@ -56,6 +60,7 @@ static bool take_reply(struct supervisor *supervisor, struct message *message)
 		supervisor->events.checkpoint_written(supervisor->events.context);
 	supervisor->due = DUE_NOTHING;
 	supervisor->may_sign = false;
+	supervisor->moves = 0;
 	message_free(&supervisor->reply);
 	supervisor->reply = *message;
 	*message = (struct message){ 0 };
@@ -90,12 +95,21 @@ static bool take_log_stopped(struct supervisor *supervisor, struct message *mess
 	return true;
 }
 
+static bool take_log_moved(struct supervisor *supervisor, struct message *message)
+{
+	supervisor->moves += supervisor->due != DUE_NOTHING;
+	if (message->body.size || !supervisor->events.log_moved ||
+	    supervisor->moves > MOVES_BEFORE_REPLY_MAX)
+		return false;
+	supervisor->events.log_moved(supervisor->events.context);
+	return true;
+}
+
 /* All that a gateway may send. Each returns false if the message is out of turn or malformed. */
 static bool (*const accepted[MESSAGE_TYPE_COUNT])(struct supervisor *, struct message *) = {
-	[MESSAGE_REPLY] = take_reply,
-	[MESSAGE_REFUSAL] = take_reply,
-	[MESSAGE_SIGN] = take_digest,
-	[MESSAGE_LOG_STOPPED] = take_log_stopped,
+	[MESSAGE_REPLY] = take_reply,	      [MESSAGE_REFUSAL] = take_reply,
+	[MESSAGE_SIGN] = take_digest,	      [MESSAGE_LOG_STOPPED] = take_log_stopped,
+	[MESSAGE_LOG_MOVED] = take_log_moved,
 };
 
 static int hear(struct supervisor *supervisor)

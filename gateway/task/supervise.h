@@ -14,6 +14,8 @@ struct supervisor_events {
 	/* The gateway can go on no longer. It is not dead yet unless the cause is TASK_FAILURE. */
 	void (*stopped)(void *context, enum task_cause cause, const char *why);
 	void (*checkpoint_written)(void *context);
+	/* The gateway waits to be told where its log goes on. */
+	void (*log_moved)(void *context);
 	void *context;
 };
 
