@@ -321,8 +321,14 @@ static int prepare(struct gateway *gateway, int log_fd, struct error *err)
 	struct plan *plan = gateway->plan;
 	struct proxy *proxy = &gateway->proxy;
 	const struct log_plan log = {
-		log_fd, plan->name, plan->id, on_log_stopped, plan->options->sign_key ? sign : NULL,
-		gateway
+		.fd = log_fd,
+		.task = plan->name,
+		.task_id = plan->id,
+		.stopped = on_log_stopped,
+		.sign = plan->options->sign_key ? sign : NULL,
+		.context = gateway,
+		.link = plan->log_link,
+		.channel = gateway->channel,
 	};
 
 	proxy->base = loop_new(err);
@@ -345,7 +351,7 @@ static int prepare(struct gateway *gateway, int log_fd, struct error *err)
 void gateway_main(struct plan *plan, pid_t monitor, int channel, int log_fd)
 {
 	static struct gateway gateway;
-	const int keep[] = { channel, log_fd };
+	const int keep[] = { channel, log_fd, plan->log_link ? plan->log_link->answers : -1 };
 	struct error err;
 
 	gateway.plan = plan;

@@ -87,10 +87,11 @@ bool milestone_policy(struct proxy *proxy, struct policy *policy, const json_t *
 	return log_add(proxy->log, &record);
 }
 
-/* Changes with every record, and with every byte that is relayed. */
+/* Changes with every record, every byte that is relayed, and every new file of the log. */
 static uint64_t activity(const struct proxy *proxy)
 {
-	return log_record_count(proxy->log) - 1 + proxy->tally.sent + proxy->tally.received;
+	return log_record_count(proxy->log) - 1 + log_rotation_count(proxy->log) +
+	       proxy->tally.sent + proxy->tally.received;
 }
 
 bool milestone_checkpoint(struct proxy *proxy, const uint64_t counters[FENCE_REFUSAL_COUNT],
@@ -100,6 +101,7 @@ bool milestone_checkpoint(struct proxy *proxy, const uint64_t counters[FENCE_REF
 
 	refused_reconcile(proxy->refused, counters);
 	fold_flush(proxy->folder);
+	log_flush(proxy->log);
 	if (activity(proxy) == *last)
 		return false;
 	tally_describe_totals(&proxy->tally, &record);
