@@ -172,6 +172,8 @@ static int carry_out(struct stage *stage, struct view_entry *entry, int shared)
 		return fd = open_place(stage, entry->path, S_IFDIR | 0755, NULL);
 	case VIEW_LINK:
 		return fd = open_place(stage, entry->path, S_IFLNK, &entry->content);
+	case VIEW_SEED:
+		return fd = open_place(stage, entry->path, S_IFREG | 0644, &entry->content);
 	case VIEW_FRESH:
 		fd = make_tree(stage, S_IFDIR | 0755, NULL, false);
 		break;

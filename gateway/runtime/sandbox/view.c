@@ -77,6 +77,11 @@ void view_add_file(struct view *view, const char *path, struct cursor content)
 	add_with_content(view, VIEW_FILE, path, content);
 }
 
+void view_add_seed(struct view *view, const char *path, struct cursor content)
+{
+	add_with_content(view, VIEW_SEED, path, content);
+}
+
 static bool is_ground(const struct view_entry *entry)
 {
 	return entry->kind < VIEW_PIN;

@@ -21,6 +21,7 @@ enum view_kind {
 	/* What is laid over it. */
 	VIEW_PIN, /* cannot be renamed or removed */
 	VIEW_LOCK, /* nor changed */
+	VIEW_SEED, /* in a fresh folder, a file that begins with `content` */
 	VIEW_FILE, /* read-only, with `content` */
 	VIEW_HIDE, /* read-only and empty */
 };
@@ -57,6 +58,7 @@ void view_free(struct view *view);
 /* Returns the entry, which may be one that was there already, valid until the next is added. */
 struct view_entry *view_add(struct view *view, enum view_kind kind, const char *path);
 void view_add_file(struct view *view, const char *path, struct cursor content);
+void view_add_seed(struct view *view, const char *path, struct cursor content);
 /* As view_add_file(), for a name in /etc that the host may lack. */
 must_check int view_add_etc_file(struct view *view, const char *path, const char *text,
 				 struct error *err);
