@@ -163,7 +163,7 @@ static bool is_dropped(const struct echo *echo, const struct changes *changes,
 	return false;
 }
 
-/* The words that frame the message are the server's own, and a short secret must not break them. */
+/* The status and the length are numbers that we have read, which a short secret must not break. */
 static void write_lines(const struct echo *echo, const struct http_response *response,
 			const struct changes *changes, struct buffer *out)
 {

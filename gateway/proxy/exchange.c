@@ -1,8 +1,14 @@
 #include "gateway/proxy/exchange.h"
 
+#include "base/memory.h"
 #include "gateway/proxy/answer.h"
+#include "gateway/proxy/echo.h"
 #include "gateway/proxy/request.h"
 #include "gateway/proxy/rewrite.h"
+
+/* Compressed data can yield any amount of work from one read. Other connections then get a turn. */
+#define CHECK_STEPS_PER_TURN 64
+#define CHECK_WRITE_SIZE 16384
 
 /* A head is parsed when its first bytes come, and then not again until it is whole. */
 static bool worth_parsing(const struct peer *peer, size_t *scanned)
@@ -54,10 +60,11 @@ static bool await_request(struct conn *conn)
 	return false;
 }
 
-/* What was wrong with a body's framing. */
+/* What was wrong with a body. */
 struct flaw {
 	bool malformed;
 	secret_set misused;
+	const char *uncheckable;
 };
 
 /*
@@ -87,6 +94,56 @@ static enum io pass_body(struct conn *conn, struct http_body *body, struct peer 
 		if (parse == PARSE_MORE && (io = peer_fill(from)) != IO_DONE)
 			return io;
 	}
+}
+
+/* One step of the check, from the server's buffer to the client's. */
+static enum echo_step check_piece(struct conn *conn, struct flaw *flaw)
+{
+	struct peer *server = &conn->flow.server;
+	struct echo *echo = conn->exchange.echo;
+	struct cursor in = buffer_view(&server->in);
+	enum echo_step step =
+		echo_body(echo, &in, server->ended && !server->reset, &conn->client.out);
+
+	flow_count(&conn->flow, 0, server->in.size - in.size);
+	buffer_consume(&server->in, server->in.size - in.size);
+	*flaw = (struct flaw){ step == ECHO_MALFORMED, .uncheckable = echo->problem };
+	return step;
+}
+
+/* Goes on at the event loop's next turn, by waiting for a socket that is writable already. */
+static enum io yield(struct peer *peer)
+{
+	peer->blocked = true;
+	peer_may_write(peer);
+	return IO_WAIT;
+}
+
+/* As pass_body(), for a response that is checked. */
+static enum io pass_checked(struct conn *conn, struct flaw *flaw)
+{
+	struct peer *client = &conn->client, *server = &conn->flow.server;
+	enum io io = client->out.size < CHECK_WRITE_SIZE ? IO_DONE : peer_flush(client);
+
+	for (size_t steps = 0; io == IO_DONE; steps++) {
+		enum echo_step step = check_piece(conn, flaw);
+		bool had_ended = server->ended;
+
+		if (flaw->malformed || flaw->uncheckable)
+			return IO_FAILED;
+		if (step == ECHO_AGAIN && client->out.size < CHECK_WRITE_SIZE &&
+		    steps < CHECK_STEPS_PER_TURN)
+			continue;
+		io = peer_flush(client);
+		if (io != IO_DONE || step == ECHO_DONE)
+			return io;
+		if (steps >= CHECK_STEPS_PER_TURN)
+			return yield(client);
+		/* The check has yet to hear of an end that is new. */
+		if (step == ECHO_NEEDS_INPUT && (io = peer_fill(server)) == IO_END && !had_ended)
+			io = IO_DONE;
+	}
+	return io;
 }
 
 /* Returns true if the connection has left this stage. */
@@ -119,6 +176,11 @@ static bool send_request(struct conn *conn)
 	return false;
 }
 
+static bool is_checked_until_close(const struct exchange *exchange)
+{
+	return exchange->echo && exchange->echo->framing == ECHO_UNTIL_CLOSE;
+}
+
 /* Passes a response's head on, and returns true. */
 static bool take_response(struct conn *conn, const struct http_response *response)
 {
@@ -128,18 +190,22 @@ static bool take_response(struct conn *conn, const struct http_response *respons
 	    (exchange->upgrade == UPGRADE_NONE || (conn->flow.inspect && !response->websocket)))
 		return answer_failure(conn, "reset",
 				      "the server switched to a protocol not asked for");
+	if (!exchange->echo)
+		buffer_add_cursor(&conn->client.out, response->head.bytes);
+	else if (!echo_head(exchange->echo, response, exchange->to_head, &conn->client.out))
+		return answer_failure(conn, "uncheckable", exchange->echo->problem);
 	if (response->status == 101) {
 		exchange->response = RESPONSE_SWITCHED;
 	} else if (response->status >= 200) {
 		exchange->response = RESPONSE_BODY;
 		exchange->accepted = response->status < 300;
-		exchange->last |= response->head.last || exchange->request != REQUEST_SENT;
+		exchange->last |= response->head.last || exchange->request != REQUEST_SENT ||
+				  is_checked_until_close(exchange);
 		http_body_start(&exchange->response_body, &response->head);
 		exchange->until_close = response->head.framing == HTTP_UNTIL_CLOSE;
 	}
 	exchange->scanned = 0;
 	flow_count(&conn->flow, 0, response->head.bytes.size);
-	buffer_add_cursor(&conn->client.out, response->head.bytes);
 	buffer_consume(&conn->flow.server.in, response->head.bytes.size);
 	return true;
 }
@@ -172,11 +238,17 @@ static bool pass_response(struct conn *conn)
 {
 	struct exchange *exchange = &conn->exchange;
 	struct flaw flaw = { 0 };
-	enum io io =
-		pass_body(conn, &exchange->response_body, &conn->flow.server, conn_receive, &flaw);
+	enum io io = exchange->echo ? pass_checked(conn, &flaw)
+				    : pass_body(conn, &exchange->response_body, &conn->flow.server,
+						conn_receive, &flaw);
 
 	if (io == IO_WAIT)
 		return false;
+	if (flaw.uncheckable)
+		return conn_end(conn, "uncheckable", flaw.uncheckable);
+	/* Only a reset tells this client that the body is not whole. */
+	if (io == IO_END && is_checked_until_close(exchange))
+		return conn_end(conn, "reset", "the server closed in mid-body");
 	if (io == IO_FAILED)
 		return conn_end(conn, "reset",
 				flaw.malformed ? "the server's chunked body is malformed" : NULL);
@@ -213,35 +285,65 @@ bool exchange_step(struct conn *conn)
 						 : conn_end(conn, "reset", NULL);
 }
 
+static struct masker masker_for(const struct flow *flow)
+{
+	struct proxy *proxy = flow->proxy;
+
+	return echo_scope_masker(&proxy->echoes, proxy->secrets, &proxy->judge, flow->to);
+}
+
 bool exchange_judge_again(const struct conn *conn)
 {
-	struct judged_request request = { .path = buffer_view(&conn->exchange.judged),
-					  .upgrade = conn->exchange.upgrade };
+	const struct exchange *exchange = &conn->exchange;
+	struct judged_request request = { .path = buffer_view(&exchange->judged),
+					  .upgrade = exchange->upgrade };
+	secret_set checked = exchange->echo ? exchange->echo->masker.secrets : 0;
 
-	return conn->flow.state != FLOW_OPEN ||
-	       !cursor_until(&request.path, ' ', &request.method) ||
+	if (conn->flow.state != FLOW_OPEN || exchange->request == REQUEST_AWAITED)
+		return true;
+	/* A response cannot begin to be checked for a secret in mid-stream. */
+	if (masker_for(&conn->flow).secrets & ~checked)
+		return false;
+	return !cursor_until(&request.path, ' ', &request.method) ||
 	       !judge_request(&conn->flow.proxy->judge, conn->flow.to, &request).reason;
 }
 
 void exchange_queue_head(struct conn *conn, struct cursor head)
 {
-	buffer_add_cursor(&conn->flow.server.out, head);
+	struct masker masker = masker_for(&conn->flow);
+
+	if (!masker.secrets) {
+		buffer_add_cursor(&conn->flow.server.out, head);
+		return;
+	}
+	conn->exchange.echo = mem_alloc(sizeof(struct echo));
+	conn->exchange.echo->masker = masker;
+	echo_request(conn->exchange.echo, head, &conn->flow.server.out);
 }
 
 enum io exchange_relay(struct conn *conn)
 {
 	uint64_t unlimited = UINT64_MAX;
+	struct flaw flaw = { 0 };
+	enum io io =
+		conn->exchange.echo ? pass_checked(conn, &flaw) : conn_receive(conn, &unlimited);
 
-	return conn_receive(conn, &unlimited);
+	if (!flaw.uncheckable)
+		return io;
+	conn_end(conn, "uncheckable", flaw.uncheckable);
+	return IO_WAIT;
 }
 
 size_t exchange_held(const struct exchange *exchange)
 {
-	return exchange->judged.capacity;
+	return exchange->judged.capacity + (exchange->echo ? echo_held(exchange->echo) : 0);
 }
 
 void exchange_free(struct exchange *exchange)
 {
+	if (exchange->echo)
+		echo_free(exchange->echo);
+	free(exchange->echo);
 	buffer_free(&exchange->judged);
 	*exchange = (struct exchange){ REQUEST_AWAITED };
 }

@@ -3,6 +3,8 @@
  * by side, but the next request is not looked at until both are through. So the server never holds
  * a byte beyond the request that was judged, and only a 101 to that request can turn the connection
  * into a relay.
+ *
+ * A response passes unread, unless its host could repeat a secret: see echo.h.
  */
 #pragma once
 
@@ -30,6 +32,7 @@ struct exchange {
 	size_t scanned; /* of the head that is awaited */
 	struct http_body request_body, response_body;
 	struct buffer judged; /* "METHOD PATH" on an inspected flow, for a reload to judge again */
+	struct echo *echo; /* NULL unless the response is checked for secrets */
 };
 
 /* A stage: see conn.h. */

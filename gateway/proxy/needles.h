@@ -4,7 +4,7 @@
 #include "gateway/proxy/secret.h"
 
 /* Escaping makes a needle at most this many times longer. */
-#define NEEDLE_WIDENING_MAX 16
+#define NEEDLE_WIDENING_MAX 24
 
 /* In base64, the digit at either end of a secret shares its six bits with a neighbour. */
 struct edge {

@@ -21,8 +21,9 @@ struct secrets {
 typedef uint32_t secret_set;
 
 /*
- * Gives it a random placeholder, in lower case. A BOM, and space and line ends around the value,
- * are dropped. A value that cannot stand in a header is an error that does not show it.
+ * Gives it a random placeholder, in lower case, and as long as the value unless that is short. A
+ * BOM, and space and line ends around the value, are dropped. A value that cannot stand in a header
+ * is an error that does not show it.
  */
 must_check int secret_add(struct secrets *secrets, const char *name, struct cursor value,
 			  struct error *err);

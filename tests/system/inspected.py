@@ -11,9 +11,9 @@ END = "-----END CERTIFICATE-----"
 
 
 class Inspected:
-    def __init__(self, outgate, policy, *options, via="connect"):
+    def __init__(self, outgate, policy, *options, via="connect", value=TOKEN):
         outgate.write("task.policy", policy)
-        outgate.write("token", TOKEN + "\n")
+        outgate.write("token", value + "\n")
         secret = ["--secret", "TOKEN=@token"] if "TOKEN" in policy else []
         self.box = outgate.sandbox("--policy", "task.policy", *secret, *options)
         self.via = via

@@ -16,12 +16,15 @@ def basic(text):
     return "Basic " + base64.b64encode(text.encode()).decode()
 
 
-def test_the_value_is_swapped_in_headers_and_in_basic_authentication(outgate):
+def test_the_value_is_swapped_in_headers_and_in_basic_authentication(lab, outgate):
     client = Inspected(outgate, POLICY)
     placeholder = client.env["TOKEN"]
     assert TOKEN not in placeholder and placeholder != Inspected(outgate, POLICY).env["TOKEN"]
     got = client.echoed(f"X-Key: a {placeholder} b", f"Authorization: {basic('me:' + placeholder)}")
-    assert got["x-key"] == f"a {TOKEN} b" and got["authorization"] == basic("me:" + TOKEN)
+    sent = lab.seen("http")[0]["headers"]
+    assert sent["x-key"] == f"a {TOKEN} b" and sent["authorization"] == basic("me:" + TOKEN)
+    assert got["x-key"] == f"a {placeholder} b"
+    assert got["authorization"] == basic("me:" + placeholder)
     assert client.box.finish().one("http")["secrets"] == ["TOKEN"]
 
 
@@ -65,9 +68,10 @@ def test_a_placeholder_in_a_trailer_or_a_chunks_line_is_misuse(outgate):
     assert log.attempts("http", reason="secret_misuse", secrets=["TOKEN"]) == 2 * len(endings)
 
 
-def test_header_narrows_a_secret(outgate):
+def test_header_narrows_a_secret(lab, outgate):
     client = Inspected(outgate, "allow ok.test\nsecret TOKEN ok.test header=Authorization")
-    assert client.echoed(f"authorization: {client.env['TOKEN']}")["authorization"] == TOKEN
+    client.ask("/", f"authorization: {client.env['TOKEN']}")
+    assert lab.seen("http")[0]["headers"]["authorization"] == TOKEN
     assert client.ask("/echo", f"User-Agent: {client.env['TOKEN']}").status == 403
 
 
