@@ -48,7 +48,7 @@ static struct verdict judge_refused(const struct judge *judge, const struct refu
 static const struct statement *find_rule(const struct policy *policy, const char *origin)
 {
 	for (size_t i = 0; origin && i < policy->count; i++)
-		if (policy->statements[i]->origin == origin)
+		if (strcmp(policy->statements[i]->origin, origin) == 0)
 			return policy->statements[i];
 	return NULL;
 }

@@ -100,6 +100,12 @@ static int dispatch(char *const *words)
 	return STATUS_OK;
 }
 
+/* Left to itself, jansson reports a lack of memory as bad input, or drops a member unnoticed. */
+static void *allocate_json(size_t size)
+{
+	return mem_resize(NULL, size, 1);
+}
+
 int main(int argc, char **argv)
 {
 	int status;
@@ -107,6 +113,7 @@ int main(int argc, char **argv)
 	if (argc < 1)
 		return STATUS_USAGE;
 	open_standard_streams();
+	json_set_alloc_funcs(allocate_json, free);
 	status = dispatch(argv + 1);
 	if (fflush(stdout) != 0 || ferror(stdout)) {
 		cli_message("cannot write to standard output: %s", strerror(errno));

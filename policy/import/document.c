@@ -1,6 +1,6 @@
 #include "policy/import/document.h"
 
-#include "base/json.h"
+#include "policy/import/extent.h"
 
 const char *document_text(const yaml_node_t *node)
 {
@@ -40,12 +40,16 @@ yaml_node_t *document_item(struct document *document, const yaml_node_t *node, s
 	return NULL;
 }
 
+static char *name_member(const struct document *document, const yaml_node_t *mapping, const char *key)
+{
+	return mem_printf("%td %s", mapping - document->yaml.nodes.start, key);
+}
+
 static yaml_node_t *get_own(struct document *document, const yaml_node_t *mapping, const char *key)
 {
-	for (size_t i = 0; i < pair_count(mapping); i++)
-		if (strcmp(document_text(key_at(document, mapping, i)), key) == 0)
-			return document_item(document, mapping, i);
-	return NULL;
+	auto_free char *name = name_member(document, mapping, key);
+
+	return yaml_document_get_node(&document->yaml, (int)json_get_integer(document->members, name));
 }
 
 static bool is_null(const yaml_node_t *node)
@@ -58,7 +62,7 @@ static bool is_null(const yaml_node_t *node)
 
 yaml_node_t *document_get(struct document *document, const yaml_node_t *mapping, const char *key)
 {
-	/* check_mapping() has shown that this ends. */
+	/* extent_check_yaml() has shown that this ends soon. */
 	for (; mapping; mapping = get_own(document, mapping, "<<")) {
 		yaml_node_t *value = get_own(document, mapping, key);
 
@@ -68,39 +72,25 @@ yaml_node_t *document_get(struct document *document, const yaml_node_t *mapping,
 	return NULL;
 }
 
-static int check_mapping(struct document *document, const yaml_node_t *mapping, struct error *err)
+static int index_mapping(struct document *document, const yaml_node_t *mapping, struct error *err)
 {
-	const yaml_node_t *merged = get_own(document, mapping, "<<");
-	auto_json json_t *seen = json_object();
+	const yaml_node_t *merged;
 
-	if (merged && (merged->type != YAML_MAPPING_NODE ||
-		       merged->end_mark.index >= mapping->end_mark.index || merged == mapping))
-		return import_fail(document_place(document, mapping),
-				   "<< can merge only one mapping, which ends before this one",
-				   err);
 	for (size_t i = 0; i < pair_count(mapping); i++) {
 		const yaml_node_t *key = key_at(document, mapping, i);
+		auto_free char *name = name_member(document, mapping, document_text(key));
 
-		if (json_object_get(seen, document_text(key)))
+		if (json_object_get(document->members, name))
 			return import_fail(document_place(document, key), "a key appears twice",
 					   err);
-		json_object_set_new_nocheck(seen, document_text(key), json_true());
+		json_object_set_new_nocheck(document->members, name,
+					    json_integer(mapping->data.mapping.pairs.start[i].value));
 	}
+	merged = get_own(document, mapping, "<<");
+	if (merged && merged->type != YAML_MAPPING_NODE)
+		return import_fail(document_place(document, mapping), "<< can merge only one mapping",
+				   err);
 	return 0;
-}
-
-/* libyaml's messages are fixed strings, which quote nothing. */
-static int parse(yaml_parser_t *parser, yaml_document_t *yaml, struct import_place place,
-		 struct error *err)
-{
-	auto_free char *message = NULL;
-
-	if (yaml_parser_load(parser, yaml))
-		return 0;
-	if (parser->error != YAML_READER_ERROR)
-		place.line = (unsigned int)parser->problem_mark.line + 1;
-	message = mem_printf("this is not valid YAML: %s", parser->problem ? parser->problem : "");
-	return import_fail(place, message, err);
 }
 
 int document_load(struct document *document, struct import_place place, struct cursor text,
@@ -111,12 +101,12 @@ int document_load(struct document *document, struct import_place place, struct c
 	const yaml_node_t *node;
 
 	document->file = place.file;
-	mem_check(yaml_parser_initialize(&parser) ? &parser : NULL);
-	yaml_parser_set_input_string(&parser, text.size ? text.data : (const uint8_t *)"",
-				     text.size);
-	if (parse(&parser, &document->yaml, place, err) < 0 ||
-	    parse(&parser, &next.yaml, place, err) < 0)
+	document->members = json_object();
+	if (extent_check_yaml(place, text, err) < 0)
 		return -1;
+	extent_start_parser(&parser, text);
+	if (!yaml_parser_load(&parser, &document->yaml) || !yaml_parser_load(&parser, &next.yaml))
+		return extent_parser_fail(&parser, place, err);
 	node = yaml_document_get_root_node(&next.yaml);
 	if (node && !is_null(node))
 		return import_fail(document_place(&next, node), "a second YAML document starts",
@@ -125,7 +115,7 @@ int document_load(struct document *document, struct import_place place, struct c
 	if (!document->root || document->root->type != YAML_MAPPING_NODE)
 		return import_fail(place, "this is not a YAML mapping of keys to values", err);
 	for (int i = 1; (node = yaml_document_get_node(&document->yaml, i)); i++)
-		if (pair_count(node) && check_mapping(document, node, err) < 0)
+		if (pair_count(node) && index_mapping(document, node, err) < 0)
 			return -1;
 	return 0;
 }
@@ -133,4 +123,5 @@ int document_load(struct document *document, struct import_place place, struct c
 void document_free(struct document *document)
 {
 	yaml_document_delete(&document->yaml);
+	json_decref(document->members);
 }

@@ -3,12 +3,14 @@
 
 #include <yaml.h>
 
+#include "base/json.h"
 #include "policy/import/reader.h"
 
 struct document {
 	yaml_document_t yaml;
 	const char *file;
 	yaml_node_t *root;
+	json_t *members; /* of every mapping: the number of each value, by name_member() */
 };
 
 #define auto_document auto_with(document_free)

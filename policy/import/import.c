@@ -1,7 +1,7 @@
 #include "policy/import/import.h"
 
 #include "base/json.h"
-#include "policy/import/reader.h"
+#include "policy/import/order.h"
 
 const struct import_format import_formats[] = {
 	{ "squid", import_squid, .first_match_wins = true },
@@ -19,43 +19,6 @@ const struct import_format import_formats[] = {
 static void drop(struct import_rule *rule)
 {
 	free(take_pointer(&rule->statement));
-}
-
-/* Whether an allow among rules[first] to rules[last - 1] shares a host with the pattern. */
-static bool meets_an_allow(const struct import *import, size_t first, size_t last,
-			   const struct pattern *pattern)
-{
-	for (const struct import_rule *rule = import->rules + first; first < last; first++, rule++)
-		if (!rule->deny && (pattern_covers(pattern, &rule->pattern) ||
-				    pattern_covers(&rule->pattern, pattern)))
-			return true;
-	return false;
-}
-
-/* Here a denial always wins. There it lost to the allows before it, and bound only those after. */
-static void settle_order(struct import *import)
-{
-	size_t first = 0;
-
-	while (first < import->rule_count && import->rules[first].deny)
-		first++;
-	for (size_t i = first; i < import->rule_count; i++) {
-		struct import_rule *rule = &import->rules[i];
-
-		if (!rule->deny || !meets_an_allow(import, first, i, &rule->pattern))
-			continue;
-		if (meets_an_allow(import, i + 1, import->rule_count, &rule->pattern)) {
-			import_lose(
-				import, rule->place,
-				"an allow makes an exception to this denial, but a deny always wins");
-		} else {
-			import_note(
-				import, rule->place,
-				"this denial is left out: an allow outranks it, and the rest of it "
-				"is denied anyway");
-			drop(rule);
-		}
-	}
 }
 
 static void drop_repeats(struct import *import)
@@ -92,14 +55,13 @@ int import_files(struct import *import, const struct import_format *format,
 		if (import_load(import, paths->items[i], &text, &place, err) < 0 ||
 		    format->read(import, place, buffer_view(&text), err) < 0)
 			return -1;
-		if (import->rule_count > IMPORT_RULES_MAX)
-			return error_set(err, "%s: more than %d rules", place.file,
-					 IMPORT_RULES_MAX);
+		if (import_check_room(import, place, err) < 0)
+			return -1;
 	}
 	if (!import->rule_count && !import->preset)
 		return refuse_nothing(import, format, err);
 	if (format->first_match_wins)
-		settle_order(import);
+		order_settle(import);
 	drop_repeats(import);
 	return 0;
 }

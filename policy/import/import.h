@@ -10,7 +10,9 @@
 #include "policy/policy.h"
 
 #define IMPORT_FILE_SIZE_MAX (16 << 20)
-#define IMPORT_RULES_MAX 200000
+#define IMPORT_FILES_MAX 1024
+#define IMPORT_SIZE_MAX (64 << 20) /* of all files, each as often as it is read */
+#define IMPORT_RULES_MAX 200000 /* and as many remarks */
 
 struct import_place {
 	const char *file;
@@ -39,6 +41,7 @@ struct import {
 	struct import_remark *remarks;
 	size_t remark_count;
 	struct strings files;
+	size_t size; /* of those */
 };
 
 struct import_format {

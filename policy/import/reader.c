@@ -12,9 +12,14 @@ int import_load(struct import *import, const char *path, struct buffer *text,
 
 	strings_add(&import->files, piped ? "standard input" : path);
 	*place = (struct import_place){ import->files.items[import->files.count - 1] };
+	if (import->files.count > IMPORT_FILES_MAX)
+		return import_exceed(*place, IMPORT_FILES_MAX, "files", err);
 	if ((piped ? file_read_fd(STDIN_FILENO, place->file, IMPORT_FILE_SIZE_MAX, &raw, err)
 		   : file_read(path, IMPORT_FILE_SIZE_MAX, &raw, err)) < 0)
 		return -1;
+	import->size += raw.size;
+	if (import->size > IMPORT_SIZE_MAX)
+		return import_exceed(*place, IMPORT_SIZE_MAX, "bytes in all files", err);
 	rest = cursor_of(buffer_text(&raw), raw.size);
 	cursor_accept(&rest, "\xef\xbb\xbf");
 	while (rest.size) {
@@ -81,6 +86,8 @@ bool import_contains(struct cursor text, const char *part)
 
 static void remark(struct import *import, struct import_place place, bool lost, const char *text)
 {
+	if (import->remark_count > IMPORT_RULES_MAX)
+		return; /* import_check_room() refuses the whole */
 	import->remarks = mem_grow(import->remarks, import->remark_count, sizeof(*import->remarks));
 	import->remarks[import->remark_count++] =
 		(struct import_remark){ place, lost, mem_strdup(text) };
@@ -101,4 +108,20 @@ int import_fail(struct import_place place, const char *text, struct error *err)
 	if (!place.line)
 		return error_set(err, "%s: %s", place.file, text);
 	return error_set(err, "%s:%u: %s", place.file, place.line, text);
+}
+
+int import_exceed(struct import_place place, size_t most, const char *what, struct error *err)
+{
+	auto_free char *text = mem_printf("more than %zu %s, which is the limit", most, what);
+
+	return import_fail(place, text, err);
+}
+
+int import_check_room(const struct import *import, struct import_place place, struct error *err)
+{
+	if (import->rule_count > IMPORT_RULES_MAX)
+		return import_exceed(place, IMPORT_RULES_MAX, "rules", err);
+	if (import->remark_count > IMPORT_RULES_MAX)
+		return import_exceed(place, IMPORT_RULES_MAX, "entries that are noted or not kept", err);
+	return 0;
 }

@@ -39,6 +39,13 @@ void import_lose(struct import *import, struct import_place place, const char *t
 /* Sets the error, after the file and the line. */
 must_check int import_fail(struct import_place place, const char *text, struct error *err);
 
+/* The same, for "more than MOST WHAT". */
+must_check int import_exceed(struct import_place place, size_t most, const char *what,
+			     struct error *err);
+/* Fails once there are too many rules or remarks. */
+must_check int import_check_room(const struct import *import, struct import_place place,
+				 struct error *err);
+
 /* How a tool reads its patterns. In all of them, *.example.com is any depth below that name. */
 struct import_dialect {
 	bool plain_is_tree; /* example.com takes in what is below it */
@@ -48,7 +55,7 @@ struct import_dialect {
 	const char *ports; /* when none is given; NULL for 443 and 80 */
 };
 
-/* Adds a pattern, as the tool spells it. Only a denial can fail. */
+/* Adds a pattern, as the tool spells it. Only a denial can fail, or one too many. */
 must_check int import_pattern(struct import *import, struct import_place place,
 			      const struct import_dialect *dialect, bool deny, struct cursor text,
 			      struct error *err);

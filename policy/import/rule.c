@@ -19,7 +19,7 @@ const char *import_add(struct import *import, struct import_place place, bool de
 	if (!deny && is_loopback(pattern))
 		return "a sandbox has its own loopback; the host's is " NAME_OF_HOST ":PORT";
 	if (import->rule_count > IMPORT_RULES_MAX)
-		return NULL; /* import_files() refuses the whole */
+		return NULL; /* import_check_room() refuses the whole */
 	statement = mem_printf("%s %s%s%s", deny ? "deny" : "allow", pattern_format(pattern).text,
 			       ports ? ":" : "", ports ? ports : "");
 	trial = policy_new();
@@ -118,7 +118,7 @@ int import_pattern(struct import *import, struct import_place place,
 	}
 	if (why)
 		import_lose(import, place, why);
-	return 0;
+	return import_check_room(import, place, err);
 }
 
 static bool is_in_authority(uint8_t byte)

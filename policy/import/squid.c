@@ -9,9 +9,10 @@
 #include "policy/import/squid.h"
 
 #include <glob.h>
+#include <sys/param.h>
 
 #define INCLUDE_DEPTH_MAX 8
-#define FILES_MAX 1024
+#define ACCESS_LINES_MAX 4096
 #define PORT_COUNT 65536
 
 struct access_line {
@@ -23,7 +24,7 @@ struct config {
 	struct import *import;
 	struct squid_acls acls;
 	struct access_line *lines;
-	size_t line_count;
+	size_t line_count, include_count;
 };
 
 struct access {
@@ -54,6 +55,9 @@ static int add_domains(struct import *import, const struct squid_acl *acl, bool 
 
 static int mark_ports(const struct squid_acl *acl, bool ports[PORT_COUNT], struct error *err)
 {
+	/* For each port, one past the end of the longest range that starts there. */
+	auto_free uint32_t *ends = mem_alloc(PORT_COUNT * sizeof(*ends));
+
 	for (size_t i = 0; i < acl->value_count; i++) {
 		struct cursor text = cursor_of_text(acl->values[i].text);
 		uint64_t first = 0, last;
@@ -65,8 +69,11 @@ static int mark_ports(const struct squid_acl *acl, bool ports[PORT_COUNT], struc
 		    text.size)
 			return import_fail(acl->values[i].place, "this is not a port or a range",
 					   err);
-		while (first <= last)
-			ports[first++] = true;
+		ends[first] = MAX(ends[first], (uint32_t)last + 1);
+	}
+	for (uint32_t port = 0, end = 0; port < PORT_COUNT; port++) {
+		end = MAX(end, ends[port]);
+		ports[port] = port < end;
 	}
 	return 0;
 }
@@ -234,10 +241,12 @@ static int read_include(struct config *config, struct import_place from, struct 
 	auto_free char *pattern = squid_path(from, import_trim(name));
 	auto_with(globfree) glob_t found = { 0 };
 
-	if (depth == INCLUDE_DEPTH_MAX || config->import->files.count > FILES_MAX)
-		return import_fail(from, "includes nest too deeply, or name too many files", err);
-	if (glob(pattern, GLOB_NOMAGIC, NULL, &found) != 0)
-		return 0;
+	if (depth == INCLUDE_DEPTH_MAX)
+		return error_set(err, "%s:%u: includes nest too deeply; the limit is %d", from.file, from.line, INCLUDE_DEPTH_MAX);
+	if (++config->include_count > IMPORT_FILES_MAX)
+		return import_exceed(from, IMPORT_FILES_MAX, "includes", err);
+	if (glob(pattern, GLOB_NOMAGIC, NULL, &found) == GLOB_NOSPACE)
+		return import_fail(from, "out of memory", err);
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		auto_buffer struct buffer text = { 0 };
 		struct import_place place;
@@ -262,6 +271,8 @@ static int read_directive(struct config *config, struct import_place place, stru
 	if (cursor_is(word, "if"))
 		return import_fail(place, "conditional configuration cannot be followed", err);
 	if (cursor_is(word, "http_access")) {
+		if (config->line_count == ACCESS_LINES_MAX)
+			return import_exceed(place, ACCESS_LINES_MAX, "http_access lines", err);
 		config->lines = mem_grow(config->lines, config->line_count, sizeof(*config->lines));
 		config->lines[config->line_count++] =
 			(struct access_line){ place, mem_strndup(line.data, line.size) };
@@ -322,9 +333,8 @@ int import_squid(struct import *import, struct import_place place, struct cursor
 	auto_with(free_config) struct config config = { import };
 
 	squid_acls_start(&config.acls);
-	if (!is_config(text))
-		squid_acl_read_list(&config.acls, place, text);
-	else if (read_config(&config, place, text, 0, err) < 0)
+	if ((is_config(text) ? read_config(&config, place, text, 0, err)
+			     : squid_acl_read_list(&config.acls, place, text, err)) < 0)
 		return -1;
 	if (config.line_count)
 		return follow_access(&config, err);

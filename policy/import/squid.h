@@ -1,6 +1,7 @@
 /* The ACLs of a squid.conf: squid_acl.c reads them, and squid.c follows http_access over them. */
 #pragma once
 
+#include "base/json.h"
 #include "policy/import/reader.h"
 
 struct squid_value {
@@ -9,7 +10,6 @@ struct squid_value {
 };
 
 struct squid_acl {
-	char *name;
 	enum squid_kind {
 		SQUID_OTHER, /* a condition that a policy cannot state */
 		SQUID_DOMAINS,
@@ -26,6 +26,8 @@ struct squid_acl {
 struct squid_acls {
 	struct squid_acl **items;
 	size_t count;
+	json_t *names; /* in lower case, each with its index */
+	size_t value_count; /* of them all */
 };
 
 /* Adds those that Squid defines itself. */
@@ -38,7 +40,7 @@ must_check int squid_acl_read(struct import *import, struct squid_acls *acls,
 			      struct import_place place, struct cursor line, struct error *err);
 
 /* A file of domains on its own, as an ACL with no name. */
-void squid_acl_read_list(struct squid_acls *acls, struct import_place place, struct cursor text);
+must_check int squid_acl_read_list(struct squid_acls *acls, struct import_place place, struct cursor text, struct error *err);
 
 /* A file that `place` names, relative to the file that it is in. */
 must_check char *squid_path(struct import_place place, struct cursor name);

@@ -168,12 +168,14 @@ static inline size_t model_match_host(const struct model_pattern *pattern, const
 
 static inline size_t model_match(const struct model_rule *rule, const struct model_attempt *attempt)
 {
-	size_t score = 2 * model_match_host(rule->pattern, attempt->host);
+	size_t score = 4 * model_match_host(rule->pattern, attempt->host);
 	unsigned int port = attempt->port;
 	bool on_port = *rule->ports->text ? port >= rule->ports->first && port <= rule->ports->last
 					  : rule->deny || port == 80 || port == 443;
 
-	return score && on_port ? score + (strcmp(rule->ports->text, ":*") != 0) : 0;
+	if (!score || !on_port)
+		return 0;
+	return score + (rule->method || rule->path ? 2 : 0) + (strcmp(rule->ports->text, ":*") != 0);
 }
 
 static inline void model_add_tie(const struct model_rule *rule, const struct model_attempt *attempt,
@@ -183,8 +185,6 @@ static inline void model_add_tie(const struct model_rule *rule, const struct mod
 
 	outcome->private = rule->private;
 	outcome->inspect |= rule->method || rule->path;
-	if (rule->upload && (!outcome->upload || rule->upload < outcome->upload))
-		outcome->upload = rule->upload;
 	if ((!rule->method || strcmp(rule->method, attempt->method) == 0) &&
 	    (!rule->path || strncmp(rule->path, attempt->path, compared) == 0))
 		outcome->request = REASON_NONE;
@@ -212,8 +212,15 @@ static inline struct model_outcome model_judge(const struct model *model,
 	if (!best)
 		return (struct model_outcome){ missing, missing };
 	for (const struct model_rule *rule = model->rules; rule < model->rules + model->count;
-	     rule++)
-		if (model_match(rule, attempt) == best)
+	     rule++) {
+		size_t score = model_match(rule, attempt);
+
+		if (score == best)
 			model_add_tie(rule, attempt, &outcome);
+		/* Of the same pattern, and not a `:*` that lost to named ports. */
+		if (score / 4 == best / 4 && score % 2 >= best % 2 && rule->upload &&
+		    (!outcome.upload || rule->upload < outcome.upload))
+			outcome.upload = rule->upload;
+	}
 	return outcome;
 }

@@ -1,6 +1,7 @@
 #include "gateway/log/replay/history.h"
 
 #include "gateway/log/read/map.h"
+#include "policy/outranked.h"
 
 struct reading {
 	struct history *history;
@@ -45,6 +46,8 @@ static void describe_layer(struct wording *wording, const struct policy *policy)
 		describe_statement(wording, buffer_view(&text));
 		buffer_printf(&wording->text, "%s\n", buffer_text(&text));
 	}
+	if (policy && outranked_rules_tie(policy))
+		buffer_add_text(&wording->text, "# plain rules tie\n");
 	buffer_add_text(&wording->text, "\n");
 }
 
@@ -84,13 +87,16 @@ void terms_free(struct terms *terms)
 }
 
 /* An absent list is an empty policy. */
-static int load_policy(const json_t *statements, struct policy **policy, struct error *err)
+static int load_policy(const struct history_task *task, const json_t *statements,
+		       struct policy **policy, struct error *err)
 {
 	const json_t *statement;
 	size_t i;
 
 	policy_free(*policy);
 	*policy = policy_new();
+	if (!task->narrow_wins)
+		policy_let_plain_rules_tie(*policy);
 	json_array_foreach(statements, i, statement) {
 		if (!json_is_string(statement))
 			return error_set(err, "statement %zu is not a string", i + 1);
@@ -107,10 +113,11 @@ static int load_start(struct history_task *task, const struct entry *entry, stru
 
 	judge->audit = entry->text[FIELD_AUDIT];
 	task->started = entry->time;
+	task->narrow_wins = entry->text[FIELD_NARROW_WINS];
 	if (json_array_size(ceilings) > JUDGE_CEILINGS_MAX)
 		return error_set(err, "more than %d ceilings", JUDGE_CEILINGS_MAX);
 	for (size_t i = 0; i < json_array_size(ceilings); i++)
-		if (load_policy(json_array_get(ceilings, i),
+		if (load_policy(task, json_array_get(ceilings, i),
 				&judge->ceilings[judge->ceiling_count++], err) < 0)
 			return -1;
 	return 0;
@@ -121,7 +128,7 @@ static int load_terms(struct history_task *task, const struct entry *entry, stru
 	auto_json json_t *statements = entry_json(entry, FIELD_POLICY);
 
 	if ((entry->event == ENTRY_START && load_start(task, entry, err) < 0) ||
-	    load_policy(statements, &task->logged.judge.policy, err) < 0)
+	    load_policy(task, statements, &task->logged.judge.policy, err) < 0)
 		return error_prefix(err, "%s:%ju: the logged policy does not load", entry->path,
 				    (uintmax_t)entry->line_number);
 	terms_describe(&task->logged);

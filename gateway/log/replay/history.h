@@ -27,6 +27,7 @@ struct history_task {
 	const char *key;
 	struct terms logged; /* judge.policy is NULL if the log lacks the `start` record */
 	int64_t started;
+	bool narrow_wins; /* as `start` says; see policy_let_plain_rules_tie() */
 	struct seen seen;
 	void *state; /* the caller's */
 };
