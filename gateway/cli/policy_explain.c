@@ -241,7 +241,7 @@ static void inquiry_free(struct inquiry *inquiry)
 	for (size_t i = 0; i < inquiry->count; i++)
 		free(inquiry->questions[i].target.path);
 	free(inquiry->questions);
-	free(inquiry->own.items);
+	host_addresses_free(&inquiry->own);
 	judge_free(&inquiry->judge);
 }
 
