@@ -1,6 +1,7 @@
 #include "gateway/log/replay/history.h"
 
 #include "gateway/log/read/map.h"
+#include "gateway/proxy/request_record.h"
 #include "policy/outranked.h"
 
 struct reading {
@@ -201,7 +202,8 @@ bool history_request(const struct entry *entry, struct judged_request *request)
 {
 	const char *path = entry->text[FIELD_PATH] ? entry->text[FIELD_PATH] : "";
 
-	if (!entry->text[FIELD_METHOD] || entry_is(entry, FIELD_METHOD, "CONNECT"))
+	if (entry->event != ENTRY_HTTP || !entry->text[FIELD_METHOD] ||
+	    entry_is(entry, FIELD_METHOD, "CONNECT"))
 		return false;
 	*request = (struct judged_request){ cursor_of_text(entry->text[FIELD_METHOD]),
 					    cursor_of_text(path) };
@@ -209,6 +211,42 @@ bool history_request(const struct entry *entry, struct judged_request *request)
 		request->upgrade = entry_is(entry, FIELD_UPGRADE, "websocket") ? UPGRADE_WEBSOCKET
 									       : UPGRADE_OTHER;
 	return true;
+}
+
+bool history_refused_request(const struct entry *entry, struct judged_request *request)
+{
+	const char *refused = entry->text[FIELD_REFUSED_AS];
+	struct cursor rest = cursor_of_text(refused ? refused : "");
+
+	if (!history_request(entry, request))
+		return false;
+	if (cursor_until(&rest, ' ', &request->method))
+		request->path = rest;
+	return true;
+}
+
+static void read_overrides(const struct entry *entry, enum entry_field field, struct strings *list)
+{
+	auto_json json_t *items = entry->text[field] ? entry_json(entry, field) : NULL;
+
+	for (size_t i = 0; i < json_array_size(items) && i <= OVERRIDES_MAX; i++)
+		if (json_is_string(json_array_get(items, i)))
+			strings_add(list, json_string_value(json_array_get(items, i)));
+}
+
+void history_overrides(const struct entry *entry, struct overrides *overrides)
+{
+	read_overrides(entry, FIELD_OVERRIDE_METHODS, &overrides->methods);
+	read_overrides(entry, FIELD_OVERRIDE_PATHS, &overrides->paths);
+}
+
+bool history_overrides_are_inexact(const struct overrides *overrides)
+{
+	for (size_t i = 0; i < overrides->paths.count; i++)
+		if (strlen(overrides->paths.items[i]) >= REQUEST_OVERRIDE_LOGGED ||
+		    strstr(overrides->paths.items[i], "\\x"))
+			return true;
+	return false;
 }
 
 bool history_path_is_inexact(const struct entry *entry)

@@ -3,7 +3,7 @@
 
 #include "gateway/log/read/read.h"
 #include "gateway/log/read/seen.h"
-#include "policy/judge.h"
+#include "gateway/proxy/overrides.h"
 
 /* What statements tell that no verdict does. */
 struct wording {
@@ -48,11 +48,19 @@ must_check int history_read(struct history *history, const struct strings *paths
 /* What a record was aimed at; the port is 0 if it has none. False if it names no valid host. */
 must_check bool history_destination(const struct entry *entry, struct destination *destination);
 
-/* False unless the record has a method, other than CONNECT. Points into the entry. */
+/* False unless it is an `http` record with a method, other than CONNECT. Points into the entry. */
 must_check bool history_request(const struct entry *entry, struct judged_request *request);
+
+/* The same, but the reading that the rules refused, if a header made it another. */
+must_check bool history_refused_request(const struct entry *entry, struct judged_request *request);
+
+/* Adds what headers offered in place of the method and the path. */
+void history_overrides(const struct entry *entry, struct overrides *overrides);
 
 /* Whether the logged path may differ from the one sent: it was cut, or it was not UTF-8. */
 bool history_path_is_inexact(const struct entry *entry);
+
+bool history_overrides_are_inexact(const struct overrides *overrides);
 
 /* Consumes the next address of an entry_list(). */
 must_check bool history_next_address(struct cursor *list, struct ip *address);

@@ -152,32 +152,50 @@ static struct outcome rejudge_secrets(const struct retrial *retrial)
 	return outcome;
 }
 
-/* A rule's denial has a detail only if it was of a header such as X-HTTP-Method-Override. */
+/* In a log of 1.0, only the detail tells that a header such as X-HTTP-Method-Override was denied.
+ */
 static bool was_overridden(const struct entry *entry)
 {
 	enum reason reason = history_reason(entry);
 
-	return entry->text[FIELD_DETAIL] &&
+	return entry->text[FIELD_DETAIL] && !entry->text[FIELD_REFUSED_AS] &&
 	       (reason == REASON_REQUEST_NOT_LISTED || reason == REASON_CEILING);
+}
+
+/* The framer gives this reason too, whatever the policy says. Its denials have a detail. */
+static bool was_malformed(const struct retrial *retrial, const struct overrides *overrides,
+			  struct judged_request request)
+{
+	const struct entry *entry = retrial->entry;
+
+	if (history_reason(entry) != REASON_BAD_REQUEST)
+		return false;
+	return (entry->text[FIELD_DETAIL] && !overrides->methods.count &&
+		!overrides->paths.count) ||
+	       overrides_judge(overrides, &retrial->logged->judge, &retrial->to, &request).reason !=
+		       REASON_BAD_REQUEST;
 }
 
 static struct outcome rejudge_request(const struct retrial *retrial)
 {
 	const struct judge *judge = &retrial->proposed->judge;
+	auto_overrides struct overrides overrides = { 0 };
 	struct judged_request request;
 	enum reason reason;
 
 	if (!history_request(retrial->entry, &request))
 		return as_logged(retrial);
-	/* The framer gives this reason too, whatever the policy says. */
-	if (history_reason(retrial->entry) == REASON_BAD_REQUEST &&
-	    judge_request(&retrial->logged->judge, &retrial->to, &request).reason !=
-		    REASON_BAD_REQUEST)
+	history_overrides(retrial->entry, &overrides);
+	if (was_malformed(retrial, &overrides, request))
 		return as_logged(retrial);
-	if (history_path_is_inexact(retrial->entry) &&
+	if ((history_path_is_inexact(retrial->entry) ||
+	     history_overrides_are_inexact(&overrides)) &&
 	    !probe_any_path(judge, &retrial->to, &request))
 		return unknown("the path is not logged in full");
-	reason = judge_request(judge, &retrial->to, &request).reason;
+	/* Where the host is inspected, such an offer is dropped and the request goes on. */
+	if (retrial->entry->allowed && request.upgrade == UPGRADE_OTHER)
+		request.upgrade = UPGRADE_NONE;
+	reason = overrides_judge(&overrides, judge, &retrial->to, &request).reason;
 	if (reason)
 		return denied(reason);
 	if (was_overridden(retrial->entry) && !probe_any_request(judge, &retrial->to))

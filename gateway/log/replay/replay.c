@@ -61,7 +61,8 @@ static void add_change(struct replay *replay, struct replay_change change)
 static void report(struct task_state *state, const struct retrial *retrial, struct outcome now)
 {
 	const struct entry *entry = retrial->entry;
-	bool is_request = entry->text[FIELD_METHOD] && entry->text[FIELD_PATH];
+	bool is_request =
+		entry->event == ENTRY_HTTP && entry->text[FIELD_METHOD] && entry->text[FIELD_PATH];
 
 	/* What the log lacks cannot matter to the very terms that gave its verdict. */
 	if ((now.unknown && state->same) || !entry->number[FIELD_COUNT])

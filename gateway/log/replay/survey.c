@@ -100,6 +100,24 @@ static void add_connect(struct surveying *surveying, const struct policy *policy
 		lookup->connected = true;
 }
 
+/* A request passes again only if all that a server might take it for does. */
+static int add_readings(struct usage *usage, const struct policy *policy, const struct entry *entry,
+			struct error *err)
+{
+	auto_overrides struct overrides overrides = { 0 };
+	struct judged_request sent, reading;
+	bool inexact;
+
+	if (!history_request(entry, &sent))
+		return 0;
+	history_overrides(entry, &overrides);
+	inexact = history_path_is_inexact(entry) || history_overrides_are_inexact(&overrides);
+	for (size_t i = 0; overrides_reading(&overrides, &sent, i, &reading); i++)
+		if (suggest_add_request(usage, policy, &reading, inexact, err) < 0)
+			return -1;
+	return 0;
+}
+
 /* An `http` or a `close` record. */
 static void add_detail(struct surveying *surveying, const struct policy *policy,
 		       const struct entry *entry, const struct destination *to)
@@ -107,7 +125,6 @@ static void add_detail(struct surveying *surveying, const struct policy *policy,
 	auto_free char *key = key_of(to);
 	struct survey_use *use = map_find(&surveying->survey->uses, key);
 	struct cursor secrets = entry_list(entry, FIELD_SECRETS), secret;
-	struct judged_request request;
 	struct ip reached;
 
 	if (!use)
@@ -115,9 +132,7 @@ static void add_detail(struct surveying *surveying, const struct policy *policy,
 	if (entry->text[FIELD_ADDRESS] &&
 	    ip_parse(cursor_of_text(entry->text[FIELD_ADDRESS]), &reached))
 		use->usage.private |= guard_classify(&reached, NULL) == GUARD_PRIVATE;
-	if (history_request(entry, &request) &&
-	    suggest_add_request(&use->usage, policy, &request, history_path_is_inexact(entry),
-				&surveying->fault) < 0)
+	if (add_readings(&use->usage, policy, entry, &surveying->fault) < 0)
 		return;
 	while (entry_list_next(&secrets, &secret))
 		suggest_add_secret(&use->usage, policy, secret);
@@ -129,8 +144,9 @@ static char *format_target(const struct destination *to, const struct judged_req
 
 	buffer_add_text(&text, destination_format(to).text);
 	if (request)
-		buffer_printf(&text, " %.32s %.*s", (const char *)request->method.data,
-			      SHOWN_PATH_MAX, (const char *)request->path.data);
+		buffer_printf(&text, " %.*s %.*s", (int)MIN(request->method.size, HTTP_METHOD_MAX),
+			      (const char *)request->method.data, SHOWN_PATH_MAX,
+			      (const char *)request->path.data);
 	return text_printable(buffer_text(&text));
 }
 
@@ -138,7 +154,7 @@ static void add_denial(struct survey *survey, const struct policy *policy,
 		       const struct entry *entry, const struct destination *to)
 {
 	struct judged_request held;
-	const struct judged_request *request = history_request(entry, &held) ? &held : NULL;
+	const struct judged_request *request = history_refused_request(entry, &held) ? &held : NULL;
 	enum reason reason = history_reason(entry);
 	auto_free char *place = key_of(to), *target = format_target(to, request);
 	auto_free char *key = mem_printf("%s %s %02d", place, target, reason);
