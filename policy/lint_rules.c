@@ -136,7 +136,7 @@ bool lint_shadowed(const struct judge *judge, const struct statement *rule, stru
 
 	if (rule->kind == STATEMENT_LIMIT)
 		return lint_shadowed_limit(judge->policy, rule, message);
-	if (outranked_describe(judge->policy, rule, message))
+	if (outranked_by(judge->policy, rule, message))
 		return true;
 	/* Denying part of a preset, or two presets that share a host, is how they are used. */
 	if (rule->kind == STATEMENT_SECRET || rule->used_at)

@@ -23,42 +23,58 @@ static unsigned int find_shared_port(const struct statement *a, const struct sta
 }
 
 /* A plain `:*` is left out where ports are named: that is how one port of a host is narrowed. */
-static const struct statement *find_narrow(const struct policy *policy,
-					   const struct statement *plain, const struct place *place)
+static bool outranks(const struct statement *narrow, const struct statement *plain)
 {
-	struct walk walk = index_walk(&policy->index, place);
-	const struct statement *rule = index_next(&walk);
-
-	for (unsigned int level = walk.level; rule && walk.level == level; rule = index_next(&walk))
-		if (statement_is_narrow(rule) && find_shared_port(plain, rule) &&
-		    (plain->ports_form != PORTS_EVERY || rule->ports_form == PORTS_EVERY))
-			return rule;
-	return NULL;
+	return statement_is_narrow(narrow) && plain->kind == STATEMENT_ALLOW &&
+	       !statement_is_narrow(plain) && find_shared_port(plain, narrow) &&
+	       (plain->ports_form != PORTS_EVERY || narrow->ports_form == PORTS_EVERY);
 }
 
-bool outranked_describe(const struct policy *policy, const struct statement *rule,
-			struct buffer *message)
+static void add_rule(const struct statement *rule, struct buffer *message)
 {
+	buffer_add_text(message, "'");
+	statement_format(rule, message);
+	buffer_printf(message, "' (%s)", rule->origin);
+}
+
+static void describe_pair(const struct statement *narrow, const struct statement *plain,
+			  const struct place *place, struct buffer *message)
+{
+	buffer_add_text(message, "the plain rule ");
+	add_rule(plain, message);
+	buffer_printf(message, " adds nothing%s on %s:%u, where ",
+		      plain->amount == JUDGE_NO_LIMIT ? "" : " but its upload=",
+		      place_format(place).text, find_shared_port(plain, narrow));
+	add_rule(narrow, message);
+	buffer_add_text(message, " decides; remove one of them, or give the plain one paths=/*");
+}
+
+/* Describes the first pair that the rule is part of, as the narrow rule or as the plain one. */
+static bool describe(const struct policy *policy, const struct statement *rule,
+		     struct buffer *message)
+{
+	bool narrow = statement_is_narrow(rule);
 	struct place places[2];
 
-	if (rule->kind != STATEMENT_ALLOW || statement_is_narrow(rule))
-		return false;
 	for (size_t i = 0, count = places_of_rule(rule, places); i < count; i++) {
-		const struct statement *narrow = find_narrow(policy, rule, &places[i]);
+		struct walk walk = index_walk(&policy->index, &places[i]);
+		const struct statement *other = index_next(&walk);
 
-		if (!narrow)
-			continue;
-		buffer_printf(message,
-			      "this plain rule adds nothing%s on %s:%u, where %s names methods or "
-			      "paths and so decides (",
-			      rule->amount == JUDGE_NO_LIMIT ? "" : " but its upload=",
-			      place_format(&places[i]).text, find_shared_port(rule, narrow),
-			      narrow->origin);
-		statement_format(narrow, message);
-		buffer_add_text(message, "); remove one of them, or give this one paths=/*");
-		return true;
+		for (unsigned int level = walk.level; other && walk.level == level;
+		     other = index_next(&walk)) {
+			if (!outranks(narrow ? rule : other, narrow ? other : rule))
+				continue;
+			describe_pair(narrow ? rule : other, narrow ? other : rule, &places[i],
+				      message);
+			return true;
+		}
 	}
 	return false;
+}
+
+bool outranked_by(const struct policy *policy, const struct statement *rule, struct buffer *message)
+{
+	return statement_is_narrow(rule) && describe(policy, rule, message);
 }
 
 static bool has_narrow_rule(const struct policy *policy)
@@ -79,9 +95,9 @@ void outranked_list(const struct policy *policy, struct strings *warnings)
 		const struct statement *rule = policy->statements[i];
 		auto_buffer struct buffer message = { 0 };
 
-		if (outranked_describe(policy, rule, &message) && found++ < OUTRANKED_LISTED_MAX)
-			strings_take(warnings,
-				     mem_printf("%s: %s", rule->origin, buffer_text(&message)));
+		if (rule->kind == STATEMENT_ALLOW && !statement_is_narrow(rule) &&
+		    describe(policy, rule, &message) && found++ < OUTRANKED_LISTED_MAX)
+			strings_add(warnings, buffer_text(&message));
 	}
 	if (found > OUTRANKED_LISTED_MAX)
 		strings_take(warnings, mem_printf("%zu more plain rules add nothing; `outgate policy "

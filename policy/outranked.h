@@ -8,11 +8,10 @@
 
 struct statement;
 
-/* If the statement is such a rule on some port, appends where and why, and returns true. */
-bool outranked_describe(const struct policy *policy, const struct statement *rule,
-			struct buffer *message);
+/* If the statement outranks such a rule on some port, appends the warning and returns true. */
+bool outranked_by(const struct policy *policy, const struct statement *rule, struct buffer *message);
 
-/* Adds a warning for each, which begins with its origin. */
+/* Adds a warning for each such rule. */
 void outranked_list(const struct policy *policy, struct strings *warnings);
 
 /* Whether it has such rules, but lets them tie: only then does that change any verdict. */

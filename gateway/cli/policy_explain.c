@@ -73,7 +73,8 @@ static void describe_denial(const struct inquiry *inquiry, const struct target *
 		set_text(answer, "missing", buffer_text(&cure.remedy.rule));
 		set_text(answer, "caveat", cure.remedy.caveat);
 	}
-	if (!cure.remedy.rule.size)
+	/* For a deny, the rule that is quoted says it all. */
+	if (!cure.remedy.rule.size && verdict->reason != REASON_DENIED_BY_RULE)
 		set_text(answer, "cure", buffer_text(&cure.advice));
 }
 

@@ -68,6 +68,17 @@ static char *describe_failure(const char *error, const char *detail)
 	return mem_printf("%s; %s", row->cause ? row->cause : detail ? detail : error, row->cure);
 }
 
+/* Where only a proxy has a way out, the host's resolver often knows no public name. */
+static char *describe_unresolved(const struct proxy *proxy, const char *detail)
+{
+	auto_free char *text = describe_failure("unreachable", detail);
+
+	return mem_printf("%s%s", text,
+			  proxy->chain && !proxy->chain->resolves
+				  ? "; if only the upstream proxy can look it up, add --upstream-resolves"
+				  : "");
+}
+
 /* Of a flow that carried nothing, and whose record gives no cause. */
 static char *describe_silence(const struct flow *flow, const char *error)
 {
@@ -88,6 +99,20 @@ static bool is_any(const char *error, const char *one, const char *other)
 	return error && (strcmp(error, one) == 0 || strcmp(error, other) == 0);
 }
 
+/* A reset that has no detail, after an answer, may be just how a client leaves. */
+static bool has_failed(const struct flow *flow, const char *error, const char *detail)
+{
+	return error && (detail || is_any(error, "idle", "revoked") ||
+			 (flow->sent && !flow->received && strcmp(error, "ended") != 0));
+}
+
+static char *describe_close(const struct proxy *proxy, const char *error, const char *detail)
+{
+	if (detail && strcmp(error, "unreachable") == 0 && strstr(detail, "the name"))
+		return describe_unresolved(proxy, detail);
+	return describe_failure(error, detail ? detail : "it broke off before any answer");
+}
+
 void hint_close(const struct flow *flow, const char *error, const char *detail)
 {
 	struct tally_reached *entry =
@@ -97,12 +122,9 @@ void hint_close(const struct flow *flow, const char *error, const char *detail)
 	/* A denial has a line of its own. */
 	if (!entry || (!detail && is_any(error, "denied", "limit")))
 		return;
-	if (error && (detail || is_any(error, "idle", "revoked"))) {
+	if (has_failed(flow, error, detail)) {
 		if (!entry->failed++)
-			tally_explain(entry, describe_failure(error, detail));
-	} else if (error && flow->sent && !flow->received && strcmp(error, "ended") != 0) {
-		if (!entry->failed++)
-			tally_explain(entry, describe_failure(error, "it broke off before any answer"));
+			tally_explain(entry, describe_close(flow->proxy, error, detail));
 	} else if (!entry->cause && !flow->sent && !flow->received) {
 		tally_explain(entry, describe_silence(flow, error));
 	}
@@ -118,8 +140,7 @@ const char *hint_why_unresolved(const struct answer *answer)
 
 void hint_unresolved(struct proxy *proxy, const struct name *name, const struct answer *answer)
 {
-	tally_unresolved(&proxy->tally, name->text,
-			 describe_failure("unreachable", hint_why_unresolved(answer)));
+	tally_unresolved(&proxy->tally, name->text, describe_unresolved(proxy, hint_why_unresolved(answer)));
 }
 
 static void find_cure(struct cure *cure, const struct proxy *proxy, const struct denial *denial,

@@ -172,6 +172,27 @@ def test_a_server_that_fails(lab, outgate, target, cause):
     assert ("--upstream-ca" in text) == ("untrusted" in target)
 
 
+def test_a_server_with_a_root_of_its_own(lab, outgate):
+    address, _ = lab.site("own.test")
+    key, root = outgate.work / "key.pem", outgate.work / "root.pem"
+    outgate.spawn("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=own",
+                  "-addext", "subjectAltName=DNS:own.test", "-keyout", key, "-out", root).wait().ok()
+    lab.serve(["openssl", "s_server", "-www", "-accept", f"{address}:4433", "-key", str(key),
+               "-cert", str(root)], address, 4433)
+    client, rule = f"{CURL} https://own.test:4433/", "--allow=own.test:4433 inspect"
+    task = outgate.sh(client, rule)
+    assert task.returncode != 0
+    option = re.search(r"with (--\S+) FILE", closing(task))[1]
+    assert "s_server" in outgate.sh(client, rule, option, root).stdout
+
+
+def test_a_name_that_only_another_resolver_knows(lab, outgate):
+    lab.etc("resolv.conf", "nameserver 127.0.0.1\n")
+    text = closing(outgate.sh(f"{CURL} ok.test", "--allow", "ok.test"))
+    option = re.search(r"the resolver gave no answer.* with (--\S+)", text)[1]
+    outgate.sh(f"{CURL} ok.test", "--allow", "ok.test", option, net.RESOLVER4).ok()
+
+
 def test_a_flow_that_was_idle(outgate):
     text = closing(outgate.sh(f"{CURL} https://ok.test/events",
                               "--policy", outgate.write("p", "ok.test\nlimit idle 300ms\n")))

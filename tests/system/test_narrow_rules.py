@@ -42,7 +42,7 @@ def test_in_either_order_and_policy_check_says_so(outgate, narrow, plain):
         assert verdicts(outgate, "--policy", path) == ["allow", "deny"]
         findings = json.loads(outgate("policy", "check", "--json", path).ok())["findings"]
         assert [(found["line"], found["code"]) for found in findings
-                if SAID in found["message"]] == [(lines.index(plain) + 1, "shadowed")]
+                if SAID in found["message"]] == [(lines.index(narrow) + 1, "shadowed")]
 
 
 def test_what_a_plain_rule_keeps(outgate):
