@@ -117,9 +117,9 @@ static bool advise_ceilings(const struct judge *judge, const struct refusal *ref
 static void advise_unlistable(const struct refusal *refusal, struct buffer *out)
 {
 	if (refusal->reason != REASON_REQUEST_NOT_LISTED)
-		buffer_add_text(out, is_host(refusal->to)
-					     ? "allow " NAME_OF_HOST ":PORT, with the service's port"
-					     : "no rule can allow this address");
+		buffer_add_text(out, is_host(refusal->to) ? "allow " NAME_OF_HOST
+							    ":PORT, with the service's port"
+							  : "no rule can allow this address");
 	else if (refusal->request && refusal->request->upgrade == UPGRADE_OTHER)
 		buffer_add_text(out, "this upgrade passes only where no methods=, paths=, inspect "
 				     "or secret applies");
@@ -134,7 +134,8 @@ static void cure_unlisted(struct cure *cure, const struct judge *judge,
 
 	if (refusal->reason == REASON_REQUEST_NOT_LISTED && refusal->request &&
 	    !judge_refused(&(struct judge){ judge->policy }, refusal).reason) {
-		buffer_add_text(out, "drop that header, or allow the method and path that it names");
+		buffer_add_text(out,
+				"drop that header, or allow the method and path that it names");
 	} else if (!find_remedy(&cure->remedy, judge->policy, refusal)) {
 		advise_unlistable(refusal, out);
 	} else if (advise_ceilings(judge, refusal, out)) {
@@ -158,10 +159,11 @@ static void cure_ceiling(struct cure *cure, const struct judge *judge,
 			 const struct refusal *refusal)
 {
 	if (!advise_ceilings(judge, refusal, &cure->advice))
-		buffer_add_text(&cure->advice,
-				refusal->request
-					? "drop the header that overrides its method or path"
-					: "a ceiling allows it only on other ports, or with another as=");
+		buffer_add_text(
+			&cure->advice,
+			refusal->request
+				? "drop the header that overrides its method or path"
+				: "a ceiling allows it only on other ports, or with another as=");
 }
 
 static void cure_deny(struct cure *cure, const struct judge *judge, const struct refusal *refusal)
@@ -194,7 +196,8 @@ static void cure_check(struct cure *cure, const struct judge *judge, const struc
 		return;
 	}
 	if (remedy_find_unchecked(&remedy, judge->policy, refusal->to)) {
-		buffer_printf(out, ", or lift the check with --allow '%s'", buffer_text(&remedy.rule));
+		buffer_printf(out, ", or lift the check with --allow '%s'",
+			      buffer_text(&remedy.rule));
 	} else {
 		buffer_add_text(out, ", or lift the check with as=tcp on its rule");
 		add_origin(refusal, verdict.rule, out);
@@ -212,10 +215,12 @@ static void cure_secret(struct cure *cure, const struct judge *judge, const stru
 	if (judge_destination(judge, refusal->to, NULL).check == CHECK_HTTP)
 		buffer_add_text(out, "a secret is sent only over TLS, so use https");
 	else if (judge_secret_anywhere(judge, name, refusal->to))
-		buffer_add_text(out, "a secret is sent only over TLS, in a header that its `secret` "
-				     "line allows");
+		buffer_add_text(out,
+				"a secret is sent only over TLS, in a header that its `secret` "
+				"line allows");
 	else
-		buffer_printf(out, "if the secret belongs there, add 'secret %s %s:%u' to the policy%s",
+		buffer_printf(out,
+			      "if the secret belongs there, add 'secret %s %s:%u' to the policy%s",
 			      name, place_format(&place).text, refusal->to->port,
 			      judge->ceiling_count ? " and each ceiling" : "");
 }
@@ -276,7 +281,8 @@ static void cure_limit(struct cure *cure, const struct judge *judge, const struc
 	if (limit == LIMIT_LOG)
 		buffer_add_text(out, "the log is full; set a larger 'limit log'");
 	else
-		buffer_printf(out, "outgate's own bound on %s was reached, which no rule raises; %s",
+		buffer_printf(out,
+			      "outgate's own bound on %s was reached, which no rule raises; %s",
 			      refusal->limit ? refusal->limit : "waiting connections",
 			      limit == LIMIT_NAMES ? "split the work over several tasks"
 						   : "have the client do less at once");
@@ -311,10 +317,13 @@ static const struct {
 	[REASON_WRONG_PROTOCOL] = { cure_check },
 	[REASON_METADATA] = { NULL, "no rule can allow a cloud metadata address; if the task needs "
 				    "a credential, give it with --secret" },
-	[REASON_PROTOCOL_NOT_ALLOWED] = { NULL, "no rule can allow UDP or ICMP; have the client use TCP" },
+	[REASON_PROTOCOL_NOT_ALLOWED] = { NULL,
+					  "no rule can allow UDP or ICMP; have the client use TCP" },
 	[REASON_BAD_NAME] = { NULL, "no rule can allow what is not a valid host name; correct it" },
-	[REASON_BAD_REQUEST] = { NULL, "a malformed or ambiguous request must be mended in the client" },
-	[REASON_BAD_PACKET] = { NULL, "no rule can allow a malformed or forged packet, or a fragment" },
+	[REASON_BAD_REQUEST] = { NULL,
+				 "a malformed or ambiguous request must be mended in the client" },
+	[REASON_BAD_PACKET] = { NULL,
+				"no rule can allow a malformed or forged packet, or a fragment" },
 };
 
 void cure_find(struct cure *cure, const struct judge *judge, const struct refusal *given)

@@ -100,9 +100,10 @@ void outranked_list(const struct policy *policy, struct strings *warnings)
 			strings_add(warnings, buffer_text(&message));
 	}
 	if (found > OUTRANKED_LISTED_MAX)
-		strings_take(warnings, mem_printf("%zu more plain rules add nothing; `outgate policy "
-						  "check` lists them",
-						  found - OUTRANKED_LISTED_MAX));
+		strings_take(warnings,
+			     mem_printf("%zu more plain rules add nothing; `outgate policy "
+					"check` lists them",
+					found - OUTRANKED_LISTED_MAX));
 }
 
 bool outranked_rules_tie(const struct policy *policy)

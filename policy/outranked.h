@@ -9,7 +9,8 @@
 struct statement;
 
 /* If the statement outranks such a rule on some port, appends the warning and returns true. */
-bool outranked_by(const struct policy *policy, const struct statement *rule, struct buffer *message);
+bool outranked_by(const struct policy *policy, const struct statement *rule,
+		  struct buffer *message);
 
 /* Adds a warning for each such rule. */
 void outranked_list(const struct policy *policy, struct strings *warnings);

@@ -103,8 +103,8 @@ static void take_over(struct remedy *remedy, const struct ruling *ruling,
 		auto_buffer struct buffer rule = { 0 };
 
 		restate(ruling, tie, to, changes, &rule);
-		buffer_printf(&caveat, "%s'allow %s'", remedy->kept.count ? " and " : ", so also add ",
-			      buffer_text(&rule));
+		buffer_printf(&caveat, "%s'allow %s'",
+			      remedy->kept.count ? " and " : ", so also add ", buffer_text(&rule));
 		strings_add(&remedy->kept, buffer_text(&rule));
 	}
 	remedy->caveat = mem_printf("%s%s.", buffer_text(&caveat), tie ? ", and so on" : "");

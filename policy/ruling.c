@@ -32,7 +32,8 @@ static bool has_every_port(const struct statement *rule)
 /* Between equal patterns: a rule that names methods or paths, and then one that names ports. */
 static unsigned int rank_of(const struct policy *policy, const struct statement *rule)
 {
-	return RANK_NARROW * (statement_is_narrow(rule) && !policy->plain_rules_tie) + !has_every_port(rule);
+	return RANK_NARROW * (statement_is_narrow(rule) && !policy->plain_rules_tie) +
+	       !has_every_port(rule);
 }
 
 static bool is_peer(const struct ruling *ruling, const struct statement *rule)

@@ -39,7 +39,8 @@ static const struct statement *find_conflict(const struct ruling *ruling, const 
 	const struct statement *first = ruling->allow;
 
 	for (const struct statement *tie = NULL; (tie = ruling_next_peer(ruling, tie));) {
-		/* A `:*` that names methods or paths takes over from named ports, options and all. */
+		/* A `:*` that names methods or paths takes over from named ports, options and all.
+		 */
 		if ((tie->ports_form == PORTS_EVERY) != (first->ports_form == PORTS_EVERY))
 			continue;
 		*over = "as=";

@@ -15,15 +15,18 @@ static void print_reached(const json_t *entry)
 {
 	json_int_t flows = json_get_integer(entry, "flows"),
 		   received = json_get_integer(entry, "received");
-	json_int_t sent = json_get_integer(entry, "sent"), failed = json_get_integer(entry, "failed");
+	json_int_t sent = json_get_integer(entry, "sent"),
+		   failed = json_get_integer(entry, "failed");
 
 	/* With no bytes and no cause, each flow ended in a denial, which has its own line. */
 	if (!received && !sent && json_get_text(entry, "cause"))
-		cli_message("allowed %s, but %s", text_of(entry, "target"), text_of(entry, "cause"));
+		cli_message("allowed %s, but %s", text_of(entry, "target"),
+			    text_of(entry, "cause"));
 	if (!received && !sent)
 		return;
-	cli_message("reached %s (%lld connection%s, %s sent, %s received)", text_of(entry, "target"),
-		    flows, flows == 1 ? "" : "s", units_format_size((uint64_t)sent).text,
+	cli_message("reached %s (%lld connection%s, %s sent, %s received)",
+		    text_of(entry, "target"), flows, flows == 1 ? "" : "s",
+		    units_format_size((uint64_t)sent).text,
 		    units_format_size((uint64_t)received).text);
 	if (failed)
 		cli_message("%lld connection%s to %s failed: %s", failed, failed == 1 ? "" : "s",
@@ -67,7 +70,7 @@ static void print_list(const json_t *list, void (*print)(const json_t *entry), c
 
 	for (size_t i = 0; i < json_array_size(list) && i < 64; i++) {
 		if (i < LINES_MAX || reason_is_new(list, i) ||
- json_object_get(json_array_get(list, i), "failed"))
+		    json_object_get(json_array_get(list, i), "failed"))
 			print(json_array_get(list, i));
 		else
 			left_out = true;

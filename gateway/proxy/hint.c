@@ -3,13 +3,14 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "gateway/proxy/chain.h"
 #include "gateway/proxy/secret.h"
 #include "policy/cure.h"
 
 /* So that the whole tally fits in one message to the monitor. */
 #define HINT_SIZE_MAX 1024
 
-#define TRUST_CURE                                                                             \
+#define TRUST_CURE                                                                               \
 	"have it trust the file that $SSL_CERT_FILE names in the sandbox, or remove the host's " \
 	"methods=, paths=, inspect and secret"
 #define ROOT_CURE "if its root is one of yours, give that with --upstream-ca FILE"
@@ -28,12 +29,15 @@ static const struct failure {
 	  "check the name, or give a DNS server that knows it with --resolver" },
 	{ "unreachable", "resolver", NULL,
 	  "check the host's DNS, or give a server that works with --resolver" },
-	{ "unreachable", "", NULL, "check the host's routes; if it needs a proxy, use --upstream-proxy" },
+	{ "unreachable", "", NULL,
+	  "check the host's routes; if it needs a proxy, use --upstream-proxy" },
 	{ "refused", "", NULL, "check the port, and that the server runs" },
 	{ "timeout", "", NULL,
 	  "check that the server runs; if the host needs a proxy, use --upstream-proxy" },
-	{ "upstream_tls", "issuer", "the gateway does not trust the server's certificate", ROOT_CURE },
-	{ "upstream_tls", "self", "the gateway does not trust the server's certificate", ROOT_CURE },
+	{ "upstream_tls", "issuer", "the gateway does not trust the server's certificate",
+	  ROOT_CURE },
+	{ "upstream_tls", "self", "the gateway does not trust the server's certificate",
+	  ROOT_CURE },
 	{ "upstream_tls", "mismatch", "the server's certificate is for another name",
 	  "use a name that it holds" },
 	{ "upstream_tls", "expired", "the server's certificate has expired",
@@ -73,24 +77,28 @@ static char *describe_unresolved(const struct proxy *proxy, const char *detail)
 {
 	auto_free char *text = describe_failure("unreachable", detail);
 
-	return mem_printf("%s%s", text,
-			  proxy->chain && !proxy->chain->resolves
-				  ? "; if only the upstream proxy can look it up, add --upstream-resolves"
-				  : "");
+	return mem_printf(
+		"%s%s", text,
+		proxy->chain && !proxy->chain->resolves
+			? "; if only the upstream proxy can look it up, add --upstream-resolves"
+			: "");
 }
 
 /* Of a flow that carried nothing, and whose record gives no cause. */
 static char *describe_silence(const struct flow *flow, const char *error)
 {
 	if (flow->state == FLOW_DIALLING)
-		return describe_failure("timeout", "the server had not answered when the client left");
+		return describe_failure("timeout",
+					"the server had not answered when the client left");
 	/* Some clients check the certificate only after the handshake. */
 	if (flow->inspect && flow->has_sni)
-		return mem_strdup("the client left TLS without a request, as when it does not trust "
-				  "the task's CA; " TRUST_CURE);
+		return mem_strdup(
+			"the client left TLS without a request, as when it does not trust "
+			"the task's CA; " TRUST_CURE);
 	if (error && strcmp(error, "timeout") == 0)
-		return mem_strdup("the client sent nothing in time; if the server must speak first, "
-				  "add as=tcp to its rule");
+		return mem_strdup(
+			"the client sent nothing in time; if the server must speak first, "
+			"add as=tcp to its rule");
 	return mem_strdup("the connection was closed unused");
 }
 
@@ -140,7 +148,8 @@ const char *hint_why_unresolved(const struct answer *answer)
 
 void hint_unresolved(struct proxy *proxy, const struct name *name, const struct answer *answer)
 {
-	tally_unresolved(&proxy->tally, name->text, describe_unresolved(proxy, hint_why_unresolved(answer)));
+	tally_unresolved(&proxy->tally, name->text,
+			 describe_unresolved(proxy, hint_why_unresolved(answer)));
 }
 
 static void find_cure(struct cure *cure, const struct proxy *proxy, const struct denial *denial,
@@ -181,14 +190,16 @@ static void describe_denial(struct tally_denied *entry, const struct denial *den
 			entry->missing = mem_strdup(buffer_text(&cure->remedy.rule));
 	}
 	buffer_add_text(&text, buffer_text(&cure->advice));
-	entry->cure = mem_strdup(text.size < HINT_SIZE_MAX ? buffer_text(&text)
-							   : "`outgate policy explain` gives the rule");
+	entry->cure =
+		mem_strdup(text.size < HINT_SIZE_MAX ? buffer_text(&text)
+						     : "`outgate policy explain` gives the rule");
 }
 
 /* Denials of one target need different cures if this differs. */
 static char *name_variant(const struct denial *denial, const struct judged_request *request)
 {
-	if (!request || (denial->reason != REASON_REQUEST_NOT_LISTED && denial->reason != REASON_CEILING))
+	if (!request ||
+	    (denial->reason != REASON_REQUEST_NOT_LISTED && denial->reason != REASON_CEILING))
 		return mem_strdup(denial->limit ? denial->limit : "");
 	return mem_printf("%.*s %.*s", (int)MIN(request->method.size, HINT_SIZE_MAX),
 			  (const char *)request->method.data,
@@ -223,7 +234,8 @@ void hint_answer_denial(const struct flow *flow, const struct denial *denial,
 {
 	auto_with(cure_free) struct cure cure = { 0 };
 
-	find_cure(&cure, flow->proxy, denial, (struct refusal){ .to = flow->to, .request = request });
+	find_cure(&cure, flow->proxy, denial,
+		  (struct refusal){ .to = flow->to, .request = request });
 	if (!cure.remedy.rule.size) {
 		add_line(body, "Hint: ", buffer_text(&cure.advice));
 		return;

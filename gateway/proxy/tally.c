@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 
-struct tally_reached *tally_reach(struct tally *tally, const char *target, uint64_t sent, uint64_t received,
-		 const char *error)
+struct tally_reached *tally_reach(struct tally *tally, const char *target, uint64_t sent,
+				  uint64_t received, const char *error)
 {
 	size_t i = 0;
 
@@ -58,7 +58,7 @@ struct tally_denied *tally_deny_variant(struct tally *tally, const char *target,
 	tally->reason_listed[reason] = true;
 	tally->refused_count++;
 	*entry = (struct tally_denied){ mem_strdup(target), mem_strdup(variant), .reason = reason,
- .count = count };
+					.count = count };
 	return entry;
 }
 

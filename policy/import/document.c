@@ -40,7 +40,8 @@ yaml_node_t *document_item(struct document *document, const yaml_node_t *node, s
 	return NULL;
 }
 
-static char *name_member(const struct document *document, const yaml_node_t *mapping, const char *key)
+static char *name_member(const struct document *document, const yaml_node_t *mapping,
+			 const char *key)
 {
 	return mem_printf("%td %s", mapping - document->yaml.nodes.start, key);
 }
@@ -49,7 +50,8 @@ static yaml_node_t *get_own(struct document *document, const yaml_node_t *mappin
 {
 	auto_free char *name = name_member(document, mapping, key);
 
-	return yaml_document_get_node(&document->yaml, (int)json_get_integer(document->members, name));
+	return yaml_document_get_node(&document->yaml,
+				      (int)json_get_integer(document->members, name));
 }
 
 static bool is_null(const yaml_node_t *node)
@@ -83,13 +85,14 @@ static int index_mapping(struct document *document, const yaml_node_t *mapping, 
 		if (json_object_get(document->members, name))
 			return import_fail(document_place(document, key), "a key appears twice",
 					   err);
-		json_object_set_new_nocheck(document->members, name,
-					    json_integer(mapping->data.mapping.pairs.start[i].value));
+		json_object_set_new_nocheck(
+			document->members, name,
+			json_integer(mapping->data.mapping.pairs.start[i].value));
 	}
 	merged = get_own(document, mapping, "<<");
 	if (merged && merged->type != YAML_MAPPING_NODE)
-		return import_fail(document_place(document, mapping), "<< can merge only one mapping",
-				   err);
+		return import_fail(document_place(document, mapping),
+				   "<< can merge only one mapping", err);
 	return 0;
 }
 

@@ -42,8 +42,9 @@ int extent_parser_fail(const yaml_parser_t *parser, struct import_place place, s
 
 	if (parser->error == YAML_MEMORY_ERROR || !parser->problem)
 		return import_fail((struct import_place){ place.file }, "out of memory", err);
-	place.line =
-		parser->error == YAML_READER_ERROR ? 0 : (unsigned int)parser->problem_mark.line + 1;
+	place.line = parser->error == YAML_READER_ERROR
+			     ? 0
+			     : (unsigned int)parser->problem_mark.line + 1;
 	message = mem_printf("this is not valid YAML: %s", parser->problem);
 	return import_fail(place, message, err);
 }
@@ -103,7 +104,8 @@ static int add_alias(struct measure *measure, const yaml_char_t *name, struct er
 	if (!index)
 		return import_fail(measure->place, "this alias has no anchor before it", err);
 	if (!anchor->closed)
-		return import_fail(measure->place, "through this alias, a value would hold or merge itself", err);
+		return import_fail(measure->place,
+				   "through this alias, a value would hold or merge itself", err);
 	if (++measure->aliases > EXTENT_ALIASES_MAX)
 		return import_exceed(measure->place, EXTENT_ALIASES_MAX, "aliases", err);
 	measure->total.values += anchor->extent.values;

@@ -16,7 +16,8 @@ struct span {
 /* Rules of one kind with one pattern share the span at the index of the first of them. */
 struct order {
 	json_t *allows, *denies; /* each pattern, with that index */
-	struct span *spans; /* for allows, where they stand; for denials, the allows that they meet */
+	struct span
+		*spans; /* for allows, where they stand; for denials, the allows that they meet */
 };
 
 static void widen(struct span *span, struct span by)
@@ -70,8 +71,9 @@ static void settle_denial(struct import *import, size_t index, struct span met)
 			    "an allow makes an exception to this denial, but a deny always wins");
 		return;
 	}
-	import_note(import, rule->place,
-		    "this denial is left out: an allow outranks it, and the rest of it is denied anyway");
+	import_note(
+		import, rule->place,
+		"this denial is left out: an allow outranks it, and the rest of it is denied anyway");
 	free(take_pointer(&rule->statement));
 }
 

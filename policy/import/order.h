@@ -1,4 +1,5 @@
-/* From a tool in which the first rule that matches wins, to a policy, in which a deny always does. */
+/* From a tool in which the first rule that matches wins, to a policy, in which a deny always does.
+ */
 #pragma once
 
 #include "policy/import/reader.h"

@@ -122,6 +122,7 @@ int import_check_room(const struct import *import, struct import_place place, st
 	if (import->rule_count > IMPORT_RULES_MAX)
 		return import_exceed(place, IMPORT_RULES_MAX, "rules", err);
 	if (import->remark_count > IMPORT_RULES_MAX)
-		return import_exceed(place, IMPORT_RULES_MAX, "entries that are noted or not kept", err);
+		return import_exceed(place, IMPORT_RULES_MAX, "entries that are noted or not kept",
+				     err);
 	return 0;
 }

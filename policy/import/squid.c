@@ -242,7 +242,8 @@ static int read_include(struct config *config, struct import_place from, struct 
 	auto_with(globfree) glob_t found = { 0 };
 
 	if (depth == INCLUDE_DEPTH_MAX)
-		return error_set(err, "%s:%u: includes nest too deeply; the limit is %d", from.file, from.line, INCLUDE_DEPTH_MAX);
+		return error_set(err, "%s:%u: includes nest too deeply; the limit is %d", from.file,
+				 from.line, INCLUDE_DEPTH_MAX);
 	if (++config->include_count > IMPORT_FILES_MAX)
 		return import_exceed(from, IMPORT_FILES_MAX, "includes", err);
 	if (glob(pattern, GLOB_NOMAGIC, NULL, &found) == GLOB_NOSPACE)

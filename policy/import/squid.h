@@ -40,7 +40,8 @@ must_check int squid_acl_read(struct import *import, struct squid_acls *acls,
 			      struct import_place place, struct cursor line, struct error *err);
 
 /* A file of domains on its own, as an ACL with no name. */
-must_check int squid_acl_read_list(struct squid_acls *acls, struct import_place place, struct cursor text, struct error *err);
+must_check int squid_acl_read_list(struct squid_acls *acls, struct import_place place,
+				   struct cursor text, struct error *err);
 
 /* A file that `place` names, relative to the file that it is in. */
 must_check char *squid_path(struct import_place place, struct cursor name);

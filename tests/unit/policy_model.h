@@ -175,7 +175,8 @@ static inline size_t model_match(const struct model_rule *rule, const struct mod
 
 	if (!score || !on_port)
 		return 0;
-	return score + (rule->method || rule->path ? 2 : 0) + (strcmp(rule->ports->text, ":*") != 0);
+	return score + (rule->method || rule->path ? 2 : 0) +
+	       (strcmp(rule->ports->text, ":*") != 0);
 }
 
 static inline void model_add_tie(const struct model_rule *rule, const struct model_attempt *attempt,
