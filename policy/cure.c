@@ -132,11 +132,7 @@ static void cure_unlisted(struct cure *cure, const struct judge *judge,
 {
 	struct buffer *out = &cure->advice;
 
-	if (refusal->reason == REASON_REQUEST_NOT_LISTED && refusal->request &&
-	    !judge_refused(&(struct judge){ judge->policy }, refusal).reason) {
-		buffer_add_text(out,
-				"drop that header, or allow the method and path that it names");
-	} else if (!find_remedy(&cure->remedy, judge->policy, refusal)) {
+	if (!find_remedy(&cure->remedy, judge->policy, refusal)) {
 		advise_unlistable(refusal, out);
 	} else if (advise_ceilings(judge, refusal, out)) {
 		buffer_add_text(out, ", and the policy needs ");
@@ -159,11 +155,8 @@ static void cure_ceiling(struct cure *cure, const struct judge *judge,
 			 const struct refusal *refusal)
 {
 	if (!advise_ceilings(judge, refusal, &cure->advice))
-		buffer_add_text(
-			&cure->advice,
-			refusal->request
-				? "drop the header that overrides its method or path"
-				: "a ceiling allows it only on other ports, or with another as=");
+		buffer_add_text(&cure->advice,
+				"a ceiling allows it only on other ports, or with another as=");
 }
 
 static void cure_deny(struct cure *cure, const struct judge *judge, const struct refusal *refusal)

@@ -13,6 +13,7 @@
 #define TRUST_CURE                                                                               \
 	"have it trust the file that $SSL_CERT_FILE names in the sandbox, or remove the host's " \
 	"methods=, paths=, inspect and secret"
+#define UNCHECKED_CURE "mend the server, or give it a rule with as=tcp and no inspection"
 #define ROOT_CURE "if its root is one of yours, give that with --upstream-ca FILE"
 
 /* The first row fits whose `error` is the record's, and whose `part` is in its `detail`. */
@@ -21,7 +22,12 @@ static const struct failure {
 	const char *cause; /* NULL if the detail says it all */
 	const char *cure;
 } failures[] = {
-	{ "reset", "task's CA", "the client does not trust the task's CA", TRUST_CURE },
+	{ "reset", "task's CA",
+	  "the client broke off TLS, as one does that does not trust the task's CA", TRUST_CURE },
+	{ "reset", "not sound HTTP", NULL, UNCHECKED_CURE },
+	{ "reset", "malformed", NULL, UNCHECKED_CURE },
+	{ "reset", "not asked for", NULL, UNCHECKED_CURE },
+	{ "reset", "request's body", NULL, "see the server's answer for why it did not wait" },
 	{ "reset", "", NULL, "try again; no rule is the cause" },
 	{ "unreachable", "does not exist", NULL,
 	  "check its spelling, or give a DNS server that knows it with --resolver" },
@@ -44,10 +50,13 @@ static const struct failure {
 	  "its owner must renew it, unless the host's clock is wrong" },
 	{ "upstream_tls", "handshake", "TLS to the server failed",
 	  "check that this port speaks TLS 1.2 or later" },
+	{ "upstream_tls", "set up", "the gateway failed", "check the host's free memory" },
 	{ "upstream_tls", "", "TLS to the server failed", "its owner must mend its certificate" },
 	{ "upstream_proxy", "407", NULL, "correct the user and password in --upstream-proxy" },
 	{ "upstream_proxy", "destination", NULL, "check the name, and that proxy's own rules" },
 	{ "upstream_proxy", "", NULL, "check the address in --upstream-proxy" },
+	{ "uncheckable", "", NULL,
+	  "an answer that may hold a secret must be checked for it, so ask for this one without the secret" },
 	{ "idle", "", "it was silent for longer than 'limit idle'", "raise that limit" },
 	{ "revoked", "", "a reload closed it", "connect again, if the new policy allows it" },
 	{ "limit", "descriptors", NULL, "raise `ulimit -Hn`, or open fewer connections at once" },
@@ -212,8 +221,8 @@ void hint_denial(struct proxy *proxy, const struct denial *denial, const struct 
 {
 	auto_free char *variant = name_variant(denial, request);
 	auto_with(cure_free) struct cure cure = { 0 };
-	struct tally_denied *entry = tally_deny_variant(&proxy->tally, attempt_target(to).text,
-							denial->reason, variant, count);
+	struct tally_denied *entry =
+		tally_deny(&proxy->tally, attempt_target(to).text, denial->reason, variant, count);
 
 	if (!entry)
 		return;

@@ -100,7 +100,7 @@ static void own_up(struct proxy *proxy, uint64_t lost, enum reason reason, const
 	if (!lost)
 		return;
 	fold_add_gap(proxy->log, lost, "overrun", reason, address);
-	tally_deny(&proxy->tally, address ? address : attempt_target(NULL).text, reason, lost);
+	tally_deny(&proxy->tally, address ? address : attempt_target(NULL).text, reason, "", lost);
 }
 
 void refused_reconcile(struct refused *refused, const uint64_t counters[FENCE_REFUSAL_COUNT])

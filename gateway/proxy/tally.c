@@ -39,8 +39,8 @@ void tally_unresolved(struct tally *tally, const char *name, char *cause)
 			(struct tally_unresolved){ mem_strdup(name), cause };
 }
 
-struct tally_denied *tally_deny_variant(struct tally *tally, const char *target, enum reason reason,
-					const char *variant, uint64_t count)
+struct tally_denied *tally_deny(struct tally *tally, const char *target, enum reason reason,
+				const char *variant, uint64_t count)
 {
 	struct tally_denied *entry = tally->refused;
 	size_t variants = 0;

@@ -53,14 +53,8 @@ void tally_unresolved(struct tally *tally, const char *name, char *cause);
  * Returns the entry if it is a new one, for the caller to say what is missing. A `variant`, such as
  * a method and a path, gets an entry of its own.
  */
-struct tally_denied *tally_deny_variant(struct tally *tally, const char *target, enum reason reason,
-					const char *variant, uint64_t count);
-
-static inline struct tally_denied *tally_deny(struct tally *tally, const char *target,
-					      enum reason reason, uint64_t count)
-{
-	return tally_deny_variant(tally, target, reason, "", count);
-}
+struct tally_denied *tally_deny(struct tally *tally, const char *target, enum reason reason,
+				const char *variant, uint64_t count);
 
 /* Adds `totals`. */
 void tally_describe_totals(const struct tally *tally, struct record *record);

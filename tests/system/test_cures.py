@@ -64,6 +64,8 @@ CASES = {
     "two requests": ("request_not_listed", "ok.test methods=GET\nok.test", None,
                      f"{CURL} -d x https://ok.test/a; a=$?; {CURL} -X PUT https://ok.test/b && "
                      "exit $a"),
+    "override": ("request_not_listed", "ok.test methods=GET", None,
+                 f"{CURL} -H 'X-HTTP-Method-Override: PUT' https://ok.test/"),
     "wider rule": ("request_not_listed", "*.ok.test methods=GET", None,
                    f"{CURL} https://a.ok.test/ && {CURL} -d x https://a.ok.test/"),
     "websocket": ("request_not_listed", "a.ok.test inspect", None,
@@ -142,7 +144,7 @@ def test_a_success_hides_no_failure(outgate):
     text = closing(outgate.sh(f"{CURL} --cacert /etc/lab/ca.pem https://ok.test/; "
                               f"{CURL} https://ok.test/", "--allow", "ok.test inspect"))
     assert "reached ok.test:443 (2 connections" in text
-    assert "1 connection to ok.test:443 failed: the client does not trust" in text
+    assert "1 connection to ok.test:443 failed: the client broke off TLS" in text
 
 
 @pytest.mark.parametrize("client", [CURL, DIRECT], ids=["proxy", "direct"])
