@@ -45,9 +45,9 @@ struct held_hooks {
 	/*
 	 * Asked about each path that the workload is about to change in a writable share, and first
 	 * about each folder on the way to it. It must be quick. It runs with the workload's rights
-	 * and view of the files.
+	 * and view of the files. `type` is the S_IFMT of what is to be there, or else of what is.
 	 */
-	enum held_verdict (*judge)(void *context, const char *path);
+	enum held_verdict (*judge)(void *context, const char *path, mode_t type);
 	/* The text of the host's placeholder for a new file; NULL for none. Runs as judge(). */
 	const char *(*placeholder)(void *context, const char *path);
 	/*
