@@ -41,7 +41,7 @@ def test_prefixes_and_joined_fields_make_paths_too(lab, outgate):
 
 def test_the_query_can_override_the_method(lab, outgate):
     client = Inspected(outgate, RULES)
-    for query in ("_method=DELETE", "a=1&%5Fmethod=%64elete", "a;.method=DELETE", "$httpMethod=PUT"):
+    for query in ("_method=DELETE", "a=1&%5Fmethod=%64elete", "a;.method=PUT", "$httpMethod=PUT"):
         assert client.ask(f"/b/y?{query}").status == 403, query
     assert not lab.seen("http")
     assert client.ask("/a/x?_method=delete").status == 200
