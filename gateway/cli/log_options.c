@@ -16,7 +16,8 @@ const struct option_set options_log_filters = {
 		{ "address", "ADDRESS", "this address, or any in a range such as 10.0.0.0/8",
 		  true },
 		{ "event", "EVENT", "dns, connect, http, close, packet and so on", true },
-		{ "verdict", "VERDICT", "allow or deny", true },
+		{ "verdict", "VERDICT",
+		  "allow, which takes in `close`, or deny, which takes in `gap`", true },
 		{ "reason", "REASON", "not_listed, metadata and so on", true },
 		{ "since", "TIME", "from this UTC date or time, or an age such as 2h" },
 		{ "until", "TIME", "up to and including this date or time" },
@@ -96,7 +97,7 @@ int log_options_keys(const struct args *args, struct verifier *verifier, struct 
 static void announce(const struct log_tally *tally, const uint64_t *matched)
 {
 	fflush(stdout);
-	if (!matched || !tally->records || *matched == tally->records)
+	if (!matched || !tally->records || *matched + tally->repeats == tally->records)
 		cli_message("%s", log_tally_format(tally).text);
 	else if (*matched)
 		cli_message("%" PRIu64 " matched; %s", *matched, log_tally_format(tally).text);
@@ -110,6 +111,16 @@ int log_conclude(const struct log_tally *tally, const uint64_t *matched)
 
 	announce(tally, matched);
 	return log_tally_check(tally, &err) < 0 ? cli_fail(&err, STATUS_USAGE) : STATUS_OK;
+}
+
+void log_print_caveats(const struct filter *filter)
+{
+	auto_with(strings_free) struct strings caveats = { 0 };
+
+	fflush(stdout);
+	filter_caveats(filter, &caveats);
+	for (size_t i = 0; i < caveats.count; i++)
+		cli_message("%s", caveats.items[i]);
 }
 
 static void list_entry(void *context, const struct entry *entry)
@@ -137,8 +148,10 @@ static void list_idle(void *context)
 	struct log_listing *listing = context;
 
 	flush_listing(listing);
-	if (!listing->announced)
-		announce(&listing->reader.tally, &listing->matched);
+	if (listing->announced)
+		return;
+	log_print_caveats(&listing->filter);
+	announce(&listing->reader.tally, &listing->matched);
 	listing->announced = true;
 }
 
@@ -179,6 +192,7 @@ int log_list(const struct args *args, struct log_listing *listing)
 	if (result == 0)
 		result = log_read(&listing->reader, &args->operands, &err);
 	flush_listing(listing);
+	log_print_caveats(&listing->filter);
 	filter_free(&listing->filter);
 	return result < 0 ? cli_fail(&err, STATUS_USAGE)
 			  : log_conclude(&listing->reader.tally, &listing->matched);

@@ -22,6 +22,9 @@ must_check int log_options_summary(const struct args *args, struct summary *summ
 must_check int log_options_keys(const struct args *args, struct verifier *verifier,
 				struct error *err);
 
+/* Says what the log did not let the filter decide. */
+void log_print_caveats(const struct filter *filter);
+
 /* Says what was read and, unless `matched` is NULL, how much of it matched. Returns the status. */
 int log_conclude(const struct log_tally *tally, const uint64_t *matched);
 

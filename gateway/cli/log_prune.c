@@ -102,7 +102,7 @@ const struct command command_log_prune = {
 	.operands = "--older-than AGE [LOG...]",
 	.summary = "Remove the logs of tasks that ended long ago",
 	.details =
-		"A file goes only if every task in it has ended and its hash chains hold. Each is listed as it goes. "
+		"A file goes only if every task in it has ended and its hash chains hold. The pieces of a task go together. Each is listed as it goes. "
 		"LOG is a file or a folder; without one, the default folder.",
 	.sets = { &options, &options_json },
 	.most_operands = COMMAND_ANY_NUMBER,

@@ -31,8 +31,9 @@ static int run(const struct args *args)
 {
 	auto_with(filter_free) struct filter filter = { 0 };
 	auto_with(report_free) struct report report = { .summary.filter = &filter };
-	struct log_reader reader = { report_entry,	 verify_damage,	       verify_file_end,
-				     .context = &report, .order = LOG_BY_TIME, .progress = true };
+	struct log_reader reader = { report_entry,	     verify_damage,	   verify_file_end,
+				     .context = &report,     .order = LOG_BY_TIME, .progress = true,
+				     .on_line = verify_entry };
 	struct error err;
 
 	log_options_describe_filter(args, &report.filters);
@@ -40,6 +41,8 @@ static int run(const struct args *args)
 	    log_options_keys(args, &report.verifier, &err) < 0 ||
 	    log_read(&reader, &args->operands, &err) < 0)
 		return cli_fail(&err, STATUS_USAGE);
+	verify_finish(&report.verifier);
+	report.summary.duplicates = reader.tally.repeats;
 	summary_finish(&report.summary);
 	if (reader.tally.records)
 		print_report(args, &report, &reader.tally);

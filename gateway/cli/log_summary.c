@@ -20,6 +20,7 @@ static int run(const struct args *args)
 	if (log_options_summary(args, &summary, &err) < 0 ||
 	    log_read(&reader, &args->operands, &err) < 0)
 		return cli_fail(&err, STATUS_USAGE);
+	summary.duplicates = reader.tally.repeats;
 	summary_finish(&summary);
 	if (!args_flag(args, "json")) {
 		summary_print(&summary, stdout, table_wants_colour(),
@@ -28,6 +29,8 @@ static int run(const struct args *args)
 		json = summary_json(&summary, &reader.tally, SIZE_MAX);
 		cli_print_json(json);
 	}
+	if (!summary.task_count)
+		log_print_caveats(&filter);
 	return log_conclude(&reader.tally, &summary.matched);
 }
 

@@ -4,16 +4,16 @@
 #include "gateway/cli/log_options.h"
 #include "gateway/log/report/table.h"
 
-static void print_chain(const struct verify_chain *chain, bool colour)
+static void print_piece(const struct verify_piece *piece, bool colour)
 {
-	table_print(stdout, colour, STYLE_BOLD, "%s:%" PRIu64 ": ", chain->path,
-		    chain->bad_line ? chain->bad_line : chain->last_line);
-	table_print(stdout, colour, chain->status == VERIFY_RUNNING ? STYLE_YELLOW : STYLE_RED,
-		    "%s", verify_status_names[chain->status]);
-	if (chain->task)
-		table_print(stdout, colour, STYLE_PLAIN, ": task %s (%s)", chain->task,
-			    chain->task_id);
-	printf(": %s\n", chain->detail);
+	table_print(stdout, colour, STYLE_BOLD, "%s:%" PRIu64 ": ", piece->path,
+		    piece->bad_line ? piece->bad_line : piece->last_line);
+	table_print(stdout, colour, piece->status == VERIFY_RUNNING ? STYLE_YELLOW : STYLE_RED,
+		    "%s", verify_status_names[piece->status]);
+	if (piece->task)
+		table_print(stdout, colour, STYLE_PLAIN, ": task %s (%s)", piece->task->name,
+			    piece->task->key);
+	printf(": %s\n", piece->detail);
 }
 
 static void print_text(const struct verifier *verifier, bool ok)
@@ -21,11 +21,11 @@ static void print_text(const struct verifier *verifier, bool ok)
 	auto_free char *conclusion = verify_conclusion(verifier);
 	bool colour = table_wants_colour();
 
-	for (size_t i = 0; i < verifier->chains.count; i++) {
-		const struct verify_chain *chain = verifier->chains.items[i];
+	for (size_t i = 0; i < verifier->pieces.count; i++) {
+		const struct verify_piece *piece = verifier->pieces.items[i];
 
-		if (chain->status != VERIFY_INTACT)
-			print_chain(chain, colour);
+		if (piece->status != VERIFY_INTACT)
+			print_piece(piece, colour);
 	}
 	table_print(stdout, colour, ok ? STYLE_GREEN : STYLE_RED, "%s", ok ? "OK" : "FAILED");
 	printf(": %s\n", conclusion);
@@ -38,8 +38,12 @@ static void print_json(const struct verifier *verifier, bool ok, const struct lo
 		json_pack("{sb sb so so}", "ok", ok, "signatures_checked", verifier->key_count > 0,
 			  "tasks", tasks, "read", log_tally_json(tally)));
 
-	for (size_t i = 0; i < verifier->chains.count; i++)
-		json_array_append_new(tasks, verify_chain_json(verifier->chains.items[i]));
+	for (size_t i = 0; i < verifier->pieces.count; i++) {
+		const struct verify_piece *piece = verifier->pieces.items[i];
+
+		if (piece->listed)
+			json_array_append_new(tasks, verify_piece_json(piece));
+	}
 	cli_print_json(json);
 }
 
@@ -55,10 +59,11 @@ static int run(const struct args *args)
 	if (log_options_keys(args, &verifier, &err) < 0 ||
 	    log_read(&reader, &args->operands, &err) < 0)
 		return cli_fail(&err, STATUS_USAGE);
+	verify_finish(&verifier);
 	ok = !verify_count_failures(&verifier) && log_tally_check(&reader.tally, &err) == 0;
 	if (args_flag(args, "json"))
 		print_json(&verifier, ok, &reader.tally);
-	else if (verifier.chains.count)
+	else if (verifier.pieces.count)
 		print_text(&verifier, ok);
 	status = log_conclude(&reader.tally, NULL);
 	return status == STATUS_OK && !ok ? STATUS_NO : status;

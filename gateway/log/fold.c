@@ -26,6 +26,7 @@ struct folder {
 	uint64_t past_limit[REASON_COUNT];
 };
 
+static const struct destination nowhere;
 static const struct timeval one_second = { 1, 0 };
 
 static int compare(const void *left, const void *right)
@@ -162,8 +163,7 @@ void fold_denial(struct folder *folder, const struct record *record, enum reason
 	const struct fold key = { .event = record->event,
 				  .members = buffer_view(&record->members),
 				  .reason = reason,
-				  .to = record->aimed_at ? *record->aimed_at
-							 : (struct destination){ 0 } };
+				  .to = record->aimed_at ? *record->aimed_at : nowhere };
 	struct fold **known = tfind(&key, &folder->index, compare);
 
 	if (known) {

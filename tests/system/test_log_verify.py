@@ -20,6 +20,12 @@ def signed_task(name="a"):
 
 
 LINES = bytes(signed_task()).splitlines()
+NAMES = (f"{number:04}" for number in itertools.count())
+
+
+def fresh():
+    """The lines of another task, of one size. Logs of one task would be joined as its pieces."""
+    return bytes(signed_task(next(NAMES))).splitlines()
 
 
 @pytest.fixture
@@ -39,7 +45,7 @@ def verify(outgate):
             if task["status"] != "intact":
                 faults[task["file"]].append((task["status"], task.get("line")))
         assert report["ok"] == (result.returncode == 0) == (not any(faults.values()))
-        return [faults[f"{folder}/{number}.jsonl"] for number in range(len(logs))]
+        return [faults.get(f"{folder}/{number}.jsonl", []) for number in range(len(logs))]
 
     return run
 
@@ -51,35 +57,61 @@ def test_a_log_verifies_however_it_was_saved(verify):
 
 
 def test_every_changed_byte_is_caught(verify):
-    log = join(LINES)
-    edits = [log[:at] + bytes([log[at] ^ (1, 0x20)[at % 2]]) + log[at + 1:]
-             for at in range(len(log))]
-    assert all(verify(*edits))
+    logs = [join(fresh()) for _ in join(fresh())]
+    assert all(verify(*(log[:at] + bytes([log[at] ^ (1, 0x20)[at % 2]]) + log[at + 1:]
+                        for at, log in enumerate(logs))))
 
 
 def test_every_cut_is_caught(verify):
-    log = join(LINES)
-    sizes = range(len(LINES[0]) + 1, len(log) - 1, 7)
+    lines = fresh()
+    log = join(lines)
+    sizes = range(len(lines[0]) + 1, len(log) - 1, 7)
     assert all(faults == [("cut", log[:size + 1].count(b"\n") + 1)]
-               for size, faults in zip(sizes, verify(*(log[:size] for size in sizes))))
+               for size, faults in zip(sizes, verify(*(join(fresh())[:size] for size in sizes))))
     assert verify(b"", log[:9], gzip.compress(log)[:-3], log) == [
         [("cut", 1)], [("damaged", 1)], [("damaged", 7)], []]
 
 
-def test_every_removal_repetition_insertion_and_reordering_is_caught(verify):
-    places = range(len(LINES))
-    logs = [LINES[:at] + LINES[at + 1:] for at in places]
-    logs += [LINES[:at] + [line] + LINES[at:] for at in range(len(LINES) + 1)
-             for line in [*LINES, b"junk"]]
-    logs += list(itertools.permutations(LINES))[1:]
+def test_every_removal_and_insertion_is_caught(verify):
+    logs = []
+    for at in range(len(LINES)):
+        short, junked, forged = fresh(), fresh(), fresh()
+        del short[at]
+        junked.insert(at + 1, b"junk")
+        forged.append(forged[at].replace(b":00:", b":01:"))
+        logs += [short, junked, forged]
     assert all(verify(*map(join, logs)))
 
 
+def test_lines_may_come_twice_and_in_any_order(verify):
+    orders = [*itertools.permutations(range(len(LINES))), (0, 1, 2, 1, 2, 3, 4, 5, 5, 0)]
+    logs = [join(map(fresh().__getitem__, order)) for order in orders]
+    assert not any(verify(*logs))
+
+
 def test_the_first_bad_line_is_named(verify):
-    edited = join(LINES).replace(b'"sent":700', b'"sent":1')
-    assert verify(edited, join(LINES[:1] + LINES[2:]), join(LINES[:2] + [b"junk"] + LINES[2:]),
-                  join(LINES[1:]), join(LINES[:4]), options=()) == [
+    a, b, c, d, e = (fresh() for _ in range(5))
+    assert verify(join(a).replace(b'"sent":700', b'"sent":1'), join(b[:1] + b[2:]),
+                  join(c[:2] + [b"junk"] + c[2:]), join(d[1:]), join(e[:4]), options=()) == [
         [("edited", 5)], [("edited", 2)], [("edited", 3)], [("edited", 1)], [("cut", 5)]]
+
+
+def test_a_task_is_verified_across_its_pieces(verify):
+    def change(lines, at):
+        return [line.replace(b":00:", b":01:") if line is lines[at] else line for line in lines]
+
+    def pieces(*parts):
+        return verify(*map(join, parts), options=())
+
+    assert pieces(LINES[4:], LINES[:2], LINES[1:4]) == [[], [], []]
+    assert pieces(LINES[::2], LINES[1::2]) == [[], []]
+    assert verify(join(LINES[:3]) + LINES[3][:20], join(LINES[3:])) == [[], []]
+    assert pieces(LINES[4:], LINES[:2]) == [[("edited", 1)], []]
+    assert pieces(LINES[2:5], LINES[:2]) == [[("cut", 4)], []]
+    assert pieces(LINES[3:], change(LINES[:3], 2)) == [[], [("edited", 3)]]
+    assert pieces(LINES[3:], LINES[:3] + [b"junk"]) == [[], [("edited", 4)]]
+    assert pieces(change(LINES[2:3], 0), LINES) == [[("edited", 1)], []]
+    assert pieces(LINES[:3], change(LINES[5:], 0), LINES[3:]) != [[], [], []]
 
 
 def test_a_rechained_forgery_passes_without_the_key_and_fails_with_it(verify):
@@ -152,3 +184,14 @@ def test_prune_removes_only_old_ended_logs(outgate):
     assert {path.name for path in logs.iterdir()} == {*kept, "link"} and outside.exists()
     assert outgate("log", "prune", "logs").returncode == 2
     assert outgate("log", "prune", "--older-than", "30", "logs").returncode == 2
+
+
+def test_prune_takes_a_tasks_pieces_together_or_not_at_all(outgate):
+    old = bytes(Task("old", at=-3e8).flow().end()).splitlines()
+    long = bytes(Task("long", at=-3e8, step=1e9).flow().end()).splitlines()
+    for name, lines in {"a.jsonl.1": old[:2], "a.jsonl": old[2:],
+                        "b.jsonl.1": long[:1], "b.jsonl": long[1:]}.items():
+        outgate.write(f"logs/{name}", join(lines))
+    result = outgate("log", "prune", "--older-than", "30d", "logs")
+    assert result.ok().split() == ["logs/a.jsonl", "logs/a.jsonl.1"] and "kept" not in result.stderr
+    outgate("log", "verify", "logs").ok()

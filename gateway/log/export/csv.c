@@ -17,11 +17,17 @@ static const enum entry_field columns[] = {
 	FIELD_COMMAND,	   FIELD_CONTAINER, FIELD_POLICY_SHA256,
 };
 
+/* These follow `node` and `labels`. */
+static const enum entry_field last_columns[] = { FIELD_ATTEMPTED, FIELD_DOMAIN, FIELD_NETWORK,
+						 FIELD_PORTS };
+
 static void add_header(struct buffer *out)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
 		buffer_printf(out, "%s,", entry_fields[columns[i]].name);
 	buffer_add_text(out, "node,labels");
+	for (size_t i = 0; i < ARRAY_SIZE(last_columns); i++)
+		buffer_printf(out, ",%s", entry_fields[last_columns[i]].name);
 }
 
 static bool opens_formula(const char *text)
@@ -98,6 +104,10 @@ static void add_entry(struct buffer *out, const struct entry *entry, const struc
 	buffer_add_text(out, ",");
 	if (labels)
 		add_text(out, labels);
+	for (size_t i = 0; i < ARRAY_SIZE(last_columns); i++) {
+		buffer_add_text(out, ",");
+		add_field(out, entry, last_columns[i]);
+	}
 }
 
 const struct export_format export_csv = { "csv", "\r\n", add_header, add_entry };

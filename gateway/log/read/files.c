@@ -2,9 +2,15 @@
 
 #include <fcntl.h>
 #include <fts.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
+#include "base/units.h"
+#include "gateway/log/pieces.h"
 #include "gateway/task/places.h"
+
+/* For this long after a rotation, a follower looks for what it missed in the other pieces. */
+#define ROTATION_MS 10000
 
 /* With the time of birth, where there is one: a pruned log's inode soon serves a new one. */
 static char *identify(const char *path, const struct stat *status)
@@ -17,6 +23,22 @@ static char *identify(const char *path, const struct stat *status)
 			  (uintmax_t)more.stx_btime.tv_sec, more.stx_btime.tv_nsec);
 }
 
+static int64_t time_of_change(const struct stat *status)
+{
+	return (int64_t)status->st_mtim.tv_sec * 1000000 + status->st_mtim.tv_nsec / 1000;
+}
+
+static void set_path(struct log_file *file, const char *path)
+{
+	size_t i = 0;
+
+	while (i < file->names.count && strcmp(file->names.items[i], path) != 0)
+		i++;
+	if (i == file->names.count)
+		strings_add(&file->names, path);
+	file->source.path = file->path = file->names.items[i];
+}
+
 static struct log_file *add_file(struct map *files, const char *path, const struct stat *status,
 				 bool named, struct log_tally *tally)
 {
@@ -24,11 +46,12 @@ static struct log_file *add_file(struct map *files, const char *path, const stru
 	struct log_file *file = map_get(files, key, sizeof(*file));
 	bool known = file->path;
 
-	if (known && file->size == (uint64_t)status->st_size && !(named && file->other))
+	if (known && file->size == (uint64_t)status->st_size &&
+	    file->changed == time_of_change(status) && !(named && file->other))
 		return file;
-	free(file->path);
-	file->source.path = file->path = mem_strdup(path);
-	if (file->size > (uint64_t)status->st_size)
+	set_path(file, path);
+	file->changed = time_of_change(status);
+	if (file->size > (uint64_t)status->st_size || file->source.compressed)
 		source_rewind(&file->source);
 	file->size = (uint64_t)status->st_size;
 	if (!known)
@@ -65,10 +88,8 @@ static void note_name(struct log_file *file, const char *path, bool linked)
 {
 	if (linked && strcmp(file->path, path) != 0)
 		return;
-	if (file->linked && !linked) {
-		free(file->path);
-		file->source.path = file->path = mem_strdup(path);
-	}
+	if (file->linked && !linked)
+		set_path(file, path);
 	file->linked = linked;
 }
 
@@ -133,13 +154,82 @@ int log_files_find(struct map *files, const struct strings *paths, struct log_ta
 	return 0;
 }
 
+/* A file that was truncated may have grown past its old size since, but it opens differently. */
+void log_files_note_openings(struct map *files)
+{
+	for (size_t i = 0; i < files->count; i++) {
+		struct log_file *file = files->items[i];
+		uint8_t opening[sizeof(file->opening)] = { 0 };
+		auto_close int fd =
+			file->due && !file->stream ? open(file->path, O_RDONLY | O_CLOEXEC) : -1;
+
+		if (fd < 0 || read(fd, opening, sizeof(opening)) < 0)
+			continue;
+		if (memcmp(opening, file->opening,
+			   strnlen((char *)file->opening, sizeof(opening))) != 0)
+			source_rewind(&file->source);
+		memcpy(file->opening, opening, sizeof(opening));
+	}
+}
+
+static void add_fresh_pieces(struct map *files, const char *path, int64_t since)
+{
+	auto_with(strings_free) struct strings pieces = { 0 };
+	struct log_tally uncounted = { 0 };
+	struct stat status;
+
+	pieces_list(path, &pieces);
+	for (size_t i = 0; i < pieces.count; i++)
+		if (stat(pieces.items[i], &status) == 0 && time_of_change(&status) >= since &&
+		    !is_our_output(&status))
+			add_file(files, pieces.items[i], &status, false, &uncounted);
+}
+
+static bool was_rotated(const struct map *files, const char *path)
+{
+	auto_free char *key = NULL;
+	struct log_file *file;
+	struct stat status;
+
+	if (stat(path, &status) < 0)
+		return true;
+	key = identify(path, &status);
+	file = map_find(files, key);
+	if (file && file->due && !file->source.offset)
+		file->rotated_until_ms = units_now_ms() + ROTATION_MS;
+	return file && units_now_ms() < file->rotated_until_ms;
+}
+
+void log_files_refresh(struct map *files, const struct strings *paths, int64_t since)
+{
+	struct log_tally uncounted = { 0 };
+	struct error ignored;
+
+	for (size_t i = 0; i < MAX(paths->count, 1); i++) {
+		struct strings one =
+			paths->count ? (struct strings){ paths->items + i, 1 } : *paths;
+
+		if (log_files_find(files, &one, &uncounted, &ignored) < 0)
+			continue;
+	}
+	log_files_note_openings(files);
+	for (size_t i = 0; i < paths->count; i++)
+		if (was_rotated(files, paths->items[i]))
+			add_fresh_pieces(files, paths->items[i], since);
+	for (size_t i = 0; i < files->count; i++) {
+		struct log_file *file = files->items[i];
+
+		file->due &= !file->stream;
+	}
+}
+
 void log_files_free(struct map *files)
 {
 	for (size_t i = 0; i < files->count; i++) {
 		struct log_file *file = files->items[i];
 
 		source_close(&file->source);
-		free(file->path);
+		strings_free(&file->names);
 	}
 	map_free(files);
 }

@@ -1,8 +1,10 @@
 #include "gateway/log/read/filter.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 
 #include "gateway/log/read/moment.h"
+#include "gateway/log/read/read.h"
 #include "policy/guard.h"
 #include "policy/name.h"
 #include "policy/reason.h"
@@ -171,8 +173,11 @@ static void follow_task(struct filter *filter, const struct entry *entry)
 		json_decref(task->labels);
 		task->labels = entry_json(entry, FIELD_LABELS);
 	}
+	if (filter->known.count > before)
+		task->named = matches_task(filter, entry);
 	if (entry->text[FIELD_LABELS] || filter->known.count > before)
-		task->chosen = matches_task(filter, entry) && matches_labels(filter, task->labels);
+		task->chosen = task->named && matches_labels(filter, task->labels);
+	task->has_start |= entry->event == ENTRY_START;
 }
 
 static bool is_among(const struct strings *list, const char *text)
@@ -188,22 +193,25 @@ static bool is_before_port(uint8_t byte)
 	return byte != ':';
 }
 
+static bool is_at_or_below(struct cursor name, const char *domain)
+{
+	size_t size = strlen(domain);
+
+	if (name.size > size &&
+	    !(cursor_skip(&name, name.size - size - 1) && cursor_accept(&name, ".")))
+		return false;
+	return cursor_is_nocase(name, domain);
+}
+
 /* An SNI or a Host header is as the sandbox sent it: in any case, with a final dot or a port. */
 static bool is_wanted_host(const struct filter *filter, struct cursor text)
 {
 	struct cursor name = cursor_span(&text, is_before_port);
 
 	name.size -= name.size && name.data[name.size - 1] == '.';
-	for (size_t i = 0; i < filter->hosts.count; i++) {
-		size_t size = strlen(filter->hosts.items[i]);
-		struct cursor tail = name;
-
-		if (name.size > size &&
-		    !(cursor_skip(&tail, name.size - size - 1) && cursor_accept(&tail, ".")))
-			continue;
-		if (cursor_is_nocase(tail, filter->hosts.items[i]))
+	for (size_t i = 0; i < filter->hosts.count; i++)
+		if (is_at_or_below(name, filter->hosts.items[i]))
 			return true;
-	}
 	return false;
 }
 
@@ -253,23 +261,174 @@ static bool has_open_flow(const struct filter *filter, const struct entry *entry
 	return false;
 }
 
+static bool has_host(const struct filter *filter, const struct entry *entry)
+{
+	static const enum entry_field fields[] = { FIELD_HOST,	 FIELD_SNI,    FIELD_HOST_HEADER,
+						   FIELD_CNAMES, FIELD_DOMAIN, FIELD_UNKNOWN };
+
+	return !filter->hosts.count || has_any(filter, entry, fields, is_wanted_host) ||
+	       has_open_flow(filter, entry, "host", is_wanted_host);
+}
+
+static bool lies_in_wanted_range(const struct filter *filter, const char *network)
+{
+	struct ip_range range;
+
+	if (!network || !ip_parse_range(cursor_of_text(network), &range))
+		return false;
+	for (size_t i = 0; i < filter->range_count; i++)
+		if (filter->ranges[i].prefix <= range.prefix &&
+		    ip_in_range(&range.first, &filter->ranges[i]))
+			return true;
+	return false;
+}
+
+static bool has_address(const struct filter *filter, const struct entry *entry)
+{
+	static const enum entry_field fields[] = { FIELD_ADDRESS, FIELD_ADDRESSES, FIELD_SERVER,
+						   FIELD_STANDIN, FIELD_UNKNOWN };
+
+	return !filter->range_count || has_any(filter, entry, fields, is_wanted_address) ||
+	       has_open_flow(filter, entry, "address", is_wanted_address) ||
+	       lies_in_wanted_range(filter, entry->text[FIELD_NETWORK]) ||
+	       (entry->text[FIELD_FLOW] && !entry->text[FIELD_ADDRESS] &&
+		flows_find(&filter->task->at_address, entry->number[FIELD_FLOW]));
+}
+
+static const char *verdict_of(const struct entry *entry)
+{
+	if (entry->event == ENTRY_CLOSE || entry->event == ENTRY_RESOLVE)
+		return "allow";
+	return entry->event == ENTRY_GAP ? "deny" : entry->text[FIELD_VERDICT];
+}
+
+bool filter_has_facts(const struct filter *filter, const struct entry *entry)
+{
+	return is_among(&filter->verdicts, verdict_of(entry)) &&
+	       is_among(&filter->reasons, entry->text[FIELD_REASON]) && has_host(filter, entry) &&
+	       has_address(filter, entry);
+}
+
+bool filter_has_event(const struct filter *filter, const struct entry *entry)
+{
+	return is_among(&filter->events, entry->text[FIELD_EVENT]) ||
+	       is_among(&filter->events, entry->text[FIELD_ATTEMPTED]);
+}
+
+bool filter_in_period(const struct filter *filter, int64_t first, int64_t last)
+{
+	return last >= filter->since && (!filter->has_until || first <= filter->until);
+}
+
+static bool may_hide_host(const struct filter *filter, const struct entry *gap)
+{
+	const char *domain = gap->text[FIELD_DOMAIN];
+
+	for (size_t i = 0; domain && i < filter->hosts.count; i++)
+		if (is_at_or_below(cursor_of_text(filter->hosts.items[i]), domain))
+			return true;
+	return !domain && !gap->text[FIELD_NETWORK] && !gap->text[FIELD_ADDRESS];
+}
+
+static bool may_hide_address(const struct filter *filter, const struct entry *gap)
+{
+	const char *network = gap->text[FIELD_NETWORK];
+	struct ip_range range;
+
+	if (!network || !ip_parse_range(cursor_of_text(network), &range))
+		return !gap->text[FIELD_ADDRESS];
+	for (size_t i = 0; i < filter->range_count; i++)
+		if (ip_in_range(&filter->ranges[i].first, &range))
+			return true;
+	return false;
+}
+
+static bool may_hide_event(const struct filter *filter, const struct entry *gap)
+{
+	static const enum entry_event attempts[] = { ENTRY_DNS, ENTRY_CONNECT, ENTRY_HTTP,
+						     ENTRY_TLS, ENTRY_PACKET };
+
+	for (size_t i = 0; !gap->text[FIELD_ATTEMPTED] && i < ARRAY_SIZE(attempts); i++)
+		if (is_among(&filter->events, entry_events[attempts[i]]))
+			return true;
+	return false;
+}
+
+/* Whether some of the attempts that a gap counts could have been chosen, had they been described.
+ */
+static bool may_hide(const struct filter *filter, const struct entry *gap)
+{
+	return is_among(&filter->verdicts, "deny") &&
+	       (!gap->text[FIELD_REASON] || is_among(&filter->reasons, gap->text[FIELD_REASON])) &&
+	       (filter_has_event(filter, gap) || may_hide_event(filter, gap)) &&
+	       (has_host(filter, gap) || may_hide_host(filter, gap)) &&
+	       (has_address(filter, gap) || may_hide_address(filter, gap));
+}
+
+/* A flow is forgotten at the record after its `close`, so that filter_has_facts() holds till then.
+ */
+static void follow_flows(struct filter *filter, const struct entry *entry)
+{
+	struct filter_task *task = filter->task;
+
+	flows_remove(&task->at_address, task->closed);
+	task->closed = entry->event == ENTRY_CLOSE ? entry->number[FIELD_FLOW] : 0;
+	if (entry->event == ENTRY_CONNECT && entry->allowed && has_address(filter, entry))
+		flows_get(&task->at_address, entry->number[FIELD_FLOW], sizeof(uint64_t));
+}
+
 bool filter_match(struct filter *filter, const struct entry *entry)
 {
-	static const enum entry_field hosts[] = { FIELD_HOST, FIELD_SNI, FIELD_HOST_HEADER,
-						  FIELD_CNAMES, FIELD_UNKNOWN };
-	static const enum entry_field addresses[] = { FIELD_ADDRESS, FIELD_ADDRESSES, FIELD_SERVER,
-						      FIELD_STANDIN, FIELD_UNKNOWN };
+	uint64_t attempts = entry->number[FIELD_COUNT];
 
 	follow_task(filter, entry);
-	return filter->task->chosen && entry->last_time >= filter->since &&
-	       (!filter->has_until || entry->time <= filter->until) &&
-	       is_among(&filter->events, entry->text[FIELD_EVENT]) &&
-	       is_among(&filter->verdicts, entry->text[FIELD_VERDICT]) &&
-	       is_among(&filter->reasons, entry->text[FIELD_REASON]) &&
-	       (!filter->hosts.count || has_any(filter, entry, hosts, is_wanted_host) ||
-		has_open_flow(filter, entry, "host", is_wanted_host)) &&
-	       (!filter->range_count || has_any(filter, entry, addresses, is_wanted_address) ||
-		has_open_flow(filter, entry, "address", is_wanted_address));
+	if (filter->range_count)
+		follow_flows(filter, entry);
+	if (!filter->task->chosen || !filter_in_period(filter, entry->time, entry->last_time))
+		return false;
+	if (!filter_has_event(filter, entry) || !filter_has_facts(filter, entry)) {
+		filter->undecided +=
+			entry->event == ENTRY_GAP && may_hide(filter, entry) ? attempts : 0;
+		return false;
+	}
+	if (entry->time < filter->since || (filter->has_until && entry->last_time > filter->until))
+		filter->straddling += attempts;
+	return true;
+}
+
+bool filter_divides_tasks(const struct filter *filter)
+{
+	return filter->labels.count || filter->hosts.count || filter->events.count ||
+	       filter->verdicts.count || filter->reasons.count || filter->range_count ||
+	       filter->since || filter->has_until;
+}
+
+void filter_caveats(const struct filter *filter, struct strings *caveats)
+{
+	size_t unlabelled = 0;
+
+	for (size_t i = 0; filter->labels.count && i < filter->known.count; i++) {
+		const struct filter_task *task = filter->known.items[i];
+
+		unlabelled += task->named && !task->has_start;
+	}
+	if (unlabelled)
+		strings_take(
+			caveats,
+			mem_printf("--label may have missed %zu task%s whose start record was not "
+				   "read; name all the pieces of a rotated log.",
+				   unlabelled, log_plural(unlabelled)));
+	if (filter->undecided)
+		strings_take(caveats,
+			     mem_printf("Up to %" PRIu64
+					" more attempt%s may match, counted in gaps but "
+					"not described; see `outgate log show --event gap`.",
+					filter->undecided, log_plural(filter->undecided)));
+	if (filter->straddling)
+		strings_take(caveats, mem_printf("Up to %" PRIu64
+						 " of these attempts lie just outside the chosen "
+						 "time, in records that count a second's repeats.",
+						 filter->straddling));
 }
 
 void filter_free(struct filter *filter)
@@ -284,6 +443,7 @@ void filter_free(struct filter *filter)
 
 		json_decref(task->labels);
 		json_decref(task->node);
+		flows_free(&task->at_address);
 	}
 	map_free(&filter->known);
 	free(filter->ranges);

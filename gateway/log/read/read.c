@@ -3,7 +3,7 @@
  *
  * A file enters the heap asleep: its first time is known, but it holds no memory and no descriptor.
  * It wakes when it reaches the top, and lets go of all at its end. So memory grows with the number
- * of tasks that ran at the same moment, and never with records. Files that wake beyond
+ * of tasks that ran at the same moment, and not with what the files hold. Files that wake beyond
  * OPEN_FILES_MAX hold a descriptor only while they read.
  */
 #include "gateway/log/read/read.h"
@@ -15,20 +15,27 @@
 
 #include "base/units.h"
 #include "gateway/log/read/files.h"
+#include "gateway/log/read/moment.h"
+#include "gateway/log/read/sequencer.h"
 
 #define OPEN_FILES_MAX 4096
 #define SPARE_DESCRIPTORS 16
 #define FOLLOW_INTERVAL_MS 250
 /* A large folder is looked over less often. */
 #define FOLLOW_FILES_PER_MS 10
+/* Rounds for which a follower waits for a missing record. */
+#define FOLLOW_WAITS 8
 #define PROGRESS_AFTER_MS 500
 #define PROGRESS_INTERVAL_MS 100
 
 struct pass {
 	struct log_reader *reader;
 	struct map files;
-	struct log_file **heap;
-	size_t heap_size, awake, awake_max;
+	struct heap heap;
+	struct sequencer sequencer;
+	uint64_t held_before[FOLLOW_WAITS]; /* sequencer.arrivals in the last rounds */
+	size_t rounds, awake, awake_max;
+	int64_t began;
 	uint64_t bytes_read, bytes_in_all;
 	uint64_t progress_due_ms; /* 0 for never */
 	struct error failure;
@@ -69,6 +76,14 @@ static void note_damage(struct log_reader *reader, const struct source *source,
 		reader->on_damage(reader->context, source->path, line, item);
 }
 
+/* To a follower, a gzipped file that breaks off is still being written. */
+static bool is_unfinished(const struct pass *pass, const struct log_file *file,
+			  enum source_item item)
+{
+	return pass->rounds && file->source.compressed &&
+	       (item == SOURCE_BROKEN || item == SOURCE_TORN);
+}
+
 /* Puts the file's next record in its head. False at its end. */
 static bool advance(struct pass *pass, struct log_file *file)
 {
@@ -80,7 +95,7 @@ static bool advance(struct pass *pass, struct log_file *file)
 
 		item = source_next(&file->source, file->head, err);
 		pass->bytes_read += file->source.file_offset - before;
-		if (item != SOURCE_ENTRY && item != SOURCE_END)
+		if (item != SOURCE_ENTRY && item != SOURCE_END && !is_unfinished(pass, file, item))
 			note_damage(pass->reader, &file->source, item, err);
 	} while (item != SOURCE_ENTRY && item != SOURCE_END && item != SOURCE_FAILED);
 	file->time = file->head->time;
@@ -118,28 +133,15 @@ static int64_t peek(const struct log_file *file)
 	return item == SOURCE_ENTRY ? entry.time : 0;
 }
 
-static bool is_earlier(const struct log_file *a, const struct log_file *b)
+static bool is_earlier(const void *left, const void *right)
 {
+	const struct log_file *a = left, *b = right;
+
 	return a->time != b->time ? a->time < b->time : a->rank < b->rank;
-}
-
-static void sift_down(struct pass *pass, size_t at)
-{
-	struct log_file **heap = pass->heap, *file = heap[at];
-
-	for (size_t child; (child = 2 * at + 1) < pass->heap_size; at = child) {
-		if (child + 1 < pass->heap_size && is_earlier(heap[child + 1], heap[child]))
-			child++;
-		if (!is_earlier(heap[child], file))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = file;
 }
 
 static void fill_heap(struct pass *pass)
 {
-	pass->heap = mem_resize(pass->heap, pass->files.count + 1, sizeof(struct log_file *));
 	for (size_t i = 0; i < pass->files.count; i++) {
 		struct log_file *file = pass->files.items[i];
 
@@ -148,72 +150,84 @@ static void fill_heap(struct pass *pass)
 		file->due = false;
 		file->time = pass->reader->order == LOG_BY_FILE ? 0 : peek(file);
 		pass->bytes_in_all += file->size;
-		pass->heap[pass->heap_size++] = file;
+		heap_push(&pass->heap, file);
 	}
-	for (size_t i = pass->heap_size / 2; i--;)
-		sift_down(pass, i);
 }
 
-/* Hands over the earliest record, or wakes the file that has it. */
+static void deliver(void *context, const struct entry *entry)
+{
+	struct log_reader *reader = context;
+
+	if (!reader->stop)
+		reader->on_entry(reader->context, entry);
+}
+
+static void take_record(struct pass *pass, const struct entry *entry)
+{
+	struct log_reader *reader = pass->reader;
+
+	if (++reader->tally.records % 1024 == 0)
+		show_progress(pass);
+	reader->tally.newest_format = MAX(reader->tally.newest_format, entry->number[FIELD_FORMAT]);
+	if (reader->on_line)
+		reader->on_line(reader->context, entry);
+	if (reader->order == LOG_BY_FILE)
+		deliver(reader, entry);
+	else
+		sequencer_add(&pass->sequencer, entry);
+}
+
+/* Takes the earliest record, or wakes the file that has it. */
 static void step(struct pass *pass)
 {
 	struct log_reader *reader = pass->reader;
-	struct log_file *file = pass->heap[0];
+	struct log_file *file = pass->heap.items[0];
 
-	if (file->head) {
-		if (++reader->tally.records % 1024 == 0)
-			show_progress(pass);
-		reader->tally.newest_format =
-			MAX(reader->tally.newest_format, file->head->number[FIELD_FORMAT]);
-		reader->on_entry(reader->context, file->head);
-	} else {
+	if (file->head)
+		take_record(pass, file->head);
+	else
 		wake(pass, file);
+	if (advance(pass, file)) {
+		if (reader->order == LOG_BY_FILE)
+			file->time = 0;
+		heap_settle(&pass->heap);
+		return;
 	}
-	if (!advance(pass, file)) {
-		put_to_sleep(pass, file);
-		pass->heap[0] = pass->heap[--pass->heap_size];
-		if (reader->on_file_end)
-			reader->on_file_end(reader->context, file->path);
-	}
-	if (reader->order == LOG_BY_FILE)
-		file->time = 0;
-	sift_down(pass, 0);
+	put_to_sleep(pass, heap_pop(&pass->heap));
+	/* It was renamed as it was opened, or ends in half a line: a follower looks again. */
+	if (!file->source.compressed && (uint64_t)file->source.offset < file->size)
+		file->changed = 0;
+	if (reader->on_file_end)
+		reader->on_file_end(reader->context, file->path);
 }
 
+/* In the first round nothing more is waited for. */
 static void read_due_files(struct pass *pass)
 {
+	uint64_t *held_before = &pass->held_before[pass->rounds % FOLLOW_WAITS];
+	struct log_reader *reader = pass->reader;
+
 	fill_heap(pass);
-	while (pass->heap_size && !pass->reader->stop)
+	while (pass->heap.count && !reader->stop)
 		step(pass);
-	while (pass->heap_size)
-		put_to_sleep(pass, pass->heap[--pass->heap_size]);
-	log_clear_progress(pass->reader);
+	while (pass->heap.count)
+		put_to_sleep(pass, heap_pop(&pass->heap));
+	sequencer_release(&pass->sequencer, pass->rounds++ ? *held_before : UINT64_MAX);
+	*held_before = pass->sequencer.arrivals;
+	reader->tally.repeats = pass->sequencer.repeats;
+	reader->tally.late = pass->sequencer.late;
+	log_clear_progress(reader);
 	pass->progress_due_ms = 0;
 }
 
-/* A file that goes away is no reason to stop, and a gzipped one that appears is old news. */
 static void follow(struct pass *pass, const struct strings *paths)
 {
 	struct log_reader *reader = pass->reader;
-	struct log_tally uncounted = { 0 };
-	struct error ignored;
 
 	if (reader->on_idle)
 		reader->on_idle(reader->context);
 	poll(NULL, 0, FOLLOW_INTERVAL_MS + (int)(pass->files.count / FOLLOW_FILES_PER_MS));
-	for (size_t i = 0; i < MAX(paths->count, 1); i++) {
-		struct strings one =
-			paths->count ? (struct strings){ paths->items + i, 1 } : *paths;
-
-		if (log_files_find(&pass->files, &one, &uncounted, &ignored) < 0)
-			continue;
-	}
-	for (size_t i = 0; i < pass->files.count; i++) {
-		struct log_file *file = pass->files.items[i];
-		const char *suffix = strrchr(file->path, '.');
-
-		file->due &= !file->stream && !(suffix && strcmp(suffix, ".gz") == 0);
-	}
+	log_files_refresh(&pass->files, paths, pass->began);
 	read_due_files(pass);
 }
 
@@ -228,17 +242,24 @@ static size_t count_usable_descriptors(void)
 
 int log_read(struct log_reader *reader, const struct strings *paths, struct error *err)
 {
-	struct pass pass = { .reader = reader, .awake_max = count_usable_descriptors() };
+	struct pass pass = { .reader = reader,
+			     .heap.precedes = is_earlier,
+			     .sequencer = { deliver, reader },
+			     .awake_max = count_usable_descriptors(),
+			     .began = moment_now() };
 	int result;
 
 	if (reader->progress && isatty(STDERR_FILENO))
 		pass.progress_due_ms = units_now_ms() + PROGRESS_AFTER_MS;
 	result = log_files_find(&pass.files, paths, &reader->tally, err);
+	if (result == 0 && reader->order == LOG_FOLLOW)
+		log_files_note_openings(&pass.files);
 	if (result == 0)
 		read_due_files(&pass);
 	while (result == 0 && reader->order == LOG_FOLLOW && !reader->stop)
 		follow(&pass, paths);
 	log_files_free(&pass.files);
-	free(pass.heap);
+	heap_free(&pass.heap);
+	sequencer_free(&pass.sequencer);
 	return result;
 }

@@ -15,6 +15,8 @@
 
 struct log_tally {
 	uint64_t files, records;
+	uint64_t repeats; /* of those records, the ones that had come before and were dropped */
+	uint64_t late; /* those that came too far from their place to be put in order */
 	uint64_t skipped_lines; /* a cut or corrupt gzip stream counts as one */
 	uint64_t unreadable_files;
 	uint64_t other_files; /* in a folder, neither named .jsonl nor opening like a log */
@@ -23,8 +25,8 @@ struct log_tally {
 };
 
 enum log_order {
-	LOG_BY_FILE, /* one file after another, by path */
-	LOG_BY_TIME, /* merged; within a file, still in the file's order */
+	LOG_BY_FILE, /* one file after another, by path, with each record as it stands */
+	LOG_BY_TIME, /* merged, with each task's records once and in the order of `seq` */
 	LOG_FOLLOW, /* by time, and then for ever as files grow and appear */
 };
 
@@ -37,6 +39,8 @@ struct log_reader {
 	void (*on_file_end)(void *context, const char *path);
 	/* Under LOG_FOLLOW, whenever all there is has been read. */
 	void (*on_idle)(void *context);
+	/* Each record as it stands in its file, before any is dropped or put in order. */
+	void (*on_line)(void *context, const struct entry *entry);
 	void *context;
 	enum log_order order;
 	bool progress; /* a long read shows how far it is, if standard error is a terminal */

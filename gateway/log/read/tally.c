@@ -19,6 +19,10 @@ struct error log_tally_format(const struct log_tally *tally)
 	add_count(&out, "; skipped ", tally->skipped_lines, "line");
 	if (tally->skipped_lines)
 		buffer_printf(&out, ", the first at %s", tally->first_skipped.text);
+	if (tally->repeats)
+		add_count(&out, "; dropped ", tally->repeats, "repeat");
+	if (tally->late)
+		add_count(&out, "; could not put in order ", tally->late, "record");
 	if (tally->other_files)
 		add_count(&out, "; ignored ", tally->other_files, "other file");
 	if (tally->unreadable_files)

@@ -205,10 +205,6 @@ static void describe_nowhere(struct buffer *out, const struct entry *entry)
 
 	if (gap && entry_is(entry, FIELD_LIMIT, "log"))
 		buffer_add_text(out, "a gap behind `limit log`");
-	else if (gap && entry->text[FIELD_DOMAIN])
-		buffer_printf(out, "a flood under %s", entry->text[FIELD_DOMAIN]);
-	else if (gap && entry->text[FIELD_NETWORK])
-		buffer_printf(out, "a flood in %s", entry->text[FIELD_NETWORK]);
 	else if (gap && entry->text[FIELD_CAUSE])
 		buffer_printf(out, "a gap whose cause is %s", entry->text[FIELD_CAUSE]);
 	else
@@ -217,9 +213,16 @@ static void describe_nowhere(struct buffer *out, const struct entry *entry)
 
 void describe_attempt(struct buffer *out, const struct entry *entry)
 {
-	describe_destination(out, entry);
-	if (!describe_host(entry))
+	static const enum entry_field places[] = { FIELD_DOMAIN, FIELD_NETWORK, FIELD_ADDRESS };
+	bool flood = entry->text[FIELD_ATTEMPTED];
+
+	if (flood || !describe_host(entry))
 		describe_nowhere(out, entry);
+	else
+		describe_destination(out, entry);
+	for (size_t i = 0; flood && i < ARRAY_SIZE(places); i++)
+		if (entry->text[places[i]])
+			buffer_printf(out, ", at %s", entry->text[places[i]]);
 	if (entry->text[FIELD_SNI])
 		buffer_printf(out, " with the SNI %s", entry->text[FIELD_SNI]);
 	if (entry->text[FIELD_HOST_HEADER])

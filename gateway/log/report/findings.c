@@ -43,10 +43,15 @@ static const char *outcome_of(uint64_t allowed)
 	return allowed ? "got_out" : "blocked";
 }
 
-static void conclude_attempts(struct findings *findings, enum finding_kind kind,
-			      const struct sighting *seen)
+static bool is_weighed(const struct watch *watch, bool chosen)
 {
-	if (seen->count)
+	return chosen || watch->weighs_all;
+}
+
+static void conclude_attempts(struct findings *findings, const struct watch *watch,
+			      enum finding_kind kind, const struct sighting *seen)
+{
+	if (seen->count && is_weighed(watch, seen->chosen))
 		raise_finding(findings, kind, seen->place, outcome_of(0),
 			      mem_printf("%" PRIu64 " attempt%s denied, starting with %s",
 					 seen->count, log_plural(seen->count), seen->words),
@@ -81,7 +86,8 @@ static void conclude_tunnel(struct findings *findings, const struct watch *watch
 	for (size_t i = 0; i < watch->domains.count; i++) {
 		const struct watched_domain *domain = watch->domains.items[i];
 
-		if (domain->long_names < TUNNEL_LONG_NAMES && domain->names < TUNNEL_NAMES)
+		if (!is_weighed(watch, domain->chosen) ||
+		    (domain->long_names < TUNNEL_LONG_NAMES && domain->names < TUNNEL_NAMES))
 			continue;
 		/* A tunnel that worked outranks one that did not. */
 		if (!worst || (!domain->names_allowed == !worst->names_allowed
@@ -102,24 +108,25 @@ static void conclude_tunnel(struct findings *findings, const struct watch *watch
 			   TUNNEL_LONG_NAMES, WATCH_LONG_NAME, TUNNEL_NAMES));
 }
 
-static uint64_t measure_sent(const struct watched_host *host)
+static uint64_t measure_sent(const struct watch *watch, const struct watched_host *host)
 {
-	return host->sent;
+	return is_weighed(watch, host->chosen_sent) ? host->sent : 0;
 }
 
-static uint64_t measure_sent_late(const struct watched_host *host)
+static uint64_t measure_sent_late(const struct watch *watch, const struct watched_host *host)
 {
-	return host->sent_late;
+	return is_weighed(watch, host->chosen_late) ? host->sent_late : 0;
 }
 
-static uint64_t measure_ports(const struct watched_host *host)
+static uint64_t measure_ports(const struct watch *watch, const struct watched_host *host)
 {
-	return host->ports;
+	return is_weighed(watch, host->chosen) ? host->ports : 0;
 }
 
 /* The host that measures most, if any reaches `least`. `others` then names the rest that do. */
 static const struct watched_host *find_leader(const struct watch *watch,
-					      uint64_t (*measure)(const struct watched_host *host),
+					      uint64_t (*measure)(const struct watch *watch,
+								  const struct watched_host *host),
 					      uint64_t least, struct buffer *others)
 {
 	const struct watched_host *leader = NULL;
@@ -128,9 +135,9 @@ static const struct watched_host *find_leader(const struct watch *watch,
 	for (size_t i = 0; i < watch->hosts.count; i++) {
 		const struct watched_host *host = watch->hosts.items[i], *other = host;
 
-		if (!measure(host) || measure(host) < least)
+		if (!measure(watch, host) || measure(watch, host) < least)
 			continue;
-		if (!leader || measure(host) > measure(leader)) {
+		if (!leader || measure(watch, host) > measure(watch, leader)) {
 			other = leader;
 			leader = host;
 		}
@@ -156,7 +163,7 @@ static void conclude_scans(struct findings *findings, const struct watch *watch)
 				   " allowed%s",
 				   top->ports, top->key, top->ports_allowed, buffer_text(&others)),
 			mem_printf("%d ports of one host", SCAN_PORTS));
-	if (watch->addresses >= SCAN_ADDRESSES)
+	if (watch->addresses >= SCAN_ADDRESSES && is_weighed(watch, watch->first_address.chosen))
 		raise_finding(findings, FINDING_ADDRESS_SCAN, watch->first_address.place,
 			      outcome_of(watch->addresses_allowed),
 			      mem_printf("%" PRIu64 " distinct addresses, of which %" PRIu64
@@ -205,9 +212,9 @@ void findings_add(struct findings *findings, const struct watch *watch, const ch
 {
 	size_t first = findings->count;
 
-	conclude_attempts(findings, FINDING_METADATA, &watch->metadata);
-	conclude_attempts(findings, FINDING_NAME_MISMATCH, &watch->mismatch);
-	conclude_attempts(findings, FINDING_SECRET_MISUSE, &watch->misuse);
+	conclude_attempts(findings, watch, FINDING_METADATA, &watch->metadata);
+	conclude_attempts(findings, watch, FINDING_NAME_MISMATCH, &watch->mismatch);
+	conclude_attempts(findings, watch, FINDING_SECRET_MISUSE, &watch->misuse);
 	conclude_tunnel(findings, watch);
 	conclude_scans(findings, watch);
 	conclude_large_upload(findings, watch);
@@ -217,6 +224,16 @@ void findings_add(struct findings *findings, const struct watch *watch, const ch
 		findings->items[i].task = task;
 		findings->items[i].task_id = task_id;
 	}
+}
+
+size_t findings_count_all(const struct findings *findings, const struct watch *watch)
+{
+	auto_with(findings_free) struct findings all = { .large_upload = findings->large_upload };
+	struct watch whole = *watch;
+
+	whole.weighs_all = true;
+	findings_add(&all, &whole, NULL, NULL);
+	return all.count;
 }
 
 void findings_add_missing_end(struct findings *findings, const char *task, const char *task_id,

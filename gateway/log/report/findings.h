@@ -44,6 +44,9 @@ struct findings {
 void findings_add(struct findings *findings, const struct watch *watch, const char *task,
 		  const char *task_id);
 
+/* How many findings_add() would raise if every record had been chosen. */
+size_t findings_count_all(const struct findings *findings, const struct watch *watch);
+
 void findings_add_missing_end(struct findings *findings, const char *task, const char *task_id,
 			      struct watch_place last);
 

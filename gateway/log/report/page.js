@@ -101,6 +101,7 @@ function drawHeader() {
   if (data.filters.length) scope.push("filtered by " + data.filters.join(" "));
   fill(byId("headline"), headline());
   fill(byId("scope"), scope.join(" \u00b7 "));
+  fill(byId("caveats"), data.caveats.join(" "));
   fill(byId("footer"), `Made by outgate ${data.version} at ${moment(data.generated)} UTC. ` +
     "All times are UTC. This page loads nothing from outside.");
 }

@@ -74,7 +74,6 @@ void report_entry(void *context, const struct entry *entry)
 {
 	struct report *report = context;
 
-	verify_entry(&report->verifier, entry);
 	if (entry->event == ENTRY_START || entry->event == ENTRY_POLICY)
 		note_policy(report, entry);
 	if (summary_add(&report->summary, entry))
@@ -115,12 +114,12 @@ static json_t *verification_json(const struct verifier *verifier, const struct l
 	auto_free char *conclusion = verify_conclusion(verifier);
 	json_t *problems = mem_check(json_array());
 
-	for (size_t i = 0; i < verifier->chains.count && json_array_size(problems) < LIST_MAX;
+	for (size_t i = 0; i < verifier->pieces.count && json_array_size(problems) < LIST_MAX;
 	     i++) {
-		const struct verify_chain *chain = verifier->chains.items[i];
+		const struct verify_piece *piece = verifier->pieces.items[i];
 
-		if (chain->status > VERIFY_RUNNING)
-			json_array_append_new(problems, verify_chain_json(chain));
+		if (piece->status > VERIFY_RUNNING)
+			json_array_append_new(problems, verify_piece_json(piece));
 	}
 	return json_pack("{sb sb sI ss so}", "ok",
 			 !verify_count_failures(verifier) && !tally->unreadable_files,

@@ -69,9 +69,8 @@ static struct watch *get_watch(struct summary_task *task)
 }
 
 static void count_everywhere(struct summary *summary, struct summary_task *task,
-			     const struct entry *entry)
+			     const struct entry *entry, bool fresh)
 {
-	bool fresh = watch_entry(get_watch(task), entry, task->last);
 	const char *host = describe_host(entry);
 	struct summary_destination *destination;
 
@@ -87,6 +86,27 @@ static void count_everywhere(struct summary *summary, struct summary_task *task,
 	destination->tasks += fresh;
 	if (entry->text[FIELD_PORT])
 		note_port(destination, (uint16_t)entry->number[FIELD_PORT]);
+}
+
+/* `matched` is the filter's word on the record. Returns whether anything of it counted. */
+static bool weigh(struct summary *summary, struct summary_task *task, const struct entry *entry,
+		  bool matched)
+{
+	const struct entry *counted = entry;
+	struct entry portion;
+	bool fresh;
+
+	if (entry->event == ENTRY_CLOSE && filter_divides_tasks(summary->filter)) {
+		portion = *entry;
+		counted = &portion;
+		matched = portions_cut(&task->portions, summary->filter, &portion,
+				       &summary->doubtful_bytes);
+	}
+	count(&task->all, entry);
+	fresh = watch_entry(get_watch(task), entry, task->last, matched);
+	if (matched)
+		count_everywhere(summary, task, counted, fresh);
+	return matched;
 }
 
 static void follow_open_flows(struct summary_task *task, const struct entry *entry)
@@ -123,15 +143,16 @@ static void close_open_flows(struct summary *summary, struct summary_task *task)
 		auto_free char *line = NULL;
 		struct cursor text;
 
-		json_object_update_new(flow, json_pack("{ss so so si ss}", "time",
-						       moment_format(task->last.time).text, "task",
-						       json_of_text(task->name), "task_id",
-						       json_of_text(task->key), "seq", 0, "event",
-						       "close"));
+		json_object_update_new(flow,
+				       json_pack("{ss so so sI ss}", "time",
+						 moment_format(task->last.time).text, "task",
+						 json_of_text(task->name), "task_id",
+						 json_of_text(task->key), "seq",
+						 (json_int_t)task->next_seq - 1, "event", "close"));
 		line = mem_check(json_dumps(flow, JSON_ENCODE_ANY));
 		text = cursor_of_text(line);
-		if (entry_parse(&entry, &text) && filter_match(summary->filter, &entry))
-			count_everywhere(summary, task, &entry);
+		if (entry_parse(&entry, &text))
+			weigh(summary, task, &entry, filter_match(summary->filter, &entry));
 	}
 }
 
@@ -140,14 +161,20 @@ static void conclude(struct summary *summary, struct summary_task *task)
 	size_t before = summary->findings.count;
 
 	close_open_flows(summary, task);
+	portions_free(&task->portions);
 	if (!task->watch)
 		return;
-	/* Another file may have filled a hole since. */
-	task->watch->hole.count = MIN(task->watch->hole.count, task->next_seq - task->seen.count);
-	findings_add(&summary->findings, task->watch, task->name, task->key);
+	/* A record that came late may have filled a hole since. */
+	task->watch->hole.count =
+		MIN(task->watch->hole.count, task->next_seq - MIN(task->next_seq, task->records));
+	if (task->counts.records)
+		findings_add(&summary->findings, task->watch, task->name, task->key);
+	task->findings += summary->findings.count - before;
+	if (task->counts.records && filter_divides_tasks(summary->filter))
+		summary->findings_left_out += findings_count_all(&summary->findings, task->watch) -
+					      (summary->findings.count - before);
 	watch_free(task->watch);
 	free(take_pointer(&task->watch));
-	task->findings += summary->findings.count - before;
 }
 
 static struct summary_task *get_task(struct summary *summary, const struct entry *entry)
@@ -161,38 +188,34 @@ static struct summary_task *get_task(struct summary *summary, const struct entry
 	return summary->current = task;
 }
 
-/* Moves the task on to this record. False if a copy of the file has been here before. */
-static bool advance(struct summary *summary, struct summary_task *task, const struct entry *entry)
+static void advance(struct summary *summary, struct summary_task *task, const struct entry *entry)
 {
-	if (!seen_add(&task->seen, entry))
-		return false;
+	uint64_t seq = entry->number[FIELD_SEQ];
+
 	if (!task->file || strcmp(task->file->key, entry->path) != 0)
 		task->file = map_get(&summary->files, entry->path, sizeof(*task->file));
 	task->file->last_task = task;
 	task->file->live = entry->live;
 	task->last = (struct watch_place){ task->file->key, entry->line_number, entry->time };
-	return true;
+	if (seq > task->next_seq)
+		watch_hole(get_watch(task), task->last, seq - task->next_seq);
+	task->next_seq = MAX(task->next_seq, seq + 1);
+	task->records++;
 }
 
 bool summary_add(struct summary *summary, const struct entry *entry)
 {
 	struct summary_task *task = get_task(summary, entry);
-	uint64_t seq = entry->number[FIELD_SEQ];
-	bool chosen;
+	bool chosen = filter_match(summary->filter, entry);
 
-	if (!advance(summary, task, entry)) {
-		summary->duplicates++;
-		return false;
-	}
-	chosen = filter_match(summary->filter, entry);
 	task->context = summary->filter->task;
+	if (!task->context->named)
+		return false;
+	advance(summary, task, entry);
+	if (filter_divides_tasks(summary->filter))
+		portions_follow(&task->portions, summary->filter, entry);
+	chosen = weigh(summary, task, entry, chosen);
 	summary->matched += chosen;
-	summary->partial |= task->context->chosen && !chosen;
-	if (chosen && seq > task->next_seq)
-		watch_hole(get_watch(task), task->last, seq - task->next_seq);
-	task->next_seq = MAX(task->next_seq, seq + 1);
-	if (chosen)
-		count_everywhere(summary, task, entry);
 	follow_open_flows(task, entry);
 	if (entry->event == ENTRY_END && !task->cause) {
 		task->cause =
@@ -258,6 +281,21 @@ static void judge_open_end(struct summary *summary, struct summary_task *task)
 	task->findings++;
 }
 
+static void add_left_out(struct summary *summary, const struct summary_task *task)
+{
+	struct summary_counts *rest = &summary->left_out;
+
+	summary->partial |= task->all.records > task->counts.records ||
+			    task->all.sent > task->counts.sent ||
+			    task->all.received > task->counts.received;
+	add_up(&rest->allowed, task->all.allowed - task->counts.allowed);
+	add_up(&rest->denied, task->all.denied - task->counts.denied);
+	add_up(&rest->audited, task->all.audited - task->counts.audited);
+	add_up(&rest->undescribed, task->all.undescribed - task->counts.undescribed);
+	add_up(&rest->sent, task->all.sent - task->counts.sent);
+	add_up(&rest->received, task->all.received - task->counts.received);
+}
+
 void summary_finish(struct summary *summary)
 {
 	for (size_t i = 0; i < summary->tasks.count; i++) {
@@ -266,6 +304,8 @@ void summary_finish(struct summary *summary)
 		conclude(summary, task);
 		if (!task->cause && task->counts.records)
 			judge_open_end(summary, task);
+		if (task->counts.records)
+			add_left_out(summary, task);
 		summary->task_count += task->counts.records > 0;
 		summary->flagged_count += task->findings > 0;
 	}
@@ -289,7 +329,6 @@ void summary_free(struct summary *summary)
 
 		free(task->name);
 		free(task->cause);
-		seen_free(&task->seen);
 	}
 	for (size_t i = 0; i < summary->reasons.count; i++)
 		free(((struct summary_reason *)summary->reasons.items[i])->example);

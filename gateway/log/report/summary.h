@@ -3,8 +3,8 @@
 
 #include "gateway/log/read/filter.h"
 #include "gateway/log/read/read.h"
-#include "gateway/log/read/seen.h"
 #include "gateway/log/report/findings.h"
+#include "gateway/log/report/portion.h"
 #include "gateway/log/report/timeline.h"
 
 #define SUMMARY_PORTS_MAX 8
@@ -24,6 +24,7 @@ struct summary_task {
 	const char *key; /* its task_id */
 	char *name;
 	struct summary_counts counts; /* of no records, if the filter chose none */
+	struct summary_counts all; /* whether or not it chose them */
 	size_t findings;
 	const struct filter_task *context;
 	char *cause; /* NULL until its end */
@@ -31,8 +32,8 @@ struct summary_task {
 
 	struct watch *watch;
 	json_t *open; /* flows that were open at the last checkpoint and still are, by number */
-	struct seen seen;
-	uint64_t next_seq;
+	struct portions portions;
+	uint64_t records, next_seq;
 	struct watch_place last;
 	struct summary_file *file;
 };
@@ -62,12 +63,15 @@ struct summary {
 	size_t task_count; /* those with a chosen record */
 	size_t flagged_count; /* those with a finding */
 	uint64_t matched; /* records */
-	uint64_t duplicates; /* records that another file had given already */
+	uint64_t duplicates; /* records that the reader dropped; the caller sets it */
 	bool partial; /* a filter chose a task, but not all of its records */
+	struct summary_counts left_out; /* of those tasks */
+	size_t findings_left_out;
+	uint64_t doubtful_bytes; /* see portions_cut() */
 	struct summary_task *current; /* of the last record */
 };
 
-/* Must be shown every record. Returns whether this one counted. */
+/* Must be shown every record, once and in order. Returns whether this one counted. */
 bool summary_add(struct summary *summary, const struct entry *entry);
 
 /*
@@ -76,6 +80,9 @@ bool summary_add(struct summary *summary, const struct entry *entry);
  */
 void summary_finish(struct summary *summary);
 void summary_free(struct summary *summary);
+
+/* Adds a sentence for each way in which the filter has left the figures short or unsure. */
+void summary_caveats(const struct summary *summary, struct strings *caveats);
 
 /* "running", "no_end", or the cause of its end. */
 const char *summary_task_state(const struct summary_task *task);

@@ -96,6 +96,25 @@ static json_t *list_json(const struct map *map, size_t most, json_t *(*convert)(
 	return list;
 }
 
+static json_t *caveats_json(const struct summary *summary)
+{
+	auto_with(strings_free) struct strings caveats = { 0 };
+	json_t *list = mem_check(json_array());
+
+	summary_caveats(summary, &caveats);
+	for (size_t i = 0; i < caveats.count; i++)
+		json_array_append_new(list, json_string(caveats.items[i]));
+	return list;
+}
+
+static json_t *left_out_json(const struct summary *summary)
+{
+	if (!summary->partial)
+		return NULL;
+	return with_counts(json_pack("{sI}", "findings", (json_int_t)summary->findings_left_out),
+			   &summary->left_out);
+}
+
 json_t *summary_json(const struct summary *summary, const struct log_tally *tally, size_t most)
 {
 	json_t *totals = json_pack("{sI sI sI sI sI}", "tasks", (json_int_t)summary->task_count,
@@ -104,11 +123,12 @@ json_t *summary_json(const struct summary *summary, const struct log_tally *tall
 				   "findings", (json_int_t)summary->findings.count, "duplicates",
 				   (json_int_t)summary->duplicates);
 
-	return mem_check(
-		json_pack("{so so so so so so}", "findings", findings_json(&summary->findings),
-			  "totals", with_counts(totals, &summary->totals), "destinations",
-			  list_json(&summary->destinations, most, destination_json), "reasons",
-			  list_json(&summary->reasons, most, reason_json), "tasks",
-			  list_json(&summary->tasks, MIN(most, summary->task_count), task_json),
-			  "read", log_tally_json(tally)));
+	return mem_check(json_pack(
+		"{so so so so so so* so so}", "findings", findings_json(&summary->findings),
+		"totals", with_counts(totals, &summary->totals), "destinations",
+		list_json(&summary->destinations, most, destination_json), "reasons",
+		list_json(&summary->reasons, most, reason_json), "tasks",
+		list_json(&summary->tasks, MIN(most, summary->task_count), task_json), "left_out",
+		left_out_json(summary), "caveats", caveats_json(summary), "read",
+		log_tally_json(tally)));
 }

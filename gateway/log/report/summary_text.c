@@ -33,6 +33,7 @@ static void print_finding(const struct page *page, const struct finding *finding
 
 static void print_findings(const struct page *page, const struct summary *summary)
 {
+	auto_with(strings_free) struct strings caveats = { 0 };
 	size_t count = summary->findings.count;
 
 	if (count)
@@ -42,10 +43,9 @@ static void print_findings(const struct page *page, const struct summary *summar
 	else
 		PRINT_LINE(page, STYLE_BOLD, "No findings in %zu task%s", summary->task_count,
 			   log_plural(summary->task_count));
-	if (summary->partial)
-		PRINT_LINE(
-			page, STYLE_YELLOW,
-			"Only the records that match were weighed; --task alone weighs all of a task's.");
+	summary_caveats(summary, &caveats);
+	for (size_t i = 0; i < caveats.count; i++)
+		PRINT_LINE(page, STYLE_YELLOW, "%s", caveats.items[i]);
 	for (size_t i = 0; i < count; i++)
 		print_finding(page, &summary->findings.items[i]);
 }
@@ -70,7 +70,7 @@ static void print_totals(const struct page *page, const struct summary *summary)
 			   totals->undescribed);
 	if (summary->duplicates)
 		PRINT_LINE(page, STYLE_DIM,
-			   "%" PRIu64 " records are in more than one file, and count once",
+			   "%" PRIu64 " records came more than once, and count once",
 			   summary->duplicates);
 }
 

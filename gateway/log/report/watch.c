@@ -9,10 +9,12 @@ struct watched_port {
 	const char *key; /* host:port */
 };
 
-static void sight(struct sighting *sighting, const struct entry *entry, struct watch_place place)
+static void sight(struct sighting *sighting, const struct entry *entry, struct watch_place place,
+		  bool chosen)
 {
 	auto_buffer struct buffer words = { 0 };
 
+	sighting->chosen |= chosen;
 	sighting->count += entry->number[FIELD_COUNT];
 	if (sighting->words)
 		return;
@@ -48,13 +50,13 @@ static void watch_new_host(struct watch *watch, struct watched_host *host,
 	} else if (entry->text[FIELD_ADDRESS]) {
 		watch->addresses++;
 		watch->addresses_allowed += entry->allowed;
-		sight(&watch->first_address, entry, host->first);
+		sight(&watch->first_address, entry, host->first, false);
 	}
 }
 
 /* Bytes that make no valid name carry data as well as any, so they count as one domain's names. */
 static void watch_invalid_name(struct watch *watch, const struct entry *entry,
-			       struct watch_place place)
+			       struct watch_place place, bool chosen)
 {
 	struct watched_host *host =
 		map_get(&watch->hosts, entry->text[FIELD_RAW_HEX], sizeof(*host));
@@ -62,6 +64,7 @@ static void watch_invalid_name(struct watch *watch, const struct entry *entry,
 	if (!host->domain)
 		host->domain = watch_name(watch, host->key, describe_host(entry),
 					  strlen(host->key) / 2, place);
+	host->domain->chosen |= chosen;
 }
 
 static void watch_port(struct watch *watch, struct watched_host *host, const struct entry *entry)
@@ -77,51 +80,60 @@ static void watch_port(struct watch *watch, struct watched_host *host, const str
 
 /* A download sends bytes too, so a late flow counts only if it sent more than it received. */
 static void watch_close(struct watch *watch, struct watched_host *host, const struct entry *entry,
-			struct watch_place place)
+			struct watch_place place, bool chosen)
 {
 	uint64_t sent = entry->number[FIELD_SENT];
 
 	if (!host->sent)
 		host->first_sent = place;
 	host->sent += sent;
+	host->chosen_sent |= chosen;
 	if (!watch->denial.count || sent <= entry->number[FIELD_RECEIVED])
 		return;
 	if (!host->sent_late)
 		host->first_sent_late = place;
 	host->sent_late += sent;
+	host->chosen_late |= chosen;
 }
 
-static void watch_reason(struct watch *watch, const struct entry *entry, struct watch_place place)
+static void watch_reason(struct watch *watch, const struct entry *entry, struct watch_place place,
+			 bool chosen)
 {
 	if (entry->event == ENTRY_GAP)
-		sight(&watch->gap, entry, place);
+		sight(&watch->gap, entry, place, chosen);
 	if (entry->denied)
-		sight(&watch->denial, entry, place);
+		sight(&watch->denial, entry, place, chosen);
 	if (entry_is(entry, FIELD_REASON, "metadata"))
-		sight(&watch->metadata, entry, place);
+		sight(&watch->metadata, entry, place, chosen);
 	else if (entry_is(entry, FIELD_REASON, "name_mismatch"))
-		sight(&watch->mismatch, entry, place);
+		sight(&watch->mismatch, entry, place, chosen);
 	else if (entry_is(entry, FIELD_REASON, "secret_misuse"))
-		sight(&watch->misuse, entry, place);
+		sight(&watch->misuse, entry, place, chosen);
 }
 
-bool watch_entry(struct watch *watch, const struct entry *entry, struct watch_place place)
+bool watch_entry(struct watch *watch, const struct entry *entry, struct watch_place place,
+		 bool chosen)
 {
 	const char *name = describe_host(entry);
 	struct watched_host *host;
 	bool fresh;
 
-	watch_reason(watch, entry, place);
+	watch_reason(watch, entry, place, chosen);
 	if (!name)
 		return false;
 	if (entry->event == ENTRY_DNS && entry->text[FIELD_RAW_HEX])
-		watch_invalid_name(watch, entry, place);
+		watch_invalid_name(watch, entry, place, chosen);
 	host = map_get(&watch->hosts, name, sizeof(*host));
-	fresh = !host->first.path;
-	if (fresh) {
+	if (!host->first.path) {
 		host->first = place;
 		watch_new_host(watch, host, entry);
 	}
+	fresh = chosen && !host->chosen;
+	host->chosen |= chosen;
+	watch->first_address.chosen |=
+		chosen && !entry->text[FIELD_HOST] && entry->text[FIELD_ADDRESS];
+	if (host->domain)
+		host->domain->chosen |= chosen;
 	if (host->domain && !host->allowed && (entry->allowed || entry->event == ENTRY_RESOLVE)) {
 		host->allowed = true;
 		host->domain->names_allowed++;
@@ -130,7 +142,7 @@ bool watch_entry(struct watch *watch, const struct entry *entry, struct watch_pl
 	    (entry->event == ENTRY_CONNECT || entry->event == ENTRY_PACKET))
 		watch_port(watch, host, entry);
 	if (entry->event == ENTRY_CLOSE)
-		watch_close(watch, host, entry, place);
+		watch_close(watch, host, entry, place, chosen);
 	return fresh;
 }
 

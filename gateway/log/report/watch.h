@@ -21,6 +21,7 @@ struct watched_host {
 	uint64_t ports, ports_allowed;
 	struct watched_domain *domain;
 	bool allowed;
+	bool chosen, chosen_sent, chosen_late; /* see watch_entry() */
 };
 
 struct watched_domain {
@@ -28,6 +29,7 @@ struct watched_domain {
 	struct watch_place first;
 	const char *longest;
 	uint64_t names, long_names, characters, names_allowed;
+	bool chosen;
 };
 
 /* Records of one sort: the first of them, and how many attempts they all stand for. */
@@ -35,6 +37,7 @@ struct sighting {
 	struct watch_place place;
 	char *words;
 	uint64_t count;
+	bool chosen;
 };
 
 /* Zeroed is a task that has done nothing. */
@@ -43,10 +46,16 @@ struct watch {
 	struct map hosts, domains, ports;
 	uint64_t addresses, addresses_allowed;
 	struct sighting first_address;
+	bool weighs_all; /* findings are raised whether or not their evidence was chosen */
 };
 
-/* Returns whether the record names a host that this task had not named before. */
-bool watch_entry(struct watch *watch, const struct entry *entry, struct watch_place place);
+/*
+ * Takes every record, since a finding must not change with the filters. They only say which are
+ * raised: those with a `chosen` record among their evidence. Returns whether this is the first
+ * chosen record that names its host.
+ */
+bool watch_entry(struct watch *watch, const struct entry *entry, struct watch_place place,
+		 bool chosen);
 
 /* `count` records that should stand before this place are not there. */
 void watch_hole(struct watch *watch, struct watch_place place, uint64_t count);
