@@ -1,7 +1,10 @@
 #include "gateway/runtime/sandbox/environment.h"
 
+#include <limits.h>
+
 #include "base/cleanup.h"
 #include "base/cursor.h"
+#include "policy/name.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -16,6 +19,35 @@ void environment_add_basics(struct strings *variables, const char *home)
 			if (strncmp(*variable, inherited[i], strlen(inherited[i])) == 0 &&
 			    strchr(*variable, '='))
 				strings_add(variables, *variable);
+}
+
+void environment_host_names(struct strings *names)
+{
+	char text[HOST_NAME_MAX + 1] = "";
+	struct name name;
+
+	gethostname(text, sizeof(text) - 1);
+	if (!name_parse(cursor_of_text(text), &name))
+		return;
+	strings_add(names, name.text);
+	if (strchr(name.text, '.'))
+		strings_take(names, mem_strndup(name.text, strcspn(name.text, ".")));
+}
+
+void environment_keep_host_inside(struct strings *variables)
+{
+	auto_with(strings_free) struct strings names = { 0 };
+
+	environment_host_names(&names);
+	for (char **variable = variables->items; *variable; variable++) {
+		if (strncasecmp(*variable, "no_proxy=", strlen("no_proxy=")) != 0)
+			continue;
+		for (size_t i = 0; i < names.count; i++) {
+			auto_free char *shorter = *variable;
+
+			*variable = mem_printf("%s,%s", shorter, names.items[i]);
+		}
+	}
 }
 
 static struct cursor name_of(const char *variable)

@@ -1,10 +1,12 @@
 #include "gateway/runtime/sandbox/supplies.h"
 
 #include <glob.h>
-#include <limits.h>
 #include <sys/stat.h>
 
+#include "gateway/runtime/sandbox/environment.h"
+#include "gateway/runtime/sandbox/ssh_config.h"
 #include "gateway/runtime/sandbox/stub.h"
+#include "gateway/runtime/sandbox/sysfs.h"
 #include "gateway/runtime/trust.h"
 #include "gateway/task/task.h"
 
@@ -15,12 +17,15 @@
 
 static char *hosts_text(void)
 {
-	char name[HOST_NAME_MAX + 1] = "";
+	auto_with(strings_free) struct strings names = { 0 };
+	auto_buffer struct buffer text = { 0 };
 
-	gethostname(name, sizeof(name) - 1);
-	return mem_printf("127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
-			  "127.0.1.1 %s\n::1 %s\n",
-			  name, name);
+	buffer_add_text(&text, "127.0.0.1 localhost localhost.localdomain\n"
+			       "::1 localhost ip6-localhost ip6-loopback\n");
+	environment_host_names(&names);
+	for (size_t i = 0; i < names.count; i++)
+		buffer_printf(&text, "127.0.1.1 %s\n::1 %s\n", names.items[i], names.items[i]);
+	return mem_strdup(buffer_text(&text));
 }
 
 /* A socket that --ro or --rw names is opened to the workload. Under root, its mode would not. */
@@ -57,6 +62,8 @@ int supplies_add_basics(struct view *view, const struct account *account, struct
 		if (view_add_etc_file(view, files[i][0], files[i][1], err) < 0)
 			return -1;
 	add_socket_list(view);
+	ssh_config_add(view, account->home);
+	sysfs_add(view);
 	view_add_file(view, STUB_PATH,
 		      cursor_of(stub_image, (size_t)(stub_image_end - stub_image)));
 	view_add(view, VIEW_FILE, STUB_PATH)->executable = true;

@@ -6,7 +6,7 @@
 
 #define SUPPLIES_BUNDLE "/run/outgate/ca-bundle.pem"
 
-/* The resolver's files, the user database and the stub. */
+/* The resolver's files, the user database, ssh's settings, /sys and the stub. */
 must_check int supplies_add_basics(struct view *view, const struct account *account,
 				   struct error *err);
 
