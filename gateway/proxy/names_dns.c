@@ -4,6 +4,7 @@
  * Every question is first about a host: it is judged, resolved and vetted, so that no type tells of
  * a name that the guard keeps closed. A question for other records then has a look-up of its own.
  */
+#include "dns/localhost.h"
 #include "gateway/proxy/names.h"
 
 #include "gateway/proxy/hint.h"
@@ -214,7 +215,7 @@ static void on_question(void *context, struct dns_question *question)
 	struct ip standin;
 	bool unvetted;
 
-	if (!judge_question(&asking))
+	if (dns_localhost_reply(question) || !judge_question(&asking))
 		return;
 	denial = names_admit(asking.proxy, &asking.to.name, &standin);
 	if (denial.reason) {

@@ -2,7 +2,14 @@
 #include "gateway/task/monitor.h"
 
 #define PROXY_URL "http://" FENCE_GATEWAY_V4 ":3128"
-#define NOT_PROXIED "localhost,127.0.0.1,::1"
+/*
+ * The sandbox's names for itself. Some clients know no ranges, so the usual addresses are spelled
+ * out. None may be in brackets: Python's httpx would not start.
+ */
+#define NOT_PROXIED                                                                            \
+	"localhost,127.0.0.1,::1,.localhost,localhost.localdomain,ip6-localhost,ip6-loopback," \
+	"0.0.0.0,::,127.0.0.0/8,127.0.0.2,127.0.0.3,127.0.1.1," FENCE_SANDBOX_V4               \
+	"," FENCE_SANDBOX_V6
 
 _Static_assert(FENCE_PROXY_PORT == 3128, "PROXY_URL names the port");
 

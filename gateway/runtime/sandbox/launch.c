@@ -22,6 +22,7 @@
 #include "gateway/runtime/sandbox/mounts.h"
 #include "gateway/runtime/sandbox/path.h"
 #include "gateway/runtime/sandbox/stub.h"
+#include "gateway/runtime/sandbox/sysfs.h"
 
 static const char root[] = MOUNTS_ROOT;
 
@@ -157,6 +158,7 @@ static int become_bubblewrap(struct launch *launch, int channel, struct error *e
 	if (die_with_monitor(err) < 0 || mounts_build(&launch->view, &launch->account, err) < 0 ||
 	    (launch->cgroup && cgroup_join(launch->cgroup, err) < 0))
 		return -1;
+	sysfs_mount_cgroup(&launch->view, launch->cgroup);
 	if (launch->account.under_root)
 		open_pipes_to_all();
 	if (account_become(&launch->account, err) < 0 || die_with_monitor(err) < 0)

@@ -197,6 +197,7 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	supplies_add_trust(&launch->view, task_trust_bundle(task));
 	environment_add_basics(&launch->environment, launch->account.home);
 	task_environment(task, SUPPLIES_BUNDLE, &launch->environment);
+	environment_keep_host_inside(&launch->environment);
 	for (size_t i = 0; i < sandbox->given_environment.count; i++)
 		strings_add(&launch->environment, sandbox->given_environment.items[i]);
 	child = launch_start(launch, &sandbox->channel, err);
