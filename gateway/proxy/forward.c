@@ -106,8 +106,8 @@ void forward_write_start(const struct forward *forward, const struct destination
 	const struct http_request *request = forward->request;
 	struct cursor line = request->head.start_line;
 
-	if (forward->for_proxy) {
-		/* RFC 9112 3.2.1 */
+	/* RFC 9112 3.2.1 and 3.2.4. Some servers read OPTIONS of a URL without a path as "/". */
+	if (forward->for_proxy || cursor_is(request->path, "*")) {
 		buffer_add_cursor(out, request->method);
 		buffer_add_text(out, " ");
 		buffer_add_cursor(out, request->path);

@@ -57,7 +57,8 @@ static bool is_respelt(void)
 	struct forward forward;
 
 	forward_plan(&forward, &before, false, false);
-	return forward.respell || !before.has_host || line.data[line.size - strlen("1\r\n")] > '1';
+	return forward.respell || !before.has_host || cursor_is(before.path, "*") ||
+	       line.data[line.size - strlen("1\r\n")] > '1';
 }
 
 static void check_rewrite(bool verified_tls, bool for_proxy)

@@ -94,6 +94,8 @@ def compare(ours, theirs):
         # nginx's form: no port, case or final dot in a host, and no "/" added before a query.
         host = host.partition(":")[0].removesuffix(".").encode("latin-1").lower().decode("latin-1")
         read[1] = "/" * read[1].startswith("?") + read[1]
+        # OPTIONS of a URL without a path is sent on as "*", so nginx never sees this spelling.
+        target = "/" if target == "*" and "://" in line else target
         assert read == [method, target, host, body[1:-1]]
     if len(theirs) == len(ours):
         return "same"

@@ -116,6 +116,8 @@ TEST(valid_framing_leaves_in_its_plain_spelling)
 			 GET "Transfer-Encoding: chunked\r\n\r\n", 0);
 	assert_rewritten(GET "Transfer-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n",
 			 GET "Transfer-Encoding: gzip, chunked\r\nConnection: close\r\n\r\n", 0);
+	assert_rewritten("OPTIONS http://ok.test HTTP/1.0\r\n\r\n",
+			 "OPTIONS * HTTP/1.0\r\nHost: ok.test\r\n\r\n", 0);
 	assert_rewritten("GET / HTTP/1.9\r\nHost: ok.test\r\n\r\n", GET "\r\n", 0);
 	assert_rewritten("GET / HTTP/1.0\r\n\r\n", "GET / HTTP/1.0\r\nHost: ok.test\r\n\r\n", 0);
 }
