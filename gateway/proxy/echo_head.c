@@ -14,6 +14,13 @@
 static const char *const digests[] = { "content-md5", "content-digest", "digest",
 				       "x-ms-content-crc64" };
 
+/* How the names begin of the charsets that spell ASCII as ASCII does, or as UTF-16 does. */
+static const char *const charsets[] = {
+	"utf-8",   "utf8",  "utf-16", "us-ascii", "ascii", "iso",     "latin",
+	"windows", "cp125", "binary", "koi8",	  "gb",	   "big5",    "euc",
+	"shift",   "sjis",  "ks_c",   "tis",	  "mac",   "unknown",
+};
+
 /* What becomes of the server's head. */
 struct changes {
 	bool decoded, reframed;
@@ -101,12 +108,33 @@ static bool plan_range(struct echo *echo, const struct http_response *response,
 	return true;
 }
 
-static bool mentions(struct cursor text, const char *word)
+/* Consumes all up to the end of `word`, if that is there in any case. */
+static bool skip_past(struct cursor *text, const char *word)
 {
-	while (!http_accept_nocase(&text, word))
-		if (!cursor_skip(&text, 1))
+	while (!http_accept_nocase(text, word))
+		if (!cursor_skip(text, 1))
 			return false;
 	return true;
+}
+
+static bool mentions(struct cursor text, const char *word)
+{
+	return skip_past(&text, word);
+}
+
+/* Some servers answer in whichever charset Accept names, and no needle is in EBCDIC or UTF-32. */
+static bool check_charset(struct echo *echo, const struct http_head *head)
+{
+	const struct http_field *type = find(head, "content-type");
+	struct cursor name = type ? type->value : cursor_of_text("");
+
+	if (http_body_is_done(&echo->body) || !skip_past(&name, "charset="))
+		return true;
+	cursor_accept(&name, "\"");
+	for (size_t i = 0; i < ARRAY_SIZE(charsets); i++)
+		if (!name.size || http_accept_nocase(&name, charsets[i]))
+			return true;
+	return refuse(echo, "the response is in a charset that cannot be checked for secrets");
 }
 
 /* A file, as against a page that the server wrote for this request and may have escaped. */
@@ -228,7 +256,8 @@ static bool plan_body(struct echo *echo, const struct http_response *response, b
 {
 	http_body_start(&echo->body, &response->head);
 	echo->until_close = response->head.framing == HTTP_UNTIL_CLOSE;
-	if (!plan_decoding(echo, response, changes) || !plan_range(echo, response, changes))
+	if (!plan_decoding(echo, response, changes) || !plan_range(echo, response, changes) ||
+	    !check_charset(echo, &response->head))
 		return false;
 	echo->framing = choose_framing(echo, response);
 	echo->masker.keep_length = echo->framing == ECHO_SAME_LENGTH;

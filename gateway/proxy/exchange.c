@@ -295,17 +295,12 @@ static struct masker masker_for(const struct flow *flow)
 bool exchange_judge_again(const struct conn *conn)
 {
 	const struct exchange *exchange = &conn->exchange;
-	struct judged_request request = { .path = buffer_view(&exchange->judged),
-					  .upgrade = exchange->upgrade };
 	secret_set checked = exchange->echo ? exchange->echo->masker.secrets : 0;
 
 	if (conn->flow.state != FLOW_OPEN || exchange->request == REQUEST_AWAITED)
 		return true;
 	/* A response cannot begin to be checked for a secret in mid-stream. */
-	if (masker_for(&conn->flow).secrets & ~checked)
-		return false;
-	return !cursor_until(&request.path, ' ', &request.method) ||
-	       !judge_request(&conn->flow.proxy->judge, conn->flow.to, &request).reason;
+	return !(masker_for(&conn->flow).secrets & ~checked) && request_judge_again(conn);
 }
 
 void exchange_queue_head(struct conn *conn, struct cursor head)

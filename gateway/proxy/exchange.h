@@ -38,7 +38,7 @@ struct exchange {
 /* A stage: see conn.h. */
 bool exchange_step(struct conn *conn);
 
-/* After a reload: whether the request that is under way is still allowed. */
+/* After a reload: whether the exchange that is under way may go on. */
 bool exchange_judge_again(const struct conn *conn);
 
 /* For conn_send_head(): queues a request's head for the server. */

@@ -72,13 +72,35 @@ static bool begins_escape(uint8_t byte)
 	return byte == ESCAPING_BACKSLASH || byte == ESCAPING_PERCENT || byte == ESCAPING_HTML;
 }
 
-/* Settles most tries at once, before any escape is read. */
-static bool may_pass_gate(const struct needle *needle, struct cursor text)
+/*
+ * How the text begins, through its first escape if that can be read in only one way. This
+ * settles most tries at once.
+ */
+static struct cursor read_opening(struct cursor text, uint8_t opening[NEEDLE_GATE_MAX])
+{
+	struct unescaped unit;
+	size_t size = 0;
+
+	while (size < NEEDLE_GATE_MAX && text.size) {
+		struct layers own = { begins_escape(text.data[0]) ? text.data[0] : ESCAPING_NONE };
+
+		if (!unescape_next(&text, own, &unit) || begins_escape(unit.bytes[0]))
+			break;
+		opening[size++] = unit.bytes[0];
+		if (own.outer)
+			break;
+	}
+	return cursor_of(opening, size);
+}
+
+static bool may_pass_gate(const struct needle *needle, struct cursor opening)
 {
 	struct cursor wanted = buffer_view(&needle->text);
 
-	for (size_t i = 0; i < MIN(needle->gate, text.size) && !begins_escape(text.data[i]); i++)
-		if (fold(text.data[i]) != fold(wanted.data[i]))
+	/* What looks like an escape may be the needle's own bytes. */
+	for (size_t i = 0; i < MIN(needle->gate, opening.size) && !begins_escape(wanted.data[i]);
+	     i++)
+		if (fold(opening.data[i]) != fold(wanted.data[i]))
 			return false;
 	return true;
 }
@@ -99,12 +121,14 @@ static void try_needle(const struct needle *needle, struct cursor text, struct m
 
 static struct match match_at(const struct masker *masker, struct cursor text)
 {
+	uint8_t bytes[NEEDLE_GATE_MAX];
+	struct cursor opening = read_opening(text, bytes);
 	struct match best = { NULL };
 
 	for (size_t i = 0; i < masker->needles->count; i++) {
 		const struct needle *needle = &masker->needles->items[i];
 
-		if ((needle->secret & masker->secrets) && may_pass_gate(needle, text))
+		if ((needle->secret & masker->secrets) && may_pass_gate(needle, opening))
 			try_needle(needle, text, &best);
 	}
 	return best;

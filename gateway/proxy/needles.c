@@ -11,7 +11,6 @@
 #include "gateway/proxy/http_syntax.h"
 #include "gateway/proxy/unescape.h"
 
-#define GATE_MAX 4
 #define BYTES_PER_GATE_BYTE 6
 /* Anything shorter that is not the value itself turns up in innocent text. */
 #define DERIVED_SIZE_MIN 8
@@ -75,7 +74,7 @@ static void add(struct needles *needles, struct needle needle)
 {
 	struct cursor text = buffer_view(&needle.text);
 
-	needle.gate = MAX(1, MIN(text.size / BYTES_PER_GATE_BYTE, GATE_MAX));
+	needle.gate = MAX(1, MIN(text.size / BYTES_PER_GATE_BYTE, NEEDLE_GATE_MAX));
 	if (cursor_span(&text, is_unreserved).size != needle.text.size ||
 	    needle.text.size != needle.replacement.size)
 		needles->uneven |= needle.secret;

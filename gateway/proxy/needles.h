@@ -5,6 +5,7 @@
 
 /* Escaping makes a needle at most this many times longer. */
 #define NEEDLE_WIDENING_MAX 24
+#define NEEDLE_GATE_MAX 4
 
 /* In base64, the digit at either end of a secret shares its six bits with a neighbour. */
 struct edge {

@@ -71,6 +71,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def route_sized(self):
         self.reply(self.page)
 
+    def route_charset(self):
+        name = self.query["name"]
+        self.reply(self.page.decode().encode(name),
+                   b"Content-Type: text/plain; charset=" + name.encode())
+
     def route_headers(self):
         self.reply(json.dumps(dict(self.headers)).encode())
 

@@ -57,6 +57,8 @@ def test_an_echo_is_the_placeholder_in_every_framing_and_coding(outgate, value):
             assert response.text == client.page(pad), path
             assert "Content-Encoding" not in response.headers
     assert client.get("/trickle").text == client.page()
+    wide = client.get("/charset?name=utf-16").text.encode("latin-1")
+    assert wide.decode("utf-16") == client.page()
     assert client.get("/sized").headers["Content-Length"] == str(len(client.page()))
 
     old = client.open(HOST).send(f"GET /coded?in=gzip HTTP/1.0\r\nHost: {HOST}\r\n\r\n").response()
@@ -133,7 +135,7 @@ def test_what_cannot_be_checked_does_not_pass(outgate):
     client = Client(outgate)
     upgrade = ("Connection: Upgrade", "Upgrade: websocket")
     refusals = [client.get("/coded?in=br"), client.get("/coded?in=zstd&transfer=1"),
-                client.get("/coded?in=gzip,gzip,gzip,gzip"),
+                client.get("/coded?in=gzip,gzip,gzip,gzip"), client.get("/charset?name=cp037"),
                 client.get("/file", "Request-Range: bytes=0-15"),
                 client.get("/websocket?extension=1", *upgrade)]
     assert all(r.status == 502 and "secret" in r.text for r in refusals), refusals

@@ -3,7 +3,8 @@
 #include <openssl/evp.h>
 #include <sys/param.h>
 
-#include "gateway/proxy/masker.h"
+#include "base/memory.h"
+#include "gateway/proxy/echo_scope.h"
 #include "gateway/proxy/range.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/wire.h"
@@ -278,6 +279,37 @@ TEST(only_bytes_that_came_with_their_margins_pass)
 	}
 }
 
+static secret_set checked_for(struct echo_scope *scope, const struct judge *judge,
+			      const char *domain, int number)
+{
+	auto_free char *host = mem_printf("h%d.%s", number, domain);
+	struct destination to;
+
+	assert_true(destination_parse(cursor_of_text(host), 443, &to));
+	return echo_scope_masker(scope, &secrets, judge, &to).secrets;
+}
+
+TEST(past_the_hosts_that_are_remembered_all_are_checked)
+{
+	struct judge judge = { .policy = policy_new() };
+	struct echo_scope scope = { NULL };
+	struct error err;
+
+	use_secret("tok-3f9a1c7e5b2d4086");
+	assert_int_equal(policy_add_allow(judge.policy, "*.ok.test", 1, &err), 0);
+	assert_int_equal(policy_add_statement(judge.policy, "", "secret TOKEN *.ok.test", &err), 0);
+	assert_int_equal(policy_seal(judge.policy, &err), 0);
+	for (int host = 0; host <= ECHO_HOSTS_MAX; host++) {
+		assert_int_equal(checked_for(&scope, &judge, "no.test", host), 0);
+		assert_int_equal(checked_for(&scope, &judge, "ok.test", host), 1);
+	}
+	assert_int_equal(checked_for(&scope, &judge, "no.test", 0), 1);
+	assert_int_equal(scope.count, ECHO_HOSTS_MAX);
+	needles_free(scope.needles);
+	free(scope.recipients);
+	policy_free(judge.policy);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -290,6 +322,7 @@ int main(void)
 		cmocka_unit_test(right_and_wrong_guesses_are_held_alike_and_no_line_is),
 		cmocka_unit_test(a_placeholder_is_as_long_as_all_but_a_short_value),
 		cmocka_unit_test(only_bytes_that_came_with_their_margins_pass),
+		cmocka_unit_test(past_the_hosts_that_are_remembered_all_are_checked),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, forget);
