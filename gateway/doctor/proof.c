@@ -16,7 +16,7 @@
 #include "gateway/task/task.h"
 #include "netns/namespace.h"
 
-/* RFC 5737. Loopback answers for its whole /24, and only its own address counts as the host's. */
+/* RFC 5737. Loopback answers for its whole /24, so the server is on the host itself. */
 #define LOOPBACK_ALIAS "203.0.113.1"
 #define SERVER_ADDRESS "203.0.113.2"
 #define SERVER_PORT 7
@@ -36,7 +36,7 @@ static const struct {
 } expected_records[] = {
 	{ "connect", "allow", "" },
 	{ "dns", "deny", "not_listed" },
-	{ "connect", "deny", "direct_address" },
+	{ "connect", "deny", "host_address" },
 	{ "packet", "deny", "direct_address" },
 	{ "packet", "deny", "protocol_not_allowed" },
 };
