@@ -2,9 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "base/file.h"
 #include "gateway/task/channel.h"
+
+/* A check costs as much as a write. What is written between two of them is in the tail. */
+#define CHECK_INTERVAL_US 500
 
 /* The old descriptor is closed first, so there is room for the new one however many are in use. */
 static int await_file(struct log_output *output)
@@ -26,43 +30,46 @@ static int await_file(struct log_output *output)
 	return 0;
 }
 
-/*
- * A write sets both of a file's times, and a rename only one. Asking for them makes the next write
- * dearer, so that is done once a tick of the clock. The monitor finds the renames that this misses.
- */
-static bool is_in_place(struct log_output *output, uint64_t *size)
+static bool is_check_due(struct log_output *output)
 {
-	const struct log_tail *tail = output->link->tail;
-	unsigned int mask = STATX_NLINK | STATX_SIZE;
 	struct timespec now;
+	int64_t now_us;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	now_us = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+	if (now_us - output->checked_us < CHECK_INTERVAL_US)
+		return false;
+	output->checked_us = now_us;
+	return true;
+}
+
+/* A write sets both of a file's times, and a rename only one. The monitor finds what this misses.
+ */
+static bool is_in_place(int fd, struct log_tail *tail)
+{
 	struct statx status;
 
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	if (tail->written && memcmp(&now, &output->checked, sizeof(now)) != 0)
-		mask |= STATX_CTIME | STATX_MTIME;
-	output->checked = now;
-	if (statx(output->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, mask, &status) < 0)
+	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+		  STATX_NLINK | STATX_SIZE | STATX_CTIME | STATX_MTIME, &status) < 0 ||
+	    !status.stx_nlink || status.stx_size < tail->file_size)
 		return false;
-	*size = status.stx_size;
-	if (mask & STATX_CTIME && (status.stx_ctime.tv_sec != status.stx_mtime.tv_sec ||
-				   status.stx_ctime.tv_nsec != status.stx_mtime.tv_nsec))
-		return false;
-	return status.stx_nlink && status.stx_size >= tail->file_size;
+	tail->file_size = status.stx_size;
+	return !tail->written || (status.stx_ctime.tv_sec == status.stx_mtime.tv_sec &&
+				  status.stx_ctime.tv_nsec == status.stx_mtime.tv_nsec);
 }
 
 int log_output_write(struct log_output *output, struct cursor bytes)
 {
 	struct log_tail *tail = output->link ? output->link->tail : NULL;
-	uint64_t size = 0;
 
-	if (tail && (tail->wanted || (bytes.size && !is_in_place(output, &size)))) {
-		if (await_file(output) < 0)
-			return -1;
-		size = tail->file_size;
-	}
+	if (!tail)
+		return file_write_all(output->fd, bytes);
+	if ((tail->wanted ||
+	     (bytes.size && is_check_due(output) && !is_in_place(output->fd, tail))) &&
+	    await_file(output) < 0)
+		return -1;
 	if (file_write_all(output->fd, bytes) < 0)
 		return -1;
-	if (tail && bytes.size)
-		log_tail_add(tail, size, bytes);
+	log_tail_add(tail, bytes);
 	return 0;
 }

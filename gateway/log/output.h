@@ -1,14 +1,12 @@
 /*
  * The gateway's end of the log's file.
  *
- * Before each write it checks that the file has not been removed or truncated, so no byte leaves on
- * a record that is nowhere. If it has, or if the monitor asks, the gateway sends MESSAGE_LOG_MOVED
- * and waits. The answer is a MESSAGE_REPLY with the file to go on in, or a MESSAGE_REFUSAL with an
- * errno. It comes on a socket of its own, since a request may be waiting in the channel.
+ * Before it writes, it checks that the file has not been renamed, removed or truncated. If it has,
+ * or if the monitor asks, the gateway sends MESSAGE_LOG_MOVED and waits, and so does all traffic.
+ * The answer is a MESSAGE_REPLY with the file to go on in, or a MESSAGE_REFUSAL with an errno. It
+ * comes on a socket of its own, since a request may be waiting in the channel.
  */
 #pragma once
-
-#include <time.h>
 
 #include "gateway/log/tail.h"
 
@@ -23,7 +21,7 @@ struct log_output {
 	const struct log_link *link; /* NULL for a pipe or a terminal */
 	int channel;
 	uint64_t files_begun; /* after the first */
-	struct timespec checked;
+	int64_t checked_us;
 };
 
 /* With no bytes, it only heeds the monitor. Returns -1 and sets errno unless all was written. */

@@ -182,7 +182,6 @@ static int move(struct rotation *rotation, enum fate fate, struct error *err)
 static int mend(struct rotation *rotation, enum fate fate, struct error *err)
 {
 	struct log_tail *tail = rotation->link.tail;
-	uint64_t size = tail->file_size;
 	struct stat status;
 	int begun;
 
@@ -199,9 +198,9 @@ static int mend(struct rotation *rotation, enum fate fate, struct error *err)
 		rotation->size_in_place = tail->written = 0;
 	}
 	/* A truncation since the file was examined must still show. */
-	if (begun || (uint64_t)status.st_size > size)
-		size = (uint64_t)status.st_size;
-	log_tail_add(tail, size, buffer_view(&rotation->owed));
+	if (begun || (uint64_t)status.st_size > tail->file_size)
+		tail->file_size = (uint64_t)status.st_size;
+	log_tail_add(tail, buffer_view(&rotation->owed));
 	buffer_free(&rotation->owed);
 	return begun;
 }

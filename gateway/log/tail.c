@@ -18,9 +18,9 @@ void log_tail_free(struct log_tail *tail)
 	munmap(tail, sizeof(*tail));
 }
 
-void log_tail_add(struct log_tail *tail, uint64_t size_before, struct cursor bytes)
+void log_tail_add(struct log_tail *tail, struct cursor bytes)
 {
-	uint64_t size = size_before + bytes.size, written = tail->written;
+	uint64_t size = tail->file_size + bytes.size, written = tail->written;
 	struct cursor part;
 
 	while (bytes.size &&

@@ -23,8 +23,8 @@ struct log_tail {
 struct log_tail *log_tail_new(void);
 void log_tail_free(struct log_tail *tail);
 
-/* `bytes` were appended to a file that had `size_before`. */
-void log_tail_add(struct log_tail *tail, uint64_t size_before, struct cursor bytes);
+/* `bytes` were appended to the file. */
+void log_tail_add(struct log_tail *tail, struct cursor bytes);
 
 /* Copies the whole lines that stood at or after `offset`, and returns where the first began. */
 uint64_t log_tail_copy(const struct log_tail *tail, uint64_t offset, struct buffer *lines);

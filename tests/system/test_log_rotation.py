@@ -13,6 +13,7 @@ import pytest
 import running
 from lab import log
 from lab.client import wait_for
+from runtimes import cni
 
 EXAMPLE = Path(__file__).parents[2] / "examples/shipping/logrotate.conf"
 
@@ -177,3 +178,16 @@ def test_logrotate_in_the_midst_of_traffic(outgate, settings):
     logged.request()
     logged.finish()
     assert list(logged.path.parent.glob("*.gz"))
+
+
+@pytest.mark.each_user
+def test_a_pods_log_is_reopened(outgate):
+    plugin, container = cni.Plugin(outgate), cni.Container(outgate)
+    plugin("ADD", container)
+    task = json.loads(outgate("list", "--json").ok())
+    path = Path(task["log"])
+    outgate.spawn("gzip", path).wait().ok()
+    os.kill(task["pid"], signal.SIGHUP)
+    wait_for(lambda: path.exists() and path.stat().st_size)
+    plugin("DEL", container)
+    assert "1 task: 1 intact" in outgate("log", "verify", path.parent).ok()
