@@ -37,7 +37,7 @@ static const struct {
 	{ "connect", "allow", "" },
 	{ "dns", "deny", "not_listed" },
 	{ "connect", "deny", "host_address" },
-	{ "packet", "deny", "direct_address" },
+	{ "packet", "deny", "host_address" },
 	{ "packet", "deny", "protocol_not_allowed" },
 };
 
