@@ -12,11 +12,16 @@
  * and without a keeper the workload can write nothing.
  *
  *	held_new()
- *	held_add_path(), held_add_file(), held_set_hooks()	in any number, before the start
+ *	held_add_path(), held_add_file(), held_hide(), held_set_hooks()
+ *	held_plan()		once the view is complete
+ *	held_watch()		once the command is under its filter
+ *	held_end()		once the sandbox is gone
  *
  * Every path is a real, absolute one, which is the same inside and outside.
  */
 #pragma once
+
+#include <sys/types.h>
 
 #include "gateway/runtime/sandbox/view.h"
 
@@ -82,3 +87,25 @@ void held_add_path(struct held *held, const char *path);
 void held_add_file(struct held *held, const char *path, struct cursor content);
 
 void held_set_hooks(struct held *held, const struct held_hooks *hooks);
+
+/* For --hide. The path is as the user gave it. */
+must_check int held_hide(struct held *held, const char *given, struct error *err);
+
+struct account;
+struct task;
+
+/* Turns the view's guards into rules, and gives each copy-on-write share its upper layer. */
+must_check int held_plan(struct held *held, const struct account *account, const struct task *task,
+			 struct error *err);
+
+/*
+ * Takes the socket to the stub's broker, on which the filter's listener and the sandbox's mount
+ * namespace wait. The keeper starts when it is first needed. If it fails, the task is stopped.
+ */
+void held_watch(struct held *held, struct task *task, int stub);
+
+/* Before the monitor stops listening, as while a command is given time to end. */
+void held_hurry(struct held *held);
+
+/* Adds the closing lines. `fault` says why the keeper failed, or is empty. */
+void held_end(struct held *held, struct strings *lines, struct error *fault);

@@ -1,0 +1,15 @@
+/*
+ * The calls that make, move and remove names, as the keeper makes them. Each takes places that have
+ * been found but not yet admitted, and answers as the system call does.
+ */
+#pragma once
+
+#include "gateway/runtime/held/place.h"
+
+/* `mode` has the type. A link leads to `target`. */
+int edit_make(struct caller *caller, struct place *place, mode_t mode, const char *target);
+int edit_remove(struct caller *caller, struct place *place, int flags);
+int edit_move(struct caller *caller, struct place *from, struct place *to, unsigned int flags);
+int edit_link(struct caller *caller, struct place *from, struct place *to);
+int edit_mode(struct caller *caller, struct place *place, mode_t mode);
+int edit_size(struct caller *caller, struct place *place, int64_t size);
