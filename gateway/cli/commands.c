@@ -2,6 +2,9 @@
 
 const struct command *const command_table[] = {
 	&command_run,
+	&command_held_show,
+	&command_held_apply,
+	&command_held_drop,
 	&command_create,
 	&command_attach,
 	&command_list,

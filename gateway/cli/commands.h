@@ -4,6 +4,9 @@
 #include "gateway/cli/command.h"
 
 extern const struct command command_run;
+extern const struct command command_held_show;
+extern const struct command command_held_apply;
+extern const struct command command_held_drop;
 extern const struct command command_create;
 extern const struct command command_attach;
 extern const struct command command_list;

@@ -19,6 +19,8 @@ static const struct option_spec run_specs[] = {
 	{ "env", "NAME[=VALUE]", "set a variable, or pass on yours", .repeats = true },
 	{ "ro", "PATH", "share a file or folder, read-only", .repeats = true },
 	{ "rw", "PATH", "share a file or folder, writable", .repeats = true },
+	{ "cow", "PATH", "share a folder copy-on-write, with its changes held", .repeats = true },
+	{ "hide", "PATH", "show a file or folder of a share as empty", .repeats = true },
 	{ "fail-on-deny", NULL, "exit with 123 if the command succeeded but something was denied" },
 	{ 0 },
 };
@@ -60,6 +62,8 @@ static int load_options(struct run *run, struct sandbox_options *sandbox, struct
 		.command = &args->operands,
 		.readable = args_values(args, "ro"),
 		.writable = args_values(args, "rw"),
+		.copied = args_values(args, "cow"),
+		.hidden = args_values(args, "hide"),
 		.environment = args_values(args, "env"),
 		.secrets = &run->options.secrets,
 	};
@@ -103,11 +107,13 @@ static enum task_cause serve(struct run *run, struct sandbox_result *result, str
 	sandbox_end(run->sandbox, result);
 	if (!started)
 		*err = start_fault;
+	else if (result->keeping.text[0])
+		*err = result->keeping;
 	else if (result->status < 0 && result->out_of_memory)
 		error_format(err, "--memory is too small for the sandbox to start; raise it");
 	else if (result->status < 0 && result->fault.text[0] && !err->text[0])
 		*err = result->fault;
-	return cause;
+	return result->keeping.text[0] ? TASK_FAILURE : cause;
 }
 
 static void report(const struct run *run, enum task_cause cause,
@@ -139,6 +145,9 @@ static int finish_task(struct run *run)
 	enum task_cause cause = serve(run, &result, &err);
 
 	outcome = task_end(run->task, result.status, &end_fault);
+	for (size_t i = 0; !run->options.quiet && i < result.held.count; i++)
+		cli_message("%s", result.held.items[i]);
+	strings_free(&result.held);
 	if (result.warning.text[0])
 		cli_message("%s", result.warning.text);
 	if (cause == TASK_EXIT && cli_outcome_is_log_full(outcome)) {

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "gateway/runtime/held/cow.h"
 #include "gateway/runtime/sandbox/devices.h"
 #include "gateway/runtime/sandbox/idmap.h"
 #include "gateway/runtime/sandbox/path.h"
@@ -22,6 +23,7 @@
 struct stage {
 	const struct account *account;
 	int folder, root;
+	int stores; /* see cow_open() */
 	dev_t device;
 	unsigned int made; /* names the next thing on the stage */
 };
@@ -162,6 +164,14 @@ static int make_cover(struct stage *stage, const char *path)
 			 true);
 }
 
+/* Lays the overlay on a share that has just been attached. */
+static int overlay(struct stage *stage, const struct view_entry *entry, int lower)
+{
+	auto_close int tree = cow_mount(lower, stage->stores, entry->upper);
+
+	return attach(stage, tree, entry->path);
+}
+
 /* `shared` is the host's tree for the entry, if it has one. Takes it. */
 static int carry_out(struct stage *stage, struct view_entry *entry, int shared)
 {
@@ -191,7 +201,9 @@ static int carry_out(struct stage *stage, struct view_entry *entry, int shared)
 	default:
 		break;
 	}
-	return attach(stage, fd, entry->path);
+	if (attach(stage, fd, entry->path) < 0)
+		return -1;
+	return entry->upper ? overlay(stage, entry, fd) : 0;
 }
 
 static bool lies_hidden(const struct view *view, const struct view_entry *entry)
@@ -265,11 +277,13 @@ int mounts_build(struct view *view, const struct account *account, struct error 
 			"unmasked (--security-opt systempaths=unconfined)",
 			strerror(errno));
 	view_sort(view);
+	stage.stores = cow_open(view);
 	if (clone_shares(view, account, shared, err) < 0 ||
 	    assemble(&stage, view, shared, err) < 0 || devices_mount(err) < 0)
 		return -1;
 	close(stage.folder);
 	close(stage.root);
+	cleanup_close(&stage.stores);
 	umask(mask);
 	return 0;
 }

@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
+#include "gateway/runtime/held/held.h"
 #include "gateway/runtime/sandbox/environment.h"
 #include "gateway/runtime/sandbox/filter.h"
 #include "gateway/runtime/sandbox/guard.h"
@@ -31,6 +32,7 @@ struct sandbox {
 	struct launch launch;
 	struct strings given_environment;
 	struct strings absent; /* see guard_git() */
+	struct held *held;
 	struct task *task;
 	struct event *watches[WATCH_COUNT];
 	pid_t child; /* bubblewrap; 0 unless it is there to be reaped */
@@ -58,6 +60,7 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 	struct view_request request = {
 		.readable = options->readable,
 		.writable = options->writable,
+		.copied = options->copied,
 		.caller_homes = &launch->account.caller_homes,
 		.home = launch->account.home,
 	};
@@ -68,6 +71,12 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 	    view_init(&launch->view, &request, err) < 0 ||
 	    supplies_add_basics(&launch->view, &launch->account, err) < 0)
 		return -1;
+	sandbox->held = held_new(&launch->view, err);
+	if (!sandbox->held)
+		return -1;
+	for (size_t i = 0; options->hidden && i < options->hidden->count; i++)
+		if (held_hide(sandbox->held, options->hidden->items[i], err) < 0)
+			return -1;
 	launch->bubblewrap = launch_find_bubblewrap(&launch->view, err);
 	if (launch->bubblewrap < 0)
 		return -1;
@@ -137,6 +146,8 @@ static ssize_t read_channel(struct sandbox *sandbox)
 	while (size < 0 && errno == ECONNRESET);
 	if (fd >= 0 && !started)
 		sandbox->command_fd = take_fd(&fd);
+	else if (fd >= 0 && !packet.report.bound)
+		held_watch(sandbox->held, sandbox->task, take_fd(&fd));
 	else if (size == sizeof(packet.report) && !packet.report.zero)
 		take_report(sandbox, &packet.report, fd);
 	else if (size > 0 && !started && sandbox->complaint.size < sizeof(packet))
@@ -193,6 +204,8 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	pid_t child;
 
 	sandbox->task = task;
+	if (held_plan(sandbox->held, &launch->account, task, err) < 0)
+		return -1;
 	launch->netns = fence_sandbox_fd(task_fence(task));
 	supplies_add_trust(&launch->view, task_trust_bundle(task));
 	environment_add_basics(&launch->environment, launch->account.home);
@@ -229,6 +242,7 @@ static int end_and_reap(struct sandbox *sandbox)
 	int status = 0;
 
 	read_until_started(sandbox);
+	held_hurry(sandbox->held);
 	if (pidfd_send_signal(sandbox->command_fd, SIGTERM, NULL, 0) == 0)
 		pidfd_send_signal(sandbox->command_fd, SIGCONT, NULL, 0);
 	if (!has_exited(sandbox, sandbox->command_fd >= 0 ? GRACE_MS : 0))
@@ -284,6 +298,7 @@ void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result)
 	if (!sandbox->child)
 		return;
 	status = end_and_reap(sandbox);
+	held_end(sandbox->held, &result->held, &result->keeping);
 	guard_git_clean(&sandbox->absent, &result->warning);
 	result->out_of_memory = sandbox->launch.cgroup && cgroup_has_killed(sandbox->launch.cgroup);
 	if (sandbox->command_fd < 0) {
@@ -302,6 +317,8 @@ void sandbox_free(struct sandbox *sandbox)
 	if (!sandbox)
 		return;
 	sandbox_end(sandbox, &ignored);
+	strings_free(&ignored.held);
+	held_free(sandbox->held);
 	cleanup_close(&sandbox->child_fd);
 	cleanup_close(&sandbox->command_fd);
 	cleanup_close(&sandbox->channel);

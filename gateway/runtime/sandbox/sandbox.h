@@ -20,7 +20,7 @@
 /* All is borrowed, and must outlive the sandbox. */
 struct sandbox_options {
 	const struct strings *command;
-	const struct strings *readable, *writable, *environment;
+	const struct strings *readable, *writable, *copied, *hidden, *environment;
 	const struct strings *secrets;
 	uint64_t memory, pids; /* 0 for no limit */
 };
@@ -29,6 +29,8 @@ struct sandbox_result {
 	int status; /* the command's, or 128+N; -1 if it never started */
 	bool out_of_memory;
 	struct error fault; /* why the command did not run; otherwise empty */
+	struct error keeping; /* why it could no longer change files; otherwise empty */
+	struct strings held; /* closing lines, for the caller to free */
 	struct error warning; /* about what it left behind; otherwise empty */
 };
 

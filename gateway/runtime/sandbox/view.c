@@ -176,10 +176,12 @@ static bool belongs_to_sandbox(const char *path)
 	       strcmp(path, "/run") == 0 || path_within(path, "/run/outgate");
 }
 
-static int add_share(struct view *view, enum view_kind kind, const char *given,
+static int add_share(struct view *view, const char *option, const char *given,
 		     struct strings *steps, struct error *err)
 {
-	const char *option = kind == VIEW_WRITABLE ? "--rw" : "--ro";
+	enum view_kind kind = strcmp(option, "--rw") == 0 ? VIEW_WRITABLE : VIEW_READABLE;
+	bool copied = strcmp(option, "--cow") == 0;
+	const struct view_entry *earlier;
 	auto_free char *path = path_join(view->working_folder, given);
 	auto_with(path_trail_free) struct path_trail trail;
 
@@ -190,9 +192,11 @@ static int add_share(struct view *view, enum view_kind kind, const char *given,
 	if (belongs_to_sandbox(trail.end))
 		return error_set(err, "%s '%s': the sandbox has its own %s; leave the option out",
 				 option, given, trail.end);
-	if (kind == VIEW_WRITABLE && find(view, VIEW_READABLE, trail.end))
-		return error_set(err, "both --ro and --rw name %s; leave one out", trail.end);
-	view_add(view, kind, trail.end);
+	earlier = find(view, VIEW_READABLE, trail.end);
+	if (earlier && (kind == VIEW_WRITABLE || earlier->copy_on_write != copied))
+		return error_set(err, "both %s and %s name %s; leave one out",
+				 earlier->copy_on_write ? "--cow" : "--ro", option, trail.end);
+	view_add(view, kind, trail.end)->copy_on_write = copied;
 	for (size_t i = 0; i < trail.steps.count; i++)
 		strings_add(steps, trail.steps.items[i]);
 	return 0;
@@ -216,7 +220,7 @@ static int add_working_folder(struct view *view, const struct strings *homes, st
 			"starting in %s would let the command read and change all of %s; "
 			"start in a project's folder, or allow it with `--ro .` or `--rw .`",
 			folder, is_broad(folder) ? "that folder" : "your home folder");
-	return add_share(view, VIEW_WRITABLE, folder, steps, err);
+	return add_share(view, "--rw", folder, steps, err);
 }
 
 /* Inside a share, a fresh folder can only replace one that is there. */
@@ -242,8 +246,8 @@ static void keep_step(struct view *view, const char *step)
 /* Making a folder read-only must not hide it, nor reading a system folder reveal root's files. */
 static void mark_owned(struct view *view, struct view_entry *share)
 {
-	share->owned = share->kind == VIEW_WRITABLE;
-	if (share->kind != VIEW_READABLE || is_broad(share->path))
+	share->owned = share->kind == VIEW_WRITABLE || share->copy_on_write;
+	if (share->owned || share->kind != VIEW_READABLE || is_broad(share->path))
 		return;
 	share->owned =
 		path_within(share->path, view->working_folder) && !is_broad(view->working_folder);
@@ -256,10 +260,13 @@ static int add_shares(struct view *view, const struct view_request *request, str
 		      struct error *err)
 {
 	for (size_t i = 0; i < request->readable->count; i++)
-		if (add_share(view, VIEW_READABLE, request->readable->items[i], steps, err) < 0)
+		if (add_share(view, "--ro", request->readable->items[i], steps, err) < 0)
+			return -1;
+	for (size_t i = 0; request->copied && i < request->copied->count; i++)
+		if (add_share(view, "--cow", request->copied->items[i], steps, err) < 0)
 			return -1;
 	for (size_t i = 0; i < request->writable->count; i++)
-		if (add_share(view, VIEW_WRITABLE, request->writable->items[i], steps, err) < 0)
+		if (add_share(view, "--rw", request->writable->items[i], steps, err) < 0)
 			return -1;
 	return add_working_folder(view, request->caller_homes, steps, err);
 }
@@ -295,6 +302,7 @@ void view_free(struct view *view)
 {
 	for (size_t i = 0; i < view->count; i++) {
 		free(view->entries[i].path);
+		free(view->entries[i].upper);
 		buffer_free(&view->entries[i].content);
 	}
 	free(view->entries);

@@ -36,6 +36,8 @@ struct view_entry {
 	char *path;
 	struct buffer content;
 	bool executable;
+	bool copy_on_write; /* a VIEW_READABLE with an overlay on it, */
+	char *upper; /* whose record in the store this is (held/cow.h) */
 	bool owned; /* under root, the files of its owner are the workload's */
 };
 
@@ -46,7 +48,7 @@ struct view {
 };
 
 struct view_request {
-	const struct strings *readable, *writable; /* as the user gave them */
+	const struct strings *readable, *writable, *copied; /* as the user gave them */
 	const struct strings *caller_homes;
 	const char *home;
 };
