@@ -37,19 +37,29 @@ static struct given_option *find_given(const struct args *args, const char *name
 	return NULL;
 }
 
-static int record(struct args *args, const struct option_spec *spec, const char *value,
-		  struct error *err)
+const struct option_spec *args_spec(const struct args *args, const char *name)
+{
+	return find_spec(args->command, cursor_of_text(name));
+}
+
+void args_add(struct args *args, const struct option_spec *spec, const char *value)
 {
 	struct given_option *given = find_given(args, spec->name);
 
-	if (given && spec->value && !spec->repeats)
-		return error_set(err, "--%s is given twice, and takes only one value", spec->name);
 	if (!given) {
 		args->given = mem_grow(args->given, args->given_count, sizeof(*args->given));
 		given = &args->given[args->given_count++];
 		*given = (struct given_option){ .spec = spec };
 	}
 	strings_add(&given->values, value);
+}
+
+static int record(struct args *args, const struct option_spec *spec, const char *value,
+		  struct error *err)
+{
+	if (spec->value && !spec->repeats && find_given(args, spec->name))
+		return error_set(err, "--%s is given twice, and takes only one value", spec->name);
+	args_add(args, spec, value);
 	return 0;
 }
 
@@ -125,12 +135,25 @@ int args_parse(const struct command *command, char *const *words, struct args *a
 	return check_operands(args, err);
 }
 
+void args_copy(const struct args *from, struct args *to)
+{
+	*to = (struct args){ .command = from->command };
+	for (size_t i = 0; i < from->given_count; i++)
+		for (size_t j = 0; j < from->given[i].values.count; j++)
+			args_add(to, from->given[i].spec, from->given[i].values.items[j]);
+	strings_add_all(&to->operands, &from->operands);
+	strings_add_all(&to->statements, &from->statements);
+	strings_add_all(&to->origins, &from->origins);
+}
+
 void args_free(struct args *args)
 {
 	for (size_t i = 0; i < args->given_count; i++)
 		strings_free(&args->given[i].values);
 	free(args->given);
 	strings_free(&args->operands);
+	strings_free(&args->statements);
+	strings_free(&args->origins);
 	*args = (struct args){ 0 };
 }
 

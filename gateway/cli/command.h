@@ -64,12 +64,19 @@ struct args {
 	struct given_option *given;
 	size_t given_count;
 	struct strings operands;
+	struct strings statements, origins; /* of policy, from a profile */
 };
 
 /* `words` follow the command's name, and end with NULL. args must be freed either way. */
 must_check int args_parse(const struct command *command, char *const *words, struct args *args,
 			  struct error *err);
+void args_copy(const struct args *from, struct args *to);
 void args_free(struct args *args);
+
+/* The command's option of that name, or NULL. */
+const struct option_spec *args_spec(const struct args *args, const char *name);
+/* As if it had been given. */
+void args_add(struct args *args, const struct option_spec *spec, const char *value);
 
 bool args_flag(const struct args *args, const char *name);
 /* NULL if it was not given. */
