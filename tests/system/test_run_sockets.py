@@ -58,7 +58,7 @@ def daemon(outgate, path, kind, mode=0o777):
 
 
 def attempts(servers):
-    return "".join(f"    attempt({server.type:d}, {server.getsockname()!r})\n" for server in servers)
+    return "".join(f"    attempt({each.type:d}, {each.getsockname()!r})\n" for each in servers)
 
 
 def reached(servers):

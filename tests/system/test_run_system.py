@@ -91,8 +91,8 @@ def test_sys_tells_nothing_else_and_cannot_be_changed(outgate):
 
 
 def test_runtimes_see_the_memory_limit(outgate):
-    task = outgate.sh("java -XX:+PrintFlagsFinal -version; find /sys/fs -writable >&2; find /sys/fs "
-                      "-mindepth 3 -type d >&2", "--memory", "512MiB", "--quiet")
+    task = outgate.sh("java -XX:+PrintFlagsFinal -version; find /sys/fs -writable >&2; "
+                      "find /sys/fs -mindepth 3 -type d >&2", "--memory", "512MiB", "--quiet")
     if "--memory cannot be enforced" in task.stderr:
         pytest.skip("this user has no memory cgroup")
     assert int(re.search(r" MaxHeapSize += (\d+)", task.ok())[1]) <= 256 << 20

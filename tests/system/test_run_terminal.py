@@ -61,8 +61,8 @@ def test_the_terminals_modes_come_back(outgate, terminal, ending):
 
 def test_both_sides_of_a_pipeline_can_read_the_terminal(outgate, terminal):
     outgate.write("pager", "read a; read b </dev/tty; echo got $a $b; touch done; cat\n")
-    outer = job(outgate, terminal, "RUN -- sh -c 'read a; echo $a; until test -e done; do sleep .05;"
-                "done; read a; echo again $a' | sh pager; exit")
+    outer = job(outgate, terminal, "RUN -- sh -c 'read a; echo $a; until test -e done; do "
+                "sleep .05; done; read a; echo again $a' | sh pager; exit")
     terminal.type("one\ntwo\n").expect("got one two").type("three\n").expect("again three")
     outer.wait().ok()
 

@@ -28,6 +28,10 @@
 #endif
 #define NONE (-1)
 
+#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
+#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
+#endif
 #ifndef SYS_fchmodat2
 #define SYS_fchmodat2 452
 #endif
@@ -89,6 +93,8 @@ int broker_start(int listener)
 	broker.listener = listener;
 	if (listener < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
 		return -1;
+	/* The caller hands us its processor. From Linux 6.6. */
+	ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
 	pthread_attr_init(&broker.threads);
@@ -115,7 +121,7 @@ static void reply(const struct seccomp_notif *request, long result)
 	TEMP_FAILURE_RETRY(ioctl(broker.listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
 }
 
-static long dispatch(const struct seccomp_notif *request)
+static long dispatch(const struct seccomp_notif *request, bool may_block)
 {
 	auto_with(call_close) struct call call = { .pidfd = -1 };
 	bool compat = request->data.arch == COMPAT_ARCH;
@@ -125,6 +131,7 @@ static long dispatch(const struct seccomp_notif *request)
 			continue;
 		if (call_open(&call, broker.listener, request) < 0)
 			return -errno;
+		call.may_block = may_block;
 		return handlers[i].handle(&call);
 	}
 	return -ENOSYS;
@@ -133,7 +140,7 @@ static long dispatch(const struct seccomp_notif *request)
 static void *work(void *context)
 {
 	auto_free struct job *job = context;
-	long result = dispatch(&job->request);
+	long result = dispatch(&job->request, true);
 
 	pthread_mutex_lock(&broker.lock);
 	LIST_REMOVE(job, link);
@@ -143,25 +150,36 @@ static void *work(void *context)
 	return NULL;
 }
 
-void broker_take(void)
+static void start_job(const struct seccomp_notif *request)
 {
-	struct seccomp_notif request = { 0 };
 	struct job *job;
 
-	if (ioctl(broker.listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
-		return;
 	pthread_mutex_lock(&broker.lock);
 	job = broker.count < JOBS_MAX ? calloc(1, sizeof(*job)) : NULL;
 	if (job)
-		job->request = request;
+		job->request = *request;
 	if (job && pthread_create(&job->thread, &broker.threads, work, job) == 0) {
 		LIST_INSERT_HEAD(&broker.jobs, job, link);
 		broker.count++;
 	} else {
 		free(job);
-		reply(&request, -ENOMEM);
+		reply(request, -ENOMEM);
 	}
 	pthread_mutex_unlock(&broker.lock);
+}
+
+void broker_take(void)
+{
+	struct seccomp_notif request = { 0 };
+	long result;
+
+	if (ioctl(broker.listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
+		return;
+	result = dispatch(&request, false);
+	if (result == CALL_DEFER)
+		start_job(&request);
+	else
+		reply(&request, result);
 }
 
 static void interrupt_overdue(void)

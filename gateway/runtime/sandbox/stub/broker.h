@@ -7,7 +7,7 @@
  * what the call refers to, judges the copy, and makes the call itself. It may leave the call to the
  * kernel only where no such change could matter.
  *
- * Each call gets a thread, since it may block.
+ * A call that may block gets a thread. The others are answered at once.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ int broker_start(int listener);
 /* -1 if there is no broker. */
 int broker_listener(void);
 
-/* Starts to answer the call that waits at the listener. */
+/* Answers, or starts to answer, the call that waits at the listener. */
 void broker_take(void);
 
 /* Interrupts the calls whose caller has a signal or is gone. Returns the ms until it is due, or -1.

@@ -1,7 +1,7 @@
 /*
  * A system call that waits for the broker, and the way to its caller's memory, descriptors and
  * folders. These functions fail with -1 and errno. A handler returns what the call is to return,
- * with an error as -errno, or CALL_CONTINUE.
+ * with an error as -errno, or CALL_CONTINUE or CALL_DEFER.
  */
 #pragma once
 
@@ -15,12 +15,15 @@
 
 /* The kernel makes the call after all, with whatever its arguments refer to by then. */
 #define CALL_CONTINUE LONG_MIN
+/* Nothing was done, since it could block. The handler is called again, with `may_block`. */
+#define CALL_DEFER (LONG_MIN + 1)
 
 struct call {
 	uint64_t id, arguments[6];
 	int listener, pidfd;
 	pid_t thread, process;
 	mode_t umask;
+	bool may_block; /* the handler has a thread to itself */
 	bool alone; /* no other thread can change its descriptors */
 };
 

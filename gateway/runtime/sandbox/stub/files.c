@@ -57,17 +57,12 @@ static int open_in_place_of_path(int fd)
 	return readable;
 }
 
-static int open_as_caller(const struct call *call, struct call_path *path, struct open_how how,
-			  bool strict)
+static int open_as_caller(const struct call *call, const struct call_path *path,
+			  struct open_how how, bool strict)
 {
 	auto_close int fd = -1;
-	struct stat file;
 
 	if (how.flags & CREATING && call_adopt_umask(call) < 0)
-		return -1;
-	if (!how.resolve && fstatat(path->folder, path->name, &file, 0) == 0 &&
-	    S_ISCHR(file.st_mode) && file.st_rdev == DEV_TTY && path->descriptor < 0 &&
-	    call_locate_terminal(call, path) < 0)
 		return -1;
 	fd = strict ? (int)syscall(SYS_openat2, path->folder, path->name, &how, sizeof(how))
 		    : openat(path->folder, path->name, (int)how.flags, (mode_t)how.mode);
@@ -80,24 +75,36 @@ static int open_as_caller(const struct call *call, struct call_path *path, struc
 	return take_fd(&fd);
 }
 
+/* Takes `opened`. */
+static long hand_over(const struct call *call, int opened, const struct open_how *how)
+{
+	auto_close int fd = opened;
+
+	return fd < 0 ? -errno : call_result(call_give_fd(call, fd, how->flags & O_CLOEXEC));
+}
+
 /* `strict` is for openat2(), whose flags and mode lie in memory and could still change. */
 static long open_file(const struct call *call, int folder, uint64_t name, struct open_how how,
 		      bool strict)
 {
 	auto_path struct call_path path = CALL_PATH_NONE;
-	auto_close int fd = -1;
+	struct stat file = { 0 };
 
 	if (how.flags & CREATING && how.mode & SET_ID)
 		return -EPERM;
 	if (locate(call, &path, folder, name, how.flags, how.resolve) < 0)
 		return -errno;
 	if (is_closed_stream(&path, &how))
-		fd = call_get_fd(call, path.descriptor);
-	else if (!strict && ((how.flags & O_ACCMODE) != O_RDWR || how.flags & (O_TRUNC | O_PATH)))
+		return hand_over(call, call_get_fd(call, path.descriptor), &how);
+	if (!strict && ((how.flags & O_ACCMODE) != O_RDWR || how.flags & (O_TRUNC | O_PATH)))
 		return CALL_CONTINUE;
-	else
-		fd = open_as_caller(call, &path, how, strict);
-	return fd < 0 ? -errno : call_result(call_give_fd(call, fd, how.flags & O_CLOEXEC));
+	fstatat(path.folder, path.name, &file, 0);
+	if (!call->may_block && (S_ISFIFO(file.st_mode) || how.resolve & RESOLVE_IN_ROOT))
+		return CALL_DEFER;
+	if (S_ISCHR(file.st_mode) && file.st_rdev == DEV_TTY && !how.resolve &&
+	    path.descriptor < 0 && call_locate_terminal(call, &path) < 0)
+		return -errno;
+	return hand_over(call, open_as_caller(call, &path, how, strict), &how);
 }
 
 long files_open(struct call *call)

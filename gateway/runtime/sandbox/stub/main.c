@@ -212,6 +212,8 @@ static int serve(pid_t command, int signals)
 		poll(watched, ARRAY_SIZE(watched), broker_tend());
 		if (watched[1].revents & POLLIN)
 			broker_take();
+		else if (watched[1].revents)
+			watched[1].fd = -1;
 		if (watched[0].revents) {
 			tell_signals(signals);
 			status = reap(command);

@@ -162,6 +162,8 @@ static long send_message(const struct call *call, const struct socket_copy *sock
 	/* The kernel would go on reading our copy. This is its own way to decline. */
 	if (flags & MSG_ZEROCOPY)
 		return -ENOBUFS;
+	if (!call->may_block)
+		flags |= MSG_DONTWAIT;
 	if (!stream && message->size > DATAGRAM_MAX)
 		return -EMSGSIZE;
 	if (goes_by_path(socket) && sockets_vet_address(call, &message->address) < 0)
@@ -222,27 +224,31 @@ static long send_many(const struct call *call, const struct socket_copy *socket)
 	return count;
 }
 
-static long with_socket(const struct call *call,
+static long with_socket(const struct call *call, uint64_t flags,
 			long (*send)(const struct call *, const struct socket_copy *))
 {
 	auto_with(sockets_close_copy) struct socket_copy socket = { -1 };
 
 	if (sockets_copy(call, &socket) < 0)
 		return -errno;
-	return call->alone && !goes_by_path(&socket) ? CALL_CONTINUE : send(call, &socket);
+	if (call->alone && !goes_by_path(&socket))
+		return CALL_CONTINUE;
+	if (socket.blocks && !(flags & MSG_DONTWAIT) && !call->may_block)
+		return CALL_DEFER;
+	return send(call, &socket);
 }
 
 long sends_sendto(struct call *call)
 {
-	return with_socket(call, send_to_address);
+	return with_socket(call, call->arguments[3], send_to_address);
 }
 
 long sends_sendmsg(struct call *call)
 {
-	return with_socket(call, send_one);
+	return with_socket(call, call->arguments[2], send_one);
 }
 
 long sends_sendmmsg(struct call *call)
 {
-	return with_socket(call, send_many);
+	return with_socket(call, call->arguments[3], send_many);
 }

@@ -140,6 +140,7 @@ int sockets_copy(const struct call *call, struct socket_copy *socket)
 	if (socket->fd < 0 ||
 	    getsockopt(socket->fd, SOL_SOCKET, SO_DOMAIN, &socket->family, &size) < 0)
 		return -1;
+	socket->blocks = !(fcntl(socket->fd, F_GETFL) & O_NONBLOCK);
 	return getsockopt(socket->fd, SOL_SOCKET, SO_TYPE, &socket->type, &size);
 }
 
@@ -205,6 +206,8 @@ long sockets_connect(struct call *call)
 		return -errno;
 	if (socket.family != AF_UNIX && call->alone)
 		return CALL_CONTINUE;
+	if (socket.blocks && !call->may_block)
+		return CALL_DEFER;
 	if (sockets_read_address(call, call->arguments[1], call->arguments[2], &address) < 0 ||
 	    (socket.family == AF_UNIX && sockets_vet_address(call, &address) < 0))
 		return -errno;
@@ -246,6 +249,8 @@ long sockets_bind(struct call *call)
 	    sockets_read_address(call, call->arguments[1], call->arguments[2], &address) < 0 ||
 	    !read_path(&address, &path))
 		return CALL_CONTINUE;
+	if (!call->may_block)
+		return CALL_DEFER;
 	if (call_locate(call, &path, AT_FDCWD, O_NOFOLLOW, 0) < 0 || call_adopt_umask(call) < 0 ||
 	    (path.folder >= 0 && fchdir(path.folder) < 0))
 		return -errno;

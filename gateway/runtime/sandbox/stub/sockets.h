@@ -22,6 +22,7 @@ long sockets_connect(struct call *call);
 /* The broker's copy of a socket of the caller's. */
 struct socket_copy {
 	int fd, family, type;
+	bool blocks;
 };
 
 int sockets_copy(const struct call *call, struct socket_copy *socket);
