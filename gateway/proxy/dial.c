@@ -3,7 +3,12 @@
 #include <event2/event_struct.h>
 #include <netinet/tcp.h>
 
+#include "gateway/proxy/ports.h"
+#include "gateway/proxy/socket_memory.h"
 #include "policy/guard.h"
+
+/* Waiting ports that a call tries before it takes a new one. */
+#define REUSE_TRIES 2
 
 struct call {
 	struct event writable;
@@ -22,12 +27,16 @@ struct dial {
 	struct ip addresses[];
 };
 
+static size_t calls_running; /* of all dials */
+
 static void hang_up(struct call *call)
 {
 	if (!call->dial)
 		return;
 	event_del(&call->writable);
-	cleanup_close(&call->fd);
+	if (call->fd >= 0)
+		ports_close(take_fd(&call->fd), PORT_FREE);
+	calls_running--;
 	take_pointer(&call->dial)->running--;
 }
 
@@ -80,11 +89,24 @@ static int open_socket(const struct dial *dial, const struct ip *address)
 	static const int on = 1, off = 0;
 	int fd = socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	if (fd >= 0)
-		setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-	if (fd >= 0 && dial->order.we_speak_first)
+	if (fd < 0)
+		return -1;
+	socket_memory_prepare(fd, calls_running);
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+	if (dial->order.we_speak_first)
 		setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &off, sizeof(off));
 	return fd;
+}
+
+/* Sets *fd, and returns as try_connect() does. */
+static int start_call(const struct dial *dial, const struct ip *address, bool may_reuse, int *fd)
+{
+	*fd = open_socket(dial, address);
+	if (*fd < 0)
+		return errno;
+	if (may_reuse)
+		ports_reuse(*fd, address->family);
+	return try_connect(*fd, address, dial->order.port);
 }
 
 static void on_writable(evutil_socket_t fd, short what, void *context)
@@ -117,6 +139,7 @@ static void await_answer(struct dial *dial, int fd, const struct ip *address)
 	event_assign(&call->writable, dial->proxy->base, fd, EV_WRITE | EV_PERSIST, on_writable,
 		     call);
 	event_add(&call->writable, NULL);
+	calls_running++;
 	dial->running++;
 	if (dial->next < dial->order.count)
 		evtimer_add(&dial->step, &stagger);
@@ -125,9 +148,13 @@ static void await_answer(struct dial *dial, int fd, const struct ip *address)
 /* Returns false if the address has failed at once. Otherwise the dial may be gone. */
 static bool call_address(struct dial *dial, const struct ip *address)
 {
-	auto_close int fd = open_socket(dial, address);
-	int error = fd < 0 ? errno : try_connect(fd, address, dial->order.port);
+	int fd, error = start_call(dial, address, true, &fd);
 
+	/* The kernel would not end that port's wait. */
+	for (int tries = 1; error == EADDRNOTAVAIL && fd >= 0 && tries <= REUSE_TRIES; tries++) {
+		ports_close(fd, PORT_REFUSED);
+		error = start_call(dial, address, tries < REUSE_TRIES, &fd);
+	}
 	/* A server on this machine has answered already. */
 	if (error == EINPROGRESS)
 		error = try_connect(fd, address, dial->order.port);
@@ -137,6 +164,8 @@ static bool call_address(struct dial *dial, const struct ip *address)
 		await_answer(dial, take_fd(&fd), address);
 	else
 		note_error(dial, error);
+	if (fd >= 0)
+		ports_close(fd, PORT_FREE);
 	return !error || error == EINPROGRESS;
 }
 

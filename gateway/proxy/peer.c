@@ -10,6 +10,8 @@
 #include <sys/socket.h>
 
 #include "base/memory.h"
+#include "gateway/proxy/linger.h"
+#include "gateway/proxy/ports.h"
 
 /* A whole TLS record. */
 #define FILL_SIZE 16384
@@ -49,16 +51,43 @@ void peer_watch(struct peer *peer)
 	peer->wanted = 0;
 }
 
-void peer_close(struct peer *peer, bool reset)
+void peer_reset_at_close(int fd)
 {
 	static const struct linger at_once = { .l_onoff = 1, .l_linger = 0 };
 
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+}
+
+/* Comes before our FIN. Under TLS, `ended` does not mean that the other side's has arrived. */
+static void prepare_end(struct peer *peer)
+{
+	if (!peer->dialled || peer->shut || peer->broken || peer->ending ||
+	    (peer->ended && !peer->tls))
+		return;
+	peer->waits = true;
+	ports_expect_wait(peer->fd);
+}
+
+static void close_socket(struct peer *peer, bool reset)
+{
+	if (!reset) {
+		prepare_end(peer);
+		linger_close(peer);
+		return;
+	}
+	peer_reset_at_close(peer->fd);
+	if (peer->dialled)
+		ports_close(peer->fd, peer->waits ? PORT_WAITS : PORT_FREE);
+	else
+		close(peer->fd);
+}
+
+void peer_close(struct peer *peer, bool reset)
+{
 	if (peer->fd < 0)
 		return;
 	event_del(&peer->event);
-	if (reset)
-		setsockopt(peer->fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
-	close(peer->fd);
+	close_socket(peer, reset);
 	SSL_free(peer->tls);
 	buffer_free(&peer->in);
 	buffer_free(&peer->out);
@@ -90,6 +119,7 @@ static enum io fail_late(struct peer *peer)
 /* The kernel reports a reset once. If a write took the report, reads see a plain end. */
 static enum io reach_end(struct peer *peer)
 {
+	peer->took_leave |= !peer->ended && !peer->reset;
 	peer->ended = true;
 	return peer->reset ? IO_FAILED : IO_END;
 }
@@ -165,6 +195,9 @@ static size_t did_write(struct peer *peer, ssize_t result, size_t size)
 	} else if (result != (ssize_t)size) {
 		peer->blocked = true;
 		wait_for(peer, EV_WRITE);
+	} else {
+		/* Even a full socket adds to its last segment, up to 64 KiB. */
+		peer->blocked = peer->paced;
 	}
 	return (size_t)MAX(result, 0);
 }
@@ -228,11 +261,15 @@ enum io peer_shut(struct peer *peer, bool clean)
 	if (io != IO_DONE || peer->shut)
 		return io;
 	if (peer->tls && clean && !peer->truncated) {
+		bool had_ended = peer->ended && !peer->reset;
 		int result = SSL_shutdown(peer->tls);
 
 		if (result < 0 && tls_outcome(peer, result) == IO_WAIT)
 			return IO_WAIT;
+		/* A peer that has ended need not stay for our alert. */
+		peer->reset &= !had_ended;
 	}
+	prepare_end(peer);
 	peer->shut = true;
 	return shutdown(peer->fd, SHUT_WR) < 0 ? fail_late(peer) : IO_DONE;
 }

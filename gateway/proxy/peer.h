@@ -40,6 +40,20 @@ struct peer {
 	bool probed;
 	bool broken; /* it takes no more. What it sent before may still be readable... */
 	bool reset; /* ...but will end in a failure, not an end */
+
+	/* relay.c, for ending.h: */
+	bool spoke_last : 1; /* it sent the last bytes that were more than an acknowledgement */
+	bool took_leave : 1; /* since then it has ended, or sent what looks like a closing alert */
+
+	/* ports.h: */
+	bool dialled : 1;
+	bool waits : 1; /* we ended first, so its port will be in TIME-WAIT */
+
+	/* socket_memory.h: */
+	bool charged : 1;
+	bool paced : 1; /* each write waits until the kernel has sent most of the last */
+	unsigned int locks : 2; /* SO_BUF_LOCK */
+	uint32_t step; /* the most to relay from it at once; 0 before its first review */
 };
 
 /* Takes fd. `wake` is called with `context` when the peer is ready, and must call peer_ready(). */
@@ -52,6 +66,7 @@ void peer_watch(struct peer *peer);
 
 /* Does nothing to a peer that is closed. With `reset`, the other side sees a reset, not an end. */
 void peer_close(struct peer *peer, bool reset);
+void peer_reset_at_close(int fd);
 
 /* Reads more into peer->in. */
 must_check enum io peer_fill(struct peer *peer);

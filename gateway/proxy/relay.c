@@ -13,9 +13,40 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
+#include "base/cleanup.h"
+
 #define SMALL_READ 8192
 
+/* No more than HTTP/2's acknowledgements or an alert take inside TLS. */
+#define ASIDE_MAX 80
+
 static uint8_t scratch[131072];
+
+/* Whether the bytes end with a TLS record that has the type and the size of an encrypted alert. */
+static bool end_with_alert(const uint8_t *bytes, size_t size)
+{
+	/* TLS 1.3; TLS 1.2 with AES-GCM, and with ChaCha20. */
+	static const uint8_t headers[][5] = { { 23, 3, 3, 0, 19 },
+					      { 21, 3, 3, 0, 26 },
+					      { 21, 3, 3, 0, 18 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(headers); i++) {
+		size_t record = sizeof(headers[i]) + headers[i][4];
+
+		if (size >= record &&
+		    !memcmp(bytes + size - record, headers[i], sizeof(headers[i])))
+			return true;
+	}
+	return false;
+}
+
+static void note_turn(struct peer *from, struct peer *to, size_t size)
+{
+	if (size <= ASIDE_MAX)
+		return;
+	from->spoke_last = true;
+	to->spoke_last = to->took_leave = false;
+}
 
 static enum io move_by_copy(struct peer *from, struct peer *to, size_t most, size_t *moved)
 {
@@ -28,8 +59,9 @@ static enum io move_by_copy(struct peer *from, struct peer *to, size_t most, siz
 	if (io != IO_DONE)
 		return io;
 	*moved = (size_t)got;
+	from->took_leave = end_with_alert(scratch, *moved);
 	/* The last bytes may wait for the FIN that follows. A reset would discard them. */
-	last = from->ending && !from->broken && *moved < room;
+	last = from->ending && !from->broken && !to->paced && *moved < room;
 	written = peer_write(to, cursor_of(scratch, *moved), last);
 	buffer_add(&to->out, scratch + written, *moved - written);
 	return IO_DONE;
@@ -71,6 +103,7 @@ static enum io move_from_socket(struct peer *from, struct peer *to, size_t most,
 
 	if (!peer_may_read(from))
 		return IO_WAIT;
+	most = MIN(most, from->step ? from->step : SMALL_READ);
 	if (!from->bulk)
 		io = move_by_copy(from, to, most, moved);
 	else if ((pipe = pipes_take()))
@@ -110,6 +143,7 @@ enum io relay_move(struct peer *from, struct peer *to, uint64_t most, uint64_t *
 		io = move_once(from, to, MIN(most, PIPE_SIZE), &size);
 		if (io != IO_DONE)
 			return io;
+		note_turn(from, to, size);
 		*moved += size;
 		most -= size;
 	}

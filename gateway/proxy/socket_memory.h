@@ -5,11 +5,11 @@
  * it likes; at it the tuning is stopped, and above it the buffer is shrunk, which TCP takes as a
  * slow reader and which loses nothing. The allowance depends on what other connections hold:
  *
- *	little		4 MiB, for all.
- *	more		128 KiB for a young direction, one that has not yet delivered more than its
- *			receiver's kernel would take unread. Those share a pool of their own, so
- *they cannot crowd out a direction that is being read. That gets half of what is free. its pool is
- *spent	8 KiB, as does a quiet connection while memory is short.
+ *	little	4 MiB.
+ *	more	128 KiB for a young direction, one that has not yet delivered more than its
+ *receiver's kernel would take unread. The young share a pool of their own, so they cannot crowd out
+ *a direction that is being read. That gets half of what is free. much	32 KiB and then 8 KiB, which
+ *is also all that a quiet connection keeps.
  *
  * A connection is charged what its queues hold and what they could take before its next review.
  * One that moves only a few kB is never reviewed, and costs no system call.
@@ -22,8 +22,8 @@
 struct socket_share {
 	uint32_t charged;
 	uint32_t reviewed; /* how many bytes it had moved by then, modulo 2^32 */
-	uint32_t interval : 31; /* how many more it may move before the next review */
-	uint32_t young : 1;
+	uint32_t interval; /* how many more it may move before the next review */
+	bool young;
 };
 
 struct conn;

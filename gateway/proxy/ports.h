@@ -1,0 +1,33 @@
+/*
+ * The host's source ports, of which a task gets at most half.
+ *
+ * Whoever closes a connection first keeps its port in TIME-WAIT for a minute. A reset would avoid
+ * that, but can destroy data and looks like a failure. So connections close in order, and a task
+ * that has left many ports waiting dials from those again. The kernel allows it where timestamps
+ * tell the old connection's segments from the new one's (RFC 7323 section 5).
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Reads the host's range, so it comes before the confinement. */
+void ports_init(void);
+
+/* Whether a task that has so many sockets open may have another. */
+bool ports_have_room(size_t open);
+
+/* Before connect(). May bind the socket to a waiting port, which connect() may then refuse. */
+void ports_reuse(int fd, int family);
+
+/* Before we send the first FIN of a dialled connection. */
+void ports_expect_wait(int fd);
+
+enum port_fate {
+	PORT_FREE,
+	PORT_WAITS, /* after ports_expect_wait() */
+	PORT_REFUSED, /* by connect(), after ports_reuse() */
+};
+
+/* Closes a dialled socket. */
+void ports_close(int fd, enum port_fate fate);
