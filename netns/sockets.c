@@ -11,6 +11,8 @@
 #include "netns/netlink.h"
 
 #define RECEIVE_BUFFER (1 << 20)
+#define DNS_TCP_BUFFER 8192
+#define DNS_TCP_UNREAD_MS 10000
 /* Of each refused packet: enough for the port behind any ordinary run of extension headers. */
 #define LOGGED_BYTES 256
 
@@ -54,6 +56,18 @@ static int open_listener(int *fd, const struct family *family, const char *addre
 	return listen(*fd, INT_MAX);
 }
 
+/* Its connections inherit these, so that one that reads no reply holds little, and not for long. */
+static int open_dns_tcp(int *fd, const struct family *family)
+{
+	static const int size = DNS_TCP_BUFFER / 2, patience = DNS_TCP_UNREAD_MS;
+
+	if (open_listener(fd, family, family->any, SOCKETS_DNS_PORT) < 0 ||
+	    setsockopt(*fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size)) < 0 ||
+	    setsockopt(*fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size)) < 0)
+		return -1;
+	return setsockopt(*fd, SOL_TCP, TCP_USER_TIMEOUT, &patience, sizeof(patience));
+}
+
 static int open_dns_udp(int *fd, const struct family *family)
 {
 	*fd = open_bound(family, SOCK_DGRAM, family->any, SOCKETS_DNS_PORT);
@@ -71,7 +85,7 @@ static int open_family(int sockets[FENCE_SOCKET_COUNT], const struct family *fam
 	int *own = sockets + (family == FAMILY_V6);
 
 	if (open_dns_udp(&own[FENCE_DNS_UDP_V4], family) < 0 ||
-	    open_listener(&own[FENCE_DNS_TCP_V4], family, family->any, SOCKETS_DNS_PORT) < 0 ||
+	    open_dns_tcp(&own[FENCE_DNS_TCP_V4], family) < 0 ||
 	    open_listener(&own[FENCE_PROXY_V4], family, family->gateway, FENCE_PROXY_PORT) < 0)
 		return -1;
 	return open_listener(&own[FENCE_STEERED_V4], family, family->loopback,

@@ -21,6 +21,8 @@ static const struct {
 	{ NET "ipv4/icmp_ratemask", "0" },
 	{ NET "ipv6/icmp/ratemask", "\n" },
 	{ NET "core/somaxconn", "16384" },
+	/* A connection starts with a small window, even in the backlog. The gateway widens it. */
+	{ NET "ipv4/tcp_rmem", "4096 8192" },
 	/* The link loses nothing, and pacing would only slow it. */
 	{ NET "ipv4/tcp_congestion_control", "reno" },
 	{ NET "ipv4/tcp_slow_start_after_idle", "0" },
@@ -45,6 +47,9 @@ int sysctl_set_sandbox(struct error *err)
 
 	if (file_write(path, "0 2147483647", err) < 0 && file_write(path, own_group, err) < 0 &&
 	    errno != EINVAL && errno != EROFS)
+		return -1;
+	/* Else each upload that a server does not read would wait with megabytes in the sandbox. */
+	if (file_write(NET "ipv4/tcp_notsent_lowat", "524288", err) < 0 && errno != EROFS)
 		return -1;
 	return 0;
 }
