@@ -47,6 +47,11 @@ static void hang_up(struct dns_channel *channel)
 {
 	if (channel->event)
 		event_free(take_pointer(&channel->event));
+	/* Nothing more is wanted of the server, and a reset leaves no port of the host in
+	 * TIME-WAIT. */
+	if (channel->fd >= 0 && channel->state != UDP)
+		setsockopt(channel->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
+			   sizeof(struct linger));
 	cleanup_close(&channel->fd);
 	channel->transport->tcp_bytes -= channel->stream.size;
 	dns_stream_reset(&channel->stream);

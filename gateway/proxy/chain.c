@@ -2,6 +2,8 @@
 
 #include "gateway/proxy/dial.h"
 #include "gateway/proxy/http.h"
+#include "gateway/proxy/peer.h"
+#include "gateway/proxy/ports.h"
 
 /* A proxy tells nothing while it waits on a dead address, so it gets this long if another is left.
  */
@@ -31,7 +33,11 @@ static void hang_up(struct chain *chain)
 	dial_cancel(take_pointer(&chain->dial));
 	if (chain->event)
 		event_free(take_pointer(&chain->event));
-	cleanup_close(&chain->fd);
+	/* No byte of the sandbox's has passed, and a reset leaves no port in TIME-WAIT. */
+	if (chain->fd >= 0) {
+		peer_reset_at_close(chain->fd);
+		ports_close(take_fd(&chain->fd), PORT_FREE);
+	}
 	buffer_free(&chain->reply);
 }
 

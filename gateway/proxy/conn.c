@@ -4,14 +4,13 @@
 
 #include "base/units.h"
 #include "gateway/proxy/answer.h"
+#include "gateway/proxy/ending.h"
 #include "gateway/proxy/hint.h"
 #include "gateway/proxy/opening.h"
 #include "gateway/proxy/refusal.h"
 #include "gateway/proxy/relay.h"
 #include "gateway/proxy/request.h"
 
-/* After a reset on one side, the other has this long to take what was sent before it. */
-#define AFTER_RESET_MS 5000
 /* A flow is not looked into for a dead peer while bytes still move. */
 #define ABANDONED_MS 1000
 /* Keep-alive probes find a peer that is gone, and never cut one that is only quiet. */
@@ -114,13 +113,7 @@ static bool step_relay(struct conn *conn)
 	if (conn->stage != STAGE_RELAY)
 		return true;
 	down = pass_end(exchange_relay(conn), server, client);
-	if (conn->stage != STAGE_RELAY)
-		return true;
-	if ((up != IO_WAIT || server->broken) && (down != IO_WAIT || client->broken))
-		return conn_end(conn, client->reset || server->reset ? "reset" : NULL, NULL);
-	if ((client->broken || server->broken) && !conn->deadline_ms)
-		conn_enter(conn, STAGE_RELAY, AFTER_RESET_MS);
-	return false;
+	return conn->stage != STAGE_RELAY || ending_step(conn, up, down);
 }
 
 bool conn_connect(struct conn *conn, const struct destination *to)
@@ -198,12 +191,15 @@ static void run(struct conn *conn)
 		continue;
 	if (conn->stage != STAGE_DONE && !account_buffers(conn))
 		end_at_limit(conn, "buffers");
+	if (conn->stage != STAGE_DONE && !socket_memory_account(conn))
+		end_at_limit(conn, "socket_memory");
 	if (conn->stage != STAGE_DONE) {
 		peer_watch(&conn->client);
 		peer_watch(&conn->flow.server);
 		return;
 	}
 	exchange_free(&conn->exchange);
+	socket_memory_release(&conn->share);
 	proxy->held -= conn->held;
 	proxy->conn_count--;
 	LIST_REMOVE(conn, link);
@@ -265,8 +261,10 @@ static void time_out(struct conn *conn)
 		answer_failure(conn, "timeout", "the server did not answer");
 	else if (conn->stage == STAGE_ANSWER)
 		answer_time_out(conn);
+	else if (conn->stage == STAGE_RELAY)
+		ending_give_up(conn, NULL);
 	else
-		conn_end(conn, conn->stage == STAGE_RELAY ? "reset" : "timeout", NULL);
+		conn_end(conn, "timeout", NULL);
 }
 
 static uint64_t quiet_ms(struct conn *conn, uint64_t now_ms)
@@ -294,7 +292,9 @@ void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough)
 		conn_end(conn, "idle", NULL);
 	else if (thorough && quiet >= ABANDONED_MS &&
 		 (peer_is_dead(&conn->client) || peer_is_dead(&conn->flow.server)))
-		conn_end(conn, "reset", "one side has gone");
+		ending_give_up(conn, "one side has gone");
+	else if (!socket_memory_sweep(conn, quiet))
+		end_at_limit(conn, "socket_memory");
 	else
 		return;
 	run(conn);
@@ -316,6 +316,8 @@ bool conn_is_settled(const struct conn *conn)
 void conn_cut(struct conn *conn)
 {
 	/* The server's own end may be all that is still on its way. */
-	conn_end(conn, conn->flow.server.shut ? NULL : "ended", NULL);
+	bool over = conn->flow.server.shut || ending_is_idle(conn, quiet_ms(conn, units_now_ms()));
+
+	conn_end(conn, over ? NULL : "ended", NULL);
 	run(conn);
 }

@@ -4,7 +4,10 @@
 #include "gateway/proxy/chain.h"
 #include "gateway/proxy/dial.h"
 #include "gateway/proxy/hint.h"
+#include "gateway/proxy/linger.h"
+#include "gateway/proxy/ports.h"
 #include "gateway/proxy/refusal.h"
+#include "gateway/proxy/socket_memory.h"
 #include "policy/guard.h"
 
 static const struct destination nowhere;
@@ -67,6 +70,7 @@ static void become_open(struct flow *flow, int fd, const struct ip *address)
 	socklen_t size = sizeof(source);
 
 	peer_open(&flow->server, flow->proxy->base, fd, flow->wake, flow->owner);
+	flow->server.dialled = true;
 	if (getsockname(fd, &source.any, &size) == 0)
 		flow->source = ip_from_socket(&source, &flow->source_port);
 	flow->reached = *address;
@@ -164,6 +168,10 @@ static struct denial check_limits(const struct flow *flow)
 	if (proxy->flow_count >= proxy->limits[LIMIT_CONNECTIONS] ||
 	    proxy->conn_count > proxy->conns_max)
 		return denial_at_limit(judge_limit_name(LIMIT_CONNECTIONS));
+	if (!ports_have_room(proxy->flow_count + linger_dialled()))
+		return denial_at_limit("ports");
+	if (socket_memory_is_full())
+		return denial_at_limit("socket_memory");
 	if (!budget_left(proxy, &flow->budgets))
 		return denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
 	return (struct denial){ REASON_NONE };

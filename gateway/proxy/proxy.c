@@ -7,6 +7,7 @@
 #include "gateway/proxy/conn.h"
 #include "gateway/proxy/listen.h"
 #include "gateway/proxy/names.h"
+#include "gateway/proxy/ports.h"
 #include "gateway/proxy/refused.h"
 
 /* Descriptors that connections may not use up: listeners, pipes and some look-ups. */
@@ -70,6 +71,7 @@ void proxy_init(struct proxy *proxy, const struct ip_range *pool)
 	proxy->dial_family = AF_INET;
 	LIST_INIT(&proxy->conns);
 	read_limits(proxy);
+	ports_init();
 	names_init(proxy);
 }
 
