@@ -31,7 +31,7 @@ struct exchange {
 	uint8_t upgrade; /* as in struct judged_request */
 	size_t scanned; /* of the head that is awaited */
 	struct http_body request_body, response_body;
-	struct buffer judged; /* "METHOD PATH" on an inspected flow, for a reload to judge again */
+	struct buffer judged; /* the request under way, if request.c may need it again */
 	struct echo *echo; /* NULL unless the response is checked for secrets */
 };
 

@@ -81,15 +81,13 @@ static struct cursor read_opening(struct cursor text, uint8_t opening[NEEDLE_GAT
 	struct unescaped unit;
 	size_t size = 0;
 
-	while (size < NEEDLE_GATE_MAX && text.size) {
-		struct layers own = { begins_escape(text.data[0]) ? text.data[0] : ESCAPING_NONE };
-
-		if (!unescape_next(&text, own, &unit) || begins_escape(unit.bytes[0]))
-			break;
+	while (size < NEEDLE_GATE_MAX && text.size && !begins_escape(text.data[0]) &&
+	       cursor_u8(&text, &opening[size]))
+		size++;
+	if (size < NEEDLE_GATE_MAX && text.size &&
+	    unescape_next(&text, (struct layers){ .inner = text.data[0] }, &unit) &&
+	    !begins_escape(unit.bytes[0]))
 		opening[size++] = unit.bytes[0];
-		if (own.outer)
-			break;
-	}
 	return cursor_of(opening, size);
 }
 
@@ -134,7 +132,8 @@ static struct match match_at(const struct masker *masker, struct cursor text)
 	return best;
 }
 
-static bool pair_may_begin(const struct needles *needles, const uint8_t *bytes)
+/* 1 or 0, so that several can be joined without a branch. */
+static int pair_may_begin(const struct needles *needles, const uint8_t *bytes)
 {
 	uint16_t pair;
 

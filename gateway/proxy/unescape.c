@@ -58,6 +58,10 @@ static struct unescaped read_unit(struct source *from)
 /* 0 at the end, which no escape holds. */
 static uint8_t read_byte(struct source *from)
 {
+	uint8_t byte;
+
+	if (!from->layers.outer && cursor_u8(&from->text, &byte))
+		return byte;
 	return read_unit(from).bytes[0];
 }
 

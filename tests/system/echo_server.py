@@ -83,7 +83,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.begin(b"Link: " + self.echo, status=b"103 " + self.echo)
         self.begin(b"X-Got: " + self.echo, b"Transfer-Encoding: chunked",
                    status=b"401 " + self.echo)
-        self.wfile.write(chunk(b"a", b';got="%s"' % self.echo) + b"0\r\nGot: %s\r\n\r\n" % self.echo)
+        self.wfile.write(chunk(b"a", b';got="%s"' % self.echo))
+        self.wfile.write(b"0\r\nGot: %s\r\n\r\n" % self.echo)
+
+    def route_unchanged(self):
+        self.begin(b"Content-Length: 99", b"ETag: " + self.echo, status=b"304 Not Modified")
 
     def route_trickle(self):
         """Each byte is a chunk, a TLS record and a packet."""

@@ -119,6 +119,8 @@ def test_lengths_stay_right_on_one_connection(outgate):
     for path, expected in [("/sized?pad=100000", length), ("/coded?in=gzip", None)]:
         head = connection.send(request(path, HOST, method="HEAD")).response(body=False)
         assert head.headers["Content-Length"] == expected
+    head = connection.send(request("/unchanged", HOST)).response().headers
+    assert (head["Content-Length"], head["ETag"]) == ("99", client.header)
     assert connection.send(request("/sized", HOST)).response().text == client.page()
 
 
