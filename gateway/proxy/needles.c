@@ -16,11 +16,12 @@
 #define DERIVED_SIZE_MIN 8
 
 /* RFC 4648 4 */
-static const char base64[64] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+static const uint8_t base64[64] =
+	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 uint8_t edge_replace(const struct edge *edge, uint8_t digit)
 {
-	const char *found = memchr(base64, digit, sizeof(base64));
+	const uint8_t *found = memchr(base64, digit, sizeof(base64));
 
 	if (!edge->mask || !found || ((found - base64) & edge->mask) != edge->bits)
 		return 0;
@@ -175,7 +176,7 @@ static bool decode_credentials(struct cursor value, struct buffer *out)
 	struct cursor text;
 
 	for (uint8_t digit; cursor_u8(&value, &digit) && digit != '=';) {
-		const char *found = memchr(base64, digit, sizeof(base64));
+		const uint8_t *found = memchr(base64, digit, sizeof(base64));
 
 		if (!found)
 			return false;

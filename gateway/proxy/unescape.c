@@ -106,7 +106,9 @@ static bool read_utf16(struct source *from, struct unescaped *out)
 		return false;
 	if (high >> 10 != 0xd800 >> 10)
 		return is_character(high, out);
-	return read_byte(from) == '\\' && read_byte(from) == 'u' && read_hex(from, 4, &low) &&
+	if (read_byte(from) != '\\')
+		return false;
+	return read_byte(from) == 'u' && read_hex(from, 4, &low) &&
 	       is_character(0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff)), out);
 }
 

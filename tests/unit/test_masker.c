@@ -89,7 +89,7 @@ static void assert_masked(struct cursor text, struct cursor expected)
 static void add_escaped(struct buffer *out, struct cursor text, size_t style)
 {
 	for (uint8_t byte; cursor_u8(&text, &byte);) {
-		if (isalnum(byte) || style == 8)
+		if (isalnum(byte) || style == 8 || (style == 7 && byte != '&'))
 			buffer_add(out, &byte, 1);
 		else if (style < 3)
 			buffer_printf(out,
@@ -99,10 +99,8 @@ static void add_escaped(struct buffer *out, struct cursor text, size_t style)
 				      byte);
 		else if (style < 5)
 			buffer_printf(out, style == 3 ? "%%%02X" : "%%%02x", byte);
-		else if (style == 7 && byte == '&')
-			buffer_add_text(out, "&amp;");
 		else if (style == 7)
-			buffer_add(out, &byte, 1);
+			buffer_add_text(out, "&amp;");
 		else
 			buffer_printf(out, style == 5 ? "&#%d;" : "&#x%X;", byte);
 	}
