@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "gateway/proxy/answer.h"
 #include "gateway/proxy/echo.h"
+#include "gateway/proxy/ending.h"
 #include "gateway/proxy/request.h"
 #include "gateway/proxy/rewrite.h"
 
@@ -21,7 +22,7 @@ static bool worth_parsing(const struct peer *peer, size_t *scanned)
 /* The server has closed, or spoken out of turn, between two exchanges. */
 static bool lose_idle_server(struct conn *conn)
 {
-	if (conn->flow.server.broken && conn->role != ROLE_PROXY)
+	if (conn->flow.server.broken && !conn->flow.received && conn->role != ROLE_PROXY)
 		return conn_end(conn, "reset", NULL);
 	if (conn->role != ROLE_PROXY)
 		return answer_nothing(conn, NULL, NULL);
@@ -52,7 +53,8 @@ static bool await_request(struct conn *conn)
 	}
 	/* Some clients end a body with a spare line end, which begins no request. */
 	if (!client->in.size || cursor_is(buffer_view(&client->in), "\r\n"))
-		return io != IO_WAIT && conn_end(conn, io == IO_END ? NULL : "reset", NULL);
+		return io == IO_FAILED ? ending_lose_idle_client(conn)
+				       : io == IO_END && conn_end(conn, NULL, NULL);
 	if (io != IO_WAIT)
 		return request_refuse_malformed(conn, "the request was cut short");
 	if (!conn->deadline_ms)
