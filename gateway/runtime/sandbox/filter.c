@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -13,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "gateway/runtime/held/calls.h"
 #include "gateway/runtime/sandbox/streams.h"
 #include "gateway/runtime/sandbox/stub.h"
 #include "gateway/runtime/sandbox/stub/landlock.h"
@@ -27,7 +29,6 @@
 		argument, SCMP_CMP_MASKED_EQ, mask, value \
 	}
 #define HAS(argument, bits) MASKED(argument, bits, bits)
-#define UNNAMED_FILE (O_TMPFILE & ~O_DIRECTORY)
 #ifdef __s390__
 #define CLONE_FLAGS 1
 #else
@@ -61,6 +62,8 @@ static const struct rule common_rules[] = {
 	{ "socket", EAFNOSUPPORT, 1, { { 0, SCMP_CMP_GT, AF_PACKET } } },
 	/* It makes sockets and files unseen by any filter. */
 	{ "io_uring_setup", ENOSYS },
+	/* As the kernel says while ours is open. A later listener would be asked in its place. */
+	{ "seccomp", EBUSY, 1, { HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },
 };
 
 /* The broker could not read a caller that is not dumpable. Within a sandbox that guards nothing. */
@@ -90,43 +93,14 @@ static const struct rule socket_rules[] = {
 		}                                          \
 	}
 
-#define CREATE_RULES(flag, bit)                               \
-	{ "open", BROKER, 2, { HAS(1, flag), HAS(2, bit) } }, \
-	{                                                     \
-		"openat", BROKER, 2,                          \
-		{                                             \
-			HAS(2, flag), HAS(3, bit)             \
-		}                                             \
-	}
-
-/* Every call that takes a file's mode. mkdir() ignores these bits. */
-#define MODE_RULES(bit)                                                                          \
-	{ "chmod", BROKER, 1, { HAS(1, bit) } }, { "fchmod", BROKER, 1, { HAS(1, bit) } },       \
-		{ "fchmodat", BROKER, 1, { HAS(2, bit) } },                                      \
-		{ "fchmodat2", BROKER, 1, { HAS(2, bit) } },                                     \
-		{ "creat", BROKER, 1, { HAS(1, bit) } }, { "mknod", EPERM, 1, { HAS(1, bit) } }, \
-		{ "mknodat", EPERM, 1, { HAS(2, bit) } }, CREATE_RULES(O_CREAT, bit),            \
-		CREATE_RULES(UNNAMED_FILE, bit)
-
 /* See stub/files.h. */
 static const struct rule root_rules[] = {
-	MODE_RULES(S_ISUID),
-	MODE_RULES(S_ISGID),
-	/* Opening a file that is there, and keeps its content, so that it could be mapped. */
-	OPEN_RULES(O_ACCMODE | O_TRUNC | O_DIRECTORY | O_CREAT, O_RDWR),
-	OPEN_RULES(O_ACCMODE | O_TRUNC | O_DIRECTORY | O_EXCL, O_RDWR),
-	{ "openat2", BROKER },
 	{ "setxattr", BROKER },
 	{ "lsetxattr", BROKER },
 	{ "fsetxattr", BROKER },
 };
 
-/* What could name /dev/stdout, and /dev/stdin. */
-static const struct rule output_rules[] = {
-	OPEN_RULES(O_ACCMODE | O_DIRECTORY | O_EXCL, O_WRONLY),
-	OPEN_RULES(O_ACCMODE | O_DIRECTORY | O_EXCL, O_RDWR),
-	{ "creat", BROKER },
-};
+/* What could name /dev/stdin. The keeper gets every other open() that could name a stream. */
 static const struct rule input_rules[] = {
 	OPEN_RULES(O_ACCMODE | O_DIRECTORY | O_PATH, O_RDONLY),
 };
@@ -183,8 +157,6 @@ static int add_all_rules(scmp_filter_ctx filter, const struct stub_plan *plan, s
 		{ true, common_rules, ARRAY_SIZE(common_rules) },
 		{ root || !plan->landlock, broker_rules, ARRAY_SIZE(broker_rules) },
 		{ root, root_rules, ARRAY_SIZE(root_rules) },
-		{ root && (streams_is_private(STDOUT_FILENO) || streams_is_private(STDERR_FILENO)),
-		  output_rules, ARRAY_SIZE(output_rules) },
 		{ root && streams_is_private(STDIN_FILENO), input_rules, ARRAY_SIZE(input_rules) },
 	};
 
@@ -201,7 +173,7 @@ static int compile(const struct stub_plan *plan, struct buffer *code, struct err
 
 	if (!filter || add_architectures(filter) < 0)
 		return error_set(err, "libseccomp cannot make a filter for this machine");
-	if (add_all_rules(filter, plan, err) < 0)
+	if (add_all_rules(filter, plan, err) < 0 || calls_add_rules(filter, err) < 0)
 		return -1;
 	if (file < 0 || seccomp_export_bpf(filter, file) < 0 || lseek(file, 0, SEEK_SET) < 0)
 		return error_errno(err, "cannot make the sandbox's seccomp filter");

@@ -38,7 +38,8 @@ struct stub_plan {
 	bool on_terminal[3]; /* which standard streams are the controlling terminal */
 };
 
-/* Sent first with the command's pidfd, then with any news. Any other packet is text. */
+/* Sent with the command's pidfd, then with the keeper's socket, then with news. The rest is text.
+ */
 struct stub_report {
 	int zero;
 	int error; /* exec failed */

@@ -1,5 +1,6 @@
 #include "gateway/runtime/sandbox/stub/broker.h"
 
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <pthread.h>
 #include <signal.h>
@@ -10,6 +11,7 @@
 #include <time.h>
 
 #include "gateway/runtime/sandbox/stub/files.h"
+#include "gateway/runtime/sandbox/stub/packet.h"
 #include "gateway/runtime/sandbox/stub/sends.h"
 #include "gateway/runtime/sandbox/stub/sockets.h"
 
@@ -28,39 +30,14 @@
 #endif
 #define NONE (-1)
 
-#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
-#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
-#endif
-#ifndef SYS_fchmodat2
-#define SYS_fchmodat2 452
-#endif
-
 static const struct {
 	int native, compat;
 	long (*handle)(struct call *call);
 } handlers[] = {
-#ifdef SYS_open
-	{ SYS_open, NONE, files_open },
-	{ SYS_creat, NONE, files_creat },
-	{ SYS_chmod, NONE, files_chmod },
-#endif
-	{ NONE, 5, files_open },
-	{ NONE, 8, files_creat },
-	{ NONE, 15, files_chmod },
-	{ SYS_openat, COMPAT(295, 322), files_openat },
-	{ SYS_openat2, SYS_openat2, files_openat2 },
-	{ SYS_fchmod, 94, files_fchmod },
-	{ SYS_fchmodat, COMPAT(306, 333), files_fchmodat },
-	{ SYS_fchmodat2, SYS_fchmodat2, files_fchmodat2 },
-	{ SYS_setxattr, 226, files_setxattr },
-	{ SYS_lsetxattr, 227, files_lsetxattr },
-	{ SYS_fsetxattr, 228, files_fsetxattr },
-	{ SYS_clone, 120, call_note_shared_descriptors },
-	{ SYS_bind, NONE, sockets_bind },
-	{ SYS_connect, NONE, sockets_connect },
-	{ SYS_sendto, NONE, sends_sendto },
-	{ SYS_sendmsg, NONE, sends_sendmsg },
+	{ SYS_setxattr, 226, files_setxattr },	 { SYS_lsetxattr, 227, files_lsetxattr },
+	{ SYS_fsetxattr, 228, files_fsetxattr }, { SYS_clone, 120, call_note_shared_descriptors },
+	{ SYS_bind, NONE, sockets_bind },	 { SYS_connect, NONE, sockets_connect },
+	{ SYS_sendto, NONE, sends_sendto },	 { SYS_sendmsg, NONE, sends_sendmsg },
 	{ SYS_sendmmsg, NONE, sends_sendmmsg },
 };
 
@@ -73,7 +50,7 @@ struct job {
 };
 
 static struct {
-	int listener;
+	int listener, keeper;
 	pthread_attr_t threads;
 	int64_t tended_ms;
 	pthread_mutex_t lock; /* of what follows */
@@ -86,6 +63,20 @@ static void on_interruption(int number)
 	(void)number;
 }
 
+/* Returns the keeper's end of a socket, on which the listener and our mount namespace wait. */
+static int connect_keeper(void)
+{
+	auto_close int mounts = open("/proc/self/ns/mnt", O_RDONLY);
+	int ends[2];
+
+	if (mounts < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0 ||
+	    packet_send(ends[0], "", 1, broker.listener, 0) < 0 ||
+	    packet_send(ends[0], "", 1, mounts, 0) < 0)
+		return -1;
+	broker.keeper = ends[0];
+	return ends[1];
+}
+
 int broker_start(int listener)
 {
 	struct rlimit files;
@@ -93,19 +84,18 @@ int broker_start(int listener)
 	broker.listener = listener;
 	if (listener < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
 		return -1;
-	/* The caller hands us its processor. From Linux 6.6. */
-	ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
 	pthread_attr_init(&broker.threads);
 	pthread_attr_setdetachstate(&broker.threads, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setstacksize(&broker.threads, STACK_SIZE);
-	return sigaction(INTERRUPTION, &(struct sigaction){ .sa_handler = on_interruption }, NULL);
+	sigaction(INTERRUPTION, &(struct sigaction){ .sa_handler = on_interruption }, NULL);
+	return connect_keeper();
 }
 
-int broker_listener(void)
+int broker_calls(void)
 {
-	return broker.listener;
+	return broker.keeper;
 }
 
 static void reply(const struct seccomp_notif *request, long result)
@@ -173,7 +163,7 @@ void broker_take(void)
 	struct seccomp_notif request = { 0 };
 	long result;
 
-	if (ioctl(broker.listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
+	if (recv(broker.keeper, &request, sizeof(request), 0) != sizeof(request))
 		return;
 	result = dispatch(&request, false);
 	if (result == CALL_DEFER)

@@ -11,12 +11,16 @@
  */
 #pragma once
 
-/* Takes the filter's listener, and fails if that is negative. */
+/*
+ * Takes the filter's listener, and fails if that is negative. A filter has only one, and the keeper
+ * (held/held.h) reads it. It serves the calls that change files, and passes the rest on to us, on a
+ * socket whose other end this returns.
+ */
 int broker_start(int listener);
-/* -1 if there is no broker. */
-int broker_listener(void);
+/* Our end. */
+int broker_calls(void);
 
-/* Answers, or starts to answer, the call that waits at the listener. */
+/* Answers, or starts to answer, the call that waits there. */
 void broker_take(void);
 
 /* Interrupts the calls whose caller has a signal or is gone. Returns the ms until it is due, or -1.

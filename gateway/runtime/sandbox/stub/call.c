@@ -8,7 +8,6 @@
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <sys/uio.h>
 
 /* The kernel's own error, by which it starts a call again if the signal's handler asks for that. */
@@ -158,17 +157,6 @@ int call_get_fd(const struct call *call, int fd)
 			      : pidfd_getfd(call->pidfd, fd, 0);
 }
 
-int call_give_fd(const struct call *call, int fd, bool close_on_exec)
-{
-	struct seccomp_notif_addfd gift = {
-		.id = call->id,
-		.srcfd = (uint32_t)fd,
-		.newfd_flags = close_on_exec ? O_CLOEXEC : 0,
-	};
-
-	return (int)TEMP_FAILURE_RETRY(ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift));
-}
-
 /* Puts `text` in place of the bytes of `name` from `start` to `end`. */
 static bool replace(char name[PATH_MAX], size_t start, size_t end, const char *text)
 {
@@ -185,14 +173,6 @@ static bool is_self(const char *name, const char *target)
 {
 	return (strcmp(name, "self") == 0 && strcmp(target, "1") == 0) ||
 	       (strcmp(name, "thread-self") == 0 && strncmp(target, "1/task/", 7) == 0);
-}
-
-static int descriptor_in(const char *rest)
-{
-	char *end = NULL;
-	long number = strncmp(rest, "/fd/", 4) == 0 ? strtol(rest + 4, &end, 10) : -1;
-
-	return end > rest + 4 && !*end && number <= INT_MAX ? (int)number : -1;
 }
 
 /*
@@ -220,7 +200,6 @@ static void spell_out_self(const struct call *call, struct call_path *path, bool
 		if (size < 0 || (!after && !follow_last))
 			return;
 		if (self) {
-			path->descriptor = follow_last ? descriptor_in(name + end) : -1;
 			snprintf(target, sizeof(target), target[1] ? "%d/task/%d" : "%d",
 				 call->process, call->thread);
 			if (replace(name, start, end, target))
@@ -239,7 +218,6 @@ int call_locate(const struct call *call, struct call_path *path, int folder, uin
 {
 	bool from_root = path->name[0] == '/' && !(resolve & RESOLVE_IN_ROOT);
 
-	path->descriptor = -1;
 	path->folder = from_root ? AT_FDCWD : call_get_fd(call, folder);
 	if (path->folder == -1)
 		return -1;
@@ -260,23 +238,4 @@ int call_adopt_umask(const struct call *call)
 		return -1;
 	umask(call->umask);
 	return 0;
-}
-
-/* A session that began in the sandbox can only have one of the sandbox's own terminals. */
-int call_locate_terminal(const struct call *call, struct call_path *path)
-{
-	unsigned long numbers[4]; /* parent, group, session and terminal */
-	struct proc_text stat;
-	char *rest;
-
-	if (read_proc(call->thread, "stat", &stat) < 0)
-		return -1;
-	rest = strrchr(stat.text, ')');
-	rest = rest ? rest + strlen(") S") : stat.text;
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		numbers[i] = strtoul(rest, &rest, 10);
-	errno = ENXIO;
-	if (numbers[2])
-		snprintf(path->name, sizeof(path->name), "/dev/pts/%u", minor(numbers[3]));
-	return numbers[3] ? 0 : -1;
 }

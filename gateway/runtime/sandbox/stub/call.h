@@ -31,7 +31,6 @@ struct call {
 struct call_path {
 	int folder;
 	char name[PATH_MAX];
-	int descriptor; /* the caller's, if the path names one as /dev/stdout does; otherwise -1 */
 };
 
 #define auto_path auto_with(call_path_close)
@@ -67,8 +66,6 @@ int call_write(const struct call *call, uint64_t address, const void *data, size
 
 /* A copy of the caller's descriptor, which may be AT_FDCWD. */
 int call_get_fd(const struct call *call, int fd);
-/* Returns the number of the caller's copy. */
-int call_give_fd(const struct call *call, int fd, bool close_on_exec);
 
 /*
  * Completes a path whose name is filled in, and is relative to the caller's descriptor `folder`.
@@ -81,6 +78,3 @@ void call_path_close(struct call_path *path);
 /* Gives this thread a working folder and a umask of its own, and sets the latter to the caller's.
  */
 int call_adopt_umask(const struct call *call);
-
-/* Makes a path to /dev/tty lead to the caller's controlling terminal. */
-int call_locate_terminal(const struct call *call, struct call_path *path);

@@ -31,11 +31,6 @@ struct start {
 	char **words;
 };
 
-static bool needs_broker(const struct stub_plan *plan)
-{
-	return plan->under_root || !plan->landlock;
-}
-
 /* Set here, the limit counts only the processes of the sandbox's own user namespace. */
 static int limit_processes(rlim_t most)
 {
@@ -61,16 +56,14 @@ static int await_plan(struct start *start)
 	return size > 0 ? 0 : -1;
 }
 
-/* Returns the broker's listener, or 0 if the plan needs none. */
+/* Returns its listener. */
 static int install_filter(const struct start *start)
 {
-	unsigned int flags = needs_broker(&start->plan) ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0;
-	long result = -1;
+	unsigned int flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+	/* Keeps a signal from starting a call again that has been made. From Linux 5.19. */
+	long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+			      flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &start->filter);
 
-	/* Keeps a signal from starting a call again that the broker has made. From Linux 5.19. */
-	if (flags)
-		result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-				 flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &start->filter);
 	if (result < 0)
 		result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &start->filter);
 	return (int)result;
@@ -155,20 +148,20 @@ static int run_command(const struct start *start, int stub)
 }
 
 /* Lets the command go on once its calls can be answered. Says why if it cannot. */
-static int release_command(const struct stub_plan *plan, pid_t command, int child)
+static int release_command(pid_t command, int child)
 {
-	auto_close int pidfd = pidfd_open(command, 0);
+	auto_close int pidfd = pidfd_open(command, 0), keeper = -1;
+	struct stub_report report = { 0 };
 	int number;
 
 	if (read(child, &number, sizeof(number)) != sizeof(number))
 		return EXIT_FAILURE;
-	if (needs_broker(plan) && broker_start(pidfd_getfd(pidfd, number, 0)) < 0)
+	keeper = broker_start(pidfd_getfd(pidfd, number, 0));
+	if (keeper < 0)
 		return fail(CHANNEL, "watch the command's calls, which takes a "
 				     "kernel.yama.ptrace_scope of at most 1");
-	if (pidfd < 0 ||
-	    packet_send(CHANNEL, &(struct stub_report){ 0 }, sizeof(struct stub_report), pidfd, 0) <
-		    0 ||
-	    write(child, "", 1) < 0)
+	if (packet_send(CHANNEL, &report, sizeof(report), pidfd, 0) < 0 ||
+	    packet_send(CHANNEL, &report, sizeof(report), keeper, 0) < 0 || write(child, "", 1) < 0)
 		return fail(CHANNEL, "start the command");
 	return 0;
 }
@@ -205,7 +198,7 @@ static int reap(pid_t command)
 
 static int serve(pid_t command, int signals)
 {
-	struct pollfd watched[] = { { signals, POLLIN }, { broker_listener(), POLLIN } };
+	struct pollfd watched[] = { { signals, POLLIN }, { broker_calls(), POLLIN } };
 	int status = -1;
 
 	while (status < 0) {
@@ -257,7 +250,7 @@ int main(int argc, char **argv)
 	close(ends[1]);
 	close_range(STDIN_FILENO, STDOUT_FILENO, 0);
 	close(STUB_STDERR);
-	if (release_command(&start.plan, command, ends[0]) != 0)
+	if (release_command(command, ends[0]) != 0)
 		return EXIT_FAILURE;
 	_exit(serve(command, signals));
 }
