@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +35,15 @@ outgate run --allow ok.test -- sh -c '
     wget -qO- http://no.test/ || touch denied' $1
 echo "@denied-$1 $(ls) $(outgate log show --json --host no.test | grep -c not_listed)"
 echo "@report-$1 $(outgate log verify >/dev/null && outgate log report | grep -c no.test)"
+probe serve host sh -c '
+    echo "@closed-$0 $(outgate run --quiet -- probe reach host)"
+    echo "@named-$0 $(outgate run --quiet --ro host.stream -- probe reach host)"' $1
+echo "@own-$1 $(outgate run --quiet -- probe serve own probe reach own)"
+outgate run --quiet -- sh -c '
+    mkdir team && chmod 2775 team
+    echo "@files-$0 $(probe openat2 plain 644; probe openat2 program 4755)$(stat -c %a team)" \\
+        $(cat /sys/devices/system/cpu/online) >/dev/stderr' $1 2>output
+cat output
 """
 
 
@@ -44,6 +54,8 @@ def failed(report):
 
 def boot(outgate):
     root = image.rootfs(outgate.work / "guest", ("outgate", "bwrap"))
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-o", root / "bin/probe",
+                    Path(__file__).with_name("probe.c")], check=True)
     outgate.write("guest/job", JOB, 0o755)
     subprocess.run(["mke2fs", "-q", "-t", "ext4", outgate.work / "disk", "16M"], check=True)
     return guest.boot_as_host(outgate, root, HOST, "-drive", "file=disk,format=raw,if=virtio")
@@ -61,4 +73,8 @@ def test_on_linux_6_1(lab, outgate):
         assert said[f"proxy-{user}"] == said[f"direct-{user}"] == "hello from ok.test"
         assert said[f"denied-{user}"] == "denied 1"
         assert int(said[f"report-{user}"]) > 0
+        assert said[f"closed-{user}"].split() == ["EACCES"] * 3
+        assert said[f"named-{user}"].split() == ["done", "EACCES", "EACCES"]
+        assert said[f"own-{user}"].split() == ["done"] * 3
+    assert (said["files-root"], said["files-nobody"]) == ("done EPERM 2775 0", "done done 2775 0")
     assert {event["host"] for event in lab.seen("http")} == {"ok.test"}
