@@ -1,4 +1,4 @@
-"""Each closing line names the cause, and its cure, done as printed, lets the same client through."""
+"""Each closing line names the cause, and its cure, as printed, lets the same client through."""
 
 import re
 import shlex
@@ -13,7 +13,8 @@ CURL = "curl -sf --max-time 20"
 DIRECT = f"{CURL} --noproxy '*'"
 BIG = "head -c 20000 /dev/zero | curl -sf --data-binary @- https://ok.test/upload"
 WEBSOCKET = ("curl -si --max-time 0.5 -H 'Connection: Upgrade' -H 'Upgrade: websocket' -H "
-             "'Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==' http://a.ok.test/websocket | grep ' 101'")
+             "'Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==' http://a.ok.test/websocket | "
+             "grep ' 101'")
 
 
 def closing(task):
@@ -149,7 +150,7 @@ def test_a_success_hides_no_failure(outgate):
 
 @pytest.mark.parametrize("client", [CURL, DIRECT], ids=["proxy", "direct"])
 @pytest.mark.parametrize("behaviour, cause", [({"rcode": "NXDOMAIN"}, "the name does not exist"),
-                                              ({"rcode": "SERVFAIL"}, "the resolver gave no answer"),
+                                              ({"rcode": "SERVFAIL"}, "resolver gave no answer"),
                                               ({}, "the name has no address")])
 def test_a_name_that_does_not_resolve(lab, outgate, client, behaviour, cause):
     lab.dns("gone.test", **behaviour)
@@ -178,7 +179,8 @@ def test_a_server_with_a_root_of_its_own(lab, outgate):
     address, _ = lab.site("own.test")
     key, root = outgate.work / "key.pem", outgate.work / "root.pem"
     outgate.spawn("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=own",
-                  "-addext", "subjectAltName=DNS:own.test", "-keyout", key, "-out", root).wait().ok()
+                  "-addext", "subjectAltName=DNS:own.test", "-keyout", key,
+                  "-out", root).wait().ok()
     lab.serve(["openssl", "s_server", "-www", "-accept", f"{address}:4433", "-key", str(key),
                "-cert", str(root)], address, 4433)
     client, rule = f"{CURL} https://own.test:4433/", "--allow=own.test:4433 inspect"

@@ -1,4 +1,4 @@
-"""Between equal patterns, rules that name methods or paths decide, and a plain rule adds nothing."""
+"""Between equal patterns, rules that name methods or paths decide; a plain rule adds nothing."""
 
 import json
 
