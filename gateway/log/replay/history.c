@@ -141,7 +141,7 @@ static void end_task(struct history *history, struct history_task *task)
 	if (history->on_task_end)
 		history->on_task_end(history->context, task);
 	terms_free(&task->logged);
-	*task = (struct history_task){ task->key, .seen = task->seen };
+	*task = (struct history_task){ task->key };
 }
 
 static void on_entry(void *context, const struct entry *entry)
@@ -150,8 +150,6 @@ static void on_entry(void *context, const struct entry *entry)
 	struct history_task *task =
 		map_get(&reading->tasks, entry->text[FIELD_TASK_ID], sizeof(*task));
 
-	if (!seen_add(&task->seen, entry))
-		return;
 	if (entry->event == ENTRY_START)
 		end_task(reading->history, task);
 	/* A reload does not repeat the ceilings, so it tells nothing without the start. */
@@ -176,12 +174,8 @@ int history_read(struct history *history, const struct strings *paths, struct er
 	};
 	int result = log_read(&reading.reader, paths, err);
 
-	for (size_t i = 0; i < reading.tasks.count; i++) {
-		struct history_task *task = reading.tasks.items[i];
-
-		end_task(history, task);
-		seen_free(&task->seen);
-	}
+	for (size_t i = 0; i < reading.tasks.count; i++)
+		end_task(history, reading.tasks.items[i]);
 	map_free(&reading.tasks);
 	history->tally = reading.reader.tally;
 	return result < 0 || reading.failed ? -1 : log_tally_check(&history->tally, err);

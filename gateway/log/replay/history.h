@@ -2,7 +2,6 @@
 #pragma once
 
 #include "gateway/log/read/read.h"
-#include "gateway/log/read/seen.h"
 #include "gateway/proxy/overrides.h"
 
 /* What statements tell that no verdict does. */
@@ -28,7 +27,6 @@ struct history_task {
 	struct terms logged; /* judge.policy is NULL if the log lacks the `start` record */
 	int64_t started;
 	bool narrow_wins; /* as `start` says; see policy_let_plain_rules_tie() */
-	struct seen seen;
 	void *state; /* the caller's */
 };
 
