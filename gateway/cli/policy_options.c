@@ -35,6 +35,10 @@ int options_add_policy(const struct args *args, struct policy *policy, struct er
 	for (size_t i = 0; i < presets->count; i++)
 		if (policy_add_preset(policy, presets->items[i], err) < 0)
 			return -1;
+	for (size_t i = 0; i < args->statements.count; i++)
+		if (policy_add_statement(policy, args->origins.items[i], args->statements.items[i],
+					 err) < 0)
+			return -1;
 	for (unsigned int i = 0; i < rules->count; i++)
 		if (policy_add_allow(policy, rules->items[i], i + 1, err) < 0)
 			return -1;
