@@ -56,8 +56,6 @@ static const struct failure {
 	{ "upstream_proxy", "destination", NULL, "check the name, and that proxy's own rules" },
 	{ "upstream_proxy", "", NULL, "check the address in --upstream-proxy" },
 	{ "uncheckable", "", NULL,
-	  "an answer that may hold a secret must be checked for it, so ask for this one without the secret" },
-	{ "uncheckable", "", NULL,
 	  "a host that is sent secrets could repeat them there; fetch this in a task without one" },
 	{ "idle", "", "it was silent for longer than 'limit idle'", "raise that limit" },
 	{ "revoked", "", "a reload closed it", "connect again, if the new policy allows it" },
