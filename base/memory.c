@@ -5,10 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+static int exhausted_status;
+
+void mem_exit_with(int status)
+{
+	exhausted_status = status;
+}
+
 void *mem_check(void *pointer)
 {
 	if (!pointer) {
 		fputs("outgate: out of memory\n", stderr);
+		if (exhausted_status)
+			_Exit(exhausted_status);
 		abort();
 	}
 	return pointer;

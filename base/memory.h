@@ -11,6 +11,9 @@
 /* Returns pointer, which a library has just allocated, or aborts if it is NULL. */
 __attribute__((returns_nonnull)) void *mem_check(void *pointer);
 
+/* For a command that only reads and prints: running out then exits with this status. */
+void mem_exit_with(int status);
+
 /* Zeroed. */
 __attribute__((returns_nonnull, malloc)) must_check void *mem_alloc(size_t size);
 __attribute__((returns_nonnull)) must_check void *mem_resize(void *array, size_t count,
