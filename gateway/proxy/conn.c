@@ -302,7 +302,7 @@ void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough)
 
 void conn_judge_again(struct conn *conn)
 {
-	if (flow_judge_again(&conn->flow) && request_judge_again(conn))
+	if (flow_judge_again(&conn->flow) && exchange_judge_again(conn))
 		return;
 	conn_end(conn, "revoked", NULL);
 	run(conn);
