@@ -107,7 +107,7 @@ def test_audit_then_suggest_then_enforce(lab, outgate):
     outgate("policy", "replay", outgate.logs).ok()
 
 
-def test_the_loop_narrows_an_inspected_host_to_its_requests(outgate):
+def test_the_loop_narrows_an_inspected_host_to_its_requests(lab, outgate):
     calls = ('curl -fsS -H "X-Key: $KEY" https://ok.test/echo && '
              "curl -fsS -d x https://ok.test/upload")
     secret = dict(env={"KEY": "a-value-for-the-test"})
@@ -117,7 +117,8 @@ def test_the_loop_narrows_an_inspected_host_to_its_requests(outgate):
     narrow = outgate.write("narrow", outgate("policy", "suggest", first.log_path).ok())
     second = outgate.sh(f"{calls} && ! curl -f -X PUT https://ok.test/upload", "--policy", narrow,
                         "--secret", "KEY", **secret)
-    assert "a-value-for-the-test" in second.ok()
+    assert "a-value-for-the-test" not in second.ok()
+    assert lab.seen("http", path="/echo")[-1]["headers"]["x-key"] == "a-value-for-the-test"
     assert second.log.one(verdict="deny")["reason"] == "request_not_listed"
     changes = outgate("policy", "replay", "--json", "--policy", wide, second.log_path).stdout
     assert [(change["method"], change["verdict"]) for change in json.loads(changes)["changes"]] == [
