@@ -81,7 +81,7 @@ static int detach(struct keeper *keeper)
 	if (dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 || setpgid(0, 0) < 0 ||
 	    getrlimit(RLIMIT_NOFILE, &files) < 0)
 		return -1;
-	prctl(PR_SET_NAME, "outgate-keeper");
+	prctl(PR_SET_NAME, "keeper");
 	file_close_others(keep, ARRAY_SIZE(keep));
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
