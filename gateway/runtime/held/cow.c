@@ -27,7 +27,7 @@ int cow_open(const struct view *view)
 {
 	for (size_t i = 0; i < view->count; i++) {
 		auto_free char *store =
-			NULL;
+			view->entries[i].upper ? path_parent(view->entries[i].upper) : NULL;
 
 		if (store)
 			return tree_open((struct node){ AT_FDCWD, store });

@@ -129,8 +129,6 @@ int held_hide(struct held *held, const char *given, struct error *err)
 
 static int prepare_overlay(struct keeper *keeper, struct view_entry *entry, struct error *err)
 {
-	auto_free char *upper = NULL;
-
 	if (!S_ISDIR(tree_mode((struct node){ AT_FDCWD, entry->path })))
 		return error_set(err, "--cow %s: that is no folder", entry->path);
 	if (!keeper->store.path) {
@@ -139,9 +137,9 @@ static int prepare_overlay(struct keeper *keeper, struct view_entry *entry, stru
 	}
 	if (keeper->store.fd >= 0 ||
 	    store_create(&keeper->store, keeper->working_folder, keeper->task) == 0)
-		upper = cow_prepare(&keeper->store, entry->path, keeper->account);
+		entry->upper = cow_prepare(&keeper->store, entry->path, keeper->account);
 	strings_add(&keeper->overlays, entry->path);
-	return upper ? 0
+	return entry->upper ? 0
 			    : error_errno(err, "cannot keep the changes to %s in %s", entry->path,
 					  keeper->store.path);
 }
@@ -160,7 +158,7 @@ int held_plan(struct held *held, const struct account *account, const struct tas
 	if (home)
 		keeper->store.path = store_path(home);
 	for (size_t i = 0; i < view->count; i++)
-		if (false &&
+		if (view->entries[i].copy_on_write &&
 		    prepare_overlay(keeper, &view->entries[i], err) < 0)
 			return -1;
 	if (home && guard_hide(view, home, err) < 0)
