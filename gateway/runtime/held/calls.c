@@ -30,6 +30,8 @@ static int find(struct request *request, size_t which, bool follow)
 	struct caller *caller = &request->caller;
 	__auto_type path = &request->paths[which];
 
+	if (path->base < 0 && path->text[0] != '/')
+		return errno = EBADF, -1;
 	if (!path->present || (!path->text[0] && !which && request->flags & AT_EMPTY_PATH))
 		return place_of_file(caller, take_fd(&path->base), &request->places[which]);
 	return place_find(caller, path->base, path->text, follow, &request->places[which]);
@@ -134,6 +136,32 @@ static int serve_truncate(struct request *request)
 	return edit_size(&request->caller, request->places, (int64_t)request->number);
 }
 
+static int set_attribute(struct request *request, bool follow)
+{
+	auto_buffer struct buffer value = { 0 };
+	uint8_t *bytes;
+
+	errno = E2BIG;
+	if (request->number > XATTR_SIZE_MAX)
+		return -1;
+	bytes = buffer_reserve(&value, request->number + 1);
+	if (caller_read(&request->caller, request->address, bytes, request->number) < 0 ||
+	    find(request, 0, follow) < 0)
+		return -1;
+	return edit_attribute(&request->caller, request->places, request->paths[1].text,
+			      cursor_of(bytes, request->number), (int)request->flags);
+}
+
+static int serve_setxattr(struct request *request)
+{
+	return set_attribute(request, true);
+}
+
+static int serve_lsetxattr(struct request *request)
+{
+	return set_attribute(request, false);
+}
+
 /* A working folder stays where it is. So it must be the copy, or its later changes would not show.
  */
 static int serve_chdir(struct request *request)
@@ -194,6 +222,9 @@ static const struct call {
 #else
 	{ "truncate64", "p-lh", serve_truncate },
 #endif
+	{ "setxattr", "pPanf", serve_setxattr },
+	{ "lsetxattr", "pPanf", serve_lsetxattr },
+	{ "fsetxattr", "dPanf", serve_setxattr },
 	{ "chdir", "p", serve_chdir },
 };
 

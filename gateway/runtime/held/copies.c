@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <search.h>
 
+#include "gateway/runtime/held/covers.h"
 #include "gateway/runtime/held/graft.h"
 #include "gateway/runtime/held/placeholder.h"
 #include "gateway/runtime/held/rights.h"
@@ -90,14 +91,16 @@ static void unmount(struct keeper *keeper, struct copy *copy)
 {
 	struct node place = place_of(copy);
 
-	if (is_open_on(copy->root, place) || graft_is_ghost(place))
+	if (is_open_on(copy->root, place) || graft_is_ghost(place)) {
 		graft_detach(keeper, place);
+		covers_renew(keeper, -1);
+	}
 	cleanup_close(&copy->root);
 }
 
 static void remove_record(struct keeper *keeper, const struct copy *copy)
 {
-	auto_free char *name = mem_printf("%u", copy->number);
+	auto_free char *name = mem_printf(STORE_RECORD, copy->number);
 
 	rights_raise(keeper);
 	tree_remove((struct node){ keeper->store.fd, name });
@@ -278,10 +281,14 @@ int copies_veil(struct keeper *keeper, const char *path)
 {
 	struct copy *veil = add(keeper, path);
 
-	if (veil && graft_ghost(keeper, place_of(veil)) == 0)
+	if (!veil)
+		return -1;
+	veil->is_veil = true;
+	veil->record = graft_add_record(keeper, path, &veil->number);
+	if (veil->record >= 0 && mkdirat(veil->record, STORE_BEFORE, 0700) == 0 &&
+	    graft_ghost(keeper, place_of(veil)) == 0)
 		return 0;
-	if (veil)
-		copies_forget(keeper, veil);
+	copies_forget(keeper, veil);
 	return -1;
 }
 
@@ -300,7 +307,7 @@ void copies_follow(struct keeper *keeper, const char *from, const char *to)
 		old = copy->path;
 		copy->path = mem_printf("%s%s", to, old + strlen(from));
 		mem_check(tsearch(copy, &keeper->copies, compare_copies));
-		if (copy->record >= 0 && store_set_text(copy->record, "path", copy->path) < 0)
+		if (store_set_text(copy->record, "path", copy->path) < 0)
 			keeper_fail(keeper, "cannot note that %s has moved", old);
 	}
 }
@@ -310,7 +317,7 @@ void copies_renew(struct keeper *keeper, int watched)
 	for (size_t i = keeper->copy_count; i--;) {
 		struct copy *copy = keeper->copy_list[i];
 
-		if (copy->record >= 0 && (watched < 0 || watched == copy->parent))
+		if (!copy->is_veil && (watched < 0 || watched == copy->parent))
 			copies_show(keeper, copy);
 	}
 }
@@ -322,5 +329,20 @@ void copies_leave_placeholders(struct keeper *keeper)
 
 		unmount(keeper, copy);
 		placeholder_leave(place_of(copy), &copy->placeholder);
+	}
+}
+
+void copies_lift_veils(const struct keeper *keeper)
+{
+	for (bool lifted = true; lifted;) {
+		lifted = false;
+		for (size_t i = 0; i < keeper->copy_count; i++) {
+			const struct copy *veil = keeper->copy_list[i];
+
+			if (veil->is_veil &&
+			    (unlinkat(veil->parent, place_of(veil).name, AT_REMOVEDIR) == 0 ||
+			     errno == ENOENT))
+				lifted |= unlinkat(veil->record, STORE_BEFORE, AT_REMOVEDIR) == 0;
+		}
 	}
 }

@@ -8,6 +8,7 @@
  * So it does not matter to the host whether the mount is in place at that moment.
  *
  * A veil is a ghost on a folder that the workload has removed, but in which the host keeps files.
+ * Its record is the removal of an empty folder.
  */
 #pragma once
 
@@ -18,7 +19,8 @@
 struct copy {
 	char *path;
 	int parent; /* the folder that holds the path, watched */
-	int record; /* -1 for a veil */
+	bool is_veil;
+	int record;
 	unsigned int number; /* of the record */
 	int root; /* the mount of its `after`, or -1 */
 	int placeholder; /* or -1 */
@@ -40,3 +42,5 @@ void copies_follow(struct keeper *keeper, const char *from, const char *to);
 /* Mounts again what the host's rename took away, in the folder `watched`, or in all for -1. */
 void copies_renew(struct keeper *keeper, int watched);
 void copies_leave_placeholders(struct keeper *keeper);
+/* At the very end: removes each veiled folder that the hooks have left empty. */
+void copies_lift_veils(const struct keeper *keeper);

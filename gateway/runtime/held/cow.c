@@ -20,7 +20,7 @@ char *cow_prepare(const struct store *store, const char *path, const struct acco
 	    fchmodat(record, STORE_AFTER, (top.st_mode & 0777) | S_IRWXU, 0) < 0 ||
 	    fchownat(record, STORE_AFTER, account->host_uid, account->host_gid, 0) < 0)
 		return NULL;
-	return mem_printf("%s/%u", store->path, number);
+	return mem_printf("%s/" STORE_RECORD, store->path, number);
 }
 
 int cow_open(const struct view *view)

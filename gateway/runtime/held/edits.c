@@ -1,6 +1,7 @@
 #include "gateway/runtime/held/edits.h"
 
 #include <fcntl.h>
+#include <sys/xattr.h>
 
 #include "gateway/runtime/held/copies.h"
 #include "gateway/runtime/held/graft.h"
@@ -22,7 +23,7 @@ static struct copy *veil_at(const struct caller *caller, const struct place *pla
 {
 	struct copy *copy = place->path ? copies_find(caller->keeper, place->path) : NULL;
 
-	return copy && copy->record < 0 ? copy : NULL;
+	return copy && copy->is_veil ? copy : NULL;
 }
 
 int edit_make(struct caller *caller, struct place *place, mode_t mode, const char *target)
@@ -160,11 +161,21 @@ static bool share_overlay(const struct keeper *keeper, const char *first, const 
 	return false;
 }
 
+static bool share_writable(const struct keeper *keeper, const struct place *first,
+			   const struct place *second)
+{
+	return rules_govern(&keeper->rules, first->path) &&
+	       rules_govern(&keeper->rules, second->path);
+}
+
 /* Whether an EXDEV would be of our making, so that the host would have had none. */
 static bool must_bridge(const struct move *how, const struct place *from, const struct place *to)
 {
-	return how->depth || from->copy || to->copy ||
-	       share_overlay(how->caller->keeper, from->path, to->path);
+	const struct keeper *keeper = how->caller->keeper;
+
+	if (!share_writable(keeper, from, to))
+		return share_overlay(keeper, from->path, to->path);
+	return how->depth || from->copy || to->copy;
 }
 
 static bool is_pinned(const struct place *place)
@@ -192,6 +203,8 @@ static int move_admitted(const struct move *how, struct place *from, struct plac
 
 	if (S_ISDIR(mode) && on_the_way && (is_pinned(from) || is_pinned(to)))
 		return refuse(EBUSY);
+	if (S_ISDIR(mode) && on_the_way && !share_writable(how->caller->keeper, from, to))
+		return refuse(EXDEV);
 	if (S_ISDIR(mode) && on_the_way)
 		return move_folder(how, from->path, to->path, mode);
 	if (renameat2(from->folder, from->name, to->folder, to->name, how->flags) == 0) {
@@ -221,7 +234,9 @@ static int move(const struct move *how, struct place *from, struct place *to)
 	if (how->flags & RENAME_EXCHANGE)
 		result = exchange(caller, from, to, how->flags);
 	else if (S_ISDIR(mode) && veil_at(caller, to))
-		return move_folder(how, from->path, to->path, mode);
+		return share_writable(caller->keeper, from, to)
+			       ? move_folder(how, from->path, to->path, mode)
+			       : refuse(EXDEV);
 	else if (place_admit(caller, from, 0) == 0 && place_admit(caller, to, mode & S_IFMT) == 0)
 		result = move_admitted(how, from, to, mode);
 	return place_commit(caller, from, place_commit(caller, to, result));
@@ -240,7 +255,8 @@ static int link_admitted(struct caller *caller, struct place *from, const struct
 	if (linkat(source.folder, source.name, target.folder, target.name,
 		   from->name ? 0 : AT_SYMLINK_FOLLOW) == 0)
 		return 0;
-	if (errno != EXDEV || (!from->copy && !to->copy))
+	if (errno != EXDEV || (!from->copy && !to->copy) ||
+	    (!to->copy && !rules_govern(&caller->keeper->rules, to->path)))
 		return -1;
 	/* A copy, since a second name would be a way round. */
 	if (from->name)
@@ -272,6 +288,7 @@ static int admit_file(struct caller *caller, struct place *place)
 		return -1;
 	if (place->slash && !S_ISDIR(mode))
 		return refuse(ENOTDIR);
+	place_mind_hard_links(caller, place);
 	if (place_admit(caller, place, 0) < 0)
 		return -1;
 	return place->name ? place_of_file(caller, place_open(place), place) : 0;
@@ -305,4 +322,34 @@ int edit_size(struct caller *caller, struct place *place, int64_t size)
 	file = place_node(caller, place);
 	fd = openat(file.folder, file.name, O_WRONLY | O_CLOEXEC);
 	return fd < 0 ? -1 : ftruncate(fd, size);
+}
+
+bool edit_is_privileged(const struct caller *caller, int file)
+{
+	struct stat status;
+
+	if (!caller->keeper->account->under_root)
+		return false;
+	if (fstat(file, &status) < 0 || fchdir(caller->keeper->proc) < 0)
+		return true;
+	return S_ISREG(status.st_mode) &&
+	       (grants_privilege(caller, status.st_mode) ||
+		getxattr(place_node(caller, &(struct place){ file }).name, "security.capability",
+			 NULL, 0) >= 0);
+}
+
+/* An ACL is an attribute, and sets the mode. */
+int edit_attribute(struct caller *caller, struct place *place, const char *name,
+		   struct cursor value, int flags)
+{
+	struct node file;
+
+	if (admit_file(caller, place) < 0)
+		return -1;
+	/* The keeper owns the sandbox's user namespace, which the kernel might honour. */
+	if (edit_is_privileged(caller, place->folder) || strcmp(name, "security.capability") == 0)
+		return refuse(EPERM);
+	file = place_node(caller, place);
+	return fchdir(file.folder) < 0 ? -1
+				       : setxattr(file.name, name, value.data, value.size, flags);
 }

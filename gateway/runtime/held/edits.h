@@ -13,3 +13,11 @@ int edit_move(struct caller *caller, struct place *from, struct place *to, unsig
 int edit_link(struct caller *caller, struct place *from, struct place *to);
 int edit_mode(struct caller *caller, struct place *place, mode_t mode);
 int edit_size(struct caller *caller, struct place *place, int64_t size);
+int edit_attribute(struct caller *caller, struct place *place, const char *name,
+		   struct cursor value, int flags);
+
+/*
+ * Under root, whether an open file is a program that grants privilege. The kernel takes that away
+ * when it is written, but not when it is changed through mmap(), or gets a wider ACL.
+ */
+bool edit_is_privileged(const struct caller *caller, int file);

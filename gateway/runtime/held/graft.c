@@ -61,7 +61,8 @@ static int clone_outside(struct keeper *keeper, const char *path, bool read_only
 
 int graft_clone(struct keeper *keeper, unsigned int record, const char *name, bool read_only)
 {
-	auto_free char *path = mem_printf("%s/%u/%s", keeper->store.path, record, name);
+	auto_free char *path =
+		mem_printf("%s/" STORE_RECORD "/%s", keeper->store.path, record, name);
 	int tree;
 
 	rights_raise(keeper);

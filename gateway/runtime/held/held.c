@@ -116,6 +116,8 @@ int held_hide(struct held *held, const char *given, struct error *err)
 				 strerror(given[0] ? trail.error : ENOENT));
 	if (!trail.error && path_within(held->view->working_folder, trail.end))
 		return error_set(err, "--hide '%s' would hide the working folder", given);
+	if (!trail.error && view_shows(held->view, trail.end))
+		add_cover(&held->keeper, trail.end, cursor_of(NULL, 0));
 	if (!trail.error)
 		return guard_hide(held->view, path, err);
 	/* A profile may name a file that only some folders have. A slip of the pen must show. */

@@ -170,12 +170,14 @@ static void settle(struct keeper *keeper, mode_t mask)
 {
 	const struct held_hooks *hooks = &keeper->rules.hooks;
 
+	keeper->cover_count = 0;
 	copies_leave_placeholders(keeper);
 	rights_raise(keeper);
 	rights_go_outside(keeper);
 	umask(mask);
 	if (hooks->settle && keeper->store.fd >= 0)
 		store_each(&keeper->store, offer, keeper);
+	copies_lift_veils(keeper);
 	if (hooks->finish)
 		hooks->finish(hooks->context, &keeper->notes);
 	store_tidy(&keeper->store);

@@ -7,7 +7,8 @@
 #include <sys/sysmacros.h>
 #include <sys/time.h>
 #include <sys/wait.h>
-#include <sys/xattr.h>
+
+#include "gateway/runtime/held/edits.h"
 
 #define UNNAMED (O_TMPFILE & ~O_DIRECTORY)
 #define CHANGING (O_ACCMODE | O_CREAT | O_TRUNC)
@@ -75,16 +76,6 @@ static int wait_for_fifo(struct caller *caller, const struct place *place, int f
 	_exit(EXIT_SUCCESS);
 }
 
-/* Under root: the kernel takes a program's privilege away on write(), but not through mmap(). */
-static bool is_privileged(int fd)
-{
-	struct stat file;
-
-	return fstat(fd, &file) < 0 ||
-	       (S_ISREG(file.st_mode) && (file.st_mode & (S_ISUID | S_ISGID) ||
-					  fgetxattr(fd, "security.capability", NULL, 0) >= 0));
-}
-
 /* The kernel hands over no O_PATH descriptor. For the rest, ENOSYS leads callers to openat(). */
 static int open_for_path(const struct caller *caller, const struct place *place, int flags)
 {
@@ -102,8 +93,7 @@ static int open_admitted(struct caller *caller, const struct place *place, int f
 {
 	auto_close int fd = -1;
 	struct stat file = { 0 };
-	bool exists = fstatat(place->folder, place->name ?: "", &file,
-			      AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0;
+	bool exists = place_examine(place, &file) == 0;
 	bool opens_it = exists && (~flags & (O_CREAT | O_EXCL));
 
 	if (flags & O_PATH)
@@ -118,10 +108,8 @@ static int open_admitted(struct caller *caller, const struct place *place, int f
 		return caller_copy_fd(caller, place->descriptor);
 	if (fd < 0 || (!(flags & O_NONBLOCK) && fcntl(fd, F_SETFL, flags) < 0))
 		return -1;
-	errno = EPERM;
-	if (caller->keeper->account->under_root && (flags & O_ACCMODE) == O_RDWR && exists &&
-	    is_privileged(fd))
-		return -1;
+	if ((flags & O_ACCMODE) == O_RDWR && exists && edit_is_privileged(caller, fd))
+		return errno = EPERM, -1;
 	return take_fd(&fd);
 }
 
@@ -170,6 +158,8 @@ int opening_serve(struct caller *caller, int base, const char *path, struct open
 	if (!type && !(flags & O_CREAT))
 		return -1;
 	flags |= place.slash ? O_DIRECTORY : 0;
+	if (changes && type)
+		place_mind_hard_links(caller, &place);
 	if (changes ? place_admit(caller, &place, type ? 0 : S_IFREG) < 0 : place_is_stubs(&place))
 		return place_commit(caller, &place, -1);
 	if (S_ISFIFO(type) && !(flags & (O_NONBLOCK | O_PATH | O_ACCMODE)))

@@ -48,14 +48,17 @@ int place_open(const struct place *place)
 	return fcntl(place->folder, F_DUPFD_CLOEXEC, 0);
 }
 
+int place_examine(const struct place *place, struct stat *status)
+{
+	return fstatat(place->folder, place->name ?: "", status,
+		       AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+}
+
 mode_t place_mode(const struct place *place)
 {
 	struct stat status;
 
-	if (fstatat(place->folder, place->name ?: "", &status,
-		    AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
-		return 0;
-	return status.st_mode;
+	return place_examine(place, &status) < 0 ? 0 : status.st_mode;
 }
 
 static char *read_link(struct node link)
@@ -292,13 +295,23 @@ int place_admit(struct caller *caller, struct place *place, mode_t type)
 		ruling = rules_judge(&keeper->rules, place->path, S_IFLNK);
 	place->verdict = ruling.verdict;
 	errno = ruling.verdict == HELD_REFUSED ? EROFS : type ? EEXIST : ENOENT;
-	if (ruling.verdict == HELD_REFUSED || (copy && copy->record < 0))
+	if (ruling.verdict == HELD_REFUSED || (copy && copy->is_veil))
 		return -1;
 	if (!copy && ruling.verdict != HELD_PRIVATE)
 		return 0;
 	top = copy ? mem_strdup(copy->path) : mem_strndup(place->path, ruling.length);
 	copy = copies_take(keeper, top);
 	return copy ? lead_into(place, copy) : -1;
+}
+
+void place_mind_hard_links(struct caller *caller, const struct place *place)
+{
+	struct rules *rules = &caller->keeper->rules;
+	struct stat file;
+
+	if (place_examine(place, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink > 1 &&
+	    place->path && rules_govern(rules, place->path))
+		rules_note_hard_link(rules, place->path, &file);
 }
 
 int place_commit(struct caller *caller, struct place *place, int result)

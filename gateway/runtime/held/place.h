@@ -35,6 +35,7 @@ void place_free(struct place *place);
 struct node place_node(const struct caller *caller, const struct place *place);
 /* O_PATH. Follows no link of the workload's. */
 must_check int place_open(const struct place *place);
+must_check int place_examine(const struct place *place, struct stat *status);
 mode_t place_mode(const struct place *place);
 /* Whether it is in the stub's part of /proc, which only the keeper could open. Sets EACCES. */
 bool place_is_stubs(const struct place *place);
@@ -44,5 +45,7 @@ bool place_is_stubs(const struct place *place);
  * `type` is the S_IFMT of what the change makes there, or 0.
  */
 must_check int place_admit(struct caller *caller, struct place *place, mode_t type);
+/* Before place_admit(), if the change is to the file itself and not to its name. */
+void place_mind_hard_links(struct caller *caller, const struct place *place);
 /* After it, whatever became of it. Returns `result`, or -1 if the change cannot be shown. */
 int place_commit(struct caller *caller, struct place *place, int result);

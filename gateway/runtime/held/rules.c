@@ -9,6 +9,7 @@
 
 /* Past this many, folders are searched again. */
 #define SURVEYED_MAX 65536
+#define NESTS_MAX 256
 
 /* The host saves a file by writing it under such a name first, which must be no way in. */
 static const char *const draft_endings[] = { ".lock", ".tmp", ".vsctmp", "___jb_tmp___" };
@@ -99,6 +100,7 @@ void rules_free(struct rules *rules)
 {
 	names_free(&rules->names);
 	view_free(&rules->ground);
+	strings_free(&rules->nests);
 	tdestroy(rules->paths, free);
 	tdestroy(rules->surveyed, free);
 }
@@ -232,6 +234,9 @@ static void survey_folder(struct rules *rules, const char *folder, unsigned int 
 		return;
 	insert(&rules->surveyed, folder);
 	rules->surveyed_count++;
+	if (rules->nests.count < NESTS_MAX && (share_length(rules, folder) == strlen(folder) ||
+					       rules_judge(rules, folder, S_IFDIR).verdict))
+		strings_add(&rules->nests, folder);
 	for (const struct dirent *item; (item = readdir(items));) {
 		mode_t type = item->d_type ? DTTOIF(item->d_type)
 					   : tree_mode((struct node){ dirfd(items), item->d_name });
@@ -265,4 +270,34 @@ void rules_survey(struct rules *rules, const char *folder)
 	if (folder[1])
 		rules_survey(rules, parent);
 	survey_folder(rules, folder, 0);
+}
+
+static enum held_verdict judge_twins(const struct rules *rules, const char *folder,
+				     const struct stat *file)
+{
+	enum held_verdict verdict = HELD_FREE;
+	DIR *items = opendir(folder);
+
+	if (!items)
+		return verdict;
+	for (const struct dirent *item; (item = readdir(items));) {
+		auto_free char *path =
+			item->d_ino == file->st_ino ? path_join(folder, item->d_name) : NULL;
+
+		if (path)
+			verdict = stricter(verdict, rules_judge(rules, path, S_IFREG).verdict);
+	}
+	closedir(items);
+	return verdict;
+}
+
+void rules_note_hard_link(struct rules *rules, const char *path, const struct stat *file)
+{
+	auto_free char *parent = path_parent(path);
+	enum held_verdict verdict = judge_twins(rules, parent, file);
+
+	for (size_t i = 0; i < rules->nests.count; i++)
+		verdict = stricter(verdict, judge_twins(rules, rules->nests.items[i], file));
+	if (verdict >= HELD_PRIVATE)
+		rules_add(rules, path, verdict);
 }

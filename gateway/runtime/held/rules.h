@@ -1,6 +1,8 @@
 /* Which paths are held. A rule is about a path, so it outlasts whatever the host puts there. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "gateway/runtime/held/names.h"
 
 struct rules {
@@ -10,6 +12,7 @@ struct rules {
 	void *paths; /* a tsearch(3) tree of single paths, each with a verdict */
 	void *surveyed; /* and one of the folders that were searched for links */
 	size_t surveyed_count;
+	struct strings nests; /* those of them that are a share, held, or on the way */
 };
 
 struct ruling {
@@ -38,3 +41,5 @@ bool rules_govern(const struct rules *rules, const char *path);
  */
 void rules_note_link(struct rules *rules, const char *path);
 void rules_survey(struct rules *rules, const char *folder);
+/* Holds a file that has several names if another, beside it or in one of the nests, is held. */
+void rules_note_hard_link(struct rules *rules, const char *path, const struct stat *file);

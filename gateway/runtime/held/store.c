@@ -90,7 +90,7 @@ void store_free(struct store *store)
 int store_add(const struct store *store, const char *path, unsigned int *number)
 {
 	static unsigned int made;
-	auto_free char *name = mem_printf("%u", *number = ++made);
+	auto_free char *name = mem_printf(STORE_RECORD, *number = ++made);
 	auto_close int folder = -1;
 
 	if (mkdirat(store->fd, name, 0700) < 0)

@@ -14,6 +14,7 @@
 
 #include "gateway/runtime/held/tree.h"
 
+#define STORE_RECORD "%06u" /* so that they sort by age */
 #define STORE_BEFORE "before"
 #define STORE_AFTER "after"
 

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <sys/sendfile.h>
 
@@ -121,17 +122,37 @@ static int copy_attributes(int to, const struct stat *from)
 	return futimens(to, (struct timespec[]){ from->st_atim, from->st_mtim });
 }
 
+/* Holes stay holes, so that a copy costs no more than the workload has spent on the file. */
+static int copy_data(int source, int copy, off_t size)
+{
+	for (off_t at = 0, end; at < size;) {
+		ssize_t sent = 1;
+
+		at = lseek(source, at, SEEK_DATA);
+		if (at < 0 && errno == ENXIO)
+			break;
+		end = lseek(source, at, SEEK_HOLE);
+		if (end < 0 || lseek(copy, at, SEEK_SET) < 0)
+			return -1;
+		while (at < end && sent > 0)
+			sent = sendfile(copy, source, &at, (size_t)MIN(end - at, INT_MAX));
+		if (sent <= 0)
+			return (int)sent;
+	}
+	return ftruncate(copy, size);
+}
+
 int tree_copy_file(int source, struct node to)
 {
 	auto_close int copy = -1;
 	struct stat status;
-	ssize_t sent = -1;
 
-	if (source >= 0 && fstat(source, &status) == 0)
-		copy = openat(to.folder, to.name, CREATE_FLAGS, 0600);
-	while (copy >= 0 && (sent = sendfile(copy, source, NULL, INT_MAX)) > 0)
-		continue;
-	return sent < 0 ? -1 : copy_attributes(copy, &status);
+	if (source < 0 || fstat(source, &status) < 0)
+		return -1;
+	copy = openat(to.folder, to.name, CREATE_FLAGS, 0600);
+	if (copy < 0 || copy_data(source, copy, status.st_size) < 0)
+		return -1;
+	return copy_attributes(copy, &status);
 }
 
 static int copy_link(struct node from, struct node to)
