@@ -1,0 +1,13 @@
+# Claude Code, with an API key or a token from `claude setup-token`.
+program claude
+allow api.anthropic.com:443
+secret ANTHROPIC_API_KEY api.anthropic.com:443 header=x-api-key
+secret ANTHROPIC_AUTH_TOKEN api.anthropic.com:443 header=Authorization
+secret CLAUDE_CODE_OAUTH_TOKEN api.anthropic.com:443 header=Authorization
+
+# No updates, telemetry or error reports, which would all be denied.
+env CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
+
+state CLAUDE_CONFIG_DIR
+# The first start would otherwise ask for a login.
+seed CLAUDE_CONFIG_DIR/.claude.json {"hasCompletedOnboarding": true}
