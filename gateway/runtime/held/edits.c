@@ -288,6 +288,9 @@ static int admit_file(struct caller *caller, struct place *place)
 		return -1;
 	if (place->slash && !S_ISDIR(mode))
 		return refuse(ENOTDIR);
+	/* It may be "." or "..". */
+	if (!place->path && place_of_file(caller, place_open(place), place) < 0)
+		return -1;
 	place_mind_hard_links(caller, place);
 	if (place_admit(caller, place, 0) < 0)
 		return -1;

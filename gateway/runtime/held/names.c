@@ -91,20 +91,31 @@ void names_free(struct names *names)
 	free(names->items);
 }
 
-/* In either case, since some file systems ignore it. Most names differ in their first letter. */
+static bool is_literal(char letter)
+{
+	return letter != '*' && letter != '?' && letter != '[' && letter != ']' && letter != '\\';
+}
+
+static bool differ(char pattern, char letter)
+{
+	return (pattern | 0x20) != (letter | 0x20) && is_literal(pattern);
+}
+
+/* In either case, since some file systems ignore it. Nearly all names differ at one end. */
 static bool matches(const char *pattern, const char *part)
 {
-	if (!strchr("*?[\\", pattern[0]) && (pattern[0] | 0x20) != (part[0] | 0x20))
-		return false;
-	return fnmatch(pattern, part, FNM_CASEFOLD) == 0;
+	return part[0] && !differ(pattern[0], part[0]) &&
+	       !differ(pattern[strlen(pattern) - 1], part[strlen(part) - 1]) &&
+	       fnmatch(pattern, part, FNM_CASEFOLD) == 0;
 }
 
 /* Whether the path ends with the name's first `length` parts. */
 static bool ends_with(const struct held_name *name, size_t length, char *const *parts, size_t count)
 {
-	while (length && count && matches(name->parts.items[length - 1], parts[count - 1]))
-		length--, count--;
-	return !length;
+	for (size_t i = 0; length <= count && i < length; i++)
+		if (!matches(name->parts.items[i], parts[count - length + i]))
+			return false;
+	return length <= count;
 }
 
 enum held_verdict names_judge(const struct names *names, char *const *parts, size_t count)
