@@ -66,8 +66,9 @@ static const char *cure(int error)
 static int clone_share(const struct view_entry *entry, const struct account *account,
 		       struct idmap *idmap, struct error *err)
 {
-	bool writable = entry->kind == VIEW_WRITABLE;
-	auto_close int tree = clone_tree(AT_FDCWD, entry->path, !writable);
+	bool writable = entry->kind == VIEW_WRITABLE || entry->kind == VIEW_STATE;
+	auto_close int tree =
+		clone_tree(AT_FDCWD, entry->source ? entry->source : entry->path, !writable);
 
 	if (tree < 0)
 		return error_set(err, "cannot share %s: %s%s", entry->path, strerror(errno),
@@ -252,7 +253,7 @@ static int clone_shares(const struct view *view, const struct account *account, 
 
 	for (size_t i = 0; i < view->count; i++) {
 		shared[i] = -1;
-		if (!view_is_hosts(view->entries[i].kind))
+		if (!view_is_hosts(view->entries[i].kind) && !view->entries[i].source)
 			continue;
 		shared[i] = clone_share(&view->entries[i], account, &idmap, err);
 		if (shared[i] < 0)

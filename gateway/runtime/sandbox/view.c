@@ -298,10 +298,29 @@ int view_init(struct view *view, const struct view_request *request, struct erro
 	return 0;
 }
 
+int view_add_readable(struct view *view, const char *path, struct error *err)
+{
+	auto_with(strings_free) struct strings steps = { 0 };
+	auto_with(path_trail_free) struct path_trail trail;
+
+	path_trace(path, &trail);
+	if (!view_shows(view, trail.end) && add_share(view, "--ro", path, &steps, err) < 0)
+		return -1;
+	for (size_t i = 0; i < trail.steps.count; i++)
+		keep_step(view, trail.steps.items[i]);
+	return 0;
+}
+
+bool view_has_link(const struct view *view, const char *path)
+{
+	return find(view, VIEW_LINK, path) != NULL;
+}
+
 void view_free(struct view *view)
 {
 	for (size_t i = 0; i < view->count; i++) {
 		free(view->entries[i].path);
+		free(view->entries[i].source);
 		free(view->entries[i].upper);
 		buffer_free(&view->entries[i].content);
 	}

@@ -18,6 +18,7 @@ enum view_kind {
 	VIEW_FRESH, /* empty, writable, in memory */
 	VIEW_WRITABLE, /* the host's, shared */
 	VIEW_READABLE,
+	VIEW_STATE, /* the host's folder `source`, writable (state.h) */
 	/* What is laid over it. */
 	VIEW_PIN, /* cannot be renamed or removed */
 	VIEW_LOCK, /* nor changed */
@@ -33,7 +34,7 @@ static inline bool view_is_hosts(enum view_kind kind)
 
 struct view_entry {
 	enum view_kind kind;
-	char *path;
+	char *path, *source;
 	struct buffer content;
 	bool executable;
 	bool copy_on_write; /* a VIEW_READABLE with an overlay on it, */
@@ -56,6 +57,11 @@ struct view_request {
 /* The system folders, the fresh ones, the shares and the working folder. Free it either way. */
 must_check int view_init(struct view *view, const struct view_request *request, struct error *err);
 void view_free(struct view *view);
+
+/* As one more --ro. */
+must_check int view_add_readable(struct view *view, const char *path, struct error *err);
+/* Whether a link of the host's is there, on the way to a share. */
+bool view_has_link(const struct view *view, const char *path);
 
 /* Returns the entry, which may be one that was there already, valid until the next is added. */
 struct view_entry *view_add(struct view *view, enum view_kind kind, const char *path);
