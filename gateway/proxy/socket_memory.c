@@ -27,6 +27,7 @@
 /* Marks on what the young hold. */
 #define YOUNG_USUAL_BELOW (24 * MIB)
 #define YOUNG_MODEST_BELOW (36 * MIB)
+#define YOUNG_FEW MIB
 
 /* More than a socket with the usual buffer takes while nobody reads it. */
 #define PROOF_OF_READING (192 * KIB)
@@ -45,16 +46,20 @@ struct queues {
 	size_t received, receive_buffer, to_send, send_buffer, reserved;
 };
 
-static size_t total, young_total;
+static size_t totals[SOCKET_SHARE_KINDS], total;
 
-/* A young connection that holds no more than narrow queues is not in that pool. */
-static void charge(struct socket_share *share, size_t amount, bool young)
+static void charge(struct socket_share *share, size_t amount, enum socket_share_kind kind)
 {
 	total = total - share->charged + amount;
-	young_total -= share->young ? share->charged : 0;
-	share->young = young && amount >= MODEST;
+	totals[share->kind] -= share->charged;
 	share->charged = (uint32_t)amount;
-	young_total += share->young ? amount : 0;
+	share->kind = amount < MODEST ? SOCKET_SHARE_OTHER : kind;
+	totals[share->kind] += amount;
+}
+
+static size_t young_total(void)
+{
+	return totals[SOCKET_SHARE_YOUNG] + totals[SOCKET_SHARE_YOUNG_STALLED];
 }
 
 static struct queues measure(int fd)
@@ -82,13 +87,34 @@ static void set_buffer(int fd, int option, size_t size)
 	set_option(fd, SOL_SOCKET, option, size / 2);
 }
 
-static bool is_near(int fd)
+/* One socket of a connection under review. */
+struct side {
+	struct peer *peer;
+	uint64_t read; /* from it, in all */
+	struct queues queues;
+	/* Not asked for while memory is ample: */
+	size_t window; /* what its far end would take now */
+	bool near;
+};
+
+static struct side look_at(struct peer *peer, uint64_t read, bool ample)
 {
+	struct side side = { peer, read, measure(peer->fd) };
 	struct tcp_info info = { 0 };
 	socklen_t size = sizeof(info);
 
-	getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size);
-	return info.tcpi_min_rtt < NEAR_MICROSECONDS;
+	if (!ample && peer->fd >= 0 &&
+	    getsockopt(peer->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0) {
+		side.window = info.tcpi_snd_wnd - MIN(info.tcpi_snd_wnd, info.tcpi_notsent_bytes);
+		side.near = info.tcpi_min_rtt < NEAR_MICROSECONDS;
+	}
+	return side;
+}
+
+/* What the receiver has taken, or has offered to take. */
+static uint64_t accepted(const struct side *from, const struct side *to)
+{
+	return from->read - MIN(from->read, to->queues.to_send) + MIN(to->window, USUAL);
 }
 
 static size_t proven_least(size_t others)
@@ -96,25 +122,29 @@ static size_t proven_least(size_t others)
 	return others < AMPLE_BELOW ? AMPLE : others < USUAL_BELOW ? USUAL : NARROW;
 }
 
-static size_t young_allowance(size_t others, size_t young_others)
+/* However many have stalled, a few at a time get the usual start. `besides` is not yet charged. */
+static size_t young_allowance(const struct socket_share *share, size_t besides)
 {
-	if (young_others < YOUNG_USUAL_BELOW)
+	size_t others = total - share->charged + besides;
+	size_t young = young_total() - (share->kind ? share->charged : 0) + besides;
+	size_t moving = totals[SOCKET_SHARE_YOUNG] + besides -
+			(share->kind == SOCKET_SHARE_YOUNG ? share->charged : 0);
+
+	if (young < YOUNG_USUAL_BELOW || (moving < YOUNG_FEW && others < GROWTH_POOL))
 		return proven_least(others);
-	return young_others < YOUNG_MODEST_BELOW && others < USUAL_BELOW ? MODEST : NARROW;
+	return young < YOUNG_MODEST_BELOW && others < USUAL_BELOW ? MODEST : NARROW;
 }
 
-/* For a queue of this socket, in a direction that has delivered so many bytes. */
-static size_t allowance(const struct socket_share *share, int fd, uint64_t delivered)
+/* For the queue that `side`, which is one of the two, has in this direction. */
+static size_t allowance(const struct socket_share *share, const struct side *side,
+			const struct side *from, const struct side *to)
 {
-	size_t others = total - share->charged;
-	size_t least = proven_least(others);
+	size_t others = total - share->charged, least = proven_least(others);
 	size_t most = (GROWTH_POOL - MIN(others, GROWTH_POOL)) / 2;
 
-	if (delivered < PROOF_OF_READING)
-		return young_allowance(others, young_total - (share->young ? share->charged : 0));
-	if (least < AMPLE && most > delivered / NEAR_DIVISOR && is_near(fd))
-		most = delivered / NEAR_DIVISOR;
-	return MAX(least, most);
+	if (accepted(from, to) < PROOF_OF_READING)
+		return young_allowance(share, 0);
+	return MAX(least, side->near ? MIN(most, from->read / NEAR_DIVISOR) : most);
 }
 
 /*
@@ -151,32 +181,18 @@ static void fit_buffers(struct peer *peer, struct queues *queues, size_t receive
 	queues->receive_buffer = receive_buffer;
 }
 
-/* One socket of a connection under review. */
-struct side {
-	struct peer *peer;
-	uint64_t read; /* from it, in all */
-	struct queues queues;
-};
-
-static uint64_t delivered(const struct side *from, const struct side *to)
-{
-	return from->read - MIN(from->read, to->queues.to_send);
-}
-
 /* Fits the socket to its allowances, and returns its charge. */
 static size_t review_side(const struct socket_share *share, struct side *side,
 			  const struct side *other, bool quiet)
 {
 	struct peer *peer = side->peer;
 	struct queues *queues = &side->queues;
-	size_t receive = NARROW, send = NARROW;
+	size_t receive, send;
 
 	if (peer->fd < 0)
 		return 0;
-	if (!quiet) {
-		receive = allowance(share, peer->fd, delivered(side, other));
-		send = allowance(share, peer->fd, delivered(other, side));
-	}
+	receive = quiet ? NARROW : allowance(share, side, side, other);
+	send = quiet ? NARROW : allowance(share, side, other, side);
 	/* What overflows a window that was offered has to be sent again, after a time-out. */
 	if (!quiet && total < USUAL_BELOW)
 		receive = MAX(receive, MIN(queues->receive_buffer, USUAL));
@@ -194,14 +210,18 @@ static bool review(struct conn *conn, bool quiet)
 {
 	struct socket_share *share = &conn->share;
 	struct flow *flow = &conn->flow;
-	struct side client = { &conn->client, flow->sent, measure(conn->client.fd) };
-	struct side server = { &flow->server, flow->received, measure(flow->server.fd) };
+	size_t before = share->charged;
+	bool ample = total - before < AMPLE_BELOW;
+	struct side client = look_at(&conn->client, flow->sent, ample || quiet);
+	struct side server = look_at(&flow->server, flow->received, ample || quiet);
 	size_t amount = review_side(share, &client, &server, quiet) +
 			review_side(share, &server, &client, quiet);
-	size_t step = MAX(client.peer->step, server.peer->step), before = share->charged;
+	size_t step = MAX(client.peer->step, server.peer->step);
+	bool proven =
+		MAX(accepted(&client, &server), accepted(&server, &client)) >= PROOF_OF_READING;
+	enum socket_share_kind young = quiet ? SOCKET_SHARE_YOUNG_STALLED : SOCKET_SHARE_YOUNG;
 
-	charge(share, amount + (step > MODEST ? step : 0),
-	       MAX(delivered(&client, &server), delivered(&server, &client)) < PROOF_OF_READING);
+	charge(share, amount + (step > MODEST ? step : 0), proven ? SOCKET_SHARE_OTHER : young);
 	share->reviewed = (uint32_t)(flow->sent + flow->received);
 	/* A request must widen a narrow window before its response comes. */
 	share->interval = server.queues.receive_buffer == NARROW ? 1 : (uint32_t)step / 2;
@@ -221,9 +241,9 @@ bool socket_memory_account(struct conn *conn)
 	if (server->fd >= 0 && !server->charged) {
 		server->charged = true;
 		share->interval = 0;
-		if (young_total > YOUNG_USUAL_BELOW / 2 || total > GROWTH_POOL)
+		if (young_total() > YOUNG_USUAL_BELOW / 2 || total > GROWTH_POOL)
 			return review(conn, false);
-		charge(share, MAX(share->charged, USUAL), true);
+		charge(share, MAX(share->charged, USUAL), SOCKET_SHARE_YOUNG);
 	}
 	return moved_since_review(conn) < (share->interval ? share->interval : NARROW / 2) ||
 	       review(conn, false);
@@ -236,7 +256,7 @@ static bool is_read(const struct peer *peer)
 
 bool socket_memory_sweep(struct conn *conn, uint64_t quiet_ms)
 {
-	bool is_short = young_total > YOUNG_USUAL_BELOW * 3 / 4 || total > GROWTH_POOL / 2;
+	bool is_short = young_total() > YOUNG_USUAL_BELOW * 3 / 4 || total > GROWTH_POOL / 2;
 
 	if (!conn->share.charged && !moved_since_review(conn) && is_read(&conn->client) &&
 	    is_read(&conn->flow.server))
@@ -246,7 +266,7 @@ bool socket_memory_sweep(struct conn *conn, uint64_t quiet_ms)
 
 void socket_memory_release(struct socket_share *share)
 {
-	charge(share, 0, false);
+	charge(share, 0, SOCKET_SHARE_OTHER);
 }
 
 bool socket_memory_is_full(void)
@@ -257,7 +277,7 @@ bool socket_memory_is_full(void)
 /* A buffer that is locked during the handshake would fix a small window scale for good. */
 void socket_memory_prepare(int fd, size_t dials)
 {
-	size_t size = young_allowance(total + dials * USUAL, young_total + dials * USUAL);
+	size_t size = young_allowance(&(struct socket_share){ 0 }, dials * USUAL);
 
 	if (size >= USUAL)
 		return;
@@ -269,7 +289,7 @@ size_t socket_memory_charge(struct socket_share *share, int fd)
 {
 	struct queues queues = measure(fd);
 
-	charge(share, queues.received + queues.to_send + queues.reserved, false);
+	charge(share, queues.received + queues.to_send + queues.reserved, SOCKET_SHARE_OTHER);
 	return queues.to_send;
 }
 

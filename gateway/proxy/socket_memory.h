@@ -18,12 +18,19 @@
 
 #include "gateway/proxy/peer.h"
 
+enum socket_share_kind {
+	SOCKET_SHARE_OTHER, /* is being read, or holds next to nothing */
+	SOCKET_SHARE_YOUNG,
+	SOCKET_SHARE_YOUNG_STALLED,
+	SOCKET_SHARE_KINDS,
+};
+
 /* A connection's part of the whole. Zeroed is none. */
 struct socket_share {
 	uint32_t charged;
 	uint32_t reviewed; /* how many bytes it had moved by then, modulo 2^32 */
 	uint32_t interval; /* how many more it may move before the next review */
-	bool young;
+	enum socket_share_kind kind;
 };
 
 struct conn;
