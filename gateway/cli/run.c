@@ -1,5 +1,6 @@
 #include "base/units.h"
 #include "gateway/cli/commands.h"
+#include "gateway/cli/profile_options.h"
 #include "gateway/cli/running.h"
 #include "gateway/cli/task_options.h"
 #include "gateway/runtime/sandbox/sandbox.h"
@@ -28,7 +29,8 @@ static const struct option_spec run_specs[] = {
 static const struct option_set options_run = { "Sandbox", run_specs };
 
 struct run {
-	const struct args *args;
+	const struct args *args; /* with the profile's */
+	struct strings profile_files;
 	struct task_options options;
 	struct sandbox *sandbox;
 	struct task *task;
@@ -66,6 +68,10 @@ static int load_options(struct run *run, struct sandbox_options *sandbox, struct
 		.hidden = args_values(args, "hide"),
 		.environment = args_values(args, "env"),
 		.secrets = &run->options.secrets,
+		.programs = args_values(args, "program"),
+		.profile_files = &run->profile_files,
+		.state = { args_value(args, "profile"), args_values(args, "state"),
+			   args_values(args, "seed") },
 	};
 	if (options_load_task(args, &run->options, err) < 0 ||
 	    load_limit(args, "timeout", units_parse_duration, &run->options.timeout_ms, err) < 0 ||
@@ -148,6 +154,8 @@ static int finish_task(struct run *run)
 	for (size_t i = 0; !run->options.quiet && i < result.held.count; i++)
 		cli_message("%s", result.held.items[i]);
 	strings_free(&result.held);
+	if (result.advice.text[0])
+		cli_message("%s", result.advice.text);
 	if (result.warning.text[0])
 		cli_message("%s", result.warning.text);
 	if (cause == TASK_EXIT && cli_outcome_is_log_full(outcome)) {
@@ -170,15 +178,19 @@ static int finish_task(struct run *run)
 	return result.status < 0 ? RUN_FAILED : result.status;
 }
 
-static int run_main(const struct args *args)
+static int run_main(const struct args *given)
 {
-	struct run run = { .args = args };
+	auto_with(args_free) struct args args = { 0 };
+	struct run run = { .args = &args };
 	struct error err;
-	int status = start_task(&run, &err) < 0 ? cli_fail(&err, RUN_FAILED) : finish_task(&run);
+	bool started = options_load_profile(given, &args, &run.profile_files, &err) == 0 &&
+		       start_task(&run, &err) == 0;
+	int status = started ? finish_task(&run) : cli_fail(&err, RUN_FAILED);
 
 	sandbox_free(run.sandbox);
 	task_free(run.task);
 	task_options_free(&run.options);
+	strings_free(&run.profile_files);
 	return status;
 }
 
@@ -193,7 +205,7 @@ const struct command command_run = {
 		"The exit status is the command's own, or 128+N for a signal; 123 for "
 		"--fail-on-deny; 124 when time ran out; 125 when outgate itself failed; 126 or 127 "
 		"when the command could not be run.",
-	.sets = { &options_policy, &options_judge, &options_task, &options_run },
+	.sets = { &options_profile, &options_policy, &options_judge, &options_task, &options_run },
 	.least_operands = 1,
 	.most_operands = COMMAND_ANY_NUMBER,
 	.wraps_command = true,

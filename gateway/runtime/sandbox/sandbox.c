@@ -11,6 +11,8 @@
 #include "gateway/runtime/sandbox/filter.h"
 #include "gateway/runtime/sandbox/guard.h"
 #include "gateway/runtime/sandbox/launch.h"
+#include "gateway/runtime/sandbox/profile_cover.h"
+#include "gateway/runtime/sandbox/program.h"
 #include "gateway/runtime/sandbox/socket_file.h"
 #include "gateway/runtime/sandbox/steering_cover.h"
 #include "gateway/runtime/sandbox/streams.h"
@@ -39,6 +41,7 @@ struct sandbox {
 	int child_fd, command_fd; /* pidfds; the command has one once it has started */
 	int channel;
 	int exec_error;
+	char *advice; /* the --ro that the command lacks, or NULL */
 	struct buffer complaint; /* what the set-up wrote to standard error */
 };
 
@@ -51,6 +54,23 @@ static int check_pids(uint64_t pids, struct error *err)
 		return error_set(err, "--pids cannot be enforced on Linux %s; it takes 5.14",
 				 system.release);
 	return 0;
+}
+
+/* What is given stands after a state's variable, and so replaces it. */
+static int add_profile(struct sandbox *sandbox, const struct sandbox_options *options,
+		       struct error *err)
+{
+	const struct strings *homes = &sandbox->launch.account.caller_homes;
+	struct view *view = &sandbox->launch.view;
+
+	for (size_t i = 0; options->programs && i < options->programs->count; i++)
+		if (program_share(view, homes, options->programs->items[i], err) < 0)
+			return -1;
+	sandbox->advice = program_advice(view, homes, options->command->items[0]);
+	if (profile_cover(view, options->profile_files, homes, err) < 0 ||
+	    state_hide_store(view, err) < 0)
+		return -1;
+	return state_add(view, &options->state, &sandbox->given_environment, err);
 }
 
 static int prepare(struct sandbox *sandbox, const struct sandbox_options *options,
@@ -66,9 +86,9 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 	};
 
 	if (streams_check(err) < 0 || check_pids(options->pids, err) < 0 ||
+	    view_init(&launch->view, &request, err) < 0 || add_profile(sandbox, options, err) < 0 ||
 	    environment_add_given(&sandbox->given_environment, options->environment,
 				  options->secrets, err) < 0 ||
-	    view_init(&launch->view, &request, err) < 0 ||
 	    supplies_add_basics(&launch->view, &launch->account, err) < 0)
 		return -1;
 	sandbox->held = held_new(&launch->view, err);
@@ -306,7 +326,13 @@ void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result)
 		return;
 	}
 	result->status = status;
-	if (sandbox->exec_error)
+	/* The status alone tells of a missing interpreter behind /usr/bin/env, or of a shim's
+	 * program. */
+	if (status == STUB_NOT_FOUND && sandbox->advice)
+		error_format(sandbox->exec_error ? &result->fault : &result->advice,
+			     "%s needs files that the sandbox does not show; add %s",
+			     sandbox->launch.command->items[0], sandbox->advice);
+	else if (sandbox->exec_error)
 		explain_exec(sandbox, &result->fault);
 }
 
@@ -324,6 +350,7 @@ void sandbox_free(struct sandbox *sandbox)
 	cleanup_close(&sandbox->channel);
 	cleanup_close(&sandbox->launch.bubblewrap);
 	buffer_free(&sandbox->complaint);
+	free(sandbox->advice);
 	strings_free(&sandbox->given_environment);
 	strings_free(&sandbox->absent);
 	strings_free(&sandbox->launch.environment);

@@ -15,19 +15,22 @@
  */
 #pragma once
 
+#include "gateway/runtime/sandbox/state.h"
 #include "gateway/task/task.h"
 
 /* All is borrowed, and must outlive the sandbox. */
 struct sandbox_options {
 	const struct strings *command;
 	const struct strings *readable, *writable, *copied, *hidden, *environment;
-	const struct strings *secrets;
+	const struct strings *secrets, *programs, *profile_files;
+	struct state_request state;
 	uint64_t memory, pids; /* 0 for no limit */
 };
 
 struct sandbox_result {
 	int status; /* the command's, or 128+N; -1 if it never started */
 	bool out_of_memory;
+	struct error advice; /* on what a command that ran may have lacked; otherwise empty */
 	struct error fault; /* why the command did not run; otherwise empty */
 	struct error keeping; /* why it could no longer change files; otherwise empty */
 	struct strings held; /* closing lines, for the caller to free */
