@@ -86,6 +86,7 @@ static int run(const struct args *args)
 	int status = STATUS_OK;
 	struct error err;
 
+	mem_exit_with(STATUS_USAGE);
 	format = find_format(args_value(args, "from"), &err);
 	if (format && import.service && strcmp(format->name, "smokescreen") != 0) {
 		cli_message("--service goes only with --from smokescreen");

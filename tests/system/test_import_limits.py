@@ -1,10 +1,11 @@
 """`policy import` refuses what is too large, naming the limit, and takes all that is below it."""
 
 import itertools
-import os
 import random
 
 import pytest
+
+from load import SANITIZED
 
 CHANNEL = "channels: [https://a.test/x]\n"
 
@@ -58,8 +59,7 @@ def test_what_is_at_a_limit_is_taken(outgate, kind, content):
                                      outgate.write("in", content)).ok()
 
 
-@pytest.mark.skipif("sanitized" in os.environ.get("OUTGATE", ""),
-                    reason="the sanitizers cannot start with so little address space")
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers cannot start with so little address space")
 @pytest.mark.parametrize("kind, content", [
     ("conda", CHANNEL + "a: [" + "b," * 490000 + "]"),
     ("sandbox-runtime", "[" + "{}," * 240000 + "1]"),
