@@ -69,8 +69,9 @@ def test_both_sides_of_a_pipeline_can_read_the_terminal(outgate, terminal):
 
 @pytest.mark.parametrize("rest", ["", "</dev/null"])
 def test_ctrl_c_ends_the_calling_script_too(outgate, terminal, rest):
-    outer = script(outgate, terminal, f"RUN -- sh -c 'echo ready; sleep 600' {rest}; echo on")
-    terminal.expect("ready").type("\x03")
+    outer = script(outgate, terminal, f"RUN -- sh -c 'sleep 600; :' {rest}; echo on")
+    wait_for(lambda: any(name == "sleep" for _, name in processes().values()))
+    terminal.type("\x03")
     assert outer.wait().returncode == -2
 
 

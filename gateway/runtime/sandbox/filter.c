@@ -93,7 +93,7 @@ static const struct rule socket_rules[] = {
 		}                                          \
 	}
 
-/* See stub/files.h. */
+/* See stub/attributes.h. */
 static const struct rule root_rules[] = {
 	{ "setxattr", BROKER },
 	{ "lsetxattr", BROKER },

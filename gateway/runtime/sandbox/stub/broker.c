@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "gateway/runtime/sandbox/stub/files.h"
+#include "gateway/runtime/sandbox/stub/attributes.h"
 #include "gateway/runtime/sandbox/stub/packet.h"
 #include "gateway/runtime/sandbox/stub/sends.h"
 #include "gateway/runtime/sandbox/stub/sockets.h"
@@ -20,13 +20,11 @@
 #define TEND_MS 50
 #define INTERRUPTION SIGURG
 
-/* The numbers of the 32-bit programs that filter.c lets run. They can make no socket. */
+/* The 32-bit programs that filter.c lets run. Both kinds number these calls alike. */
 #if defined(__x86_64__)
 #define COMPAT_ARCH AUDIT_ARCH_I386
-#define COMPAT(i386, arm) i386
 #else
 #define COMPAT_ARCH (sizeof(long) == 8 ? AUDIT_ARCH_ARM : 0)
-#define COMPAT(i386, arm) arm
 #endif
 #define NONE (-1)
 
@@ -34,10 +32,14 @@ static const struct {
 	int native, compat;
 	long (*handle)(struct call *call);
 } handlers[] = {
-	{ SYS_setxattr, 226, files_setxattr },	 { SYS_lsetxattr, 227, files_lsetxattr },
-	{ SYS_fsetxattr, 228, files_fsetxattr }, { SYS_clone, 120, call_note_shared_descriptors },
-	{ SYS_bind, NONE, sockets_bind },	 { SYS_connect, NONE, sockets_connect },
-	{ SYS_sendto, NONE, sends_sendto },	 { SYS_sendmsg, NONE, sends_sendmsg },
+	{ SYS_setxattr, 226, attributes_setxattr },
+	{ SYS_lsetxattr, 227, attributes_lsetxattr },
+	{ SYS_fsetxattr, 228, attributes_fsetxattr },
+	{ SYS_clone, 120, call_note_shared_descriptors },
+	{ SYS_bind, NONE, sockets_bind },
+	{ SYS_connect, NONE, sockets_connect },
+	{ SYS_sendto, NONE, sends_sendto },
+	{ SYS_sendmsg, NONE, sends_sendmsg },
 	{ SYS_sendmmsg, NONE, sends_sendmmsg },
 };
 

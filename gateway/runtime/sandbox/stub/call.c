@@ -1,7 +1,6 @@
 #include "gateway/runtime/sandbox/stub/call.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -153,8 +152,7 @@ int call_read_text(const struct call *call, uint64_t address, char *text, size_t
 
 int call_get_fd(const struct call *call, int fd)
 {
-	return fd == AT_FDCWD ? open_proc(call->thread, "cwd", O_PATH)
-			      : pidfd_getfd(call->pidfd, fd, 0);
+	return pidfd_getfd(call->pidfd, fd, 0);
 }
 
 /* Puts `text` in place of the bytes of `name` from `start` to `end`. */
@@ -179,10 +177,10 @@ static bool is_self(const char *name, const char *target)
  * /proc/self is the one link that leads elsewhere for the broker. If the path passes it, also by
  * way of other links, it is spelled out. Any other path is left to the kernel as it came.
  */
-static void spell_out_self(const struct call *call, struct call_path *path, bool follow_last,
-			   int links)
+static void spell_out_self(const struct call *call, struct call_path *path, bool follow_last)
 {
 	char name[PATH_MAX], target[PATH_MAX];
+	int links = LINKS_MAX;
 
 	snprintf(name, sizeof(name), "%s", path->name);
 	for (size_t start = 0, end; name[start += strspn(name + start, "/")]; start = end) {
@@ -213,17 +211,12 @@ static void spell_out_self(const struct call *call, struct call_path *path, bool
 	}
 }
 
-int call_locate(const struct call *call, struct call_path *path, int folder, uint64_t flags,
-		uint64_t resolve)
+int call_locate(const struct call *call, struct call_path *path, int flags)
 {
-	bool from_root = path->name[0] == '/' && !(resolve & RESOLVE_IN_ROOT);
-
-	path->folder = from_root ? AT_FDCWD : call_get_fd(call, folder);
+	path->folder = path->name[0] == '/' ? AT_FDCWD : open_proc(call->thread, "cwd", O_PATH);
 	if (path->folder == -1)
 		return -1;
-	/* Links that we have expanded are out of sight of openat2()'s restrictions. */
-	if (!(resolve & RESOLVE_NO_SYMLINKS))
-		spell_out_self(call, path, !(flags & O_NOFOLLOW), resolve ? 0 : LINKS_MAX);
+	spell_out_self(call, path, !(flags & O_NOFOLLOW));
 	return 0;
 }
 

@@ -64,15 +64,11 @@ int call_read(const struct call *call, uint64_t address, void *data, size_t size
 int call_read_text(const struct call *call, uint64_t address, char *text, size_t most);
 int call_write(const struct call *call, uint64_t address, const void *data, size_t size);
 
-/* A copy of the caller's descriptor, which may be AT_FDCWD. */
+/* A copy of the caller's descriptor. */
 int call_get_fd(const struct call *call, int fd);
 
-/*
- * Completes a path whose name is filled in, and is relative to the caller's descriptor `folder`.
- * `flags` may have O_NOFOLLOW, and `resolve` is openat2()'s.
- */
-int call_locate(const struct call *call, struct call_path *path, int folder, uint64_t flags,
-		uint64_t resolve);
+/* Completes a path whose name is filled in. `flags` may have O_NOFOLLOW. */
+int call_locate(const struct call *call, struct call_path *path, int flags);
 void call_path_close(struct call_path *path);
 
 /* Gives this thread a working folder and a umask of its own, and sets the latter to the caller's.

@@ -1,5 +1,6 @@
 /* See stub.h. */
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -116,6 +117,17 @@ static int unmask_variables(void)
 	return 0;
 }
 
+/* The stub may have been given some, to read the calls of its children (launch.c). */
+static int drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	prctl(PR_CAPBSET_DROP, CAP_SYS_PTRACE);
+	prctl(PR_CAPBSET_DROP, CAP_SETPCAP);
+	return (int)syscall(SYS_capset, &header, none);
+}
+
 static int fail(int channel, const char *step)
 {
 	dprintf(channel, "cannot %s: %s", step, strerror(errno));
@@ -131,7 +143,7 @@ static int run_command(const struct start *start, int stub)
 	if (unmask_variables() < 0 || dup2(STUB_STDERR, STDERR_FILENO) < 0 ||
 	    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
 	    (start->processes && limit_processes(start->processes) < 0) ||
-	    prctl(PR_SET_DUMPABLE, 1) < 0)
+	    drop_capabilities() < 0 || prctl(PR_SET_DUMPABLE, 1) < 0)
 		return fail(channel, "prepare the command's process");
 	listener = install_filter(start);
 	if (listener < 0)
@@ -159,7 +171,7 @@ static int release_command(pid_t command, int child)
 	keeper = broker_start(pidfd_getfd(pidfd, number, 0));
 	if (keeper < 0)
 		return fail(CHANNEL, "watch the command's calls, which takes a "
-				     "kernel.yama.ptrace_scope of at most 1");
+				     "kernel.yama.ptrace_scope of at most 2");
 	if (packet_send(CHANNEL, &report, sizeof(report), pidfd, 0) < 0 ||
 	    packet_send(CHANNEL, &report, sizeof(report), keeper, 0) < 0 || write(child, "", 1) < 0)
 		return fail(CHANNEL, "start the command");

@@ -48,8 +48,6 @@ static long translate_rights(const struct call *call, struct message *message, i
 	if (count > RIGHTS_MAX - message->right_count)
 		return -EINVAL;
 	for (size_t i = 0; i < count; i++) {
-		if (fds[i] < 0)
-			return -EBADF;
 		fds[i] = call_get_fd(call, fds[i]);
 		if (fds[i] < 0)
 			return -errno;

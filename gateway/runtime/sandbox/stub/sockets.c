@@ -178,7 +178,7 @@ int sockets_vet_address(const struct call *call, struct socket_address *address)
 
 	if (!read_path(address, &path))
 		return 0;
-	if (call_locate(call, &path, AT_FDCWD, 0, 0) < 0)
+	if (call_locate(call, &path, 0) < 0)
 		return -1;
 	address->file = openat(path.folder, path.name, O_PATH);
 	if (address->file < 0 || fstat(address->file, &file) < 0)
@@ -251,7 +251,7 @@ long sockets_bind(struct call *call)
 		return CALL_CONTINUE;
 	if (!call->may_block)
 		return CALL_DEFER;
-	if (call_locate(call, &path, AT_FDCWD, O_NOFOLLOW, 0) < 0 || call_adopt_umask(call) < 0 ||
+	if (call_locate(call, &path, O_NOFOLLOW) < 0 || call_adopt_umask(call) < 0 ||
 	    (path.folder >= 0 && fchdir(path.folder) < 0))
 		return -errno;
 	if (strlen(path.name) > sizeof(struct sockaddr_un) - PATH_OFFSET)

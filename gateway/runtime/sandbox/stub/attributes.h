@@ -8,6 +8,6 @@
 
 #include "gateway/runtime/sandbox/stub/call.h"
 
-long files_setxattr(struct call *call);
-long files_lsetxattr(struct call *call);
-long files_fsetxattr(struct call *call);
+long attributes_setxattr(struct call *call);
+long attributes_lsetxattr(struct call *call);
+long attributes_fsetxattr(struct call *call);

@@ -1,4 +1,4 @@
-#include "gateway/runtime/sandbox/stub/files.h"
+#include "gateway/runtime/sandbox/stub/attributes.h"
 
 #include <fcntl.h>
 #include <linux/limits.h>
@@ -25,7 +25,7 @@ static int find_file(const struct call *call, int flags)
 	auto_path struct call_path path = CALL_PATH_NONE;
 
 	if (call_read_text(call, call->arguments[0], path.name, sizeof(path.name)) < 0 ||
-	    call_locate(call, &path, AT_FDCWD, flags, 0) < 0)
+	    call_locate(call, &path, flags) < 0)
 		return -1;
 	return openat(path.folder, path.name, O_PATH | flags);
 }
@@ -49,17 +49,17 @@ static long set_attribute(const struct call *call, int found)
 		setxattr(call_link_to(fd).text, name, value, arguments[3], (int)arguments[4]));
 }
 
-long files_setxattr(struct call *call)
+long attributes_setxattr(struct call *call)
 {
 	return set_attribute(call, find_file(call, 0));
 }
 
-long files_lsetxattr(struct call *call)
+long attributes_lsetxattr(struct call *call)
 {
 	return set_attribute(call, find_file(call, O_NOFOLLOW));
 }
 
-long files_fsetxattr(struct call *call)
+long attributes_fsetxattr(struct call *call)
 {
 	return set_attribute(call, call_get_fd(call, (int)call->arguments[0]));
 }
