@@ -68,6 +68,21 @@ static void add_number(struct buffer *words, const char *option, unsigned int va
 	add_word(words, number);
 }
 
+/* Yama may demand a capability of the stub, to read the calls of its own children. */
+static void add_tracing_right(struct buffer *words)
+{
+	auto_buffer struct buffer scope = { 0 };
+	struct error ignored;
+
+	if (file_read("/proc/sys/kernel/yama/ptrace_scope", 16, &scope, &ignored) < 0 ||
+	    buffer_text(&scope)[0] != '2')
+		return;
+	add_word(words, "--cap-add");
+	add_word(words, "CAP_SYS_PTRACE");
+	add_word(words, "--cap-add");
+	add_word(words, "CAP_SETPCAP");
+}
+
 /* The options go through a file, which keeps the environment out of `ps`. */
 static int write_options(const struct launch *launch)
 {
@@ -76,6 +91,7 @@ static int write_options(const struct launch *launch)
 
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_options); i++)
 		add_word(&words, fixed_options[i]);
+	add_tracing_right(&words);
 	add_number(&words, "--uid", launch->account.uid);
 	add_number(&words, "--gid", launch->account.gid);
 	add_word(&words, "--chdir");
