@@ -29,9 +29,11 @@ struct git_config {
 
 #define auto_git_config auto_with(git_config_free)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `setting` */
 #define git_config_each(setting, config)                             \
 	for (const struct git_setting *setting = (config)->settings; \
 	     setting && setting < (config)->settings + (config)->count; setting++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /*
  * Refuses what git refuses, and also a NUL, which would cut a key short, a setting above the first
