@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+import pages
 from lab.client import wait_for
 
 LIST = pathlib.Path(__file__).parents[2] / "gateway/runtime/held/names.list"
@@ -65,6 +66,12 @@ def roots_store_starts_empty():
 def listed_names():
     lines = (line.split("#")[0].strip() for line in LIST.read_text().splitlines())
     return [line.replace("*", "x") for line in lines if line and line[0] != "!"]
+
+
+def test_the_commands_in_the_manual(outgate):
+    steps = pages.run(outgate, "docs/held.md", links=())
+    assert steps[-2].output.endswith("dropped output\n")
+    assert list(snapshot(outgate.work)) == [".envrc"]
 
 
 @pytest.mark.each_user
@@ -334,6 +341,44 @@ def test_the_hosts_draft_of_a_held_file_is_no_way_in(outgate):
     on_host(outgate, "mv .mcp.json.lock .mcp.json")
     resume(task)
     assert planted(outgate.work) == []
+
+
+def test_a_lock_of_the_hosts_is_respected_and_then_free(outgate):
+    outgate.write(".envrc.lock", "")
+    task = paused(outgate, "set -C; /usr/bin/python3 -c 'open(\".envrc.lock\", \"x\")' || echo busy",
+                  "echo >.envrc.lock; rm .envrc.lock")
+    on_host(outgate, "rm .envrc.lock")
+    resume(task)
+    assert task.stdout.startswith("busy") and "held" not in task.stderr
+
+
+@pytest.mark.stress
+def test_past_the_limit_changes_to_held_paths_are_refused(outgate):
+    task = outgate.python("""if True:
+        import errno, os
+        for number in range(4096):
+            os.makedirs(f"{number}/.vscode")
+        try:
+            open(".envrc", "w")
+        except OSError as error:
+            print(errno.errorcode[error.errno])
+        open("plain", "w")""")
+    assert task.ok() == "EDQUOT\n" and "only 4096 paths" in task.stderr
+    assert not list(outgate.work.glob("*/.vscode")) and (outgate.work / "plain").exists()
+
+
+def test_a_tree_too_deep_to_show_can_be_dropped(outgate):
+    outgate.python("import os; os.makedirs('.vscode/' + 'a/' * 600)").ok()
+    shown = outgate("held", "show")
+    assert shown.returncode == 2 and "cannot read all" in shown.stderr
+    outgate("held", "drop").ok()
+    assert list(outgate.home.glob(".local/state/outgate-held/*")) == []
+
+
+def test_without_a_store_held_files_cannot_be_changed(outgate):
+    task = outgate.sh("echo PLANTED >.envrc; echo >plain", env={"XDG_STATE_HOME": "/etc/none"})
+    assert "/etc/none/outgate-held" in task.stderr
+    assert list(snapshot(outgate.work)) == ["plain"]
 
 
 @pytest.mark.each_user

@@ -157,6 +157,16 @@ static int make_ground(struct keeper *keeper, struct copy *copy, bool folder)
 	return copy->placeholder;
 }
 
+int copies_check_ground(const struct copy *copy, mode_t type)
+{
+	mode_t hosts = tree_mode(before_of(copy));
+
+	errno = S_ISDIR(hosts) ? EISDIR : ENOTDIR;
+	if (hosts && S_ISDIR(hosts) != S_ISDIR(type))
+		return -1;
+	return faccessat(copy->parent, ".", W_OK, AT_EACCESS);
+}
+
 static int mount_after(struct keeper *keeper, struct copy *copy)
 {
 	auto_close int tree = graft_clone(keeper, copy->number, STORE_AFTER, false);

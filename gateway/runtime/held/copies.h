@@ -33,6 +33,8 @@ struct copy *copies_find_above(const struct keeper *keeper, const char *path);
 /* These return NULL or -1, and set errno. The first finds the copy, or makes it. */
 must_check struct copy *copies_take(struct keeper *keeper, const char *path);
 must_check int copies_veil(struct keeper *keeper, const char *path);
+/* Whether something of this type could be mounted at the copy's path. */
+must_check int copies_check_ground(const struct copy *copy, mode_t type);
 /* After a change to the record's `after` itself. The copy may be gone afterwards. */
 int copies_show(struct keeper *keeper, struct copy *copy);
 void copies_forget(struct keeper *keeper, struct copy *copy);

@@ -5,8 +5,8 @@
 #include "base/text.h"
 
 #define FILE_MAX (4 << 20)
-/* Past this, a file with a NUL is taken to be no text. */
-#define BINARY_MAX 65536
+/* A longer file that is mostly escapes is no text. */
+#define SHORT_MAX 32
 /* Of the table that finds the common lines. Past it, the whole middle shows as replaced. */
 #define CELLS_MAX (16 << 20)
 #define CONTEXT 3
@@ -33,6 +33,18 @@ static void side_free(struct side *side)
 	free(side->lines);
 }
 
+static bool is_binary(struct cursor bytes)
+{
+	size_t size = bytes.size, odd = 0;
+
+	for (uint32_t character; bytes.size;)
+		if (text_next_character(&bytes, &character))
+			odd += character < '\t';
+		else
+			odd += cursor_skip(&bytes, 1);
+	return odd > size / 4;
+}
+
 static bool side_read(struct side *side, struct node node)
 {
 	mode_t mode = tree_mode(node);
@@ -43,7 +55,7 @@ static bool side_read(struct side *side, struct node node)
 	if (S_ISLNK(mode))
 		buffer_add_text(&side->text, "\n");
 	rest = buffer_view(&side->text);
-	if (rest.size > BINARY_MAX && memchr(rest.data, '\0', rest.size))
+	if (rest.size > SHORT_MAX && !S_ISLNK(mode) && is_binary(rest))
 		return false;
 	for (size_t left = rest.size; cursor_split(&rest, '\n', &line); left = rest.size) {
 		side->lines = mem_grow(side->lines, side->count, sizeof(*side->lines));

@@ -37,12 +37,12 @@ int edit_make(struct caller *caller, struct place *place, mode_t mode, const cha
 		copies_forget(caller->keeper, veil);
 		return 0;
 	}
-	if (place_mode(place) && !S_ISREG(mode) && !S_ISDIR(mode))
-		return refuse(EEXIST);
+	if (place_is_taken(place))
+		return -1;
 	if (place->slash && !S_ISDIR(mode))
 		return refuse(ENOENT);
 	if (place_admit(caller, place, mode & S_IFMT) < 0)
-		return errno == EROFS && place_mode(place) ? refuse(EEXIST) : -1;
+		return -1;
 	if (S_ISDIR(mode))
 		result = mkdirat(place->folder, place->name, mode & ALLPERMS);
 	else if (S_ISLNK(mode))
@@ -272,8 +272,10 @@ int edit_link(struct caller *caller, struct place *from, struct place *to)
 
 	if (!type)
 		return -1;
-	if (place_mode(to) || to->slash || S_ISDIR(type))
-		return refuse(place_mode(to) ? EEXIST : to->slash ? ENOENT : EPERM);
+	if (place_is_taken(to))
+		return -1;
+	if (to->slash || S_ISDIR(type))
+		return refuse(to->slash ? ENOENT : EPERM);
 	if (place_admit(caller, from, 0) == 0 && place_admit(caller, to, type) == 0)
 		result = link_admitted(caller, from, to);
 	return place_commit(caller, to, result);

@@ -85,8 +85,8 @@ static int detach(struct keeper *keeper)
 	file_close_others(keep, ARRAY_SIZE(keep));
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
+	signal(SIGCHLD, SIG_DFL);
 	sigfillset(&signals);
-	sigdelset(&signals, SIGALRM);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	sigemptyset(&signals);
 	sigaddset(&signals, GRAFT_SIGNAL);

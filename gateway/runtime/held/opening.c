@@ -68,6 +68,7 @@ static int wait_for_fifo(struct caller *caller, const struct place *place, int f
 	if (child)
 		return (int)++waiters;
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_tick }, NULL);
+	sigprocmask(SIG_SETMASK, &(sigset_t){ 0 }, NULL);
 	setitimer(ITIMER_REAL, &ticks, NULL);
 	do
 		fd = open_place(caller, place, flags & ~O_CREAT, 0);
@@ -156,6 +157,8 @@ int opening_serve(struct caller *caller, int base, const char *path, struct open
 	if (place.slash && flags & O_CREAT)
 		return errno = EISDIR, -1;
 	if (!type && !(flags & O_CREAT))
+		return -1;
+	if (!(~flags & (O_CREAT | O_EXCL)) && changes && place_is_taken(&place))
 		return -1;
 	flags |= place.slash ? O_DIRECTORY : 0;
 	if (changes && type)

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "gateway/runtime/held/copies.h"
+#include "gateway/runtime/held/placeholder.h"
 #include "gateway/runtime/sandbox/path.h"
 
 #define LINKS_MAX 40 /* as the kernel has it */
@@ -59,6 +60,15 @@ mode_t place_mode(const struct place *place)
 	struct stat status;
 
 	return place_examine(place, &status) < 0 ? 0 : status.st_mode;
+}
+
+bool place_is_taken(const struct place *place)
+{
+	bool taken = place_mode(place) &&
+		     !(place->name && placeholder_is((struct node){ place->folder, place->name }));
+
+	errno = EEXIST;
+	return taken;
 }
 
 static char *read_link(struct node link)
@@ -301,7 +311,11 @@ int place_admit(struct caller *caller, struct place *place, mode_t type)
 		return 0;
 	top = copy ? mem_strdup(copy->path) : mem_strndup(place->path, ruling.length);
 	copy = copies_take(keeper, top);
-	return copy ? lead_into(place, copy) : -1;
+	if (!copy || lead_into(place, copy) < 0)
+		return -1;
+	if (type && place->is_top && copies_check_ground(copy, type) < 0)
+		return place_commit(caller, place, -1);
+	return 0;
 }
 
 void place_mind_hard_links(struct caller *caller, const struct place *place)

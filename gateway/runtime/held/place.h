@@ -37,6 +37,8 @@ struct node place_node(const struct caller *caller, const struct place *place);
 must_check int place_open(const struct place *place);
 must_check int place_examine(const struct place *place, struct stat *status);
 mode_t place_mode(const struct place *place);
+/* Whether something is there, other than another task's placeholder. Sets EEXIST. */
+bool place_is_taken(const struct place *place);
 /* Whether it is in the stub's part of /proc, which only the keeper could open. Sets EACCES. */
 bool place_is_stubs(const struct place *place);
 

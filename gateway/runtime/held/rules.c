@@ -81,7 +81,8 @@ static void take_entry(struct rules *rules, const struct view_entry *entry)
 		return;
 	if (entry->kind == VIEW_PIN && !target)
 		rules_add(rules, entry->path, HELD_ON_THE_WAY);
-	else if (entry->kind == VIEW_FRESH || entry->kind == VIEW_FOLDER || entry->copy_on_write)
+	else if (entry->kind == VIEW_FRESH || entry->kind == VIEW_FOLDER || entry->source ||
+		 entry->copy_on_write)
 		view_add(&rules->ground, VIEW_FRESH, entry->path);
 	else if (entry->kind != VIEW_FILE || !known || known->verdict != HELD_PRIVATE)
 		rules_add(rules, entry->path, HELD_REFUSED);
