@@ -117,6 +117,14 @@ static void conflict_over_private(struct remedy *remedy)
 	remedy->conflicts = true;
 }
 
+static bool are_default(const struct ports *ports)
+{
+	static const struct port_range web[] = { { PORT_HTTP, PORT_HTTP },
+						 { PORT_HTTPS, PORT_HTTPS } };
+
+	return ports->count == ARRAY_SIZE(web) && memcmp(ports->ranges, web, sizeof(web)) == 0;
+}
+
 /* A look-up names no port, so the rule gets those on which the name is allowed. */
 static void fit_private_lookup(struct remedy *remedy, const struct policy *policy,
 			       const struct destination *to)
@@ -136,6 +144,8 @@ static void fit_private_lookup(struct remedy *remedy, const struct policy *polic
 			return;
 		}
 	}
+	if (are_default(&ports))
+		return;
 	buffer_free(&remedy->rule);
 	buffer_printf(&remedy->rule, "%s:%s", to->name.text, ports.count ? "" : "*");
 	ports_format(ports.ranges, ports.count, &remedy->rule);
