@@ -170,9 +170,9 @@ int caller_open_terminal(struct caller *caller, int flags)
 	if (!terminal)
 		return -1;
 	if (getsid((pid_t)caller->request.pid) == getsid(0))
-		return open("/dev/tty", flags);
+		return open("/dev/tty", flags, 0);
 	path = mem_printf("/dev/pts/%u", minor(terminal));
-	return open(path, flags);
+	return open(path, flags, 0);
 }
 
 static void respond(struct caller *caller, struct seccomp_notif_resp response)

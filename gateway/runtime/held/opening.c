@@ -21,6 +21,26 @@ static int open_with(int base, const char *path, struct open_how how)
 	return (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
 }
 
+/* The sandbox's /proc has no "self" for the keeper. Returns the path with the caller's number. */
+static char *spell_out_self(struct caller *caller, int base, const char *path)
+{
+	const char *link = strstr(path, "self");
+	auto_free char *folder = NULL;
+	struct stat found, proc;
+	bool thread;
+
+	if (!link || (link[4] && link[4] != '/') || caller_learn(caller) < 0)
+		return mem_strdup(path);
+	thread = link - path >= 7 && strncmp(link - 7, "thread-", 7) == 0;
+	folder = mem_strndup(path, (size_t)(link - path) - (thread ? 7 : 0));
+	if (fstatat(base, folder, &found, AT_EMPTY_PATH) < 0 || stat("/proc", &proc) < 0 ||
+	    found.st_dev != proc.st_dev || found.st_ino != proc.st_ino)
+		return mem_strdup(path);
+	return thread ? mem_printf("%s%d/task/%d%s", folder, caller->own_process,
+				   caller->own_thread, link + 4)
+		      : mem_printf("%s%d%s", folder, caller->own_process, link + 4);
+}
+
 /* The kernel applies openat2()'s restrictions, and we go on from where they lead. */
 static int find_restricted(struct caller *caller, int base, const char *path, uint64_t resolve,
 			   int flags, struct place *place)
@@ -29,7 +49,8 @@ static int find_restricted(struct caller *caller, int base, const char *path, ui
 	auto_free char *parent = mem_printf("%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
 	struct open_how how = { O_PATH | O_CLOEXEC | (flags & O_NOFOLLOW),
 				.resolve = resolve | RESOLVE_NO_MAGICLINKS };
-	auto_close int found = open_with(base, path, how);
+	auto_free char *own = spell_out_self(caller, base, path);
+	auto_close int found = open_with(base, resolve & RESOLVE_NO_SYMLINKS ? path : own, how);
 
 	if (found >= 0)
 		return place_of_file(caller, take_fd(&found), place);
