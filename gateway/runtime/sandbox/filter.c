@@ -105,7 +105,7 @@ static const struct rule input_rules[] = {
 	OPEN_RULES(O_ACCMODE | O_DIRECTORY | O_PATH, O_RDONLY),
 };
 
-/* Goes first under root. It is newer than libseccomp, and callers fall back on setxattr(). */
+/* Goes first. It is newer than libseccomp, and callers fall back on setxattr(). */
 static const struct sock_filter refuse_setxattrat[] = {
 	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SETXATTRAT, 0, 1),
@@ -177,8 +177,7 @@ static int compile(const struct stub_plan *plan, struct buffer *code, struct err
 		return -1;
 	if (file < 0 || seccomp_export_bpf(filter, file) < 0 || lseek(file, 0, SEEK_SET) < 0)
 		return error_errno(err, "cannot make the sandbox's seccomp filter");
-	if (plan->under_root)
-		buffer_add(code, refuse_setxattrat, sizeof(refuse_setxattrat));
+	buffer_add(code, refuse_setxattrat, sizeof(refuse_setxattrat));
 	return file_read_fd(file, "the seccomp filter",
 			    BPF_MAXINSNS * sizeof(struct sock_filter) - code->size, code, err);
 }
