@@ -24,6 +24,14 @@ step bare
 step links "veth nf_tables"
 step all "{" ".join(guest.FENCE_MODULES)}"
 for user in root nobody; do su $user -c "/job $user" </dev/null 2>&1 | cat; done
+echo 2 >/proc/sys/kernel/yama/ptrace_scope
+for user in root nobody; do su $user -c "/hardened $user" </dev/null 2>&1 | cat; done
+"""
+HARDENED = """#!/bin/sh
+export PATH=/bin HOME=/disk/$1
+cd $HOME/work
+echo "@hardened-$1" $(outgate run --quiet -- sh -c '
+    probe serve again probe reach again; grep ^Cap /proc/self/status | cut -f2 | sort -u')
 """
 JOB = """#!/bin/sh
 export PATH=/bin HOME=/disk/$1
@@ -56,6 +64,7 @@ def boot(outgate):
     root = image.rootfs(outgate.work / "guest", ("outgate", "bwrap"))
     subprocess.run(["cc", "-D_GNU_SOURCE", "-o", root / "bin/probe",
                     Path(__file__).with_name("probe.c")], check=True)
+    outgate.write("guest/hardened", HARDENED, 0o755)
     outgate.write("guest/job", JOB, 0o755)
     subprocess.run(["mke2fs", "-q", "-t", "ext4", outgate.work / "disk", "16M"], check=True)
     return guest.boot_as_host(outgate, root, HOST, "-drive", "file=disk,format=raw,if=virtio")
@@ -76,5 +85,6 @@ def test_on_linux_6_1(lab, outgate):
         assert said[f"closed-{user}"].split() == ["EACCES"] * 3
         assert said[f"named-{user}"].split() == ["done", "EACCES", "EACCES"]
         assert said[f"own-{user}"].split() == ["done"] * 3
+        assert said[f"hardened-{user}"].split() == ["done"] * 3 + ["0" * 16]
     assert (said["files-root"], said["files-nobody"]) == ("done EPERM 2775 0", "done done 2775 0")
     assert {event["host"] for event in lab.seen("http")} == {"ok.test"}

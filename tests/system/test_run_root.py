@@ -1,4 +1,4 @@
-"""Under root, what the broker does for a workload, and what it keeps it from."""
+"""Under root, what the keeper does for a workload, and what it keeps it from."""
 
 import os
 import platform
@@ -104,7 +104,7 @@ def test_openat2_works_as_on_the_host(outgate):
     assert outgate.python(code).ok() == outgate.spawn("/usr/bin/python3", "-c", code).wait().ok()
 
 
-def test_the_broker_does_not_open_itself(outgate):
+def test_nothing_of_the_stub_is_opened_for_the_workload(outgate):
     task = outgate.python(PRELUDE + """
     for name in "mem", "environ", "task/1/mem", "fd/2":
         attempt(openat2, f"/proc/1/{name}"), attempt(os.open, f"/proc/1/{name}", os.O_RDWR)

@@ -1,7 +1,9 @@
 """The host's Unix sockets are closed to a workload, and its own are not."""
 
 import os
+import platform
 import select
+import signal
 import socket
 import sys
 from pathlib import Path
@@ -135,7 +137,7 @@ def test_the_workloads_own_sockets_work(outgate, kernel):
 def test_messages_pass_whole_between_threads(outgate, kernel):
     outgate.python(TRY + """
     import signal
-    in_company()
+    in_company(), libc.prctl(4, 0)
     near, far = socket.socketpair()
     socket.send_fds(near, [b"a", b"", b"bc"], [os.open("/etc/passwd", os.O_RDONLY)])
     data, (fd,), _, _ = socket.recv_fds(far, 9, 9)
@@ -176,6 +178,24 @@ def test_a_caller_cannot_change_what_was_judged(outgate, kernel):
     os._exit(0)
     """, **kernel).ok()
     assert not reached([server])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="uses i386 call numbers")
+def test_without_landlock_32_bit_calls_reach_no_socket(outgate):
+    task = outgate.python(TRY + """
+    import mmap
+    # socketcall() for connect, sendto, sendmsg and sendmmsg; then those calls by themselves
+    for number, first in *((102, n) for n in (3, 11, 16, 20)), *((n, 0) for n in (362, 370, 345)):
+        page = mmap.mmap(-1, 4096, prot=7)
+        # push rbx; set eax and ebx; clear ecx and edi; int 0x80; pop rbx; ret
+        page.write(struct.pack("<BBIBI", 0x53, 0xb8, number, 0xbb, first) +
+                   bytes.fromhex("31c931ffcd805bc3"))
+        call = ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(page)))
+        print(errno.errorcode[-call()])
+    """, preexec_fn=without_landlock)
+    if task.returncode == 128 + signal.SIGSEGV:
+        pytest.skip("this kernel takes no 32-bit calls")
+    assert task.ok().split() == ["EAFNOSUPPORT"] * 4 + ["ENOSYS"] * 3
 
 
 def test_the_network_works_without_landlock(outgate):

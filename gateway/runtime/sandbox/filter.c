@@ -11,7 +11,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "gateway/runtime/held/calls.h"
@@ -66,11 +65,6 @@ static const struct rule common_rules[] = {
 	{ "seccomp", EBUSY, 1, { HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },
 };
 
-/* The broker could not read a caller that is not dumpable. Within a sandbox that guards nothing. */
-static const struct rule broker_rules[] = {
-	{ "prctl", 0, 2, { IS(0, PR_SET_DUMPABLE), IS(1, 0) } },
-};
-
 /* See stub/sockets.h. */
 static const struct rule socket_rules[] = {
 	{ "socketcall", EAFNOSUPPORT },
@@ -82,27 +76,16 @@ static const struct rule socket_rules[] = {
 	/* The broker must know of shared descriptors. clone3() has its flags in memory. */
 	{ "clone", BROKER, 1, { MASKED(CLONE_FLAGS, CLONE_FILES | CLONE_THREAD, CLONE_FILES) } },
 	{ "clone3", ENOSYS },
+	/* It could not read a caller that is not dumpable. Within a sandbox that guards nothing. */
+	{ "prctl", 0, 2, { IS(0, PR_SET_DUMPABLE), IS(1, 0) } },
 };
 
-#define OPEN_RULES(mask, value)                            \
-	{ "open", BROKER, 1, { MASKED(1, mask, value) } }, \
-	{                                                  \
-		"openat", BROKER, 1,                       \
-		{                                          \
-			MASKED(2, mask, value)             \
-		}                                          \
-	}
-
-/* See stub/attributes.h. */
-static const struct rule root_rules[] = {
-	{ "setxattr", BROKER },
-	{ "lsetxattr", BROKER },
-	{ "fsetxattr", BROKER },
-};
+#define NOT_JUST_READING (O_ACCMODE | O_DIRECTORY | O_PATH)
 
 /* What could name /dev/stdin. The keeper gets every other open() that could name a stream. */
 static const struct rule input_rules[] = {
-	OPEN_RULES(O_ACCMODE | O_DIRECTORY | O_PATH, O_RDONLY),
+	{ "open", BROKER, 1, { MASKED(1, NOT_JUST_READING, O_RDONLY) } },
+	{ "openat", BROKER, 1, { MASKED(2, NOT_JUST_READING, O_RDONLY) } },
 };
 
 /* Goes first. It is newer than libseccomp, and callers fall back on setxattr(). */
@@ -147,23 +130,12 @@ static void release(scmp_filter_ctx *filter)
 
 static int add_all_rules(scmp_filter_ctx filter, const struct stub_plan *plan, struct error *err)
 {
-	bool root = plan->under_root;
-	const struct {
-		bool wanted;
-		const struct rule *rules;
-		size_t count;
-	} sets[] = {
-		{ !plan->landlock, socket_rules, ARRAY_SIZE(socket_rules) },
-		{ true, common_rules, ARRAY_SIZE(common_rules) },
-		{ root || !plan->landlock, broker_rules, ARRAY_SIZE(broker_rules) },
-		{ root, root_rules, ARRAY_SIZE(root_rules) },
-		{ root && streams_is_private(STDIN_FILENO), input_rules, ARRAY_SIZE(input_rules) },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
-		if (sets[i].wanted && add_rules(filter, sets[i].rules, sets[i].count, err) < 0)
-			return -1;
-	return 0;
+	if (!plan->landlock && add_rules(filter, socket_rules, ARRAY_SIZE(socket_rules), err) < 0)
+		return -1;
+	if (plan->under_root && streams_input_is_private() &&
+	    add_rules(filter, input_rules, ARRAY_SIZE(input_rules), err) < 0)
+		return -1;
+	return add_rules(filter, common_rules, ARRAY_SIZE(common_rules), err);
 }
 
 static int compile(const struct stub_plan *plan, struct buffer *code, struct error *err)

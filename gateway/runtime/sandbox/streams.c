@@ -96,11 +96,12 @@ bool streams_are_interactive(void)
 	return streams_is_terminal(STDIN_FILENO) && streams_is_terminal(STDOUT_FILENO);
 }
 
-bool streams_is_private(int fd)
+bool streams_input_is_private(void)
 {
 	struct stat stream;
 
-	if (fstat(fd, &stream) < 0 || stream.st_mode & (fd == STDIN_FILENO ? S_IROTH : S_IWOTH))
+	if (fstat(STDIN_FILENO, &stream) < 0 || stream.st_mode & S_IROTH)
 		return false;
-	return S_ISREG(stream.st_mode) || (isatty(fd) && !streams_is_terminal(fd));
+	return S_ISREG(stream.st_mode) ||
+	       (isatty(STDIN_FILENO) && !streams_is_terminal(STDIN_FILENO));
 }

@@ -21,5 +21,5 @@ bool streams_is_terminal(int fd);
 /* Whether standard input and output both are, so that the command is in no pipeline. */
 bool streams_are_interactive(void);
 
-/* Whether it is a file, or another terminal, whose mode keeps other users from opening it again. */
-bool streams_is_private(int fd);
+/* Whether standard input is a file, or another terminal, that other users cannot open again. */
+bool streams_input_is_private(void);

@@ -10,7 +10,6 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "gateway/runtime/sandbox/stub/attributes.h"
 #include "gateway/runtime/sandbox/stub/packet.h"
 #include "gateway/runtime/sandbox/stub/sends.h"
 #include "gateway/runtime/sandbox/stub/sockets.h"
@@ -20,22 +19,22 @@
 #define TEND_MS 50
 #define INTERRUPTION SIGURG
 
-/* The 32-bit programs that filter.c lets run. Both kinds number these calls alike. */
+/* 32-bit programs get no socket. On i386 and on ARM, their clone() has this number. */
 #if defined(__x86_64__)
 #define COMPAT_ARCH AUDIT_ARCH_I386
+#elif defined(__aarch64__)
+#define COMPAT_ARCH AUDIT_ARCH_ARM
 #else
-#define COMPAT_ARCH (sizeof(long) == 8 ? AUDIT_ARCH_ARM : 0)
+#define COMPAT_ARCH 0
 #endif
+#define COMPAT_CLONE 120
 #define NONE (-1)
 
 static const struct {
 	int native, compat;
 	long (*handle)(struct call *call);
 } handlers[] = {
-	{ SYS_setxattr, 226, attributes_setxattr },
-	{ SYS_lsetxattr, 227, attributes_lsetxattr },
-	{ SYS_fsetxattr, 228, attributes_fsetxattr },
-	{ SYS_clone, 120, call_note_shared_descriptors },
+	{ SYS_clone, COMPAT_CLONE, call_note_shared_descriptors },
 	{ SYS_bind, NONE, sockets_bind },
 	{ SYS_connect, NONE, sockets_connect },
 	{ SYS_sendto, NONE, sends_sendto },

@@ -12,7 +12,6 @@
 /* The kernel's own error, by which it starts a call again if the signal's handler asks for that. */
 #define ERESTARTSYS 512
 #define LINKS_MAX 40
-#define PAGE_MIN 4096
 #define PROC_PATH_SIZE 64
 
 static atomic_bool descriptors_are_shared;
@@ -133,21 +132,6 @@ int call_write(const struct call *call, uint64_t address, const void *data, size
 	if (!still_waits(call->listener, call->id))
 		return -1;
 	return check_copy(process_vm_writev(call->thread, &ours, 1, &theirs, 1, 0), size);
-}
-
-/* Page by page, since the one after the text may be missing. */
-int call_read_text(const struct call *call, uint64_t address, char *text, size_t most)
-{
-	for (size_t done = 0, size; done < most; done += size) {
-		size = PAGE_MIN - (size_t)((address + done) % PAGE_MIN);
-		size = size < most - done ? size : most - done;
-		if (call_read(call, address + done, text + done, size) < 0)
-			return -1;
-		if (memchr(text + done, '\0', size))
-			return 0;
-	}
-	errno = ENAMETOOLONG;
-	return -1;
 }
 
 int call_get_fd(const struct call *call, int fd)

@@ -61,7 +61,6 @@ long call_note_shared_descriptors(struct call *call);
 int call_interruption(int listener, const struct seccomp_notif *request);
 
 int call_read(const struct call *call, uint64_t address, void *data, size_t size);
-int call_read_text(const struct call *call, uint64_t address, char *text, size_t most);
 int call_write(const struct call *call, uint64_t address, const void *data, size_t size);
 
 /* A copy of the caller's descriptor. */
