@@ -302,6 +302,11 @@ def test_the_hosts_file_cannot_be_made_a_program(outgate):
         assert snapshot(outgate.work) == before
 
 
+def test_a_shells_background_jobs_interrupt_nothing(outgate):
+    outgate.sh("""touch a b c; for turn in $(seq 250); do
+        : & set -- *; test $# = 3 && cd . || exit; done""").ok()
+
+
 def test_a_racing_thread_gains_nothing(outgate):
     outgate.write(".mcp.json", "the host's\n")
     outgate.python("""if True:

@@ -24,7 +24,7 @@ int caller_interruption(const struct caller *caller);
 
 must_check int caller_read(const struct caller *caller, uint64_t address, void *data, size_t size);
 must_check int caller_read_path(const struct caller *caller, uint64_t address, char *path);
-must_check int caller_write(const struct caller *caller, uint64_t address, void *data, size_t size);
+int caller_write(const struct caller *caller, uint64_t address, void *data, size_t size);
 
 /* An O_PATH descriptor for one of its own, which may be AT_FDCWD. */
 must_check int caller_find_fd(struct caller *caller, int fd);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/audit.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -10,6 +11,7 @@
 #include "gateway/runtime/held/edits.h"
 #include "gateway/runtime/held/listing.h"
 #include "gateway/runtime/held/opening.h"
+#include "gateway/runtime/held/restart.h"
 
 #define HOW_SIZE_MAX 4096
 
@@ -67,7 +69,8 @@ static int make(struct request *request, mode_t mode)
 	if (caller_learn(&request->caller) < 0 || find(request, 0, false) < 0)
 		return -1;
 	umask(request->caller.umask);
-	return edit_make(&request->caller, request->places, mode, request->paths[1].text);
+	return edit_make(&request->caller, request->places, mode,
+			 S_ISLNK(mode) ? request->paths[1].text : NULL);
 }
 
 static int serve_mkdir(struct request *request)
@@ -184,6 +187,13 @@ static int serve_getdents(struct request *request)
 	return 0;
 }
 
+static int serve_sigaction(struct request *request)
+{
+	restart_amend(&request->caller, request->address);
+	caller_continue(&request->caller);
+	return 0;
+}
+
 /*
  * A letter for each argument: a descriptor and a path (d, p), a second of each (D, P), flags (f), a
  * mode (m), an address (a), a number (n) or its halves (l, h), and one that does not matter (-).
@@ -226,6 +236,7 @@ static const struct call {
 	{ "lsetxattr", "pPanf", serve_lsetxattr },
 	{ "fsetxattr", "dPanf", serve_setxattr },
 	{ "chdir", "p", serve_chdir },
+	{ "rt_sigaction", "-a", serve_sigaction },
 };
 
 static int add_rule(scmp_filter_ctx filter, const struct call *call)
@@ -236,6 +247,9 @@ static int add_rule(scmp_filter_ctx filter, const struct call *call)
 
 	if (number == __NR_SCMP_ERROR)
 		return -1;
+	if (call->serve == serve_sigaction)
+		return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number, 2,
+					SCMP_A0(SCMP_CMP_EQ, SIGCHLD), SCMP_A1(SCMP_CMP_NE, 0));
 	if (!flags)
 		return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number, 0);
 	for (size_t i = 0; result == 0 && i < ARRAY_SIZE(changing); i++)
@@ -312,7 +326,7 @@ static int read_request(struct request *request, const struct call *call)
 	for (size_t i = 0; call->arguments[i]; i++)
 		if (read_argument(request, call->arguments[i], data->args[i] & width) < 0)
 			return -1;
-	if (call->serve == serve_getdents)
+	if (!strpbrk(call->arguments, "dp"))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(request->paths); i++) {
 		__auto_type path = &request->paths[i];

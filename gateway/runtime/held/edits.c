@@ -45,7 +45,7 @@ int edit_make(struct caller *caller, struct place *place, mode_t mode, const cha
 		return -1;
 	if (S_ISDIR(mode))
 		result = mkdirat(place->folder, place->name, mode & ALLPERMS);
-	else if (S_ISLNK(mode))
+	else if (target)
 		result = symlinkat(target, place->folder, place->name);
 	else
 		result = mknodat(place->folder, place->name, mode, 0);
