@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include "gateway/runtime/git/placeholder.h"
 #include "gateway/runtime/git/preferences.h"
 #include "gateway/runtime/git/role.h"
 #include "gateway/runtime/git/settle.h"

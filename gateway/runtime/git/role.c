@@ -87,8 +87,7 @@ static bool is_known(const struct git *git, const char *folder)
 	return is_named(folder, ".git") || git_is_listed(&git->folders, folder);
 }
 
-/* These are guarded before they have a HEAD, so that the host can use them at once. */
-static bool is_reserved(const struct git *git, const char *folder)
+bool git_is_reserved(const struct git *git, const char *folder)
 {
 	auto_free char *parent = path_parent(folder);
 	const char *inner = inner_part(git, folder);
@@ -112,7 +111,7 @@ static bool needs_only_head(const char *folder)
 
 static bool is_git_folder(const struct git *git, const char *folder)
 {
-	if (is_reserved(git, folder))
+	if (git_is_reserved(git, folder))
 		return true;
 	return git_has(folder, "HEAD") ? needs_only_head(folder)
 				       : git_has(folder, "objects") && git_has(folder, "refs");
@@ -208,7 +207,7 @@ static enum git_role role_by_place(const struct git *git, const char *path, cons
 /* Of the last step that would make a repository of a folder. */
 static enum git_role role_of_marker(const struct git *git, const char *path, const char *parent)
 {
-	if (is_reserved(git, parent))
+	if (git_is_reserved(git, parent))
 		return GIT_NOTHING;
 	if (is_named(path, "HEAD"))
 		return needs_only_head(parent) && has_steering(parent) ? GIT_HEAD : GIT_NOTHING;
@@ -356,49 +355,4 @@ enum held_verdict git_judge(void *context, const char *path, mode_t type)
 	default:
 		return HELD_PRIVATE;
 	}
-}
-
-/* The git folder that git has just made for a worktree or a submodule at `top`, or NULL. */
-static char *folder_made_for(const struct git *git, const char *top)
-{
-	auto_free char *dot_git = path_join(top, ".git");
-
-	for (size_t i = 0; i < git->folders.count; i++) {
-		auto_with(strings_free) struct strings worktrees = { 0 };
-		auto_free char *above = path_parent(git->folders.items[i]), *module = NULL;
-
-		git_list(git->folders.items[i], "worktrees", &worktrees);
-		for (size_t k = 0; k < worktrees.count; k++) {
-			auto_free char *file = path_join(worktrees.items[k], "gitdir");
-			auto_free char *named = git_read_pointer(file, "", worktrees.items[k]);
-
-			if (git_same_value(named, dot_git))
-				return mem_strdup(worktrees.items[k]);
-		}
-		if (!path_within(top, above))
-			continue;
-		module = mem_printf("%s/modules%s", git->folders.items[i], top + strlen(above));
-		if (git_has(module, "HEAD"))
-			return take_pointer(&module);
-	}
-	return NULL;
-}
-
-/* Git gives up at an empty one of these, and the user's editor is to work meanwhile. */
-const char *git_placeholder(void *context, const char *path)
-{
-	struct git *git = context;
-	auto_free char *parent = path_parent(path), *folder = NULL;
-
-	if (is_named(path, "commondir") && is_known(git, parent))
-		return ".\n";
-	if (is_named(path, "commondir"))
-		return is_reserved(git, parent) && is_worktree_folder(git, parent) ? "../..\n"
-										   : "/dev/null\n";
-	if (!is_named(path, ".git") || git_has_program(git, parent, git->relative_programs.count))
-		return NULL;
-	folder = folder_made_for(git, parent);
-	free(git->placeholder);
-	git->placeholder = folder ? mem_printf("gitdir: %s\n", folder) : NULL;
-	return git->placeholder;
 }

@@ -24,6 +24,11 @@ enum git_role git_role_of(const struct git *git, const char *path, mode_t type);
 
 /* Whether a real path is, or lies in, a `.git` folder or a git folder of the user's. */
 bool git_is_guarded(const struct git *git, const char *path);
+/*
+ * Whether a folder is guarded as a git folder even without a HEAD: a `.git`, one of the user's, and
+ * those for submodules and worktrees.
+ */
+bool git_is_reserved(const struct git *git, const char *folder);
 
 /* Adds each file of the folder that git would obey if it were a git folder. */
 void git_list_steering(const char *folder, struct strings *paths);
@@ -33,4 +38,3 @@ bool git_has_program(const struct git *git, const char *folder, size_t count);
 
 /* For struct held_hooks. */
 enum held_verdict git_judge(void *context, const char *path, mode_t type);
-const char *git_placeholder(void *context, const char *path);

@@ -33,13 +33,25 @@ static void note(struct git *git, const char *text, const char *detail)
 	strings_take(&git->notes, text_printable(line));
 }
 
-/* Sets `before` or `after`. */
-static void store(struct git *git, const char *path, const struct buffer *content)
+/* Sets `before` or `after`, with the mode of the host's file. */
+static void store(struct git *git, const struct held_change *change, const char *side,
+		  const struct buffer *content)
 {
-	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+	auto_close int fd = -1;
+	struct stat host;
 
-	if (fd < 0 || file_write_all(fd, buffer_view(content)) < 0)
+	unlink(side);
+	fd = open(side, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	if (fd < 0 || file_write_all(fd, buffer_view(content)) < 0 ||
+	    (lstat(change->path, &host) == 0 && fchmod(fd, host.st_mode & 0777) < 0))
 		note(git, "cannot bring a held file up to date: ", strerror(errno));
+}
+
+static bool drop(const struct held_change *change)
+{
+	unlink(change->after);
+	unlink(change->before);
+	return false;
 }
 
 /* The real path, unless it is missing, or the way has a link that a workload could aim anew. */
@@ -76,10 +88,18 @@ static bool never(const void *context, const char *path)
 	return false;
 }
 
-/* By its content. A repository may have come with the checkout, hooks and all. */
-static bool folder_is_inert(const char *folder)
+static bool always(const void *context, const char *path)
 {
-	static const struct git_surroundings around = { true, never, never, NULL };
+	return !never(context, path);
+}
+
+/*
+ * By its content: a repository may have come with the checkout, hooks and all. One that git is only
+ * to fetch from or push to may have any remotes of its own.
+ */
+static bool folder_is_inert(const char *folder, bool as_remote)
+{
+	const struct git_surroundings around = { true, as_remote ? always : never, never, NULL };
 	auto_with(strings_free) struct strings paths = { 0 };
 
 	git_list_steering(folder, &paths);
@@ -92,9 +112,9 @@ static bool folder_is_inert(const char *folder)
 	return true;
 }
 
-static bool folder_is_harmless(const struct git *git, const char *real)
+static bool folder_is_harmless(const struct git *git, const char *real, bool as_remote)
 {
-	return git_is_guarded(git, real) || folder_is_inert(real);
+	return git_is_guarded(git, real) || folder_is_inert(real, as_remote);
 }
 
 /* Git tries PATH/.git and PATH, and only then other names (enter_repo() in its path.c). */
@@ -110,7 +130,7 @@ static bool is_harmless_remote(const void *context, const char *path)
 	if (!real || (!folder && !git_has(real, "objects")))
 		return false;
 	return !view_can_change(&git->reach, real) ||
-	       folder_is_harmless(git, folder ? folder : real);
+	       folder_is_harmless(git, folder ? folder : real, true);
 }
 
 /* Any other would let `git checkout` write files anywhere. */
@@ -164,8 +184,8 @@ static void settle_config(struct git *git, const struct held_change *change)
 	if (result < 0)
 		note(git, "git's new settings stay held: ", err.text);
 	if (type_of(change->path))
-		store(git, change->before, result < 0 ? &host.text : &inert);
-	store(git, change->after, &all);
+		store(git, change, change->before, result < 0 ? &host.text : &inert);
+	store(git, change, change->after, &all);
 }
 
 static bool replace(struct git *git, const char *path, const struct buffer *content)
@@ -192,7 +212,7 @@ static bool settle_steps(struct git *git, const struct held_change *change)
 				buffer_view(&before)))
 		return true;
 	if (inert.size && !differs(&host, &before) && replace(git, change->path, &inert))
-		store(git, change->before, &inert);
+		store(git, change, change->before, &inert);
 	return false;
 }
 
@@ -210,13 +230,13 @@ static bool settle_log(struct git *git, const struct held_change *change)
 	if (cursor_accept(&added, buffer_text(&before))) {
 		buffer_add_cursor(&host, added);
 		if (replace(git, change->path, &host))
-			store(git, change->before, &after);
+			store(git, change, change->before, &after);
 		return false;
 	}
 	git_add_without_credentials(&shown, buffer_view(&host));
 	if (differs(&shown, &before))
 		return false;
-	store(git, change->before, &host);
+	store(git, change, change->before, &host);
 	return true;
 }
 
@@ -227,7 +247,7 @@ static bool pointer_is_harmless(struct git *git, const struct held_change *chang
 	auto_free char *target = git_read_pointer(change->after, "gitdir: ", top);
 	auto_free char *real = target ? resolve(git, target) : NULL;
 
-	if (!real || !git_in_reach(git, real) || !folder_is_harmless(git, real))
+	if (!real || !git_in_reach(git, real) || !folder_is_harmless(git, real, false))
 		return false;
 	if (old)
 		return strcmp(old, real) == 0;
@@ -262,7 +282,7 @@ static bool alternates_are_harmless(const struct git *git, const struct held_cha
 
 		if (!real || given[0] == '"' || strstr(given, "..") ||
 		    !view_shows(&git->reach, real) || strcmp(git_name(real), "objects") != 0 ||
-		    (view_can_change(&git->reach, real) && !folder_is_harmless(git, folder)))
+		    (view_can_change(&git->reach, real) && !folder_is_harmless(git, folder, true)))
 			return false;
 	}
 	return true;
@@ -272,7 +292,7 @@ static bool head_is_harmless(struct git *git, const struct held_change *change)
 {
 	auto_free char *folder = path_parent(change->path);
 
-	if (type_of(change->before) || folder_is_inert(folder))
+	if (type_of(change->before) || folder_is_inert(folder, true))
 		return true;
 	note(git, "applying HEAD makes git obey the hooks and settings that are in ", folder);
 	return false;
@@ -285,7 +305,17 @@ static bool removal_is_harmless(enum git_role role, const char *path)
 
 	if (role == GIT_CONFIG || role == GIT_COMMONDIR)
 		return !git_has(parent, "HEAD");
-	return role != GIT_PROGRAM && role != GIT_KEPT && role != GIT_NOTHING;
+	return role != GIT_PROGRAM && role != GIT_NOTHING;
+}
+
+/* The host's, or one that was left by a git that the end of the task cut short. */
+static bool is_lock(const struct git *git, const char *path)
+{
+	const char *ending = strrchr(git_name(path), '.');
+	auto_free char *locked = ending ? mem_strndup(path, (size_t)(ending - path)) : NULL;
+	enum git_role role = locked ? git_role_of(git, locked, S_IFREG) : GIT_NOTHING;
+
+	return role != GIT_NOTHING && role != GIT_PROGRAM && strcmp(ending, ".lock") == 0;
 }
 
 bool git_settle(void *context, const struct held_change *change)
@@ -296,6 +326,8 @@ bool git_settle(void *context, const struct held_change *change)
 				     ? GIT_CONFIG
 				     : git_role_of(git, change->path, type ? type : S_IFREG);
 
+	if ((role == GIT_KEPT && !type) || is_lock(git, change->path))
+		return drop(change);
 	if (!type)
 		return removal_is_harmless(role, change->path);
 	if (!S_ISREG(type))
