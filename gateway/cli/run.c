@@ -156,8 +156,6 @@ static int finish_task(struct run *run)
 	strings_free(&result.held);
 	if (result.advice.text[0])
 		cli_message("%s", result.advice.text);
-	if (result.warning.text[0])
-		cli_message("%s", result.warning.text);
 	if (cause == TASK_EXIT && cli_outcome_is_log_full(outcome)) {
 		cause = TASK_LOG_FULL;
 		error_format(&err, "the log reached `limit log` before the task had ended");

@@ -193,7 +193,7 @@ static int carry_out(struct stage *stage, struct view_entry *entry, int shared)
 		fd = clone_tree(stage->root, entry->path, entry->kind == VIEW_LOCK);
 		break;
 	case VIEW_FILE:
-		fd = make_tree(stage, S_IFREG | (entry->executable ? 0555 : 0444), &entry->content,
+		fd = make_tree(stage, S_IFREG | (entry->executable ? 0755 : 0644), &entry->content,
 			       true);
 		break;
 	case VIEW_HIDE:

@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
+#include "gateway/runtime/git/git.h"
 #include "gateway/runtime/held/held.h"
 #include "gateway/runtime/sandbox/environment.h"
 #include "gateway/runtime/sandbox/filter.h"
@@ -33,8 +34,8 @@ enum {
 struct sandbox {
 	struct launch launch;
 	struct strings given_environment;
-	struct strings absent; /* see guard_git() */
 	struct held *held;
+	struct git *git;
 	struct task *task;
 	struct event *watches[WATCH_COUNT];
 	pid_t child; /* bubblewrap; 0 unless it is there to be reaped */
@@ -91,6 +92,7 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 				  options->secrets, err) < 0 ||
 	    supplies_add_basics(&launch->view, &launch->account, err) < 0)
 		return -1;
+	git_share_linked(&launch->view);
 	sandbox->held = held_new(&launch->view, err);
 	if (!sandbox->held)
 		return -1;
@@ -132,7 +134,8 @@ int sandbox_guard(struct sandbox *sandbox, const struct task_options *options, s
 	    streams_guard(&steering.hidden, &steering.locked, err) < 0 ||
 	    steering_cover(view, &steering, err) < 0)
 		return -1;
-	return guard_git(view, &sandbox->absent, err);
+	sandbox->git = git_guard(view, sandbox->held, sandbox->launch.account.home, err);
+	return sandbox->git ? 0 : -1;
 }
 
 static void take_report(struct sandbox *sandbox, const struct stub_report *report, int fd)
@@ -319,7 +322,6 @@ void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result)
 		return;
 	status = end_and_reap(sandbox);
 	held_end(sandbox->held, &result->held, &result->keeping);
-	guard_git_clean(&sandbox->absent, &result->warning);
 	result->out_of_memory = sandbox->launch.cgroup && cgroup_has_killed(sandbox->launch.cgroup);
 	if (sandbox->command_fd < 0) {
 		explain_setup(sandbox, status, &result->fault);
@@ -345,6 +347,7 @@ void sandbox_free(struct sandbox *sandbox)
 	sandbox_end(sandbox, &ignored);
 	strings_free(&ignored.held);
 	held_free(sandbox->held);
+	git_free(sandbox->git);
 	cleanup_close(&sandbox->child_fd);
 	cleanup_close(&sandbox->command_fd);
 	cleanup_close(&sandbox->channel);
@@ -352,7 +355,6 @@ void sandbox_free(struct sandbox *sandbox)
 	buffer_free(&sandbox->complaint);
 	free(sandbox->advice);
 	strings_free(&sandbox->given_environment);
-	strings_free(&sandbox->absent);
 	strings_free(&sandbox->launch.environment);
 	cgroup_free(sandbox->launch.cgroup);
 	signals_free(&sandbox->launch.signals);

@@ -34,7 +34,6 @@ struct sandbox_result {
 	struct error fault; /* why the command did not run; otherwise empty */
 	struct error keeping; /* why it could no longer change files; otherwise empty */
 	struct strings held; /* closing lines, for the caller to free */
-	struct error warning; /* about what it left behind; otherwise empty */
 };
 
 struct sandbox;
