@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 
+#define JAVA_VARIABLE "JAVA_TOOL_OPTIONS="
 #define JKS_MAGIC 0xfeedfeed
 #define JKS_VERSION 2
 #define JKS_TRUSTED_CERTIFICATE 2
@@ -94,4 +95,15 @@ void trust_add_java_store(struct buffer *out, struct cursor bundle)
 	buffer_consume(&hashed, start);
 	buffer_add_cursor(out, buffer_view(&hashed));
 	buffer_add(out, digest, sizeof(digest));
+}
+
+bool trust_is_java_variable(const char *variable)
+{
+	return variable && strncmp(variable, JAVA_VARIABLE, strlen(JAVA_VARIABLE)) == 0;
+}
+
+char *trust_java_variable(const char *given)
+{
+	return mem_printf(JAVA_VARIABLE "-Djavax.net.ssl.trustStore=" TRUST_JAVA_STORE "%s%s",
+			  given ? " " : "", given ? given + strlen(JAVA_VARIABLE) : "");
 }

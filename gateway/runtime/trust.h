@@ -6,6 +6,9 @@
 
 #include "base/buffer.h"
 
+/* In the sandbox or the container. */
+#define TRUST_JAVA_STORE "/run/outgate/cacerts"
+
 /* Where distributions keep their PEM bundle. Ends with NULL. */
 extern const char *const trust_bundle_paths[];
 
@@ -13,8 +16,14 @@ extern const char *const trust_bundle_paths[];
 extern const char *const trust_java_store_paths[];
 
 /*
- * Appends a Java key store that trusts each certificate of a PEM bundle. Java reads no variable for
- * its roots but JAVA_TOOL_OPTIONS, which makes every JVM print a line. The format is JKS, which all
- * versions read, with the usual password, "changeit".
+ * Appends a Java key store that trusts each certificate of a PEM bundle. The format is JKS, which
+ * all versions read, with the usual password, "changeit".
  */
 void trust_add_java_store(struct buffer *out, struct cursor bundle);
+
+/*
+ * JAVA_TOOL_OPTIONS=..., which alone reaches a Java that is yet to be downloaded. `given` is the
+ * user's own, or NULL; its options follow ours, and so prevail.
+ */
+must_check char *trust_java_variable(const char *given);
+bool trust_is_java_variable(const char *variable);

@@ -4,6 +4,7 @@
 
 #include "gateway/runtime/oci/document.h"
 #include "gateway/runtime/oci/roots.h"
+#include "gateway/runtime/trust.h"
 
 #define NO_OTHER_NETWORK "; outgate gives it its only network, so start it with --network none"
 
@@ -186,10 +187,27 @@ json_t *spec_environment(const json_t *task)
 	return variables;
 }
 
+/* The image's own options for Java stay. */
+static void name_java_store(json_t *env)
+{
+	auto_free char *variable = trust_java_variable(NULL);
+
+	for (size_t i = 0; i < json_array_size(env); i++) {
+		const char *entry = json_string_value(json_array_get(env, i));
+
+		if (!trust_is_java_variable(entry))
+			continue;
+		free(variable);
+		variable = trust_java_variable(entry);
+		json_array_remove(env, i--);
+	}
+	json_array_append_new(env, json_of_text(variable));
+}
+
 int spec_set_environment(json_t *process, json_t *variables, struct error *err)
 {
 	json_t *env = document_member(process, "env", JSON_ARRAY), *value;
-	const char *name;
+	const char *name, *roots;
 
 	if (!env)
 		return error_set(err, "the container has no process, or its env is not an array");
@@ -201,6 +219,9 @@ int spec_set_environment(json_t *process, json_t *variables, struct error *err)
 	}
 	json_object_foreach(variables, name, value)
 		json_array_append_new(env, json_sprintf("%s=%s", name, json_string_value(value)));
+	roots = json_get_text(variables, "SSL_CERT_FILE");
+	if (roots && strcmp(roots, SPEC_CA_BUNDLE) == 0)
+		name_java_store(env);
 	return 0;
 }
 
@@ -233,6 +254,7 @@ static void mount_roots(json_t *mounts, const char *root, const json_t *task)
 	auto_with(strings_free) struct strings bundles = { 0 }, stores = { 0 };
 
 	strings_add(&bundles, SPEC_CA_BUNDLE);
+	strings_add(&stores, TRUST_JAVA_STORE);
 	if (root)
 		roots_find(root, &bundles, &stores);
 	for (size_t i = 0; i < bundles.count; i++)

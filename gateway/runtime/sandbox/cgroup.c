@@ -12,32 +12,38 @@
 #include "gateway/runtime/sandbox/path.h"
 
 #define PREFIX "outgate-"
+#define PERIOD_US 100000 /* of a new cgroup */
+#define MOUNT "/sys/fs/cgroup"
 #define TEXT_MAX 65536
 #define CURE                                                                \
 	"start outgate in a cgroup of its own that it may divide, as with " \
 	"`systemd-run --user --scope -p Delegate=yes outgate run ...`"
 
 struct version {
-	const char *mount, *limit, *swap_limit, *events;
+	const char *limit, *swap_limit, *events;
 	bool swap_limit_is_total;
 };
 
 static const struct version version_1 = {
-	"/sys/fs/cgroup/memory",
 	"memory.limit_in_bytes",
 	"memory.memsw.limit_in_bytes",
 	"memory.oom_control",
 	true,
 };
 static const struct version version_2 = {
-	"/sys/fs/cgroup", "memory.max", "memory.swap.max", "memory.events", false,
+	"memory.max",
+	"memory.swap.max",
+	"memory.events",
+	false,
 };
 
 struct cgroup {
 	const struct version *version;
 	char *parent, *folder;
 	char *aside; /* where the caller moved, or NULL */
+	struct strings enabled; /* the controllers that we gave the parent's children */
 	int lock;
+	struct cgroup *next; /* in another hierarchy of v1 */
 };
 
 static int put(const char *folder, const char *name, const char *text, struct error *err)
@@ -56,22 +62,32 @@ static char *get(const char *folder, const char *name)
 	return mem_strdup(file_read(path, TEXT_MAX, &text, &ignored) < 0 ? "" : buffer_text(&text));
 }
 
+static bool is_listed(struct cursor list, uint8_t separator, const char *controller)
+{
+	for (struct cursor item; cursor_split(&list, separator, &item);)
+		if (cursor_is(item, controller))
+			return true;
+	return false;
+}
+
 /* cgroups(7): each line is ID:CONTROLLERS:PATH, and v2's has no controllers. */
-static int find_parent(struct cgroup *cgroup, struct error *err)
+static int find_parent(struct cgroup *cgroup, const char *controller, struct error *err)
 {
 	auto_free char *text = get("/proc/self", "cgroup");
 	struct cursor lines = cursor_of_text(text), line, id, controllers, path = { 0 };
 
 	while (cgroup->version != &version_1 && cursor_split(&lines, '\n', &line)) {
 		if (!cursor_until(&line, ':', &id) || !cursor_until(&line, ':', &controllers) ||
-		    (controllers.size && !cursor_is(controllers, "memory")))
+		    (controllers.size && !is_listed(controllers, ',', controller)))
 			continue;
 		cgroup->version = controllers.size ? &version_1 : &version_2;
 		path = line;
 	}
 	if (!cgroup->version)
-		return error_set(err, "this kernel has no memory cgroup");
-	cgroup->parent = mem_printf("%s%.*s", cgroup->version->mount, (int)path.size, path.data);
+		return error_set(err, "this kernel has no %s cgroup", controller);
+	cgroup->parent = mem_printf(MOUNT "%s%s%.*s", cgroup->version == &version_1 ? "/" : "",
+				    cgroup->version == &version_1 ? controller : "", (int)path.size,
+				    path.data);
 	return 0;
 }
 
@@ -119,22 +135,33 @@ static int make_folder(struct cgroup *cgroup, struct error *err)
 }
 
 /* On v2, only a cgroup without processes of its own hands a controller to its children. */
-static int enable_controller(struct cgroup *cgroup, struct error *err)
+static int move_aside(struct cgroup *cgroup, struct error *err)
 {
-	auto_free char *enabled = get(cgroup->parent, "cgroup.subtree_control");
 	auto_free char *members = get(cgroup->parent, "cgroup.procs");
 	auto_free char *alone = mem_printf("%d\n", getpid());
 
-	if (strstr(enabled, "memory"))
-		return 0;
 	if (strcmp(members, alone) != 0)
 		return error_set(err, "other processes share the cgroup %s", cgroup->parent);
 	cgroup->aside = mem_printf("%s-monitor", cgroup->folder);
 	if (mkdir(cgroup->aside, 0755) < 0)
 		return error_errno(err, "cannot create %s", cgroup->aside);
-	if (put(cgroup->aside, "cgroup.procs", "0", err) < 0)
+	return put(cgroup->aside, "cgroup.procs", "0", err);
+}
+
+static int enable_controller(struct cgroup *cgroup, const char *controller, struct error *err)
+{
+	auto_free char *enabled = get(cgroup->parent, "cgroup.subtree_control");
+	auto_free char *request = mem_printf("+%s", controller);
+
+	if (cgroup->version == &version_1 ||
+	    is_listed(cursor_of(enabled, strcspn(enabled, "\n")), ' ', controller))
+		return 0;
+	if (!cgroup->aside && move_aside(cgroup, err) < 0)
 		return -1;
-	return put(cgroup->parent, "cgroup.subtree_control", "+memory", err);
+	if (put(cgroup->parent, "cgroup.subtree_control", request, err) < 0)
+		return error_prefix(err, "the %s controller is not delegated", controller);
+	strings_take(&cgroup->enabled, mem_printf("-%s", controller));
+	return 0;
 }
 
 static bool machine_has_swap(void)
@@ -163,8 +190,8 @@ struct cgroup *cgroup_create(uint64_t bytes, struct error *err)
 	struct error cause;
 
 	cgroup->lock = -1;
-	if (find_parent(cgroup, &cause) == 0 && make_folder(cgroup, &cause) == 0 &&
-	    (cgroup->version == &version_1 || enable_controller(cgroup, &cause) == 0) &&
+	if (find_parent(cgroup, "memory", &cause) == 0 && make_folder(cgroup, &cause) == 0 &&
+	    enable_controller(cgroup, "memory", &cause) == 0 &&
 	    set_limit(cgroup, bytes, &cause) == 0)
 		return cgroup;
 	error_format(err, "--memory cannot be enforced: %s; %s", cause.text,
@@ -175,10 +202,46 @@ struct cgroup *cgroup_create(uint64_t bytes, struct error *err)
 	return NULL;
 }
 
+static int set_quota(struct cgroup *cgroup, uint64_t thousandths, struct error *err)
+{
+	auto_free char *quota = mem_printf("%" PRIu64, thousandths * PERIOD_US / 1000);
+
+	if (enable_controller(cgroup, "cpu", err) < 0)
+		return -1;
+	return put(cgroup->folder, cgroup->version == &version_1 ? "cpu.cfs_quota_us" : "cpu.max",
+		   quota, err);
+}
+
+int cgroup_limit_cpu(struct cgroup **cgroup, uint64_t thousandths, struct error *err)
+{
+	struct cgroup *own = mem_alloc(sizeof(*own));
+	struct error cause;
+	int result;
+
+	own->lock = -1;
+	result = find_parent(own, "cpu", &cause);
+	if (result == 0 && *cgroup && (*cgroup)->version == &version_2 &&
+	    own->version == &version_2) {
+		result = set_quota(*cgroup, thousandths, &cause);
+	} else if (result == 0) {
+		result = make_folder(own, &cause) < 0 ? -1 : set_quota(own, thousandths, &cause);
+		if (result == 0)
+			*(*cgroup ? &(*cgroup)->next : cgroup) = take_pointer(&own);
+	}
+	if (result < 0)
+		error_format(err, "%s; %s", cause.text,
+			     own->version == &version_1
+				     ? "on cgroup v1 it takes root, or a cpu cgroup that you own"
+				     : CURE);
+	cgroup_free(own);
+	return result;
+}
+
 int cgroup_join(const struct cgroup *cgroup, struct error *err)
 {
-	if (put(cgroup->folder, "cgroup.procs", "0", err) < 0)
-		return error_prefix(err, "--memory cannot be enforced");
+	for (; cgroup; cgroup = cgroup->next)
+		if (put(cgroup->folder, "cgroup.procs", "0", err) < 0)
+			return error_prefix(err, "--memory or --cpus cannot be enforced");
 	return 0;
 }
 
@@ -198,11 +261,15 @@ void cgroup_free(struct cgroup *cgroup)
 	if (cgroup->folder)
 		rmdir(cgroup->folder);
 	if (cgroup->aside) {
-		put(cgroup->parent, "cgroup.subtree_control", "-memory", &ignored);
+		for (size_t i = 0; i < cgroup->enabled.count; i++)
+			put(cgroup->parent, "cgroup.subtree_control", cgroup->enabled.items[i],
+			    &ignored);
 		put(cgroup->parent, "cgroup.procs", "0", &ignored);
 		rmdir(cgroup->aside);
 	}
 	cleanup_close(&cgroup->lock);
+	cgroup_free(cgroup->next);
+	strings_free(&cgroup->enabled);
 	free(cgroup->aside);
 	free(cgroup->folder);
 	free(cgroup->parent);

@@ -1,0 +1,10 @@
+/* The store in which Chromium, and all that is built on it, finds the roots that a user added. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Under the home. Newer versions prefer another place, but only if this one is missing. */
+#define NSS_STORE ".pki/nssdb/cert9.db"
+
+/* Appends a store that trusts the last certificate of a PEM bundle, if that fits in 60 KiB. */
+void nss_add_store(struct buffer *out, struct cursor bundle);
