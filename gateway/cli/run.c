@@ -3,6 +3,7 @@
 #include "gateway/cli/profile_options.h"
 #include "gateway/cli/running.h"
 #include "gateway/cli/task_options.h"
+#include "gateway/runtime/sandbox/cpus.h"
 #include "gateway/runtime/sandbox/sandbox.h"
 
 #define PIDS_MAX 4194304 /* the kernel's own */
@@ -16,6 +17,7 @@ enum {
 static const struct option_spec run_specs[] = {
 	{ "timeout", "TIME", "end the command after this long, such as 60s or 2h" },
 	{ "memory", "SIZE", "the most memory for all its processes, such as 1GiB" },
+	{ "cpus", "NUMBER", "the most processors' worth of time, such as 2 or 0.5" },
 	{ "pids", "COUNT", "the most processes and threads at once" },
 	{ "env", "NAME[=VALUE]", "set a variable, or pass on yours", .repeats = true },
 	{ "ro", "PATH", "share a file or folder, read-only", .repeats = true },
@@ -76,6 +78,7 @@ static int load_options(struct run *run, struct sandbox_options *sandbox, struct
 	if (options_load_task(args, &run->options, err) < 0 ||
 	    load_limit(args, "timeout", units_parse_duration, &run->options.timeout_ms, err) < 0 ||
 	    load_limit(args, "memory", units_parse_size, &sandbox->memory, err) < 0 ||
+	    load_limit(args, "cpus", cpus_parse, &sandbox->cpus, err) < 0 ||
 	    load_limit(args, "pids", parse_count, &sandbox->pids, err) < 0)
 		return -1;
 	run->options.command = running_command_of(&args->operands);

@@ -20,9 +20,24 @@ static const char *const proxy_variables[] = {
 };
 
 static const char *const trust_variables[] = {
-	"SSL_CERT_FILE",      "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
-	"REQUESTS_CA_BUNDLE", "PIP_CERT",	"NODE_EXTRA_CA_CERTS",
-	"CARGO_HTTP_CAINFO",  "AWS_CA_BUNDLE",	"DENO_CERT",
+	"SSL_CERT_FILE",
+	"CURL_CA_BUNDLE",
+	"GIT_SSL_CAINFO",
+	"REQUESTS_CA_BUNDLE",
+	"PIP_CERT",
+	"NODE_EXTRA_CA_CERTS",
+	"CARGO_HTTP_CAINFO",
+	"AWS_CA_BUNDLE",
+	"DENO_CERT",
+	"HTTPLIB2_CA_CERTS",
+	"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+	"CONDA_SSL_VERIFY",
+	"MAMBA_SSL_VERIFY",
+	"BUNDLE_SSL_CA_CERT",
+	"NIX_SSL_CERT_FILE",
+	"HEX_CACERTS_PATH",
+	"PERL_LWP_SSL_CA_FILE",
+	"CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
 };
 
 struct event_base *task_event_base(struct task *task)

@@ -182,7 +182,7 @@ static int become_bubblewrap(struct launch *launch, int channel, struct error *e
 	/* A setuid bubblewrap would forget it again. */
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return error_errno(err, "cannot set no_new_privs");
-	return exec_bubblewrap(launch, err);
+	return cpus_enter(&launch->cpus, err) < 0 ? -1 : exec_bubblewrap(launch, err);
 }
 
 pid_t launch_start(struct launch *launch, int *channel, struct error *err)

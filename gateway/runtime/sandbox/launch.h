@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gateway/runtime/sandbox/account.h"
-#include "gateway/runtime/sandbox/cgroup.h"
+#include "gateway/runtime/sandbox/cpus.h"
 #include "gateway/runtime/sandbox/signals.h"
 #include "gateway/runtime/sandbox/view.h"
 
@@ -10,6 +10,7 @@ struct launch {
 	struct account account;
 	struct view view;
 	struct signals signals;
+	struct cpus cpus;
 	struct cgroup *cgroup; /* or NULL */
 	struct strings environment;
 	const struct strings *command;

@@ -14,12 +14,14 @@
 #include "gateway/runtime/sandbox/launch.h"
 #include "gateway/runtime/sandbox/profile_cover.h"
 #include "gateway/runtime/sandbox/program.h"
+#include "gateway/runtime/sandbox/settings_cover.h"
 #include "gateway/runtime/sandbox/socket_file.h"
 #include "gateway/runtime/sandbox/steering_cover.h"
 #include "gateway/runtime/sandbox/streams.h"
 #include "gateway/runtime/sandbox/stub.h"
 #include "gateway/runtime/sandbox/stub/packet.h"
 #include "gateway/runtime/sandbox/supplies.h"
+#include "gateway/runtime/sandbox/trust_cover.h"
 #include "gateway/task/deadline.h"
 
 #define GRACE_MS 2000
@@ -99,12 +101,15 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 	for (size_t i = 0; options->hidden && i < options->hidden->count; i++)
 		if (held_hide(sandbox->held, options->hidden->items[i], err) < 0)
 			return -1;
+	settings_cover(&launch->view, sandbox->held, launch->account.under_root);
 	launch->bubblewrap = launch_find_bubblewrap(&launch->view, err);
 	if (launch->bubblewrap < 0)
 		return -1;
 	if (options->memory)
 		launch->cgroup = cgroup_create(options->memory, err);
-	return options->memory && !launch->cgroup ? -1 : 0;
+	if (options->memory && !launch->cgroup)
+		return -1;
+	return cpus_plan(&launch->cpus, options->cpus, &launch->cgroup, &launch->view, err);
 }
 
 struct sandbox *sandbox_new(const struct sandbox_options *options, struct error *err)
@@ -230,12 +235,13 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	if (held_plan(sandbox->held, &launch->account, task, err) < 0)
 		return -1;
 	launch->netns = fence_sandbox_fd(task_fence(task));
-	supplies_add_trust(&launch->view, task_trust_bundle(task));
 	environment_add_basics(&launch->environment, launch->account.home);
 	task_environment(task, SUPPLIES_BUNDLE, &launch->environment);
 	environment_keep_host_inside(&launch->environment);
 	for (size_t i = 0; i < sandbox->given_environment.count; i++)
 		strings_add(&launch->environment, sandbox->given_environment.items[i]);
+	trust_cover(&launch->view, launch->account.home, task_trust_bundle(task),
+		    &launch->environment);
 	child = launch_start(launch, &sandbox->channel, err);
 	if (child < 0)
 		return -1;

@@ -24,7 +24,7 @@ struct sandbox_options {
 	const struct strings *readable, *writable, *copied, *hidden, *environment;
 	const struct strings *secrets, *programs, *profile_files;
 	struct state_request state;
-	uint64_t memory, pids; /* 0 for no limit */
+	uint64_t memory, pids, cpus; /* 0 for no limit; cpus in thousandths */
 };
 
 struct sandbox_result {
