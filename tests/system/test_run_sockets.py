@@ -13,6 +13,7 @@ import pytest
 from older import without_landlock
 
 pytestmark = pytest.mark.each_user
+x86_64_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="uses x86 call numbers")
 
 TRY = """if True:
     import ctypes, errno, os, socket, struct, sys, threading
@@ -157,22 +158,27 @@ def test_messages_pass_whole_between_threads(outgate, kernel):
     """, "--timeout", "30s", **kernel).ok()
 
 
-def test_a_caller_cannot_change_what_was_judged(outgate, kernel):
-    """One thread flips a link, an address and a descriptor between harmless and the host's."""
+@pytest.mark.parametrize("start", [
+    "threading.Thread(target=flip, daemon=True).start()",
+    pytest.param("libc.syscall(56, 0x400 | 17, None, None, None, None) or flip()",
+                 marks=x86_64_only)], ids=["thread", "shared_descriptors"])
+def test_a_caller_cannot_change_what_was_judged(outgate, kernel, start):
+    """An accomplice flips a link, an address and a descriptor between harmless and the host's."""
     server = daemon(outgate, outgate.work / "host", socket.SOCK_DGRAM)
-    outgate.python(TRY + """
+    outgate.python(TRY + f"""
     own, local = (socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) for _ in range(2))
     own.bind("ours"), local.setblocking(False)
     udp, fd = socket.socket(type=socket.SOCK_DGRAM), os.dup(0)
-    name = ctypes.create_string_buffer(110)
+    name = ctypes.create_string_buffer(struct.pack("H108s", socket.AF_UNIX, b"host"))
     def flip():
         while True:
             for target, source in ("ours", udp), ("host", local), ("link", local):
                 name.raw = struct.pack("H108s", socket.AF_UNIX, target.encode())
-                os.dup2(source.fileno(), fd)
                 os.symlink(target, "new"), os.rename("new", "link")
-    threading.Thread(target=flip, daemon=True).start()
-    for _ in range(1000):
+                for each in (udp, local) * 50 + (source,):
+                    os.dup2(each.fileno(), fd)
+    {start}
+    for _ in range(400):
         libc.sendto(fd, b"x", 1, 0, name, 110)
         libc.connect(fd, name, 110) or libc.send(fd, b"x", 1, 0)
     os._exit(0)
@@ -180,7 +186,7 @@ def test_a_caller_cannot_change_what_was_judged(outgate, kernel):
     assert not reached([server])
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="uses i386 call numbers")
+@x86_64_only
 def test_without_landlock_32_bit_calls_reach_no_socket(outgate):
     task = outgate.python(TRY + """
     import mmap
