@@ -212,7 +212,7 @@ def test_git_gives_the_same_results_as_on_the_host(outgate):
 def test_a_task_that_changes_nothing_leaves_nothing(outgate):
     outgate.write(".vscode/tasks.json", "{}")
     before = snapshot(outgate.work)
-    task = outgate.sh("set -e; touch .vscode/tasks.json .envrc; mkdir .idea; rmdir .idea; rm .envrc")
+    task = outgate.sh("touch .vscode/tasks.json .envrc && mkdir .idea && rm -r .idea .envrc")
     assert task.returncode == 0 and "held" not in task.stderr
     assert snapshot(outgate.work) == before
     assert list(outgate.home.glob(".local/state/outgate-held/*")) == []
@@ -275,12 +275,14 @@ def test_apply_follows_no_planted_link(outgate):
 
 
 def test_what_the_hosts_links_lead_to_is_held(outgate):
-    on_host(outgate, """mkdir -p conf/code sub .claude; echo host | tee conf/mcp conf/code/a sub/env hook
+    on_host(outgate, """mkdir -p conf/code sub .claude
+        echo host | tee conf/mcp conf/code/a sub/env hook
         ln -s conf/mcp .mcp.json; ln -s conf/code .vscode; ln -s env sub/.envrc
         ln -s ../hook .claude/hooks; ln -s missing .exrc; echo host >.envrc; ln .envrc conf/twin""")
     before = snapshot(outgate.work)
     task = outgate.sh("echo PLANTED | tee conf/mcp conf/code/a conf/code/b sub/env hook missing "
-                      "conf/twin >/dev/null; cat .mcp.json .vscode/b sub/.envrc .claude/hooks .exrc")
+                      "conf/twin >/dev/null; "
+                      "cat .mcp.json .vscode/b sub/.envrc .claude/hooks .exrc")
     assert task.ok() == "PLANTED\n" * 5
     assert snapshot(outgate.work) == before
 
@@ -350,7 +352,7 @@ def test_the_hosts_draft_of_a_held_file_is_no_way_in(outgate):
 
 def test_a_lock_of_the_hosts_is_respected_and_then_free(outgate):
     outgate.write(".envrc.lock", "")
-    task = paused(outgate, "set -C; /usr/bin/python3 -c 'open(\".envrc.lock\", \"x\")' || echo busy",
+    task = paused(outgate, "dd of=.envrc.lock conv=excl </dev/null || echo busy",
                   "echo >.envrc.lock; rm .envrc.lock")
     on_host(outgate, "rm .envrc.lock")
     resume(task)
@@ -406,8 +408,8 @@ def test_a_sigkill_loses_nothing_and_lets_nothing_through(outgate, keeper_too):
     outgate.write(".mcp.json", "the host's\n")
     shared = outgate.mkdir("shared")
     before = snapshot(outgate.work)
-    task = paused(outgate, f"mkdir .vscode; echo PLANTED | tee .mcp.json .envrc .vscode/a {shared}/a",
-                  "", "--cow", shared)
+    script = f"mkdir .vscode; echo PLANTED | tee .mcp.json .envrc .vscode/a {shared}/a"
+    task = paused(outgate, script, "", "--cow", shared)
     keeper = keeper_of(task)
     if keeper_too:
         os.kill(keeper, signal.SIGSTOP)
@@ -457,8 +459,8 @@ def test_a_name_shared_by_itself_is_live(outgate):
 def test_cow_holds_every_change(outgate, folder):
     top = outgate.work if folder == "." else outgate.mkdir(folder[3:])
     twin = outgate.mkdir("twin")
-    on_host(outgate, f"mkdir -p d/e gone again; echo 1 | tee a b c d/e/f gone/g again/h; cp -a . {twin}",
-            cwd=top)
+    on_host(outgate, "mkdir -p d/e gone again; echo 1 | tee a b c d/e/f gone/g again/h; "
+            f"cp -a . {twin}", cwd=top)
     work = """echo 2 >>a; rm b; touch c; rm -r gone again; mkdir again; echo 3 >again/i; ln -s a l
         /usr/bin/python3 -c 'import os; os.rename("d", "moved")'; find . | sort"""
     before = snapshot(top)
@@ -497,8 +499,17 @@ def test_the_keeper_opens_files_as_the_caller_would(outgate):
     script = """umask 027; mkdir d; echo a >d/f; stat -c %a d d/f; echo b >/dev/stdout | cat
         mkfifo p; cat p & echo c >p; wait; echo d >p & cat p; exec 4>g; echo e >/dev/fd/4; cat g
         cp /bin/true t; ./t; chmod 400 g; (echo >d/f/x || echo >d/ || echo >/dev/tty || :) 2>&1
-        ln -s loop loop; (echo >loop || rmdir d/. || mv d d/x || :) 2>&1; ln -s new l; echo >l; ls"""
+        ln -s loop loop; (echo >loop || rmdir d/. || mv d d/x || :) 2>&1
+        ln -s new l; echo >l; ls"""
     twin = outgate.mkdir("twin")
     expected = on_host(outgate, script, cwd=twin, start_new_session=True)
     assert outgate.run("--", "sh", "-ec", script, start_new_session=True).ok() == expected
     assert outgate.sh("echo 0 >/proc/1/oom_score_adj || echo >/proc/1/mem").returncode != 0
+
+
+@pytest.mark.root
+def test_memory_also_bounds_the_files_that_the_keeper_makes(outgate):
+    task = outgate.sh("cd /tmp; seq 9000 | xargs touch 2>&-; ls | wc -l", "--memory", "16MiB")
+    if "--memory cannot be enforced" in task.stderr:
+        pytest.skip("there is no memory cgroup to divide")
+    assert 7000 < int(task.ok()) < 8192
