@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <sys/mount.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -18,7 +19,10 @@
 #include "gateway/runtime/sandbox/idmap.h"
 #include "gateway/runtime/sandbox/path.h"
 
-#define STAGE_OPTIONS "mode=755,size=25%,nr_inodes=1m"
+#define STAGE_FILES_LEAST 4096
+#define STAGE_FILES_MOST (1 << 20)
+/* The keeper makes the workload's files, so its cgroup is not charged for them. */
+#define MEMORY_PER_FILE 2048
 
 struct stage {
 	const struct account *account;
@@ -215,11 +219,14 @@ static bool lies_hidden(const struct view *view, const struct view_entry *entry)
 	return false;
 }
 
-static int open_stage(struct stage *stage)
+static int open_stage(struct stage *stage, uint64_t memory)
 {
+	uint64_t files = memory ? MAX(memory / MEMORY_PER_FILE, STAGE_FILES_LEAST) : UINT64_MAX;
+	auto_free char *options =
+		mem_printf("mode=755,size=25%%,nr_inodes=%d", (int)MIN(files, STAGE_FILES_MOST));
 	struct stat status;
 
-	if (mount("outgate", MOUNTS_STAGE, "tmpfs", MS_NOSUID | MS_NODEV, STAGE_OPTIONS) < 0 ||
+	if (mount("outgate", MOUNTS_STAGE, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0 ||
 	    mkdir(MOUNTS_ROOT, 0755) < 0 ||
 	    mount(MOUNTS_ROOT, MOUNTS_ROOT, NULL, MS_BIND, NULL) < 0 ||
 	    stat(MOUNTS_STAGE, &status) < 0)
@@ -232,7 +239,7 @@ static int open_stage(struct stage *stage)
 
 static int assemble(struct stage *stage, struct view *view, int *shared, struct error *err)
 {
-	auto_close int skeleton = open_stage(stage) < 0 ? -1 : dup(stage->root);
+	auto_close int skeleton = open_stage(stage, view->memory) < 0 ? -1 : dup(stage->root);
 
 	if (skeleton < 0)
 		return error_errno(err, "cannot mount a private tmpfs on " MOUNTS_STAGE);

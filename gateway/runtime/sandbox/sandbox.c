@@ -95,6 +95,7 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 	    supplies_add_basics(&launch->view, &launch->account, err) < 0)
 		return -1;
 	git_share_linked(&launch->view);
+	launch->view.memory = options->memory;
 	sandbox->held = held_new(&launch->view, err);
 	if (!sandbox->held)
 		return -1;

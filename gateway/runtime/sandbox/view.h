@@ -46,6 +46,7 @@ struct view {
 	struct view_entry *entries;
 	size_t count;
 	char *working_folder;
+	uint64_t memory; /* --memory, or 0 */
 };
 
 struct view_request {
