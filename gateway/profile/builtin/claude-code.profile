@@ -5,8 +5,9 @@ secret ANTHROPIC_API_KEY api.anthropic.com:443 header=x-api-key
 secret ANTHROPIC_AUTH_TOKEN api.anthropic.com:443 header=Authorization
 secret CLAUDE_CODE_OAUTH_TOKEN api.anthropic.com:443 header=Authorization
 
-# No updates, telemetry or error reports, which would all be denied.
+# No updates, telemetry, error reports or plugins, which would all be denied.
 env CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
+env CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1
 
 state CLAUDE_CONFIG_DIR
 # The first start would otherwise ask for a login.
