@@ -1,6 +1,7 @@
 """Programs in the sandbox of `outgate run` trust the task's CA with no setting of their own."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -37,3 +38,61 @@ def test_java_trusts_the_tasks_ca(outgate):
                       "--allow", "ok.test inspect")
     assert "hello from ok.test" in task.ok()
     assert task.log.one("http")["verdict"] == "allow"
+
+
+@pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")
+def test_a_java_that_arrives_during_the_task_trusts_the_ca(outgate):
+    jdk = Path(shutil.which("java")).resolve().parents[1]
+    outgate.write("Fetch.java", FETCH)
+    outgate.spawn("javac", "Fetch.java").wait().ok()
+    outgate.write("cacerts", "").write_bytes((jdk / "lib/security/cacerts").read_bytes())
+    task = outgate.sh(f"""set -e; cp -rs {jdk} /tmp/jdk; cd /tmp/jdk
+        for file in bin/java lib/libjli.so lib/server/libjvm.so lib/jvm.cfg; do
+            cp --remove-destination {jdk}/$file $file
+        done
+        cp --remove-destination $OLDPWD/cacerts lib/security/
+        bin/java -cp $OLDPWD Fetch
+        ! env -i bin/java -cp $OLDPWD Fetch""",
+                      "--allow", "ok.test inspect", "--env", "JAVA_TOOL_OPTIONS=-Xmx64m")
+    assert "hello from ok.test" in task.ok()
+    assert "cacerts -Xmx64m" in task.stderr and "PKIX" in task.stderr
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_chromium_trusts_the_tasks_ca(outgate):
+    task = outgate.run("--allow", "ok.test inspect", "--", "chromium", "--headless",
+                       "--no-sandbox", "--dump-dom", "https://ok.test/")
+    assert "hello from ok.test" in task.ok()
+    assert task.log.one("http", path="/")["verdict"] == "allow"
+
+
+@pytest.mark.each_user
+@pytest.mark.skipif(not shutil.which("certutil"), reason="needs NSS's tools")
+def test_the_nss_store_is_sound_and_takes_more(outgate):
+    task = outgate.sh(f"""set -e; cd ~/.pki/nssdb
+        python3 -c 'import sqlite3
+print(*sqlite3.connect("cert9.db").execute("pragma integrity_check"))'
+        certutil -d sql:. -A -n more -t C,, -i {BUNDLE}; certutil -d sql:. -L""",
+                      "--allow", "ok.test inspect")
+    words = " ".join(task.ok().split())
+    assert "('ok',)" in words and "outgate C,," in words and "more C,," in words
+
+
+def test_httplib2_trusts_the_tasks_ca(outgate):
+    if subprocess.run(["/usr/bin/python3", "-c", "import httplib2"]).returncode:
+        pytest.skip("needs httplib2")
+    # Debian's reads the system's bundle. The one from PyPI brings its own.
+    task = outgate.python("import httplib2, os\n"
+                          "assert httplib2.CA_CERTS == os.environ['SSL_CERT_FILE']\n"
+                          "print(httplib2.Http(proxy_info=None).request('https://ok.test/')[1])",
+                          "--allow", "ok.test inspect")
+    assert "hello from ok.test" in task.ok()
+
+
+def test_a_shared_pythons_own_roots_hold_the_ca(outgate):
+    prefix = outgate.mkdir("conda")
+    roots = prefix / "lib/python3.12/site-packages/certifi/cacert.pem"
+    roots.parent.mkdir(parents=True)
+    roots.write_text("its own")
+    outgate.sh(f'cmp "$SSL_CERT_FILE" {roots}', "--allow", "ok.test inspect", "--ro", prefix).ok()
+    assert roots.read_text() == "its own"
