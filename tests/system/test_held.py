@@ -287,6 +287,15 @@ def test_what_the_hosts_links_lead_to_is_held(outgate):
     assert snapshot(outgate.work) == before
 
 
+@pytest.mark.parametrize("trick", [
+    "chmod 300 sub; echo PLANTED >sub/env; chmod 755 sub",
+    "mkdir x; touch x/a; rm -r x; mv sub x; echo PLANTED >x/env; mv x sub"])
+def test_a_link_cannot_be_kept_from_notice(outgate, trick):
+    on_host(outgate, "mkdir sub; echo host >sub/env; ln -s env sub/.envrc")
+    outgate.sh(trick).ok()
+    assert [link.read_text() for link in outgate.work.glob("*/.envrc")] == ["host\n"]
+
+
 def test_a_link_in_place_of_a_folder_on_the_way_is_held(outgate):
     task = outgate.sh("mkdir x; echo {} >x/settings.json; ln -s x .claude; cat .claude/*")
     assert task.ok() == "{}\n"

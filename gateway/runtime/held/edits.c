@@ -194,6 +194,8 @@ static int exchange(struct caller *caller, struct place *from, struct place *to,
 	    (!from->copy && (from->verdict || to->verdict ||
 			     (caller->keeper->copy_count && S_ISDIR(first | second)))))
 		return refuse(EINVAL);
+	rules_note_move(&caller->keeper->rules, from->path);
+	rules_note_move(&caller->keeper->rules, to->path);
 	return renameat2(from->folder, from->name, to->folder, to->name, flags);
 }
 
@@ -208,8 +210,10 @@ static int move_admitted(const struct move *how, struct place *from, struct plac
 	if (S_ISDIR(mode) && on_the_way)
 		return move_folder(how, from->path, to->path, mode);
 	if (renameat2(from->folder, from->name, to->folder, to->name, how->flags) == 0) {
-		if (S_ISDIR(mode) && !from->copy && strcmp(from->path, to->path) != 0)
+		if (S_ISDIR(mode) && !from->copy && strcmp(from->path, to->path) != 0) {
 			copies_follow(how->caller->keeper, from->path, to->path);
+			rules_note_move(&how->caller->keeper->rules, to->path);
+		}
 		return 0;
 	}
 	if (errno == ENOTEMPTY ? !has_only_ghosts(to)
@@ -293,7 +297,7 @@ static int admit_file(struct caller *caller, struct place *place)
 	/* It may be "." or "..". */
 	if (!place->path && place_of_file(caller, place_open(place), place) < 0)
 		return -1;
-	place_mind_hard_links(caller, place);
+	place_mind_links(caller, place);
 	if (place_admit(caller, place, 0) < 0)
 		return -1;
 	return place->name ? place_of_file(caller, place_open(place), place) : 0;

@@ -318,14 +318,18 @@ int place_admit(struct caller *caller, struct place *place, mode_t type)
 	return 0;
 }
 
-void place_mind_hard_links(struct caller *caller, const struct place *place)
+void place_mind_links(struct caller *caller, const struct place *place)
 {
 	struct rules *rules = &caller->keeper->rules;
 	struct stat file;
 
-	if (place_examine(place, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink > 1 &&
-	    place->path && rules_govern(rules, place->path))
+	if (!place->path || !rules_govern(rules, place->path) || place_examine(place, &file) < 0)
+		return;
+	if (S_ISREG(file.st_mode) && file.st_nlink > 1)
 		rules_note_hard_link(rules, place->path, &file);
+	/* It may be about to become unreadable. */
+	if (S_ISDIR(file.st_mode) && !copies_find_above(caller->keeper, place->path))
+		rules_survey(rules, place->path);
 }
 
 int place_commit(struct caller *caller, struct place *place, int result)

@@ -48,6 +48,6 @@ bool place_is_stubs(const struct place *place);
  */
 must_check int place_admit(struct caller *caller, struct place *place, mode_t type);
 /* Before place_admit(), if the change is to the file itself and not to its name. */
-void place_mind_hard_links(struct caller *caller, const struct place *place);
+void place_mind_links(struct caller *caller, const struct place *place);
 /* After it, whatever became of it. Returns `result`, or -1 if the change cannot be shown. */
 int place_commit(struct caller *caller, struct place *place, int result);

@@ -257,14 +257,24 @@ void rules_note_link(struct rules *rules, const char *path)
 	survey_entry(rules, path, S_IFLNK, 0);
 }
 
+static void forget_surveys(struct rules *rules)
+{
+	tdestroy(take_pointer(&rules->surveyed), free);
+	rules->surveyed_count = 0;
+}
+
+void rules_note_move(struct rules *rules, const char *folder)
+{
+	if (find(&rules->surveyed, folder))
+		forget_surveys(rules);
+}
+
 void rules_survey(struct rules *rules, const char *folder)
 {
 	auto_free char *parent = NULL;
 
-	if (rules->surveyed_count > SURVEYED_MAX) {
-		tdestroy(take_pointer(&rules->surveyed), free);
-		rules->surveyed_count = 0;
-	}
+	if (rules->surveyed_count > SURVEYED_MAX)
+		forget_surveys(rules);
 	if (!share_length(rules, folder) || find(&rules->surveyed, folder))
 		return;
 	parent = path_parent(folder);

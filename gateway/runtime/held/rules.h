@@ -41,5 +41,7 @@ bool rules_govern(const struct rules *rules, const char *path);
  */
 void rules_note_link(struct rules *rules, const char *path);
 void rules_survey(struct rules *rules, const char *folder);
+/* Another folder is at this path now. */
+void rules_note_move(struct rules *rules, const char *folder);
 /* Holds a file that has several names if another, beside it or in one of the nests, is held. */
 void rules_note_hard_link(struct rules *rules, const char *path, const struct stat *file);
