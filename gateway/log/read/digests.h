@@ -1,4 +1,4 @@
-/* What each of a task's lines hashes to, by `seq`, in 14 bytes a record. Zeroed is empty. */
+/* A fingerprint of each of a task's lines, by `seq`, in 14 bytes a record. Zeroed is empty. */
 #pragma once
 
 #include "gateway/log/read/map.h"

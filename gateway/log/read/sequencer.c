@@ -1,6 +1,7 @@
 #include "gateway/log/read/sequencer.h"
 
 #include <sys/param.h>
+#include <zlib.h>
 
 #include "base/memory.h"
 #include "gateway/log/read/digests.h"
@@ -39,16 +40,15 @@ static bool is_lower(const void *left, const void *right)
 	return a->seq != b->seq ? a->seq < b->seq : a->arrival < b->arrival;
 }
 
+/* A checksum tells a copy from damage. To catch a forger is the verifier's job. */
 static bool is_repeat(struct sequencer *sequencer, struct sequence *task, const struct entry *entry)
 {
 	uint64_t seq = entry->number[FIELD_SEQ], print;
-	uint8_t sha256[SIGNATURE_DIGEST_SIZE];
 	struct digest *known;
 
 	if (seq < task->whole)
 		return true;
-	signature_digest(entry->line, sha256);
-	print = digests_print(sha256);
+	print = (uint64_t)entry->line.size << 32 | crc32_z(0, entry->line.data, entry->line.size);
 	known = digests_at(&task->digests, seq);
 	if (known->print)
 		return known->print == print;
