@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 
+#include "gateway/runtime/sandbox/scrub_names.h"
 #include "gateway/runtime/sandbox/scrub_url.h"
 
 struct line {
@@ -318,15 +319,16 @@ static void try_element(struct scan *scan, struct cursor name)
 	struct cursor rest = scan->rest, content;
 	bool secret = scrub_is_secret_name(name) || (scan->secret_pair && cursor_is(name, "value"));
 	const uint8_t *start;
+	bool found;
 
 	if (!secret && !cursor_is(name, "name"))
 		return;
 	if (!cursor_until(&rest, '>', &content) || (content.size && rest.data[-2] == '/'))
 		return;
 	start = rest.data;
-	while (cursor_until(&rest, '<', &content) && cursor_accept(&rest, "![CDATA["))
+	while ((found = cursor_until(&rest, '<', &content)) && cursor_accept(&rest, "![CDATA["))
 		skip_past(&rest, "]]>");
-	if (peek(rest) != '/')
+	if (!found || peek(rest) != '/')
 		return;
 	rest = cursor_of(rest.data - 1, rest.size + 1);
 	content = between(start, rest);
@@ -370,6 +372,8 @@ void scrub(struct buffer *out, struct cursor text, enum scrub_syntax syntax)
 			take_name(&scan, byte);
 		if (!cursor_u8(&scan.rest, &byte))
 			break;
+		if (byte == '\n')
+			scrub_skip_plain_lines(&scan.rest);
 		if (!is_in_line(byte))
 			scan.line = (struct line){ scan.rest.data };
 		else if (!scan.line.names && (byte == '#' || byte == ';'))

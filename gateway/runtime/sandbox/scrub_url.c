@@ -2,57 +2,9 @@
 
 #include <ctype.h>
 
-#define NAME_MAX_SIZE 128
+#include "gateway/runtime/sandbox/scrub_names.h"
+
 #define PATH_TOKEN_MIN 12
-
-static const char *const secret_parts[] = {
-	"password", "passwd", "passphrase", "token", "secret", "credential", "apikey", NULL,
-};
-static const char *const secret_ends[] = {
-	"_pass",      ".pass",	"-pass",     "proxypass",     "storepass",  "keypass",
-	"_pwd",	      ".pwd",	"_pw",	     "auth",	      "authident",  "authorization",
-	"_key",	      "-key",	"api.key",   "accesskey",     "signingkey", "privatekey",
-	"_pat",	      "cookie", "signature", "oauth2-bearer", "proxy-user", "_dsn",
-	"_endpoints", NULL,
-};
-/* These tell where a credential is, or how to get one. */
-static const char *const harmless_ends[] = {
-	"file",	   "path",    "dir",	    "url",	   "helper", "provider", "providers",
-	"command", "gpg_key", "public_key", "parallelism", "stdin",  "_tokens",	 NULL,
-};
-
-static bool ends_with_any(const char *name, size_t size, const char *const *ends)
-{
-	for (; *ends; ends++)
-		if (size >= strlen(*ends) && strcmp(name + size - strlen(*ends), *ends) == 0)
-			return true;
-	return false;
-}
-
-/* Bundler names a credential after its host: BUNDLE_GEMS__EXAMPLE__COM. */
-static bool is_bundler_host(const char *name)
-{
-	struct cursor rest = cursor_of_text(name);
-
-	return cursor_accept(&rest, "bundle_") && strstr(name, "__") &&
-	       !cursor_accept(&rest, "mirror__") && !cursor_accept(&rest, "build__") &&
-	       !cursor_accept(&rest, "local__") && !cursor_accept(&rest, "gem__");
-}
-
-bool scrub_is_secret_name(struct cursor name)
-{
-	size_t size = name.size < NAME_MAX_SIZE ? name.size : NAME_MAX_SIZE;
-	char lower[NAME_MAX_SIZE + 1] = "";
-	bool found;
-
-	for (size_t i = 0; i < size; i++)
-		lower[i] = (char)tolower(name.data[name.size - size + i]);
-	found = ends_with_any(lower, size, secret_ends) || is_bundler_host(lower) ||
-		strcmp(lower, "pass") == 0;
-	for (const char *const *part = secret_parts; !found && *part; part++)
-		found = strstr(lower, *part);
-	return found && !ends_with_any(lower, size, harmless_ends);
-}
 
 static const uint8_t *find(struct cursor text, const char *part)
 {
@@ -75,6 +27,8 @@ static struct cursor take_url(struct cursor *text)
 	for (; at < end && !isspace(*at); at++) {
 		struct cursor rest = cursor_of(at, (size_t)(end - at));
 
+		if (isalnum(*at))
+			continue;
 		if (cursor_accept(&rest, "://") || cursor_accept(&rest, "</") ||
 		    cursor_accept(&rest, "/>") || cursor_accept(&rest, "\",\"") ||
 		    cursor_accept(&rest, "','"))
@@ -159,6 +113,7 @@ static void add_url(struct buffer *out, struct cursor url, bool is_ssh)
 	for (;;) {
 		struct cursor name;
 
+		buffer_add_cursor(out, cursor_span(&url, is_in_token));
 		skip_path_token(out, &url, "/t/", "");
 		skip_path_token(out, &url, "/priv/", "");
 		if (!cursor_u8(&url, &byte))

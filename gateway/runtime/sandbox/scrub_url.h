@@ -8,6 +8,3 @@
  * of a query stays, as a mirror list needs it, and so do the quotes and tags around the URL.
  */
 void scrub_urls(struct buffer *out, struct cursor text);
-
-/* Whether a setting, a variable or a parameter of this name holds a credential. */
-bool scrub_is_secret_name(struct cursor name);

@@ -54,10 +54,11 @@ static const struct kind formats[] = {
 	{ NULL },
 };
 
-/* Public keys and programs that lie among the settings. */
+/* What lies among the settings and holds no credential. */
 static const struct kind others[] = {
-	{ "asc" },	{ "crt" },  { "gpg" },	   { "jar" },
-	{ "keyrings" }, { "keys" }, { "plugins" }, { NULL },
+	{ "asc" },	{ "crt" },	   { "gpg" },	  { "jar" },
+	{ "keyrings" }, { "keys" },	   { "plugins" }, { "preferences" },
+	{ "logging" },	{ "completions" }, { NULL },
 };
 
 enum reach {
@@ -91,7 +92,6 @@ static const struct place {
 	{ "/usr/local/lib/node_modules/npm/npmrc", EVERYTHING, SCRUB_LINES },
 	{ "/usr/share/nodejs/npm/npmrc", EVERYTHING, SCRUB_LINES },
 	{ "/usr/share/pip", NAMED_FILES },
-	{ "/usr/share/maven/conf", NAMED_FILES },
 	{ "/usr/share/gradle/init.d", EVERYTHING, SCRUB_NESTED },
 };
 
@@ -173,13 +173,14 @@ static void visit_entry(const struct search *search, const char *folder, const s
 			struct place place, int depth)
 {
 	const char *name = entry->d_name;
-	const struct kind *program = find_kind(programs, name), *format;
+	const struct kind *program = place.reach == EVERYTHING ? NULL : find_kind(programs, name);
+	const struct kind *format;
 	auto_free char *path = NULL;
 
 	if ((!program && place.reach != EVERYTHING) || strcmp(name, ".") == 0 ||
 	    strcmp(name, "..") == 0 || find_kind(others, name))
 		return;
-	if (place.reach != EVERYTHING)
+	if (program)
 		place.syntax = program->syntax;
 	format = find_kind(formats, name);
 	/* apt.conf.d/99proxy-auth is no netrc. */
@@ -246,6 +247,9 @@ void settings_cover(struct view *view, struct held *held, bool under_root)
 	struct search search = { view, held, under_root };
 
 	visit_places(&search, "/", places, ARRAY_SIZE(places));
+	/* Debian's is a link to /etc/maven. */
+	if (access("/etc/maven", F_OK) < 0)
+		visit_places(&search, "/usr/share/maven", below_prefix, ARRAY_SIZE(below_prefix));
 	visit_prefixes(&search, "/opt", true);
 	visit_prefixes(&search, "/usr/local", false);
 }
