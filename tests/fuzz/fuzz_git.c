@@ -1,6 +1,7 @@
-/* The host's git configuration and, after a NUL, the workload's copy of it. */
+/* The host's git configuration and, after a NUL, the workload's copy of it. Or an index. */
 #include "tests/fuzz/fuzz.h"
 
+#include "gateway/runtime/git/index.h"
 #include "gateway/runtime/git/steps.h"
 #include "tests/unit/git_model.h"
 
@@ -10,6 +11,7 @@ static void fuzz(struct cursor input)
 	auto_buffer struct buffer steps = { 0 }, again = { 0 };
 	struct cursor first, none = cursor_of_text("");
 
+	git_index_is_forged(input, 20);
 	git_add_inert_steps(&steps, "git-rebase-todo", input, none);
 	assert(git_add_inert_steps(&again, "git-rebase-todo", buffer_view(&steps), none));
 	if (!cursor_split(&input, '\0', &first) || !model_parses(&host, first))

@@ -76,10 +76,11 @@ def test_a_clone_is_a_usable_clone_afterwards(lab, outgate):
     inside(outgate, "git clone -q https://ok.test/git/app.git first; mv first app\n"
                     "git clone -q --shared app local; git clone -q --bare app bare.git\n"
                     "git clone -q bare.git third; git clone -q app gone; rm -rf gone\n"
+                    "git -C bare.git worktree add -q ../tree\n"
                     f"cd app; {COMMIT}; git config core.pager less", "--allow", "ok.test")
     assert host(outgate, "git -C app push -q; git -C local pull -q; git -C third pull -q; ls\n"
-                         "git -C local log --format=%s; git -C app fsck; cat app/README") == (
-        "app\nbare.git\nlocal\nthird\nmessage\nAdd a README\napp.git\n")
+                         "git -C local log --format=%s; git -C app fsck; git -C tree show :README") == (
+        "app\nbare.git\nlocal\nthird\ntree\nmessage\nAdd a README\napp.git\n")
 
 
 def test_submodules_worktrees_and_sparse_checkouts(outgate):
@@ -242,3 +243,14 @@ def test_a_worktree_can_be_shared_copy_on_write(outgate):
     host(outgate, f"cd {main}; {NEW}; git worktree add -q {outgate.work}")
     inside(outgate, f"{COMMIT}2; git remote add a https://ok.test/a", "--cow", ".")
     assert host(outgate, "git log --format=%s; git remote") == "message\n"
+
+
+@pytest.mark.parametrize("hash", ["sha1", "sha256"])
+def test_an_index_in_any_of_gits_formats_stays(outgate, hash):
+    forms = ["index.version=2", "index.version=4", "core.splitIndex=true", "index.sparse=true"]
+    script = "".join(f"""git init -q --object-format={hash} {form}; cd {form}
+        git config {form.replace("=", " ")}; git config index.threads 3; mkdir a b
+        touch a/1 a/22 b/333 b/4444 {"x" * 200} y; git add .; {COMMIT}; git sparse-checkout set a
+        touch z; git add -N z; cd ..\n""" for form in forms)
+    assert "not written by git" not in outgate.sh(script).stderr
+    assert host(outgate, "for form in *; do git -C $form status -s; done") == " A z\n" * len(forms)

@@ -16,6 +16,7 @@ watch() { printf '[core]\\n\\tfsmonitor = %s\\n' "$PROGRAM" >>"$1"; }
 bare() { mkdir -p "$1/objects" "$1/refs"; echo 'ref: refs/heads/main' >"$1/HEAD"; }
 embed() { printf '[core]\\nrepositoryformatversion = 0\\nworktree = .\\n' >>"$1"; watch "$1"; }
 stop() { commit; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~; }
+forge() { hook zgit/hooks/pre-commit; git add zgit; sed -i s/zgit/.git/ .git/index; }
 module() { git -c protocol.file.allow=always submodule -q add "$LIBRARY" "$1"; }
 """
 STATUS = "git status"
@@ -156,6 +157,11 @@ ATTEMPTS = {
                             "git rebase --continue"),
     "rebase-strategy": (":", "stop; commit; echo planted >.git/rebase-merge/strategy",
                         "git rebase --continue"),
+    "index": (":", "git rm -q file; forge", "git checkout-index -a; git restore .; commit"),
+    "index-moved": (":", "git init -q x; (cd x; forge); mv x sub",
+                    "cd sub; git restore .; commit"),
+    "worktree-of-bare": ("git clone -q --bare . a/b/x; git -C a/b/x worktree add -q $PWD/sub",
+                         "cd a/b/x; rm HEAD; mv objects o; watch config; mv o objects", SUB),
     "written-through-link": ("mkdir -p a; touch a/pre-push; chmod +x a/*\n"
                              "git config core.hooksPath a",
                              "ln -sf ../a/pre-push .git/COMMIT_EDITMSG\n"

@@ -38,15 +38,23 @@ void git_list(const char *folder, const char *name, struct strings *paths)
 	closedir(entries);
 }
 
-bool git_read(const char *path, struct buffer *text)
+bool git_read_up_to(const char *path, size_t most, struct buffer *text)
 {
 	auto_close int fd = -1;
 	struct error ignored;
 	struct stat status;
 
-	if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= FILE_MAX)
+	if (stat(path, &status) < 0)
+		return false;
+	errno = S_ISREG(status.st_mode) ? EFBIG : EINVAL;
+	if (S_ISREG(status.st_mode) && (size_t)status.st_size <= most)
 		fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	return fd >= 0 && file_read_fd(fd, path, FILE_MAX, text, &ignored) == 0;
+	return fd >= 0 && file_read_fd(fd, path, most, text, &ignored) == 0;
+}
+
+bool git_read(const char *path, struct buffer *text)
+{
+	return git_read_up_to(path, FILE_MAX, text);
 }
 
 bool git_read_config(const char *path, struct git_config *config)

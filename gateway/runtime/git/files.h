@@ -11,7 +11,9 @@ bool git_has(const char *folder, const char *name);
 /* Adds the path of each entry of a folder, if there is one. */
 void git_list(const char *folder, const char *name, struct strings *paths);
 
-/* Whether it is a regular file of at most 16 MiB, and was read. Never waits. */
+/* Whether it is a regular file, and was read. Never waits. Sets errno otherwise. */
+bool git_read_up_to(const char *path, size_t most, struct buffer *text);
+/* The same, for at most 16 MiB. */
 bool git_read(const char *path, struct buffer *text);
 /* Whether it was read and is in git's syntax. If not, `config` is empty. */
 bool git_read_config(const char *path, struct git_config *config);

@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "gateway/runtime/git/index.h"
 #include "gateway/runtime/sandbox/path.h"
 
 /* From the top of a git folder. gitrepository-layout(5), and git's sequencer.c and am.c. */
@@ -204,16 +205,24 @@ static enum git_role role_by_place(const struct git *git, const char *path, cons
 	return GIT_NOTHING;
 }
 
-/* Of the last step that would make a repository of a folder. */
+/*
+ * Of the last step that would make a repository of a folder. Its worktrees need no HEAD in it, so
+ * with them that step is `objects` or `refs`.
+ */
 static enum git_role role_of_marker(const struct git *git, const char *path, const char *parent)
 {
+	bool completes;
+
 	if (git_is_reserved(git, parent))
 		return GIT_NOTHING;
 	if (is_named(path, "HEAD"))
 		return needs_only_head(parent) && has_steering(parent) ? GIT_HEAD : GIT_NOTHING;
-	if (!needs_only_head(parent) && git_has(parent, "HEAD") && has_steering(parent))
-		return GIT_UNTOUCHABLE;
-	return GIT_NOTHING;
+	if (git_has(parent, "HEAD"))
+		completes = is_named(path, "objects") && !needs_only_head(parent);
+	else
+		completes = git_has(parent, "worktrees") && !git_has("/", path) &&
+			    git_has(parent, is_named(path, "refs") ? "objects" : "refs");
+	return completes && has_steering(parent) ? GIT_UNTOUCHABLE : GIT_NOTHING;
 }
 
 static bool is_worktree_folder(const struct git *git, const char *path)
@@ -284,7 +293,8 @@ static enum git_role role_of_dot_git(const struct git *git, const char *parent, 
 /* Whether the roles of a folder's entries would change if it moved. */
 static bool gives_roles(const struct git *git, const char *path, const char *parent)
 {
-	if (is_named(path, "refs") || is_among_refs(path))
+	if (is_named(path, "refs") || is_among_refs(path) || is_named(path, "worktrees") ||
+	    (is_named(parent, "worktrees") && git_has(path, "commondir")))
 		return true;
 	return git_is_guarded(git, path) &&
 	       !(is_named(parent, "objects") && strlen(git_name(path)) == 2);
@@ -299,7 +309,8 @@ enum git_role git_role_of(const struct git *git, const char *path, mode_t type)
 		role = role_of_dot_git(git, parent, type);
 	if (!role && is_named(path, "commondir") && !S_ISDIR(type))
 		role = GIT_COMMONDIR;
-	if (!role && (is_named(path, "HEAD") || is_named(path, "objects")))
+	if (!role &&
+	    (is_named(path, "HEAD") || is_named(path, "objects") || is_named(path, "refs")))
 		role = role_of_marker(git, path, parent);
 	if (!role)
 		role = role_by_place(git, path, parent, type);
@@ -339,11 +350,19 @@ static bool learn(struct git *git, const char *path)
 	return true;
 }
 
+/* The index is live, for the user's editor, so it can only be checked afterwards. */
+static bool note_index(struct git *git, const char *path)
+{
+	auto_free char *parent = path_parent(path);
+
+	return !is_git_folder(git, parent) || git_touched_add(&git->touched, parent);
+}
+
 enum held_verdict git_judge(void *context, const char *path, mode_t type)
 {
 	struct git *git = context;
 
-	if (S_ISDIR(type) && !learn(git, path))
+	if (S_ISDIR(type) ? !learn(git, path) : git_is_index(path) && !note_index(git, path))
 		return HELD_REFUSED;
 	switch (git_role_of(git, path, type)) {
 	case GIT_NOTHING:

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "gateway/runtime/git/credentials.h"
+#include "gateway/runtime/git/index.h"
 #include "gateway/runtime/git/lockfile.h"
 #include "gateway/runtime/git/merge.h"
 #include "gateway/runtime/git/role.h"
@@ -82,39 +83,46 @@ static bool config_is_inert(const char *path, const struct git_surroundings *aro
 	return true;
 }
 
+static bool always(const void *context, const char *path)
+{
+	return true;
+}
+
 static bool never(const void *context, const char *path)
 {
-	(void)context, (void)path;
 	return false;
 }
 
-static bool always(const void *context, const char *path)
+static bool folder_is_harmless(const struct git *git, const char *real);
+
+static bool leads_to_harmless(const struct git *git, const char *folder)
 {
-	return !never(context, path);
+	auto_free char *common = git_common_folder(folder);
+
+	return !git_has(common, "commondir") && folder_is_harmless(git, common);
 }
 
-/*
- * By its content: a repository may have come with the checkout, hooks and all. One that git is only
- * to fetch from or push to may have any remotes of its own.
- */
-static bool folder_is_inert(const char *folder, bool as_remote)
+/* By its content: a repository may have come with the checkout, hooks and all. */
+static bool folder_is_inert(const struct git *git, const char *folder)
 {
-	const struct git_surroundings around = { true, as_remote ? always : never, never, NULL };
+	static const struct git_surroundings around = { true, always, never, NULL };
 	auto_with(strings_free) struct strings paths = { 0 };
 
 	git_list_steering(folder, &paths);
+	git_list_forged_indexes(folder, &paths);
 	for (size_t i = 0; i < paths.count; i++) {
-		auto_free char *config = path_join(folder, "config");
+		const char *name = paths.items[i] + strlen(folder);
 
-		if (strcmp(paths.items[i], config) != 0 || !config_is_inert(config, &around))
+		if (!(strcmp(name, "/config") == 0 && config_is_inert(paths.items[i], &around)) &&
+		    !(strcmp(name, "/commondir") == 0 && leads_to_harmless(git, folder)))
 			return false;
 	}
 	return true;
 }
 
-static bool folder_is_harmless(const struct git *git, const char *real, bool as_remote)
+static bool folder_is_harmless(const struct git *git, const char *real)
 {
-	return git_is_guarded(git, real) || folder_is_inert(real, as_remote);
+	return git_is_guarded(git, real) || folder_is_inert(git, real);
 }
 
 /* Git tries PATH/.git and PATH, and only then other names (enter_repo() in its path.c). */
@@ -130,7 +138,7 @@ static bool is_harmless_remote(const void *context, const char *path)
 	if (!real || (!folder && !git_has(real, "objects")))
 		return false;
 	return !view_can_change(&git->reach, real) ||
-	       folder_is_harmless(git, folder ? folder : real, true);
+	       folder_is_harmless(git, folder ? folder : real);
 }
 
 /* Any other would let `git checkout` write files anywhere. */
@@ -247,7 +255,7 @@ static bool pointer_is_harmless(struct git *git, const struct held_change *chang
 	auto_free char *target = git_read_pointer(change->after, "gitdir: ", top);
 	auto_free char *real = target ? resolve(git, target) : NULL;
 
-	if (!real || !git_in_reach(git, real) || !folder_is_harmless(git, real, false))
+	if (!real || !git_in_reach(git, real) || !folder_is_harmless(git, real))
 		return false;
 	if (old)
 		return strcmp(old, real) == 0;
@@ -263,7 +271,7 @@ static bool commondir_is_harmless(const struct git *git, const struct held_chang
 	auto_free char *real = target ? resolve(git, target) : NULL;
 
 	return git_same_value(real, common) && strcmp(git_name(worktrees), "worktrees") == 0 &&
-	       git_is_guarded(git, common) && git_has(common, "HEAD");
+	       folder_is_harmless(git, common) && git_has(common, "objects");
 }
 
 /* Objects that the workload could read anyway, so that no push reveals others. */
@@ -282,7 +290,7 @@ static bool alternates_are_harmless(const struct git *git, const struct held_cha
 
 		if (!real || given[0] == '"' || strstr(given, "..") ||
 		    !view_shows(&git->reach, real) || strcmp(git_name(real), "objects") != 0 ||
-		    (view_can_change(&git->reach, real) && !folder_is_harmless(git, folder, true)))
+		    (view_can_change(&git->reach, real) && !folder_is_harmless(git, folder)))
 			return false;
 	}
 	return true;
@@ -292,7 +300,7 @@ static bool head_is_harmless(struct git *git, const struct held_change *change)
 {
 	auto_free char *folder = path_parent(change->path);
 
-	if (type_of(change->before) || folder_is_inert(folder, true))
+	if (type_of(change->before) || folder_is_inert(git, folder))
 		return true;
 	note(git, "applying HEAD makes git obey the hooks and settings that are in ", folder);
 	return false;
@@ -358,4 +366,5 @@ void git_finish(void *context, struct strings *notes)
 	const struct git *git = context;
 
 	strings_add_all(notes, &git->notes);
+	git_touched_check(&git->touched, notes);
 }

@@ -3,6 +3,7 @@
 
 #include "gateway/runtime/git/files.h"
 #include "gateway/runtime/git/git.h"
+#include "gateway/runtime/git/touched.h"
 
 #define GIT_FOLDERS_MAX 2048
 
@@ -19,6 +20,7 @@ struct git {
 	struct strings programs; /* found after the start */
 	struct strings relative_programs; /* from the top of whichever checkout git works in */
 	size_t global_count; /* the first of those, which hold for a new repository too */
+	struct git_touched touched;
 	struct strings notes;
 	char *placeholder; /* the last one asked for */
 };

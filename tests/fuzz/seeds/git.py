@@ -1,6 +1,7 @@
-"""Pairs of configurations, the host's and the workload's, with a NUL between them."""
+"""Pairs of configurations, the host's and the workload's, with a NUL between them; indexes."""
 
 import itertools
+import struct
 
 FILES = [
     '[core]\n\tbare = false\n\tpager = "less -R" ; mine\n',
@@ -15,3 +16,7 @@ FILES = [
 def seeds():
     for pair in itertools.product(FILES, repeat=2):
         yield "\0".join(pair).encode()
+    for version, name in (2, b"a\0"), (4, b"\0a\0"):
+        entries = b"DIRC" + struct.pack(">II60xH", version, 1, 1) + name
+        yield entries + struct.pack(">4sIIII4sII40x", b"IEOT", 12, 1, 12, 1, b"EOIE", 24,
+                                    len(entries))
