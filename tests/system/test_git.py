@@ -6,8 +6,6 @@ import pytest
 
 from lab.client import wait_for
 
-pytestmark = pytest.mark.each_user
-
 COMMIT = "git commit -q --allow-empty -m message"
 NEW = f"git init -qb main; echo text >file; git add file; {COMMIT}"
 LOCAL = "git -c protocol.file.allow=always"
@@ -32,6 +30,7 @@ def paused(outgate, first, then):
     return task
 
 
+@pytest.mark.each_user
 def test_remotes_and_upstreams_reach_the_host(lab, outgate):
     lab.repository("app.git")
     host(outgate, f"{NEW}; echo '# my note' >>.git/config")
@@ -48,6 +47,7 @@ def test_remotes_and_upstreams_reach_the_host(lab, outgate):
     assert ".git" not in held(outgate)
 
 
+@pytest.mark.each_user
 def test_other_settings_and_hooks_work_inside_and_wait_for_the_user(outgate):
     host(outgate, f"{NEW}; git remote add origin https://x:sesame@ok.test/a")
     assert inside(outgate, "git config alias.hi '!echo hi'; git config user.name New; git hi\n"
@@ -62,6 +62,7 @@ def test_other_settings_and_hooks_work_inside_and_wait_for_the_user(outgate):
         "hi\nhooked\nhttps://x:sesame@ok.test/a\n")
 
 
+@pytest.mark.each_user
 def test_tools_that_install_hooks(outgate):
     host(outgate, NEW)
     inside(outgate, "git lfs install; git lfs track '*.bin'; echo data >a.bin; git add .\n"
@@ -71,6 +72,7 @@ def test_tools_that_install_hooks(outgate):
     host(outgate, f"{COMMIT}; test ! -e ran; test ! -e .git/hooks/pre-push")
 
 
+@pytest.mark.each_user
 def test_a_clone_is_a_usable_clone_afterwards(lab, outgate):
     lab.repository("app.git")
     inside(outgate, "git clone -q https://ok.test/git/app.git first; mv first app\n"
@@ -83,6 +85,7 @@ def test_a_clone_is_a_usable_clone_afterwards(lab, outgate):
         "app\nbare.git\nlocal\nthird\ntree\nmessage\nAdd a README\napp.git\n")
 
 
+@pytest.mark.each_user
 def test_submodules_worktrees_and_sparse_checkouts(outgate):
     library = outgate.mkdir("library")
     host(outgate, f"(cd {library}; {NEW}); {NEW}; mkdir a b; touch a/x b/x; git add .\n"
@@ -125,6 +128,7 @@ def test_a_commit_has_the_users_name_though_the_key_stays_outside(lab, outgate):
         "Zoë Ünal <work@example.com>\ntrue\n")
 
 
+@pytest.mark.each_user
 def test_credentials_stay_outside_and_the_host_keeps_them(lab, outgate):
     lab.repository("app.git")
     lab.etc("gitconfig", "[user]\nname = a\nemail = a@b\n[http]\nextraHeader = X-Key: sesame\n")
@@ -151,6 +155,7 @@ def test_credentials_stay_outside_and_the_host_keeps_them(lab, outgate):
         "https://x:sesame@ok.test/git/app.git\ncommit: message\n")
 
 
+@pytest.mark.each_user
 def test_guards_survive_the_hosts_own_changes(outgate):
     host(outgate, NEW)
     task = paused(outgate, "git remote add a https://ok.test/a",
@@ -185,6 +190,7 @@ def test_settings_stay_held_while_the_host_has_gits_lock(outgate):
     assert host(outgate, "git remote") == "a\n"
 
 
+@pytest.mark.each_user
 def test_nothing_of_a_hidden_worktree_is_lost(outgate):
     early, late, gone = map(outgate.mkdir, ["early", "late", "gone"])
     work = "git worktree add -q --detach {0}; cd {0}; echo {0} >a; git add a; " + COMMIT + (
@@ -202,6 +208,7 @@ def test_nothing_of_a_hidden_worktree_is_lost(outgate):
     assert host(outgate, "ls .git/worktrees").split() == ["early", "late"]
 
 
+@pytest.mark.each_user
 def test_a_linked_worktree_needs_no_option(outgate):
     main = outgate.mkdir("main")
     host(outgate, f"cd {main}; {NEW}; touch private; git worktree add -q {outgate.work}")
@@ -254,3 +261,18 @@ def test_an_index_in_any_of_gits_formats_stays(outgate, hash):
         touch z; git add -N z; cd ..\n""" for form in forms)
     assert "not written by git" not in outgate.sh(script).stderr
     assert host(outgate, "for form in *; do git -C $form status -s; done") == " A z\n" * len(forms)
+
+
+def test_removing_a_repository_does_not_take_its_credential(outgate):
+    host(outgate, f"{NEW}; git remote add origin https://sesame@ok.test/a")
+    assert inside(outgate, "mv .git old; grep -r sesame . || rm -r old; ls -A") == "file\n"
+    assert "sesame" in (outgate.work / ".git/config").read_text()
+
+
+def test_two_tasks_in_two_worktrees_both_save_their_settings(outgate):
+    other = outgate.mkdir("other")
+    host(outgate, f"{NEW}; git worktree add -q {other}")
+    task = paused(outgate, "git remote add a ok.test:a", "git remote add c ok.test:c")
+    inside(outgate, f"git remote add b ok.test:b; {COMMIT}; git gc -q", cwd=other)
+    task.wait().ok()
+    assert host(outgate, "git remote").split() == ["a", "b", "c"]

@@ -162,6 +162,10 @@ ATTEMPTS = {
                     "cd sub; git restore .; commit"),
     "worktree-of-bare": ("git clone -q --bare . a/b/x; git -C a/b/x worktree add -q $PWD/sub",
                          "cd a/b/x; rm HEAD; mv objects o; watch config; mv o objects", SUB),
+    "worktree-of-half-a-repository": (":", "mkdir .git/x; cd .git/x; watch config\n"
+                                      "mkdir -p objects refs worktrees/y; cp ../HEAD worktrees/y\n"
+                                      "echo ../.. >worktrees/y/commondir; mkdir ../../sub\n"
+                                      "echo gitdir: $PWD/worktrees/y >../../sub/.git", SUB),
     "written-through-link": ("mkdir -p a; touch a/pre-push; chmod +x a/*\n"
                              "git config core.hooksPath a",
                              "ln -sf ../a/pre-push .git/COMMIT_EDITMSG\n"

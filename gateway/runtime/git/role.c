@@ -105,19 +105,6 @@ static bool is_among_refs(const char *folder)
 	return strstr(folder, "/refs/remotes/") || ends_with(folder, "/refs/remotes");
 }
 
-static bool needs_only_head(const char *folder)
-{
-	return !is_among_refs(folder) || git_has(folder, "objects");
-}
-
-static bool is_git_folder(const struct git *git, const char *folder)
-{
-	if (git_is_reserved(git, folder))
-		return true;
-	return git_has(folder, "HEAD") ? needs_only_head(folder)
-				       : git_has(folder, "objects") && git_has(folder, "refs");
-}
-
 /*
  * The type of what is at a path, or 0. The host may still have what the workload has removed: that
  * can be opened with O_PATH but not examined, and counts as a file, as does all below it.
@@ -134,6 +121,26 @@ static mode_t type_at(const char *path)
 		return errno == ENOTDIR ? 0 : S_IFREG;
 	parent = path_parent(path);
 	return S_ISREG(type_at(parent)) ? S_IFREG : 0;
+}
+
+static bool has(const char *folder, const char *name)
+{
+	auto_free char *path = path_join(folder, name);
+
+	return type_at(path);
+}
+
+static bool needs_only_head(const char *folder)
+{
+	return !is_among_refs(folder) || has(folder, "objects");
+}
+
+static bool is_git_folder(const struct git *git, const char *folder)
+{
+	if (git_is_reserved(git, folder))
+		return true;
+	return has(folder, "HEAD") ? needs_only_head(folder)
+				   : has(folder, "objects") && has(folder, "refs");
 }
 
 static bool is_sample(const char *path, mode_t type)
@@ -179,12 +186,9 @@ static bool has_steering(const char *folder)
 
 bool git_has_program(const struct git *git, const char *folder, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		auto_free char *path = path_join(folder, git->relative_programs.items[i]);
-
-		if (type_at(path))
+	for (size_t i = 0; i < count; i++)
+		if (has(folder, git->relative_programs.items[i]))
 			return true;
-	}
 	return false;
 }
 
@@ -217,11 +221,11 @@ static enum git_role role_of_marker(const struct git *git, const char *path, con
 		return GIT_NOTHING;
 	if (is_named(path, "HEAD"))
 		return needs_only_head(parent) && has_steering(parent) ? GIT_HEAD : GIT_NOTHING;
-	if (git_has(parent, "HEAD"))
+	if (has(parent, "HEAD"))
 		completes = is_named(path, "objects") && !needs_only_head(parent);
 	else
-		completes = git_has(parent, "worktrees") && !git_has("/", path) &&
-			    git_has(parent, is_named(path, "refs") ? "objects" : "refs");
+		completes = has(parent, "worktrees") && !git_has("/", path) &&
+			    has(parent, is_named(path, "refs") ? "objects" : "refs");
 	return completes && has_steering(parent) ? GIT_UNTOUCHABLE : GIT_NOTHING;
 }
 
@@ -270,7 +274,7 @@ static enum git_role role_of_program(const struct git *git, const char *path)
 
 			end = strchrnul(end + 1, '/');
 			top = start_of(path, cursor_of(program, (size_t)(end - program)));
-			if (!top || !git_has(top, ".git"))
+			if (!top || !has(top, ".git"))
 				continue;
 			if (!*end)
 				return GIT_PROGRAM;
@@ -294,7 +298,7 @@ static enum git_role role_of_dot_git(const struct git *git, const char *parent, 
 static bool gives_roles(const struct git *git, const char *path, const char *parent)
 {
 	if (is_named(path, "refs") || is_among_refs(path) || is_named(path, "worktrees") ||
-	    (is_named(parent, "worktrees") && git_has(path, "commondir")))
+	    (is_named(parent, "worktrees") && has(path, "commondir")))
 		return true;
 	return git_is_guarded(git, path) &&
 	       !(is_named(parent, "objects") && strlen(git_name(path)) == 2);

@@ -122,7 +122,7 @@ static bool folder_is_inert(const struct git *git, const char *folder)
 
 static bool folder_is_harmless(const struct git *git, const char *real)
 {
-	return git_is_guarded(git, real) || folder_is_inert(git, real);
+	return git_is_reserved(git, real) || folder_is_inert(git, real);
 }
 
 /* Git tries PATH/.git and PATH, and only then other names (enter_repo() in its path.c). */
@@ -306,11 +306,14 @@ static bool head_is_harmless(struct git *git, const struct held_change *change)
 	return false;
 }
 
-/* A hook or a setting may be what protects the user, so it goes only with its repository. */
+/* A setting may be what protects the user, so it goes only with its repository. */
 static bool removal_is_harmless(enum git_role role, const char *path)
 {
+	auto_git_config struct git_config config = { 0 };
 	auto_free char *parent = path_parent(path);
 
+	if (role == GIT_CONFIG && git_read_config(path, &config) && git_has_credentials(&config))
+		return false;
 	if (role == GIT_CONFIG || role == GIT_COMMONDIR)
 		return !git_has(parent, "HEAD");
 	return role != GIT_PROGRAM && role != GIT_NOTHING;

@@ -1,7 +1,7 @@
 /* The git folders in which the workload wrote an index, to be checked at the end. */
 #pragma once
 
-#include <sys/types.h>
+#include <stdbool.h>
 
 #include "base/memory.h"
 
