@@ -77,9 +77,14 @@ def test_a_shared_repository_can_be_made_in_a_setgid_folder(outgate, folder):
                    touch file; git add file; git commit -qm first; git gc -q
                    mkdir -m 2770 made; chmod g+s,u+s made; cp -a made copy; chmod -R g+w .""").ok()
     assert (place / "repository").stat().st_gid == 50 and set_id_files(place) == []
-    if folder == ".":
-        assert (place / "repository/.git/objects").stat().st_mode & stat.S_ISGID
-        assert (place / "repository/copy").stat().st_mode & stat.S_ISGID
+    for name in ".git/objects", "made":
+        assert (place / "repository" / name).stat().st_mode & stat.S_ISGID
+
+
+def test_git_takes_a_read_only_repository_of_roots(outgate):
+    other = outgate.mkdir("other")
+    outgate.spawn("git", "init", "-q", other).wait().ok()
+    outgate.run("--ro", other, "--", "git", "-C", other, "status").ok()
 
 
 def test_openat2_works_as_on_the_host(outgate):
