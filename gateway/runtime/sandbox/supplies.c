@@ -1,13 +1,11 @@
 #include "gateway/runtime/sandbox/supplies.h"
 
-#include <glob.h>
 #include <sys/stat.h>
 
 #include "gateway/runtime/sandbox/environment.h"
 #include "gateway/runtime/sandbox/ssh_config.h"
 #include "gateway/runtime/sandbox/stub.h"
 #include "gateway/runtime/sandbox/sysfs.h"
-#include "gateway/runtime/trust.h"
 #include "gateway/task/task.h"
 
 /* The host's may name modules that talk to its daemons. */
@@ -68,33 +66,4 @@ int supplies_add_basics(struct view *view, const struct account *account, struct
 		      cursor_of(stub_image, (size_t)(stub_image_end - stub_image)));
 	view_add(view, VIEW_FILE, STUB_PATH)->executable = true;
 	return 0;
-}
-
-/* Several names lead to one store, so the file at the end of the links is replaced. */
-static void replace_stores(struct view *view, const char *const *patterns, struct cursor content)
-{
-	for (; *patterns; patterns++) {
-		glob_t found = { 0 };
-
-		glob(*patterns, GLOB_NOSORT, NULL, &found);
-		for (size_t i = 0; i < found.gl_pathc; i++) {
-			auto_free char *real = realpath(found.gl_pathv[i], NULL);
-
-			if (real && !view_can_change(view, real))
-				view_add_file(view, real, content);
-		}
-		globfree(&found);
-	}
-}
-
-void supplies_add_trust(struct view *view, struct cursor bundle)
-{
-	auto_buffer struct buffer java_store = { 0 };
-
-	if (!bundle.size)
-		return;
-	view_add_file(view, SUPPLIES_BUNDLE, bundle);
-	replace_stores(view, trust_bundle_paths, bundle);
-	trust_add_java_store(&java_store, bundle);
-	replace_stores(view, trust_java_store_paths, buffer_view(&java_store));
 }

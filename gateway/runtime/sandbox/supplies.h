@@ -9,6 +9,3 @@
 /* The resolver's files, the user database, ssh's settings, /sys and the stub. */
 must_check int supplies_add_basics(struct view *view, const struct account *account,
 				   struct error *err);
-
-/* Puts a bundle at SUPPLIES_BUNDLE and over the host's trust stores, unless it is empty. */
-void supplies_add_trust(struct view *view, struct cursor bundle);
