@@ -88,3 +88,24 @@ def test_memory_and_pids_are_enforced(outgate, setup, cgroup, who):
 def test_nothing_runs_where_memory_cannot_be_enforced(outgate, setup, cgroup, who):
     for result in run_limited(outgate, setup, cgroup, who):
         assert result.startswith("125 outgate: --memory cannot be enforced")
+
+
+def test_cpus_is_a_quota_where_the_controller_is_delegated(outgate):
+    root = image.rootfs(outgate.work / "guest", ("outgate", "bwrap"))
+    outgate.write(root / "job", "#!/bin/sh\nexport PATH=/bin HOME=/tmp/home\ncd /work\n"
+                  'exec outgate run --quiet --ro . "$@" -- cat /sys/fs/cgroup/cpu.max\n', 0o755)
+    (root / "work").mkdir()
+    said = guest.said(guest.boot_as_host(outgate, root, f"""
+        modprobe -a {" ".join(guest.FENCE_MODULES)}
+        mkdir -p /usr
+        cd /sys/fs/cgroup
+        job() {{ echo $(echo 0 >own/cgroup.procs; exec su nobody -c "exec /job $*" 2>&1); }}
+        {DELEGATE}
+        echo "@refused $(job --cpus 0.5 </dev/null)"
+        echo +cpu >cgroup.subtree_control
+        echo "@alone $(job --cpus 0.5 </dev/null)"
+        echo "@both $(job --cpus 0.5 --memory 64MiB </dev/null)"
+        echo "@left $(cat own/cgroup.subtree_control; find own -mindepth 1 -type d)."
+        """))
+    assert "the cpu controller is not delegated" in said["refused"]
+    assert (said["alone"], said["both"], said["left"]) == ("50000 100000", "50000 100000", ".")
