@@ -34,8 +34,8 @@ static size_t correct(const struct keeper *keeper, const struct place *folder, c
 
 		length = entry->d_reclen;
 		if (copies_find(keeper, path)) {
-			entry->d_type =
-				IFTODT(tree_mode((struct node){ folder->folder, entry->d_name }));
+			entry->d_type = (unsigned char)IFTODT(
+				tree_mode((struct node){ folder->folder, entry->d_name }));
 			if (!entry->d_type)
 				continue;
 		}
