@@ -5,6 +5,7 @@
 
 #include "gateway/runtime/held/copies.h"
 #include "gateway/runtime/held/graft.h"
+#include "gateway/runtime/held/rights.h"
 #include "gateway/runtime/sandbox/path.h"
 
 static int refuse(int error)
@@ -303,6 +304,24 @@ static int admit_file(struct caller *caller, struct place *place)
 	return place->name ? place_of_file(caller, place_open(place), place) : 0;
 }
 
+/* Root may set the bit on a folder of any group. The workload is in one, so it would lose it. */
+static int set_mode_with_setgid(struct caller *caller, const struct place *place, mode_t mode)
+{
+	auto_close int fd = place_open(place);
+	struct node folder = place_node(caller, &(struct place){ fd });
+	struct stat status;
+	int result;
+
+	if (fd < 0 || fstat(fd, &status) < 0 || !S_ISDIR(status.st_mode))
+		return refuse(EPERM);
+	if (fchmodat(folder.folder, folder.name, mode, 0) < 0)
+		return -1;
+	rights_raise(caller->keeper);
+	result = fchmodat(folder.folder, folder.name, mode, 0);
+	rights_drop(caller->keeper);
+	return result;
+}
+
 int edit_mode(struct caller *caller, struct place *place, mode_t mode)
 {
 	struct node file;
@@ -313,6 +332,8 @@ int edit_mode(struct caller *caller, struct place *place, mode_t mode)
 		return refuse(EPERM);
 	if (S_ISLNK(place_mode(place)))
 		return refuse(EOPNOTSUPP);
+	if (caller->keeper->account->under_root && mode & S_ISGID)
+		return set_mode_with_setgid(caller, place, mode);
 	file = place_node(caller, place);
 	return fchmodat(file.folder, file.name, mode, 0);
 }
