@@ -17,13 +17,3 @@ enum guard_missing {
 must_check int guard_lock(struct view *view, const char *path, enum guard_missing missing,
 			  struct error *err);
 must_check int guard_hide(struct view *view, const char *path, struct error *err);
-
-/*
- * Locks the hooks and configuration of the repository at the top of each share. Adds to `absent`
- * the files that would steer git if they appeared, and that git does not accept empty.
- */
-must_check int guard_git(struct view *view, struct strings *absent, struct error *err);
-
-/* Once the workload is gone, removes those that it made. Says so in `warning`, or leaves that be.
- */
-void guard_git_clean(const struct strings *absent, struct error *warning);
