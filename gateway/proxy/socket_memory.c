@@ -196,11 +196,12 @@ static size_t review_side(const struct socket_share *share, struct side *side,
 	/* What overflows a window that was offered has to be sent again, after a time-out. */
 	if (!quiet && total < USUAL_BELOW)
 		receive = MAX(receive, MIN(queues->receive_buffer, USUAL));
-	if (!peer->dialled && side->read < SMALL_UPLOAD)
+	if (!peer->dialled && side->read < (receive < AMPLE ? SMALL_UPLOAD : NARROW / 2))
 		receive = MIN(receive, queues->receive_buffer);
 	fit_buffers(peer, queues, receive, send);
 	peer->paced = send <= MODEST;
-	other->peer->step = (uint32_t)MIN(MIN(send / 2, PIPE_SIZE), MAX(other->read, NARROW / 2));
+	other->peer->step =
+		(uint32_t)MIN(MIN(send / 2, PIPE_SIZE), MAX(4 * other->read, NARROW / 2));
 	if (queues->received || queues->receive_buffer > 2 * NARROW)
 		queues->received = MAX(queues->received, queues->receive_buffer);
 	return queues->received + queues->to_send + queues->reserved;
@@ -289,7 +290,8 @@ size_t socket_memory_charge(struct socket_share *share, int fd)
 {
 	struct queues queues = measure(fd);
 
-	charge(share, queues.received + queues.to_send + queues.reserved, SOCKET_SHARE_OTHER);
+	charge(share, queues.received + queues.to_send + queues.reserved,
+	       SOCKET_SHARE_YOUNG_STALLED);
 	return queues.to_send;
 }
 

@@ -21,7 +21,7 @@
 enum socket_share_kind {
 	SOCKET_SHARE_OTHER, /* is being read, or holds next to nothing */
 	SOCKET_SHARE_YOUNG,
-	SOCKET_SHARE_YOUNG_STALLED,
+	SOCKET_SHARE_YOUNG_STALLED, /* or closed */
 	SOCKET_SHARE_KINDS,
 };
 
