@@ -8,6 +8,7 @@
 #include "gateway/runtime/git/include.h"
 #include "gateway/runtime/git/inert.h"
 #include "gateway/runtime/sandbox/path.h"
+#include "gateway/task/places.h"
 
 struct preferences {
 	const struct view *view;
@@ -124,6 +125,9 @@ void git_supply_preferences(struct view *view, const char *home, const char *fol
 	auto_free char *common = git_common_folder(folder), *local = path_join(common, "config");
 	auto_with(strings_free) struct strings files = { 0 };
 
+	/* A read-only repository of root's seems to be nobody's, and git would refuse it. */
+	if (places_is_root())
+		buffer_add_text(&found.text, "[safe]\n\tdirectory = *\n");
 	add_variable(&found.text, "EMAIL", "user", "email");
 	git_global_files(&files);
 	for (size_t i = 0; i < files.count; i++)
