@@ -81,7 +81,8 @@ def test_a_clone_is_a_usable_clone_afterwards(lab, outgate):
                     "git -C bare.git worktree add -q ../tree\n"
                     f"cd app; {COMMIT}; git config core.pager less", "--allow", "ok.test")
     assert host(outgate, "git -C app push -q; git -C local pull -q; git -C third pull -q; ls\n"
-                         "git -C local log --format=%s; git -C app fsck; git -C tree show :README") == (
+                         "git -C local log --format=%s; git -C app fsck\n"
+                         "git -C tree show :README") == (
         "app\nbare.git\nlocal\nthird\ntree\nmessage\nAdd a README\napp.git\n")
 
 

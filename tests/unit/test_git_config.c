@@ -51,7 +51,7 @@ static void add_random_config(struct buffer *text)
 	}
 	if (random() % 3 == 0)
 		text->size--;
-	if (random() % 3 == 0)
+	if (random() % 3 == 0 && text->size && text->memory)
 		text->memory[(size_t)random() % text->size] = (uint8_t)PICK(damage)[0];
 }
 
