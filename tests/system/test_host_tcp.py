@@ -161,7 +161,9 @@ def test_past_the_limit_new_flows_are_refused(box):
         if n % 1000 == 999:
             peak = max(peak, socket_memory(box))
     assert max(peak, settled_memory(box)) < LIMIT
-    assert box.task.log.attempts("connect", limit="socket_memory")
+    refused = box.task.log.attempts("connect", limit="socket_memory")
+    figure(f"{len(box.task.log.find('connect', verdict='allow'))} flows were allowed")
+    assert refused
 
 
 def set_sysctl(lab, name, value):
