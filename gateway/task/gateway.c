@@ -10,8 +10,9 @@
 #include "gateway/task/milestones.h"
 #include "gateway/task/statements.h"
 
-/* How long a workload's last bytes get to leave, once it has exited. */
+/* How long a workload's last bytes get to leave, once it has exited: longer while they move. */
 #define SETTLE_MS 2000
+#define SETTLE_MAX_MS 10000
 #define STATUS_FLOWS_MAX 1000
 
 struct gateway {
@@ -21,7 +22,7 @@ struct gateway {
 	int channel;
 	bool started, orphaned;
 	struct event *deadline, *settle;
-	uint64_t settle_until_ms, checkpointed;
+	uint64_t settle_began_ms, settle_moved_ms, settle_sent, checkpointed;
 };
 
 typedef void handler(struct gateway *gateway, const struct message *message);
@@ -196,8 +197,13 @@ static void on_settle(evutil_socket_t fd, short what, void *context)
 {
 	static const struct timeval again = { 0, 1000 };
 	struct gateway *gateway = context;
+	uint64_t now = units_now_ms();
 
-	if (proxy_is_settled(&gateway->proxy) || units_now_ms() >= gateway->settle_until_ms)
+	if (gateway->settle_sent != gateway->proxy.tally.sent)
+		gateway->settle_moved_ms = now;
+	gateway->settle_sent = gateway->proxy.tally.sent;
+	if (proxy_is_settled(&gateway->proxy) || now >= gateway->settle_moved_ms + SETTLE_MS ||
+	    now >= gateway->settle_began_ms + SETTLE_MAX_MS)
 		reply(gateway, "");
 	else
 		evtimer_add(gateway->settle, &again);
@@ -205,7 +211,7 @@ static void on_settle(evutil_socket_t fd, short what, void *context)
 
 static void settle(struct gateway *gateway, const struct message *message)
 {
-	gateway->settle_until_ms = units_now_ms() + SETTLE_MS;
+	gateway->settle_began_ms = gateway->settle_moved_ms = units_now_ms();
 	on_settle(-1, 0, gateway);
 }
 
