@@ -2,9 +2,6 @@
  *   UDP --truncated--> CONNECTING --writable--> TCP
  *    ^                                           |
  *    +------ from either: the server rejects EDNS, once
- *
- * A channel has one socket, which is connected. So the kernel picks a random port for it, discards
- * what comes from any other address or port, and reports ICMP errors at once (RFC 5452, 9).
  */
 #include "dns/channel.h"
 
@@ -25,7 +22,8 @@ struct dns_channel {
 	union ip_socket server;
 	struct dns_request request;
 	unsigned int datagrams_sent;
-	int fd;
+	void *call; /* the uplink's */
+	int fd; /* of TCP */
 	struct event *event;
 	struct dns_stream stream;
 	dns_channel_fn *done;
@@ -33,6 +31,7 @@ struct dns_channel {
 };
 
 static void on_ready(evutil_socket_t fd, short what, void *context);
+static dns_uplink_fn on_uplink;
 
 static void watch(struct dns_channel *channel, short what)
 {
@@ -45,11 +44,13 @@ static void watch(struct dns_channel *channel, short what)
 
 static void hang_up(struct dns_channel *channel)
 {
+	if (channel->call)
+		channel->transport->uplink.hang_up(take_pointer(&channel->call));
 	if (channel->event)
 		event_free(take_pointer(&channel->event));
 	/* Nothing more is wanted of the server, and a reset leaves no port of the host in
 	 * TIME-WAIT. */
-	if (channel->fd >= 0 && channel->state != UDP)
+	if (channel->fd >= 0)
 		setsockopt(channel->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
 			   sizeof(struct linger));
 	cleanup_close(&channel->fd);
@@ -58,24 +59,21 @@ static void hang_up(struct dns_channel *channel)
 }
 
 /* Each socket gets a new ID. */
-static bool dial(struct dns_channel *channel, int type)
+static bool call_server(struct dns_channel *channel, bool tcp)
 {
-	const union ip_socket *server = &channel->server;
-	socklen_t size = server->any.sa_family == AF_INET ? sizeof(server->v4) : sizeof(server->v6);
+	const struct dns_uplink *uplink = &channel->transport->uplink;
 	uint16_t *id = &channel->request.id;
 
 	hang_up(channel);
 	if (getrandom(id, sizeof(*id), 0) != sizeof(*id))
 		return false;
-	channel->fd = socket(server->any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (channel->fd < 0 || (connect(channel->fd, &server->any, size) && errno != EINPROGRESS))
-		return false;
-	channel->state = type == SOCK_DGRAM ? UDP : CONNECTING;
-	watch(channel, channel->state == UDP ? EV_READ : EV_WRITE);
-	return true;
+	channel->state = tcp ? CONNECTING : UDP;
+	channel->call = (tcp ? uplink->dial : uplink->query)(uplink->uplink, &channel->server,
+							     on_uplink, channel);
+	return channel->call != NULL;
 }
 
-static bool send_datagram(struct dns_channel *channel)
+static void send_datagram(struct dns_channel *channel)
 {
 	struct dns_request request = channel->request;
 	auto_buffer struct buffer query = { 0 };
@@ -84,9 +82,7 @@ static bool send_datagram(struct dns_channel *channel)
 	if (channel->datagrams_sent++ >= RESOLVER_EDNS_TRIES)
 		request.edns = false;
 	dns_request_write(&request, &query);
-	/* A full queue is as a lost packet, which the next try makes up for. */
-	return send(channel->fd, buffer_view(&query).data, query.size, 0) >= 0 || errno == EAGAIN ||
-	       errno == ENOBUFS;
+	channel->transport->uplink.send(channel->call, buffer_view(&query));
 }
 
 /* A new socket has room for a whole query. If it did not connect, this is what fails. */
@@ -106,22 +102,21 @@ static bool send_on_stream(struct dns_channel *channel)
 
 static bool start(struct dns_channel *channel)
 {
-	return dial(channel, SOCK_DGRAM) && send_datagram(channel);
+	if (!call_server(channel, false))
+		return false;
+	send_datagram(channel);
+	return true;
 }
 
 /* Here and below, DNS_REPLY_FOREIGN means that the wait goes on. */
-static enum dns_reply_verdict receive_datagram(struct dns_channel *channel, struct dns_reply *reply)
+static enum dns_reply_verdict read_datagram(const struct dns_channel *channel,
+					    struct cursor datagram, struct dns_reply *reply)
 {
-	uint8_t bytes[RESOLVER_UDP_SIZE];
-	ssize_t size = recv(channel->fd, bytes, sizeof(bytes), MSG_TRUNC);
-	bool cut = size > (ssize_t)sizeof(bytes);
-	enum dns_reply_verdict verdict;
+	enum dns_reply_verdict verdict = dns_reply_read(datagram, &channel->request, reply);
 
-	if (size < 0)
-		return errno == EAGAIN ? DNS_REPLY_FOREIGN : DNS_REPLY_FAILED;
-	verdict = dns_reply_read(cursor_of(bytes, cut ? sizeof(bytes) : (size_t)size),
-				 &channel->request, reply);
-	return cut && verdict != DNS_REPLY_FOREIGN ? DNS_REPLY_TRUNCATED : verdict;
+	return datagram.size > RESOLVER_UDP_SIZE && verdict != DNS_REPLY_FOREIGN
+		       ? DNS_REPLY_TRUNCATED
+		       : verdict;
 }
 
 static enum dns_reply_verdict receive_on_stream(struct dns_channel *channel,
@@ -151,13 +146,35 @@ static bool carry_on(struct dns_channel *channel, enum dns_reply_verdict verdict
 	case DNS_REPLY_FOREIGN:
 		return true;
 	case DNS_REPLY_TRUNCATED:
-		return dial(channel, SOCK_STREAM);
+		return call_server(channel, true);
 	case DNS_REPLY_NO_EDNS:
 		channel->request.edns = false;
 		return start(channel);
 	default:
 		return false;
 	}
+}
+
+static void conclude(struct dns_channel *channel, enum dns_reply_verdict verdict,
+		     const struct dns_reply *reply)
+{
+	if (!carry_on(channel, verdict))
+		channel->done(channel->context, verdict == DNS_REPLY_GOOD ? reply : NULL);
+}
+
+static void on_uplink(void *context, int fd, int error, struct cursor datagram)
+{
+	struct dns_channel *channel = context;
+	struct dns_reply reply;
+
+	if (fd < 0) {
+		conclude(channel,
+			 error ? DNS_REPLY_FAILED : read_datagram(channel, datagram, &reply),
+			 &reply);
+		return;
+	}
+	channel->fd = fd;
+	watch(channel, EV_WRITE);
 }
 
 static void on_ready(evutil_socket_t fd, short what, void *context)
@@ -167,14 +184,11 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 	struct dns_reply reply;
 
 	(void)fd, (void)what;
-	if (channel->state == UDP)
-		verdict = receive_datagram(channel, &reply);
-	else if (channel->state == TCP)
+	if (channel->state == TCP)
 		verdict = receive_on_stream(channel, &reply);
 	else
 		verdict = send_on_stream(channel) ? DNS_REPLY_FOREIGN : DNS_REPLY_FAILED;
-	if (!carry_on(channel, verdict))
-		channel->done(channel->context, verdict == DNS_REPLY_GOOD ? &reply : NULL);
+	conclude(channel, verdict, &reply);
 }
 
 struct dns_channel *dns_channel_open(struct dns_transport *transport, const union ip_socket *server,
@@ -197,9 +211,10 @@ struct dns_channel *dns_channel_open(struct dns_transport *transport, const unio
 	return NULL;
 }
 
-bool dns_channel_repeat(struct dns_channel *channel)
+void dns_channel_repeat(struct dns_channel *channel)
 {
-	return channel->state != UDP || send_datagram(channel);
+	if (channel->state == UDP)
+		send_datagram(channel);
 }
 
 void dns_channel_close(struct dns_channel *channel)

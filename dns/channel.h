@@ -6,6 +6,7 @@
 /* What all channels of a resolver share. */
 struct dns_transport {
 	struct event_base *base;
+	struct dns_uplink uplink;
 	size_t tcp_bytes; /* held for replies that are arriving */
 };
 
@@ -23,8 +24,8 @@ must_check struct dns_channel *dns_channel_open(struct dns_transport *transport,
 						const struct name *name, uint16_t type,
 						dns_channel_fn *done, void *context);
 
-/* Sends it again; a late reply to an earlier copy still counts. False if the server has failed. */
-must_check bool dns_channel_repeat(struct dns_channel *channel);
+/* Sends it again; a late reply to an earlier copy still counts. */
+void dns_channel_repeat(struct dns_channel *channel);
 
 /* Takes NULL. */
 void dns_channel_close(struct dns_channel *channel);

@@ -71,8 +71,10 @@ static bool ask(struct attempt *attempt)
 
 	if (attempt->failed)
 		return false;
-	if (attempt->channel)
-		return dns_channel_repeat(attempt->channel);
+	if (attempt->channel) {
+		dns_channel_repeat(attempt->channel);
+		return true;
+	}
 	attempt->channel = dns_channel_open(&exchange->upstream->transport, &attempt->server,
 					    &exchange->name, exchange->type, on_reply, attempt);
 	return attempt->channel != NULL;

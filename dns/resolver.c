@@ -58,12 +58,13 @@ static struct key key_of(const struct name *name, uint16_t type)
 	return key;
 }
 
-struct resolver *resolver_new(struct event_base *base, resolver_announce_fn *announce,
-			      void *context)
+struct resolver *resolver_new(struct event_base *base, struct dns_uplink uplink,
+			      resolver_announce_fn *announce, void *context)
 {
 	struct resolver *resolver = mem_alloc(sizeof(*resolver));
 
 	resolver->upstream.transport.base = base;
+	resolver->upstream.transport.uplink = uplink;
 	resolver->jobs = DNS_INDEX_OF(struct job, key.text);
 	resolver->announce = announce;
 	resolver->context = context;

@@ -1,8 +1,8 @@
 /*
  * The upstream resolver: a non-blocking stub that asks for a name's addresses (A and AAAA
  * together), or for its records of one other type, with a cache. It judges nothing, opens no file
- * and writes no log. Its sockets are those of the calling process's network namespace, and it holds
- * none while it is idle.
+ * and writes no log. It reaches its servers through an uplink, and holds no socket while it is
+ * idle.
  */
 #pragma once
 
@@ -10,6 +10,7 @@
 
 #include "dns/limits.h"
 #include "dns/records.h"
+#include "dns/uplink.h"
 #include "policy/name.h"
 
 #define DNS_TYPE_A 1
@@ -50,8 +51,8 @@ typedef bool resolver_announce_fn(void *context, const struct name *sent, const 
 				  uint16_t type);
 typedef void resolver_answer_fn(void *context, const struct answer *answer);
 
-struct resolver *resolver_new(struct event_base *base, resolver_announce_fn *announce,
-			      void *context);
+struct resolver *resolver_new(struct event_base *base, struct dns_uplink uplink,
+			      resolver_announce_fn *announce, void *context);
 /*
  * Ends every query, and closes its socket. Look-ups that are still waiting are gone, and are not
  * called back. Not from a callback.

@@ -1,11 +1,10 @@
 #include "gateway/proxy/dial.h"
 
 #include <event2/event_struct.h>
-#include <netinet/tcp.h>
 
 #include "gateway/proxy/ports.h"
 #include "gateway/proxy/socket_memory.h"
-#include "policy/guard.h"
+#include "gateway/proxy/uplink.h"
 
 /* Waiting ports that a call tries before it takes a new one. */
 #define REUSE_TRIES 2
@@ -14,6 +13,8 @@ struct call {
 	struct event writable;
 	struct dial *dial;
 	const struct ip *address;
+	struct uplink_call *ordered; /* until the dialler has answered */
+	unsigned int tries;
 	int fd;
 };
 
@@ -33,7 +34,9 @@ static void hang_up(struct call *call)
 {
 	if (!call->dial)
 		return;
-	event_del(&call->writable);
+	uplink_hang_up(take_pointer(&call->ordered));
+	if (event_initialized(&call->writable))
+		event_del(&call->writable);
 	if (call->fd >= 0)
 		ports_close(take_fd(&call->fd), PORT_FREE);
 	calls_running--;
@@ -69,62 +72,65 @@ static void note_error(struct dial *dial, int error)
 		dial->error = error;
 }
 
-/* Starts the handshake or, called again, says how it stands: 0, EINPROGRESS or why it failed. */
-static int try_connect(int fd, const struct ip *address, uint16_t port)
+static void settle(struct call *call, int error)
 {
-	union ip_socket to;
-	socklen_t size = ip_to_socket(address, port, &to);
+	struct dial *dial = call->dial;
 
-	/* Every caller has vetted the address. No mistake of theirs may reach a metadata service.
-	 */
-	if (guard_classify(address, NULL) == GUARD_METADATA)
-		return EACCES;
-	if (connect(fd, &to.any, size) == 0)
-		return 0;
-	return errno == EALREADY ? EINPROGRESS : errno;
-}
-
-static int open_socket(const struct dial *dial, const struct ip *address)
-{
-	static const int on = 1, off = 0;
-	int fd = socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-
-	if (fd < 0)
-		return -1;
-	socket_memory_prepare(fd, calls_running);
-	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-	if (dial->order.we_speak_first)
-		setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &off, sizeof(off));
-	return fd;
-}
-
-/* Sets *fd, and returns as try_connect() does. */
-static int start_call(const struct dial *dial, const struct ip *address, bool may_reuse, int *fd)
-{
-	*fd = open_socket(dial, address);
-	if (*fd < 0)
-		return errno;
-	if (may_reuse)
-		ports_reuse(*fd, address->family);
-	return try_connect(*fd, address, dial->order.port);
+	if (!error) {
+		finish(dial, take_fd(&call->fd), call->address);
+		return;
+	}
+	note_error(dial, error);
+	hang_up(call);
+	event_active(&dial->step, EV_TIMEOUT, 0);
 }
 
 static void on_writable(evutil_socket_t fd, short what, void *context)
 {
-	struct call *call = context;
-	struct dial *dial = call->dial;
-	int error = try_connect(fd, call->address, dial->order.port);
+	union ip_socket peer;
+	socklen_t peer_size = sizeof(peer), size = sizeof(int);
+	int error = 0;
 
-	if (!error) {
-		finish(dial, take_fd(&call->fd), call->address);
-	} else if (error != EINPROGRESS) {
-		note_error(dial, error);
-		hang_up(call);
-		event_active(&dial->step, EV_TIMEOUT, 0);
+	if (getpeername(fd, &peer.any, &peer_size) == 0 ||
+	    (getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) == 0 && error))
+		settle(context, error);
+}
+
+static void place_order(struct call *call);
+
+static void on_socket(void *context, int fd, int error, struct cursor unused)
+{
+	struct call *call = context;
+
+	uplink_hang_up(take_pointer(&call->ordered));
+	call->fd = fd;
+	/* The kernel would not end that port's wait. */
+	if ((error == EADDRINUSE || error == EADDRNOTAVAIL) && call->tries <= REUSE_TRIES) {
+		place_order(call);
+	} else if (error == EINPROGRESS) {
+		event_assign(&call->writable, call->dial->proxy->base, fd, EV_WRITE | EV_PERSIST,
+			     on_writable, call);
+		event_add(&call->writable, NULL);
+	} else {
+		settle(call, error);
 	}
 }
 
-static void await_answer(struct dial *dial, int fd, const struct ip *address)
+static void place_order(struct call *call)
+{
+	const struct dial *dial = call->dial;
+	const struct dialler_order order = {
+		.we_speak_first = dial->order.we_speak_first,
+		.port = dial->order.port,
+		.address = *call->address,
+		.receive_buffer = socket_memory_first_buffer(calls_running - 1),
+	};
+
+	call->ordered = uplink_dial(dial->proxy->uplink, &order, call->tries++ < REUSE_TRIES,
+				    on_socket, call);
+}
+
+static void call_address(struct dial *dial, const struct ip *address)
 {
 	static const struct timeval stagger = { 0, DIAL_STAGGER_MS * 1000 };
 	struct call *call = dial->calls;
@@ -135,38 +141,12 @@ static void await_answer(struct dial *dial, int fd, const struct ip *address)
 		if (!other->dial || other->address < call->address)
 			call = other;
 	hang_up(call);
-	*call = (struct call){ .dial = dial, .address = address, .fd = fd };
-	event_assign(&call->writable, dial->proxy->base, fd, EV_WRITE | EV_PERSIST, on_writable,
-		     call);
-	event_add(&call->writable, NULL);
+	*call = (struct call){ .dial = dial, .address = address, .fd = -1 };
 	calls_running++;
 	dial->running++;
+	place_order(call);
 	if (dial->next < dial->order.count)
 		evtimer_add(&dial->step, &stagger);
-}
-
-/* Returns false if the address has failed at once. Otherwise the dial may be gone. */
-static bool call_address(struct dial *dial, const struct ip *address)
-{
-	int fd, error = start_call(dial, address, true, &fd);
-
-	/* The kernel would not end that port's wait. */
-	for (int tries = 1; error == EADDRNOTAVAIL && fd >= 0 && tries <= REUSE_TRIES; tries++) {
-		ports_close(fd, PORT_REFUSED);
-		error = start_call(dial, address, tries < REUSE_TRIES, &fd);
-	}
-	/* A server on this machine has answered already. */
-	if (error == EINPROGRESS)
-		error = try_connect(fd, address, dial->order.port);
-	if (!error)
-		finish(dial, take_fd(&fd), address);
-	else if (error == EINPROGRESS)
-		await_answer(dial, take_fd(&fd), address);
-	else
-		note_error(dial, error);
-	if (fd >= 0)
-		ports_close(fd, PORT_FREE);
-	return !error || error == EINPROGRESS;
 }
 
 static void on_step(evutil_socket_t fd, short what, void *context)
@@ -178,10 +158,9 @@ static void on_step(evutil_socket_t fd, short what, void *context)
 		finish(dial, -1, NULL);
 		return;
 	}
-	while (dial->next < dial->order.count)
-		if (call_address(dial, &dial->addresses[dial->next++]))
-			return;
-	if (!dial->running)
+	if (dial->next < dial->order.count)
+		call_address(dial, &dial->addresses[dial->next++]);
+	else if (!dial->running)
 		finish(dial, -1, NULL);
 }
 

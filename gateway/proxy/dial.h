@@ -2,7 +2,7 @@
  * Connects to the first of several addresses that answers (RFC 8305): the families take turns, and
  * the next address is tried when one fails or is slow.
  *
- * This is the only place where the gateway opens a connection for the sandbox, and it opens none
+ * This is the only place where the worker orders a connection for the sandbox, and it orders none
  * until the log is committed. It begins at the end of the loop's turn, so that one write serves all
  * the flows of that turn.
  */

@@ -9,6 +9,7 @@
 
 #include "gateway/proxy/hint.h"
 
+#include "gateway/proxy/uplink.h"
 #include "policy/service.h"
 
 /* A question on its way to a reply. It is on the heap while it waits for upstream. */
@@ -254,7 +255,7 @@ void names_init(struct proxy *proxy)
 	const struct dns_server_events events = { on_question, on_malformed, on_overloaded, proxy };
 
 	LIST_INIT(&proxy->questions);
-	proxy->resolver = resolver_new(proxy->base, announce, proxy);
+	proxy->resolver = resolver_new(proxy->base, uplink_for_dns(proxy->uplink), announce, proxy);
 	proxy->dns = dns_server_new(proxy->base, &events);
 }
 

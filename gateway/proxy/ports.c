@@ -103,24 +103,21 @@ void ports_expect_wait(int fd)
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
 }
 
-void ports_reuse(int fd, int family)
+uint16_t ports_take_waiting(void)
 {
 	struct queue *queue = untried.count > untouched() ? &untried : &refused;
-	union ip_socket any;
 	struct waiting oldest;
-	socklen_t size;
 
 	if (!queue->count)
-		return;
+		return 0;
 	oldest = take_oldest(queue);
-	size = ip_to_socket(&(struct ip){ (uint8_t)family }, oldest.port, &any);
-	ports_expect_wait(fd);
-	if (reused[oldest.port].until || bind(fd, &any.any, size) < 0) {
+	if (reused[oldest.port].until) {
 		add_waiting(oldest.port, (struct wait){ oldest.wait.until, true });
-		return;
+		return 0;
 	}
 	reused[oldest.port] = oldest.wait;
 	reused_count++;
+	return oldest.port;
 }
 
 void ports_close(int fd, enum port_fate fate)
@@ -128,14 +125,19 @@ void ports_close(int fd, enum port_fate fate)
 	union ip_socket local = { 0 };
 	socklen_t size = sizeof(local);
 	uint16_t port = 0;
-	struct wait wait;
 
 	if ((fate == PORT_WAITS || reused_count) && getsockname(fd, &local.any, &size) == 0)
 		ip_from_socket(&local, &port);
 	close(fd);
+	ports_release(port, fate);
+}
+
+void ports_release(uint16_t port, enum port_fate fate)
+{
+	struct wait wait = reused[port];
+
 	if (!port)
 		return;
-	wait = reused[port];
 	if (wait.until) {
 		reused[port] = (struct wait){ 0 };
 		reused_count--;

@@ -10,6 +10,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Reads the host's range, so it comes before the confinement. */
 void ports_init(void);
@@ -17,8 +18,8 @@ void ports_init(void);
 /* Whether a task that has so many sockets open may have another. */
 bool ports_have_room(size_t open);
 
-/* Before connect(). May bind the socket to a waiting port, which connect() may then refuse. */
-void ports_reuse(int fd, int family);
+/* A waiting port to dial from, which the kernel may yet refuse; or 0. */
+uint16_t ports_take_waiting(void);
 
 /* Before we send the first FIN of a dialled connection. */
 void ports_expect_wait(int fd);
@@ -26,8 +27,10 @@ void ports_expect_wait(int fd);
 enum port_fate {
 	PORT_FREE,
 	PORT_WAITS, /* after ports_expect_wait() */
-	PORT_REFUSED, /* by connect(), after ports_reuse() */
+	PORT_REFUSED, /* by the kernel, after ports_take_waiting() */
 };
 
 /* Closes a dialled socket. */
 void ports_close(int fd, enum port_fate fate);
+/* The same for a port, or 0, whose dial brought no socket. */
+void ports_release(uint16_t port, enum port_fate fate);

@@ -1,8 +1,8 @@
 #include "gateway/proxy/proxy.h"
 
 #include <sys/param.h>
-#include <sys/resource.h>
 
+#include "base/file.h"
 #include "base/units.h"
 #include "gateway/proxy/conn.h"
 #include "gateway/proxy/listen.h"
@@ -52,14 +52,9 @@ static void read_limits(struct proxy *proxy)
 /* A flow takes two descriptors. */
 static size_t most_connections(void)
 {
-	struct rlimit limit = { 0 };
+	size_t limit = file_raise_limit();
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-	return MIN((limit.rlim_cur - MIN(SPARE_DESCRIPTORS, limit.rlim_cur / 2)) / 2,
-		   PROXY_CONNECTIONS_MAX);
+	return MIN((limit - MIN(SPARE_DESCRIPTORS, limit / 2)) / 2, PROXY_CONNECTIONS_MAX);
 }
 
 void proxy_init(struct proxy *proxy, const struct ip_range *pool)

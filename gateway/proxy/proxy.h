@@ -26,6 +26,7 @@
 struct proxy {
 	struct event_base *base;
 	struct log *log;
+	struct uplink *uplink;
 	struct folder *folder;
 	struct tally tally;
 
@@ -56,7 +57,7 @@ struct proxy {
 	bool cut; /* the network has ended: attempts are still logged, but nothing leaves */
 };
 
-/* The caller has set base, log, judge, secrets, authority and chain. */
+/* The caller has set base, log, uplink, judge, secrets, authority and chain. */
 void proxy_init(struct proxy *proxy, const struct ip_range *pool);
 
 /* Takes the sockets. */

@@ -276,14 +276,11 @@ bool socket_memory_is_full(void)
 }
 
 /* A buffer that is locked during the handshake would fix a small window scale for good. */
-void socket_memory_prepare(int fd, size_t dials)
+uint32_t socket_memory_first_buffer(size_t dials)
 {
 	size_t size = young_allowance(&(struct socket_share){ 0 }, dials * USUAL);
 
-	if (size >= USUAL)
-		return;
-	set_buffer(fd, SO_RCVBUF, size);
-	set_option(fd, SOL_SOCKET, SO_BUF_LOCK, 0);
+	return size < USUAL ? (uint32_t)size : 0;
 }
 
 size_t socket_memory_charge(struct socket_share *share, int fd)

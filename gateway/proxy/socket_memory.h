@@ -46,8 +46,11 @@ void socket_memory_release(struct socket_share *share);
 /* Whether new flows must be refused. */
 bool socket_memory_is_full(void);
 
-/* Before connect(): a first window cannot be taken back. `dials` are under way and not charged. */
-void socket_memory_prepare(int fd, size_t dials);
+/*
+ * The receive buffer for a new dial, since a first window cannot be taken back; 0 for the usual.
+ * `dials` are under way and not charged.
+ */
+uint32_t socket_memory_first_buffer(size_t dials);
 
 /* Charges what a socket of no connection holds, and returns how much of that is to be sent. */
 size_t socket_memory_charge(struct socket_share *share, int fd);

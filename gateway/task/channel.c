@@ -14,6 +14,23 @@ union rights {
 	char space[CMSG_SPACE(sizeof(int) * FENCE_SOCKET_COUNT)];
 };
 
+int channel_open(int ends[2])
+{
+	static const struct timeval patience = { CHANNEL_PATIENCE_SECONDS, 0 };
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+	return setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) |
+	       setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+}
+
+bool channel_has_news(int channel)
+{
+	char byte;
+
+	return recv(channel, &byte, 1, MSG_PEEK | MSG_DONTWAIT) >= 0 || errno != EAGAIN;
+}
+
 int channel_send_fds(int channel, enum message_type type, struct cursor body, const int *fds,
 		     size_t count)
 {

@@ -1,7 +1,7 @@
 /*
- * The one socket between the monitor and the gateway. The monitor asks, and the gateway replies
- * once to each request. The gateway reads the sandbox's bytes, so the monitor trusts nothing that
- * comes back: see its table in supervise.c.
+ * The socket between the monitor and the gateway; the dialler has one like it. The monitor asks,
+ * and the gateway replies once to each request. The gateway reads the sandbox's bytes, so the
+ * monitor trusts nothing that comes back: see its table in supervise.c.
  */
 #pragma once
 
@@ -25,6 +25,7 @@ enum message_type {
 	MESSAGE_CHECKPOINT, /* the fence's counters; replies "written" if it wrote one */
 	MESSAGE_STATUS, /* replies JSON */
 	MESSAGE_RELOAD, /* JSON: statements, labels */
+	MESSAGE_RELOADED, /* bool: whether the worker took that policy. To the dialler alone. */
 	MESSAGE_SETTLE, /* replies once an exited workload's last bytes are passed on */
 	MESSAGE_CUT,
 	MESSAGE_END, /* struct message_end; replies JSON, and the gateway exits */
@@ -51,6 +52,12 @@ struct message {
 	int fds[FENCE_SOCKET_COUNT];
 	size_t fd_count;
 };
+
+/* ends[0] is the monitor's, which waits for CHANNEL_PATIENCE_SECONDS at most. */
+must_check int channel_open(int ends[2]);
+
+/* Whether a message, or the end, is there to be read. */
+bool channel_has_news(int channel);
 
 /* These block, for as long as the socket's timeouts allow. They return -1 and set errno. */
 must_check int channel_send(int channel, enum message_type type, struct cursor body);

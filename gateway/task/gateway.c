@@ -1,10 +1,13 @@
 #include "gateway/task/gateway.h"
 
+#include <sys/prctl.h>
 #include <sys/utsname.h>
 
 #include "base/units.h"
 #include "gateway/proxy/authority.h"
+#include "gateway/proxy/uplink.h"
 #include "gateway/runtime/trust.h"
+#include "gateway/shared/host_news.h"
 #include "gateway/task/confine.h"
 #include "gateway/task/loop.h"
 #include "gateway/task/milestones.h"
@@ -88,8 +91,10 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 
 static void set_servers(struct gateway *gateway, const struct message *message)
 {
-	resolver_set_servers(gateway->proxy.resolver, (const void *)message->body.memory,
-			     message->body.size / sizeof(union ip_socket));
+	union ip_socket servers[RESOLVER_SERVERS_MAX];
+
+	resolver_set_servers(gateway->proxy.resolver, servers,
+			     host_news_read_servers(message, servers));
 }
 
 static void set_hosts(struct gateway *gateway, const struct message *message)
@@ -99,22 +104,7 @@ static void set_hosts(struct gateway *gateway, const struct message *message)
 
 static void set_addresses(struct gateway *gateway, const struct message *message)
 {
-	struct ip_list *own = &gateway->proxy.own;
-
-	own->count = message->body.size / sizeof(*own->items);
-	own->items = mem_resize(own->items, own->count, sizeof(*own->items));
-	if (!message_read(message, own->items, own->count * sizeof(*own->items)))
-		abort();
-}
-
-static void set_local_ranges(struct gateway *gateway, const struct message *message)
-{
-	struct ip_list *own = &gateway->proxy.own;
-
-	own->range_count = message->body.size / sizeof(*own->ranges);
-	own->ranges = mem_resize(own->ranges, own->range_count, sizeof(*own->ranges));
-	if (!message_read(message, own->ranges, own->range_count * sizeof(*own->ranges)))
-		abort();
+	host_news_read_addresses(message, &gateway->proxy.own);
 }
 
 static void certificate(struct gateway *gateway, const struct message *message)
@@ -173,16 +163,15 @@ static void status(struct gateway *gateway, const struct message *message)
 
 static void reload(struct gateway *gateway, const struct message *message)
 {
-	auto_json json_t *request = mem_check(
-		json_loadb((const char *)message->body.memory, message->body.size, 0, NULL));
+	auto_json json_t *labels = NULL;
 	struct error err;
-	struct policy *policy = statements_load(json_object_get(request, "statements"), &err);
+	struct policy *policy = statements_load_order(buffer_view(&message->body), &labels, &err);
 
 	if (!policy) {
 		refuse(gateway, err.text);
 		return;
 	}
-	if (!milestone_policy(&gateway->proxy, policy, json_object_get(request, "labels"))) {
+	if (!milestone_policy(&gateway->proxy, policy, labels)) {
 		refuse(gateway, "the log has reached `limit log`, so the task is ending");
 	} else if (!refuse_unlogged(gateway)) {
 		proxy_set_policy(&gateway->proxy, take_pointer(&policy));
@@ -240,7 +229,7 @@ static handler *const handlers[MESSAGE_TYPE_COUNT] = {
 	[MESSAGE_SERVERS] = set_servers,
 	[MESSAGE_HOSTS] = set_hosts,
 	[MESSAGE_ADDRESSES] = set_addresses,
-	[MESSAGE_LOCAL_RANGES] = set_local_ranges,
+	[MESSAGE_LOCAL_RANGES] = set_addresses,
 	[MESSAGE_CERTIFICATE] = certificate,
 	[MESSAGE_START] = start,
 	[MESSAGE_CHECKPOINT] = checkpoint,
@@ -342,6 +331,7 @@ static int prepare(struct gateway *gateway, int log_fd, struct error *err)
 		return -1;
 	uname(&gateway->node);
 	proxy->log = log_new(proxy->base, &log);
+	proxy->uplink = uplink_new(proxy->base, plan->uplink);
 	proxy->judge = plan->options->judge;
 	proxy->secrets = &plan->secrets;
 	proxy->chain = plan->options->upstream_proxy ? &plan->chain : NULL;
@@ -357,9 +347,11 @@ static int prepare(struct gateway *gateway, int log_fd, struct error *err)
 void gateway_main(struct plan *plan, pid_t monitor, int channel, int log_fd)
 {
 	static struct gateway gateway;
-	const int keep[] = { channel, log_fd, plan->log_link ? plan->log_link->answers : -1 };
+	const int keep[] = { channel, log_fd, plan->uplink,
+			     plan->log_link ? plan->log_link->answers : -1 };
 	struct error err;
 
+	prctl(PR_SET_NAME, "outgate-worker");
 	gateway.plan = plan;
 	gateway.channel = channel;
 	if (confine_detach(keep, ARRAY_SIZE(keep), &err) < 0 ||

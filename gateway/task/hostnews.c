@@ -19,6 +19,7 @@ struct watched {
 
 struct hostnews {
 	struct supervisor *gateway;
+	struct dialler_hold *dialler;
 	struct host_watch *addresses;
 	struct event *changed, *tick;
 	struct watched resolv_conf, hosts;
@@ -43,10 +44,16 @@ static int read_if_changed(struct watched *file, struct buffer *text, struct err
 	return 1;
 }
 
+/* The dialler first, so that it has the news before any order that follows from it. */
+static void tell_both(struct hostnews *news, enum message_type type, struct cursor body)
+{
+	supervise_dialler_tell(news->dialler, type, body);
+	supervise_tell(news->gateway, type, body);
+}
+
 static void send_servers(struct hostnews *news, const union ip_socket *servers, size_t count)
 {
-	supervise_tell(news->gateway, MESSAGE_SERVERS,
-		       cursor_of(servers, count * sizeof(*servers)));
+	tell_both(news, MESSAGE_SERVERS, cursor_of(servers, count * sizeof(*servers)));
 }
 
 static int send_files(struct hostnews *news, struct error *err)
@@ -71,10 +78,9 @@ static int send_addresses(struct hostnews *news, struct error *err)
 
 	if (host_watch_read(news->addresses, &own, err) < 0)
 		return -1;
-	supervise_tell(news->gateway, MESSAGE_ADDRESSES,
-		       cursor_of(own.items, own.count * sizeof(*own.items)));
-	supervise_tell(news->gateway, MESSAGE_LOCAL_RANGES,
-		       cursor_of(own.ranges, own.range_count * sizeof(*own.ranges)));
+	tell_both(news, MESSAGE_ADDRESSES, cursor_of(own.items, own.count * sizeof(*own.items)));
+	tell_both(news, MESSAGE_LOCAL_RANGES,
+		  cursor_of(own.ranges, own.range_count * sizeof(*own.ranges)));
 	host_addresses_free(&own);
 	return 0;
 }
@@ -92,11 +98,13 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 }
 
 struct hostnews *hostnews_start(struct event_base *base, struct supervisor *gateway,
-				const struct plan *plan, struct error *err)
+				struct dialler_hold *dialler, const struct plan *plan,
+				struct error *err)
 {
 	struct hostnews *news = mem_alloc(sizeof(*news));
 
 	news->gateway = gateway;
+	news->dialler = dialler;
 	news->resolv_conf.path = "/etc/resolv.conf";
 	news->hosts.path = "/etc/hosts";
 	news->fixed_servers = plan->server_count > 0;

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "gateway/task/supervise.h"
+#include "gateway/task/supervise_dialler.h"
 
 struct hostnews;
 
 /* Sends all three now, and each again when it changes. Must be called in the host's namespace. */
 must_check struct hostnews *hostnews_start(struct event_base *base, struct supervisor *gateway,
-					   const struct plan *plan, struct error *err);
+					   struct dialler_hold *dialler, const struct plan *plan,
+					   struct error *err);
 /* Takes NULL. */
 void hostnews_free(struct hostnews *news);

@@ -55,6 +55,11 @@ static void on_stopped(void *context, enum task_cause cause, const char *why)
 	task_stop(task, cause);
 }
 
+static void on_dialler_failed(void *context, const char *why)
+{
+	on_stopped(context, TASK_FAILURE, why);
+}
+
 static void on_checkpoint_written(void *context)
 {
 	struct task *task = context;
@@ -131,11 +136,14 @@ static int start_gateway(struct task *task, struct error *err)
 	const struct supervisor_events events = { on_stopped, on_checkpoint_written, on_log_moved,
 						  task };
 	const char *key_path = task->plan.options->sign_key;
+	auto_close int uplink = -1;
 	EVP_PKEY *key = NULL;
 
 	signal(SIGPIPE, SIG_IGN);
-	if (rotation_new(&task->rotation, &task->log, err) < 0)
+	task->dialler = supervise_dialler_start(&task->plan, &uplink, on_dialler_failed, task, err);
+	if (!task->dialler || rotation_new(&task->rotation, &task->log, err) < 0)
 		return -1;
+	task->plan.uplink = uplink;
 	task->plan.log_link = rotation_link(task->rotation);
 	task->gateway = supervise_start(&task->plan, task->log.fd, &events, err);
 	rotation_forked(task->rotation);
@@ -148,7 +156,8 @@ static int start_gateway(struct task *task, struct error *err)
 	if (key_path && !(key = signature_load_private(key_path, err)))
 		return -1;
 	supervise_watch(task->gateway, task->base, key);
-	task->news = hostnews_start(task->base, task->gateway, &task->plan, err);
+	supervise_dialler_watch(task->dialler, task->base);
+	task->news = hostnews_start(task->base, task->gateway, task->dialler, &task->plan, err);
 	return task->news ? 0 : -1;
 }
 
@@ -206,7 +215,8 @@ int task_start(struct task *task, struct error *err)
 {
 	int sockets[FENCE_SOCKET_COUNT];
 
-	if (build_fence(task, err) < 0)
+	if (build_fence(task, err) < 0 ||
+	    supervise_dialler_ask(task->dialler, MESSAGE_START, cursor_of(NULL, 0), err) < 0)
 		return -1;
 	fence_take_sockets(task->fence, sockets);
 	if (supervise_hand_over(task->gateway, sockets, err) < 0)
@@ -231,6 +241,7 @@ static int end_network(struct task *task, struct error *err)
 	asked = supervise_ask(task->gateway,
 			      task_has_left(task->cause) ? MESSAGE_SETTLE : MESSAGE_CUT,
 			      cursor_of(NULL, 0), NULL, err);
+	supervise_dialler_dismiss(task->dialler);
 	return task->cause == TASK_EXIT ? asked : asked | fence_cut(task->fence, err);
 }
 
@@ -273,6 +284,7 @@ static void dismantle(struct task *task, json_t *end, const char *failure)
 {
 	hostnews_free(take_pointer(&task->news));
 	supervise_free(take_pointer(&task->gateway));
+	supervise_dialler_free(take_pointer(&task->dialler));
 	registry_release(&task->entry);
 	rotation_free(take_pointer(&task->rotation));
 	logfile_release(&task->log);

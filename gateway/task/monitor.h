@@ -15,6 +15,7 @@ struct task {
 
 	struct event_base *base;
 	struct supervisor *gateway;
+	struct dialler_hold *dialler;
 	struct hostnews *news;
 	struct fence_link link;
 	struct fence *fence;

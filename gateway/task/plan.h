@@ -24,6 +24,7 @@ struct plan {
 	struct buffer usual_roots, extra_roots;
 
 	const struct log_link *log_link; /* NULL unless the log is a regular file */
+	int uplink; /* the socket to the dialler */
 	uint64_t started_ms;
 };
 

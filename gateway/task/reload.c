@@ -1,4 +1,4 @@
-/* Changes a running task's policy, in the fence and in the gateway. */
+/* Changes a running task's policy, in the fence, the dialler and the gateway. */
 #include "gateway/task/monitor.h"
 #include "gateway/task/statements.h"
 
@@ -47,21 +47,26 @@ static int switch_policy(struct task *task, struct policy *next, const json_t *o
 	struct judge *judge = &task->plan.options->judge, trial = *judge;
 	auto_free char *text = mem_check(json_dumps(order, JSON_COMPACT));
 	struct error late;
-	int result;
+	bool taken;
 
 	trial.policy = next;
 	if (plan_check_policy(&task->plan, &trial, err) < 0 ||
-	    steer(task, judge->policy, next, err) < 0)
+	    steer(task, judge->policy, next, err) < 0 ||
+	    supervise_dialler_ask(task->dialler, MESSAGE_RELOAD, cursor_of_text(text), err) < 0)
 		return -1;
-	result = supervise_ask(task->gateway, MESSAGE_RELOAD, cursor_of_text(text), NULL, err);
-	if (result == 0) {
+	taken = supervise_ask(task->gateway, MESSAGE_RELOAD, cursor_of_text(text), NULL, err) == 0;
+	/* Until now the dialler serves both policies. If it fails, the task ends. */
+	if (supervise_dialler_ask(task->dialler, MESSAGE_RELOADED, cursor_of(&taken, sizeof(taken)),
+				  &late) < 0)
+		return error_set(err, "%s", late.text);
+	if (taken) {
 		policy_free(judge->policy);
 		judge->policy = next;
 		monitor_arm_deadline(task);
 	}
 	/* If this fails, some denials come after the handshake instead of before it. No more. */
 	steer(task, judge->policy, NULL, &late);
-	return result;
+	return taken ? 0 : -1;
 }
 
 int task_reload(struct task *task, const json_t *request, struct error *err)

@@ -39,3 +39,13 @@ struct policy *statements_load(const json_t *statements, struct error *err)
 	policy_free(policy);
 	return NULL;
 }
+
+struct policy *statements_load_order(struct cursor order, json_t **labels, struct error *err)
+{
+	auto_json json_t *parsed =
+		mem_check(json_loadb((const char *)order.data, order.size, 0, NULL));
+
+	if (labels)
+		*labels = json_incref(json_object_get(parsed, "labels"));
+	return statements_load(json_object_get(parsed, "statements"), err);
+}

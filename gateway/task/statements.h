@@ -8,3 +8,7 @@ must_check json_t *statements_of(const struct policy *policy);
 
 /* A sealed policy, or NULL. */
 must_check struct policy *statements_load(const json_t *statements, struct error *err);
+
+/* The same from the body of MESSAGE_RELOAD. Sets *labels, unless that is NULL. */
+must_check struct policy *statements_load_order(struct cursor order, json_t **labels,
+						struct error *err);

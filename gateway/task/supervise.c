@@ -127,10 +127,8 @@ static int hear(struct supervisor *supervisor)
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
 {
-	char byte;
-
 	/* A request made earlier in this turn of the loop may have taken the message. */
-	if (recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) >= 0 || errno != EAGAIN)
+	if (channel_has_news(fd))
 		hear(context);
 }
 
@@ -209,16 +207,6 @@ void supervise_checkpoint(struct supervisor *supervisor,
 		       cursor_of(counters, FENCE_REFUSAL_COUNT * sizeof(*counters)));
 }
 
-static int open_channel(int ends[2])
-{
-	static const struct timeval patience = { CHANNEL_PATIENCE_SECONDS, 0 };
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return -1;
-	return setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) |
-	       setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-}
-
 struct supervisor *supervise_start(struct plan *plan, int log_fd,
 				   const struct supervisor_events *events, struct error *err)
 {
@@ -226,7 +214,7 @@ struct supervisor *supervise_start(struct plan *plan, int log_fd,
 	pid_t monitor = getpid(), pid;
 	int ends[2] = { -1, -1 };
 
-	pid = open_channel(ends) < 0 ? -1 : fork();
+	pid = channel_open(ends) < 0 ? -1 : fork();
 	if (pid == 0)
 		gateway_main(plan, monitor, ends[1], log_fd);
 	cleanup_close(&ends[1]);

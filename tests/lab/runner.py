@@ -37,10 +37,14 @@ class Process:
 
     @property
     def gateway_pid(self):
-        """The monitor's child that is outgate too, and that shares its PID namespace."""
-        (pid,) = (pid for pid, (parent, name) in processes().items()
-                  if parent == self.pid and name.startswith("outgate") and
-                  re.search(r"^NSpid:\t\d+$", Path(f"/proc/{pid}/status").read_text(), re.M))
+        return self.child("outgate-worker")
+
+    @property
+    def dialler_pid(self):
+        return self.child("outgate-dialler")
+
+    def child(self, name):
+        (pid,) = (pid for pid, known in processes().items() if known == (self.pid, name))
         return pid
 
     def send(self, text="\n"):
@@ -53,8 +57,8 @@ class Process:
 
     def await_workload(self):
         """Waits for its exit, while the test keeps the task from ending."""
-        gateway = self.gateway_pid
-        wait_for(lambda: list(descendants(self.pid)) == [gateway], "the workload to end")
+        own = {self.gateway_pid, self.dialler_pid}
+        wait_for(lambda: set(descendants(self.pid)) <= own, "the workload to end")
 
     def expect(self, text):
         """Waits until standard output holds the text."""

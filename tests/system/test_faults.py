@@ -31,7 +31,7 @@ def assert_readable_and_complete(lab, outgate, task):
 
 
 @pytest.mark.each_user
-@pytest.mark.parametrize("victim", ["pid", "gateway_pid"])
+@pytest.mark.parametrize("victim", ["pid", "gateway_pid", "dialler_pid"])
 def test_sigkill_at_random_moments_of_traffic(lab, outgate, victim):
     before, chance = lab.host_state(), random.Random(victim)
     for n in range(5):

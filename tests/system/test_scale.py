@@ -98,7 +98,8 @@ def test_200_tasks_at_once(lab, outgate):
              for n in range(200)]
     for task in tasks:
         task.expect("ready")
-    shares = [share(task.pid) + share(task.gateway_pid) for task in tasks[::20]]
+    shares = [sum(map(share, (task.pid, task.gateway_pid, task.dialler_pid)))
+              for task in tasks[::20]]
     figure(f"{sum(shares) / len(shares) / 1e6:.1f} MB of proportional set size a task")
     for first in range(0, 200, 10):  # no more at once than the mock resolver can answer
         for task in tasks[first:first + 10]:
@@ -124,7 +125,7 @@ def share(pid):
 def test_ten_minutes_leave_memory_and_descriptors_flat(lab, outgate):
     lab.dns("*.ok.test", net.OK4, net.OK6, ttl=1)
     box = Crowded(outgate, "--allow", ".ok.test:7,80,443", "--allow", "example.com paths=/bytes/*")
-    pids, rounds, sizes = (box.task.pid, box.task.gateway_pid), 0, []
+    pids, rounds, sizes = (box.task.pid, box.task.gateway_pid, box.task.dialler_pid), 0, []
 
     def sockets_and_files():
         return [len(os.listdir(f"/proc/{pid}/fd")) for pid in pids]

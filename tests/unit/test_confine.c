@@ -205,8 +205,8 @@ ATTEMPT(size_a_pipe, fcntl(pipe_ends[0], F_SETPIPE_SZ, 65536))
 TEST(the_filter_lets_only_a_gateways_calls_through)
 {
 	static const struct attempt attempts[] = {
-		ROW(open_tcp, WORKED),
-		ROW(open_udp, WORKED),
+		ROW(open_tcp, FILTERED),
+		ROW(open_udp, FILTERED),
 		ROW(append_to_the_log, WORKED),
 		ROW(map_memory, WORKED),
 		ROW(size_a_pipe, WORKED),

@@ -1,4 +1,6 @@
 #include "dns/channel.h"
+#include "gateway/dialler/dialler.h"
+#include "gateway/proxy/uplink.h"
 #include "tests/unit/dns_mock.h"
 
 #define BOTH "NOERROR 192.0.2.1 2001:db8::1"
@@ -12,6 +14,10 @@ static struct world {
 	size_t count, answers;
 	char answer[4096];
 	struct buffer announced;
+	struct dialler dialler;
+	struct event *orders;
+	struct uplink *uplink;
+	struct policy *policy;
 	const char *forbidden;
 	struct asked held;
 	int descriptors;
@@ -25,12 +31,67 @@ static bool announce(void *context, const struct name *sent, const struct name *
 	return !world.forbidden || strcmp(sent->text, world.forbidden) != 0;
 }
 
+static void on_orders(evutil_socket_t fd, short what, void *context)
+{
+	assert_true(dialler_serve(&world.dialler));
+}
+
+/* The real one, on the test's own loop. */
+static void start_dialler(void)
+{
+	struct judge judge = { policy_new() };
+	int ends[2], room = 4 << 20;
+	struct error err;
+
+	assert_int_equal(policy_seal(judge.policy, &err), 0);
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends), 0);
+	setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &room, sizeof(room));
+	world.policy = judge.policy;
+	world.dialler = (struct dialler){ world.base, ends[0], reach_new(&judge) };
+	world.orders = event_new(world.base, ends[0], EV_READ | EV_PERSIST, on_orders, NULL);
+	event_add(world.orders, NULL);
+	world.uplink = uplink_new(world.base, ends[1]);
+}
+
+/* Until every order has been served. */
+static void settle(void)
+{
+	for (int i = 0; i < 100; i++)
+		event_base_loop(world.base, EVLOOP_NONBLOCK);
+}
+
+static void stop_dialler(void)
+{
+	settle();
+	uplink_free(world.uplink);
+	event_free(world.orders);
+	close(world.dialler.worker);
+	free(world.dialler.queries);
+	free(world.dialler.reach);
+	policy_free(world.policy);
+}
+
+static void set_servers(const union ip_socket *servers, size_t count)
+{
+	for (size_t i = 0; i < count && world.dialler.server_count < RESOLVER_SERVERS_MAX; i++) {
+		size_t known = 0;
+
+		while (known < world.dialler.server_count &&
+		       memcmp(&world.dialler.servers[known], &servers[i], sizeof(*servers)) != 0)
+			known++;
+		if (known == world.dialler.server_count)
+			world.dialler.servers[world.dialler.server_count++] = servers[i];
+	}
+	resolver_set_servers(world.resolver, servers, count);
+}
+
 static int set_up(void **state)
 {
 	(void)state;
 	world = (struct world){ .descriptors = open_descriptors() };
 	world.base = event_base_new();
-	world.resolver = resolver_new(world.base, announce, NULL);
+	start_dialler();
+	world.resolver = resolver_new(world.base, uplink_for_dns(world.uplink), announce, NULL);
 	return 0;
 }
 
@@ -38,7 +99,7 @@ static int tear_down(void **state)
 {
 	(void)state;
 	resolver_free(world.resolver);
-	event_base_loop(world.base, EVLOOP_NONBLOCK);
+	stop_dialler();
 	for (size_t i = 0; i < world.count; i++)
 		mock_stop(&world.mocks[i]);
 	event_base_free(world.base);
@@ -53,7 +114,7 @@ static struct mock *serve(script_fn *script)
 
 	mock_start(mock, world.base, world.count % 2 ? "::1" : "127.0.0.1", script);
 	world.servers[world.count++] = mock->address;
-	resolver_set_servers(world.resolver, world.servers, world.count);
+	set_servers(world.servers, world.count);
 	return mock;
 }
 
@@ -143,6 +204,7 @@ TEST(an_answer_is_announced_shared_and_cached)
 	assert_int_equal(mock->queries, 2);
 	assert_string_equal(buffer_text(&world.announced), "ok.test<ok.test ");
 	assert_string_equal(known("ok.test"), BOTH);
+	settle();
 	assert_int_equal(open_descriptors(), idle);
 }
 
@@ -297,7 +359,8 @@ TEST(replies_by_tcp_share_a_budget)
 	struct name name = name_of("ok.test");
 
 	for (size_t room = 1000; room <= 10000; room *= 10) {
-		struct dns_transport transport = { world.base, RESOLVER_TCP_BYTES_MAX - room };
+		struct dns_transport transport = { world.base, uplink_for_dns(world.uplink),
+						   RESOLVER_TCP_BYTES_MAX - room };
 		struct dns_channel *channel = dns_channel_open(&transport, &mock->address, &name,
 							       AF_INET, on_channel, &channel);
 

@@ -79,7 +79,8 @@ def outgate(rig, via="sni"):
     task = json.loads(call(*create_command(log, *rule)))
     try:
         family = {pid: parent for pid, parent in outgate_processes().items() if pid not in others}
-        gateway, = (pid for pid, parent in family.items() if parent in family)
+        gateway, = (pid for pid, parent in family.items()
+                    if parent in family and client.processes()[pid][1] != "outgate-dialler")
         rig.pin(family)
         set_tcp(task["netns"])
         way = Way(net.GATEWAY4, 53, list(family), task["netns"], answer=net.POOL.split("/")[0],

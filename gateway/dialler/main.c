@@ -1,0 +1,130 @@
+#include "gateway/dialler/main.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+
+#include "base/file.h"
+#include "gateway/dialler/dialler.h"
+#include "gateway/shared/host_news.h"
+#include "gateway/task/confine.h"
+#include "gateway/task/loop.h"
+#include "gateway/task/statements.h"
+
+static struct {
+	struct dialler dialler;
+	struct judge judge, next; /* they differ in the policy alone */
+	int channel;
+} self;
+
+static _Noreturn void fail(const char *why)
+{
+	_exit(channel_send(self.channel, MESSAGE_REFUSAL, cursor_of_text(why)) < 0 ? 2 : 1);
+}
+
+static void reply(void)
+{
+	if (channel_send(self.channel, MESSAGE_REPLY, cursor_of(NULL, 0)) < 0)
+		_exit(1);
+}
+
+static void begin_reload(const struct message *message)
+{
+	struct error err;
+
+	self.next = self.judge;
+	self.next.policy = statements_load_order(buffer_view(&message->body), NULL, &err);
+	if (!self.next.policy)
+		fail(err.text);
+	self.dialler.next_reach = reach_new(&self.next);
+	reply();
+}
+
+static void end_reload(const struct message *message)
+{
+	struct dialler *dialler = &self.dialler;
+	bool taken;
+
+	if (!message_read(message, &taken, sizeof(taken)))
+		abort();
+	policy_free(taken ? self.judge.policy : self.next.policy);
+	free(taken ? dialler->reach : dialler->next_reach);
+	if (taken) {
+		self.judge = self.next;
+		dialler->reach = dialler->next_reach;
+	}
+	dialler->next_reach = NULL;
+	reply();
+}
+
+static void hear_monitor(struct dialler *dialler)
+{
+	auto_with(message_free) struct message message = { 0 };
+
+	if (channel_receive(self.channel, UINT32_MAX, true, &message) < 0)
+		_exit(0);
+	if (message.type == MESSAGE_SERVERS)
+		dialler->server_count = host_news_read_servers(&message, dialler->servers);
+	else if (message.type == MESSAGE_ADDRESSES || message.type == MESSAGE_LOCAL_RANGES)
+		host_news_read_addresses(&message, &dialler->own);
+	else if (message.type == MESSAGE_RELOAD)
+		begin_reload(&message);
+	else if (message.type == MESSAGE_RELOADED)
+		end_reload(&message);
+	else
+		reply(); /* MESSAGE_START: it is confined, and has heard all before this */
+}
+
+static void catch_up(struct dialler *dialler)
+{
+	while (channel_has_news(self.channel))
+		hear_monitor(dialler);
+}
+
+static void on_monitor(evutil_socket_t fd, short what, void *context)
+{
+	catch_up(context);
+}
+
+/* The monitor learns of a worker's death by itself, and must not take this one's for the cause. */
+static void on_worker(evutil_socket_t fd, short what, void *context)
+{
+	struct dialler *dialler = context;
+	struct pollfd worker = { fd };
+
+	if (dialler_serve(dialler))
+		return;
+	if (poll(&worker, 1, 0) == 0)
+		fail("the worker sent the dialler a malformed order");
+	event_base_loopbreak(dialler->base);
+}
+
+static void watch(int fd, event_callback_fn callback)
+{
+	event_add(mem_check(event_new(self.dialler.base, fd, EV_READ | EV_PERSIST, callback,
+				      &self.dialler)),
+		  NULL);
+}
+
+void dialler_main(const struct dialler_plan *plan)
+{
+	const int keep[] = { plan->channel, plan->worker };
+	struct dialler *dialler = &self.dialler;
+	struct error err;
+
+	self.judge = plan->judge;
+	self.channel = plan->channel;
+	*dialler = (struct dialler){ .worker = plan->worker,
+				     .reach = reach_new(&plan->judge),
+				     .upstream_proxy = plan->upstream_proxy,
+				     .catch_up = catch_up };
+	prctl(PR_SET_NAME, "outgate-dialler");
+	file_raise_limit();
+	if (confine_detach(keep, ARRAY_SIZE(keep), &err) < 0 || !(dialler->base = loop_new(&err)) ||
+	    confine_drop_privilege(plan->monitor, &err) < 0 || dialler_confine_calls(&err) < 0)
+		fail(err.text);
+	watch(plan->channel, on_monitor);
+	watch(plan->worker, on_worker);
+	event_base_dispatch(dialler->base);
+	for (;;)
+		hear_monitor(dialler);
+}

@@ -1,0 +1,94 @@
+#include "policy/reach.h"
+
+#include <limits.h>
+#include <sys/param.h>
+
+#include "policy/guard.h"
+#include "policy/store.h"
+
+struct port_set {
+	uint8_t bits[PORT_END / CHAR_BIT];
+};
+
+struct reach {
+	struct judge judge;
+	/* Where the policy and every ceiling allow some name; and let one be private. */
+	struct port_set named, private;
+};
+
+static struct policy *layer_policy(const struct judge *judge, size_t layer)
+{
+	return layer ? judge->ceilings[layer - 1] : judge->policy;
+}
+
+static void add_ports(struct port_set *set, struct port_range range)
+{
+	for (unsigned int port = range.first; port <= range.last;) {
+		size_t bytes = port % CHAR_BIT ? 0 : (range.last + 1 - port) / CHAR_BIT;
+
+		memset(&set->bits[port / CHAR_BIT], UINT8_MAX, bytes);
+		setbit(set->bits, port);
+		port += bytes ? (unsigned int)bytes * CHAR_BIT : 1;
+	}
+}
+
+static void keep_named_ports(struct port_set *kept, const struct policy *policy, bool private)
+{
+	struct port_set set = { 0 };
+
+	for (size_t i = 0; i < policy->count; i++) {
+		const struct statement *rule = policy->statements[i];
+
+		if (rule->kind != STATEMENT_ALLOW || rule->shape == PATTERN_RANGE ||
+		    (private && !rule->private) ||
+		    strcmp(statement_pattern(rule), NAME_OF_HOST) == 0)
+			continue;
+		for (size_t range = 0; range < rule->port_count; range++)
+			add_ports(&set, rule->ports[range]);
+	}
+	for (size_t i = 0; i < sizeof(set.bits); i++)
+		kept->bits[i] &= set.bits[i];
+}
+
+struct reach *reach_new(const struct judge *judge)
+{
+	struct reach *reach = mem_alloc(sizeof(*reach));
+
+	reach->judge = *judge;
+	memset(&reach->named, UINT8_MAX, sizeof(reach->named));
+	reach->private = reach->named;
+	for (size_t layer = 0; layer <= judge->ceiling_count; layer++) {
+		if (layer || !judge->audit)
+			keep_named_ports(&reach->named, layer_policy(judge, layer), false);
+		keep_named_ports(&reach->private, layer_policy(judge, layer), true);
+	}
+	return reach;
+}
+
+/* Each on its own, since a verdict stops at the first layer that does not list the address. */
+static bool any_layer_denies(const struct judge *judge, const struct destination *to)
+{
+	for (size_t layer = 0; layer <= judge->ceiling_count; layer++)
+		if (judge_destination(&(struct judge){ layer_policy(judge, layer) }, to, NULL)
+			    .reason == REASON_DENIED_BY_RULE)
+			return true;
+	return false;
+}
+
+bool reach_includes(const struct reach *reach, const struct ip *address, uint16_t port,
+		    const struct ip_list *own)
+{
+	const struct destination host = { { sizeof(NAME_OF_HOST) - 1, NAME_OF_HOST },
+					  .port = port };
+	const struct destination direct = { .address = *address, .port = port };
+	enum guard_class class = guard_classify(address, own);
+
+	/* To the judge, port 0 means any. */
+	if (!port || class == GUARD_METADATA)
+		return false;
+	if (class == GUARD_HOST)
+		return !judge_address(&reach->judge, &host, address, own).reason;
+	if (isset((class == GUARD_PRIVATE ? &reach->private : &reach->named)->bits, port))
+		return !any_layer_denies(&reach->judge, &direct);
+	return !judge_destination(&reach->judge, &direct, own).reason;
+}

@@ -1,0 +1,16 @@
+/*
+ * Which addresses a policy could lead to, whatever its names resolve to. This is all that can be
+ * judged of an address that comes without its name.
+ */
+#pragma once
+
+#include "policy/judge.h"
+
+struct reach;
+
+/* Borrows the judge's policy and ceilings. free() it. */
+must_check struct reach *reach_new(const struct judge *judge);
+
+/* `own` holds the host's addresses. */
+bool reach_includes(const struct reach *reach, const struct ip *address, uint16_t port,
+		    const struct ip_list *own);
