@@ -277,3 +277,10 @@ def test_two_tasks_in_two_worktrees_both_save_their_settings(outgate):
     inside(outgate, f"git remote add b ok.test:b; {COMMIT}; git gc -q", cwd=other)
     task.wait().ok()
     assert host(outgate, "git remote").split() == ["a", "b", "c"]
+
+
+def test_a_store_of_credentials_shows_only_if_it_is_shared_by_name(outgate):
+    host(outgate, "echo https://x:sesame@ok.test >~/.git-credentials")
+    store = outgate.home / ".git-credentials"
+    assert inside(outgate, f"cat {store}", "--ro", outgate.home) == ""
+    assert "sesame" in inside(outgate, f"cat {store}", "--ro", store)

@@ -96,12 +96,22 @@ static void cover_config(struct git *git, const char *real, const struct git_con
 		strings_add(&git->configs, real);
 }
 
+static bool is_shared_by_name(const struct git *git, const char *real)
+{
+	for (size_t i = 0; i < git->reach.count; i++)
+		if (view_is_hosts(git->reach.entries[i].kind) &&
+		    strcmp(git->reach.entries[i].path, real) == 0)
+			return true;
+	return false;
+}
+
 static void hide_file(struct git *git, const char *path)
 {
 	auto_free char *real = path ? realpath(path, NULL) : NULL;
 	struct stat status;
 
-	if (real && stat(real, &status) == 0 && S_ISREG(status.st_mode))
+	if (real && stat(real, &status) == 0 && S_ISREG(status.st_mode) &&
+	    !is_shared_by_name(git, real))
 		cover(git, real, cursor_of_text(""));
 }
 
