@@ -46,8 +46,13 @@ check-sanitized:
 	@$(MAKE) --no-print-directory $(SANITIZED) check-plain
 
 check-stress:
-	@$(NEED) $(CHECK_PACKAGES) guest
+	@$(NEED) $(CHECK_PACKAGES) guest $(if $(shell command -v npm),,tools)
 	@$(MAKE) --no-print-directory $(JOBS) check-system PYTEST_FLAGS='-m stress -s'
+
+.PHONY: check-day
+check-day:
+	@$(NEED) $(CHECK_PACKAGES) $(if $(shell command -v npm),,tools)
+	@$(MAKE) --no-print-directory $(JOBS) check-system PYTEST_FLAGS='-m stress -k whole_day'
 
 lab demo:
 	@$(NEED) build lab
