@@ -191,6 +191,7 @@ int main(void)
 		cmocka_unit_test(unicode_spellings_become_punycode),
 		cmocka_unit_test(an_authority_is_read_strictly),
 		cmocka_unit_test(the_guard_sorts_addresses_in_every_wrapping),
+		cmocka_unit_test(the_clouds_own_networks_are_not_public),
 		cmocka_unit_test(the_hosts_own_addresses_are_the_host),
 		cmocka_unit_test(covering_agrees_with_matching),
 		cmocka_unit_test(reasons_read_back),
