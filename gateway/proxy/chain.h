@@ -2,17 +2,7 @@
 #pragma once
 
 #include "gateway/proxy/proxy.h"
-
-struct chain_plan {
-	struct destination proxy;
-	char *credentials; /* in base64, for Basic authentication; or NULL */
-	bool resolves; /* --upstream-resolves */
-};
-
-/* http://[USER:PASSWORD@]HOST[:PORT]. No message repeats the URL. */
-must_check int chain_parse_url(struct cursor url, struct chain_plan *plan, struct error *err);
-/* Wipes the credentials. */
-void chain_forget(struct chain_plan *plan);
+#include "gateway/shared/chain_plan.h"
 
 struct chain;
 

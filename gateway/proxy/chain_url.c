@@ -1,7 +1,8 @@
 #include <ctype.h>
 #include <openssl/evp.h>
 
-#include "gateway/proxy/chain.h"
+#include "base/memory.h"
+#include "gateway/shared/chain_plan.h"
 #include "policy/guard.h"
 
 #define USAGE "write it like http://proxy.example:3128 or http://USER:PASSWORD@proxy.example:3128"
