@@ -4,12 +4,10 @@
 #include <sys/queue.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
 #include "base/ip.h"
 #include "base/memory.h"
 #include "base/units.h"
 
-#define RANGE_PATH "/proc/sys/net/ipv4/ip_local_port_range"
 #define RANGE_DEFAULT 28232
 /* Linux's 60 s, and the slack of its timers. */
 #define WAIT_SECONDS 68
@@ -43,18 +41,10 @@ static uint32_t now_seconds(void)
 	return (uint32_t)(units_now_ms() / 1000);
 }
 
-void ports_init(void)
+void ports_init(size_t range_size)
 {
-	auto_buffer struct buffer text = { 0 };
-	unsigned long first, last;
-	struct error ignored;
-	char *rest;
-
-	if (file_read(RANGE_PATH, 64, &text, &ignored) < 0)
-		return;
-	first = strtoul(buffer_text(&text), &rest, 10);
-	last = strtoul(rest, NULL, 10);
-	share = (last - first + 2) / 2;
+	if (range_size)
+		share = (range_size + 1) / 2;
 }
 
 static size_t untouched(void)

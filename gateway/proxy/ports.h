@@ -12,8 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Reads the host's range, so it comes before the confinement. */
-void ports_init(void);
+/* How many source ports the host has; 0 for Linux's default. */
+void ports_init(size_t range_size);
 
 /* Whether a task that has so many sockets open may have another. */
 bool ports_have_room(size_t open);

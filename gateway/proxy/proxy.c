@@ -66,7 +66,6 @@ void proxy_init(struct proxy *proxy, const struct ip_range *pool)
 	proxy->dial_family = AF_INET;
 	LIST_INIT(&proxy->conns);
 	read_limits(proxy);
-	ports_init();
 	names_init(proxy);
 }
 

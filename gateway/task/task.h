@@ -2,7 +2,7 @@
  * A task, as its monitor holds it. The process that calls task_prepare() becomes the monitor:
  *
  *	task_open()	checks the options, claims the name, opens the log; starts nothing
- *	task_prepare()	forks the gateway, and opens the sandbox's namespace, still without a link
+ *	task_prepare()	starts the worker, and opens the sandbox's namespace, still without a link
  *	task_start()	builds the fence, and waits for the `start` record
  *	task_serve()	runs the event loop until the task has a cause to end, then cuts the network
  *	task_end()	has `end` written, and reaps the gateway
@@ -13,28 +13,11 @@
 #include <event2/event.h>
 
 #include "base/json.h"
+#include "gateway/shared/task_cause.h"
 #include "netns/fence.h"
 #include "policy/judge.h"
 
-#define TASK_NAME_MAX 128
 #define TASK_LABELS_MAX 64
-
-enum task_cause {
-	TASK_RUNNING,
-	TASK_EXIT,
-	TASK_TIMEOUT,
-	TASK_LIFETIME,
-	TASK_STOPPED,
-	TASK_CONTAINER_GONE,
-	TASK_LOG_FULL,
-	TASK_FAILURE,
-};
-
-/* Whether the sandbox went by itself. */
-static inline bool task_has_left(enum task_cause cause)
-{
-	return cause == TASK_EXIT || cause == TASK_CONTAINER_GONE;
-}
 
 /* The strings are borrowed, and may be NULL. The rest is owned: see task_options_free(). */
 struct task_options {
