@@ -167,7 +167,11 @@ int logfile_open(struct logfile *file, const char *where, const char *task, cons
 		return error_errno(err, "cannot examine the log %s", file->path);
 	if (!S_ISREG(status.st_mode))
 		return group ? error_set(err, "--group needs a log that is a regular file") : 0;
-	return find_place(file, err) < 0 ? -1 : take_over(file, err);
+	if (find_place(file, err) < 0 || take_over(file, err) < 0)
+		return -1;
+	if (!file->folder)
+		steering_remember_log_file(file->place);
+	return 0;
 }
 
 /* The folder that holds `path`, reached one name at a time so that no link is followed. */

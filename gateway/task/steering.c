@@ -11,6 +11,9 @@
 #include "gateway/task/places.h"
 
 #define DAY "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
+/* As logrotate names the pieces of a file: by number, or by date. */
+#define PIECE "[.-][0-9]*"
+#define RECORD_START "{\"time\":\""
 /* In the default log folder: paths, each ended by a NUL. */
 #define LIST_NAME "log-folders"
 #define LIST_SIZE_MAX (64 << 20)
@@ -40,6 +43,28 @@ static void add_matches(const char *path, const char *suffix, int flags, struct 
 void steering_add_days(const char *folder, struct strings *days)
 {
 	add_matches(folder, "/" DAY, GLOB_ONLYDIR, days);
+}
+
+/* An empty file is one that was just rotated, or whose task is starting. */
+static bool is_log_file(const char *path)
+{
+	char start[sizeof(RECORD_START) - 1];
+	auto_close int fd = -1;
+	struct stat status;
+
+	if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+	fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	return !status.st_size || (read(fd, start, sizeof(start)) == sizeof(start) &&
+				   memcmp(start, RECORD_START, sizeof(start)) == 0);
+}
+
+void steering_add_log_files(const char *path, struct strings *files)
+{
+	if (!is_log_file(path))
+		return;
+	strings_add(files, path);
+	add_matches(path, PIECE, 0, files);
 }
 
 static int read_list(int fd, struct strings *folders, struct error *err)
@@ -84,9 +109,8 @@ static int add_log(struct steering *steering, const char *log, struct error *err
 	if (!path)
 		return -1;
 	strings_add(&steering->hidden, path);
-	/* As logrotate names the pieces of a file: by number, or by date. */
 	if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
-		add_matches(path, "[.-][0-9]*", 0, &steering->hidden);
+		add_matches(path, PIECE, 0, &steering->hidden);
 	return 0;
 }
 
@@ -187,4 +211,12 @@ void steering_remember_log_folder(const char *folder)
 		list = open_list(state, O_RDWR | O_CREAT, LOCK_EX);
 	if (list >= 0 && add_to_list(list, folder) == 0 && real)
 		add_to_list(list, real);
+}
+
+void steering_remember_log_file(const char *path)
+{
+	auto_free char *work = realpath(".", NULL);
+
+	if (work && path_within(path, work))
+		steering_remember_log_folder(path);
 }

@@ -9,7 +9,7 @@
 struct steering {
 	struct strings hidden; /* keys, secrets, our state, the task's log with its pieces */
 	struct strings locked; /* may be read: policies, ceilings, roots */
-	struct strings log_folders; /* that --log has named for any of this user's tasks */
+	struct strings log_folders; /* and files, that --log has named for this user's tasks */
 };
 
 /* Free it either way. */
@@ -23,8 +23,14 @@ bool steering_lies_among_logs(const struct steering *steering, const char *path)
 /* Adds a log folder's days. */
 void steering_add_days(const char *folder, struct strings *days);
 
+/* Adds a file and its rotated pieces, if it still is a log. */
+void steering_add_log_files(const char *path, struct strings *files);
+
 /*
  * Puts a folder among the log_folders of later tasks. A user without a default log folder has no
  * place for that list, and each of their tasks knows only its own.
  */
 void steering_remember_log_folder(const char *folder);
+
+/* The same for a file, by its real path, if it lies in the working folder, which tasks share. */
+void steering_remember_log_file(const char *path);

@@ -58,6 +58,18 @@ def test_a_link_in_the_place_of_a_day_leads_no_log_away(outgate):
 def test_the_working_folder_is_no_place_for_logs(outgate):
     task = outgate.run("--log", ".", "--", "true")
     assert task.returncode == 125 and "a folder of its own" in task.stderr
+    outgate.sh("echo text >file").ok()
+
+
+def test_an_earlier_tasks_log_file_in_the_working_folder_is_hidden(outgate):
+    outgate.run("--log", "audit.jsonl", "--", "true").ok()
+    outgate.write("audit.jsonl.1", "older")
+    attacks = ["grep . audit.jsonl*", "echo >>audit.jsonl", "rm audit.jsonl", "rm audit.jsonl.1"]
+    assert outgate.sh(succeeding(attacks)).ok() == ""
+    assert log.read(outgate.work / "audit.jsonl").events == ["start", "end"]
+    outgate.spawn("sh", "-c", "echo no log any more >audit.jsonl").wait().ok()
+    assert outgate.sh("cat audit.jsonl").ok() == "no log any more\n"
+    (outgate.work / "audit.jsonl").write_text("")  # the fixture reads it once more
 
 
 def test_the_pieces_of_a_rotated_log_are_hidden(outgate):

@@ -15,12 +15,24 @@ static int hide_all(struct view *view, const struct strings *paths, struct error
 static int hide_log_folder(struct view *view, const char *folder, struct error *err)
 {
 	auto_with(strings_free) struct strings days = { 0 };
+	auto_free char *real = NULL;
 
 	if (view_shows(view, folder))
 		steering_add_days(folder, &days);
-	if (!days.count || path_within(view->working_folder, folder))
+	real = days.count ? realpath(folder, NULL) : NULL;
+	if (!real || path_within(view->working_folder, real))
 		return hide_all(view, &days, err);
 	return guard_hide(view, folder, err);
+}
+
+/* A place that --log has named for some task is a folder or a file. */
+static int hide_logs_at(struct view *view, const char *place, struct error *err)
+{
+	auto_with(strings_free) struct strings files = { 0 };
+
+	if (view_shows(view, place))
+		steering_add_log_files(place, &files);
+	return files.count ? hide_all(view, &files, err) : hide_log_folder(view, place, err);
 }
 
 int steering_cover(struct view *view, const struct steering *steering, struct error *err)
@@ -36,7 +48,7 @@ int steering_cover(struct view *view, const struct steering *steering, struct er
 	if (hide_all(view, &steering->hidden, err) < 0)
 		return -1;
 	for (size_t i = 0; i < steering->log_folders.count; i++)
-		if (hide_log_folder(view, steering->log_folders.items[i], err) < 0)
+		if (hide_logs_at(view, steering->log_folders.items[i], err) < 0)
 			return -1;
 	for (size_t i = 0; i < steering->locked.count; i++)
 		if (guard_lock(view, steering->locked.items[i], GUARD_IGNORE, err) < 0)
