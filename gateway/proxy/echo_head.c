@@ -130,7 +130,9 @@ static bool check_charset(struct echo *echo, const struct http_head *head)
 
 	if (http_body_is_done(&echo->body) || !skip_past(&name, "charset="))
 		return true;
-	cursor_accept(&name, "\"");
+	cursor_span(&name, http_is_space);
+	if (!cursor_accept(&name, "\""))
+		cursor_accept(&name, "'");
 	for (size_t i = 0; i < ARRAY_SIZE(charsets); i++)
 		if (!name.size || http_accept_nocase(&name, charsets[i]))
 			return true;

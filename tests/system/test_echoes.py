@@ -59,6 +59,7 @@ def test_an_echo_is_the_placeholder_in_every_framing_and_coding(outgate, value):
     assert client.get("/trickle").text == client.page()
     wide = client.get("/charset?name=utf-16").text.encode("latin-1")
     assert wide.decode("utf-16") == client.page()
+    assert client.get("/charset?name=%27utf-8%27").text == client.page()
     assert client.get("/sized").headers["Content-Length"] == str(len(client.page()))
 
     old = client.open(HOST).send(f"GET /coded?in=gzip HTTP/1.0\r\nHost: {HOST}\r\n\r\n").response()
