@@ -16,7 +16,8 @@ from pathlib import Path
 
 from . import files, net, seal
 
-PATIENCE = 60  # seconds; generous, since a loaded machine must not fail a test
+# In seconds; generous, since a loaded machine must not fail a test. An emulated one needs more.
+PATIENCE = int(os.environ.get("LAB_PATIENCE", 60))
 
 
 def wait_for(condition, what=None, seconds=PATIENCE):
