@@ -24,6 +24,11 @@ static int prepare(int fd, const struct dialler_order *order, int family)
 	}
 	if (!order->source_port)
 		return 0;
+	/* NFS and others trust such a port, and in most containers anyone may bind one. */
+	if (order->source_port < IPPORT_RESERVED) {
+		errno = EADDRNOTAVAIL;
+		return -1;
+	}
 	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 	return bind(fd, &any.any, size);
 }

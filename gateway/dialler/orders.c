@@ -66,7 +66,7 @@ static void query(struct dialler *dialler, const struct dialler_order *order)
 		dialler_report(dialler, order->query, error, cursor_of(NULL, 0));
 }
 
-/* An IPv4 address has one spelling, so that what is compared is what is dialled. */
+/* Unused bytes of the address must be zero, so that what is compared is what is dialled. */
 static bool is_sound(const struct dialler_order *order)
 {
 	struct ip plain = { 0 };
