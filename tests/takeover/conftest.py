@@ -1,0 +1,3 @@
+"""The fixtures of the system tests."""
+
+from system.conftest import *  # noqa: F401, F403
