@@ -3,7 +3,7 @@
 LEAK_TESTS ?= $(patsubst %,tests/system/test_%.py,budgets dns exchange hello http inspection limits \
 	relay reload resolver secrets upstream_proxy verdicts)
 UNCONFINED := tests/leaks/unconfined
-WRAPPED := confine_drop_privilege confine_system_calls milestone_end
+WRAPPED := confine_drop_network_and_privilege confine_system_calls milestone_end
 
 .PHONY: check-leaks
 

@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/help.h"
+#include "gateway/shared/worker_plan.h"
 #include "gateway/version.h"
 
 /* Were one of these closed, the log or a socket would take its number, and be printed to. */
@@ -114,6 +115,8 @@ int main(int argc, char **argv)
 		return STATUS_USAGE;
 	open_standard_streams();
 	json_set_alloc_funcs(allocate_json, free);
+	if (strcmp(argv[0], WORKER_NAME) == 0)
+		worker_main();
 	status = dispatch(argv + 1);
 	if (fflush(stdout) != 0 || ferror(stdout)) {
 		cli_message("cannot write to standard output: %s", strerror(errno));

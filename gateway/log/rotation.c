@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -9,6 +10,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "gateway/log/pieces.h"
+#include "gateway/shared/shared_memory.h"
 #include "gateway/task/channel.h"
 
 /* logrotate's `create` fails if a file is there already. */
@@ -40,34 +42,41 @@ struct rotation {
 	uint64_t size_in_place; /* when it was last seen at its path */
 	uint64_t create_at_ms; /* 0 while the path is not empty */
 	struct retired retired;
+	int tail_fd;
 	struct buffer owed; /* lines to write again */
 };
 
 int rotation_new(struct rotation **rotation, struct logfile *file, struct error *err)
 {
+	auto_close int tail = -1;
 	int ends[2];
 
 	if (!file->place)
 		return 0;
+	tail = shared_memory_new(sizeof(struct log_tail), err);
+	if (tail < 0)
+		return -1;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
 	    fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
 		return error_errno(err, "cannot make a socket for the log");
 	*rotation = mem_alloc(sizeof(**rotation));
-	**rotation = (struct rotation){
-		file, { log_tail_new(), ends[1] }, ends[0], time(NULL), .retired.fd = -1
-	};
+	**rotation =
+		(struct rotation){ file,
+				   { shared_memory_map(tail, sizeof(struct log_tail)), ends[1] },
+				   ends[0],
+				   time(NULL),
+				   .retired.fd = -1 };
+	(*rotation)->tail_fd = take_fd(&tail);
 	return 0;
 }
 
-const struct log_link *rotation_link(const struct rotation *rotation)
+bool rotation_take_link(struct rotation *rotation, int *tail, int *answers)
 {
-	return rotation ? &rotation->link : NULL;
-}
-
-void rotation_forked(struct rotation *rotation)
-{
-	if (rotation)
-		cleanup_close(&rotation->link.answers);
+	if (!rotation)
+		return false;
+	*tail = take_fd(&rotation->tail_fd);
+	*answers = take_fd(&rotation->link.answers);
+	return true;
 }
 
 static bool is_removed(int fd)
@@ -245,6 +254,7 @@ void rotation_free(struct rotation *rotation)
 	buffer_free(&rotation->owed);
 	cleanup_close(&rotation->socket);
 	cleanup_close(&rotation->link.answers);
-	log_tail_free(rotation->link.tail);
+	cleanup_close(&rotation->tail_fd);
+	munmap(rotation->link.tail, sizeof(struct log_tail));
 	free(rotation);
 }

@@ -18,9 +18,8 @@ struct rotation;
 /* Gives NULL for a log that is no regular file. The other calls take that, and do nothing. */
 must_check int rotation_new(struct rotation **rotation, struct logfile *file, struct error *err);
 
-/* For the gateway to inherit. The monitor then lets go of the gateway's end. */
-const struct log_link *rotation_link(const struct rotation *rotation);
-void rotation_forked(struct rotation *rotation);
+/* Hands over the descriptors from which the worker makes its struct log_link. */
+bool rotation_take_link(struct rotation *rotation, int *tail, int *answers);
 
 /*
  * Looks at the file, and returns true if the gateway should be made to write, so that it comes to

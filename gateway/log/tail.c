@@ -1,22 +1,8 @@
 #include "gateway/log/tail.h"
 
-#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "base/memory.h"
-
-struct log_tail *log_tail_new(void)
-{
-	void *memory = mmap(NULL, sizeof(struct log_tail), PROT_READ | PROT_WRITE,
-			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-	return mem_check(memory == MAP_FAILED ? NULL : memory);
-}
-
-void log_tail_free(struct log_tail *tail)
-{
-	munmap(tail, sizeof(*tail));
-}
 
 void log_tail_add(struct log_tail *tail, struct cursor bytes)
 {

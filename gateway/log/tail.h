@@ -19,10 +19,6 @@ struct log_tail {
 	uint8_t ring[LOG_TAIL_SIZE];
 };
 
-/* Takes memory only as it fills. */
-struct log_tail *log_tail_new(void);
-void log_tail_free(struct log_tail *tail);
-
 /* `bytes` were appended to the file. */
 void log_tail_add(struct log_tail *tail, struct cursor bytes);
 

@@ -14,16 +14,35 @@ struct log {
 	uint64_t seq, size, limit;
 	uint8_t prev[SIGNATURE_DIGEST_SIZE];
 	int error;
-	bool full, reported;
+	bool full, reported, ended;
 
 	/* The last second that was formatted, since most records share it. */
 	time_t second;
 	char stamp[sizeof("2026-12-25T17:03:11.482113Z")];
 };
 
+static int write_queue(struct log *log)
+{
+	struct log_progress *progress = log->queue.size ? log->plan.progress : NULL;
+	struct log_position *next;
+
+	if (progress)
+		progress->writing = log->queue.size;
+	if (log_output_write(&log->output, buffer_view(&log->queue)) < 0)
+		return -1;
+	if (!progress)
+		return 0;
+	next = &progress->positions[!progress->current];
+	*next = (struct log_position){ .seq = log->seq, .ended = log->ended };
+	memcpy(next->prev, log->prev, sizeof(next->prev));
+	progress->current = !progress->current;
+	progress->writing = 0;
+	return 0;
+}
+
 void log_flush(struct log *log)
 {
-	if (!log->error && log_output_write(&log->output, buffer_view(&log->queue)) < 0) {
+	if (!log->error && write_queue(log) < 0) {
 		log->error = errno;
 		event_active(log->turn_end, 0, 0);
 	}
@@ -150,6 +169,7 @@ bool log_add_signed(struct log *log, const struct record *record, struct buffer 
 	signature_digest(buffer_view(&line.members), digest);
 	if (log->plan.sign && log->plan.sign(log->plan.context, digest, signature))
 		record_hex(&line, "signature", cursor_of(signature, sizeof(signature)));
+	log->ended = strcmp(record->event, "end") == 0;
 	finish_line(log, &line.members);
 	if (copy)
 		buffer_add_cursor(copy, buffer_view(&line.members));

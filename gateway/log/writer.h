@@ -17,6 +17,7 @@
 #include "gateway/log/output.h"
 #include "gateway/log/record.h"
 #include "gateway/log/signature.h"
+#include "gateway/shared/log_progress.h"
 
 #define LOG_FORMAT 1
 
@@ -32,6 +33,7 @@ struct log_plan {
 	/* How to reach the monitor when the file has moved. No link for a pipe or a terminal. */
 	const struct log_link *link;
 	int channel;
+	struct log_progress *progress; /* may be NULL */
 };
 
 struct log;

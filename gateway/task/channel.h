@@ -13,6 +13,7 @@
 
 enum message_type {
 	/* From the monitor, with no reply: */
+	MESSAGE_PLAN, /* to the worker, first and once: see shared/worker_plan.h */
 	MESSAGE_SERVERS, /* union ip_socket[] */
 	MESSAGE_HOSTS, /* the hosts file */
 	MESSAGE_ADDRESSES, /* struct ip[]: the host's own */

@@ -79,10 +79,11 @@ static int no_namespace(struct error *err, const char *what)
 {
 	if (errno != ENOSPC)
 		return error_errno(err, "%s", what);
-	return error_set(err,
-			 "%s: no more namespaces may be made; raise the sysctls "
-			 "user.max_mnt_namespaces and user.max_user_namespaces",
-			 what);
+	return error_set(
+		err,
+		"%s: no more namespaces may be made; raise the sysctls "
+		"user.max_mnt_namespaces, user.max_net_namespaces and user.max_user_namespaces",
+		what);
 }
 
 static void on_orphaned(int signal_number)
@@ -90,14 +91,16 @@ static void on_orphaned(int signal_number)
 	alarm(ORPHAN_SECONDS);
 }
 
-int confine_drop_privilege(pid_t monitor, struct error *err)
+static int drop_privilege(pid_t monitor, bool leave_network, struct error *err)
 {
 	bool root = places_is_root();
 
-	/* The network namespace stays the host's; the new user namespace has no power over it. */
+	/* The new user namespace has no power over the host's network namespace. */
 	if (!root && unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0)
 		return no_namespace(err,
 				    "cannot make a user and a mount namespace for the gateway");
+	if (leave_network && unshare(CLONE_NEWNET) < 0)
+		return no_namespace(err, "cannot take the network from the worker");
 	if (enter_empty_root() < 0)
 		return no_namespace(err, "cannot take the file system from the gateway");
 	for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
@@ -111,4 +114,14 @@ int confine_drop_privilege(pid_t monitor, struct error *err)
 	if (prctl(PR_SET_PDEATHSIG, SIGUSR1) < 0 || getppid() != monitor)
 		return error_set(err, "the monitor has gone");
 	return 0;
+}
+
+int confine_drop_privilege(pid_t monitor, struct error *err)
+{
+	return drop_privilege(monitor, false, err);
+}
+
+int confine_drop_network_and_privilege(pid_t monitor, struct error *err)
+{
+	return drop_privilege(monitor, true, err);
 }

@@ -17,6 +17,8 @@ must_check int confine_detach(const int *keep, size_t count, struct error *err);
  * on the process outlives `monitor` by a few seconds at most.
  */
 must_check int confine_drop_privilege(pid_t monitor, struct error *err);
+/* The same for the worker, which also gets a network namespace of its own, with no link up. */
+must_check int confine_drop_network_and_privilege(pid_t monitor, struct error *err);
 
 /* Stage 3: no new privileges, and only the system calls that a gateway makes. */
 must_check int confine_system_calls(struct error *err);

@@ -1,13 +1,13 @@
-#include "gateway/task/gateway.h"
-
+/* The worker: confines itself, then serves the sandbox and does as the monitor asks. */
 #include <sys/prctl.h>
 #include <sys/utsname.h>
 
 #include "base/units.h"
 #include "gateway/proxy/authority.h"
+#include "gateway/proxy/ports.h"
 #include "gateway/proxy/uplink.h"
-#include "gateway/runtime/trust.h"
 #include "gateway/shared/host_news.h"
+#include "gateway/shared/shared_memory.h"
 #include "gateway/task/confine.h"
 #include "gateway/task/loop.h"
 #include "gateway/task/milestones.h"
@@ -20,7 +20,9 @@
 
 struct gateway {
 	struct proxy proxy;
-	struct plan *plan;
+	struct worker_plan *plan;
+	struct log_link link;
+	struct log_progress *progress;
 	struct utsname node;
 	int channel;
 	bool started, orphaned;
@@ -74,7 +76,8 @@ static void arm_deadline(struct gateway *gateway)
 	struct timeval left;
 
 	evtimer_del(gateway->deadline);
-	if (plan_deadline(gateway->plan, &gateway->proxy.judge, &left) != TASK_RUNNING)
+	if (task_clock_deadline(&gateway->plan->settings.clock, &gateway->proxy.judge, &left) !=
+	    TASK_RUNNING)
 		evtimer_add(gateway->deadline, &left);
 }
 
@@ -83,7 +86,8 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
 	struct gateway *gateway = context;
 
-	if (plan_overdue(gateway->plan, &gateway->proxy.judge) == TASK_RUNNING)
+	if (task_clock_overdue(&gateway->plan->settings.clock, &gateway->proxy.judge) ==
+	    TASK_RUNNING)
 		arm_deadline(gateway);
 	else
 		proxy_cut(&gateway->proxy);
@@ -296,33 +300,35 @@ static void on_log_stopped(void *context, int error)
 
 static int make_authority(struct gateway *gateway, struct error *err)
 {
-	struct plan *plan = gateway->plan;
+	struct worker_plan *plan = gateway->plan;
 
 	if (!plan->inspectable_count) {
-		bundle_map(&gateway->proxy.bundle, trust_bundle_paths);
+		strings_take(&plan->bundle_paths, NULL);
+		bundle_map(&gateway->proxy.bundle, (const char *const *)plan->bundle_paths.items);
 		gateway->proxy.bundle.extra = buffer_view(&plan->extra_roots);
 		return 0;
 	}
 	buffer_add_cursor(&plan->usual_roots, buffer_view(&plan->extra_roots));
 	gateway->proxy.authority =
-		authority_new(plan->name, plan->inspectable, plan->inspectable_count,
+		authority_new(plan->settings.name, plan->inspectable, plan->inspectable_count,
 			      buffer_view(&plan->usual_roots), err);
 	buffer_free(&plan->usual_roots);
 	return gateway->proxy.authority ? 0 : -1;
 }
 
-static int prepare(struct gateway *gateway, int log_fd, struct error *err)
+static int prepare(struct gateway *gateway, const int fds[WORKER_FD_COUNT], struct error *err)
 {
-	struct plan *plan = gateway->plan;
+	struct worker_plan *plan = gateway->plan;
 	struct proxy *proxy = &gateway->proxy;
 	const struct log_plan log = {
-		.fd = log_fd,
-		.task = plan->name,
-		.task_id = plan->id,
+		.fd = fds[WORKER_FD_LOG],
+		.task = plan->settings.name,
+		.task_id = plan->settings.id,
 		.stopped = on_log_stopped,
-		.sign = plan->options->sign_key ? sign : NULL,
+		.sign = plan->settings.is_signed ? sign : NULL,
 		.context = gateway,
-		.link = plan->log_link,
+		.link = gateway->link.tail ? &gateway->link : NULL,
+		.progress = gateway->progress,
 		.channel = gateway->channel,
 	};
 
@@ -331,11 +337,12 @@ static int prepare(struct gateway *gateway, int log_fd, struct error *err)
 		return -1;
 	uname(&gateway->node);
 	proxy->log = log_new(proxy->base, &log);
-	proxy->uplink = uplink_new(proxy->base, plan->uplink);
-	proxy->judge = plan->options->judge;
+	proxy->uplink = uplink_new(proxy->base, fds[WORKER_FD_DIALLER]);
+	proxy->judge = plan->judge;
 	proxy->secrets = &plan->secrets;
-	proxy->chain = plan->options->upstream_proxy ? &plan->chain : NULL;
-	proxy_init(proxy, &plan->pool);
+	proxy->chain = plan->settings.is_chained ? &plan->chain : NULL;
+	ports_init(plan->settings.port_count);
+	proxy_init(proxy, &plan->settings.pool);
 	gateway->deadline = mem_check(evtimer_new(proxy->base, on_deadline, gateway));
 	gateway->settle = mem_check(evtimer_new(proxy->base, on_settle, gateway));
 	event_add(mem_check(event_new(proxy->base, gateway->channel, EV_READ | EV_PERSIST,
@@ -344,21 +351,66 @@ static int prepare(struct gateway *gateway, int log_fd, struct error *err)
 	return make_authority(gateway, err);
 }
 
-void gateway_main(struct plan *plan, pid_t monitor, int channel, int log_fd)
+static void *map_and_close(int fd, size_t size)
 {
+	void *memory = shared_memory_map(fd, size);
+
+	close(fd);
+	return memory;
+}
+
+static int take_plan(struct gateway *gateway, struct error *err)
+{
+	auto_with(message_free) struct message message = { 0 };
+	const int *fds = message.fds;
+
+	if (!receive(gateway, &message) || message.type != MESSAGE_PLAN)
+		return error_set(err, "the worker was sent no plan");
+	if (message.fd_count != WORKER_FD_COUNT && message.fd_count != WORKER_FD_TAIL)
+		return error_set(err, "the gateway is out of descriptors; raise `ulimit -n`");
+	if (worker_plan_read(buffer_view(&message.body), gateway->plan, err) < 0)
+		return -1;
+	explicit_bzero(message.body.memory, message.body.capacity);
+	gateway->progress = map_and_close(fds[WORKER_FD_PROGRESS], sizeof(*gateway->progress));
+	if (message.fd_count == WORKER_FD_COUNT) {
+		gateway->link.tail = map_and_close(fds[WORKER_FD_TAIL], sizeof(struct log_tail));
+		gateway->link.answers = fds[WORKER_FD_ANSWERS];
+	}
+	return prepare(gateway, fds, err);
+}
+
+/* The monitor sees the totals as of the last turn of the loop. */
+static void serve(struct gateway *gateway)
+{
+	const struct tally *tally = &gateway->proxy.tally;
+	struct log_progress *progress = gateway->progress;
+
+	while (event_base_loop(gateway->proxy.base, EVLOOP_ONCE) == 0) {
+		progress->allowed = tally->allowed;
+		progress->denied = tally->denied;
+		progress->flows = tally->flows;
+		progress->sent = tally->sent;
+		progress->received = tally->received;
+	}
+}
+
+void worker_main(void)
+{
+	static struct worker_plan plan;
 	static struct gateway gateway;
-	const int keep[] = { channel, log_fd, plan->uplink,
-			     plan->log_link ? plan->log_link->answers : -1 };
 	struct error err;
 
-	prctl(PR_SET_NAME, "outgate-worker");
-	gateway.plan = plan;
-	gateway.channel = channel;
-	if (confine_detach(keep, ARRAY_SIZE(keep), &err) < 0 ||
-	    prepare(&gateway, log_fd, &err) < 0 || confine_drop_privilege(monitor, &err) < 0 ||
+	prctl(PR_SET_NAME, WORKER_NAME);
+	/* An exec makes a process traceable by its user again, and the secrets are about to come.
+	 */
+	prctl(PR_SET_DUMPABLE, 0);
+	gateway.plan = &plan;
+	gateway.channel = WORKER_CHANNEL;
+	if (confine_detach(&gateway.channel, 1, &err) < 0 || take_plan(&gateway, &err) < 0 ||
+	    confine_drop_network_and_privilege(plan.settings.monitor, &err) < 0 ||
 	    confine_system_calls(&err) < 0)
 		refuse(&gateway, err.text);
 	else
-		event_base_dispatch(gateway.proxy.base);
+		serve(&gateway);
 	_exit(1);
 }

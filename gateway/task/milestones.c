@@ -55,21 +55,21 @@ static void describe_ceilings(struct record *record, const struct judge *judge)
 	record_end_array(record);
 }
 
-void milestone_start(struct proxy *proxy, const struct plan *plan, const char *node)
+void milestone_start(struct proxy *proxy, const struct worker_plan *plan, const char *node)
 {
 	auto_record struct record record = { "start" };
 
 	record_number(&record, "format", LOG_FORMAT);
 	record_text(&record, "version", OUTGATE_VERSION);
 	record_text(&record, "node", node);
-	record_json(&record, "command", plan->options->command);
-	record_json(&record, "container", plan->options->container);
-	describe_policy(&record, proxy->judge.policy, plan->options->labels);
+	record_json(&record, "command", json_object_get(plan->about, "command"));
+	record_json(&record, "container", json_object_get(plan->about, "container"));
+	describe_policy(&record, proxy->judge.policy, json_object_get(plan->about, "labels"));
 	describe_ceilings(&record, &proxy->judge);
 	record_flag(&record, "audit", proxy->judge.audit);
 	record_flag(&record, "narrow_wins", true);
-	record_flag(&record, "signed", plan->options->sign_key != NULL);
-	record_text(&record, "address_pool", ip_format_range(&plan->pool).text);
+	record_flag(&record, "signed", plan->settings.is_signed);
+	record_text(&record, "address_pool", ip_format_range(&plan->settings.pool).text);
 	log_add(proxy->log, &record);
 }
 

@@ -1,10 +1,11 @@
 /* The records about the task itself: `start`, `policy`, `checkpoint` and `end`. */
 #pragma once
 
+#include "gateway/proxy/proxy.h"
+#include "gateway/shared/worker_plan.h"
 #include "gateway/task/channel.h"
-#include "gateway/task/plan.h"
 
-void milestone_start(struct proxy *proxy, const struct plan *plan, const char *node);
+void milestone_start(struct proxy *proxy, const struct worker_plan *plan, const char *node);
 
 /* False if the log is full. The record may use the room that this policy's `limit log` adds. */
 must_check bool milestone_policy(struct proxy *proxy, struct policy *policy, const json_t *labels);

@@ -2,8 +2,11 @@
 #include "gateway/task/monitor.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 
+#include "gateway/shared/shared_memory.h"
 #include "gateway/task/loop.h"
+#include "gateway/task/orphaned_log.h"
 #include "policy/guard.h"
 
 static const struct timeval checkpoint_interval = { 10, 0 }, log_check_interval = { 1, 0 };
@@ -130,7 +133,23 @@ static void on_link_changed(evutil_socket_t fd, short what, void *context)
 		task_stop(task, TASK_CONTAINER_GONE);
 }
 
-/* The key is loaded after the fork, so the gateway's memory never held it. */
+static int send_plan(struct task *task, int dialler, struct error *err)
+{
+	auto_close int progress = shared_memory_new(sizeof(*task->progress), err);
+	auto_close int tail = -1, answers = -1;
+	bool is_file;
+
+	if (progress < 0 || rotation_new(&task->rotation, &task->log, err) < 0)
+		return -1;
+	task->progress = shared_memory_map(progress, sizeof(*task->progress));
+	is_file = rotation_take_link(task->rotation, &tail, &answers);
+	plan_send(&task->plan, task->gateway,
+		  (int[WORKER_FD_COUNT]){ dialler, task->log.fd, progress, tail, answers },
+		  is_file ? WORKER_FD_COUNT : WORKER_FD_TAIL);
+	return 0;
+}
+
+/* The key is loaded after the dialler's fork, so only the monitor's memory ever holds it. */
 static int start_gateway(struct task *task, struct error *err)
 {
 	const struct supervisor_events events = { on_stopped, on_checkpoint_written, on_log_moved,
@@ -140,14 +159,11 @@ static int start_gateway(struct task *task, struct error *err)
 	EVP_PKEY *key = NULL;
 
 	signal(SIGPIPE, SIG_IGN);
-	task->dialler = supervise_dialler_start(&task->plan, &uplink, on_dialler_failed, task, err);
-	if (!task->dialler || rotation_new(&task->rotation, &task->log, err) < 0)
-		return -1;
-	task->plan.uplink = uplink;
-	task->plan.log_link = rotation_link(task->rotation);
-	task->gateway = supervise_start(&task->plan, task->log.fd, &events, err);
-	rotation_forked(task->rotation);
+	task->gateway = supervise_start(task->plan.id, &events, err);
 	if (!task->gateway)
+		return -1;
+	task->dialler = supervise_dialler_start(&task->plan, &uplink, on_dialler_failed, task, err);
+	if (!task->dialler || send_plan(task, uplink, err) < 0)
 		return -1;
 	plan_forget_secrets(&task->plan);
 	task->base = loop_new(err);
@@ -279,6 +295,22 @@ json_t *monitor_ask_json(struct task *task, enum message_type type, struct curso
 	return NULL;
 }
 
+/* If the worker died, writes `end` in its place and returns it. Mends the file either way. */
+static json_t *end_orphaned_log(struct task *task)
+{
+	struct log_position position;
+	auto_json json_t *end = NULL;
+	struct error unsaid;
+	bool can_end = supervise_reap_lost(task->gateway) && task->progress &&
+		       orphaned_log_settle(&task->log, task->progress, &position);
+
+	if (rotation_finish(task->rotation, &unsaid) < 0 || !can_end)
+		return NULL;
+	end = orphaned_log_end(&task->log, task->plan.name, task->progress, &position,
+			       supervise_key(task->gateway));
+	return logfile_sync(&task->log, &unsaid) < 0 ? NULL : take_pointer(&end);
+}
+
 /* The name and the log are free again before anyone who waits hears of the end. */
 static void dismantle(struct task *task, json_t *end, const char *failure)
 {
@@ -296,18 +328,18 @@ json_t *task_end(struct task *task, int exit_status, struct error *err)
 	struct message_end end = { .cause = task->cause == TASK_RUNNING ? TASK_FAILURE
 									: (int)task->cause,
 				   .exit_status = exit_status };
-	struct error unsaid;
+	auto_json json_t *our_end = NULL;
 	json_t *outcome;
 
 	if (fence_read_counters(task->fence, end.counters, err) < 0)
 		end.cause = TASK_FAILURE;
 	rotation_check(task->rotation, false);
 	outcome = monitor_ask_json(task, MESSAGE_END, cursor_of(&end, sizeof(end)), err);
-	/* The log of a gateway that died is mended too, but its death is the cause to give. */
-	if (rotation_finish(task->rotation, outcome ? err : &unsaid) < 0 ||
-	    (outcome && logfile_sync(&task->log, err) < 0))
+	if (!outcome)
+		our_end = end_orphaned_log(task);
+	else if (rotation_finish(task->rotation, err) < 0 || logfile_sync(&task->log, err) < 0)
 		json_decref(take_pointer(&outcome));
-	dismantle(task, json_object_get(outcome, "end"),
+	dismantle(task, outcome ? json_object_get(outcome, "end") : our_end,
 		  outcome ? "the task has ended" : err->text);
 	return outcome;
 }
@@ -316,6 +348,8 @@ void task_free(struct task *task)
 {
 	if (!task)
 		return;
+	if (task->fence)
+		json_decref(end_orphaned_log(task));
 	dismantle(task, NULL, "the task could not start");
 	for (struct event **event = (struct event *[]){ task->checkpoint, task->log_check,
 							task->deadline, task->link_changed, NULL };
@@ -324,6 +358,8 @@ void task_free(struct task *task)
 	if (task->base)
 		event_base_free(task->base);
 	fence_free(task->fence);
+	if (task->progress)
+		munmap(task->progress, sizeof(*task->progress));
 	logfile_free(&task->log);
 	buffer_free(&task->trust_bundle);
 	plan_free(&task->plan);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/log/rotation.h"
+#include "gateway/shared/log_progress.h"
 #include "gateway/task/control.h"
 #include "gateway/task/hostnews.h"
 #include "gateway/task/registry.h"
@@ -11,6 +12,7 @@ struct task {
 	struct registration entry;
 	struct logfile log;
 	struct rotation *rotation;
+	struct log_progress *progress;
 	time_t started;
 
 	struct event_base *base;

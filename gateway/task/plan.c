@@ -1,7 +1,6 @@
 #include "gateway/task/plan.h"
 
 #include <ctype.h>
-#include <sys/param.h>
 #include <sys/random.h>
 
 #include "base/file.h"
@@ -9,7 +8,9 @@
 #include "base/units.h"
 #include "gateway/runtime/trust.h"
 #include "gateway/task/registry.h"
+#include "gateway/task/supervise.h"
 
+#define PORT_RANGE_PATH "/proc/sys/net/ipv4/ip_local_port_range"
 #define ROOTS_MAX (16 << 20)
 
 static int choose_names(struct plan *plan, struct error *err)
@@ -241,25 +242,69 @@ int plan_check_policy(const struct plan *plan, const struct judge *judge, struct
 	return 0;
 }
 
+static struct task_clock clock_of(const struct plan *plan)
+{
+	return (struct task_clock){ plan->started_ms, plan->options->timeout_ms };
+}
+
 enum task_cause plan_deadline(const struct plan *plan, const struct judge *judge,
 			      struct timeval *left)
 {
-	uint64_t timeout = plan->options->timeout_ms ? plan->options->timeout_ms : JUDGE_NO_LIMIT;
-	uint64_t span = MIN(timeout, judge_limit(judge, LIMIT_LIFETIME));
-	uint64_t ms = span - MIN(span, units_now_ms() - plan->started_ms);
+	struct task_clock clock = clock_of(plan);
 
-	if (span == JUDGE_NO_LIMIT)
-		return TASK_RUNNING;
-	*left = (struct timeval){ (time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000) };
-	return span == timeout ? TASK_TIMEOUT : TASK_LIFETIME;
+	return task_clock_deadline(&clock, judge, left);
 }
 
 enum task_cause plan_overdue(const struct plan *plan, const struct judge *judge)
 {
-	struct timeval left = { 0 };
-	enum task_cause cause = plan_deadline(plan, judge, &left);
+	struct task_clock clock = clock_of(plan);
 
-	return timerisset(&left) ? TASK_RUNNING : cause;
+	return task_clock_overdue(&clock, judge);
+}
+
+static size_t count_host_ports(void)
+{
+	auto_buffer struct buffer text = { 0 };
+	struct error ignored;
+	unsigned long first;
+	char *rest;
+
+	if (file_read(PORT_RANGE_PATH, 64, &text, &ignored) < 0)
+		return 0;
+	first = strtoul(buffer_text(&text), &rest, 10);
+	return strtoul(rest, NULL, 10) - first + 1;
+}
+
+void plan_send(const struct plan *plan, struct supervisor *worker, const int *fds, size_t count)
+{
+	const struct task_options *options = plan->options;
+	auto_with(wipe) struct buffer message = { 0 };
+	struct worker_plan sent = {
+		.settings = { .monitor = getpid(),
+			      .pool = plan->pool,
+			      .clock = clock_of(plan),
+			      .port_count = count_host_ports(),
+			      .is_signed = options->sign_key != NULL,
+			      .is_chained = options->upstream_proxy != NULL },
+		.judge = options->judge,
+		.about = mem_check(json_pack("{sO sO* sO*}", "labels", options->labels, "command",
+					     options->command, "container", options->container)),
+		.secrets = plan->secrets,
+		.chain = plan->chain,
+		.inspectable = plan->inspectable,
+		.inspectable_count = plan->inspectable_count,
+		.usual_roots = plan->usual_roots,
+		.extra_roots = plan->extra_roots,
+	};
+
+	memcpy(sent.settings.name, plan->name, sizeof(plan->name));
+	memcpy(sent.settings.id, plan->id, sizeof(plan->id));
+	for (size_t i = 0; trust_bundle_paths[i]; i++)
+		strings_add(&sent.bundle_paths, trust_bundle_paths[i]);
+	worker_plan_write(&sent, &message);
+	supervise_tell_fds(worker, MESSAGE_PLAN, buffer_view(&message), fds, count);
+	strings_free(&sent.bundle_paths);
+	json_decref(sent.about);
 }
 
 void plan_forget_secrets(struct plan *plan)

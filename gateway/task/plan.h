@@ -1,11 +1,15 @@
 /*
- * All that a gateway starts with. The monitor gathers it from options and files before it forks, so
- * the gateway inherits it and opens nothing. The signing key is loaded only after that.
+ * What the monitor gathers from options and files, before it starts anything. The worker is sent
+ * its part (shared/worker_plan.h), which never holds the signing key.
  */
 #pragma once
 
-#include "gateway/proxy/chain.h"
+#include "dns/resolver.h"
+#include "dns/standin.h"
+#include "gateway/shared/worker_plan.h"
 #include "gateway/task/task.h"
+
+struct supervisor;
 
 struct plan {
 	struct task_options *options;
@@ -23,8 +27,6 @@ struct plan {
 	size_t inspectable_count;
 	struct buffer usual_roots, extra_roots;
 
-	const struct log_link *log_link; /* NULL unless the log is a regular file */
-	int uplink; /* the socket to the dialler */
 	uint64_t started_ms;
 };
 
@@ -40,6 +42,9 @@ enum task_cause plan_deadline(const struct plan *plan, const struct judge *judge
 			      struct timeval *left);
 /* Which of them has run out, or TASK_RUNNING. */
 enum task_cause plan_overdue(const struct plan *plan, const struct judge *judge);
+
+/* MESSAGE_PLAN. `fds` are in the order of enum worker_fd, and stay the caller's. */
+void plan_send(const struct plan *plan, struct supervisor *worker, const int *fds, size_t count);
 
 /* For the monitor, once the gateway has them. */
 void plan_forget_secrets(struct plan *plan);

@@ -5,7 +5,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "gateway/task/gateway.h"
+#include "gateway/log/signature.h"
+#include "gateway/task/worker_exec.h"
 
 /* Each message renews the monitor's patience, so only so many may come before a reply. */
 #define MOVES_BEFORE_REPLY_MAX 1000
@@ -26,7 +27,7 @@ struct supervisor {
 	bool may_sign, log_stopped;
 	unsigned int moves;
 	struct message reply;
-	bool lost;
+	bool lost, reaped;
 	struct error why_lost;
 };
 
@@ -141,8 +142,8 @@ static int await(struct supervisor *supervisor, struct error *err)
 
 /* A gateway that could not start has said why and gone, so a failed send is left for hear() to
  * find. */
-static void send_message(struct supervisor *supervisor, enum message_type type, struct cursor body,
-			 const int *fds, size_t count)
+void supervise_tell_fds(struct supervisor *supervisor, enum message_type type, struct cursor body,
+			const int *fds, size_t count)
 {
 	if (!supervisor->lost &&
 	    channel_send_fds(supervisor->channel, type, body, fds, count) < 0 && errno != EPIPE &&
@@ -152,7 +153,7 @@ static void send_message(struct supervisor *supervisor, enum message_type type, 
 
 void supervise_tell(struct supervisor *supervisor, enum message_type type, struct cursor body)
 {
-	send_message(supervisor, type, body, NULL, 0);
+	supervise_tell_fds(supervisor, type, body, NULL, 0);
 }
 
 static int await_reply(struct supervisor *supervisor, struct buffer *reply, struct error *err)
@@ -190,7 +191,8 @@ int supervise_hand_over(struct supervisor *supervisor, int sockets[FENCE_SOCKET_
 		if (present[i])
 			fds[count++] = take_fd(&sockets[i]);
 	}
-	send_message(supervisor, MESSAGE_START, cursor_of(present, sizeof(present)), fds, count);
+	supervise_tell_fds(supervisor, MESSAGE_START, cursor_of(present, sizeof(present)), fds,
+			   count);
 	while (count)
 		close(fds[--count]);
 	return await_reply(supervisor, NULL, err);
@@ -207,16 +209,14 @@ void supervise_checkpoint(struct supervisor *supervisor,
 		       cursor_of(counters, FENCE_REFUSAL_COUNT * sizeof(*counters)));
 }
 
-struct supervisor *supervise_start(struct plan *plan, int log_fd,
-				   const struct supervisor_events *events, struct error *err)
+struct supervisor *supervise_start(const char *task_id, const struct supervisor_events *events,
+				   struct error *err)
 {
 	struct supervisor *supervisor;
-	pid_t monitor = getpid(), pid;
 	int ends[2] = { -1, -1 };
+	pid_t pid;
 
-	pid = channel_open(ends) < 0 ? -1 : fork();
-	if (pid == 0)
-		gateway_main(plan, monitor, ends[1], log_fd);
+	pid = channel_open(ends) < 0 ? -1 : worker_exec(ends[1]);
 	cleanup_close(&ends[1]);
 	if (pid < 0) {
 		cleanup_close(&ends[0]);
@@ -225,7 +225,7 @@ struct supervisor *supervise_start(struct plan *plan, int log_fd,
 	}
 	supervisor = mem_alloc(sizeof(*supervisor));
 	*supervisor = (struct supervisor){
-		.events = *events, .task_id = plan->id, .pid = pid, .channel = ends[0]
+		.events = *events, .task_id = task_id, .pid = pid, .channel = ends[0]
 	};
 	return supervisor;
 }
@@ -238,12 +238,33 @@ void supervise_watch(struct supervisor *supervisor, struct event_base *base, EVP
 	event_add(supervisor->readable, NULL);
 }
 
+static void reap(struct supervisor *supervisor)
+{
+	if (supervisor->reaped)
+		return;
+	kill(supervisor->pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(supervisor->pid, NULL, 0));
+	supervisor->reaped = true;
+}
+
+bool supervise_reap_lost(struct supervisor *supervisor)
+{
+	if (!supervisor || !supervisor->lost || supervisor->reaped)
+		return false;
+	reap(supervisor);
+	return true;
+}
+
+EVP_PKEY *supervise_key(const struct supervisor *supervisor)
+{
+	return supervisor->key;
+}
+
 void supervise_free(struct supervisor *supervisor)
 {
 	if (!supervisor)
 		return;
-	kill(supervisor->pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(supervisor->pid, NULL, 0));
+	reap(supervisor);
 	if (supervisor->readable)
 		event_free(supervisor->readable);
 	close(supervisor->channel);

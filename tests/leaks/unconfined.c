@@ -9,11 +9,11 @@
 #include "gateway/task/milestones.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names */
-typeof(confine_drop_privilege) __wrap_confine_drop_privilege;
+typeof(confine_drop_network_and_privilege) __wrap_confine_drop_network_and_privilege;
 typeof(confine_system_calls) __wrap_confine_system_calls;
 typeof(milestone_end) __wrap_milestone_end, __real_milestone_end;
 
-int __wrap_confine_drop_privilege(pid_t monitor, struct error *err)
+int __wrap_confine_drop_network_and_privilege(pid_t monitor, struct error *err)
 {
 	return 0;
 }

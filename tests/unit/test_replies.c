@@ -1,12 +1,12 @@
 /*
  * What `status`, `wait` and the summary of `run` make of a hostile gateway's replies. The
- * gateway_main() and client_command() here replace the real ones; all between them is real.
+ * worker_exec() and client_command() here replace the real ones; all between them is real.
  */
 #include "gateway/cli/commands.h"
 #include "gateway/cli/task_options.h"
 #include "gateway/task/client.h"
-#include "gateway/task/gateway.h"
 #include "gateway/task/monitor.h"
+#include "gateway/task/worker_exec.h"
 #include "tests/unit/unit.h"
 
 #define MALFORMED "outgate: the gateway sent a malformed reply\n"
@@ -19,10 +19,13 @@ static const char *reply;
 static enum message_type reply_type = MESSAGE_REPLY;
 static FILE *real_out, *real_errors;
 
-void gateway_main(struct plan *plan, pid_t monitor, int channel, int log_fd)
+pid_t worker_exec(int channel)
 {
 	struct message heard = { 0 };
+	pid_t pid = fork();
 
+	if (pid)
+		return pid;
 	while (channel_receive(channel, UINT32_MAX, false, &heard) == 0 &&
 	       channel_send(channel, reply_type, cursor_of_text(reply)) == 0)
 		message_free(&heard);
@@ -98,7 +101,7 @@ static char *output_of(void (*show)(void))
 	char *text;
 	size_t size;
 
-	task.gateway = supervise_start(&task.plan, -1, &events, &err);
+	task.gateway = supervise_start(task.plan.id, &events, &err);
 	assert_non_null(task.gateway);
 	stdout = stderr = mem_check(open_memstream(&text, &size));
 	show();

@@ -1,11 +1,11 @@
-/* The monitor against a gateway that misbehaves. The gateway_main() here replaces the real one. */
+/* The monitor against a gateway that misbehaves. The worker_exec() here replaces the real one. */
 #include <openssl/evp.h>
 #include <signal.h>
 #include <sys/wait.h>
 
 #include "gateway/log/signature.h"
-#include "gateway/task/gateway.h"
 #include "gateway/task/supervise.h"
+#include "gateway/task/worker_exec.h"
 #include "tests/unit/unit.h"
 
 #define OUT_OF_TURN "the gateway sent a message out of turn"
@@ -34,8 +34,12 @@ static void say(enum message_type type, size_t size)
 }
 
 /* It never leaves by itself, so that an end by SIGKILL is the monitor's doing. */
-void gateway_main(struct plan *unused, pid_t monitor, int fd, int log_fd)
+pid_t worker_exec(int fd)
 {
+	pid_t pid = fork();
+
+	if (pid)
+		return pid;
 	channel = fd;
 	signal(SIGPIPE, SIG_IGN);
 	alarm(120);
@@ -70,7 +74,7 @@ static void start(void (*gateway)(void), bool with_key)
 	cause = TASK_RUNNING;
 	base = event_base_new();
 	key = with_key ? EVP_PKEY_Q_keygen(NULL, NULL, "ED25519") : NULL;
-	supervisor = supervise_start(&plan, -1, &events, &err);
+	supervisor = supervise_start(plan.id, &events, &err);
 	assert_non_null(supervisor);
 	supervise_watch(supervisor, base, key);
 }
