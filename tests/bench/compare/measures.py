@@ -115,7 +115,8 @@ def bubblewrap(rig, folder):
 
 def run(rig, folder, terms=""):
     return as_nobody(rig, folder, "outgate", "run", "--allow", f"*.{DOMAIN}{terms}",
-                     "--log", f"{folder}/logs/", "--", "true", wrapper=shlex.split(rig.options.attach))
+                     "--log", f"{folder}/logs/", "--", "true",
+                     wrapper=shlex.split(rig.options.attach))
 
 
 def create(rig, folder):
