@@ -9,6 +9,7 @@
 
 #include "gateway/task/supervise.h"
 #include "gateway/task/supervise_dialler.h"
+#include "gateway/task/worker_exec.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct task_options options;
@@ -21,6 +22,11 @@ static unsigned int failures;
 pid_t fork(void)
 {
 	return INT_MAX;
+}
+
+pid_t worker_exec(int channel)
+{
+	return fork();
 }
 
 /* The first pair is the channel. */
@@ -73,7 +79,7 @@ static void hear_worker(uint8_t requests, struct cursor bytes)
 	static EVP_PKEY *key;
 	unsigned int owed = 0;
 	struct error err;
-	struct supervisor *worker = mem_check(supervise_start(&plan, -1, &events, &err));
+	struct supervisor *worker = mem_check(supervise_start(plan.id, &events, &err));
 
 	if (!key)
 		key = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
