@@ -62,6 +62,7 @@ stash() {
     git switch -q feature
 }
 
+# A slow push prints a meter in spite of -q.
 lfs() {
     cd app
     git lfs install --local
@@ -70,7 +71,7 @@ lfs() {
     seq 50000 >data.bin
     git add .
     git commit -qm "Add data"
-    git push -q origin HEAD:main
+    git push -q origin HEAD:main >&2
     cd ../colleague
     git pull -q
     git lfs ls-files
@@ -86,7 +87,7 @@ submodules() {
     git submodule -q deinit library
     git submodule -q update --init
     git submodule status
-    git push -q origin HEAD:main
+    git push -q origin HEAD:main >&2
     git clone -q --recurse-submodules https://ok.test/git/app.git ../whole
     cat ../whole/library/README
 }
