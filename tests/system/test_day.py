@@ -113,6 +113,7 @@ def test_a_short_day(lab, outgate):
 
 
 @pytest.mark.stress
+@pytest.mark.timeout(900)
 @pytest.mark.each_user
 @pytest.mark.parametrize("part", PARTS)
 def test_a_whole_day(lab, outgate, part):
