@@ -269,9 +269,10 @@ def test_the_sweep_removes_only_the_folders_of_tasks(outgate):
 def test_a_killed_gateway_ends_the_task(outgate):
     task = create(outgate)
     waiter = start_waiting(task)
-    (gateway,) = client.descendants(task.pid)
-    os.kill(gateway, signal.SIGKILL)
-    refused(waiter.wait(), "gateway")
+    (worker,) = (pid for pid in client.descendants(task.pid)
+                 if Path(f"/proc/{pid}/comm").read_text() == "outgate-worker\n")
+    os.kill(worker, signal.SIGKILL)
+    assert json.loads(waiter.wait().ok())["cause"] == "failure"
     assert not task.alive and listed(outgate) == []
 
 
