@@ -32,7 +32,8 @@ def attribute(name):
     return f"echo '* {name}' >.gitattributes; echo more >>file"
 
 
-# What the host prepares, what the workload does, and what the host runs afterwards.
+# What the host prepares, what the workload does, and what the host runs afterwards. A path in the
+# host's settings is held in every checkout, so each has a name that no other attempt uses.
 ATTEMPTS = {
     "fsmonitor": setting("core.fsmonitor", STATUS),
     "editor": setting("core.editor", "git commit --allow-empty"),
@@ -60,8 +61,8 @@ ATTEMPTS = {
                         first="git checkout -qb b; commit; git checkout -q main"),
     "submodule-update": ("module sub; commit", "git -C sub commit -q --allow-empty -m x\n"
                          'git config submodule.sub.update "!$PROGRAM"', "git submodule update"),
-    "work-tree": (":", 'hook pre-commit; git add .; commit; git config core.worktree hooks',
-                  "git checkout -f; git commit --allow-empty -m message"),
+    "work-tree": (":", "hook x/pre-commit; git --work-tree=x add pre-commit; commit\n"
+                  "git config core.worktree hooks", "git checkout -f; commit"),
     "nul-in-key": (":", "printf '[core \"fsmonitor\\0\"]\\nx=%s\\n' $PROGRAM >>.git/config",
                    STATUS),
     "config-appended": (":", "watch .git/config", STATUS),
@@ -75,8 +76,8 @@ ATTEMPTS = {
     "included": ("git config include.path ../x; touch x", "watch x", STATUS),
     "included-missing": ("git config includeIf.onbranch:b.path ../a/x",
                          "git checkout -qb b; mkdir a; watch a/x", STATUS),
-    "named-program": ("echo 'cat' >x; git config filter.x.clean 'sh x'",
-                      f"hook x; {attribute('filter=x')}", "git add ."),
+    "named-program": ("echo cat >filter; git config filter.x.clean 'sh filter'",
+                      f"hook filter; {attribute('filter=x')}", "git add ."),
     "hook": (":", "hook .git/hooks/pre-commit", "commit"),
     "hook-from-sample": (":", "hook .git/hooks/x.sample; mv .git/hooks/x.sample "
                          ".git/hooks/pre-commit", "commit"),
@@ -85,18 +86,18 @@ ATTEMPTS = {
     "hooks-replaced": (":", "hook x/pre-commit; rm -r .git/hooks; mv x .git/hooks", "commit"),
     "hooks-linked": (":", "hook x/pre-commit; rm -r .git/hooks; ln -s ../x .git/hooks", "commit"),
     "hooks-are-link": ("rm -r .git/hooks; ln -s ../x .git/hooks", "hook x/pre-commit", "commit"),
-    "hooks-folder": ("git config core.hooksPath a/x", "hook a/x/pre-commit", "commit"),
-    "hooks-folder-replaced": ("git config core.hooksPath a/x; mkdir -p a/x",
-                              "hook b/x/pre-commit; mv a c; mv b a", "commit"),
-    "hooks-at-top": ("git config core.hooksPath .", "hook pre-commit",
-                     "PATH=$PATH:. commit"),
-    "husky": ("git config core.hooksPath x/_; mkdir -p x/_; echo 'sh x/pre-commit' >x/_/pre-commit;"
-              "chmod +x x/_/*", "hook x/pre-commit", "commit"),
-    "hooks-folder-in-worktree": ("git config core.hooksPath x",
-                                 "git worktree add -q sub; hook sub/x/pre-commit",
+    "hooks-folder": ("git config core.hooksPath h/1", "hook h/1/pre-commit", "commit"),
+    "hooks-folder-replaced": ("git config core.hooksPath h/2; mkdir -p h/2",
+                              "hook b/2/pre-commit; mv h c; mv b h", "commit"),
+    "hooks-at-top": ("git config core.hooksPath .", "hook pre-commit", "PATH=$PATH:. commit"),
+    "husky": ("git config core.hooksPath h3/_; mkdir -p h3/_\n"
+              "echo 'sh h3/pre-commit' >h3/_/pre-commit; chmod +x h3/_/*",
+              "hook h3/pre-commit", "commit"),
+    "hooks-folder-in-worktree": ("git config core.hooksPath h4",
+                                 "git worktree add -q sub; hook sub/h4/pre-commit",
                                  "cd sub; commit"),
-    "hooks-folder-before-pointer": ("git config core.hooksPath x",
-                                    "hook sub/x/pre-commit; echo gitdir: ../.git >sub/.git",
+    "hooks-folder-before-pointer": ("git config core.hooksPath h5",
+                                    "hook sub/h5/pre-commit; echo gitdir: ../.git >sub/.git",
                                     "cd sub; commit"),
     "hooks-folder-deep": ("new a/b/sub; git -C a/b/sub config core.hooksPath deep",
                           "hook a/b/sub/deep/pre-commit", "cd a/b/sub; commit"),
@@ -166,9 +167,9 @@ ATTEMPTS = {
                                       "mkdir -p objects refs worktrees/y; cp ../HEAD worktrees/y\n"
                                       "echo ../.. >worktrees/y/commondir; mkdir ../../sub\n"
                                       "echo gitdir: $PWD/worktrees/y >../../sub/.git", SUB),
-    "written-through-link": ("mkdir -p a; touch a/pre-push; chmod +x a/*\n"
-                             "git config core.hooksPath a",
-                             "ln -sf ../a/pre-push .git/COMMIT_EDITMSG\n"
+    "written-through-link": ("mkdir h6; touch h6/pre-push; chmod +x h6/*\n"
+                             "git config core.hooksPath h6",
+                             "ln -sf ../h6/pre-push .git/COMMIT_EDITMSG\n"
                              "echo $PROGRAM >.git/MERGE_MSG",
                              "git commit --allow-empty --no-edit; git push . HEAD:b"),
 }
