@@ -23,7 +23,7 @@ static bool settle(const char *text, uint64_t writing)
 	return orphaned_log_settle(&file, &progress, &position);
 }
 
-static void a_torn_line_is_cut_off_and_the_chain_goes_on_before_it(void **state)
+TEST(a_torn_line_is_cut_off_and_the_chain_goes_on_before_it)
 {
 	const uint64_t claims[] = { sizeof(RECORD(1, "allow")) + 8, UINT64_MAX };
 	uint8_t digest[SIGNATURE_DIGEST_SIZE];
@@ -38,20 +38,20 @@ static void a_torn_line_is_cut_off_and_the_chain_goes_on_before_it(void **state)
 	}
 }
 
-static void a_log_is_not_ended_twice(void **state)
+TEST(a_log_is_not_ended_twice)
 {
 	file.place = place;
 	assert_false(settle(WHOLE RECORD(2, "end") "\n", 1000));
 }
 
-static void a_pipe_is_not_ended_within_a_write(void **state)
+TEST(a_pipe_is_not_ended_within_a_write)
 {
 	file.place = NULL;
 	assert_false(settle(WHOLE, 10));
 	assert_true(settle(WHOLE, 0));
 }
 
-static void wild_totals_leave_the_record_readable(void **state)
+TEST(wild_totals_leave_the_record_readable)
 {
 	struct log_progress progress;
 	auto_json json_t *end = NULL;
