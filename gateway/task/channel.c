@@ -51,9 +51,19 @@ int channel_send_fds(int channel, enum message_type type, struct cursor body, co
 	return file_write_all(channel, body);
 }
 
+/* Without sendmsg(), which the worker's filter forbids on this socket. */
 int channel_send(int channel, enum message_type type, struct cursor body)
 {
-	return channel_send_fds(channel, type, body, NULL, 0);
+	struct header header = { type, (uint32_t)body.size };
+	auto_buffer struct buffer whole = { 0 };
+	struct cursor rest;
+	ssize_t sent;
+
+	buffer_add(&whole, &header, sizeof(header));
+	buffer_add_cursor(&whole, body);
+	rest = buffer_view(&whole);
+	sent = TEMP_FAILURE_RETRY(send(channel, rest.data, rest.size, MSG_NOSIGNAL));
+	return sent < 0 || !cursor_skip(&rest, (size_t)sent) ? -1 : file_write_all(channel, rest);
 }
 
 static int fail(int error)
