@@ -8,6 +8,7 @@
 #include <netinet/tcp.h>
 
 #include "gateway/shared/call_filter.h"
+#include "gateway/shared/worker_plan.h"
 #include "gateway/task/confine.h"
 
 static const int allowed[] = {
@@ -23,9 +24,26 @@ static const int allowed[] = {
 		}                                           \
 	}
 
+/*
+ * For the DNS listeners, which are among the first descriptors, but never for the monitor's
+ * channel: a socket that is passed there and lingers in its close would stall the monitor. The
+ * kernel ignores a descriptor's upper half, so this asks for a bit that the channel's number lacks.
+ */
+#define SENDMSG(bit)                                                        \
+	{                                                                   \
+		SCMP_SYS(sendmsg), 2,                                       \
+		{                                                           \
+			CALL_HAS(0, bit, bit), CALL_HAS(2, MSG_FASTOPEN, 0) \
+		}                                                           \
+	}
+_Static_assert(WORKER_CHANNEL < 4, "it must have none of the bits below");
+
 static const struct call_rule narrowed[] = {
 	{ SCMP_SYS(sendto), 1, { CALL_HAS(3, MSG_FASTOPEN, 0) } },
-	{ SCMP_SYS(sendmsg), 1, { CALL_HAS(2, MSG_FASTOPEN, 0) } },
+	SENDMSG(4),
+	SENDMSG(8),
+	SENDMSG(16),
+	SENDMSG(32),
 	OPTION(setsockopt, SOL_SOCKET, SO_BUF_LOCK),
 	OPTION(setsockopt, SOL_SOCKET, SO_KEEPALIVE),
 	OPTION(setsockopt, SOL_SOCKET, SO_LINGER),

@@ -255,6 +255,17 @@ def test_the_dialler_keeps_no_descriptor_that_it_is_sent(outgate):
         wait_for(lambda: worker.call("read", reading, bytes(1), 1) == 0)
 
 
+@pytest.mark.parametrize("without", [[], ["filter"]], ids=["guarded", "unguarded"])
+@pytest.mark.parametrize("upper_half", [0, -1])
+def test_it_cannot_pass_the_monitor_a_socket(outgate, without, upper_half):
+    """One that lingers in its close would stall the monitor, and with it `stop`."""
+    with Puppet(outgate, "--allow", "ok.test", without=without) as worker:
+        _, fd, _ = worker.ask(order(net.OK4, 80))
+        rights = RIGHTS.pack(socket.CMSG_LEN(4), socket.SOL_SOCKET, socket.SCM_RIGHTS, fd)
+        result = worker.sendmsg(worker.monitor | upper_half << 32, bytes(8), control=rights)
+        assert result in ((8, None) if without else (FORBIDDEN,))  # the monitor may kill it first
+
+
 def test_no_message_to_the_monitor_is_taken_unasked(lab, outgate):
     """Least of all those by which the monitor itself tells the dialler what it may reach."""
     kind, last = 0, 0
