@@ -284,3 +284,16 @@ def test_a_store_of_credentials_shows_only_if_it_is_shared_by_name(outgate):
     store = outgate.home / ".git-credentials"
     assert inside(outgate, f"cat {store}", "--ro", outgate.home) == ""
     assert "sesame" in inside(outgate, f"cat {store}", "--ro", store)
+
+
+def test_too_many_worktrees_are_refused_at_the_start(outgate):
+    host(outgate, f"{NEW}; mkdir .git/worktrees; cd .git/worktrees; seq 2048 | xargs mkdir")
+    task = outgate.run("--", "true")
+    assert task.returncode == 125 and "more than 2048 repositories" in task.stderr
+
+
+def test_a_configuration_past_the_limit_stays_held(outgate):
+    host(outgate, NEW)
+    task = outgate.sh("(echo [user]; yes name=a | head -65536) >>.git/config")
+    assert "held .git/config" in task.stderr
+    assert "name" not in (outgate.work / ".git/config").read_text()
