@@ -27,8 +27,8 @@ LANGUAGE = -std=gnu11 -D_GNU_SOURCE -iquote . $(LIBRARY_CFLAGS)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 
-SOURCES := $(wildcard base/*.c policy/*.c policy/*/*.c dns/*.c netns/*.c gateway/*/*.c \
-	gateway/*/*/*.c)
+# The stub is a program of its own.
+SOURCES := $(sort $(shell find base policy dns netns gateway -name '*.c' ! -path '*/stub/*'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 # All but main(), for the tests to link against.
 ARCHIVE := $(BUILD)/liboutgate.a

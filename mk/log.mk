@@ -1,7 +1,7 @@
 # The log tools.
 
 # The assembler reads the report's template, style and script, unseen by the compiler's -MMD.
-$(BUILD)/gateway/log/report/page.o: $(addprefix gateway/log/report/page.,html css js)
+$(BUILD)/gateway/tools/log/report/page.o: $(addprefix gateway/tools/log/report/page.,html css js)
 
 CHECK_PACKAGES += report
 

@@ -1,7 +1,7 @@
-# The files in gateway/profile/builtin/ become a table that gateway/profile/source.c includes.
+# The files in gateway/options/profile/builtin/ become a table that gateway/options/profile/source.c includes.
 
-$(BUILD)/generated/profiles.inc: $(sort $(wildcard gateway/profile/builtin/*.profile)) \
-		gateway/profile/builtin
+$(BUILD)/generated/profiles.inc: $(sort $(wildcard gateway/options/profile/builtin/*.profile)) \
+		gateway/options/profile/builtin
 	@mkdir -p $(@D)
 	@for file in $(filter %.profile,$^); do \
 		echo "{ \"$$(basename $$file .profile)\","; \
@@ -9,5 +9,5 @@ $(BUILD)/generated/profiles.inc: $(sort $(wildcard gateway/profile/builtin/*.pro
 		echo "},"; \
 	done >$@
 
-$(BUILD)/gateway/profile/source.o tidy/gateway/profile/source lint-types: \
+$(BUILD)/gateway/options/profile/source.o tidy/gateway/options/profile/source lint-types: \
 	$(BUILD)/generated/profiles.inc

@@ -2,13 +2,12 @@
 # it is never instrumented.
 
 STUB := $(BUILD)/stub
-STUB_OBJECT := $(BUILD)/gateway/runtime/sandbox/stub_image.o
+STUB_OBJECT := $(BUILD)/gateway/runtime/bwrap/stub_image.o
 uninstrumented = $(filter-out -fsanitize% -fprofile% -fcoverage% --coverage,$(1))
 
-STUB_SOURCES := $(wildcard gateway/runtime/sandbox/stub/*.c)
+STUB_SOURCES := $(wildcard gateway/runtime/bwrap/stub/*.c)
 
-$(STUB): $(STUB_SOURCES) $(wildcard gateway/runtime/sandbox/stub/*.h) gateway/runtime/sandbox/stub.h \
-		base/cleanup.h
+$(STUB): $(STUB_SOURCES) $(wildcard gateway/runtime/bwrap/stub/*.h) base/cleanup.h
 	@mkdir -p $(@D)
 	@echo "  CC  $@"
 	@$(call uninstrumented,$(LINK) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS)) -s -o $@ \

@@ -9,7 +9,7 @@
  */
 #include <sys/param.h>
 
-#include "policy/guard.h"
+#include "policy/address_class.h"
 #include "policy/ruling.h"
 
 /* An attempt on one port, and the address that it would dial if that is known. */

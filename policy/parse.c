@@ -5,7 +5,7 @@
 #include <ctype.h>
 
 #include "base/units.h"
-#include "policy/guard.h"
+#include "policy/address_class.h"
 #include "policy/statement.h"
 #include "policy/words.h"
 

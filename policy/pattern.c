@@ -1,4 +1,4 @@
-#include "policy/guard.h"
+#include "policy/address_class.h"
 #include "policy/policy.h"
 #include "policy/words.h"
 

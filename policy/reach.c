@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <sys/param.h>
 
-#include "policy/guard.h"
+#include "policy/address_class.h"
 #include "policy/store.h"
 
 struct port_set {

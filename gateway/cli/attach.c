@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
-#include "gateway/cli/task_options.h"
+#include "gateway/options/task_options.h"
 
 static const struct option_set options_attach = {
 	"Namespace (give one)",

@@ -1,7 +1,7 @@
 /* Each command is defined in the file of its name. */
 #pragma once
 
-#include "gateway/cli/command.h"
+#include "gateway/options/command.h"
 
 extern const struct command command_run;
 extern const struct command command_held_show;

@@ -2,7 +2,7 @@
 
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
-#include "gateway/cli/task_options.h"
+#include "gateway/options/task_options.h"
 
 #define VMM_TAP_FD 3
 #define VMM_VARIABLE "OUTGATE_TASK"

@@ -1,4 +1,4 @@
-#include "gateway/doctor/doctor.h"
+#include "gateway/tools/doctor/doctor.h"
 
 #include "base/text.h"
 #include "gateway/cli/commands.h"

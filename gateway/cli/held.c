@@ -1,10 +1,10 @@
 #include <fcntl.h>
 
+#include "base/host_path.h"
 #include "base/text.h"
 #include "gateway/cli/commands.h"
-#include "gateway/runtime/held/cow.h"
-#include "gateway/runtime/held/diff.h"
-#include "gateway/runtime/sandbox/path.h"
+#include "gateway/runtime/bwrap/held/store/cow.h"
+#include "gateway/runtime/bwrap/held/store/diff.h"
 
 struct review {
 	int (*act)(struct review *review, const struct change *change);

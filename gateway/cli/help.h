@@ -1,7 +1,7 @@
 /* Help text, from the command table. */
 #pragma once
 
-#include "gateway/cli/command.h"
+#include "gateway/options/command.h"
 
 /* "outgate log show [OPTIONS] [LOG...]", and what an option does. The caller frees each. */
 char *help_synopsis(const struct command *command);

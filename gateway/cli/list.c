@@ -2,8 +2,8 @@
 
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
-#include "gateway/task/client.h"
-#include "gateway/task/registry.h"
+#include "gateway/monitor/control_client.h"
+#include "gateway/monitor/registry.h"
 
 #define ROW "%-*s  %-20s  %-7s%s%s\n"
 

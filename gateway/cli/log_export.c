@@ -1,6 +1,6 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/log_options.h"
-#include "gateway/log/export/export.h"
+#include "gateway/tools/log/export/export.h"
 
 struct exporter {
 	const struct export_format *format;

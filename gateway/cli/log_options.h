@@ -1,9 +1,9 @@
 /* What the `log` commands share. */
 #pragma once
 
-#include "gateway/cli/command.h"
-#include "gateway/log/read/verify.h"
-#include "gateway/log/report/summary.h"
+#include "gateway/options/command.h"
+#include "gateway/tools/log/read/verify.h"
+#include "gateway/tools/log/report/summary.h"
 
 #define LOG_OPERANDS_HELP                                                                         \
 	"LOG is a file, gzipped or not, a folder, which is read to any depth, or - for standard " \

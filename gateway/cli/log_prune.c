@@ -2,9 +2,9 @@
 
 #include "base/units.h"
 #include "gateway/cli/commands.h"
-#include "gateway/log/read/moment.h"
-#include "gateway/log/read/prune.h"
-#include "gateway/log/report/table.h"
+#include "gateway/tools/log/read/prune.h"
+#include "gateway/tools/log/read/timestamp.h"
+#include "gateway/tools/log/report/table.h"
 
 static const struct {
 	const char *name;

@@ -1,6 +1,6 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/log_options.h"
-#include "gateway/log/report/report.h"
+#include "gateway/tools/log/report/report.h"
 
 static char *summarise_in_text(const struct report *report)
 {

@@ -1,8 +1,8 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/log_options.h"
-#include "gateway/log/read/moment.h"
-#include "gateway/log/report/describe.h"
-#include "gateway/log/report/table.h"
+#include "gateway/tools/log/findings/describe.h"
+#include "gateway/tools/log/read/timestamp.h"
+#include "gateway/tools/log/report/table.h"
 
 static const char *verdict_style(const struct entry *entry)
 {

@@ -1,6 +1,6 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/log_options.h"
-#include "gateway/log/report/table.h"
+#include "gateway/tools/log/report/table.h"
 
 static void add_entry(void *summary, const struct entry *entry)
 {

@@ -2,7 +2,7 @@
 
 #include "gateway/cli/commands.h"
 #include "gateway/cli/log_options.h"
-#include "gateway/log/report/table.h"
+#include "gateway/tools/log/report/table.h"
 
 static void print_piece(const struct verify_piece *piece, bool colour)
 {

@@ -1,6 +1,6 @@
 /*
  * `outgate oci`. The wrapper and the precreate hook edit a container's configuration in the same
- * way, and runtime/oci/usher.h has what follows. The wrapper gives the runtime a copy, in the
+ * way, and runtime/oci/hook_waiter.h has what follows. The wrapper gives the runtime a copy, in the
  * task's folder, so a bundle never changes and can start any number of containers at once.
  */
 #include "gateway/cli/oci.h"
@@ -10,15 +10,15 @@
 #include "base/file.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
-#include "gateway/cli/task_options.h"
+#include "gateway/monitor/registry.h"
+#include "gateway/options/task_options.h"
 #include "gateway/runtime/oci/container.h"
-#include "gateway/runtime/oci/document.h"
 #include "gateway/runtime/oci/exposure.h"
+#include "gateway/runtime/oci/hook_waiter.h"
 #include "gateway/runtime/oci/invocation.h"
+#include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/options.h"
 #include "gateway/runtime/oci/spec.h"
-#include "gateway/runtime/oci/usher.h"
-#include "gateway/task/registry.h"
 
 /* Docker and Podman show this much of their IDs. */
 #define LONG_ID_SIZE 64

@@ -1,7 +1,7 @@
 /* What the parts of `outgate oci` share. */
 #pragma once
 
-#include "gateway/cli/command.h"
+#include "gateway/options/command.h"
 
 /* The absolute path of this program. The caller frees it. */
 must_check char *oci_own_path(struct error *err);

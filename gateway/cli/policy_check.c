@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/policy_options.h"
-#include "policy/lint.h"
+#include "gateway/options/policy_options.h"
+#include "policy/analysis/lint.h"
 
 struct check_run {
 	json_t *findings; /* NULL without --json */

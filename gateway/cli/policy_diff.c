@@ -1,6 +1,6 @@
 #include "gateway/cli/commands.h"
-#include "gateway/cli/policy_options.h"
-#include "policy/diff.h"
+#include "gateway/options/policy_options.h"
+#include "policy/analysis/diff.h"
 
 /* Patterns, methods and paths are printable ASCII by the time they are parsed. */
 static void print_change(void *context, const struct diff_change *change)

@@ -1,9 +1,9 @@
 /* Each target becomes a JSON object first, and the text for people is printed from that. */
 #include "base/text.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/policy_options.h"
+#include "gateway/options/policy_options.h"
 #include "netns/host.h"
-#include "policy/cure.h"
+#include "policy/cure/cure.h"
 #include "policy/statement.h"
 
 struct question {

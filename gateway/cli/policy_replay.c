@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/policy_options.h"
-#include "gateway/log/replay/replay.h"
+#include "gateway/options/policy_options.h"
+#include "gateway/tools/log/replay/replay.h"
 
 static const char *verdict_name(struct outcome outcome)
 {

@@ -1,5 +1,5 @@
 #include "gateway/cli/commands.h"
-#include "gateway/log/replay/proposal.h"
+#include "gateway/tools/log/replay/proposal.h"
 
 /* Of each list of comments. --json has them all. */
 #define COMMENTS_MAX 200

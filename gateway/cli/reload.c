@@ -1,8 +1,8 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
-#include "gateway/cli/task_options.h"
-#include "gateway/task/client.h"
-#include "gateway/task/statements.h"
+#include "gateway/monitor/control_client.h"
+#include "gateway/options/task_options.h"
+#include "gateway/shared/policy_statements.h"
 
 static const struct option_set options_reload = {
 	"Reload",

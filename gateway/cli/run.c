@@ -1,10 +1,10 @@
 #include "base/units.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/profile_options.h"
 #include "gateway/cli/running.h"
-#include "gateway/cli/task_options.h"
-#include "gateway/runtime/sandbox/cpus.h"
-#include "gateway/runtime/sandbox/sandbox.h"
+#include "gateway/options/profile_options.h"
+#include "gateway/options/task_options.h"
+#include "gateway/runtime/bwrap/cpus.h"
+#include "gateway/runtime/bwrap/sandbox.h"
 
 #define PIDS_MAX 4194304 /* the kernel's own */
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "gateway/cli/command.h"
-#include "gateway/task/spawn.h"
+#include "gateway/monitor/spawn/spawn.h"
+#include "gateway/options/command.h"
 
 /* A command line, as task_options has it. */
 must_check json_t *running_command_of(const struct strings *words);

@@ -4,10 +4,10 @@
  *
  *	main.c		the process: confinement, and the monitor's messages
  *	orders.c	the worker's packets
- *	guard.c		which addresses may be reached
+ *	address_guard.c		which addresses may be reached
  *	connect.c	TCP, whose sockets go to the worker
  *	queries.c	UDP, whose sockets never do
- *	calls.c		the seccomp filter
+ *	seccomp_filter.c		the seccomp filter
  */
 #pragma once
 

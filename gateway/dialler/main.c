@@ -5,10 +5,10 @@
 
 #include "base/file.h"
 #include "gateway/dialler/dialler.h"
+#include "gateway/shared/confine.h"
+#include "gateway/shared/event_loop.h"
 #include "gateway/shared/host_news.h"
-#include "gateway/task/confine.h"
-#include "gateway/task/loop.h"
-#include "gateway/task/statements.h"
+#include "gateway/shared/policy_statements.h"
 
 static struct {
 	struct dialler dialler;

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/ip.h"
-#include "dns/limits.h"
+#include "dns/wire/limits.h"
 
 #define DIALLER_BATCH_MAX 64 /* orders in a packet */
 /* A header, the longest name, its type and class, and an OPT record. */

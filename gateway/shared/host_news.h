@@ -1,8 +1,8 @@
 /* Reads the monitor's news of the host, which the worker and the dialler both get. */
 #pragma once
 
-#include "dns/limits.h"
-#include "gateway/task/channel.h"
+#include "dns/wire/limits.h"
+#include "gateway/shared/channel.h"
 
 /* MESSAGE_SERVERS. Returns how many. */
 size_t host_news_read_servers(const struct message *message,

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "gateway/log/signature.h"
+#include "gateway/shared/log_signature.h"
 
 /* Where the chain stands after a record. */
 struct log_position {

@@ -7,9 +7,9 @@
 #include <sys/time.h>
 
 #include "base/json.h"
-#include "gateway/proxy/secret.h"
-#include "gateway/shared/chain_plan.h"
+#include "gateway/shared/secret.h"
 #include "gateway/shared/task_cause.h"
+#include "gateway/shared/upstream_proxy_url.h"
 #include "policy/judge.h"
 
 #define WORKER_NAME "outgate-worker"

@@ -1,5 +1,5 @@
 /* A .condarc, an environment.yml, or what `conda config --show` prints. */
-#include "policy/import/document.h"
+#include "policy/import/yaml_document.h"
 
 /* Each maps a channel's name to a URL, or to a list of channels. */
 static const char *const tables[] = { "custom_channels", "custom_multichannels",

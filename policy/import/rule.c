@@ -1,5 +1,5 @@
 /* From a pattern or a URL to a rule. No message here repeats its input. */
-#include "policy/guard.h"
+#include "policy/address_class.h"
 #include "policy/import/reader.h"
 
 static bool is_loopback(const struct pattern *pattern)

@@ -2,7 +2,7 @@
  * Smokescreen's ACL. For one service it tries, in order: the service's allowed_domains,
  * global_deny_list, global_allow_list, and then the service's action.
  */
-#include "policy/import/document.h"
+#include "policy/import/yaml_document.h"
 
 #define SERVICES_LISTED_MAX 12
 

@@ -2,9 +2,9 @@
  * DNS: the input as a query from the sandbox, a server's reply, a hosts file and a resolv.conf.
  * Names come out canonical, and ldns can read every reply that we write.
  */
-#include "dns/hosts.h"
-#include "dns/query.h"
-#include "dns/reply.h"
+#include "dns/resolver/hosts.h"
+#include "dns/resolver/reply.h"
+#include "dns/server/query.h"
 #include "tests/fuzz/fuzz.h"
 
 /* After stdbool.h, or ldns defines a bool of its own. */

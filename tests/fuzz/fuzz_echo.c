@@ -4,7 +4,7 @@
  */
 #include <sys/param.h>
 
-#include "gateway/proxy/echo.h"
+#include "gateway/worker/secrets/echo.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Keeps compression bombs from using up the fuzzer's time. */

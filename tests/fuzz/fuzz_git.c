@@ -1,8 +1,8 @@
 /* The host's git configuration and, after a NUL, the workload's copy of it. Or an index. */
 #include "tests/fuzz/fuzz.h"
 
-#include "gateway/runtime/git/index.h"
-#include "gateway/runtime/git/steps.h"
+#include "gateway/runtime/bwrap/git/index.h"
+#include "gateway/runtime/bwrap/git/steps.h"
 #include "tests/unit/git_model.h"
 
 static void fuzz(struct cursor input)

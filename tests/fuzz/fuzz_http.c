@@ -2,8 +2,8 @@
  * HTTP, as requests and as responses: any split reads alike; a rewritten head is framed like the
  * one that was judged; and a secret leaves only inside verified TLS.
  */
-#include "gateway/proxy/forward.h"
-#include "gateway/proxy/rewrite.h"
+#include "gateway/http/forwarded_head.h"
+#include "gateway/worker/secrets/rewrite.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/http_stream.h"
 

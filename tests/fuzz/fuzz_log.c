@@ -2,7 +2,7 @@
  * A log file, gzipped or not. A record that is shown holds no control character and reads back as
  * the same record, and jansson finds the same strings in it as our scanner.
  */
-#include "gateway/log/read/read.h"
+#include "gateway/tools/log/read/read.h"
 #include "tests/fuzz/fuzz.h"
 
 static void compare_with_jansson(const struct entry *entry)

@@ -7,9 +7,9 @@
 #include <openssl/evp.h>
 #include <sys/syscall.h>
 
-#include "gateway/task/supervise.h"
-#include "gateway/task/supervise_dialler.h"
-#include "gateway/task/worker_exec.h"
+#include "gateway/monitor/supervise.h"
+#include "gateway/monitor/supervise_dialler.h"
+#include "gateway/monitor/worker_exec.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct task_options options;

@@ -2,8 +2,8 @@
  * The input is read three ways: as a container's configuration, as its options file, and as a
  * runtime's command line, with a NUL after each word.
  */
-#include "gateway/runtime/oci/document.h"
 #include "gateway/runtime/oci/invocation.h"
+#include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/options.h"
 #include "gateway/runtime/oci/spec.h"
 #include "tests/fuzz/fuzz.h"

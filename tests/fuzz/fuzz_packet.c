@@ -7,8 +7,8 @@
 #include <linux/netfilter/nfnetlink_log.h>
 #include <sys/param.h>
 
-#include "netns/counters.h"
-#include "netns/packet.h"
+#include "gateway/worker/verdict/nflog_packet.h"
+#include "netns/nft/counters.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PAYLOAD_MAX 2048

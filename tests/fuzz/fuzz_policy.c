@@ -2,7 +2,7 @@
  * A policy file and, after a NUL, lines of DESTINATION METHOD PATH. The effective statements, as
  * the monitor sends them to the gateway, load again and judge alike; metadata is never allowed.
  */
-#include "policy/guard.h"
+#include "policy/address_class.h"
 #include "policy/judge.h"
 #include "tests/fuzz/fuzz.h"
 

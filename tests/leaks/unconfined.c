@@ -5,8 +5,8 @@
  */
 #include <sanitizer/lsan_interface.h>
 
-#include "gateway/task/confine.h"
-#include "gateway/task/milestones.h"
+#include "gateway/shared/confine.h"
+#include "gateway/worker/lifecycle_records.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names */
 typeof(confine_drop_network_and_privilege) __wrap_confine_drop_network_and_privilege;

@@ -9,9 +9,9 @@
 #include <sys/un.h>
 
 #include "gateway/dialler/dialler.h"
-#include "gateway/proxy/uplink.h"
-#include "gateway/task/channel.h"
-#include "gateway/task/confine.h"
+#include "gateway/shared/channel.h"
+#include "gateway/shared/confine.h"
+#include "gateway/worker/io/uplink.h"
 
 #define FOLDER "/tmp/takeover"
 #define FORBIDDEN EHWPOISON

@@ -1,7 +1,7 @@
 /* An upstream server on the loopback, in the test's own event loop, that follows a script. */
 #pragma once
 
-#include "dns/stream.h"
+#include "dns/wire/stream.h"
 #include "tests/unit/dns_support.h"
 
 struct mock;

@@ -8,7 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
-#include "dns/resolver.h"
+#include "dns/resolver/resolver.h"
 
 enum {
 	A = 1,

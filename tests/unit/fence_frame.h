@@ -4,7 +4,7 @@
 #include <netinet/ether.h>
 
 #include "netns/family.h"
-#include "netns/fence.h"
+#include "netns/fence/fence.h"
 
 #include "base/buffer.h"
 

@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "gateway/worker/verdict/nflog_packet.h"
 #include "netns/family.h"
-#include "netns/packet.h"
 #include "tests/unit/unit.h"
 
 #define OK4 "198.51.100.10"

@@ -4,7 +4,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include "gateway/proxy/hello.h"
+#include "gateway/worker/tls/client_hello.h"
 
 enum comparison {
 	OPENSSL_REFUSES,

@@ -12,7 +12,7 @@
 #include <assert.h>
 #include <sys/param.h>
 
-#include "gateway/proxy/http.h"
+#include "gateway/http/http.h"
 #include "tests/unit/wire.h"
 
 struct stream {

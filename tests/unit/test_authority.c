@@ -5,8 +5,8 @@
 #include <seccomp.h>
 #include <sys/wait.h>
 
-#include "gateway/proxy/authority.h"
-#include "gateway/proxy/authority_x509.h"
+#include "gateway/worker/tls/ca.h"
+#include "gateway/worker/tls/tls_context.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/wire.h"
 

@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "gateway/task/confine.h"
+#include "gateway/shared/confine.h"
 #include "tests/unit/unit.h"
 
 /* A child's outcome is an errno, or one of these. */

@@ -1,6 +1,6 @@
-#include "dns/query.h"
-#include "dns/reply.h"
-#include "dns/server.h"
+#include "dns/resolver/reply.h"
+#include "dns/server/query.h"
+#include "dns/server/server.h"
 #include "tests/unit/dns_support.h"
 
 #define ID 0x1234

@@ -1,6 +1,6 @@
-#include "dns/channel.h"
+#include "dns/resolver/channel.h"
 #include "gateway/dialler/dialler.h"
-#include "gateway/proxy/uplink.h"
+#include "gateway/worker/io/uplink.h"
 #include "tests/unit/dns_mock.h"
 
 #define BOTH "NOERROR 192.0.2.1 2001:db8::1"

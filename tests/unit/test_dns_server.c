@@ -1,7 +1,7 @@
 #include <poll.h>
 
-#include "dns/server.h"
-#include "dns/stream.h"
+#include "dns/server/server.h"
+#include "dns/wire/stream.h"
 #include "tests/unit/dns_support.h"
 
 static struct world {

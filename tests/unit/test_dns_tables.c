@@ -1,8 +1,8 @@
 /* Stand-ins, the cache, the hosts file and the list of servers. */
-#include "dns/cache.h"
-#include "dns/hosts.h"
-#include "dns/standin.h"
-#include "netns/fence.h"
+#include "dns/resolver/cache.h"
+#include "dns/resolver/hosts.h"
+#include "dns/server/standin.h"
+#include "netns/fence/fence.h"
 #include "tests/unit/dns_support.h"
 
 static struct standins *table_of(const char *text)

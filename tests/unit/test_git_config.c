@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "gateway/runtime/git/steps.h"
+#include "gateway/runtime/bwrap/git/steps.h"
 #include "tests/unit/git_model.h"
 
 #define PICK(list) (list)[random() % ARRAY_SIZE(list)]

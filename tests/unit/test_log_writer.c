@@ -1,8 +1,8 @@
 /* What the writer takes at its size limit, and what the folder remembers. */
 #include <sys/mman.h>
 
-#include "gateway/log/allowance.h"
-#include "gateway/log/fold.h"
+#include "gateway/worker/log/allowance.h"
+#include "gateway/worker/log/denial_coalescer.h"
 #include "tests/unit/unit.h"
 
 static const struct record plain = { "checkpoint" }, settling = { "end", .settles = true };

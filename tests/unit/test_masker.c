@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
-#include "gateway/proxy/echo_scope.h"
-#include "gateway/proxy/range.h"
+#include "gateway/worker/secrets/echo_scope.h"
+#include "gateway/worker/secrets/range.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/wire.h"
 

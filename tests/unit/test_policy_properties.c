@@ -1,6 +1,6 @@
 /* What must hold for every policy. Each test starts from a fixed seed. */
-#include "policy/diff.h"
-#include "policy/lint.h"
+#include "policy/analysis/diff.h"
+#include "policy/analysis/lint.h"
 #include "tests/unit/policy_model.h"
 
 #define ROUNDS 300

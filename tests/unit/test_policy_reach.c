@@ -1,5 +1,5 @@
 /* The dialler's view of a policy, against the judge's. Each test starts from a fixed seed. */
-#include "policy/guard.h"
+#include "policy/address_class.h"
 #include "policy/reach.h"
 #include "tests/unit/policy_model.h"
 

@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "gateway/proxy/relay.h"
+#include "gateway/worker/io/relay.h"
 #include "tests/unit/unit.h"
 
 /* Opens `peer` on one end of a connection over loopback, and returns the other end. */

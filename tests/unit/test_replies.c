@@ -3,10 +3,10 @@
  * worker_exec() and client_command() here replace the real ones; all between them is real.
  */
 #include "gateway/cli/commands.h"
-#include "gateway/cli/task_options.h"
-#include "gateway/task/client.h"
-#include "gateway/task/monitor.h"
-#include "gateway/task/worker_exec.h"
+#include "gateway/monitor/control_client.h"
+#include "gateway/monitor/monitor.h"
+#include "gateway/monitor/worker_exec.h"
+#include "gateway/options/task_options.h"
 #include "tests/unit/unit.h"
 
 #define MALFORMED "outgate: the gateway sent a malformed reply\n"

@@ -1,4 +1,4 @@
-#include "gateway/proxy/rewrite.h"
+#include "gateway/worker/secrets/rewrite.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/wire.h"
 

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "gateway/runtime/sandbox/scrub.h"
+#include "gateway/runtime/bwrap/view/scrub.h"
 
 #define PICK(list) (list)[random() % ARRAY_SIZE(list)]
 

@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "gateway/log/signature.h"
-#include "gateway/task/supervise.h"
-#include "gateway/task/worker_exec.h"
+#include "gateway/monitor/supervise.h"
+#include "gateway/monitor/worker_exec.h"
+#include "gateway/shared/log_signature.h"
 #include "tests/unit/unit.h"
 
 #define OUT_OF_TURN "the gateway sent a message out of turn"

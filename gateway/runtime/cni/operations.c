@@ -3,14 +3,14 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "gateway/monitor/control_client.h"
+#include "gateway/monitor/plan.h"
+#include "gateway/monitor/registry.h"
+#include "gateway/monitor/spawn/spawn.h"
 #include "gateway/runtime/cni/options.h"
 #include "gateway/runtime/cni/result.h"
-#include "gateway/task/client.h"
-#include "gateway/task/places.h"
-#include "gateway/task/plan.h"
-#include "gateway/task/registry.h"
-#include "gateway/task/spawn.h"
-#include "policy/guard.h"
+#include "gateway/shared/dirs.h"
+#include "policy/address_class.h"
 
 #define RUNTIME "cni"
 

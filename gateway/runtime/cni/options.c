@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "gateway/cli/task_options.h"
+#include "gateway/options/task_options.h"
 
 /* A rename anywhere on the machine makes openat2() give up a path that has "..". */
 #define OPEN_TRIES 16

@@ -1,9 +1,9 @@
 /* From the settings to a task's options: this is where policies are read. */
 #pragma once
 
-#include "gateway/cli/command.h"
+#include "gateway/monitor/task.h"
+#include "gateway/options/command.h"
 #include "gateway/runtime/cni/settings.h"
-#include "gateway/task/task.h"
 
 struct cni_options {
 	struct args args; /* which `task` borrows from */

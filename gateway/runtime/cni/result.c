@@ -1,6 +1,6 @@
 #include "gateway/runtime/cni/result.h"
 
-#include "netns/fence.h"
+#include "netns/fence/fence.h"
 
 static const char *const lists[] = { "interfaces", "ips", "routes" };
 

@@ -1,8 +1,8 @@
 /* The result of ADD (CNI specification, section 5), and what CHECK holds it against. */
 #pragma once
 
+#include "gateway/runtime/cni/link_state.h"
 #include "gateway/runtime/cni/request.h"
-#include "gateway/runtime/cni/survey.h"
 
 /* Checks the shape of prevResult, which CHECK must have and ADD may. */
 must_check enum cni_code cni_result_check_previous(const struct cni_request *request,

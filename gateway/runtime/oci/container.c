@@ -6,11 +6,11 @@
 #include <sys/pidfd.h>
 
 #include "base/file.h"
-#include "gateway/runtime/oci/document.h"
+#include "gateway/monitor/control_client.h"
+#include "gateway/monitor/registry.h"
+#include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/spec.h"
-#include "gateway/task/client.h"
-#include "gateway/task/places.h"
-#include "gateway/task/registry.h"
+#include "gateway/shared/dirs.h"
 
 #define NOTE_NAME "container-%s.json"
 #define LINK_TABLE_MAX (1 << 20)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "gateway/task/spawn.h"
+#include "gateway/monitor/spawn/spawn.h"
 
 /* The folder of a task, from the object of spawn_prepare(). The caller frees it. */
 must_check char *container_folder(const json_t *task);

@@ -1,8 +1,8 @@
 #include "gateway/runtime/oci/exposure.h"
 
+#include "base/host_path.h"
+#include "gateway/monitor/steering_files.h"
 #include "gateway/runtime/oci/spec.h"
-#include "gateway/runtime/sandbox/path.h"
-#include "gateway/task/steering.h"
 
 static const char *find_holder(const struct strings *shared, const char *path)
 {

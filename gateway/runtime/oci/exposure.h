@@ -5,8 +5,9 @@
  */
 #pragma once
 
-#include "gateway/task/task.h"
+#include "gateway/monitor/task.h"
 
-/* Refuses a container that is given what steering.h lists. `options_file` is its own, or NULL. */
+/* Refuses a container that is given what steering_files.h lists. `options_file` is its own, or
+ * NULL. */
 must_check int exposure_check(const json_t *spec, const struct task_options *options,
 			      const char *options_file, struct error *err);

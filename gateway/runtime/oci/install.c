@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "gateway/runtime/oci/document.h"
-#include "gateway/task/places.h"
-#include "gateway/task/registry.h"
+#include "gateway/monitor/registry.h"
+#include "gateway/runtime/oci/oci_json.h"
+#include "gateway/shared/dirs.h"
 
 #define NOTICE "# Written by `outgate oci --install`, which replaces it.\n"
 

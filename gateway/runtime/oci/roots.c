@@ -8,7 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/cursor.h"
-#include "gateway/runtime/trust.h"
+#include "gateway/shared/trust_store.h"
 
 static char *path_of(int fd)
 {

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include "gateway/runtime/oci/document.h"
+#include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/roots.h"
-#include "gateway/runtime/trust.h"
+#include "gateway/shared/trust_store.h"
 
 #define NO_OTHER_NETWORK "; outgate gives it its only network, so start it with --network none"
 

@@ -1,0 +1,64 @@
+/*
+ * The dialler's own address guard. It knows no names, so it lets through what some name could
+ * lead to under the policy (reach.h), the configured resolvers, and the upstream proxy.
+ */
+#include "gateway/dialler/dialler.h"
+#include "policy/address_class.h"
+
+/* On some clouds the resolver is port 53 of a metadata address. */
+static const union ip_socket *find_resolver(const struct dialler *dialler,
+					    const struct dialler_order *order)
+{
+	for (size_t i = 0; i < dialler->server_count; i++) {
+		uint16_t port;
+		struct ip address = ip_from_socket(&dialler->servers[i], &port);
+
+		if (port == order->port && ip_equal(&address, &order->address))
+			return &dialler->servers[i];
+	}
+	return NULL;
+}
+
+/* The worker resolves a proxy that has a name, so of that only the port is known. */
+static bool is_upstream_proxy(const struct dialler *dialler, const struct dialler_order *order)
+{
+	const struct destination *proxy = &dialler->upstream_proxy;
+
+	return proxy->port && proxy->port == order->port &&
+	       (proxy->name.size || ip_equal(&proxy->address, &order->address));
+}
+
+static bool may_dial(const struct dialler *dialler, const struct dialler_order *order)
+{
+	enum guard_class class = guard_classify(&order->address, &dialler->own);
+
+	if (is_upstream_proxy(dialler, order))
+		return class != GUARD_METADATA;
+	if (dialler->upstream_proxy.port && class == GUARD_PUBLIC)
+		return false;
+	return reach_includes(dialler->reach, &order->address, order->port, &dialler->own) ||
+	       (dialler->next_reach &&
+		reach_includes(dialler->next_reach, &order->address, order->port, &dialler->own));
+}
+
+static bool vet(const struct dialler *dialler, const struct dialler_order *order,
+		union ip_socket *to)
+{
+	const union ip_socket *resolver = find_resolver(dialler, order);
+
+	if (resolver)
+		*to = *resolver;
+	else
+		ip_to_socket(&order->address, order->port, to);
+	return resolver || (order->kind == ORDER_DIAL && may_dial(dialler, order));
+}
+
+/* The worker may have heard of a new resolver, or of an address that the host gave up, first. */
+bool dialler_vet(struct dialler *dialler, const struct dialler_order *order, union ip_socket *to)
+{
+	if (vet(dialler, order, to))
+		return true;
+	if (dialler->catch_up)
+		dialler->catch_up(dialler);
+	return vet(dialler, order, to);
+}

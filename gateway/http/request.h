@@ -1,0 +1,19 @@
+/* What a request says beyond the members of its structure. */
+#pragma once
+
+#include "gateway/http/http.h"
+#include "policy/name.h"
+
+/* destination_parse() for a URL's authority or a Host, where an empty port is the usual one. */
+must_check bool http_parse_authority(struct cursor authority, uint16_t usual_port,
+				     struct destination *to);
+
+/* The Host field, or the target's authority, if it names a host other than `to`. Else NULL. */
+const struct cursor *http_other_host(const struct http_request *request,
+				     const struct destination *to);
+
+/* Whether a head that parsed has a transfer coding besides chunked. */
+bool http_is_compressed(const struct http_head *head);
+
+/* For the log: true if a method and a path were read, however the rest of the head turns out. */
+must_check bool http_parse_request_line(struct cursor input, struct http_request *request);

@@ -1,0 +1,80 @@
+/* The grammar that requests, responses, bodies and the rewriter share. */
+#pragma once
+
+#include "base/buffer.h"
+#include "gateway/http/http.h"
+
+/* The fields that say where a message ends, where it goes, or what becomes of its connection. */
+enum http_role {
+	HTTP_ORDINARY,
+	HTTP_CONTENT_LENGTH,
+	HTTP_TRANSFER_ENCODING,
+	HTTP_HOST,
+	HTTP_CONNECTION,
+	HTTP_UPGRADE,
+	HTTP_ROLE_COUNT,
+};
+
+/* What a head says in those fields. */
+struct http_controls {
+	size_t count[HTTP_ROLE_COUNT];
+	struct cursor value[HTTP_ROLE_COUNT]; /* of the last such field */
+	size_t option_count; /* in Connection, among which: */
+	bool close, keep_alive, upgrade;
+};
+
+bool http_is_token(uint8_t byte);
+bool http_is_space(uint8_t byte);
+/* Anything but a control character, though a tab is text. */
+bool http_is_text(uint8_t byte);
+/* 0 to 15, or -1. */
+int http_hex_value(uint8_t byte);
+
+/* In lower case, and with percent-encoding undone (RFC 3986 2.1), however often it was applied. */
+void http_add_folded(struct buffer *out, struct cursor text);
+
+/* Consumes `text`, in any case, if the bytes begin with it. */
+bool http_accept_nocase(struct cursor *from, const char *text);
+
+/* The next element of a comma-separated list that is not empty. */
+must_check bool http_next_element(struct cursor *list, struct cursor *element);
+
+/* In any case, and with any punctuation for a hyphen: CGI and PHP make an underscore of each. */
+bool http_name_is(struct cursor name, const char *text);
+enum http_role http_role_of(struct cursor name);
+bool http_is_for_proxy(struct cursor name);
+
+struct http_line {
+	struct cursor text; /* without the line end */
+	struct cursor bytes; /* with it */
+	bool bare; /* it ends in LF alone */
+};
+
+/* False if the line is not yet whole. */
+must_check bool http_next_line(struct cursor *from, struct http_line *line);
+
+/* Returns NULL, or the problem. */
+must_check const char *http_read_field(const struct http_line *line, bool tolerant,
+				       struct http_field *field);
+
+/*
+ * Reads a head in two steps, so that its first line can decide head->tolerant. `rest` carries the
+ * position from one to the other.
+ */
+must_check enum parse http_read_start(struct cursor input, struct http_head *head,
+				      struct cursor *rest, struct http_line *start);
+must_check enum parse http_read_fields(struct cursor input, struct http_head *head,
+				       struct cursor rest);
+
+void http_read_controls(const struct http_head *head, struct http_controls *controls);
+
+/* Whether the connection ends with a message of this version that has these controls. */
+bool http_is_last(const struct http_head *head, const struct http_controls *controls);
+bool http_upgrades_to_websocket(const struct http_controls *controls);
+
+/* PARSE_DONE if `problem` is NULL. */
+static inline enum parse http_conclude(struct http_head *head, const char *problem)
+{
+	head->problem = problem;
+	return problem ? PARSE_INVALID : PARSE_DONE;
+}

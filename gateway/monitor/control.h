@@ -1,0 +1,23 @@
+/*
+ * The monitor's control socket. A client sends one JSON object and ends its sending. It gets one
+ * back, which holds `error` if the request failed:
+ *
+ *	{"command": "describe"}		task_describe()
+ *	{"command": "status"}		task_status()
+ *	{"command": "reload", "statements": statements_of(), "add": bool, "labels": {...}}
+ *	{"command": "wait"}		{"end": the record}, once that is written
+ *	{"command": "stop"}		the same; with "gone": true the cause is container_gone
+ */
+#pragma once
+
+#include "gateway/monitor/task.h"
+
+#define CONTROL_REQUEST_MAX (256 << 20)
+
+struct control;
+
+/* Listens in the task's folder (registry.h). */
+must_check struct control *control_open(struct task *task, int folder, struct error *err);
+
+/* Gives every client that waits its last reply: the `end` record, or else `failure`. Takes NULL. */
+void control_close(struct control *control, json_t *end, const char *failure);

@@ -1,0 +1,148 @@
+#include "gateway/monitor/control_client.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "gateway/monitor/control.h"
+#include "gateway/monitor/registry.h"
+
+#define REPLY_MAX CONTROL_REQUEST_MAX
+/* A task holds its name a moment before it listens. */
+#define STARTING_WAIT_MS 10000
+#define STARTING_RETRY_MS 2
+#define WAKE_AGAIN_MS 100
+
+/* A monitor may be suspended, as that of `run` is by Ctrl-Z. Only a question can be given up on. */
+static const struct timeval question_patience = { 10, 0 };
+
+static int connect_to_task(const char *name, struct error *err)
+{
+	for (uint64_t deadline = units_now_ms() + STARTING_WAIT_MS;;) {
+		auto_close int folder = registry_open(name, err), fd = -1;
+		struct sockaddr_un address = registry_socket(folder);
+
+		if (folder < 0)
+			return -1;
+		fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+		if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
+			return take_fd(&fd);
+		if (errno != ENOENT && errno != ECONNREFUSED)
+			return error_errno(err, "cannot reach the task %s", name);
+		if (units_now_ms() > deadline) {
+			errno = EAGAIN;
+			return error_set(err, "the task %s is still starting; try again", name);
+		}
+		poll(NULL, 0, STARTING_RETRY_MS);
+	}
+}
+
+/* A descriptor that is readable once the monitor has exited, or -1 if we cannot see the monitor. */
+static int watch_monitor(int fd)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ? -1
+									 : pidfd_open(peer.pid, 0);
+}
+
+/* A task that is ending replies without reading, so a failed send decides nothing. */
+static void send_request(int fd, const json_t *request)
+{
+	auto_free char *text = mem_check(json_dumps(request, JSON_COMPACT));
+
+	for (struct cursor rest = cursor_of_text(text); rest.size;) {
+		ssize_t sent = TEMP_FAILURE_RETRY(send(fd, rest.data, rest.size, MSG_NOSIGNAL));
+
+		if (sent < 0 || !cursor_skip(&rest, (size_t)sent))
+			break;
+	}
+	shutdown(fd, SHUT_WR);
+}
+
+/* On a terminal the monitor follows its workload into suspension, as often as that likes. */
+static void keep_awake(int monitor, int fd)
+{
+	while (poll(&(struct pollfd){ fd, POLLIN }, 1, WAKE_AGAIN_MS) == 0)
+		pidfd_send_signal(monitor, SIGCONT, NULL, 0);
+}
+
+static json_t *receive_reply(int fd, const char *name, struct error *err)
+{
+	auto_buffer struct buffer text = { 0 };
+	json_t *reply;
+
+	/* For the same reason, a whole reply may be followed by a reset. */
+	if (file_read_fd(fd, "the task's reply", REPLY_MAX, &text, err) < 0 &&
+	    errno != ECONNRESET) {
+		if (errno == EAGAIN)
+			error_set(err, "the task %s does not answer; is it suspended?", name);
+		return NULL;
+	}
+	reply = json_loads(buffer_text(&text), 0, NULL);
+	if (reply)
+		return reply;
+	errno = ECANCELED;
+	error_set(err, "the task %s died without an answer, so its log has no end record", name);
+	return NULL;
+}
+
+static bool asks_for(const json_t *request, const char *command)
+{
+	const char *given = json_get_text(request, "command");
+
+	return given && strcmp(given, command) == 0;
+}
+
+json_t *client_ask(const char *name, const json_t *request, struct error *err)
+{
+	auto_close int fd = connect_to_task(name, err), monitor = -1;
+	bool awaits_end = asks_for(request, "stop") || asks_for(request, "wait");
+	auto_json json_t *reply = NULL;
+
+	if (fd < 0)
+		return NULL;
+	if (awaits_end)
+		monitor = watch_monitor(fd);
+	if (asks_for(request, "describe") || asks_for(request, "status"))
+		setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &question_patience,
+			   sizeof(question_patience));
+	send_request(fd, request);
+	if (asks_for(request, "stop"))
+		keep_awake(monitor, fd);
+	reply = receive_reply(fd, name, err);
+	if (!reply)
+		return NULL;
+	if (monitor >= 0)
+		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ monitor, POLLIN }, 1, -1));
+	if (json_get_text(reply, "error")) {
+		errno = ECANCELED;
+		error_set(err, "%s", json_get_text(reply, "error"));
+		return NULL;
+	}
+	if (json_object_get(reply, "end") && !awaits_end) {
+		errno = ENOENT;
+		error_set(err, "the task %s has just ended", name);
+		return NULL;
+	}
+	return take_pointer(&reply);
+}
+
+json_t *client_command(const char *name, const char *command, struct error *err)
+{
+	auto_json json_t *request = mem_check(json_pack("{ss}", "command", command));
+
+	return client_ask(name, request, err);
+}
+
+json_t *client_stop_gone(const char *name, struct error *err)
+{
+	auto_json json_t *request =
+		mem_check(json_pack("{ss sb}", "command", "stop", "gone", true));
+
+	return client_ask(name, request, err);
+}

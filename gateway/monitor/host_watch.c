@@ -1,0 +1,136 @@
+#include "gateway/monitor/host_watch.h"
+
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "netns/host.h"
+
+#define FILE_MAX (64 << 20)
+
+/* inotify is rationed for each user and blind to a replaced link's target, so the files are polled.
+ */
+static const struct timeval poll_interval = { 1, 0 };
+
+struct watched {
+	const char *path;
+	bool known;
+	struct stat status;
+};
+
+struct hostnews {
+	struct supervisor *gateway;
+	struct dialler_hold *dialler;
+	struct host_watch *addresses;
+	struct event *changed, *tick;
+	struct watched resolv_conf, hosts;
+	bool fixed_servers, addresses_stale;
+};
+
+/* Returns 1 if the file has changed, and then reads it. One that is missing is empty. */
+static int read_if_changed(struct watched *file, struct buffer *text, struct error *err)
+{
+	struct stat now = { 0 };
+	bool exists = stat(file->path, &now) == 0;
+
+	if (file->known && now.st_ino == file->status.st_ino &&
+	    now.st_size == file->status.st_size &&
+	    now.st_ctim.tv_sec == file->status.st_ctim.tv_sec &&
+	    now.st_ctim.tv_nsec == file->status.st_ctim.tv_nsec)
+		return 0;
+	if (exists && file_read(file->path, FILE_MAX, text, err) < 0)
+		return -1;
+	file->known = true;
+	file->status = now;
+	return 1;
+}
+
+/* The dialler first, so that it has the news before any order that follows from it. */
+static void tell_both(struct hostnews *news, enum message_type type, struct cursor body)
+{
+	supervise_dialler_tell(news->dialler, type, body);
+	supervise_tell(news->gateway, type, body);
+}
+
+static void send_servers(struct hostnews *news, const union ip_socket *servers, size_t count)
+{
+	tell_both(news, MESSAGE_SERVERS, cursor_of(servers, count * sizeof(*servers)));
+}
+
+static int send_files(struct hostnews *news, struct error *err)
+{
+	auto_buffer struct buffer conf = { 0 }, hosts = { 0 };
+	union ip_socket servers[RESOLVER_SERVERS_MAX];
+	int changed = news->fixed_servers ? 0 : read_if_changed(&news->resolv_conf, &conf, err);
+
+	if (changed < 0)
+		return -1;
+	if (changed)
+		send_servers(news, servers, resolver_parse_conf(buffer_view(&conf), servers));
+	changed = read_if_changed(&news->hosts, &hosts, err);
+	if (changed > 0)
+		supervise_tell(news->gateway, MESSAGE_HOSTS, buffer_view(&hosts));
+	return changed < 0 ? -1 : 0;
+}
+
+static int send_addresses(struct hostnews *news, struct error *err)
+{
+	struct ip_list own = { 0 };
+
+	if (host_watch_read(news->addresses, &own, err) < 0)
+		return -1;
+	tell_both(news, MESSAGE_ADDRESSES, cursor_of(own.items, own.count * sizeof(*own.items)));
+	tell_both(news, MESSAGE_LOCAL_RANGES,
+		  cursor_of(own.ranges, own.range_count * sizeof(*own.ranges)));
+	host_addresses_free(&own);
+	return 0;
+}
+
+/* What cannot be read now stays as it was, and is tried again at the next tick. */
+static void on_news(evutil_socket_t fd, short what, void *context)
+{
+	struct hostnews *news = context;
+	struct error ignored;
+
+	if ((what & EV_READ && host_watch_has_news(news->addresses)) || news->addresses_stale)
+		news->addresses_stale = send_addresses(news, &ignored) < 0;
+	if (what & EV_TIMEOUT)
+		send_files(news, &ignored);
+}
+
+struct hostnews *hostnews_start(struct event_base *base, struct supervisor *gateway,
+				struct dialler_hold *dialler, const struct plan *plan,
+				struct error *err)
+{
+	struct hostnews *news = mem_alloc(sizeof(*news));
+
+	news->gateway = gateway;
+	news->dialler = dialler;
+	news->resolv_conf.path = "/etc/resolv.conf";
+	news->hosts.path = "/etc/hosts";
+	news->fixed_servers = plan->server_count > 0;
+	if (news->fixed_servers)
+		send_servers(news, plan->servers, plan->server_count);
+	news->addresses = host_watch_new(err);
+	if (!news->addresses || send_addresses(news, err) < 0 || send_files(news, err) < 0) {
+		hostnews_free(news);
+		return NULL;
+	}
+	news->changed = mem_check(event_new(base, host_watch_fd(news->addresses),
+					    EV_READ | EV_PERSIST, on_news, news));
+	news->tick = mem_check(event_new(base, -1, EV_PERSIST, on_news, news));
+	event_add(news->changed, NULL);
+	event_add(news->tick, &poll_interval);
+	return news;
+}
+
+void hostnews_free(struct hostnews *news)
+{
+	if (!news)
+		return;
+	if (news->changed) {
+		event_free(news->changed);
+		event_free(news->tick);
+	}
+	host_watch_free(news->addresses);
+	free(news);
+}

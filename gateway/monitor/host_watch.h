@@ -1,0 +1,15 @@
+/* Tells the gateway what it cannot see for itself: resolv.conf, the hosts file, the host's
+ * addresses. */
+#pragma once
+
+#include "gateway/monitor/supervise.h"
+#include "gateway/monitor/supervise_dialler.h"
+
+struct hostnews;
+
+/* Sends all three now, and each again when it changes. Must be called in the host's namespace. */
+must_check struct hostnews *hostnews_start(struct event_base *base, struct supervisor *gateway,
+					   struct dialler_hold *dialler, const struct plan *plan,
+					   struct error *err);
+/* Takes NULL. */
+void hostnews_free(struct hostnews *news);

@@ -1,0 +1,43 @@
+/* What the monitor holds, for the files that implement task.h. */
+#pragma once
+
+#include "gateway/monitor/control.h"
+#include "gateway/monitor/host_watch.h"
+#include "gateway/monitor/log_rotation.h"
+#include "gateway/monitor/registry.h"
+#include "gateway/shared/log_progress.h"
+
+struct task {
+	struct plan plan;
+	struct registration entry;
+	struct logfile log;
+	struct rotation *rotation;
+	struct log_progress *progress;
+	time_t started;
+
+	struct event_base *base;
+	struct supervisor *gateway;
+	struct dialler_hold *dialler;
+	struct hostnews *news;
+	struct fence_link link;
+	struct fence *fence;
+	struct control *control;
+	struct event *checkpoint, *log_check, *deadline, *link_changed;
+	struct buffer trust_bundle;
+
+	enum task_cause cause;
+	struct error failure;
+};
+
+/* The ranges that the fence must steer to the gateway under this policy. The caller frees them. */
+must_check struct fence_steer *monitor_steers(const struct policy *policy, size_t *count);
+
+/* If the log's file has been renamed, goes on in a new one now, and not within a second or two. */
+void monitor_reopen_log(struct task *task);
+
+/* Sets the timer for --timeout and `limit lifetime`, which count from the task's start. */
+void monitor_arm_deadline(struct task *task);
+
+/* Asks the gateway, and parses its reply, which must be a JSON object. */
+must_check json_t *monitor_ask_json(struct task *task, enum message_type type, struct cursor body,
+				    struct error *err);

@@ -1,0 +1,97 @@
+/* Changes a running task's policy, in the fence, the dialler and the gateway. */
+#include "gateway/monitor/monitor.h"
+#include "gateway/shared/policy_statements.h"
+
+struct steer_list {
+	struct fence_steer *items;
+	size_t count;
+};
+
+static void add_steer(void *context, const struct ip_range *range, uint16_t first_port,
+		      uint16_t last_port)
+{
+	struct steer_list *list = context;
+
+	list->items = mem_grow(list->items, list->count, sizeof(*list->items));
+	list->items[list->count++] = (struct fence_steer){ *range, first_port, last_port };
+}
+
+struct fence_steer *monitor_steers(const struct policy *policy, size_t *count)
+{
+	struct steer_list list = { 0 };
+
+	policy_each_address_allow(policy, add_steer, &list);
+	*count = list.count;
+	return list.items;
+}
+
+/* Steers what either policy allows. Steering allows nothing by itself: the gateway judges. */
+static int steer(struct task *task, const struct policy *one, const struct policy *other,
+		 struct error *err)
+{
+	struct steer_list list = { 0 };
+	int result;
+
+	policy_each_address_allow(one, add_steer, &list);
+	if (other)
+		policy_each_address_allow(other, add_steer, &list);
+	result = fence_set_steers(task->fence, list.items, list.count, err);
+	free(list.items);
+	return result;
+}
+
+/* The gateway's switch is the one moment at which the policy changes. On success, takes `next`. */
+static int switch_policy(struct task *task, struct policy *next, const json_t *order,
+			 struct error *err)
+{
+	struct judge *judge = &task->plan.options->judge, trial = *judge;
+	auto_free char *text = mem_check(json_dumps(order, JSON_COMPACT));
+	struct error late;
+	bool taken;
+
+	trial.policy = next;
+	if (plan_check_policy(&task->plan, &trial, err) < 0 ||
+	    steer(task, judge->policy, next, err) < 0 ||
+	    supervise_dialler_ask(task->dialler, MESSAGE_RELOAD, cursor_of_text(text), err) < 0)
+		return -1;
+	taken = supervise_ask(task->gateway, MESSAGE_RELOAD, cursor_of_text(text), NULL, err) == 0;
+	/* Until now the dialler serves both policies. If it fails, the task ends. */
+	if (supervise_dialler_ask(task->dialler, MESSAGE_RELOADED, cursor_of(&taken, sizeof(taken)),
+				  &late) < 0)
+		return error_set(err, "%s", late.text);
+	if (taken) {
+		policy_free(judge->policy);
+		judge->policy = next;
+		monitor_arm_deadline(task);
+	}
+	/* If this fails, some denials come after the handshake instead of before it. No more. */
+	steer(task, judge->policy, NULL, &late);
+	return taken ? 0 : -1;
+}
+
+int task_reload(struct task *task, const json_t *request, struct error *err)
+{
+	struct task_options *options = task->plan.options;
+	bool add = json_is_true(json_object_get(request, "add"));
+	auto_json json_t *statements = add ? statements_of(options->judge.policy) : json_array();
+	auto_json json_t *labels = mem_check(json_copy(options->labels)), *order = NULL;
+	struct policy *next;
+
+	if (task->cause != TASK_RUNNING)
+		return error_set(err, "the task is ending");
+	if (json_array_extend(statements, json_object_get(request, "statements")) < 0)
+		return error_set(err, "the request holds no policy");
+	json_object_update(labels, json_object_get(request, "labels"));
+	if (json_object_size(labels) > TASK_LABELS_MAX)
+		return error_set(err, "a task takes up to %d labels", TASK_LABELS_MAX);
+	next = statements_load(statements, err);
+	if (!next)
+		return -1;
+	order = mem_check(json_pack("{sOsO}", "statements", statements, "labels", labels));
+	if (switch_policy(task, next, order, err) < 0) {
+		policy_free(next);
+		return -1;
+	}
+	json_object_update(options->labels, labels);
+	return 0;
+}

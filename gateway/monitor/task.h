@@ -1,0 +1,104 @@
+/*
+ * A task, as its monitor holds it. The process that calls task_prepare() becomes the monitor:
+ *
+ *	task_open()	checks the options, claims the name, opens the log; starts nothing
+ *	task_prepare()	starts the worker, and opens the sandbox's namespace, still without a link
+ *	task_start()	builds the fence, and waits for the `start` record
+ *	task_serve()	runs the event loop until the task has a cause to end, then cuts the network
+ *	task_end()	has `end` written, and reaps the gateway
+ *	task_free()	at any stage
+ */
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/json.h"
+#include "gateway/shared/task_cause.h"
+#include "netns/fence/fence.h"
+#include "policy/judge.h"
+
+#define TASK_LABELS_MAX 64
+
+/* The strings are borrowed, and may be NULL. The rest is owned: see task_options_free(). */
+struct task_options {
+	struct judge judge;
+	const char *name;
+	const char *log;
+	const char *group;
+	const char *sign_key;
+	const char *upstream_proxy;
+	const char *address_pool;
+	struct strings secrets, inspectable, resolvers, upstream_cas;
+	json_t *labels; /* an object of strings */
+	json_t *command; /* an array of strings, or NULL */
+	json_t *container; /* an object of strings (id, runtime, pid, pod...), or NULL */
+	uint64_t timeout_ms; /* 0 for none */
+	bool upstream_resolves;
+	bool quiet;
+};
+
+void task_options_free(struct task_options *options);
+
+struct task;
+
+/* `options` must outlive the task, which may change them. */
+must_check struct task *task_open(struct task_options *options, struct error *err);
+
+/*
+ * Afterwards the caller has left its network namespace, and without root is in a user namespace
+ * (fence_open()). SIGPIPE is ignored and the soft limit on descriptors is as it was. No other
+ * signal is touched. The gateway is a child, in a session of its own, that only task_end() may
+ * reap.
+ */
+must_check int task_prepare(struct task *task, const struct fence_link *link, struct error *err);
+
+/* Afterwards the caller is in the gateway's network namespace, and a workload may run. */
+must_check int task_start(struct task *task, struct error *err);
+
+/* The caller may add events of its own. Valid after task_prepare(). */
+struct event_base *task_event_base(struct task *task);
+
+/* Makes task_serve() return. The first cause holds, unless it followed from a cut of ours. */
+void task_stop(struct task *task, enum task_cause cause);
+
+/* For TASK_LOG_FULL and TASK_FAILURE it fills err. */
+enum task_cause task_serve(struct task *task, struct error *err);
+
+/*
+ * `exit_status` is the workload's, or -1 if that is not known. Returns the gateway's last word,
+ * which is untrusted: {"end": the record, "reached": [...], "denied": [...]}. NULL if `end` could
+ * not be written.
+ */
+must_check json_t *task_end(struct task *task, int exit_status, struct error *err);
+
+/* Takes NULL. */
+void task_free(struct task *task);
+
+/* task, task_id, log, pid (the monitor's), started, labels, and command or container. */
+must_check json_t *task_describe(const struct task *task);
+
+/* The same, and from the gateway, untrusted: totals, open_count, open, reached, denied. */
+must_check json_t *task_status(struct task *task, struct error *err);
+
+/* Takes a `reload` request (control.h). Changes all or nothing. */
+must_check int task_reload(struct task *task, const json_t *request, struct error *err);
+
+/* A folder for files that the task's runtime needs, emptied at its end. NULL if it has none. */
+const char *task_folder(const struct task *task);
+
+const char *task_name(const struct task *task);
+const char *task_log_path(const struct task *task);
+const struct fence *task_fence(const struct task *task);
+
+/*
+ * Adds NAME=VALUE for what a workload needs: the proxy variables, each secret's placeholder and,
+ * if the task inspects TLS, the variables that point clients at task_trust_bundle(), which the
+ * caller provides at `bundle_path`.
+ */
+void task_environment(const struct task *task, const char *bundle_path, struct strings *variables);
+
+/* The usual roots and the task's CA as PEM, or empty without a CA. Valid after task_prepare(). */
+struct cursor task_trust_bundle(const struct task *task);
+
+/* The text of a sandbox's /etc/resolv.conf. */
+#define TASK_RESOLV_CONF "nameserver " FENCE_GATEWAY_V4 "\n"

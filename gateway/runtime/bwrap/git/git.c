@@ -1,0 +1,185 @@
+#include "gateway/runtime/bwrap/git/git.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include "base/host_path.h"
+#include "gateway/runtime/bwrap/git/placeholder.h"
+#include "gateway/runtime/bwrap/git/preferences.h"
+#include "gateway/runtime/bwrap/git/role.h"
+#include "gateway/runtime/bwrap/git/settle.h"
+
+#define NEIGHBOURS_MAX 1024 /* entries at the top of a share that are looked at */
+
+static bool have_one_owner(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_uid == second.st_uid;
+}
+
+/*
+ * The repository that `folder` is part of, if it confirms that `top` is checked out from it. The
+ * `.git` file alone proves nothing, since a workload may have written it. For the same reason the
+ * confirmation must lie in the very folder that is to be shared.
+ */
+static char *confirming_repository(const char *folder, const char *top)
+{
+	auto_free char *worktrees = path_parent(folder), *common = path_parent(worktrees);
+	auto_free char *named = git_follow(folder, "gitdir", ""), *dot_git = path_join(top, ".git");
+	auto_free char *path = path_join(folder, "config"), *worktree = NULL;
+	auto_git_config struct git_config config = { 0 };
+
+	if (named)
+		return strcmp(named, dot_git) == 0 &&
+				       strcmp(git_name(worktrees), "worktrees") == 0 &&
+				       git_has(common, "HEAD") && git_has(common, "objects")
+			       ? take_pointer(&common)
+			       : NULL;
+	if (git_read_config(path, &config) && git_config_value(&config, "core.worktree"))
+		worktree = path_join(folder, git_config_value(&config, "core.worktree"));
+	return git_same_place(worktree, top) && git_has(folder, "objects") ? mem_strdup(folder)
+									   : NULL;
+}
+
+/* A bare repository may have its worktrees inside it. */
+static void hide_other_worktrees(struct view *view, const char *repository)
+{
+	auto_with(strings_free) struct strings folders = { 0 };
+
+	git_list(repository, "worktrees", &folders);
+	for (size_t i = 0; i < folders.count; i++) {
+		auto_free char *dot_git = git_follow(folders.items[i], "gitdir", "");
+		auto_free char *top = dot_git ? path_parent(dot_git) : NULL;
+
+		if (top && path_within(top, repository) && !view_shows(view, top) &&
+		    !path_within(view->working_folder, top))
+			view_add(view, VIEW_HIDE, top);
+	}
+}
+
+static void share_linked(struct view *view, const char *top)
+{
+	auto_free char *folder = git_follow(top, ".git", "gitdir: ");
+	auto_free char *repository = folder ? confirming_repository(folder, top) : NULL;
+	enum view_kind kind = view_can_change(view, top) ? VIEW_WRITABLE : VIEW_READABLE;
+	struct view_entry *share;
+
+	if (!repository || view_shows(view, repository) || !have_one_owner(repository, top))
+		return;
+	hide_other_worktrees(view, repository);
+	share = view_add(view, kind, repository);
+	share->owned = true;
+	share->copy_on_write = git_is_copy_on_write(view, top);
+}
+
+/* The top of the checkout or bare repository that a folder is in, or NULL. */
+static char *find_top(const char *folder)
+{
+	auto_free char *found = git_folder_of(folder), *parent = path_parent(folder);
+
+	if (found)
+		return mem_strdup(folder);
+	return strcmp(folder, "/") == 0 ? NULL : find_top(parent);
+}
+
+void git_share_linked(struct view *view)
+{
+	auto_free char *top = find_top(view->working_folder);
+
+	if (top && view_shows(view, top))
+		share_linked(view, top);
+}
+
+/* A folder of checkouts is a usual place to start in. */
+static void survey_neighbours(struct git *git, const char *share)
+{
+	DIR *entries = opendir(share);
+	size_t count = 0;
+
+	if (!entries)
+		return;
+	for (const struct dirent *entry; count++ < NEIGHBOURS_MAX && (entry = readdir(entries));) {
+		auto_free char *path = NULL;
+
+		if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) ||
+		    strspn(entry->d_name, ".") == strlen(entry->d_name))
+			continue;
+		path = path_join(share, entry->d_name);
+		if (git_has(path, ".git"))
+			git_survey(git, path);
+	}
+	closedir(entries);
+}
+
+static void survey_shares(struct git *git)
+{
+	for (size_t i = 0; i < git->reach.count; i++) {
+		const struct view_entry *share = &git->reach.entries[i];
+		auto_free char *top = NULL;
+
+		if (share->kind != VIEW_WRITABLE && share->kind != VIEW_READABLE)
+			continue;
+		top = find_top(share->path);
+		if (top)
+			git_survey(git, top);
+		survey_neighbours(git, share->path);
+	}
+}
+
+static void supply_preferences(struct view *view, const char *home)
+{
+	auto_free char *top = find_top(view->working_folder);
+	auto_free char *folder = top ? git_folder_of(top) : NULL;
+
+	if (!folder)
+		folder = path_join(view->working_folder, ".git");
+	git_supply_preferences(view, home, folder);
+}
+
+struct git *git_guard(struct view *view, struct held *held, const char *home, struct error *err)
+{
+	struct git *git = mem_alloc(sizeof(*git));
+
+	for (size_t i = 0; i < view->count; i++)
+		if (view->entries[i].kind < VIEW_PIN || view->entries[i].kind == VIEW_HIDE)
+			view_add(&git->reach, view->entries[i].kind, view->entries[i].path);
+	git->view = view;
+	git->held = held;
+	git_survey_global(git);
+	survey_shares(git);
+	git->view = NULL;
+	git->held = NULL;
+	if (git_survey_is_full(git)) {
+		error_format(err,
+			     "git has more than %d repositories, worktrees and submodules here, or "
+			     "names more programs; prune some, or share less",
+			     GIT_FOLDERS_MAX);
+		git_free(git);
+		return NULL;
+	}
+	supply_preferences(view, home);
+	held_set_hooks(held, &(struct held_hooks){ .judge = git_judge,
+						   .placeholder = git_placeholder,
+						   .settle = git_settle,
+						   .finish = git_finish,
+						   .context = git });
+	return git;
+}
+
+void git_free(struct git *git)
+{
+	if (!git)
+		return;
+	view_free(&git->reach);
+	strings_free(&git->folders);
+	strings_free(&git->configs);
+	strings_free(&git->logs);
+	strings_free(&git->loose_worktrees);
+	strings_free(&git->programs);
+	strings_free(&git->relative_programs);
+	git_touched_free(&git->touched);
+	strings_free(&git->notes);
+	free(git->placeholder);
+	free(git);
+}

@@ -1,0 +1,25 @@
+/*
+ * Lets git work in the sandbox as it does on the host, and keeps from the host all by which git
+ * runs a program. docs/git.md has the user's side; held.h is the mechanism.
+ *
+ *	repositories.c	at the start, reads the host's repositories and hides their credentials
+ *	role.c		meanwhile, says of each path what git would do with it
+ *	settle.c	at the end, lets through what is inert
+ */
+#pragma once
+
+#include "gateway/runtime/bwrap/held/held.h"
+
+struct git;
+
+/*
+ * If the working folder is a linked worktree or a submodule, and its repository names it in turn,
+ * shares that repository's git folder. Call it with the other shares.
+ */
+void git_share_linked(struct view *view);
+
+/* Call it once all shares and hidden paths are in the view. `home` is the sandbox's. */
+must_check struct git *git_guard(struct view *view, struct held *held, const char *home,
+				 struct error *err);
+/* After held_free(). Takes NULL. */
+void git_free(struct git *git);

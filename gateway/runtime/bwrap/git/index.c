@@ -1,0 +1,166 @@
+/* gitformat-index(5), read as create_from_disk() in git's read-cache.c reads it. */
+#include "gateway/runtime/bwrap/git/index.h"
+
+#include "base/host_path.h"
+#include "gateway/runtime/bwrap/git/files.h"
+
+#define INDEX_MAX (1 << 30)
+#define SHA1_SIZE 20
+#define SHA256_SIZE 32
+#define STAT_SIZE 40
+#define FLAG_EXTENDED 0x4000
+#define NAME_SIZE_MASK 0xfff
+#define NAME_SIZE_MAX 65536
+
+struct reader {
+	struct cursor whole, rest;
+	size_t hash_size;
+	uint32_t version, count;
+	struct buffer path; /* of the last entry */
+	uint32_t *starts; /* of each entry; 0 for one whose path builds on the last */
+};
+
+static void reader_free(struct reader *reader)
+{
+	buffer_free(&reader->path);
+	free(reader->starts);
+}
+
+static bool is_forged_path(struct cursor path)
+{
+	struct cursor part;
+
+	while (cursor_split(&path, '/', &part))
+		if (!part.size || cursor_is(part, "..") || cursor_is_nocase(part, ".git"))
+			return true;
+	return false;
+}
+
+/* Version 4 says how much of the last path's end to leave out. */
+static bool shorten(struct cursor *rest, struct buffer *path)
+{
+	size_t count = 0;
+
+	for (uint8_t byte; count <= path->size && cursor_u8(rest, &byte);
+	     count = (count + 1) << 7) {
+		count += byte & 0x7f;
+		if (byte & 0x80)
+			continue;
+		if (count > path->size)
+			return false;
+		path->size -= count;
+		return true;
+	}
+	return false;
+}
+
+static bool read_entry(struct reader *reader)
+{
+	struct cursor *rest = &reader->rest, name;
+	struct buffer *path = &reader->path;
+	size_t before = rest->size;
+	uint16_t flags;
+
+	if (!cursor_skip(rest, STAT_SIZE + reader->hash_size) || !cursor_u16(rest, &flags) ||
+	    (flags & FLAG_EXTENDED && !cursor_skip(rest, sizeof(flags))))
+		return false;
+	if (reader->version < 4)
+		path->size = 0;
+	else if (!shorten(rest, path))
+		return false;
+	reader->starts = mem_grow(reader->starts, reader->count, sizeof(*reader->starts));
+	reader->starts[reader->count++] = path->size ? 0 : (uint32_t)(reader->whole.size - before);
+	if (!cursor_until(rest, '\0', &name))
+		return false;
+	buffer_add_cursor(path, name);
+	if ((flags & NAME_SIZE_MASK) != (path->size < NAME_SIZE_MASK ? path->size : NAME_SIZE_MASK))
+		return false;
+	return path->size < NAME_SIZE_MAX && !is_forged_path(buffer_view(path)) &&
+	       (reader->version == 4 || cursor_skip(rest, (8 - (before - rest->size) % 8) % 8));
+}
+
+/* Git's threads begin to read entries wherever this table says. */
+static bool table_is_true(const struct reader *reader, struct cursor table)
+{
+	uint32_t start, count;
+	size_t entry = 0;
+
+	if (!cursor_skip(&table, 4))
+		return false;
+	for (; cursor_number(&table, 4, &start) && cursor_number(&table, 4, &count); entry += count)
+		if (entry >= reader->count || !start || start != reader->starts[entry])
+			return false;
+	return entry == reader->count;
+}
+
+/* Git finds the table through a last extension, which says where the entries end. */
+static bool extensions_are_true(const struct reader *reader)
+{
+	struct cursor last = reader->whole, rest = reader->rest, name, body;
+	size_t last_size = 12 + 2 * reader->hash_size;
+	uint32_t end;
+
+	if (last.size < last_size || !cursor_skip(&last, last.size - last_size) ||
+	    !cursor_accept(&last, "EOIE"))
+		return true;
+	if (!cursor_skip(&last, 4) || !cursor_number(&last, 4, &end) ||
+	    end != reader->whole.size - rest.size)
+		return false;
+	while (rest.size > reader->hash_size)
+		if (!cursor_take(&rest, 4, &name) || !cursor_vector(&rest, 4, &body) ||
+		    (cursor_is(name, "IEOT") && !table_is_true(reader, body)))
+			return false;
+	return true;
+}
+
+bool git_index_is_forged(struct cursor index, size_t hash_size)
+{
+	auto_with(reader_free) struct reader reader = { index, index, hash_size };
+	uint32_t count;
+
+	if (!cursor_accept(&reader.rest, "DIRC") ||
+	    !cursor_number(&reader.rest, 4, &reader.version) ||
+	    !cursor_number(&reader.rest, 4, &count) || reader.version < 2 || reader.version > 4)
+		return false;
+	while (reader.count < count)
+		if (!read_entry(&reader))
+			return true;
+	return !extensions_are_true(&reader);
+}
+
+bool git_is_index(const char *path)
+{
+	return strcasecmp(git_name(path), "index") == 0 ||
+	       strncasecmp(git_name(path), "sharedindex.", strlen("sharedindex.")) == 0;
+}
+
+static size_t hash_size_in(const char *folder)
+{
+	auto_free char *path =
+		path_join(folder, git_has(folder, "commondir") ? "../../config" : "config");
+	auto_git_config struct git_config config;
+
+	git_read_config(path, &config);
+	return git_same_value(git_config_value(&config, "extensions.objectformat"), "sha256")
+		       ? SHA256_SIZE
+		       : SHA1_SIZE;
+}
+
+void git_list_forged_indexes(const char *folder, struct strings *forged)
+{
+	auto_with(strings_free) struct strings paths = { 0 };
+
+	git_list(folder, NULL, &paths);
+	if (!paths.count)
+		strings_take(&paths, path_join(folder, "index"));
+	for (size_t i = 0; i < paths.count; i++) {
+		auto_buffer struct buffer index = { 0 };
+
+		if (!git_is_index(paths.items[i]))
+			continue;
+		if (git_read_up_to(paths.items[i], INDEX_MAX, &index)
+			    ? git_index_is_forged(buffer_view(&index), hash_size_in(folder))
+			    : errno == EFBIG)
+			strings_add(forged, paths.items[i]);
+	}
+}

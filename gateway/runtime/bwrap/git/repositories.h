@@ -1,0 +1,42 @@
+/* What is known of the host's repositories. */
+#pragma once
+
+#include "gateway/runtime/bwrap/git/files.h"
+#include "gateway/runtime/bwrap/git/git.h"
+#include "gateway/runtime/bwrap/git/touched.h"
+
+#define GIT_FOLDERS_MAX 2048
+
+struct git {
+	struct view reach; /* the shares and the hidden paths */
+	struct view *view; /* these two only before the start */
+	struct held *held;
+	/* All by their real paths. */
+	struct strings folders; /* git folders whose settings are the user's own */
+	struct strings configs; /* shown without their credentials */
+	struct strings logs; /* likewise */
+	struct strings loose_worktrees; /* git folders of those that may be pruned */
+	/* Programs and folders of hooks that settings name. */
+	struct strings programs; /* found after the start */
+	struct strings relative_programs; /* from the top of whichever checkout git works in */
+	size_t global_count; /* the first of those, which hold for a new repository too */
+	struct git_touched touched;
+	struct strings notes;
+	char *placeholder; /* the last one asked for */
+};
+
+bool git_is_listed(const struct strings *list, const char *path);
+
+/* The machine's and the user's configuration. */
+void git_survey_global(struct git *git);
+/* The repository whose top or git folder is `top`, if any, with its worktrees and submodules. */
+void git_survey(struct git *git, const char *top);
+
+bool git_survey_is_full(const struct git *git);
+
+bool git_is_copy_on_write(const struct view *view, const char *path);
+/* Whether the workload can change the host's file at a real path, and sees it. */
+bool git_in_reach(const struct git *git, const char *path);
+/* Whether the git folder is a linked worktree's, and the worktree is out of the workload's reach.
+ */
+bool git_worktree_is_hidden(const struct git *git, const char *folder);

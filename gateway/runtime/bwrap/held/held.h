@@ -1,0 +1,111 @@
+/*
+ * Held files: the workload sees its own changes to them, and the host does not.
+ *
+ * A seccomp filter stops each call by which the workload opens a file to write, or makes, moves or
+ * removes a name. A process of ours, the keeper, makes that call in its place, one at a time, so
+ * nothing can change between the check and the deed. Before the first change to a held path it
+ * copies what is there into the store (store.h), and mounts the copy over it. A rename over such a
+ * file, as of git's config.lock, works as usual. Under a held name that the host lacks, the host
+ * has an empty placeholder until the task ends.
+ *
+ * So nothing is walked or mounted at the start, a rule holds for a path whatever the host renames,
+ * and without a keeper the workload can write nothing.
+ *
+ *	held_new()
+ *	held_add_path(), held_add_file(), held_hide(), held_set_hooks()
+ *	held_plan()		once the view is complete
+ *	held_watch()		once the command is under its filter
+ *	held_end()		once the sandbox is gone
+ *
+ * Every path is a real, absolute one, which is the same inside and outside.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "gateway/runtime/bwrap/view/view.h"
+
+/* In the order of strictness. */
+enum held_verdict {
+	HELD_FREE,
+	/*
+	 * Leads to held paths, as `.git` does. A folder is live, but when it is renamed, from or to
+	 * this name, each entry is judged anew. A file or a symbolic link by this name is held.
+	 */
+	HELD_ON_THE_WAY,
+	HELD_PRIVATE, /* held, with all below it */
+	HELD_REFUSED, /* cannot be made or changed: EROFS */
+};
+
+/*
+ * What the workload changed at a held path. `before` and `after` are paths in the store: what it
+ * first saw there, and what it left. Each is a file, a folder, a symbolic link, or missing.
+ */
+struct held_change {
+	const char *path, *before, *after;
+};
+
+/* All run in the keeper, a fork of the monitor that outlives a killed one. Each may be NULL. */
+struct held_hooks {
+	/*
+	 * Asked about each path that the workload is about to change in a writable share, and first
+	 * about each folder on the way to it. It must be quick. It runs with the workload's rights
+	 * and view of the files. `type` is the S_IFMT of what is to be there, or else of what is.
+	 */
+	enum held_verdict (*judge)(void *context, const char *path, mode_t type);
+	/* The text of the host's placeholder for a new file; NULL for none. Runs as judge(). */
+	const char *(*placeholder)(void *context, const char *path);
+	/*
+	 * The rest run with the monitor's rights and view, once the workload and the placeholders
+	 * are gone. settle() may change the host's file, and rewrite `before` and `after`. True has
+	 * the change applied now. Otherwise it stays held unless the two are equal, and
+	 * `outgate held apply` will put `after` in place if the host's file is equal to `before`.
+	 */
+	bool (*settle)(void *context, const struct held_change *change);
+	/* After the last settle(). What it adds to `notes` joins the closing lines. */
+	void (*finish)(void *context, struct strings *notes);
+	void *context;
+};
+
+struct held;
+
+/* Reads the lists of held names. The view has its shares, and is borrowed until the start. */
+must_check struct held *held_new(struct view *view, struct error *err);
+/* Takes NULL. */
+void held_free(struct held *held);
+
+/*
+ * Holds a file or a folder, which need not exist, and what symbolic links on the way to it or in it
+ * lead to. Costs nothing at the start. Does nothing for a path that the workload cannot change.
+ */
+void held_add_path(struct held *held, const char *path);
+
+/*
+ * Shows `content` in place of a file that the host has, in any share, also after the host has
+ * replaced it. In a writable share the file is held. This costs a mount and an early keeper.
+ */
+void held_add_file(struct held *held, const char *path, struct cursor content);
+
+void held_set_hooks(struct held *held, const struct held_hooks *hooks);
+
+/* For --hide. The path is as the user gave it. */
+must_check int held_hide(struct held *held, const char *given, struct error *err);
+
+struct account;
+struct task;
+
+/* Turns the view's guards into rules, and gives each copy-on-write share its upper layer. */
+must_check int held_plan(struct held *held, const struct account *account, const struct task *task,
+			 struct error *err);
+
+/*
+ * Takes the socket to the stub's broker, on which the filter's listener and the sandbox's mount
+ * namespace wait. The keeper starts when it is first needed. If it fails, the task is stopped.
+ */
+void held_watch(struct held *held, struct task *task, int stub);
+
+/* Before the monitor stops listening, as while a command is given time to end. */
+void held_hurry(struct held *held);
+
+/* Adds the closing lines. `fault` says why the keeper failed, or is empty. */
+void held_end(struct held *held, struct strings *lines, struct error *fault);

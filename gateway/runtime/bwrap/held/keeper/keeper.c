@@ -1,0 +1,203 @@
+#include "gateway/runtime/bwrap/held/keeper/keeper.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/host_path.h"
+#include "gateway/runtime/bwrap/held/keeper/calls.h"
+#include "gateway/runtime/bwrap/held/keeper/copies.h"
+#include "gateway/runtime/bwrap/held/keeper/covers.h"
+#include "gateway/runtime/bwrap/held/keeper/graft.h"
+#include "gateway/runtime/bwrap/held/keeper/rights.h"
+#include "gateway/runtime/bwrap/held/store/changes.h"
+
+#define NOTES_MAX 16
+
+/* From Linux 6.6: the caller and the keeper take turns on one processor. */
+#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
+#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
+#endif
+
+void keeper_note(struct keeper *keeper, const char *format, ...)
+{
+	struct error note;
+	va_list arguments;
+	int saved = errno;
+	size_t at = 0;
+
+	va_start(arguments, format);
+	vsnprintf(note.text, sizeof(note.text), format, arguments);
+	va_end(arguments);
+	while (at < keeper->notes.count && strcmp(keeper->notes.items[at], note.text) != 0)
+		at++;
+	if (at == keeper->notes.count && at < NOTES_MAX)
+		strings_add(&keeper->notes, note.text);
+	errno = saved;
+}
+
+__attribute__((noreturn)) static void leave(const struct keeper *keeper, int status)
+{
+	for (size_t i = 0; i < keeper->notes.count; i++) {
+		const char *note = keeper->notes.items[i];
+
+		if (file_write_all(keeper->report, cursor_of(note, strlen(note) + 1)) < 0)
+			break;
+	}
+	_exit(status);
+}
+
+void keeper_fail(struct keeper *keeper, const char *format, ...)
+{
+	const char *cause = strerror(errno);
+	struct error what;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(what.text, sizeof(what.text), format, arguments);
+	va_end(arguments);
+	strings_take(&keeper->notes, mem_printf("%s: %s", what.text, cause));
+	leave(keeper, EXIT_FAILURE);
+}
+
+/* It outlives a killed monitor, but stays in its session, whose terminal the workload may open. */
+static int detach(struct keeper *keeper)
+{
+	int keep[] = { keeper->listener, keeper->stub, keeper->inside, keeper->store.fd,
+		       keeper->report };
+	int null = open("/dev/null", O_RDWR);
+	struct rlimit files;
+	sigset_t signals;
+
+	if (dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 || setpgid(0, 0) < 0 ||
+	    getrlimit(RLIMIT_NOFILE, &files) < 0)
+		return -1;
+	prctl(PR_SET_NAME, "keeper");
+	file_close_others(keep, ARRAY_SIZE(keep));
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	signal(SIGCHLD, SIG_DFL);
+	sigfillset(&signals);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	sigemptyset(&signals);
+	sigaddset(&signals, GRAFT_SIGNAL);
+	sigaddset(&signals, SIGIO);
+	return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+/* The workload has changed nothing yet, so the links that this finds are the host's. */
+static void complete_rules(struct keeper *keeper)
+{
+	struct rules *rules = &keeper->rules;
+
+	names_add_built_in(&rules->names);
+	for (size_t i = 0; i < keeper->lists.count; i++)
+		rules_add_trail(rules, keeper->lists.items[i], HELD_REFUSED);
+	for (size_t i = 0; i < keeper->paths.count; i++)
+		rules_add_trail(rules, keeper->paths.items[i], HELD_PRIVATE);
+	for (size_t i = 0; i < keeper->paths.count; i++) {
+		auto_free char *real = realpath(keeper->paths.items[i], NULL);
+
+		if (real)
+			rules_survey(rules, real);
+	}
+	for (size_t i = 0; i < rules->ground.count; i++)
+		rules_survey(rules, rules->ground.entries[i].path);
+	rules_survey(rules, keeper->working_folder);
+}
+
+/* SIGIO says that some were lost. */
+static void take_news(struct keeper *keeper, int signals)
+{
+	struct signalfd_siginfo news[64];
+	ssize_t size = read(signals, news, sizeof(news));
+
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(*news); i++) {
+		int watched = news[i].ssi_signo == SIGIO ? -1 : news[i].ssi_fd;
+
+		covers_renew(keeper, watched);
+		copies_renew(keeper, watched);
+	}
+}
+
+static void serve(struct keeper *keeper, int signals)
+{
+	struct pollfd watched[] = { { signals, POLLIN }, { keeper->listener, POLLIN } };
+
+	ioctl(keeper->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+	while (poll(watched, ARRAY_SIZE(watched), -1) < 0 || !(watched[1].revents & POLLHUP)) {
+		if (watched[0].revents)
+			take_news(keeper, signals);
+		if (watched[1].revents & POLLIN)
+			calls_serve(keeper);
+	}
+}
+
+static int apply_now(void *keeper, const struct change *change)
+{
+	struct error err;
+
+	if (change_apply(change, false, &err) < 0)
+		keeper_note(keeper, "%s stays held: %s", change->path, err.text);
+	else
+		change_drop(change);
+	return 0;
+}
+
+static int offer(void *context, const struct record *record)
+{
+	struct keeper *keeper = context;
+	const struct held_hooks *hooks = &keeper->rules.hooks;
+	auto_free char *before = path_join(record->location, STORE_BEFORE);
+	auto_free char *after = path_join(record->location, STORE_AFTER);
+
+	if (!rules_govern(&keeper->rules, record->path) || !changes_differ(record) ||
+	    !hooks->settle(hooks->context, &(struct held_change){ record->path, before, after }))
+		return 0;
+	return changes_each(record, apply_now, keeper);
+}
+
+static void settle(struct keeper *keeper, mode_t mask)
+{
+	const struct held_hooks *hooks = &keeper->rules.hooks;
+
+	keeper->cover_count = 0;
+	copies_leave_placeholders(keeper);
+	rights_raise(keeper);
+	rights_go_outside(keeper);
+	umask(mask);
+	if (hooks->settle && keeper->store.fd >= 0)
+		store_each(&keeper->store, offer, keeper);
+	copies_lift_veils(keeper);
+	if (hooks->finish)
+		hooks->finish(hooks->context, &keeper->notes);
+	store_tidy(&keeper->store);
+	while (wait(NULL) > 0)
+		continue;
+}
+
+void keeper_main(struct keeper *keeper, int report)
+{
+	mode_t mask = umask(077);
+	int signals;
+
+	keeper->report = report;
+	keeper->copy_list = mem_resize(NULL, COPIES_MAX, sizeof(struct copy *));
+	signals = detach(keeper);
+	if (signals < 0 || rights_init(keeper) < 0)
+		keeper_fail(keeper, "cannot enter the sandbox to keep its files");
+	covers_renew(keeper, -1);
+	complete_rules(keeper);
+	serve(keeper, signals);
+	settle(keeper, mask);
+	leave(keeper, EXIT_SUCCESS);
+}

@@ -1,0 +1,49 @@
+/* The process that makes the workload's changes to files (see held.h), and what its parts share. */
+#pragma once
+
+#include "gateway/runtime/bwrap/held/keeper/rules.h"
+#include "gateway/runtime/bwrap/held/store/store.h"
+#include "gateway/runtime/bwrap/view/account.h"
+
+/* A file or a folder of the host's that the workload must not see. */
+struct cover {
+	char *path;
+	struct buffer content; /* shown in place of a file */
+	int parent; /* watched */
+	unsigned int record; /* in the store, once it has been needed */
+};
+
+struct keeper {
+	/* From the monitor. */
+	struct rules rules;
+	struct store store;
+	struct strings paths; /* of held_add_path() */
+	struct strings lists; /* where lists of held names are, or would be */
+	struct strings overlays; /* the copy-on-write shares */
+	struct cover *covers;
+	size_t cover_count;
+	const struct account *account;
+	char *working_folder, *task;
+	int listener; /* of the seccomp filter */
+	int stub; /* takes the calls that are not about files */
+	int inside; /* the sandbox's mount namespace */
+
+	/* Its own. */
+	int outside; /* a copy of the host's mount namespace */
+	int proc; /* the host's /proc */
+	int report;
+	void *copies; /* a tsearch(3) tree, by path */
+	struct copy **copy_list;
+	size_t copy_count;
+	struct strings notes; /* for the closing lines */
+};
+
+/* Serves until the sandbox is gone, settles, writes each note and a NUL to `report`, and exits. */
+__attribute__((noreturn)) void keeper_main(struct keeper *keeper, int report);
+
+/* Adds a closing line, unless it is there already or there are too many. Keeps errno. */
+printf_like(2, 3) void keeper_note(struct keeper *keeper, const char *format, ...);
+
+/* Notes the text and errno's, and exits, which ends the task. */
+printf_like(2, 3)
+	__attribute__((noreturn)) void keeper_fail(struct keeper *keeper, const char *format, ...);

@@ -1,0 +1,65 @@
+#include "gateway/runtime/bwrap/held/keeper/rights.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <sys/syscall.h>
+
+static void insist(long result)
+{
+	if (result < 0)
+		abort();
+}
+
+static void set_capabilities(bool all)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	insist(syscall(SYS_capget, &header, sets));
+	for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
+		sets[i].effective = all ? sets[i].permitted : 0;
+	insist(syscall(SYS_capset, &header, sets));
+}
+
+void rights_raise(const struct keeper *keeper)
+{
+	if (keeper->account->under_root)
+		insist(seteuid(0) | setegid(0));
+	set_capabilities(true);
+}
+
+void rights_drop(const struct keeper *keeper)
+{
+	const struct account *account = keeper->account;
+
+	if (account->under_root) {
+		insist(setegid(account->host_gid));
+		insist(seteuid(account->host_uid));
+	}
+	set_capabilities(false);
+}
+
+void rights_go_outside(const struct keeper *keeper)
+{
+	insist(setns(keeper->outside, CLONE_NEWNS));
+}
+
+void rights_go_inside(const struct keeper *keeper)
+{
+	insist(setns(keeper->inside, CLONE_NEWNS));
+}
+
+/* Only a mount of one's own namespace can be cloned, and a user does not own the host's. */
+int rights_init(struct keeper *keeper)
+{
+	if (keeper->account->under_root ? setgroups(0, NULL) < 0 : unshare(CLONE_NEWNS) < 0)
+		return -1;
+	keeper->proc = open("/proc", O_PATH | O_CLOEXEC);
+	keeper->outside = openat(keeper->proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
+	if (keeper->outside < 0 || setns(keeper->inside, CLONE_NEWNS) < 0)
+		return -1;
+	rights_drop(keeper);
+	return 0;
+}

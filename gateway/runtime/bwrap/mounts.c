@@ -1,0 +1,297 @@
+/*
+ * We assemble the tree, not bubblewrap, because it takes mounts by descriptor: those can be
+ * id-mapped, can stand on a symbolic link, and cannot be led astray by one.
+ *
+ * One tmpfs, the stage, holds all that is ours: the root's skeleton, the fresh folders and the
+ * files that we supply. So one bound covers them all. The host's trees are cloned before the stage
+ * covers any of them. Nothing is ever created outside the stage, and no mount propagates in or out.
+ */
+#include "gateway/runtime/bwrap/mounts.h"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/host_path.h"
+#include "gateway/runtime/bwrap/devices.h"
+#include "gateway/runtime/bwrap/held/store/cow.h"
+#include "gateway/runtime/bwrap/view/idmap.h"
+
+#define STAGE_FILES_LEAST 4096
+#define STAGE_FILES_MOST (1 << 20)
+/* The keeper makes the workload's files, so its cgroup is not charged for them. */
+#define MEMORY_PER_FILE 2048
+
+struct stage {
+	const struct account *account;
+	int folder, root;
+	int stores; /* see cow_open() */
+	dev_t device;
+	unsigned int made; /* names the next thing on the stage */
+};
+
+/* Nothing else keeps the workload from a device in a share: bubblewrap is told to leave them. */
+static int restrict_tree(int tree, unsigned int flags, bool read_only)
+{
+	struct mount_attr attributes = {
+		.attr_set =
+			MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (read_only ? MOUNT_ATTR_RDONLY : 0),
+		.propagation = MS_PRIVATE,
+	};
+
+	return mount_setattr(tree, "", AT_EMPTY_PATH | flags, &attributes, sizeof(attributes));
+}
+
+/* A detached copy of what is at a real path, with all that is mounted below it. */
+static int clone_tree(int root, const char *path, bool read_only)
+{
+	auto_close int place = path_open(root, path), tree = -1;
+
+	if (place >= 0)
+		tree = open_tree(place, "",
+				 OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH |
+					 AT_RECURSIVE);
+	if (tree < 0 || restrict_tree(tree, AT_RECURSIVE, read_only) < 0)
+		return -1;
+	return take_fd(&tree);
+}
+
+static const char *cure(int error)
+{
+	if (error == ENOSYS)
+		return "; the sandbox takes Linux 5.12";
+	if (error == ENOSPC)
+		return "; raise the sysctl user.max_mnt_namespaces or fs.mount-max";
+	return "";
+}
+
+static int clone_share(const struct view_entry *entry, const struct account *account,
+		       struct idmap *idmap, struct error *err)
+{
+	bool writable = entry->kind == VIEW_WRITABLE || entry->kind == VIEW_STATE;
+	auto_close int tree =
+		clone_tree(AT_FDCWD, entry->source ? entry->source : entry->path, !writable);
+
+	if (tree < 0)
+		return error_set(err, "cannot share %s: %s%s", entry->path, strerror(errno),
+				 cure(errno));
+	if (account->under_root && entry->owned && idmap_apply(idmap, tree, account) < 0 &&
+	    writable)
+		return error_set(
+			err,
+			"cannot id-map %s, as a writable folder must be under root: %s; use "
+			"a file system that can be (ext4, XFS, Btrfs), share it with --ro, "
+			"or run as an ordinary user",
+			entry->path, strerror(errno));
+	return take_fd(&tree);
+}
+
+static int give_to_workload(const struct stage *stage, int folder, const char *name)
+{
+	return fchownat(folder, name, stage->account->host_uid, stage->account->host_gid,
+			AT_SYMLINK_NOFOLLOW);
+}
+
+/* `content` is a file's bytes or a link's target. */
+static int make(const struct stage *stage, int folder, const char *name, mode_t mode,
+		struct buffer *content)
+{
+	auto_close int file = -1;
+	int result;
+
+	if (S_ISDIR(mode)) {
+		result = mkdirat(folder, name, mode & 07777);
+	} else if (S_ISLNK(mode)) {
+		result = symlinkat(buffer_text(content), folder, name);
+	} else {
+		file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 0777);
+		result = file < 0 || !content ? file : file_write_all(file, buffer_view(content));
+	}
+	return result < 0 ? -1 : give_to_workload(stage, folder, name);
+}
+
+/* Opens a path in the tree. If it is missing and would lie on the stage, it is made first. */
+static int open_place(const struct stage *stage, const char *path, mode_t mode,
+		      struct buffer *content)
+{
+	auto_free char *parent = NULL;
+	auto_close int folder = -1;
+	int place = path_open(stage->root, path);
+	struct stat above;
+
+	if (place >= 0 || errno != ENOENT)
+		return place;
+	parent = path_parent(path);
+	folder = open_place(stage, parent, S_IFDIR | 0755, NULL);
+	if (folder < 0 || fstat(folder, &above) < 0)
+		return -1;
+	errno = ENOENT;
+	if (above.st_dev != stage->device ||
+	    make(stage, folder, strrchr(path, '/') + 1, mode, content) < 0)
+		return -1;
+	return path_open(stage->root, path);
+}
+
+static int attach(struct stage *stage, int tree, const char *path)
+{
+	auto_close int place = -1;
+	struct stat top;
+
+	if (tree < 0 || fstat(tree, &top) < 0)
+		return -1;
+	place = open_place(stage, path, (S_ISDIR(top.st_mode) ? S_IFDIR : S_IFREG) | 0755, NULL);
+	if (place < 0 ||
+	    move_mount(tree, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
+		return -1;
+	/* A descriptor for the root would go on showing what is now covered. */
+	return strcmp(path, "/") == 0 ? dup3(tree, stage->root, O_CLOEXEC) : 0;
+}
+
+static int make_tree(struct stage *stage, mode_t mode, struct buffer *content, bool read_only)
+{
+	auto_free char *name = mem_printf("%u", stage->made++);
+
+	if (make(stage, stage->folder, name, mode, content) < 0)
+		return -1;
+	return clone_tree(stage->folder, name, read_only);
+}
+
+static int make_cover(struct stage *stage, const char *path)
+{
+	auto_close int place = path_open(stage->root, path);
+	struct stat hidden;
+
+	if (place < 0 || fstat(place, &hidden) < 0)
+		return -1;
+	return make_tree(stage, S_ISDIR(hidden.st_mode) ? S_IFDIR | 0555 : S_IFREG | 0444, NULL,
+			 true);
+}
+
+/* Lays the overlay on a share that has just been attached. */
+static int overlay(struct stage *stage, const struct view_entry *entry, int lower)
+{
+	auto_close int tree = cow_mount(lower, stage->stores, entry->upper);
+
+	return attach(stage, tree, entry->path);
+}
+
+/* `shared` is the host's tree for the entry, if it has one. Takes it. */
+static int carry_out(struct stage *stage, struct view_entry *entry, int shared)
+{
+	auto_close int fd = shared;
+
+	switch (entry->kind) {
+	case VIEW_FOLDER:
+		return fd = open_place(stage, entry->path, S_IFDIR | 0755, NULL);
+	case VIEW_LINK:
+		return fd = open_place(stage, entry->path, S_IFLNK, &entry->content);
+	case VIEW_SEED:
+		return fd = open_place(stage, entry->path, S_IFREG | 0644, &entry->content);
+	case VIEW_FRESH:
+		fd = make_tree(stage, S_IFDIR | 0755, NULL, false);
+		break;
+	case VIEW_PIN:
+	case VIEW_LOCK:
+		fd = clone_tree(stage->root, entry->path, entry->kind == VIEW_LOCK);
+		break;
+	case VIEW_FILE:
+		fd = make_tree(stage, S_IFREG | (entry->executable ? 0755 : 0644), &entry->content,
+			       true);
+		break;
+	case VIEW_HIDE:
+		fd = make_cover(stage, entry->path);
+		break;
+	default:
+		break;
+	}
+	if (attach(stage, fd, entry->path) < 0)
+		return -1;
+	return entry->upper ? overlay(stage, entry, fd) : 0;
+}
+
+static bool lies_hidden(const struct view *view, const struct view_entry *entry)
+{
+	for (const struct view_entry *earlier = view->entries; earlier < entry; earlier++)
+		if (earlier->kind == VIEW_HIDE && path_within(entry->path, earlier->path))
+			return true;
+	return false;
+}
+
+static int open_stage(struct stage *stage, uint64_t memory)
+{
+	uint64_t files = memory ? MAX(memory / MEMORY_PER_FILE, STAGE_FILES_LEAST) : UINT64_MAX;
+	auto_free char *options =
+		mem_printf("mode=755,size=25%%,nr_inodes=%d", (int)MIN(files, STAGE_FILES_MOST));
+	struct stat status;
+
+	if (mount("outgate", MOUNTS_STAGE, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0 ||
+	    mkdir(MOUNTS_ROOT, 0755) < 0 ||
+	    mount(MOUNTS_ROOT, MOUNTS_ROOT, NULL, MS_BIND, NULL) < 0 ||
+	    stat(MOUNTS_STAGE, &status) < 0)
+		return -1;
+	stage->device = status.st_dev;
+	stage->folder = path_open(AT_FDCWD, MOUNTS_STAGE);
+	stage->root = path_open(AT_FDCWD, MOUNTS_ROOT);
+	return stage->folder < 0 ? -1 : stage->root;
+}
+
+static int assemble(struct stage *stage, struct view *view, int *shared, struct error *err)
+{
+	auto_close int skeleton = open_stage(stage, view->memory) < 0 ? -1 : dup(stage->root);
+
+	if (skeleton < 0)
+		return error_errno(err, "cannot mount a private tmpfs on " MOUNTS_STAGE);
+	for (size_t i = 0; i < view->count; i++)
+		if (!lies_hidden(view, &view->entries[i]) &&
+		    carry_out(stage, &view->entries[i], take_fd(&shared[i])) < 0)
+			return error_errno(err, "cannot mount %s in the sandbox",
+					   view->entries[i].path);
+	if (restrict_tree(skeleton, 0, true) < 0)
+		return error_errno(err, "cannot make the sandbox's root read-only");
+	return 0;
+}
+
+static int clone_shares(const struct view *view, const struct account *account, int *shared,
+			struct error *err)
+{
+	auto_with(idmap_free) struct idmap idmap = IDMAP_NONE;
+
+	for (size_t i = 0; i < view->count; i++) {
+		shared[i] = -1;
+		if (!view_is_hosts(view->entries[i].kind) && !view->entries[i].source)
+			continue;
+		shared[i] = clone_share(&view->entries[i], account, &idmap, err);
+		if (shared[i] < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* On failure the caller exits, which closes what is still open. */
+int mounts_build(struct view *view, const struct account *account, struct error *err)
+{
+	auto_free int *shared = mem_resize(NULL, view->count, sizeof(*shared));
+	struct stage stage = { .account = account };
+	mode_t mask = umask(0);
+
+	if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+		return error_errno(err, "cannot detach the sandbox's mounts from the host's");
+	if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+		return error_set(
+			err,
+			"cannot mount /proc for the sandbox: %s; in a container, leave /proc "
+			"unmasked (--security-opt systempaths=unconfined)",
+			strerror(errno));
+	view_sort(view);
+	stage.stores = cow_open(view);
+	if (clone_shares(view, account, shared, err) < 0 ||
+	    assemble(&stage, view, shared, err) < 0 || devices_mount(err) < 0)
+		return -1;
+	close(stage.folder);
+	close(stage.root);
+	cleanup_close(&stage.stores);
+	umask(mask);
+	return 0;
+}

@@ -1,0 +1,51 @@
+/*
+ * The workload of `outgate run`, under bubblewrap. Its steps go between the task's (task.h):
+ *
+ *	sandbox_new()		checks what it can without a task
+ *	task_open()
+ *	sandbox_guard()		plans what to hide and to lock
+ *	task_prepare()
+ *	sandbox_start()		sets the sandbox up in another process, and holds the command back
+ *	task_start()		meanwhile builds the fence
+ *	sandbox_release()	lets the command start, whose end stops the task
+ *	task_serve()
+ *	sandbox_end()		afterwards no process of the sandbox is left
+ *	task_end()
+ *	sandbox_free()		at any stage, before task_free()
+ */
+#pragma once
+
+#include "gateway/monitor/task.h"
+#include "gateway/runtime/bwrap/view/state.h"
+
+/* All is borrowed, and must outlive the sandbox. */
+struct sandbox_options {
+	const struct strings *command;
+	const struct strings *readable, *writable, *copied, *hidden, *environment;
+	const struct strings *secrets, *programs, *profile_files;
+	struct state_request state;
+	uint64_t memory, pids, cpus; /* 0 for no limit; cpus in thousandths */
+};
+
+struct sandbox_result {
+	int status; /* the command's, or 128+N; -1 if it never started */
+	bool out_of_memory;
+	struct error advice; /* on what a command that ran may have lacked; otherwise empty */
+	struct error fault; /* why the command did not run; otherwise empty */
+	struct error keeping; /* why it could no longer change files; otherwise empty */
+	struct strings held; /* closing lines, for the caller to free */
+};
+
+struct sandbox;
+
+must_check struct sandbox *sandbox_new(const struct sandbox_options *options, struct error *err);
+must_check int sandbox_guard(struct sandbox *sandbox, const struct task_options *options,
+			     struct error *err);
+must_check int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err);
+must_check int sandbox_release(struct sandbox *sandbox, struct error *err);
+
+/* A command that still runs gets SIGTERM, and a moment later all get SIGKILL. */
+void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result);
+
+/* Takes NULL. */
+void sandbox_free(struct sandbox *sandbox);

@@ -1,0 +1,88 @@
+#include "gateway/runtime/bwrap/trust_cover.h"
+
+#include <glob.h>
+
+#include "base/host_path.h"
+#include "gateway/runtime/bwrap/injected_files.h"
+#include "gateway/runtime/bwrap/view/nss_store.h"
+#include "gateway/shared/trust_store.h"
+
+/* Below a prefix, such as a conda or a pyenv: the roots that programs bring along. */
+static const char *const own_bundles[] = {
+	"lib/python3*/*-packages/certifi/cacert.pem",
+	"versions/*/lib/python3*/site-packages/certifi/cacert.pem",
+	"ssl/cacert.pem",
+	NULL,
+};
+static const char *const own_java_stores[] = {
+	"lib/security/cacerts",
+	"*/lib/security/cacerts",
+	NULL,
+};
+static const char *const system_prefixes[] = { "/usr", "/usr/local", "/opt/*" };
+
+/* Several names lead to one store, so the file at the end of the links is replaced. */
+static void replace(struct view *view, const char *prefix, const char *const *patterns,
+		    struct cursor content)
+{
+	for (; *patterns; patterns++) {
+		auto_free char *pattern = path_join(prefix, *patterns);
+		glob_t found = { 0 };
+
+		glob(pattern, GLOB_NOSORT, NULL, &found);
+		for (size_t i = 0; i < found.gl_pathc; i++) {
+			auto_free char *real = realpath(found.gl_pathv[i], NULL);
+
+			if (real && !view_can_change(view, real))
+				view_add_file(view, real, content);
+		}
+		globfree(&found);
+	}
+}
+
+static void replace_all(struct view *view, struct cursor bundle, struct cursor java_store)
+{
+	replace(view, "/", trust_bundle_paths, bundle);
+	replace(view, "/", trust_java_store_paths, java_store);
+	for (size_t i = 0; i < ARRAY_SIZE(system_prefixes); i++)
+		replace(view, system_prefixes[i], own_bundles, bundle);
+	for (size_t i = 0; i < view->count; i++) {
+		const char *share = view->entries[i].path;
+
+		if (view->entries[i].kind != VIEW_READABLE || view->entries[i].copy_on_write)
+			continue;
+		replace(view, share, own_bundles, bundle);
+		replace(view, share, own_java_stores, java_store);
+	}
+}
+
+static void seed_nss(struct view *view, const char *home, struct cursor bundle)
+{
+	auto_free char *path = path_join(home, NSS_STORE);
+	auto_buffer struct buffer store = { 0 };
+
+	if (view_shows(view, path))
+		return;
+	nss_add_store(&store, bundle);
+	if (store.size)
+		view_add_seed(view, path, buffer_view(&store));
+}
+
+void trust_cover(struct view *view, const char *home, struct cursor bundle,
+		 struct strings *variables)
+{
+	auto_buffer struct buffer java_store = { 0 };
+	const char *given = NULL;
+
+	if (!bundle.size)
+		return;
+	trust_add_java_store(&java_store, bundle);
+	view_add_file(view, SUPPLIES_BUNDLE, bundle);
+	view_add_file(view, TRUST_JAVA_STORE, buffer_view(&java_store));
+	replace_all(view, bundle, buffer_view(&java_store));
+	seed_nss(view, home, bundle);
+	for (size_t i = 0; i < variables->count; i++)
+		if (trust_is_java_variable(variables->items[i]))
+			given = variables->items[i];
+	strings_take(variables, trust_java_variable(given));
+}

@@ -1,8 +1,0 @@
-/* Once the workload is gone, lets through those of its held changes that are inert. */
-#pragma once
-
-#include "gateway/runtime/held/held.h"
-
-/* For struct held_hooks. */
-bool git_settle(void *context, const struct held_change *change);
-void git_finish(void *context, struct strings *notes);

@@ -1,6 +1,0 @@
-/* A held change as a unified diff, in which all that the workload wrote stays text. */
-#pragma once
-
-#include "gateway/runtime/held/changes.h"
-
-void diff_add(struct buffer *out, const struct change *change, const char *name);

@@ -1,0 +1,51 @@
+#include "gateway/shared/policy_statements.h"
+
+json_t *statements_of(const struct policy *policy)
+{
+	json_t *statements = mem_check(json_array());
+
+	for (size_t i = 0; i < policy_statement_count(policy); i++) {
+		auto_buffer struct buffer text = { 0 };
+		const char *origin = policy_statement(policy, i, &text);
+
+		json_array_append_new(statements, json_pack("[oo]", json_of_text(origin),
+							    json_of_text(buffer_text(&text))));
+	}
+	return statements;
+}
+
+static int add_all(struct policy *policy, const json_t *statements, struct error *err)
+{
+	const char *origin, *text;
+	json_t *pair;
+	size_t i;
+
+	json_array_foreach(statements, i, pair) {
+		if (json_unpack(pair, "[ss!]", &origin, &text) < 0)
+			return error_set(err, "statement %zu of the new policy is malformed",
+					 i + 1);
+		if (policy_add_statement(policy, origin, text, err) < 0)
+			return -1;
+	}
+	return policy_seal(policy, err);
+}
+
+struct policy *statements_load(const json_t *statements, struct error *err)
+{
+	struct policy *policy = policy_new();
+
+	if (add_all(policy, statements, err) == 0)
+		return policy;
+	policy_free(policy);
+	return NULL;
+}
+
+struct policy *statements_load_order(struct cursor order, json_t **labels, struct error *err)
+{
+	auto_json json_t *parsed =
+		mem_check(json_loadb((const char *)order.data, order.size, 0, NULL));
+
+	if (labels)
+		*labels = json_incref(json_object_get(parsed, "labels"));
+	return statements_load(json_object_get(parsed, "statements"), err);
+}

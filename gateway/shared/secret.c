@@ -1,0 +1,131 @@
+#include "gateway/shared/secret.h"
+
+#include <ctype.h>
+#include <sys/param.h>
+#include <sys/random.h>
+
+#include "base/memory.h"
+#include "gateway/http/syntax.h"
+
+/* A placeholder needs no escaping in a URL, a shell or JSON, so no client will respell it. */
+#define PLACEHOLDER_PREFIX "outgate_secret_"
+#define PLACEHOLDER_DIGITS "abcdefghijklmnopqrstuvwxyz234567"
+#define PLACEHOLDER_RANDOM_DIGITS 32
+#define PLACEHOLDER_RANDOM_DIGITS_MIN 5
+#define PLACEHOLDER_SIZE_MIN 12
+
+static bool is_blank(uint8_t byte)
+{
+	return isspace(byte);
+}
+
+/* What an editor or `echo` puts around a token. */
+static struct cursor without_wrapping(struct cursor value)
+{
+	cursor_accept(&value, "\xef\xbb\xbf");
+	cursor_span(&value, is_blank);
+	while (value.size && is_blank(value.data[value.size - 1]))
+		value.size--;
+	return value;
+}
+
+static int check_value(const char *name, struct cursor value, struct error *err)
+{
+	if (!value.size)
+		return error_set(err, "the secret %s is empty", name);
+	if (value.size > SECRET_SIZE_MAX)
+		return error_set(err, "the secret %s is longer than %d bytes", name,
+				 SECRET_SIZE_MAX);
+	cursor_span(&value, http_is_text);
+	if (value.size)
+		return error_set(err,
+				 "the secret %s holds a line break or a control character, which "
+				 "no header can carry; give it as one line of text",
+				 name);
+	return 0;
+}
+
+/*
+ * As long as the value, so that a response which repeats that keeps every length and offset in it.
+ * A short value's is longer by whole groups of three bytes, which base64 encodes on their own.
+ */
+static size_t placeholder_size(size_t value_size)
+{
+	size_t usual = strlen(PLACEHOLDER_PREFIX) + PLACEHOLDER_RANDOM_DIGITS;
+
+	return value_size >= PLACEHOLDER_SIZE_MIN ? value_size
+						  : usual + (value_size + 2 * usual) % 3;
+}
+
+/* Whether either begins with the other, so that a swap could take the wrong one. */
+static bool is_taken(const struct secrets *secrets, const char *placeholder)
+{
+	for (size_t i = 0; i < secrets->count; i++) {
+		const char *other = secrets->items[i].placeholder;
+
+		if (strncmp(placeholder, other, MIN(strlen(placeholder), strlen(other))) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int make_placeholder(const struct secrets *secrets, size_t size, struct buffer *out)
+{
+	uint8_t random[PLACEHOLDER_RANDOM_DIGITS];
+
+	do {
+		if (getentropy(random, sizeof(random)) < 0)
+			return -1;
+		buffer_free(out);
+		buffer_add(out, PLACEHOLDER_PREFIX,
+			   MIN(strlen(PLACEHOLDER_PREFIX), size - PLACEHOLDER_RANDOM_DIGITS_MIN));
+		for (size_t i = 0; out->size < size; i = (i + 1) % sizeof(random))
+			buffer_add(out, &PLACEHOLDER_DIGITS[random[i] % strlen(PLACEHOLDER_DIGITS)],
+				   1);
+	} while (is_taken(secrets, buffer_text(out)));
+	return 0;
+}
+
+int secret_add(struct secrets *secrets, const char *name, struct cursor value, struct error *err)
+{
+	auto_buffer struct buffer placeholder = { 0 };
+
+	for (size_t i = 0; i < secrets->count; i++)
+		if (strcmp(secrets->items[i].name, name) == 0)
+			return error_set(err, "the secret %s is given twice", name);
+	if (secrets->count == SECRETS_MAX)
+		return error_set(err, "a task can have at most %d secrets", SECRETS_MAX);
+	value = without_wrapping(value);
+	if (check_value(name, value, err) < 0)
+		return -1;
+	if (make_placeholder(secrets, placeholder_size(value.size), &placeholder) < 0)
+		return error_errno(err, "cannot make a placeholder for the secret %s", name);
+
+	secrets->items[secrets->count++] = (struct secret){
+		.name = mem_strdup(name),
+		.placeholder = mem_strdup(buffer_text(&placeholder)),
+		.value = mem_strndup(value.data, value.size),
+	};
+	return 0;
+}
+
+void secret_forget_values(struct secrets *secrets)
+{
+	for (size_t i = 0; i < secrets->count; i++) {
+		char *value = take_pointer(&secrets->items[i].value);
+
+		if (value)
+			explicit_bzero(value, strlen(value));
+		free(value);
+	}
+}
+
+void secret_free_all(struct secrets *secrets)
+{
+	secret_forget_values(secrets);
+	for (size_t i = 0; i < secrets->count; i++) {
+		free(secrets->items[i].name);
+		free(secrets->items[i].placeholder);
+	}
+	*secrets = (struct secrets){ 0 };
+}

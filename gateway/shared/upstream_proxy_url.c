@@ -1,0 +1,71 @@
+#include <ctype.h>
+#include <openssl/evp.h>
+
+#include "base/memory.h"
+#include "gateway/shared/upstream_proxy_url.h"
+#include "policy/address_class.h"
+
+#define USAGE "write it like http://proxy.example:3128 or http://USER:PASSWORD@proxy.example:3128"
+
+/* RFC 3986 section 2.1. A percent sign that starts no escape stands for itself. */
+static void add_decoded(struct buffer *out, struct cursor text)
+{
+	uint8_t byte;
+
+	while (cursor_u8(&text, &byte)) {
+		struct cursor rest = text;
+		char digits[3] = "";
+
+		if (byte == '%' && cursor_copy(&rest, digits, 2) && isxdigit((uint8_t)digits[0]) &&
+		    isxdigit((uint8_t)digits[1])) {
+			byte = (uint8_t)strtoul(digits, NULL, 16);
+			text = rest;
+		}
+		buffer_add(out, &byte, 1);
+	}
+}
+
+/* RFC 7617 section 2 */
+static char *encode_credentials(struct cursor userinfo)
+{
+	auto_buffer struct buffer plain = { 0 };
+	char *encoded;
+
+	buffer_reserve(&plain, userinfo.size + 1);
+	add_decoded(&plain, userinfo);
+	if (!memchr(userinfo.data, ':', userinfo.size))
+		buffer_add_text(&plain, ":");
+	encoded = mem_alloc(plain.size * 4 / 3 + 5);
+	EVP_EncodeBlock((uint8_t *)encoded, plain.memory, (int)plain.size);
+	explicit_bzero(plain.memory, plain.size);
+	return encoded;
+}
+
+int chain_parse_url(struct cursor url, struct chain_plan *plan, struct error *err)
+{
+	struct cursor userinfo = { 0 }, authority;
+	const uint8_t *at;
+
+	if (cursor_accept(&url, "https://"))
+		return error_set(err, "--upstream-proxy cannot speak TLS to the proxy; " USAGE);
+	if (!cursor_accept(&url, "http://") && memmem(url.data, url.size, "://", 3))
+		return error_set(err, "--upstream-proxy takes only an HTTP proxy; " USAGE);
+	at = memrchr(url.data, '@', url.size);
+	if ((at &&
+	     (!cursor_take(&url, (size_t)(at - url.data), &userinfo) || !cursor_skip(&url, 1))) ||
+	    !cursor_split(&url, '/', &authority) || url.size ||
+	    !destination_parse(authority, 80, &plan->proxy))
+		return error_set(err, "--upstream-proxy is not the URL of a proxy; " USAGE);
+	if (!plan->proxy.name.size && guard_classify(&plan->proxy.address, NULL) == GUARD_METADATA)
+		return error_set(err,
+				 "--upstream-proxy is a metadata address, which is never dialled");
+	plan->credentials = userinfo.size ? encode_credentials(userinfo) : NULL;
+	return 0;
+}
+
+void chain_forget(struct chain_plan *plan)
+{
+	if (plan->credentials)
+		explicit_bzero(plan->credentials, strlen(plan->credentials));
+	free(take_pointer(&plan->credentials));
+}

@@ -1,0 +1,450 @@
+#include "gateway/tools/log/read/filter.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#include "gateway/tools/log/read/read.h"
+#include "gateway/tools/log/read/timestamp.h"
+#include "policy/address_class.h"
+#include "policy/name.h"
+#include "policy/reason.h"
+
+/* One of `choices`, or several with commas between them. */
+static int add_words(struct strings *list, const char *value, const char *const *choices,
+		     size_t count, struct error *err)
+{
+	struct cursor rest = cursor_of_text(value), word;
+	auto_buffer struct buffer all = { 0 };
+
+	while (cursor_split(&rest, ',', &word)) {
+		size_t i = 0;
+
+		while (i < count && !cursor_is_nocase(word, choices[i]))
+			i++;
+		if (i == count)
+			break;
+		strings_add(list, choices[i]);
+		if (!rest.size)
+			return 0;
+	}
+	for (size_t i = 0; i < count; i++)
+		buffer_printf(&all, "%s%s", i ? ", " : "", choices[i]);
+	return error_set(err, "'%s' is not one of %s", value, buffer_text(&all));
+}
+
+static int add_event(struct filter *filter, const char *value, struct error *err)
+{
+	return add_words(&filter->events, value, entry_events, ENTRY_UNKNOWN, err);
+}
+
+static int add_verdict(struct filter *filter, const char *value, struct error *err)
+{
+	return add_words(&filter->verdicts, value, (const char *[]){ "allow", "deny" }, 2, err);
+}
+
+static int add_reason(struct filter *filter, const char *value, struct error *err)
+{
+	const char *names[REASON_COUNT - 1];
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		names[i] = reason_name((enum reason)(i + 1));
+	return add_words(&filter->reasons, value, names, ARRAY_SIZE(names), err);
+}
+
+static int add_task(struct filter *filter, const char *value, struct error *err)
+{
+	if (!*value)
+		return error_set(err, "give a task's name, its task_id or a pattern");
+	strings_add(&filter->tasks, value);
+	return 0;
+}
+
+static int add_label(struct filter *filter, const char *value, struct error *err)
+{
+	if (!strcspn(value, "="))
+		return error_set(err, "'%s' is not KEY=VALUE or KEY", value);
+	strings_add(&filter->labels, value);
+	return 0;
+}
+
+static int add_address(struct filter *filter, const char *value, struct error *err)
+{
+	filter->ranges = mem_grow(filter->ranges, filter->range_count, sizeof(*filter->ranges));
+	if (!ip_parse_range(cursor_of_text(value), &filter->ranges[filter->range_count]))
+		return error_set(err, "'%s' is not an address, or a range such as 10.0.0.0/8",
+				 value);
+	filter->range_count++;
+	return 0;
+}
+
+/* As it is pasted: of a URL, a host:port or a wildcard, the name alone counts. */
+static int add_host(struct filter *filter, const char *value, struct error *err)
+{
+	const char *scheme_end = strstr(value, "://"), *start = scheme_end ? scheme_end + 3 : value;
+	struct cursor text = cursor_of(start, strcspn(start, ":/"));
+	struct name name;
+	struct ip ip;
+
+	if (ip_parse(text, &ip) || ip_parse(cursor_of_text(value), &ip))
+		return error_set(err, "'%s' is an address; use --address", value);
+	if (!cursor_accept(&text, "*."))
+		cursor_accept(&text, ".");
+	if (!name_parse(text, &name) && name_parse_unicode(text, &name, err) < 0)
+		return -1;
+	strings_add(&filter->hosts, name.text);
+	return 0;
+}
+
+static int check_span(const struct filter *filter, struct error *err)
+{
+	if (filter->has_until && filter->until < filter->since)
+		return error_set(err, "--until is earlier than --since");
+	return 0;
+}
+
+static int add_since(struct filter *filter, const char *value, struct error *err)
+{
+	if (moment_parse_typed(value, moment_now(), false, &filter->since, err) < 0)
+		return -1;
+	return check_span(filter, err);
+}
+
+static int add_until(struct filter *filter, const char *value, struct error *err)
+{
+	filter->has_until = true;
+	if (moment_parse_typed(value, moment_now(), true, &filter->until, err) < 0)
+		return -1;
+	return check_span(filter, err);
+}
+
+int filter_add(struct filter *filter, const char *criterion, const char *value, struct error *err)
+{
+	static const struct {
+		const char *name;
+		int (*add)(struct filter *filter, const char *value, struct error *err);
+	} criteria[] = {
+		{ "task", add_task },	    { "label", add_label }, { "host", add_host },
+		{ "address", add_address }, { "event", add_event }, { "verdict", add_verdict },
+		{ "reason", add_reason },   { "since", add_since }, { "until", add_until },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(criteria); i++)
+		if (strcmp(criterion, criteria[i].name) == 0)
+			return criteria[i].add(filter, value, err);
+	return error_set(err, "there is no such filter");
+}
+
+static bool matches_task(const struct filter *filter, const struct entry *entry)
+{
+	for (size_t i = 0; i < filter->tasks.count; i++) {
+		const char *wanted = filter->tasks.items[i];
+
+		if (entry_is(entry, FIELD_TASK_ID, wanted) || entry_is(entry, FIELD_TASK, wanted) ||
+		    fnmatch(wanted, entry->text[FIELD_TASK], 0) == 0)
+			return true;
+	}
+	return !filter->tasks.count;
+}
+
+static bool matches_labels(const struct filter *filter, const json_t *labels)
+{
+	for (size_t i = 0; i < filter->labels.count; i++) {
+		const char *wanted = filter->labels.items[i], *equals = strchrnul(wanted, '=');
+		const char *value = json_string_value(
+			json_object_getn(labels, wanted, (size_t)(equals - wanted)));
+
+		if (!value || (*equals && strcmp(value, equals + 1) != 0))
+			return false;
+	}
+	return true;
+}
+
+static void follow_task(struct filter *filter, const struct entry *entry)
+{
+	struct filter_task *task = filter->task;
+	size_t before = filter->known.count;
+
+	if (!task || !entry_is(entry, FIELD_TASK_ID, task->key))
+		task = filter->task =
+			map_get(&filter->known, entry->text[FIELD_TASK_ID], sizeof(*task));
+	if (!task->node)
+		task->node = entry_json(entry, FIELD_NODE);
+	if (entry->text[FIELD_LABELS]) {
+		json_decref(task->labels);
+		task->labels = entry_json(entry, FIELD_LABELS);
+	}
+	if (filter->known.count > before)
+		task->named = matches_task(filter, entry);
+	if (entry->text[FIELD_LABELS] || filter->known.count > before)
+		task->chosen = task->named && matches_labels(filter, task->labels);
+	task->has_start |= entry->event == ENTRY_START;
+}
+
+static bool is_among(const struct strings *list, const char *text)
+{
+	for (size_t i = 0; text && i < list->count; i++)
+		if (strcmp(list->items[i], text) == 0)
+			return true;
+	return !list->count;
+}
+
+static bool is_before_port(uint8_t byte)
+{
+	return byte != ':';
+}
+
+static bool is_at_or_below(struct cursor name, const char *domain)
+{
+	size_t size = strlen(domain);
+
+	if (name.size > size &&
+	    !(cursor_skip(&name, name.size - size - 1) && cursor_accept(&name, ".")))
+		return false;
+	return cursor_is_nocase(name, domain);
+}
+
+/* An SNI or a Host header is as the sandbox sent it: in any case, with a final dot or a port. */
+static bool is_wanted_host(const struct filter *filter, struct cursor text)
+{
+	struct cursor name = cursor_span(&text, is_before_port);
+
+	name.size -= name.size && name.data[name.size - 1] == '.';
+	for (size_t i = 0; i < filter->hosts.count; i++)
+		if (is_at_or_below(name, filter->hosts.items[i]))
+			return true;
+	return false;
+}
+
+static bool is_wanted_address(const struct filter *filter, struct cursor text)
+{
+	struct ip ip, inner;
+
+	if (!ip_parse(text, &ip))
+		return false;
+	inner = guard_unwrap(&ip);
+	for (size_t i = 0; i < filter->range_count; i++)
+		if (ip_in_range(&ip, &filter->ranges[i]) || ip_in_range(&inner, &filter->ranges[i]))
+			return true;
+	return false;
+}
+
+/* Whether any of the fields, or any item of one that is a list, is wanted. */
+static bool has_any(const struct filter *filter, const struct entry *entry,
+		    const enum entry_field *fields,
+		    bool (*is_wanted)(const struct filter *filter, struct cursor text))
+{
+	for (; *fields != FIELD_UNKNOWN; fields++) {
+		struct cursor text = entry_list(entry, *fields), item;
+
+		if (entry_fields[*fields].kind == KIND_TEXT && text.size && is_wanted(filter, text))
+			return true;
+		while (entry_fields[*fields].kind == KIND_LIST && entry_list_next(&text, &item))
+			if (is_wanted(filter, item))
+				return true;
+	}
+	return false;
+}
+
+/* Of a flow that has no `close` yet, or never gets one, only checkpoints tell the bytes. */
+static bool has_open_flow(const struct filter *filter, const struct entry *entry,
+			  const char *member,
+			  bool (*is_wanted)(const struct filter *filter, struct cursor text))
+{
+	auto_json json_t *flows = entry_json(entry, FIELD_OPEN);
+
+	for (size_t i = 0; i < json_array_size(flows); i++) {
+		const char *text = json_get_text(json_array_get(flows, i), member);
+
+		if (text && is_wanted(filter, cursor_of_text(text)))
+			return true;
+	}
+	return false;
+}
+
+static bool has_host(const struct filter *filter, const struct entry *entry)
+{
+	static const enum entry_field fields[] = { FIELD_HOST,	 FIELD_SNI,    FIELD_HOST_HEADER,
+						   FIELD_CNAMES, FIELD_DOMAIN, FIELD_UNKNOWN };
+
+	return !filter->hosts.count || has_any(filter, entry, fields, is_wanted_host) ||
+	       has_open_flow(filter, entry, "host", is_wanted_host);
+}
+
+static bool lies_in_wanted_range(const struct filter *filter, const char *network)
+{
+	struct ip_range range;
+
+	if (!network || !ip_parse_range(cursor_of_text(network), &range))
+		return false;
+	for (size_t i = 0; i < filter->range_count; i++)
+		if (filter->ranges[i].prefix <= range.prefix &&
+		    ip_in_range(&range.first, &filter->ranges[i]))
+			return true;
+	return false;
+}
+
+static bool has_address(const struct filter *filter, const struct entry *entry)
+{
+	static const enum entry_field fields[] = { FIELD_ADDRESS, FIELD_ADDRESSES, FIELD_SERVER,
+						   FIELD_STANDIN, FIELD_UNKNOWN };
+
+	return !filter->range_count || has_any(filter, entry, fields, is_wanted_address) ||
+	       has_open_flow(filter, entry, "address", is_wanted_address) ||
+	       lies_in_wanted_range(filter, entry->text[FIELD_NETWORK]) ||
+	       (entry->text[FIELD_FLOW] && !entry->text[FIELD_ADDRESS] &&
+		flows_find(&filter->task->at_address, entry->number[FIELD_FLOW]));
+}
+
+static const char *verdict_of(const struct entry *entry)
+{
+	if (entry->event == ENTRY_CLOSE || entry->event == ENTRY_RESOLVE)
+		return "allow";
+	return entry->event == ENTRY_GAP ? "deny" : entry->text[FIELD_VERDICT];
+}
+
+bool filter_has_facts(const struct filter *filter, const struct entry *entry)
+{
+	return is_among(&filter->verdicts, verdict_of(entry)) &&
+	       is_among(&filter->reasons, entry->text[FIELD_REASON]) && has_host(filter, entry) &&
+	       has_address(filter, entry);
+}
+
+bool filter_has_event(const struct filter *filter, const struct entry *entry)
+{
+	return is_among(&filter->events, entry->text[FIELD_EVENT]) ||
+	       is_among(&filter->events, entry->text[FIELD_ATTEMPTED]);
+}
+
+bool filter_in_period(const struct filter *filter, int64_t first, int64_t last)
+{
+	return last >= filter->since && (!filter->has_until || first <= filter->until);
+}
+
+static bool may_hide_host(const struct filter *filter, const struct entry *gap)
+{
+	const char *domain = gap->text[FIELD_DOMAIN];
+
+	for (size_t i = 0; domain && i < filter->hosts.count; i++)
+		if (is_at_or_below(cursor_of_text(filter->hosts.items[i]), domain))
+			return true;
+	return !domain && !gap->text[FIELD_NETWORK] && !gap->text[FIELD_ADDRESS];
+}
+
+static bool may_hide_address(const struct filter *filter, const struct entry *gap)
+{
+	const char *network = gap->text[FIELD_NETWORK];
+	struct ip_range range;
+
+	if (!network || !ip_parse_range(cursor_of_text(network), &range))
+		return !gap->text[FIELD_ADDRESS];
+	for (size_t i = 0; i < filter->range_count; i++)
+		if (ip_in_range(&filter->ranges[i].first, &range))
+			return true;
+	return false;
+}
+
+static bool may_hide_event(const struct filter *filter, const struct entry *gap)
+{
+	static const enum entry_event attempts[] = { ENTRY_DNS, ENTRY_CONNECT, ENTRY_HTTP,
+						     ENTRY_TLS, ENTRY_PACKET };
+
+	for (size_t i = 0; !gap->text[FIELD_ATTEMPTED] && i < ARRAY_SIZE(attempts); i++)
+		if (is_among(&filter->events, entry_events[attempts[i]]))
+			return true;
+	return false;
+}
+
+/* Whether some of the attempts that a gap counts could have been chosen, had they been described.
+ */
+static bool may_hide(const struct filter *filter, const struct entry *gap)
+{
+	return is_among(&filter->verdicts, "deny") &&
+	       (!gap->text[FIELD_REASON] || is_among(&filter->reasons, gap->text[FIELD_REASON])) &&
+	       (filter_has_event(filter, gap) || may_hide_event(filter, gap)) &&
+	       (has_host(filter, gap) || may_hide_host(filter, gap)) &&
+	       (has_address(filter, gap) || may_hide_address(filter, gap));
+}
+
+/* A flow is forgotten at the record after its `close`, so that filter_has_facts() holds till then.
+ */
+static void follow_flows(struct filter *filter, const struct entry *entry)
+{
+	struct filter_task *task = filter->task;
+
+	flows_remove(&task->at_address, task->closed);
+	task->closed = entry->event == ENTRY_CLOSE ? entry->number[FIELD_FLOW] : 0;
+	if (entry->event == ENTRY_CONNECT && entry->allowed && has_address(filter, entry))
+		flows_get(&task->at_address, entry->number[FIELD_FLOW], sizeof(uint64_t));
+}
+
+bool filter_match(struct filter *filter, const struct entry *entry)
+{
+	uint64_t attempts = entry->number[FIELD_COUNT];
+
+	follow_task(filter, entry);
+	if (filter->range_count)
+		follow_flows(filter, entry);
+	if (!filter->task->chosen || !filter_in_period(filter, entry->time, entry->last_time))
+		return false;
+	if (!filter_has_event(filter, entry) || !filter_has_facts(filter, entry)) {
+		filter->undecided +=
+			entry->event == ENTRY_GAP && may_hide(filter, entry) ? attempts : 0;
+		return false;
+	}
+	if (entry->time < filter->since || (filter->has_until && entry->last_time > filter->until))
+		filter->straddling += attempts;
+	return true;
+}
+
+bool filter_divides_tasks(const struct filter *filter)
+{
+	return filter->labels.count || filter->hosts.count || filter->events.count ||
+	       filter->verdicts.count || filter->reasons.count || filter->range_count ||
+	       filter->since || filter->has_until;
+}
+
+void filter_caveats(const struct filter *filter, struct strings *caveats)
+{
+	size_t unlabelled = 0;
+
+	for (size_t i = 0; filter->labels.count && i < filter->known.count; i++) {
+		const struct filter_task *task = filter->known.items[i];
+
+		unlabelled += task->named && !task->has_start;
+	}
+	if (unlabelled)
+		strings_take(
+			caveats,
+			mem_printf("--label may have missed %zu task%s whose start record was not "
+				   "read; name all the pieces of a rotated log.",
+				   unlabelled, log_plural(unlabelled)));
+	if (filter->undecided)
+		strings_take(caveats,
+			     mem_printf("Up to %" PRIu64
+					" more attempt%s may match, counted in gaps but "
+					"not described; see `outgate log show --event gap`.",
+					filter->undecided, log_plural(filter->undecided)));
+	if (filter->straddling)
+		strings_take(caveats, mem_printf("Up to %" PRIu64
+						 " of these attempts lie just outside the chosen "
+						 "time, in records that count a second's repeats.",
+						 filter->straddling));
+}
+
+void filter_free(struct filter *filter)
+{
+	struct strings *lists[] = { &filter->tasks,  &filter->labels,	&filter->hosts,
+				    &filter->events, &filter->verdicts, &filter->reasons };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		strings_free(lists[i]);
+	for (size_t i = 0; i < filter->known.count; i++) {
+		struct filter_task *task = filter->known.items[i];
+
+		json_decref(task->labels);
+		json_decref(task->node);
+		flows_free(&task->at_address);
+	}
+	map_free(&filter->known);
+	free(filter->ranges);
+}

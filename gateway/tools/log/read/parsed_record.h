@@ -1,0 +1,156 @@
+/* One record of a log, as it is read back. docs/log.md describes the fields. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/json.h"
+
+enum entry_event {
+	ENTRY_START,
+	ENTRY_RESOLVE,
+	ENTRY_DNS,
+	ENTRY_CONNECT,
+	ENTRY_HTTP,
+	ENTRY_TLS,
+	ENTRY_CLOSE,
+	ENTRY_PACKET,
+	ENTRY_POLICY,
+	ENTRY_GAP,
+	ENTRY_CHECKPOINT,
+	ENTRY_END,
+	ENTRY_UNKNOWN, /* from a later version */
+};
+
+enum entry_field {
+	FIELD_TIME,
+	FIELD_TASK,
+	FIELD_TASK_ID,
+	FIELD_SEQ,
+	FIELD_EVENT,
+	FIELD_VERDICT,
+	FIELD_REASON,
+	FIELD_LIMIT,
+	FIELD_DETAIL,
+	FIELD_RULE,
+	FIELD_AUDIT,
+	FIELD_FLOW,
+	FIELD_VIA,
+	FIELD_METHOD,
+	FIELD_HOST,
+	FIELD_RAW_HEX,
+	FIELD_ADDRESS,
+	FIELD_PORT,
+	FIELD_PROTOCOL,
+	FIELD_TYPE,
+	FIELD_RCODE,
+	FIELD_ADDRESSES,
+	FIELD_CNAMES,
+	FIELD_STANDIN,
+	FIELD_SERVER,
+	FIELD_UNVETTED,
+	FIELD_PATH,
+	FIELD_PATH_BYTES,
+	FIELD_QUERY_BYTES,
+	FIELD_OVERRIDE_METHODS,
+	FIELD_OVERRIDE_PATHS,
+	FIELD_REFUSED_AS,
+	FIELD_UPGRADE,
+	FIELD_HOST_HEADER,
+	FIELD_SECRETS,
+	FIELD_SOURCE_ADDRESS,
+	FIELD_SOURCE_PORT,
+	FIELD_SNI,
+	FIELD_ECH,
+	FIELD_SENT,
+	FIELD_RECEIVED,
+	FIELD_DURATION_MS,
+	FIELD_ERROR,
+	FIELD_COUNT,
+	FIELD_LAST_TIME,
+	FIELD_CAUSE,
+	FIELD_ATTEMPTED,
+	FIELD_DOMAIN,
+	FIELD_NETWORK,
+	FIELD_PORTS,
+	FIELD_EXIT,
+	FIELD_FORMAT,
+	FIELD_VERSION,
+	FIELD_NODE,
+	FIELD_LABELS,
+	FIELD_COMMAND,
+	FIELD_CONTAINER,
+	FIELD_POLICY,
+	FIELD_POLICY_SHA256,
+	FIELD_CEILINGS,
+	FIELD_NARROW_WINS,
+	FIELD_SIGNED,
+	FIELD_ADDRESS_POOL,
+	FIELD_TOTALS,
+	FIELD_OPEN,
+	FIELD_PREV,
+	FIELD_SIGNATURE,
+	FIELD_UNKNOWN,
+};
+
+enum entry_kind {
+	KIND_TEXT,
+	KIND_NUMBER,
+	KIND_FLAG,
+	KIND_LIST,
+	KIND_OBJECT,
+};
+
+struct entry_field_spec {
+	const char *name;
+	size_t name_size;
+	enum entry_kind kind;
+};
+
+extern const struct entry_field_spec entry_fields[FIELD_UNKNOWN];
+extern const char *const entry_events[ENTRY_UNKNOWN];
+
+/* Zeroed is ready for entry_parse(). All that it points to is valid until the next parse. */
+struct entry {
+	/*
+	 * NULL where a field is absent, false, or not of its kind. A string is unescaped and may
+	 * hold any byte but NUL; anything else is its JSON. `time`, `task`, `task_id`, `seq` and
+	 * `event` are always there.
+	 */
+	const char *text[FIELD_UNKNOWN];
+	uint64_t number[FIELD_UNKNOWN]; /* 0 where absent, but 1 for `count` */
+	enum entry_event event;
+	bool allowed, denied; /* neither, without a verdict */
+	int64_t time, last_time; /* see timestamp.h; equal unless repeats are folded in */
+	struct cursor line; /* from { to }, with the fields that are not known here */
+
+	/* Where it was read; log_read() fills these in. */
+	const char *path;
+	uint64_t line_number;
+	bool live; /* a task was writing to that file when it was opened */
+
+	struct buffer storage;
+};
+
+/*
+ * Consumes one JSON object and the space around it. False if that is no record, which includes one
+ * that has a known field twice; `from` is then unchanged.
+ */
+must_check bool entry_parse(struct entry *entry, struct cursor *from);
+void entry_free(struct entry *entry);
+
+/* A new reference to a field's value, or NULL. For the rarer lists and objects: it is slow. */
+must_check json_t *entry_json(const struct entry *entry, enum entry_field field);
+
+/*
+ * Walks a list of names or addresses, which need no escapes:
+ * `for (list = entry_list(entry, FIELD_CNAMES); entry_list_next(&list, &item);)`
+ */
+struct cursor entry_list(const struct entry *entry, enum entry_field field);
+must_check bool entry_list_next(struct cursor *list, struct cursor *item);
+
+/* Appends the line, with all that is not UTF-8 or could steer a terminal escaped the JSON way. */
+void entry_add_line(struct buffer *out, const struct entry *entry);
+
+static inline bool entry_is(const struct entry *entry, enum entry_field field, const char *text)
+{
+	return entry->text[field] && strcmp(entry->text[field], text) == 0;
+}

@@ -1,0 +1,154 @@
+#include "gateway/tools/log/read/sequencer.h"
+
+#include <sys/param.h>
+#include <zlib.h>
+
+#include "base/memory.h"
+#include "gateway/tools/log/read/digests.h"
+
+struct sequence {
+	const char *key; /* its task_id */
+	uint64_t next, delivered;
+	uint64_t whole; /* once it has ended without a hole, its length; `digests` are then dropped
+			 */
+	struct digests digests;
+	struct heap held; /* by `seq` */
+};
+
+/* In both heaps. It leaves its task's when it is handed over, and the other when it is first. */
+struct held {
+	struct sequence *task; /* NULL once it is handed over */
+	uint64_t seq, arrival, line_number;
+	int64_t time;
+	const char *path;
+	bool live;
+	size_t size;
+	char line[];
+};
+
+static bool is_earlier(const void *left, const void *right)
+{
+	const struct held *a = left, *b = right;
+
+	return a->time != b->time ? a->time < b->time : a->arrival < b->arrival;
+}
+
+static bool is_lower(const void *left, const void *right)
+{
+	const struct held *a = left, *b = right;
+
+	return a->seq != b->seq ? a->seq < b->seq : a->arrival < b->arrival;
+}
+
+/* A checksum tells a copy from damage. To catch a forger is the verifier's job. */
+static bool is_repeat(struct sequencer *sequencer, struct sequence *task, const struct entry *entry)
+{
+	uint64_t seq = entry->number[FIELD_SEQ], print;
+	struct digest *known;
+
+	if (seq < task->whole)
+		return true;
+	print = (uint64_t)entry->line.size << 32 | crc32_z(0, entry->line.data, entry->line.size);
+	known = digests_at(&task->digests, seq);
+	if (known->print)
+		return known->print == print;
+	known->print = print;
+	sequencer->late += seq < task->next;
+	return false;
+}
+
+static void deliver(struct sequencer *sequencer, struct sequence *task, const struct entry *entry)
+{
+	task->next = MAX(task->next, entry->number[FIELD_SEQ] + 1);
+	if (++task->delivered == task->next && entry->event == ENTRY_END && !task->held.count) {
+		task->whole = task->next;
+		digests_free(&task->digests);
+		heap_free(&task->held);
+	}
+	sequencer->deliver(sequencer->context, entry);
+}
+
+static void hold(struct sequencer *sequencer, struct sequence *task, const struct entry *entry)
+{
+	struct held *held = mem_alloc(sizeof(*held) + entry->line.size);
+
+	*held = (struct held){ task,
+			       entry->number[FIELD_SEQ],
+			       ++sequencer->arrivals,
+			       entry->line_number,
+			       entry->time,
+			       entry->path,
+			       entry->live,
+			       entry->line.size };
+	memcpy(held->line, entry->line.data, held->size);
+	sequencer->held.precedes = is_earlier;
+	task->held.precedes = is_lower;
+	heap_push(&sequencer->held, held);
+	heap_push(&task->held, held);
+	sequencer->held_size += sizeof(*held) + held->size;
+}
+
+static void deliver_held(struct sequencer *sequencer, struct sequence *task)
+{
+	struct held *held = heap_pop(&task->held);
+	struct cursor line = cursor_of(held->line, held->size);
+	struct entry *entry = &sequencer->parsed;
+
+	if (!entry_parse(entry, &line))
+		abort();
+	entry->path = held->path;
+	entry->line_number = held->line_number;
+	entry->live = held->live;
+	deliver(sequencer, take_pointer(&held->task), entry);
+}
+
+void sequencer_release(struct sequencer *sequencer, uint64_t arrivals)
+{
+	while (sequencer->held.count) {
+		struct held *first = sequencer->held.items[0];
+		struct sequence *task = first->task;
+
+		if (!task) {
+			sequencer->held_size -= sizeof(*first) + first->size;
+			free(heap_pop(&sequencer->held));
+		} else if (((const struct held *)task->held.items[0])->seq <= task->next ||
+			   first->arrival <= arrivals ||
+			   sequencer->held_size > SEQUENCER_HELD_MAX) {
+			deliver_held(sequencer, task);
+		} else {
+			return;
+		}
+	}
+}
+
+void sequencer_add(struct sequencer *sequencer, const struct entry *entry)
+{
+	struct sequence *task = sequencer->recent;
+
+	if (!task || !entry_is(entry, FIELD_TASK_ID, task->key))
+		task = sequencer->recent =
+			map_get(&sequencer->tasks, entry->text[FIELD_TASK_ID], sizeof(*task));
+	if (is_repeat(sequencer, task, entry)) {
+		sequencer->repeats++;
+	} else if (!sequencer->held.count && entry->number[FIELD_SEQ] <= task->next) {
+		deliver(sequencer, task, entry);
+	} else {
+		hold(sequencer, task, entry);
+		sequencer_release(sequencer, 0);
+	}
+}
+
+void sequencer_free(struct sequencer *sequencer)
+{
+	for (size_t i = 0; i < sequencer->held.count; i++)
+		free(sequencer->held.items[i]);
+	heap_free(&sequencer->held);
+	for (size_t i = 0; i < sequencer->tasks.count; i++) {
+		struct sequence *task = sequencer->tasks.items[i];
+
+		digests_free(&task->digests);
+		heap_free(&task->held);
+	}
+	map_free(&sequencer->tasks);
+	entry_free(&sequencer->parsed);
+}

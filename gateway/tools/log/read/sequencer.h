@@ -1,0 +1,39 @@
+/*
+ * Hands over each task's records once, in the order of `seq`. Copies, excerpts and shippers bring
+ * lines twice, and shippers bring batches out of order.
+ *
+ * A record that comes before its turn is held, and so is all that is later, which keeps the order
+ * of time between tasks. When too much is held, or nothing more will come, the missing records are
+ * given up. A `seq` that comes again with other content is damage and no copy, so both count.
+ */
+#pragma once
+
+#include "gateway/tools/log/read/heap.h"
+#include "gateway/tools/log/read/map.h"
+#include "gateway/tools/log/read/parsed_record.h"
+
+#define SEQUENCER_HELD_MAX (128 << 20)
+
+/* Set the first two, and zero the rest. */
+struct sequencer {
+	void (*deliver)(void *context, const struct entry *entry);
+	void *context;
+	uint64_t repeats; /* dropped */
+	uint64_t late; /* handed over after they had been given up */
+
+	struct map tasks;
+	struct sequence *recent;
+	struct heap held; /* by time */
+	size_t held_size;
+	uint64_t arrivals;
+	struct entry parsed;
+};
+
+/* entry->path must last as long as the sequencer. */
+void sequencer_add(struct sequencer *sequencer, const struct entry *entry);
+
+/* Gives up what the first `arrivals` records that were held are waiting for. */
+void sequencer_release(struct sequencer *sequencer, uint64_t arrivals);
+
+/* What is held is dropped. */
+void sequencer_free(struct sequencer *sequencer);

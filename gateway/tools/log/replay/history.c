@@ -1,0 +1,270 @@
+#include "gateway/tools/log/replay/history.h"
+
+#include "gateway/shared/request_record.h"
+#include "gateway/tools/log/read/map.h"
+#include "policy/analysis/outranked.h"
+
+struct reading {
+	struct history *history;
+	struct log_reader reader;
+	struct map tasks;
+	struct error *err;
+	bool failed;
+};
+
+static bool is_in_word(uint8_t byte)
+{
+	return byte != ' ';
+}
+
+static bool is_in_ipv4(uint8_t byte)
+{
+	return byte != ':' && byte != '/';
+}
+
+static void describe_statement(struct wording *wording, struct cursor text)
+{
+	struct cursor word;
+	struct ip address;
+
+	if (cursor_accept(&text, "deny ")) {
+		word = cursor_span(&text, is_in_word);
+		wording->denies_addresses |= cursor_accept(&word, "[") ||
+					     ip_parse(cursor_span(&word, is_in_ipv4), &address);
+	} else if (cursor_accept(&text, "secret ")) {
+		while (cursor_split(&text, ' ', &word))
+			if (cursor_accept(&word, "header="))
+				strings_take(&wording->headers, mem_strndup(word.data, word.size));
+	}
+}
+
+static void describe_layer(struct wording *wording, const struct policy *policy)
+{
+	for (size_t i = 0; policy && i < policy_statement_count(policy); i++) {
+		auto_buffer struct buffer text = { 0 };
+
+		policy_statement(policy, i, &text);
+		describe_statement(wording, buffer_view(&text));
+		buffer_printf(&wording->text, "%s\n", buffer_text(&text));
+	}
+	if (policy && outranked_rules_tie(policy))
+		buffer_add_text(&wording->text, "# plain rules tie\n");
+	buffer_add_text(&wording->text, "\n");
+}
+
+static void forget(struct wording *wording)
+{
+	buffer_free(&wording->text);
+	strings_free(&wording->headers);
+	*wording = (struct wording){ 0 };
+}
+
+void terms_describe(struct terms *terms)
+{
+	forget(&terms->policy);
+	forget(&terms->ceilings);
+	describe_layer(&terms->policy, terms->judge.policy);
+	for (size_t i = 0; i < terms->judge.ceiling_count; i++)
+		describe_layer(&terms->ceilings, terms->judge.ceilings[i]);
+}
+
+static bool is_same(const struct wording *a, const struct wording *b)
+{
+	return a->text.size == b->text.size &&
+	       (!a->text.size || memcmp(a->text.memory, b->text.memory, a->text.size) == 0);
+}
+
+bool terms_equal(const struct terms *a, const struct terms *b)
+{
+	return a->judge.audit == b->judge.audit && is_same(&a->policy, &b->policy) &&
+	       is_same(&a->ceilings, &b->ceilings);
+}
+
+void terms_free(struct terms *terms)
+{
+	judge_free(&terms->judge);
+	forget(&terms->policy);
+	forget(&terms->ceilings);
+}
+
+/* An absent list is an empty policy. */
+static int load_policy(const struct history_task *task, const json_t *statements,
+		       struct policy **policy, struct error *err)
+{
+	const json_t *statement;
+	size_t i;
+
+	policy_free(*policy);
+	*policy = policy_new();
+	if (!task->narrow_wins)
+		policy_let_plain_rules_tie(*policy);
+	json_array_foreach(statements, i, statement) {
+		if (!json_is_string(statement))
+			return error_set(err, "statement %zu is not a string", i + 1);
+		if (policy_add_statement(*policy, "logged", json_string_value(statement), err) < 0)
+			return -1;
+	}
+	return policy_seal(*policy, err);
+}
+
+static int load_start(struct history_task *task, const struct entry *entry, struct error *err)
+{
+	auto_json json_t *ceilings = entry_json(entry, FIELD_CEILINGS);
+	struct judge *judge = &task->logged.judge;
+
+	judge->audit = entry->text[FIELD_AUDIT];
+	task->started = entry->time;
+	task->narrow_wins = entry->text[FIELD_NARROW_WINS];
+	if (json_array_size(ceilings) > JUDGE_CEILINGS_MAX)
+		return error_set(err, "more than %d ceilings", JUDGE_CEILINGS_MAX);
+	for (size_t i = 0; i < json_array_size(ceilings); i++)
+		if (load_policy(task, json_array_get(ceilings, i),
+				&judge->ceilings[judge->ceiling_count++], err) < 0)
+			return -1;
+	return 0;
+}
+
+static int load_terms(struct history_task *task, const struct entry *entry, struct error *err)
+{
+	auto_json json_t *statements = entry_json(entry, FIELD_POLICY);
+
+	if ((entry->event == ENTRY_START && load_start(task, entry, err) < 0) ||
+	    load_policy(task, statements, &task->logged.judge.policy, err) < 0)
+		return error_prefix(err, "%s:%ju: the logged policy does not load", entry->path,
+				    (uintmax_t)entry->line_number);
+	terms_describe(&task->logged);
+	return 0;
+}
+
+static void end_task(struct history *history, struct history_task *task)
+{
+	if (history->on_task_end)
+		history->on_task_end(history->context, task);
+	terms_free(&task->logged);
+	*task = (struct history_task){ task->key };
+}
+
+static void on_entry(void *context, const struct entry *entry)
+{
+	struct reading *reading = context;
+	struct history_task *task =
+		map_get(&reading->tasks, entry->text[FIELD_TASK_ID], sizeof(*task));
+
+	if (entry->event == ENTRY_START)
+		end_task(reading->history, task);
+	/* A reload does not repeat the ceilings, so it tells nothing without the start. */
+	if ((entry->event == ENTRY_START ||
+	     (entry->event == ENTRY_POLICY && task->logged.judge.policy)) &&
+	    load_terms(task, entry, reading->err) < 0) {
+		reading->failed = reading->reader.stop = true;
+		return;
+	}
+	reading->history->on_entry(reading->history->context, task, entry);
+	if (entry->event == ENTRY_END)
+		end_task(reading->history, task);
+}
+
+int history_read(struct history *history, const struct strings *paths, struct error *err)
+{
+	struct reading reading = {
+		.history = history,
+		/* By time, since a task's records may be spread over files in any order. */
+		.reader = { on_entry, .context = &reading, .order = LOG_BY_TIME, .progress = true },
+		.err = err,
+	};
+	int result = log_read(&reading.reader, paths, err);
+
+	for (size_t i = 0; i < reading.tasks.count; i++)
+		end_task(history, reading.tasks.items[i]);
+	map_free(&reading.tasks);
+	history->tally = reading.reader.tally;
+	return result < 0 || reading.failed ? -1 : log_tally_check(&history->tally, err);
+}
+
+bool history_destination(const struct entry *entry, struct destination *destination)
+{
+	const char *host =
+		entry->text[FIELD_HOST] ? entry->text[FIELD_HOST] : entry->text[FIELD_ADDRESS];
+
+	*destination = (struct destination){ .port = (uint16_t)entry->number[FIELD_PORT] };
+	return host && entry->number[FIELD_PORT] <= UINT16_MAX &&
+	       (ip_parse(cursor_of_text(host), &destination->address) ||
+		name_parse(cursor_of_text(host), &destination->name));
+}
+
+bool history_request(const struct entry *entry, struct judged_request *request)
+{
+	const char *path = entry->text[FIELD_PATH] ? entry->text[FIELD_PATH] : "";
+
+	if (entry->event != ENTRY_HTTP || !entry->text[FIELD_METHOD] ||
+	    entry_is(entry, FIELD_METHOD, "CONNECT"))
+		return false;
+	*request = (struct judged_request){ cursor_of_text(entry->text[FIELD_METHOD]),
+					    cursor_of_text(path) };
+	if (entry->text[FIELD_UPGRADE])
+		request->upgrade = entry_is(entry, FIELD_UPGRADE, "websocket") ? UPGRADE_WEBSOCKET
+									       : UPGRADE_OTHER;
+	return true;
+}
+
+bool history_refused_request(const struct entry *entry, struct judged_request *request)
+{
+	const char *refused = entry->text[FIELD_REFUSED_AS];
+	struct cursor rest = cursor_of_text(refused ? refused : "");
+
+	if (!history_request(entry, request))
+		return false;
+	if (cursor_until(&rest, ' ', &request->method))
+		request->path = rest;
+	return true;
+}
+
+static void read_overrides(const struct entry *entry, enum entry_field field, struct strings *list)
+{
+	auto_json json_t *items = entry->text[field] ? entry_json(entry, field) : NULL;
+
+	for (size_t i = 0; i < json_array_size(items) && i <= OVERRIDES_MAX; i++)
+		if (json_is_string(json_array_get(items, i)))
+			strings_add(list, json_string_value(json_array_get(items, i)));
+}
+
+void history_overrides(const struct entry *entry, struct overrides *overrides)
+{
+	read_overrides(entry, FIELD_OVERRIDE_METHODS, &overrides->methods);
+	read_overrides(entry, FIELD_OVERRIDE_PATHS, &overrides->paths);
+}
+
+bool history_overrides_are_inexact(const struct overrides *overrides)
+{
+	for (size_t i = 0; i < overrides->paths.count; i++)
+		if (strlen(overrides->paths.items[i]) >= REQUEST_OVERRIDE_LOGGED ||
+		    strstr(overrides->paths.items[i], "\\x"))
+			return true;
+	return false;
+}
+
+bool history_path_is_inexact(const struct entry *entry)
+{
+	const char *path = entry->text[FIELD_PATH];
+
+	return entry->text[FIELD_PATH_BYTES] || (path && strstr(path, "\\x"));
+}
+
+bool history_next_address(struct cursor *list, struct ip *address)
+{
+	struct cursor item;
+
+	while (entry_list_next(list, &item))
+		if (ip_parse(item, address))
+			return true;
+	return false;
+}
+
+enum reason history_reason(const struct entry *entry)
+{
+	enum reason reason = REASON_NONE;
+
+	if (entry->text[FIELD_REASON] && !reason_parse(entry->text[FIELD_REASON], &reason))
+		return REASON_COUNT;
+	return reason;
+}

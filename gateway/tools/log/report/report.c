@@ -1,0 +1,169 @@
+#include "gateway/tools/log/report/report.h"
+
+#include "gateway/tools/log/read/timestamp.h"
+#include "gateway/version.h"
+
+#define LIST_MAX 500
+#define FINDINGS_MAX 2000
+#define POLICIES_MAX 50
+#define STATEMENTS_MAX 2000
+#define POLICY_TASKS_MAX 8
+
+/* Statements, under some ceilings. */
+struct report_policy {
+	const char *key;
+	json_t *json;
+	bool listed;
+};
+
+/* The policies that one task has had. */
+struct report_use {
+	const char *key; /* its task_id */
+	struct report_policy **policies;
+	size_t count;
+	json_t *ceilings;
+	bool audit;
+};
+
+/* Returns how long it was. */
+static json_int_t shorten(json_t *array, size_t most)
+{
+	size_t size = json_array_size(array);
+
+	while (json_array_size(array) > most)
+		json_array_remove(array, json_array_size(array) - 1);
+	return (json_int_t)size;
+}
+
+static json_t *policy_json(const struct entry *entry, const struct report_use *use)
+{
+	json_t *statements = entry_json(entry, FIELD_POLICY);
+	json_int_t count = shorten(statements, STATEMENTS_MAX);
+
+	return mem_check(json_pack("{so* so* sI sO* sb s[] si}", "sha256",
+				   entry_json(entry, FIELD_POLICY_SHA256), "statements", statements,
+				   "statement_count", count, "ceilings", use->ceilings, "audit",
+				   use->audit, "tasks", "task_count", 0));
+}
+
+static void note_policy(struct report *report, const struct entry *entry)
+{
+	struct report_use *use = map_get(&report->uses, entry->text[FIELD_TASK_ID], sizeof(*use));
+	const char *statements = entry->text[FIELD_POLICY];
+	auto_free char *ceilings = NULL, *key = NULL;
+	struct report_policy *policy;
+
+	if (!use->count) {
+		use->ceilings = entry_json(entry, FIELD_CEILINGS);
+		use->audit = entry->text[FIELD_AUDIT];
+	}
+	ceilings = json_dumps(use->ceilings, JSON_COMPACT);
+	key = mem_printf("%s %d %s", statements ? statements : "", use->audit,
+			 ceilings ? ceilings : "");
+	policy = map_get(&report->policies, key, sizeof(*policy));
+	if (!policy->json)
+		policy->json = policy_json(entry, use);
+	for (size_t i = 0; i < use->count; i++)
+		if (use->policies[i] == policy)
+			return;
+	use->policies = mem_grow(use->policies, use->count, sizeof(struct report_policy *));
+	use->policies[use->count++] = policy;
+}
+
+void report_entry(void *context, const struct entry *entry)
+{
+	struct report *report = context;
+
+	if (entry->event == ENTRY_START || entry->event == ENTRY_POLICY)
+		note_policy(report, entry);
+	if (summary_add(&report->summary, entry))
+		sample_add(&report->sample, entry);
+}
+
+static void list_policy(json_t *list, struct report_policy *policy, const char *task)
+{
+	json_t *tasks = json_object_get(policy->json, "tasks"),
+	       *count = json_object_get(policy->json, "task_count");
+
+	json_integer_set(count, json_integer_value(count) + 1);
+	if (json_array_size(tasks) < POLICY_TASKS_MAX)
+		json_array_append_new(tasks, json_of_text(task));
+	if (!policy->listed)
+		json_array_append(list, policy->json);
+	policy->listed = true;
+}
+
+/* In the order of the tasks, so those behind the findings come first. */
+static json_t *policies_json(const struct report *report)
+{
+	json_t *list = mem_check(json_array());
+
+	for (size_t i = 0; i < report->summary.task_count; i++) {
+		const struct summary_task *task = report->summary.tasks.items[i];
+		const struct report_use *use = map_find(&report->uses, task->key);
+
+		for (size_t j = 0; use && j < use->count; j++)
+			list_policy(list, use->policies[j], task->name);
+	}
+	return list;
+}
+
+/* It covers every file that was read, whatever the filters chose. */
+static json_t *verification_json(const struct verifier *verifier, const struct log_tally *tally)
+{
+	auto_free char *conclusion = verify_conclusion(verifier);
+	json_t *problems = mem_check(json_array());
+
+	for (size_t i = 0; i < verifier->pieces.count && json_array_size(problems) < LIST_MAX;
+	     i++) {
+		const struct verify_piece *piece = verifier->pieces.items[i];
+
+		if (piece->status > VERIFY_RUNNING)
+			json_array_append_new(problems, verify_piece_json(piece));
+	}
+	return json_pack("{sb sb sI ss so}", "ok",
+			 !verify_count_failures(verifier) && !tally->unreadable_files,
+			 "signatures_checked", verifier->key_count > 0, "running",
+			 (json_int_t)verifier->counts[VERIFY_RUNNING], "conclusion", conclusion,
+			 "problems", problems);
+}
+
+json_t *report_json(struct report *report, const struct log_tally *tally)
+{
+	json_t *data = summary_json(&report->summary, tally, LIST_MAX),
+	       *filters = mem_check(json_array());
+	json_t *policies = policies_json(report);
+	json_int_t policy_count = shorten(policies, POLICIES_MAX);
+
+	shorten(json_object_get(data, "findings"), FINDINGS_MAX);
+	for (size_t i = 0; i < report->filters.count; i++)
+		json_array_append_new(filters, json_of_text(report->filters.items[i]));
+	json_object_update_new(
+		data,
+		mem_check(json_pack(
+			"{ss ss so so so so sI so sI}", "version", OUTGATE_VERSION, "generated",
+			moment_format(moment_now()).text, "filters", filters, "verification",
+			verification_json(&report->verifier, tally), "timeline",
+			timeline_json(&report->summary.timeline), "policies", policies,
+			"policy_count", policy_count, "rows", sample_json(&report->sample),
+			"row_count", (json_int_t)report->sample.seen)));
+	return data;
+}
+
+void report_free(struct report *report)
+{
+	for (size_t i = 0; i < report->policies.count; i++)
+		json_decref(((struct report_policy *)report->policies.items[i])->json);
+	for (size_t i = 0; i < report->uses.count; i++) {
+		struct report_use *use = report->uses.items[i];
+
+		free(use->policies);
+		json_decref(use->ceilings);
+	}
+	map_free(&report->policies);
+	map_free(&report->uses);
+	strings_free(&report->filters);
+	sample_free(&report->sample);
+	summary_free(&report->summary);
+	verify_free(&report->verifier);
+}

@@ -1,0 +1,26 @@
+/* One self-contained HTML page on a set of logs, of bounded size however long they are. */
+#pragma once
+
+#include "gateway/tools/log/read/verify.h"
+#include "gateway/tools/log/report/sample.h"
+#include "gateway/tools/log/report/summary.h"
+
+/* Set up the summary and the verifier as their headers say, and zero the rest. */
+struct report {
+	struct verifier verifier; /* first, so that a report is a context for its callbacks too */
+	struct summary summary;
+	struct sample sample;
+	struct map policies, uses;
+	struct strings filters; /* as they were typed */
+};
+
+/* A struct log_reader's on_entry. */
+void report_entry(void *report, const struct entry *entry);
+
+/* All that the page shows. Call it once, after summary_finish(). */
+must_check json_t *report_json(struct report *report, const struct log_tally *tally);
+
+/* The page around `data`. `fallback` is text for a viewer that runs no script. */
+void report_print_page(FILE *out, const json_t *data, const char *fallback);
+
+void report_free(struct report *report);

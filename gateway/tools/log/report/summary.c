@@ -1,0 +1,340 @@
+#include "gateway/tools/log/report/summary.h"
+
+#include <sys/param.h>
+
+#include "gateway/tools/log/findings/describe.h"
+#include "gateway/tools/log/read/timestamp.h"
+
+struct summary_file {
+	const char *key; /* its path */
+	const struct summary_task *last_task; /* the only one that can still run */
+	bool live;
+};
+
+/* A forged log must not wrap a sum round to something small. */
+static void add_up(uint64_t *sum, uint64_t more)
+{
+	*sum = MIN(*sum + more, (uint64_t)INT64_MAX);
+}
+
+static void count(struct summary_counts *counts, const struct entry *entry)
+{
+	uint64_t attempts = entry->number[FIELD_COUNT];
+
+	counts->first = counts->records++ ? MIN(counts->first, entry->time) : entry->time;
+	counts->last = MAX(counts->last, entry->last_time);
+	if (entry->allowed)
+		add_up(&counts->allowed, attempts);
+	if (entry->allowed && entry->text[FIELD_AUDIT])
+		add_up(&counts->audited, attempts);
+	if (entry->denied)
+		add_up(&counts->denied, attempts);
+	if (entry->event == ENTRY_GAP)
+		add_up(&counts->undescribed, attempts);
+	if (entry->event == ENTRY_CLOSE) {
+		add_up(&counts->sent, entry->number[FIELD_SENT]);
+		add_up(&counts->received, entry->number[FIELD_RECEIVED]);
+	}
+}
+
+static void note_port(struct summary_destination *destination, uint16_t port)
+{
+	for (size_t i = 0; i < destination->port_count; i++)
+		if (destination->ports[i] == port)
+			return;
+	if (destination->port_count < SUMMARY_PORTS_MAX)
+		destination->ports[destination->port_count++] = port;
+	else
+		destination->more_ports = true;
+}
+
+static void count_reason(struct summary *summary, const struct entry *entry)
+{
+	struct summary_reason *reason =
+		map_get(&summary->reasons, entry->text[FIELD_REASON], sizeof(*reason));
+	auto_buffer struct buffer example = { 0 };
+
+	count(&reason->counts, entry);
+	if (reason->example)
+		return;
+	describe_destination(&example, entry);
+	reason->example = mem_strdup(buffer_text(&example));
+}
+
+static struct watch *get_watch(struct summary_task *task)
+{
+	if (!task->watch)
+		task->watch = mem_alloc(sizeof(*task->watch));
+	return task->watch;
+}
+
+static void count_everywhere(struct summary *summary, struct summary_task *task,
+			     const struct entry *entry, bool fresh)
+{
+	const char *host = describe_host(entry);
+	struct summary_destination *destination;
+
+	timeline_add(&summary->timeline, entry);
+	count(&summary->totals, entry);
+	count(&task->counts, entry);
+	if (entry->denied && entry->text[FIELD_REASON])
+		count_reason(summary, entry);
+	if (!host)
+		return;
+	destination = map_get(&summary->destinations, host, sizeof(*destination));
+	count(&destination->counts, entry);
+	destination->tasks += fresh;
+	if (entry->text[FIELD_PORT])
+		note_port(destination, (uint16_t)entry->number[FIELD_PORT]);
+}
+
+/* `matched` is the filter's word on the record. Returns whether anything of it counted. */
+static bool weigh(struct summary *summary, struct summary_task *task, const struct entry *entry,
+		  bool matched)
+{
+	const struct entry *counted = entry;
+	struct entry portion;
+	bool fresh;
+
+	if (entry->event == ENTRY_CLOSE && filter_divides_tasks(summary->filter)) {
+		portion = *entry;
+		counted = &portion;
+		matched = portions_cut(&task->portions, summary->filter, &portion,
+				       &summary->doubtful_bytes);
+	}
+	count(&task->all, entry);
+	fresh = watch_entry(get_watch(task), entry, task->last, matched);
+	if (matched)
+		count_everywhere(summary, task, counted, fresh);
+	return matched;
+}
+
+static void follow_open_flows(struct summary_task *task, const struct entry *entry)
+{
+	auto_json json_t *flows = NULL;
+	json_t *flow;
+	size_t i;
+
+	if (entry->event == ENTRY_CLOSE && task->open && entry->text[FIELD_FLOW])
+		json_object_del(task->open, entry->text[FIELD_FLOW]);
+	if (entry->event != ENTRY_CHECKPOINT)
+		return;
+	json_decref(take_pointer(&task->open));
+	flows = entry_json(entry, FIELD_OPEN);
+	if (json_array_size(flows))
+		task->open = mem_check(json_object());
+	json_array_foreach(flows, i, flow) {
+		auto_free char *key =
+			mem_printf("%" JSON_INTEGER_FORMAT, json_get_integer(flow, "flow"));
+
+		json_object_set(task->open, key, flow);
+	}
+}
+
+/* Bytes got out even if no `close` says so: each flow left open is counted as if one did. */
+static void close_open_flows(struct summary *summary, struct summary_task *task)
+{
+	auto_with(entry_free) struct entry entry = { 0 };
+	auto_json json_t *open = take_pointer(&task->open);
+	const char *key;
+	json_t *flow;
+
+	json_object_foreach(open, key, flow) {
+		auto_free char *line = NULL;
+		struct cursor text;
+
+		json_object_update_new(flow,
+				       json_pack("{ss so so sI ss}", "time",
+						 moment_format(task->last.time).text, "task",
+						 json_of_text(task->name), "task_id",
+						 json_of_text(task->key), "seq",
+						 (json_int_t)task->next_seq - 1, "event", "close"));
+		line = mem_check(json_dumps(flow, JSON_ENCODE_ANY));
+		text = cursor_of_text(line);
+		if (entry_parse(&entry, &text))
+			weigh(summary, task, &entry, filter_match(summary->filter, &entry));
+	}
+}
+
+static void conclude(struct summary *summary, struct summary_task *task)
+{
+	size_t before = summary->findings.count;
+
+	close_open_flows(summary, task);
+	portions_free(&task->portions);
+	if (!task->watch)
+		return;
+	/* A record that came late may have filled a hole since. */
+	task->watch->hole.count =
+		MIN(task->watch->hole.count, task->next_seq - MIN(task->next_seq, task->records));
+	if (task->counts.records)
+		findings_add(&summary->findings, task->watch, task->name, task->key);
+	task->findings += summary->findings.count - before;
+	if (task->counts.records && filter_divides_tasks(summary->filter))
+		summary->findings_left_out += findings_count_all(&summary->findings, task->watch) -
+					      (summary->findings.count - before);
+	watch_free(task->watch);
+	free(take_pointer(&task->watch));
+}
+
+static struct summary_task *get_task(struct summary *summary, const struct entry *entry)
+{
+	struct summary_task *task = summary->current;
+
+	if (!task || !entry_is(entry, FIELD_TASK_ID, task->key))
+		task = map_get(&summary->tasks, entry->text[FIELD_TASK_ID], sizeof(*task));
+	if (!task->name)
+		task->name = mem_strdup(entry->text[FIELD_TASK]);
+	return summary->current = task;
+}
+
+static void advance(struct summary *summary, struct summary_task *task, const struct entry *entry)
+{
+	uint64_t seq = entry->number[FIELD_SEQ];
+
+	if (!task->file || strcmp(task->file->key, entry->path) != 0)
+		task->file = map_get(&summary->files, entry->path, sizeof(*task->file));
+	task->file->last_task = task;
+	task->file->live = entry->live;
+	task->last = (struct watch_place){ task->file->key, entry->line_number, entry->time };
+	if (seq > task->next_seq)
+		watch_hole(get_watch(task), task->last, seq - task->next_seq);
+	task->next_seq = MAX(task->next_seq, seq + 1);
+	task->records++;
+}
+
+bool summary_add(struct summary *summary, const struct entry *entry)
+{
+	struct summary_task *task = get_task(summary, entry);
+	bool chosen = filter_match(summary->filter, entry);
+
+	task->context = summary->filter->task;
+	if (!task->context->named)
+		return false;
+	advance(summary, task, entry);
+	if (filter_divides_tasks(summary->filter))
+		portions_follow(&task->portions, summary->filter, entry);
+	chosen = weigh(summary, task, entry, chosen);
+	summary->matched += chosen;
+	follow_open_flows(task, entry);
+	if (entry->event == ENTRY_END && !task->cause) {
+		task->cause =
+			mem_strdup(entry->text[FIELD_CAUSE] ? entry->text[FIELD_CAUSE] : "ended");
+		conclude(summary, task);
+	}
+	return chosen;
+}
+
+/* Largest first, measure by measure, and then by name. */
+static int compare_measures(const uint64_t (*pairs)[2], size_t count, const char *a, const char *b)
+{
+	for (size_t i = 0; i < count; i++)
+		if (pairs[i][0] != pairs[i][1])
+			return pairs[i][0] > pairs[i][1] ? -1 : 1;
+	return strcmp(a, b);
+}
+
+static int compare_tasks(const void *left, const void *right)
+{
+	const struct summary_task *a = *(void *const *)left, *b = *(void *const *)right;
+	const uint64_t pairs[][2] = {
+		{ a->counts.records > 0, b->counts.records > 0 },
+		{ a->findings, b->findings },
+		{ a->counts.denied, b->counts.denied },
+		{ a->counts.sent, b->counts.sent },
+	};
+
+	return compare_measures(pairs, ARRAY_SIZE(pairs), a->name, b->name);
+}
+
+static int compare_counts(const struct summary_counts *a, const struct summary_counts *b,
+			  const char *a_key, const char *b_key)
+{
+	const uint64_t pairs[][2] = { { a->sent, b->sent },
+				      { a->denied, b->denied },
+				      { a->allowed, b->allowed } };
+
+	return compare_measures(pairs, ARRAY_SIZE(pairs), a_key, b_key);
+}
+
+static int compare_destinations(const void *left, const void *right)
+{
+	const struct summary_destination *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return compare_counts(&a->counts, &b->counts, a->key, b->key);
+}
+
+static int compare_reasons(const void *left, const void *right)
+{
+	const struct summary_reason *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return compare_counts(&a->counts, &b->counts, a->key, b->key);
+}
+
+static void judge_open_end(struct summary *summary, struct summary_task *task)
+{
+	task->running = task->file->last_task == task &&
+			(task->file->live || source_is_live(task->file->key));
+	if (task->running)
+		return;
+	findings_add_missing_end(&summary->findings, task->name, task->key, task->last);
+	task->findings++;
+}
+
+static void add_left_out(struct summary *summary, const struct summary_task *task)
+{
+	struct summary_counts *rest = &summary->left_out;
+
+	summary->partial |= task->all.records > task->counts.records ||
+			    task->all.sent > task->counts.sent ||
+			    task->all.received > task->counts.received;
+	add_up(&rest->allowed, task->all.allowed - task->counts.allowed);
+	add_up(&rest->denied, task->all.denied - task->counts.denied);
+	add_up(&rest->audited, task->all.audited - task->counts.audited);
+	add_up(&rest->undescribed, task->all.undescribed - task->counts.undescribed);
+	add_up(&rest->sent, task->all.sent - task->counts.sent);
+	add_up(&rest->received, task->all.received - task->counts.received);
+}
+
+void summary_finish(struct summary *summary)
+{
+	for (size_t i = 0; i < summary->tasks.count; i++) {
+		struct summary_task *task = summary->tasks.items[i];
+
+		conclude(summary, task);
+		if (!task->cause && task->counts.records)
+			judge_open_end(summary, task);
+		if (task->counts.records)
+			add_left_out(summary, task);
+		summary->task_count += task->counts.records > 0;
+		summary->flagged_count += task->findings > 0;
+	}
+	findings_sort(&summary->findings);
+	map_sort(&summary->tasks, compare_tasks);
+	map_sort(&summary->destinations, compare_destinations);
+	map_sort(&summary->reasons, compare_reasons);
+}
+
+const char *summary_task_state(const struct summary_task *task)
+{
+	if (task->cause)
+		return task->cause;
+	return task->running ? "running" : "no_end";
+}
+
+void summary_free(struct summary *summary)
+{
+	for (size_t i = 0; i < summary->tasks.count; i++) {
+		struct summary_task *task = summary->tasks.items[i];
+
+		free(task->name);
+		free(task->cause);
+	}
+	for (size_t i = 0; i < summary->reasons.count; i++)
+		free(((struct summary_reason *)summary->reasons.items[i])->example);
+	map_free(&summary->tasks);
+	map_free(&summary->destinations);
+	map_free(&summary->reasons);
+	map_free(&summary->files);
+	findings_free(&summary->findings);
+}

@@ -1,0 +1,93 @@
+/* Adds up the records that a filter chooses. Memory grows with tasks and destinations alone. */
+#pragma once
+
+#include "gateway/tools/log/findings/findings.h"
+#include "gateway/tools/log/read/filter.h"
+#include "gateway/tools/log/read/read.h"
+#include "gateway/tools/log/report/portion.h"
+#include "gateway/tools/log/report/timeline.h"
+
+#define SUMMARY_PORTS_MAX 8
+/* Of a table for people, unless they ask for all. */
+#define SUMMARY_ROWS 10
+
+struct summary_counts {
+	uint64_t records;
+	uint64_t allowed, denied; /* attempts, folded ones included */
+	uint64_t audited; /* of the allowed */
+	uint64_t undescribed; /* attempts in gap records */
+	uint64_t sent, received;
+	int64_t first, last;
+};
+
+struct summary_task {
+	const char *key; /* its task_id */
+	char *name;
+	struct summary_counts counts; /* of no records, if the filter chose none */
+	struct summary_counts all; /* whether or not it chose them */
+	size_t findings;
+	const struct filter_task *context;
+	char *cause; /* NULL until its end */
+	bool running;
+
+	struct watch *watch;
+	json_t *open; /* flows that were open at the last checkpoint and still are, by number */
+	struct portions portions;
+	uint64_t records, next_seq;
+	struct watch_place last;
+	struct summary_file *file;
+};
+
+struct summary_destination {
+	const char *key; /* a name or an address */
+	struct summary_counts counts;
+	uint64_t tasks;
+	uint16_t ports[SUMMARY_PORTS_MAX];
+	uint8_t port_count;
+	bool more_ports;
+};
+
+struct summary_reason {
+	const char *key;
+	struct summary_counts counts;
+	char *example; /* the first destination */
+};
+
+/* Set `filter` and findings.large_upload, and zero the rest. */
+struct summary {
+	struct filter *filter;
+	struct timeline timeline;
+	struct summary_counts totals;
+	struct map tasks, destinations, reasons, files;
+	struct findings findings;
+	size_t task_count; /* those with a chosen record */
+	size_t flagged_count; /* those with a finding */
+	uint64_t matched; /* records */
+	uint64_t duplicates; /* records that the reader dropped; the caller sets it */
+	bool partial; /* a filter chose a task, but not all of its records */
+	struct summary_counts left_out; /* of those tasks */
+	size_t findings_left_out;
+	uint64_t doubtful_bytes; /* see portions_cut() */
+	struct summary_task *current; /* of the last record */
+};
+
+/* Must be shown every record, once and in order. Returns whether this one counted. */
+bool summary_add(struct summary *summary, const struct entry *entry);
+
+/*
+ * Raises the last findings and sorts all: tasks by findings, with the first task_count of them the
+ * chosen ones; destinations by bytes sent; reasons by denials.
+ */
+void summary_finish(struct summary *summary);
+void summary_free(struct summary *summary);
+
+/* Adds a sentence for each way in which the filter has left the figures short or unsure. */
+void summary_caveats(const struct summary *summary, struct strings *caveats);
+
+/* "running", "no_end", or the cause of its end. */
+const char *summary_task_state(const struct summary_task *task);
+
+/* Each shows at most `most` items of a list, but for the findings. */
+must_check json_t *summary_json(const struct summary *summary, const struct log_tally *tally,
+				size_t most);
+void summary_print(const struct summary *summary, FILE *out, bool colour, size_t most);

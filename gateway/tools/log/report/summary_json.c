@@ -1,0 +1,134 @@
+#include <sys/param.h>
+
+#include "gateway/tools/log/read/timestamp.h"
+#include "gateway/tools/log/report/summary.h"
+#include "policy/reason.h"
+
+static void set_span(json_t *object, const struct summary_counts *counts)
+{
+	if (!counts->records)
+		return;
+	json_object_set_new(object, "first_seen", json_string(moment_format(counts->first).text));
+	json_object_set_new(object, "last_seen", json_string(moment_format(counts->last).text));
+}
+
+/* Returns the object. */
+static json_t *with_counts(json_t *object, const struct summary_counts *counts)
+{
+	json_object_update_new(
+		mem_check(object),
+		json_pack("{sI sI sI sI sI sI}", "allowed", (json_int_t)counts->allowed, "denied",
+			  (json_int_t)counts->denied, "audited", (json_int_t)counts->audited,
+			  "undescribed", (json_int_t)counts->undescribed, "sent",
+			  (json_int_t)counts->sent, "received", (json_int_t)counts->received));
+	set_span(object, counts);
+	return object;
+}
+
+static json_t *findings_json(const struct findings *findings)
+{
+	json_t *list = mem_check(json_array());
+
+	for (size_t i = 0; i < findings->count; i++) {
+		const struct finding *finding = &findings->items[i];
+		const struct finding_spec *spec = &finding_specs[finding->kind];
+
+		json_array_append_new(
+			list,
+			json_pack("{ss ss ss ss so so ss so ss so sI}", "kind", spec->name,
+				  "outcome", finding->outcome, "severity", spec->severity, "title",
+				  spec->title, "task", json_of_text(finding->task), "task_id",
+				  json_of_text(finding->task_id), "time",
+				  moment_format(finding->place.time).text, "evidence",
+				  json_of_text(finding->evidence), "threshold", finding->threshold,
+				  "file", json_of_text(finding->place.path), "line",
+				  (json_int_t)finding->place.line));
+	}
+	return list;
+}
+
+static json_t *task_json(const void *item)
+{
+	const struct summary_task *task = item;
+
+	return with_counts(json_pack("{so so sO* sO* so so sI}", "task", json_of_text(task->name),
+				     "task_id", json_of_text(task->key), "node",
+				     task->context->node, "labels", task->context->labels, "state",
+				     json_of_text(summary_task_state(task)), "file",
+				     json_of_text(task->last.path), "findings",
+				     (json_int_t)task->findings),
+			   &task->counts);
+}
+
+static json_t *destination_json(const void *item)
+{
+	const struct summary_destination *destination = item;
+	json_t *ports = mem_check(json_array());
+
+	for (size_t i = 0; i < destination->port_count; i++)
+		json_array_append_new(ports, json_integer(destination->ports[i]));
+	return with_counts(json_pack("{so so so* sI}", "destination",
+				     json_of_text(destination->key), "ports", ports, "more_ports",
+				     destination->more_ports ? json_true() : NULL, "tasks",
+				     (json_int_t)destination->tasks),
+			   &destination->counts);
+}
+
+static json_t *reason_json(const void *item)
+{
+	const struct summary_reason *reason = item;
+	enum reason known;
+	json_t *object = mem_check(json_pack(
+		"{so ss* sI so}", "reason", json_of_text(reason->key), "meaning",
+		reason_parse(reason->key, &known) ? reason_meaning(known) : NULL, "denied",
+		(json_int_t)reason->counts.denied, "example", json_of_text(reason->example)));
+
+	set_span(object, &reason->counts);
+	return object;
+}
+
+static json_t *list_json(const struct map *map, size_t most, json_t *(*convert)(const void *item))
+{
+	json_t *list = mem_check(json_array());
+
+	for (size_t i = 0; i < MIN(map->count, most); i++)
+		json_array_append_new(list, convert(map->items[i]));
+	return list;
+}
+
+static json_t *caveats_json(const struct summary *summary)
+{
+	auto_with(strings_free) struct strings caveats = { 0 };
+	json_t *list = mem_check(json_array());
+
+	summary_caveats(summary, &caveats);
+	for (size_t i = 0; i < caveats.count; i++)
+		json_array_append_new(list, json_string(caveats.items[i]));
+	return list;
+}
+
+static json_t *left_out_json(const struct summary *summary)
+{
+	if (!summary->partial)
+		return NULL;
+	return with_counts(json_pack("{sI}", "findings", (json_int_t)summary->findings_left_out),
+			   &summary->left_out);
+}
+
+json_t *summary_json(const struct summary *summary, const struct log_tally *tally, size_t most)
+{
+	json_t *totals = json_pack("{sI sI sI sI sI}", "tasks", (json_int_t)summary->task_count,
+				   "tasks_with_findings", (json_int_t)summary->flagged_count,
+				   "destinations", (json_int_t)summary->destinations.count,
+				   "findings", (json_int_t)summary->findings.count, "duplicates",
+				   (json_int_t)summary->duplicates);
+
+	return mem_check(json_pack(
+		"{so so so so so so* so so}", "findings", findings_json(&summary->findings),
+		"totals", with_counts(totals, &summary->totals), "destinations",
+		list_json(&summary->destinations, most, destination_json), "reasons",
+		list_json(&summary->reasons, most, reason_json), "tasks",
+		list_json(&summary->tasks, MIN(most, summary->task_count), task_json), "left_out",
+		left_out_json(summary), "caveats", caveats_json(summary), "read",
+		log_tally_json(tally)));
+}

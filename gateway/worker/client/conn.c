@@ -1,0 +1,323 @@
+#include "gateway/worker/client/conn.h"
+
+#include <sys/param.h>
+
+#include "base/units.h"
+#include "gateway/worker/client/ending.h"
+#include "gateway/worker/client/error_response.h"
+#include "gateway/worker/client/protocol_check.h"
+#include "gateway/worker/client/request.h"
+#include "gateway/worker/io/relay.h"
+#include "gateway/worker/upstream/pending_denial.h"
+#include "gateway/worker/verdict/hint.h"
+
+/* A flow is not looked into for a dead peer while bytes still move. */
+#define ABANDONED_MS 1000
+/* Keep-alive probes find a peer that is gone, and never cut one that is only quiet. */
+#define PROBE_CLIENT_SECONDS 2
+#define PROBE_SERVER_SECONDS 30
+
+bool conn_enter(struct conn *conn, enum stage stage, uint64_t patience_ms)
+{
+	conn->stage = stage;
+	conn->deadline_ms = patience_ms ? units_now_ms() + patience_ms : 0;
+	return true;
+}
+
+void conn_deny_unnamed(struct conn *conn, const struct denial *denial, const struct cursor *raw)
+{
+	auto_record struct record record = { "connect", ++conn->flow.proxy->last_flow };
+
+	record_text(&record, "via", "proxy");
+	if (raw)
+		attempt_add_raw(&record, *raw);
+	attempt_deny(conn->flow.proxy, &record, denial, NULL, NULL);
+	conn->unheard = false;
+}
+
+bool conn_end(struct conn *conn, const char *error, const char *detail)
+{
+	if (conn->unheard)
+		conn_deny_unnamed(
+			conn, &(struct denial){ REASON_BAD_REQUEST, .detail = "no request came" },
+			NULL);
+	flow_close(&conn->flow, error, detail);
+	conn->flow.proxy->inspected_count -= conn->client.tls != NULL;
+	peer_close(&conn->client, error && !conn->client.shut);
+	return conn_enter(conn, STAGE_DONE, 0);
+}
+
+static void end_at_limit(struct conn *conn, const char *limit)
+{
+	struct denial denial = denial_at_limit(limit);
+
+	if (conn->unheard) {
+		conn_deny_unnamed(conn, &denial, NULL);
+	} else if (conn->flow.logged) {
+		/* It was allowed, so it is no new attempt; but the user must hear of it. */
+		hint_denial(conn->flow.proxy, &denial, conn->flow.to, NULL, 0);
+	}
+	conn->flow.denial.limit = limit;
+	conn_end(conn, "limit", NULL);
+}
+
+enum io conn_send(struct conn *conn, uint64_t *left)
+{
+	struct flow *flow = &conn->flow;
+	uint64_t most = MIN(*left, budget_left(flow->proxy, &flow->budgets)), moved = 0;
+	enum io io = relay_move(&conn->client, &flow->server, most, &moved);
+
+	flow_count(flow, moved, 0);
+	*left -= moved;
+	if (io != IO_DONE || !*left)
+		return io;
+	/* The budget is spent to the byte. Only one more byte goes beyond it. */
+	io = conn->client.in.size ? IO_DONE : peer_fill(&conn->client);
+	if (io != IO_DONE)
+		return io;
+	end_at_limit(conn, judge_limit_name(LIMIT_UPLOAD));
+	return IO_WAIT;
+}
+
+void conn_send_head(struct conn *conn, struct cursor head, size_t size)
+{
+	flow_count(&conn->flow, size, 0);
+	exchange_queue_head(conn, head);
+}
+
+enum io conn_receive(struct conn *conn, uint64_t *left)
+{
+	uint64_t moved = 0;
+	enum io io = relay_move(&conn->flow.server, &conn->client, *left, &moved);
+
+	flow_count(&conn->flow, 0, moved);
+	*left -= moved;
+	return io;
+}
+
+/* Passes a half-close on. The last of the two needs no shutdown(), as close() is about to follow.
+ */
+static enum io pass_end(enum io io, const struct peer *from, struct peer *to)
+{
+	if (io != IO_END)
+		return io;
+	return from->shut && !to->tls ? IO_DONE : peer_shut(to, !from->truncated);
+}
+
+static bool step_relay(struct conn *conn)
+{
+	struct peer *client = &conn->client, *server = &conn->flow.server;
+	uint64_t unlimited = UINT64_MAX;
+	enum io up = pass_end(conn_send(conn, &unlimited), client, server), down;
+
+	if (conn->stage != STAGE_RELAY)
+		return true;
+	down = pass_end(exchange_relay(conn), server, client);
+	return conn->stage != STAGE_RELAY || ending_step(conn, up, down);
+}
+
+bool conn_connect(struct conn *conn, const struct destination *to)
+{
+	conn->unheard = false;
+	flow_open(&conn->flow, to, conn->role != ROLE_TRANSPARENT);
+	return conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
+}
+
+static bool refuse_flow(struct conn *conn)
+{
+	struct flow *flow = &conn->flow;
+
+	/* What follows a CONNECT is not read. */
+	flow_log_denial(flow, conn->role == ROLE_TUNNEL ? cursor_of(NULL, 0)
+							: buffer_view(&conn->client.in));
+	if (conn->role == ROLE_TRANSPARENT && flow->to->port != 80)
+		return conn_end(conn, "denied", NULL);
+	return answer_denial(conn, &flow->denial, NULL);
+}
+
+static bool step_denied(struct conn *conn)
+{
+	return !refusal_awaits_request(&conn->client) && refuse_flow(conn);
+}
+
+static bool step_connecting(struct conn *conn)
+{
+	struct flow *flow = &conn->flow;
+
+	if (flow->state == FLOW_DENIED && conn->role == ROLE_TRANSPARENT)
+		return conn_enter(conn, STAGE_DENIED,
+				  flow->to->port == 80 ? REFUSAL_HTTP_MS : REFUSAL_OTHER_MS);
+	if (flow->state == FLOW_DENIED)
+		return refuse_flow(conn);
+	if (flow->state == FLOW_FAILED)
+		return conn->role == ROLE_TRANSPARENT
+			       ? conn_end(conn, flow->error, flow->denial.detail)
+			       : answer_failure(conn, flow->error, flow->denial.detail);
+	if (flow->state != FLOW_OPEN)
+		return false;
+	if (conn->role == ROLE_PROXY)
+		return conn_enter(conn, STAGE_HTTP, 0);
+	if (conn->role == ROLE_TUNNEL)
+		buffer_add_text(&conn->client.out, "HTTP/1.1 200 Connection established\r\n\r\n");
+	return opening_start(conn);
+}
+
+static bool (*const stages[])(struct conn *conn) = {
+	[STAGE_HTTP] = exchange_step,	[STAGE_CONNECTING] = step_connecting,
+	[STAGE_OPENING] = opening_step, [STAGE_HANDSHAKE] = opening_step_handshake,
+	[STAGE_RELAY] = step_relay,	[STAGE_ANSWER] = answer_step,
+	[STAGE_DENIED] = step_denied,
+};
+
+/* Keeps proxy->held up to date, and returns false if this connection has pushed it too high. */
+static bool account_buffers(struct conn *conn)
+{
+	struct proxy *proxy = conn->flow.proxy;
+	size_t held = conn->client.in.capacity + conn->client.out.capacity +
+		      conn->flow.server.in.capacity + conn->flow.server.out.capacity +
+		      exchange_held(&conn->exchange);
+	bool grew = held > conn->held;
+
+	proxy->held = proxy->held - conn->held + held;
+	conn->held = (uint32_t)held;
+	return !grew || proxy->held <= PROXY_HELD_MAX;
+}
+
+static void run(struct conn *conn)
+{
+	struct proxy *proxy = conn->flow.proxy;
+
+	while (conn->stage != STAGE_DONE && stages[conn->stage](conn))
+		continue;
+	if (conn->stage != STAGE_DONE && !account_buffers(conn))
+		end_at_limit(conn, "buffers");
+	if (conn->stage != STAGE_DONE && !socket_memory_account(conn))
+		end_at_limit(conn, "socket_memory");
+	if (conn->stage != STAGE_DONE) {
+		peer_watch(&conn->client);
+		peer_watch(&conn->flow.server);
+		return;
+	}
+	exchange_free(&conn->exchange);
+	socket_memory_release(&conn->share);
+	proxy->held -= conn->held;
+	proxy->conn_count--;
+	LIST_REMOVE(conn, link);
+	free(conn);
+}
+
+static void on_event(evutil_socket_t fd, short what, void *context)
+{
+	struct conn *conn = context;
+
+	if (fd >= 0)
+		peer_ready(fd == conn->client.fd ? &conn->client : &conn->flow.server, what);
+	run(conn);
+}
+
+/* The fence left the destination as the sandbox dialled it, so it is this socket's own address. */
+static void connect_steered(struct conn *conn)
+{
+	union ip_socket local = { 0 };
+	socklen_t size = sizeof(local);
+	struct destination to = { 0 };
+
+	if (getsockname(conn->client.fd, &local.any, &size) < 0)
+		abort();
+	to.address = ip_from_socket(&local, &to.port);
+	names_recall(conn->flow.proxy, &to);
+	conn->role = ROLE_TRANSPARENT;
+	conn_connect(conn, &to);
+}
+
+void conn_accept(struct proxy *proxy, int fd, bool steered)
+{
+	struct conn *conn = mem_alloc(sizeof(*conn));
+	bool too_many = ++proxy->conn_count > proxy->conns_max;
+
+	LIST_INSERT_HEAD(&proxy->conns, conn, link);
+	proxy_wake_sweep(proxy);
+	flow_init(&conn->flow, proxy, on_event, conn);
+	peer_open(&conn->client, proxy->base, fd, on_event, conn);
+	conn->client.readable = true;
+	conn->unheard = !steered;
+	if (steered)
+		connect_steered(conn);
+	else
+		conn_enter(conn, STAGE_HTTP, CONN_HANDSHAKE_MS);
+	if (too_many)
+		end_at_limit(conn, judge_limit_name(LIMIT_CONNECTIONS));
+	run(conn);
+}
+
+static void time_out(struct conn *conn)
+{
+	if (conn->stage == STAGE_OPENING && opening_may_be_opaque(conn))
+		conn->opaque = true;
+	else if (conn->stage == STAGE_DENIED)
+		refuse_flow(conn);
+	else if ((conn->stage == STAGE_CONNECTING && conn->role != ROLE_TRANSPARENT) ||
+		 (conn->stage == STAGE_HANDSHAKE && conn->flow.own_tls))
+		answer_failure(conn, "timeout", "the server did not answer");
+	else if (conn->stage == STAGE_ANSWER)
+		answer_time_out(conn);
+	else if (conn->stage == STAGE_RELAY)
+		ending_give_up(conn, NULL);
+	else
+		conn_end(conn, "timeout", NULL);
+}
+
+static uint64_t quiet_ms(struct conn *conn, uint64_t now_ms)
+{
+	uint64_t bytes = conn->flow.id + conn->flow.sent + conn->flow.received;
+
+	if (!conn->active_ms || bytes != conn->active_bytes)
+		conn->active_ms = now_ms;
+	conn->active_bytes = bytes;
+	return now_ms - conn->active_ms;
+}
+
+void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough)
+{
+	uint64_t quiet = quiet_ms(conn, now_ms);
+
+	if (conn->client.ended)
+		peer_probe(&conn->client, PROBE_CLIENT_SECONDS);
+	if (conn->flow.server.ended || quiet >= PROBE_SERVER_SECONDS * 1000)
+		peer_probe(&conn->flow.server, PROBE_SERVER_SECONDS);
+
+	if (conn->deadline_ms && now_ms >= conn->deadline_ms)
+		time_out(conn);
+	else if (quiet >= conn->flow.proxy->limits[LIMIT_IDLE])
+		conn_end(conn, "idle", NULL);
+	else if (thorough && quiet >= ABANDONED_MS &&
+		 (peer_is_dead(&conn->client) || peer_is_dead(&conn->flow.server)))
+		ending_give_up(conn, "one side has gone");
+	else if (!socket_memory_sweep(conn, quiet))
+		end_at_limit(conn, "socket_memory");
+	else
+		return;
+	run(conn);
+}
+
+void conn_judge_again(struct conn *conn)
+{
+	if (flow_judge_again(&conn->flow) && exchange_judge_again(conn))
+		return;
+	conn_end(conn, "revoked", NULL);
+	run(conn);
+}
+
+bool conn_is_settled(const struct conn *conn)
+{
+	return conn->stage == STAGE_ANSWER || conn->flow.server.shut || conn->flow.server.broken;
+}
+
+void conn_cut(struct conn *conn)
+{
+	/* The server's own end may be all that is still on its way. */
+	bool over = conn->flow.server.shut || ending_is_idle(conn, quiet_ms(conn, units_now_ms()));
+
+	conn_end(conn, over ? NULL : "ended", NULL);
+	run(conn);
+}

@@ -1,0 +1,96 @@
+/*
+ * A connection from the sandbox, from accept to close.
+ *
+ *	proxy port --> HTTP --CONNECT--> CONNECTING --> OPENING --+--> RELAY
+ *	                | ^                ^   |                  +--> HTTP --101--> RELAY
+ *	                | +-absolute form--|---+                  +--> HANDSHAKE --> HTTP
+ *	                +------------------+
+ *	steered ---------------------------+            any stage --> ANSWER --> DONE
+ *
+ * An https:// URL in absolute form goes through HANDSHAKE and back to HTTP. A steered flow that is
+ * denied waits in DENIED for what the client has to say.
+ *
+ * Every event runs the current stage until it has to wait. A stage returns true to be run again, as
+ * it does after moving to another. Nothing but conn.c's run() frees a connection.
+ *
+ * Bytes of the sandbox's reach a server only through conn_send() and conn_send_head(), which keep
+ * the budgets, and only from RELAY and HTTP, which no connection enters before its protocol check.
+ */
+#pragma once
+
+#include "gateway/worker/client/exchange.h"
+#include "gateway/worker/io/socket_memory.h"
+#include "gateway/worker/upstream/flow.h"
+
+/* For each of: a request's head, the look-up and the dial, a ClientHello, a TLS handshake. */
+#define CONN_HANDSHAKE_MS 30000
+
+enum stage {
+	STAGE_HTTP, /* exchange.c */
+	STAGE_CONNECTING,
+	STAGE_DENIED, /* a steered flow, whose record waits for a request line */
+	STAGE_OPENING, /* protocol_check.c */
+	STAGE_HANDSHAKE, /* protocol_check.c */
+	STAGE_RELAY,
+	STAGE_ANSWER, /* error_response.c */
+	STAGE_DONE,
+};
+
+enum role {
+	ROLE_PROXY, /* its requests are addressed to us, and each names its destination */
+	ROLE_TUNNEL, /* after CONNECT */
+	ROLE_TRANSPARENT,
+};
+
+struct conn {
+	LIST_ENTRY(conn) link;
+	enum stage stage;
+	enum role role;
+	bool unheard; /* on the proxy port, and has made no request yet */
+	bool unasked; /* ANSWER: holds its answer until a request begins */
+	bool unclean; /* ANSWER: passes on a TLS stream that ended without close_notify */
+	bool began_tls; /* OPENING */
+	bool opaque; /* OPENING: what it sent did not turn into TLS or HTTP in time */
+	uint32_t need; /* OPENING: bytes that it takes to parse any further */
+	uint32_t held; /* its share of proxy->held */
+	struct socket_share share;
+	uint64_t deadline_ms; /* 0 for none */
+	uint64_t active_ms, active_bytes; /* when the sweep last saw its byte count change */
+	struct peer client;
+	struct flow flow;
+	struct exchange exchange;
+};
+
+/* Takes fd. */
+void conn_accept(struct proxy *proxy, int fd, bool steered);
+
+/* Each of these three may free the connection. Only a `thorough` sweep asks the kernel. */
+void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough);
+void conn_judge_again(struct conn *conn);
+void conn_cut(struct conn *conn);
+
+/* Whether all that the client sent, and its end, has been passed on. */
+bool conn_is_settled(const struct conn *conn);
+
+/* The rest is for the stages. Those that return bool return true, for `return conn_enter(...)`. */
+
+bool conn_enter(struct conn *conn, enum stage stage, uint64_t patience_ms);
+
+/* Ends the flow that there is, and opens one to this destination. */
+bool conn_connect(struct conn *conn, const struct destination *to);
+
+/* Closes both sides now. With an `error` they see a reset. */
+bool conn_end(struct conn *conn, const char *error, const char *detail);
+
+/* Logs a connection to the proxy port that named no destination. `raw` may be NULL. */
+void conn_deny_unnamed(struct conn *conn, const struct denial *denial, const struct cursor *raw);
+
+/*
+ * relay_move() towards the server and towards the client; each counts *left down. When conn_send()
+ * meets the end of a budget, it ends the connection and returns IO_WAIT.
+ */
+must_check enum io conn_send(struct conn *conn, uint64_t *left);
+must_check enum io conn_receive(struct conn *conn, uint64_t *left);
+
+/* Queues a request's head, which was `size` bytes as the sandbox sent it, and fits the budgets. */
+void conn_send_head(struct conn *conn, struct cursor head, size_t size);

@@ -1,0 +1,87 @@
+#include "gateway/worker/client/error_response.h"
+
+#include "gateway/worker/verdict/hint.h"
+
+/* Closing on unread bytes sends a reset, which can destroy the answer (RFC 9112 section 9.6). */
+#define LINGER_MS 2000
+
+bool answer_nothing(struct conn *conn, const char *error, const char *detail)
+{
+	conn->unclean = conn->flow.server.truncated;
+	flow_close(&conn->flow, error, detail);
+	return conn_enter(conn, STAGE_ANSWER, conn->unasked ? LINGER_MS : CONN_HANDSHAKE_MS);
+}
+
+/*
+ * Many clients show only the status line of a refused CONNECT, so it tells the story too. It holds
+ * nothing but our own words and a canonical name.
+ */
+static void respond(struct conn *conn, const char *status, const char *word, struct buffer *body)
+{
+	buffer_printf(&conn->client.out,
+		      "HTTP/1.1 %s (outgate: %s %s)\r\n"
+		      "Content-Type: text/plain; charset=utf-8\r\n"
+		      "Content-Length: %zu\r\n"
+		      "X-Content-Type-Options: nosniff\r\n"
+		      "X-Outgate-Reason: %s\r\n"
+		      "Connection: close\r\n\r\n%s",
+		      status, attempt_target(conn->flow.to).text, word, body->size, word,
+		      conn->exchange.to_head ? "" : buffer_text(body));
+}
+
+bool answer_denial(struct conn *conn, const struct denial *denial,
+		   const struct judged_request *request)
+{
+	auto_buffer struct buffer body = { 0 };
+	const char *reason = reason_name(denial->reason);
+
+	buffer_printf(&body, "outgate denied %s: %s (%s).\n", attempt_target(conn->flow.to).text,
+		      reason, denial->detail ? denial->detail : reason_meaning(denial->reason));
+	if (denial->limit)
+		buffer_printf(&body, "The limit is: %s\n", denial->limit);
+	hint_answer_denial(&conn->flow, denial, request, &body);
+	respond(conn, denial->reason == REASON_BAD_REQUEST ? "400 Bad Request" : "403 Forbidden",
+		reason, &body);
+	return answer_nothing(conn, "denied", NULL);
+}
+
+bool answer_failure(struct conn *conn, const char *error, const char *detail)
+{
+	auto_buffer struct buffer body = { 0 };
+
+	buffer_printf(&body, "outgate allowed %s, but could not reach it: %s (%s).\n",
+		      attempt_target(conn->flow.to).text, error, detail);
+	hint_answer_failure(error, detail, &body);
+	respond(conn, strcmp(error, "timeout") == 0 ? "504 Gateway Timeout" : "502 Bad Gateway",
+		error, &body);
+	return answer_nothing(conn, error, detail);
+}
+
+bool answer_step(struct conn *conn)
+{
+	struct peer *client = &conn->client;
+	bool was_shut = client->shut;
+	enum io io;
+
+	/* Clients drop an answer that comes before their question. */
+	if (conn->unasked && !client->in.size && peer_fill(client) == IO_WAIT)
+		return false;
+	conn->unasked = false;
+
+	io = peer_shut(client, !conn->unclean);
+	if (io == IO_DONE && !was_shut)
+		conn_enter(conn, STAGE_ANSWER, LINGER_MS);
+	for (; io == IO_DONE; io = peer_fill(client))
+		buffer_free(&client->in);
+	return io != IO_WAIT && conn_end(conn, NULL, NULL);
+}
+
+void answer_time_out(struct conn *conn)
+{
+	if (!conn->unasked) {
+		conn_end(conn, NULL, NULL);
+		return;
+	}
+	conn->unasked = false;
+	conn_enter(conn, STAGE_ANSWER, LINGER_MS);
+}

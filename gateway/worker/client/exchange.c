@@ -1,0 +1,346 @@
+#include "gateway/worker/client/exchange.h"
+
+#include "base/memory.h"
+#include "gateway/worker/client/ending.h"
+#include "gateway/worker/client/error_response.h"
+#include "gateway/worker/client/request.h"
+#include "gateway/worker/secrets/echo.h"
+#include "gateway/worker/secrets/rewrite.h"
+
+/* Compressed data can yield any amount of work from one read. Other connections then get a turn. */
+#define CHECK_STEPS_PER_TURN 64
+#define CHECK_WRITE_SIZE 16384
+
+/* A head is parsed when its first bytes come, and then not again until it is whole. */
+static bool worth_parsing(const struct peer *peer, size_t *scanned)
+{
+	bool fresh = !*scanned;
+
+	return peer->in.size && (http_head_is_ready(buffer_view(&peer->in), scanned) || fresh);
+}
+
+/* The server has closed, or spoken out of turn, between two exchanges. */
+static bool lose_idle_server(struct conn *conn)
+{
+	if (conn->flow.server.broken && !conn->flow.received && conn->role != ROLE_PROXY)
+		return conn_end(conn, "reset", NULL);
+	if (conn->role != ROLE_PROXY)
+		return answer_nothing(conn, NULL, NULL);
+	flow_close(&conn->flow, NULL, NULL);
+	return true;
+}
+
+static bool await_request(struct conn *conn)
+{
+	struct peer *client = &conn->client, *server = &conn->flow.server;
+	struct http_request request;
+	enum io io = IO_DONE;
+
+	if (conn->flow.state == FLOW_OPEN && (server->in.size || peer_fill(server) != IO_WAIT))
+		return lose_idle_server(conn);
+	for (; io == IO_DONE; io = peer_fill(client)) {
+		enum parse parse = worth_parsing(client, &conn->exchange.scanned)
+					   ? http_parse_request(buffer_view(&client->in), &request)
+					   : PARSE_MORE;
+
+		if (parse == PARSE_INVALID)
+			return request_refuse_malformed(conn, request.head.problem);
+		if (parse == PARSE_DONE) {
+			conn->exchange.scanned = 0;
+			request_handle(conn, &request);
+			return true;
+		}
+	}
+	/* Some clients end a body with a spare line end, which begins no request. */
+	if (!client->in.size || cursor_is(buffer_view(&client->in), "\r\n"))
+		return io == IO_FAILED ? ending_lose_idle_client(conn)
+				       : io == IO_END && conn_end(conn, NULL, NULL);
+	if (io != IO_WAIT)
+		return request_refuse_malformed(conn, "the request was cut short");
+	if (!conn->deadline_ms)
+		conn_enter(conn, STAGE_HTTP, CONN_HANDSHAKE_MS);
+	return false;
+}
+
+/* What was wrong with a body. */
+struct flaw {
+	bool malformed;
+	secret_set misused;
+	const char *uncheckable;
+};
+
+/*
+ * Streams a body through `move`, which is conn_send() or conn_receive(). Framing is checked before
+ * it joins the bytes that may pass. IO_DONE means that all of it has been written.
+ */
+static enum io pass_body(struct conn *conn, struct http_body *body, struct peer *from,
+			 enum io (*move)(struct conn *, uint64_t *), struct flaw *flaw)
+{
+	for (;;) {
+		enum io io = move(conn, &body->data);
+		enum parse parse;
+		size_t size;
+
+		if (io != IO_DONE || http_body_is_done(body))
+			return io;
+		parse = http_body_frame(body, buffer_view(&from->in), &size);
+		flaw->malformed = parse == PARSE_INVALID ||
+				  (parse == PARSE_DONE &&
+				   __builtin_add_overflow(body->data, size, &body->data));
+		if (parse == PARSE_DONE && from == &conn->client)
+			flaw->misused = rewrite_find_in_framing(
+				conn->flow.proxy->secrets,
+				cursor_of(buffer_view(&from->in).data, size));
+		if (flaw->malformed || flaw->misused)
+			return IO_FAILED;
+		if (parse == PARSE_MORE && (io = peer_fill(from)) != IO_DONE)
+			return io;
+	}
+}
+
+/* One step of the check, from the server's buffer to the client's. */
+static enum echo_step check_piece(struct conn *conn, struct flaw *flaw)
+{
+	struct peer *server = &conn->flow.server;
+	struct echo *echo = conn->exchange.echo;
+	struct cursor in = buffer_view(&server->in);
+	enum echo_step step =
+		echo_body(echo, &in, server->ended && !server->reset, &conn->client.out);
+
+	flow_count(&conn->flow, 0, server->in.size - in.size);
+	buffer_consume(&server->in, server->in.size - in.size);
+	*flaw = (struct flaw){ step == ECHO_MALFORMED, .uncheckable = echo->problem };
+	return step;
+}
+
+/* Goes on at the event loop's next turn, by waiting for a socket that is writable already. */
+static enum io yield(struct peer *peer)
+{
+	peer->blocked = true;
+	peer_may_write(peer);
+	return IO_WAIT;
+}
+
+/* As pass_body(), for a response that is checked. */
+static enum io pass_checked(struct conn *conn, struct flaw *flaw)
+{
+	struct peer *client = &conn->client, *server = &conn->flow.server;
+	enum io io = client->out.size < CHECK_WRITE_SIZE ? IO_DONE : peer_flush(client);
+
+	for (size_t steps = 0; io == IO_DONE; steps++) {
+		enum echo_step step = check_piece(conn, flaw);
+		bool had_ended = server->ended;
+
+		if (flaw->malformed || flaw->uncheckable)
+			return IO_FAILED;
+		if (step == ECHO_AGAIN && client->out.size < CHECK_WRITE_SIZE &&
+		    steps < CHECK_STEPS_PER_TURN)
+			continue;
+		io = peer_flush(client);
+		if (io != IO_DONE || step == ECHO_DONE)
+			return io;
+		if (steps >= CHECK_STEPS_PER_TURN)
+			return yield(client);
+		/* The check has yet to hear of an end that is new. */
+		if (step == ECHO_NEEDS_INPUT && (io = peer_fill(server)) == IO_END && !had_ended)
+			io = IO_DONE;
+	}
+	return io;
+}
+
+/* Returns true if the connection has left this stage. */
+static bool send_request(struct conn *conn)
+{
+	struct exchange *exchange = &conn->exchange;
+	struct peer *client = &conn->client;
+	struct flaw flaw = { 0 };
+
+	if (exchange->request == REQUEST_BODY) {
+		enum io io = pass_body(conn, &exchange->request_body, client, conn_send, &flaw);
+
+		if (flaw.misused)
+			return request_refuse_unread(conn, &(struct denial){ REASON_SECRET_MISUSE },
+						     flaw.misused);
+		if (flaw.malformed)
+			return request_refuse_malformed(conn, "the chunked body is malformed");
+		if (io == IO_WAIT)
+			return conn->stage != STAGE_HTTP;
+		exchange->request = io == IO_DONE ? REQUEST_SENT : REQUEST_BROKEN_OFF;
+	}
+	/* Reading on is how we learn that the client has gone. Its next request just waits. */
+	if (exchange->request == REQUEST_SENT && !client->in.size && peer_fill(client) == IO_WAIT)
+		return false;
+	if (client->broken)
+		return conn_end(conn, "reset", NULL);
+	/* A server that will not take our end may still have answered. */
+	if (client->ended && peer_shut(&conn->flow.server, !client->truncated) == IO_FAILED)
+		exchange->last = true;
+	return false;
+}
+
+static bool is_checked_until_close(const struct exchange *exchange)
+{
+	return exchange->echo && exchange->echo->framing == ECHO_UNTIL_CLOSE;
+}
+
+/* Passes a response's head on, and returns true. */
+static bool take_response(struct conn *conn, const struct http_response *response)
+{
+	struct exchange *exchange = &conn->exchange;
+
+	if (response->status == 101 &&
+	    (exchange->upgrade == UPGRADE_NONE || (conn->flow.inspect && !response->websocket)))
+		return answer_failure(conn, "reset",
+				      "the server switched to a protocol not asked for");
+	if (!exchange->echo)
+		buffer_add_cursor(&conn->client.out, response->head.bytes);
+	else if (!echo_head(exchange->echo, response, exchange->to_head, &conn->client.out))
+		return answer_failure(conn, "uncheckable", exchange->echo->problem);
+	if (response->status == 101) {
+		exchange->response = RESPONSE_SWITCHED;
+	} else if (response->status >= 200) {
+		exchange->response = RESPONSE_BODY;
+		exchange->accepted = response->status < 300;
+		exchange->last |= response->head.last || exchange->request != REQUEST_SENT ||
+				  is_checked_until_close(exchange);
+		http_body_start(&exchange->response_body, &response->head);
+		exchange->until_close = response->head.framing == HTTP_UNTIL_CLOSE;
+	}
+	exchange->scanned = 0;
+	flow_count(&conn->flow, 0, response->head.bytes.size);
+	buffer_consume(&conn->flow.server.in, response->head.bytes.size);
+	return true;
+}
+
+static bool await_response(struct conn *conn)
+{
+	struct peer *server = &conn->flow.server;
+	struct http_response response;
+	enum io io = peer_flush(&conn->client);
+
+	for (; io == IO_DONE; io = peer_fill(server)) {
+		enum parse parse = worth_parsing(server, &conn->exchange.scanned)
+					   ? http_parse_response(buffer_view(&server->in),
+								 conn->exchange.to_head, &response)
+					   : PARSE_MORE;
+
+		if (parse == PARSE_INVALID)
+			return answer_failure(conn, "reset",
+					      "the server's reply is not sound HTTP/1.x");
+		if (parse == PARSE_DONE)
+			return take_response(conn, &response);
+	}
+	/* The client sees what it would have without us, and can tell a stale connection by it. */
+	if (io == IO_END)
+		return answer_nothing(conn, conn->client.ended ? NULL : "reset", NULL);
+	return io == IO_FAILED && conn_end(conn, "reset", NULL);
+}
+
+static bool pass_response(struct conn *conn)
+{
+	struct exchange *exchange = &conn->exchange;
+	struct flaw flaw = { 0 };
+	enum io io = exchange->echo ? pass_checked(conn, &flaw)
+				    : pass_body(conn, &exchange->response_body, &conn->flow.server,
+						conn_receive, &flaw);
+
+	if (io == IO_WAIT)
+		return false;
+	if (flaw.uncheckable)
+		return conn_end(conn, "uncheckable", flaw.uncheckable);
+	/* Only a reset tells this client that the body is not whole. */
+	if (io == IO_END && is_checked_until_close(exchange))
+		return conn_end(conn, "reset", "the server closed in mid-body");
+	if (io == IO_FAILED)
+		return conn_end(conn, "reset",
+				flaw.malformed ? "the server's chunked body is malformed" : NULL);
+	if (io == IO_END && !exchange->until_close)
+		return answer_nothing(conn, "reset", "the server closed in mid-body");
+	/* A server that accepts early still wants the body. One that refuses may read it as a
+	 * request. */
+	if (io == IO_DONE && exchange->request == REQUEST_BODY && exchange->accepted)
+		return false;
+	if (exchange->request != REQUEST_SENT)
+		return answer_nothing(conn, "reset",
+				      "the exchange ended before the request's body did");
+	if (io == IO_END || exchange->last)
+		return answer_nothing(conn, NULL, NULL);
+	exchange_free(exchange);
+	return true;
+}
+
+bool exchange_step(struct conn *conn)
+{
+	struct exchange *exchange = &conn->exchange;
+
+	if (exchange->request == REQUEST_AWAITED)
+		return await_request(conn);
+	if (send_request(conn))
+		return true;
+	if (exchange->response == RESPONSE_AWAITED)
+		return await_response(conn);
+	if (exchange->response == RESPONSE_BODY)
+		return pass_response(conn);
+	if (exchange->request == REQUEST_BODY)
+		return false;
+	return exchange->request == REQUEST_SENT ? conn_enter(conn, STAGE_RELAY, 0)
+						 : conn_end(conn, "reset", NULL);
+}
+
+static struct masker masker_for(const struct flow *flow)
+{
+	struct proxy *proxy = flow->proxy;
+
+	return echo_scope_masker(&proxy->echoes, proxy->secrets, &proxy->judge, flow->to);
+}
+
+bool exchange_judge_again(const struct conn *conn)
+{
+	const struct exchange *exchange = &conn->exchange;
+	secret_set checked = exchange->echo ? exchange->echo->masker.secrets : 0;
+
+	if (conn->flow.state != FLOW_OPEN || exchange->request == REQUEST_AWAITED)
+		return true;
+	/* A response cannot begin to be checked for a secret in mid-stream. */
+	return !(masker_for(&conn->flow).secrets & ~checked) && request_judge_again(conn);
+}
+
+void exchange_queue_head(struct conn *conn, struct cursor head)
+{
+	struct masker masker = masker_for(&conn->flow);
+
+	if (!masker.secrets) {
+		buffer_add_cursor(&conn->flow.server.out, head);
+		return;
+	}
+	conn->exchange.echo = mem_alloc(sizeof(struct echo));
+	conn->exchange.echo->masker = masker;
+	echo_request(conn->exchange.echo, head, &conn->flow.server.out);
+}
+
+enum io exchange_relay(struct conn *conn)
+{
+	uint64_t unlimited = UINT64_MAX;
+	struct flaw flaw = { 0 };
+	enum io io =
+		conn->exchange.echo ? pass_checked(conn, &flaw) : conn_receive(conn, &unlimited);
+
+	if (!flaw.uncheckable)
+		return io;
+	conn_end(conn, "uncheckable", flaw.uncheckable);
+	return IO_WAIT;
+}
+
+size_t exchange_held(const struct exchange *exchange)
+{
+	return exchange->judged.capacity + (exchange->echo ? echo_held(exchange->echo) : 0);
+}
+
+void exchange_free(struct exchange *exchange)
+{
+	if (exchange->echo)
+		echo_free(exchange->echo);
+	free(exchange->echo);
+	buffer_free(&exchange->judged);
+	*exchange = (struct exchange){ REQUEST_AWAITED };
+}

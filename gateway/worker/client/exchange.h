@@ -1,0 +1,54 @@
+/*
+ * HTTP/1.x on a connection, one exchange at a time. A request's body and its response stream side
+ * by side, but the next request is not looked at until both are through. So the server never holds
+ * a byte beyond the request that was judged, and only a 101 to that request can turn the connection
+ * into a relay.
+ *
+ * A response passes unread, unless its host could repeat a secret: see echo.h.
+ */
+#pragma once
+
+#include "gateway/http/http.h"
+#include "gateway/worker/io/peer.h"
+#include "gateway/worker/verdict/attempt.h"
+
+struct conn;
+
+/* Zeroed, it awaits a request. */
+struct exchange {
+	enum {
+		REQUEST_AWAITED,
+		REQUEST_BODY,
+		REQUEST_SENT,
+		REQUEST_BROKEN_OFF, /* by either side, in mid-body */
+	} request;
+	enum {
+		RESPONSE_AWAITED,
+		RESPONSE_BODY,
+		RESPONSE_SWITCHED,
+	} response;
+	bool to_head, last, until_close, accepted;
+	uint8_t upgrade; /* as in struct judged_request */
+	size_t scanned; /* of the head that is awaited */
+	struct http_body request_body, response_body;
+	struct buffer judged; /* the request under way, if request.c may need it again */
+	struct echo *echo; /* NULL unless the response is checked for secrets */
+};
+
+/* A stage: see conn.h. */
+bool exchange_step(struct conn *conn);
+
+/* After a reload: whether the exchange that is under way may go on. */
+bool exchange_judge_again(const struct conn *conn);
+
+/* For conn_send_head(): queues a request's head for the server. */
+void exchange_queue_head(struct conn *conn, struct cursor head);
+
+/* For STAGE_RELAY: conn_receive() without a limit. It may end the connection. */
+must_check enum io exchange_relay(struct conn *conn);
+
+/* The bytes in its buffers. */
+size_t exchange_held(const struct exchange *exchange);
+
+/* Leaves it awaiting a request. */
+void exchange_free(struct exchange *exchange);

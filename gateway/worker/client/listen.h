@@ -1,0 +1,9 @@
+/* Accepts the sandbox's TCP connections: to the proxy port, and those that the fence steered. */
+#pragma once
+
+#include "gateway/worker/client/proxy.h"
+
+struct listeners *listen_start(struct proxy *proxy, const int sockets[FENCE_SOCKET_COUNT]);
+
+/* Accepts all that are waiting. */
+void listen_drain(struct listeners *listeners);

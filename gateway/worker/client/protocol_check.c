@@ -1,0 +1,211 @@
+#include "gateway/worker/client/protocol_check.h"
+
+#include <openssl/ssl.h>
+#include <sys/param.h>
+
+#include "gateway/worker/client/error_response.h"
+#include "gateway/worker/client/request.h"
+#include "gateway/worker/tls/client_hello.h"
+#include "gateway/worker/tls/tls_context.h"
+
+/* On a port that may carry anything, bytes that only might become TLS or HTTP wait this long. */
+#define SNIFF_MS 250
+
+bool opening_start(struct conn *conn)
+{
+	if (conn->flow.check == CHECK_NONE)
+		return conn_enter(conn, STAGE_RELAY, 0);
+	/* Where the server may speak first, the client may rightly stay silent for ever. */
+	return conn_enter(conn, STAGE_OPENING,
+			  conn->flow.check == CHECK_SNIFF ? 0 : CONN_HANDSHAKE_MS);
+}
+
+static bool refuse_hello(struct conn *conn, struct denial denial, const struct hello *hello)
+{
+	/* RFC 8446 section 6: a fatal alert, access_denied, tells more than a reset. */
+	static const uint8_t alert[] = { 21, 3, 3, 0, 2, 2, 49 };
+	auto_record struct record record = { "tls", conn->flow.id };
+
+	record_destination(&record, conn->flow.to);
+	if (hello && hello->kind == HELLO_SNI)
+		record_text(&record, "sni", hello->sni.text);
+	if (hello && hello->kind == HELLO_BAD_SNI)
+		attempt_add_raw(&record, cursor_of(hello->raw, hello->raw_size));
+	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, NULL);
+	if (!hello)
+		return conn_end(conn, "denied", NULL);
+	buffer_add(&conn->client.out, alert, sizeof(alert));
+	return answer_nothing(conn, "denied", NULL);
+}
+
+bool opening_has_room_for_tls(const struct proxy *proxy)
+{
+	return proxy->inspected_count < PROXY_INSPECTED_MAX &&
+	       authority_memory() <= AUTHORITY_MEMORY_MAX;
+}
+
+static bool start_inspection(struct conn *conn, const struct hello *hello)
+{
+	struct proxy *proxy = conn->flow.proxy;
+	SSL *inner, *outer;
+
+	if (!opening_has_room_for_tls(proxy))
+		return refuse_hello(conn, denial_at_limit("inspected"), hello);
+	inner = proxy->authority ? authority_accept(proxy->authority, conn->flow.to) : NULL;
+	outer = inner ? authority_connect(proxy->authority, conn->flow.to) : NULL;
+	if (!outer) {
+		SSL_free(inner);
+		return conn_end(conn, "upstream_tls", "TLS could not be set up");
+	}
+	proxy->inspected_count++;
+	peer_start_tls(&conn->client, inner);
+	peer_start_tls(&conn->flow.server, outer);
+	return conn_enter(conn, STAGE_HANDSHAKE, CONN_HANDSHAKE_MS);
+}
+
+bool opening_start_own_tls(struct conn *conn)
+{
+	struct flow *flow = &conn->flow;
+	struct proxy *proxy = flow->proxy;
+	auto_buffer struct buffer roots = { 0 };
+	SSL *tls;
+
+	if (!proxy->authority && bundle_read(&proxy->bundle, &roots))
+		proxy->authority = authority_new_verifier(buffer_view(&roots));
+	tls = authority_connect(proxy->authority, flow->to);
+	if (!tls)
+		return answer_failure(conn, "upstream_tls", "TLS could not be set up");
+	proxy->inspected_count++;
+	flow->own_tls = true;
+	flow->has_sni = flow->to->name.size;
+	peer_start_tls(&flow->server, tls);
+	return conn_enter(conn, STAGE_HANDSHAKE, CONN_HANDSHAKE_MS);
+}
+
+static bool judge_hello(struct conn *conn, const struct hello *hello)
+{
+	struct flow *flow = &conn->flow;
+
+	flow->ech = hello->ech;
+	flow->has_sni = hello->kind == HELLO_SNI;
+	if (flow->has_sni && !name_equal(&hello->sni, &flow->to->name)) {
+		flow->sni = mem_alloc(sizeof(*flow->sni));
+		*flow->sni = hello->sni;
+	}
+	if (flow->to->name.size && hello->kind == HELLO_BAD_SNI)
+		return refuse_hello(conn, (struct denial){ REASON_BAD_NAME }, hello);
+	if (flow->to->name.size && (!flow->has_sni || flow->sni))
+		return refuse_hello(conn, (struct denial){ REASON_NAME_MISMATCH }, hello);
+	return flow->inspect ? start_inspection(conn, hello) : conn_enter(conn, STAGE_RELAY, 0);
+}
+
+static bool wrong_protocol(struct conn *conn)
+{
+	struct denial denial = { REASON_WRONG_PROTOCOL };
+
+	if (conn->flow.check == CHECK_TLS || conn->began_tls) {
+		denial.detail = "a TLS ClientHello must come first";
+		return refuse_hello(conn, denial, NULL);
+	}
+	denial.detail = "an HTTP/1.x request must come first";
+	return request_refuse_unread(conn, &denial, 0);
+}
+
+/* Looks at what the client has sent so far, and returns false if that does not yet decide. */
+static bool classify(struct conn *conn)
+{
+	struct cursor sent = buffer_view(&conn->client.in);
+	enum check check = conn->flow.check;
+	enum parse tls = check == CHECK_HTTP ? PARSE_INVALID : hello_sniff(sent);
+	enum parse http = check == CHECK_TLS ? PARSE_INVALID : http_sniff(sent);
+	struct hello hello;
+
+	conn->need = (uint32_t)sent.size + 1;
+	if (tls == PARSE_DONE) {
+		tls = hello_parse(sent, &hello);
+		if (tls == PARSE_DONE)
+			return judge_hello(conn, &hello);
+		if (tls == PARSE_INVALID)
+			return refuse_hello(
+				conn,
+				(struct denial){ REASON_WRONG_PROTOCOL,
+						 .detail = "the ClientHello is malformed" },
+				NULL);
+		conn->need = (uint32_t)hello.need;
+		/* It has opened like TLS, so no pause will get it past the check. */
+		if (!conn->began_tls)
+			conn_enter(conn, STAGE_OPENING, CONN_HANDSHAKE_MS);
+		conn->began_tls = true;
+	} else if (http == PARSE_DONE ||
+		   (http == PARSE_MORE && tls == PARSE_INVALID && check != CHECK_SNIFF)) {
+		return conn_enter(conn, STAGE_HTTP, CONN_HANDSHAKE_MS);
+	} else if (tls == PARSE_INVALID && http == PARSE_INVALID) {
+		return check == CHECK_SNIFF ? conn_enter(conn, STAGE_RELAY, 0)
+					    : wrong_protocol(conn);
+	}
+	if (!conn->deadline_ms)
+		conn_enter(conn, STAGE_OPENING, SNIFF_MS);
+	return false;
+}
+
+/* The server may speak first, and what it says needs no check. Returns false if it has failed. */
+static bool pass_greeting(struct conn *conn)
+{
+	uint64_t unlimited = UINT64_MAX;
+	enum io io;
+
+	if (conn->flow.inspect)
+		return peer_flush(&conn->client) != IO_FAILED;
+	io = conn_receive(conn, &unlimited);
+	if (io == IO_END)
+		io = peer_shut(&conn->client, true);
+	return io != IO_FAILED;
+}
+
+bool opening_may_be_opaque(const struct conn *conn)
+{
+	return conn->flow.check == CHECK_SNIFF && !conn->began_tls;
+}
+
+bool opening_step(struct conn *conn)
+{
+	struct peer *client = &conn->client;
+	enum io io = IO_DONE;
+
+	if (!pass_greeting(conn))
+		return conn_end(conn, "reset", NULL);
+	/* Our own bytes must be out before TLS takes the socket over. */
+	if (conn->flow.inspect && client->out.size)
+		return false;
+	for (; io == IO_DONE; io = peer_fill(client))
+		if (client->in.size && client->in.size >= conn->need && classify(conn))
+			return true;
+
+	/* Where the check is a best effort, what never became TLS or HTTP is passed on. */
+	if (opening_may_be_opaque(conn) && (conn->opaque || io != IO_WAIT))
+		return conn_enter(conn, STAGE_RELAY, 0);
+	if (io == IO_WAIT)
+		return false;
+	return client->in.size ? wrong_protocol(conn)
+			       : conn_end(conn, io == IO_END ? NULL : "reset", NULL);
+}
+
+bool opening_step_handshake(struct conn *conn)
+{
+	struct peer *server = &conn->flow.server;
+	size_t memory = authority_memory();
+	enum io outer = server->broken ? IO_FAILED : peer_handshake(server);
+	enum io inner = conn->flow.own_tls ? IO_DONE : peer_handshake(&conn->client);
+
+	if (authority_memory() > MAX(memory, AUTHORITY_MEMORY_MAX))
+		return refuse_hello(conn, denial_at_limit("inspected"), NULL);
+	if (inner == IO_FAILED)
+		return conn_end(conn, "reset",
+				"the client broke off TLS; it may not trust the task's CA");
+	if (inner == IO_WAIT || outer == IO_WAIT)
+		return false;
+	if (outer == IO_DONE)
+		return conn->flow.own_tls ? request_resume(conn) : conn_enter(conn, STAGE_HTTP, 0);
+	conn->unasked = true;
+	return answer_failure(conn, "upstream_tls", authority_failure(server->tls));
+}

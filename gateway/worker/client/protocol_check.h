@@ -1,0 +1,20 @@
+/*
+ * The protocol check: what the client must send before any of its bytes are relayed. For a host
+ * that is inspected, the two TLS handshakes follow. A proxy request for an https:// URL needs only
+ * the one with the server.
+ */
+#pragma once
+
+#include "gateway/worker/client/conn.h"
+
+/* Each is a stage, or enters one: see conn.h. */
+bool opening_start(struct conn *conn);
+bool opening_step(struct conn *conn);
+bool opening_step_handshake(struct conn *conn);
+
+bool opening_has_room_for_tls(const struct proxy *proxy);
+/* For a proxy request that waits in conn->client.in, on a flow that has carried nothing. */
+bool opening_start_own_tls(struct conn *conn);
+
+/* Whether the connection may be relayed unchecked if it shows itself as neither TLS nor HTTP. */
+bool opening_may_be_opaque(const struct conn *conn);

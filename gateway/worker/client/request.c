@@ -1,0 +1,371 @@
+#include "gateway/worker/client/request.h"
+
+#include "gateway/http/request.h"
+#include "gateway/shared/request_record.h"
+#include "gateway/worker/client/error_response.h"
+#include "gateway/worker/client/protocol_check.h"
+#include "gateway/worker/secrets/rewrite.h"
+#include "gateway/worker/upstream/pending_denial.h"
+
+/* A request, and what has been made of it so far. */
+struct hearing {
+	const struct http_request *request;
+	struct overrides overrides;
+	struct judged_request judged; /* as sent, or the reading that the rules refused */
+	bool overridden; /* it is the latter */
+	secret_set secrets; /* those used, or misused */
+};
+
+/* An inspected flow stays HTTP, or becomes WebSocket. Any other offer is dropped (RFC 9110 7.8). */
+static bool drops_upgrade(const struct flow *flow, const struct http_request *request)
+{
+	return flow->inspect && request->upgrade && !request->websocket;
+}
+
+static struct judged_request judged_form(const struct flow *flow,
+					 const struct http_request *request)
+{
+	struct judged_request judged = { request->method, request->path };
+
+	if (request->upgrade && !drops_upgrade(flow, request))
+		judged.upgrade = request->websocket ? UPGRADE_WEBSOCKET : UPGRADE_OTHER;
+	return judged;
+}
+
+static void describe_secrets(struct record *record, const struct secrets *secrets, secret_set set)
+{
+	const char *names[SECRETS_MAX];
+	size_t count = 0;
+
+	for (size_t i = 0; i < secrets->count; i++)
+		if (set >> i & 1)
+			names[count++] = secrets->items[i].name;
+	record_texts(record, "secrets", names, count);
+}
+
+static void describe(struct record *record, const struct flow *flow, const struct hearing *hearing)
+{
+	*record = (struct record){ "http", flow->id };
+	record_bytes(record, "method", hearing->request->method);
+	record_destination(record, flow->to);
+	request_record_target(record, hearing->request, flow->to);
+	request_record_overrides(record, &hearing->overrides,
+				 hearing->overridden ? &hearing->judged : NULL);
+	if (hearing->judged.upgrade)
+		record_text(record, "upgrade",
+			    hearing->judged.upgrade == UPGRADE_WEBSOCKET ? "websocket" : "other");
+	describe_secrets(record, flow->proxy->secrets, hearing->secrets);
+}
+
+static void refuse(struct conn *conn, const struct hearing *hearing, struct denial denial)
+{
+	auto_record struct record record = { 0 };
+
+	describe(&record, &conn->flow, hearing);
+	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, &hearing->judged);
+	conn->unheard = false;
+	answer_denial(conn, &denial, &hearing->judged);
+}
+
+/* Whether the request is one that this flow can carry, whatever the rules say. */
+static struct denial check_form(const struct conn *conn, const struct http_request *request)
+{
+	const struct flow *flow = &conn->flow;
+
+	if (conn->role == ROLE_PROXY && flow->check == (request->https ? CHECK_HTTP : CHECK_TLS))
+		return (struct denial){ REASON_WRONG_PROTOCOL,
+					.detail = request->https ? "this port takes only plain HTTP"
+								 : "this port takes only TLS" };
+	if (flow->to->name.size && flow->check != CHECK_NONE && http_other_host(request, flow->to))
+		return (struct denial){ REASON_NAME_MISMATCH };
+	if (request->form == HTTP_AUTHORITY_FORM)
+		return (struct denial){ REASON_BAD_REQUEST,
+					.detail = "CONNECT is only for the proxy port" };
+	return (struct denial){ REASON_NONE };
+}
+
+static struct denial check_rules(const struct flow *flow, struct hearing *hearing,
+				 struct verdict *verdict)
+{
+	const struct http_request *request = hearing->request;
+	struct denial denial;
+
+	*verdict = overrides_judge(&hearing->overrides, &flow->proxy->judge, flow->to,
+				   &hearing->judged);
+	denial = denial_of(*verdict);
+	hearing->overridden = hearing->judged.method.data != request->method.data ||
+			      hearing->judged.path.data != request->path.data;
+	if (hearing->overridden)
+		denial.detail = "a header overrides the method or the path";
+	else if (denial.reason == REASON_BAD_REQUEST && overrides_are_too_many(&hearing->overrides))
+		denial.detail = "headers override the method or the path in more than 8 ways";
+	return denial;
+}
+
+/* For a reload to judge it again, and for the record of a refusal in its body. */
+static void remember(struct conn *conn, const struct hearing *hearing)
+{
+	struct buffer *judged = &conn->exchange.judged;
+
+	buffer_add_cursor(judged, hearing->request->method);
+	buffer_add_text(judged, " ");
+	buffer_add_cursor(judged, hearing->request->path);
+	overrides_save(&hearing->overrides, judged);
+}
+
+/* False if no request is remembered. `overrides` is for overrides_load(). */
+static bool recall(const struct conn *conn, struct judged_request *request,
+		   struct cursor *overrides)
+{
+	*overrides = buffer_view(&conn->exchange.judged);
+	request->upgrade = conn->exchange.upgrade;
+	return cursor_until(overrides, ' ', &request->method) &&
+	       cursor_split(overrides, '\n', &request->path);
+}
+
+bool request_judge_again(const struct conn *conn)
+{
+	auto_overrides struct overrides overrides = { 0 };
+	const struct flow *flow = &conn->flow;
+	struct judged_request request;
+	struct cursor lines;
+
+	if (flow->state != FLOW_OPEN || !recall(conn, &request, &lines))
+		return true;
+	overrides_load(&overrides, lines);
+	return !overrides_judge(&overrides, &flow->proxy->judge, flow->to, &request).reason;
+}
+
+static void begin_exchange(struct conn *conn, const struct hearing *hearing)
+{
+	const struct http_head *head = &hearing->request->head;
+	struct exchange *exchange = &conn->exchange;
+
+	exchange->request = REQUEST_BODY;
+	exchange->last = head->last;
+	exchange->upgrade = (uint8_t)hearing->judged.upgrade;
+	http_body_start(&exchange->request_body, head);
+	if (conn->flow.inspect || head->framing == HTTP_CHUNKED)
+		remember(conn, hearing);
+	buffer_consume(&conn->client.in, head->bytes.size);
+	conn_enter(conn, STAGE_HTTP, 0);
+}
+
+static void pass(struct conn *conn, const struct http_request *request)
+{
+	struct flow *flow = &conn->flow;
+	struct proxy *proxy = flow->proxy;
+	const struct rewrite how = { proxy->secrets,
+				     &proxy->judge,
+				     flow->to,
+				     .verified_tls = flow->server.tls != NULL,
+				     .for_proxy = conn->role == ROLE_PROXY,
+				     .drop_upgrade = drops_upgrade(flow, request) };
+	struct hearing hearing = { request, .judged = judged_form(flow, request) };
+	struct denial denial = check_form(conn, request);
+	auto_record struct record record = { 0 };
+	auto_buffer struct buffer head = { 0 };
+	struct verdict verdict = { 0 };
+
+	overrides_read(&hearing.overrides, request);
+	if (!denial.reason)
+		denial = check_rules(flow, &hearing, &verdict);
+	if (!denial.reason && request->head.bytes.size > budget_left(proxy, &flow->budgets))
+		denial = denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
+	if (!denial.reason && !rewrite_request(&how, request, &head, &hearing.secrets))
+		denial.reason = REASON_SECRET_MISUSE;
+	if (!denial.reason) {
+		describe(&record, flow, &hearing);
+		denial = attempt_allow(proxy, &record, &verdict);
+	}
+	if (denial.reason) {
+		refuse(conn, &hearing, denial);
+	} else if (!log_commit(proxy->log)) {
+		conn_end(conn, "ended", NULL);
+	} else {
+		conn_send_head(conn, buffer_view(&head), request->head.bytes.size);
+		begin_exchange(conn, &hearing);
+	}
+	overrides_free(&hearing.overrides);
+}
+
+static void refuse_unnamed(struct conn *conn, struct denial denial, const struct cursor *raw)
+{
+	struct proxy *proxy = conn->flow.proxy;
+	auto_record struct record record = { "connect", ++proxy->last_flow };
+
+	flow_close(&conn->flow, NULL, NULL);
+	record_text(&record, "via", "proxy");
+	if (raw)
+		attempt_add_raw(&record, *raw);
+	refusal_log(refusal_new(&record, &denial), proxy, conn->flow.to,
+		    buffer_view(&conn->client.in));
+	conn->unheard = false;
+	answer_denial(conn, &denial, NULL);
+}
+
+static bool ends_no_authority(uint8_t byte)
+{
+	return !strchr("/?# \r\n", byte);
+}
+
+/* A lax reading of the target, good only for the log. It leaves out any user and password. */
+static bool guess_destination(struct cursor head, struct destination *to)
+{
+	struct cursor skipped, authority;
+	uint16_t port = 0;
+
+	if (!cursor_until(&head, ' ', &skipped))
+		return false;
+	if (cursor_accept(&head, "http://"))
+		port = 80;
+	else if (cursor_accept(&head, "https://"))
+		port = 443;
+	authority = cursor_span(&head, ends_no_authority);
+	while (cursor_until(&authority, '@', &skipped))
+		continue;
+	return destination_parse(authority, port, to) && to->port;
+}
+
+/* The request whose body is under way, or else the first line of a head that did not parse. */
+static void describe_unread(struct record *record, const struct conn *conn)
+{
+	const struct destination *to = conn->flow.to;
+	struct judged_request judged;
+	struct http_request request;
+	struct cursor overrides;
+
+	if (recall(conn, &judged, &overrides)) {
+		record_bytes(record, "method", judged.method);
+		request_record_path(record, judged.path);
+	} else if (conn->exchange.request == REQUEST_AWAITED &&
+		   http_parse_request_line(buffer_view(&conn->client.in), &request)) {
+		record_bytes(record, "method", request.method);
+		request_record_target(record, &request, to);
+	}
+}
+
+bool request_refuse_unread(struct conn *conn, const struct denial *denial, secret_set secrets)
+{
+	auto_record struct record record = { "http", conn->flow.id };
+
+	record_destination(&record, conn->flow.to);
+	describe_unread(&record, conn);
+	describe_secrets(&record, conn->flow.proxy->secrets, secrets);
+	attempt_deny(conn->flow.proxy, &record, denial, conn->flow.to, NULL);
+	conn->unheard = false;
+	/* An answer of ours must not land inside the server's. */
+	if (conn->exchange.response != RESPONSE_AWAITED || conn->client.pipe)
+		return conn_end(conn, "denied", NULL);
+	return answer_denial(conn, denial, NULL);
+}
+
+bool request_refuse_malformed(struct conn *conn, const char *problem)
+{
+	const struct denial denial = { REASON_BAD_REQUEST, .detail = problem };
+	struct destination to;
+
+	if (conn->role == ROLE_PROXY && conn->exchange.request == REQUEST_AWAITED) {
+		if (!guess_destination(buffer_view(&conn->client.in), &to)) {
+			refuse_unnamed(conn, denial, NULL);
+			return true;
+		}
+		flow_aim(&conn->flow, &to);
+	}
+	return request_refuse_unread(conn, &denial, 0);
+}
+
+/* Refuses a proxy request before it has a flow. */
+static void refuse_early(struct conn *conn, const struct http_request *request,
+			 const struct destination *to, struct denial denial, secret_set secrets)
+{
+	flow_aim(&conn->flow, to);
+	refuse(conn,
+	       &(struct hearing){ request, .judged = judged_form(&conn->flow, request),
+				  .secrets = secrets },
+	       denial);
+}
+
+static void open_tunnel(struct conn *conn, const struct http_request *request,
+			const struct destination *to)
+{
+	secret_set misused = rewrite_find_placeholders(conn->flow.proxy->secrets, request);
+
+	if (misused) {
+		refuse_early(conn, request, to, (struct denial){ REASON_SECRET_MISUSE }, misused);
+		return;
+	}
+	buffer_consume(&conn->client.in, request->head.bytes.size);
+	conn->role = ROLE_TUNNEL;
+	conn_connect(conn, to);
+}
+
+/* A flow that has yet to carry anything can still become TLS. */
+static bool can_carry(const struct flow *flow, const struct destination *to, bool https)
+{
+	return flow->state == FLOW_OPEN && to->port == flow->to->port &&
+	       destination_same_host(to, flow->to) &&
+	       (flow->server.tls ? https : !https || !flow->sent);
+}
+
+static void start_tls(struct conn *conn, const struct http_request *request)
+{
+	if (opening_has_room_for_tls(conn->flow.proxy))
+		opening_start_own_tls(conn);
+	else
+		refuse(conn,
+		       &(struct hearing){ request, .judged = judged_form(&conn->flow, request) },
+		       denial_at_limit("inspected"));
+}
+
+static void handle_proxy_request(struct conn *conn, const struct http_request *request)
+{
+	uint16_t usual_port = request->form == HTTP_AUTHORITY_FORM ? 0 : request->https ? 443 : 80;
+	const struct flow *flow = &conn->flow;
+	struct destination to;
+
+	if (request->form == HTTP_ORIGIN_FORM) {
+		refuse_unnamed(conn,
+			       (struct denial){
+				       REASON_BAD_REQUEST,
+				       .detail = "this is a proxy: send CONNECT, or a whole URL" },
+			       NULL);
+		return;
+	}
+	if (!http_parse_authority(request->authority, usual_port, &to)) {
+		refuse_unnamed(conn, (struct denial){ REASON_BAD_NAME }, &request->authority);
+		return;
+	}
+	names_recall(flow->proxy, &to);
+	if (!to.port)
+		refuse_early(
+			conn, request, &to,
+			(struct denial){ REASON_BAD_REQUEST, .detail = "CONNECT needs a port" }, 0);
+	else if (request->form == HTTP_AUTHORITY_FORM)
+		open_tunnel(conn, request, &to);
+	else if (!can_carry(flow, &to, request->https))
+		conn_connect(conn, &to);
+	else if (request->https && !flow->server.tls && !check_form(conn, request).reason)
+		start_tls(conn, request);
+	else
+		pass(conn, request);
+}
+
+bool request_resume(struct conn *conn)
+{
+	struct http_request request;
+
+	if (http_parse_request(buffer_view(&conn->client.in), &request) != PARSE_DONE)
+		abort();
+	pass(conn, &request);
+	return true;
+}
+
+void request_handle(struct conn *conn, const struct http_request *request)
+{
+	conn->exchange.to_head = cursor_is(request->method, "HEAD");
+	if (conn->role == ROLE_PROXY)
+		handle_proxy_request(conn, request);
+	else
+		pass(conn, request);
+}

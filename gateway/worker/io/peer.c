@@ -1,0 +1,329 @@
+#include "gateway/worker/io/peer.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+#include "base/memory.h"
+#include "gateway/worker/io/linger.h"
+#include "gateway/worker/io/source_ports.h"
+
+/* A whole TLS record. */
+#define FILL_SIZE 16384
+
+void peer_open(struct peer *peer, struct event_base *base, int fd, event_callback_fn wake,
+	       void *context)
+{
+	*peer = (struct peer){ .fd = fd };
+	event_assign(&peer->event, base, fd, 0, wake, context);
+}
+
+void peer_ready(struct peer *peer, short what)
+{
+	/* TLS may have to write in order to read, and the reverse. */
+	if (what & EV_READ || peer->tls)
+		peer->readable = true;
+	if (what & EV_CLOSED)
+		peer->ending = true;
+	if (what & EV_WRITE || peer->tls)
+		peer->blocked = false;
+}
+
+void peer_watch(struct peer *peer)
+{
+	struct event *event = &peer->event;
+
+	if (peer->wanted & EV_READ)
+		peer->wanted |= EV_CLOSED;
+	if (peer->fd >= 0 && peer->wanted != peer->watched) {
+		event_del(event);
+		event_assign(event, event_get_base(event), peer->fd, peer->wanted | EV_PERSIST,
+			     event_get_callback(event), event_get_callback_arg(event));
+		if (peer->wanted)
+			event_add(event, NULL);
+		peer->watched = peer->wanted;
+	}
+	peer->wanted = 0;
+}
+
+void peer_reset_at_close(int fd)
+{
+	static const struct linger at_once = { .l_onoff = 1, .l_linger = 0 };
+
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+}
+
+/* Comes before our FIN. Under TLS, `ended` does not mean that the other side's has arrived. */
+static void prepare_end(struct peer *peer)
+{
+	if (!peer->dialled || peer->shut || peer->broken || peer->ending ||
+	    (peer->ended && !peer->tls))
+		return;
+	peer->waits = true;
+	ports_expect_wait(peer->fd);
+}
+
+static void close_socket(struct peer *peer, bool reset)
+{
+	if (!reset) {
+		prepare_end(peer);
+		linger_close(peer);
+		return;
+	}
+	peer_reset_at_close(peer->fd);
+	if (peer->dialled)
+		ports_close(peer->fd, peer->waits ? PORT_WAITS : PORT_FREE);
+	else
+		close(peer->fd);
+}
+
+void peer_close(struct peer *peer, bool reset)
+{
+	if (peer->fd < 0)
+		return;
+	event_del(&peer->event);
+	close_socket(peer, reset);
+	SSL_free(peer->tls);
+	buffer_free(&peer->in);
+	buffer_free(&peer->out);
+	if (peer->pipe)
+		pipes_give_back(peer->pipe);
+	*peer = (struct peer){ .fd = -1 };
+}
+
+static enum io wait_for(struct peer *peer, short what)
+{
+	peer->wanted = (short)(peer->wanted | what);
+	return IO_WAIT;
+}
+
+static enum io fail(struct peer *peer)
+{
+	peer->broken = peer->reset = true;
+	return IO_FAILED;
+}
+
+/* A peer that closed in order answers what still reaches it, such as a close_notify, with a reset.
+ */
+static enum io fail_late(struct peer *peer)
+{
+	peer->broken = true;
+	return IO_FAILED;
+}
+
+/* The kernel reports a reset once. If a write took the report, reads see a plain end. */
+static enum io reach_end(struct peer *peer)
+{
+	peer->took_leave |= !peer->ended && !peer->reset;
+	peer->ended = true;
+	return peer->reset ? IO_FAILED : IO_END;
+}
+
+/* Interprets a TLS call that did not succeed. */
+static enum io tls_outcome(struct peer *peer, int result)
+{
+	int error = SSL_get_error(peer->tls, result);
+	int reason = ERR_GET_REASON(ERR_peek_error());
+
+	ERR_clear_error();
+	if (error == SSL_ERROR_WANT_READ)
+		return wait_for(peer, EV_READ);
+	if (error == SSL_ERROR_WANT_WRITE)
+		return wait_for(peer, EV_WRITE);
+	peer->truncated = reason == SSL_R_UNEXPECTED_EOF_WHILE_READING;
+	if (error != SSL_ERROR_ZERO_RETURN && !peer->truncated)
+		fail(peer);
+	return reach_end(peer);
+}
+
+bool peer_may_read(struct peer *peer)
+{
+	if (!peer->readable)
+		wait_for(peer, EV_READ);
+	return peer->readable;
+}
+
+enum io peer_did_read(struct peer *peer, ssize_t result)
+{
+	peer->readable = result > 0 && peer->ending;
+	if (result > 0)
+		return IO_DONE;
+	if (result == 0)
+		return reach_end(peer);
+	if (errno == EAGAIN)
+		return wait_for(peer, EV_READ);
+	peer->ended = true;
+	return fail(peer);
+}
+
+enum io peer_fill(struct peer *peer)
+{
+	static uint8_t scratch[FILL_SIZE];
+	ssize_t got;
+	enum io io;
+
+	if (peer->ended)
+		return reach_end(peer);
+	if (!peer_may_read(peer))
+		return IO_WAIT;
+	if (peer->tls) {
+		got = SSL_read(peer->tls, scratch, sizeof(scratch));
+		/* No event announces what OpenSSL has read ahead. */
+		peer->readable = got > 0 && SSL_has_pending(peer->tls);
+		io = got > 0 ? IO_DONE : tls_outcome(peer, (int)got);
+	} else {
+		got = recv(peer->fd, scratch, sizeof(scratch), 0);
+		io = peer_did_read(peer, got);
+	}
+	if (io == IO_DONE)
+		buffer_add(&peer->in, scratch, (size_t)got);
+	return io;
+}
+
+/* Interprets the result of a write of `size` bytes on the plain socket. */
+static size_t did_write(struct peer *peer, ssize_t result, size_t size)
+{
+	if (result < 0 && errno == EPIPE) {
+		fail_late(peer);
+	} else if (result < 0 && errno != EAGAIN) {
+		fail(peer);
+	} else if (result != (ssize_t)size) {
+		peer->blocked = true;
+		wait_for(peer, EV_WRITE);
+	} else {
+		/* Even a full socket adds to its last segment, up to 64 KiB. */
+		peer->blocked = peer->paced;
+	}
+	return (size_t)MAX(result, 0);
+}
+
+static size_t write_tls(struct peer *peer, struct cursor bytes)
+{
+	size_t size = bytes.size;
+
+	while (bytes.size) {
+		int done = SSL_write(peer->tls, bytes.data, (int)MIN(bytes.size, FILL_SIZE));
+
+		if (done <= 0 || !cursor_skip(&bytes, (size_t)done)) {
+			if (tls_outcome(peer, done) != IO_WAIT)
+				fail(peer);
+			break;
+		}
+	}
+	return size - bytes.size;
+}
+
+bool peer_may_write(struct peer *peer)
+{
+	if (peer->blocked && !peer->broken)
+		wait_for(peer, EV_WRITE);
+	return !peer->blocked && !peer->broken;
+}
+
+size_t peer_write(struct peer *peer, struct cursor bytes, bool last)
+{
+	if (!peer_may_write(peer))
+		return 0;
+	if (peer->tls)
+		return write_tls(peer, bytes);
+	return did_write(peer, send(peer->fd, bytes.data, bytes.size, last ? MSG_MORE : 0),
+			 bytes.size);
+}
+
+enum io peer_flush(struct peer *peer)
+{
+	struct pipe *pipe = peer->pipe;
+
+	if (pipe && peer_may_write(peer)) {
+		pipe->held -= did_write(
+			peer,
+			splice(pipe->read_end, NULL, peer->fd, NULL, pipe->held, SPLICE_F_NONBLOCK),
+			pipe->held);
+		if (!pipe->held)
+			pipes_give_back(take_pointer(&peer->pipe));
+	} else if (!pipe && peer->out.size) {
+		buffer_consume(&peer->out, peer_write(peer, buffer_view(&peer->out), false));
+	}
+	if (peer->broken)
+		return IO_FAILED;
+	return peer->pipe || peer->out.size ? IO_WAIT : IO_DONE;
+}
+
+enum io peer_shut(struct peer *peer, bool clean)
+{
+	enum io io = peer_flush(peer);
+
+	if (io != IO_DONE || peer->shut)
+		return io;
+	if (peer->tls && clean && !peer->truncated) {
+		bool had_ended = peer->ended && !peer->reset;
+		int result = SSL_shutdown(peer->tls);
+
+		if (result < 0 && tls_outcome(peer, result) == IO_WAIT)
+			return IO_WAIT;
+		/* A peer that has ended need not stay for our alert. */
+		peer->reset &= !had_ended;
+	}
+	prepare_end(peer);
+	peer->shut = true;
+	return shutdown(peer->fd, SHUT_WR) < 0 ? fail_late(peer) : IO_DONE;
+}
+
+void peer_start_tls(struct peer *peer, SSL *tls)
+{
+	BIO *early = mem_check(BIO_new(BIO_s_mem()));
+
+	if (peer->in.size)
+		BIO_write(early, buffer_view(&peer->in).data, (int)peer->in.size);
+	buffer_free(&peer->in);
+	SSL_set_bio(tls, early, mem_check(BIO_new_socket(peer->fd, BIO_NOCLOSE)));
+	SSL_set_read_ahead(tls, 1);
+	peer->tls = tls;
+	peer->readable = true;
+}
+
+enum io peer_handshake(struct peer *peer)
+{
+	BIO *socket = SSL_get_wbio(peer->tls);
+	int result;
+	enum io io;
+
+	if (SSL_is_init_finished(peer->tls))
+		return IO_DONE;
+	result = SSL_do_handshake(peer->tls);
+	io = result == 1 ? IO_DONE : tls_outcome(peer, result);
+	/* Once the bytes that came early are used up, reading goes on from the socket. */
+	if (SSL_get_rbio(peer->tls) != socket && !BIO_pending(SSL_get_rbio(peer->tls)) &&
+	    BIO_up_ref(socket))
+		SSL_set0_rbio(peer->tls, socket);
+	if (io == IO_DONE && SSL_get_rbio(peer->tls) != socket)
+		return fail(peer);
+	return io == IO_END ? fail(peer) : io;
+}
+
+void peer_probe(struct peer *peer, int seconds)
+{
+	static const int on = 1;
+
+	if (peer->probed || peer->fd < 0)
+		return;
+	peer->probed = true;
+	setsockopt(peer->fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof(seconds));
+	setsockopt(peer->fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof(seconds));
+	setsockopt(peer->fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
+}
+
+bool peer_is_dead(const struct peer *peer)
+{
+	struct tcp_info info;
+	socklen_t size = sizeof(info);
+
+	return peer->fd >= 0 && !(peer->watched & EV_READ) && !peer->shut &&
+	       getsockopt(peer->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+	       info.tcpi_state == TCP_CLOSE;
+}

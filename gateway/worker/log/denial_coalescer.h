@@ -1,0 +1,31 @@
+/*
+ * Keeps denials from flooding the log, while their counts still add up to the attempts.
+ *
+ * A denial is written at once. Its repeats are counted, and written once a second as one record.
+ * New denials draw on an allowance of lines (allowance.h); past it they are only counted, in `gap`
+ * records.
+ *
+ * Once the log is full every denial is only counted, and the counts wait for the task's end.
+ */
+#pragma once
+
+#include "gateway/worker/log/writer.h"
+#include "policy/reason.h"
+
+#define FOLD_ENTRIES_MAX 4096 /* denials whose repeats are being counted */
+#define FOLD_KEY_MAX 1024 /* a longer denial is never folded */
+
+struct folder;
+
+struct folder *fold_new(struct event_base *base, struct log *log);
+
+void fold_denial(struct folder *folder, const struct record *record, enum reason reason);
+
+/* Writes every count that is being held, unless the log is full. */
+void fold_flush(struct folder *folder);
+/* At the task's end: writes them even then. */
+void fold_finish(struct folder *folder);
+
+/* A `gap` record. `reason` may be REASON_NONE, and `address` NULL. */
+void fold_add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,
+		  const char *address);

@@ -1,0 +1,259 @@
+/*
+ * A head is first searched and then written.
+ *
+ * The search is generous: it finds a placeholder in any case, percent-encoded, or inside Basic
+ * credentials, and one that stands where its secret may not go stops the request. The swap is
+ * exact, and happens only in the fields that the search approved. So a spelling that the search
+ * misses leaves as a worthless placeholder, and never as the secret.
+ *
+ * A secret holds no line break (secret.c) and never enters a field that has a role or is an
+ * override, so the head that leaves is framed and routed exactly like the one that was judged.
+ */
+#include "gateway/worker/secrets/rewrite.h"
+
+#include <openssl/evp.h>
+
+#include "gateway/http/forwarded_head.h"
+#include "gateway/http/overrides.h"
+#include "gateway/http/syntax.h"
+
+struct writer {
+	const struct rewrite *how;
+	const struct http_request *request;
+	bool trace; /* the server may take it for one */
+	secret_set approved[HTTP_FIELDS_MAX];
+	struct buffer head;
+	secret_set used;
+};
+
+static secret_set secret_bit(size_t index)
+{
+	return (secret_set)1 << index;
+}
+
+/* RFC 7617 2. Appends user:password, if the value is Basic credentials. */
+static bool decode_basic(struct cursor value, struct buffer *out)
+{
+	auto_buffer struct buffer padded = { 0 };
+	size_t digits;
+
+	if (!http_accept_nocase(&value, "Basic") || !cursor_span(&value, http_is_space).size)
+		return false;
+	while (value.size && value.data[value.size - 1] == '=')
+		value.size--;
+	digits = value.size;
+	/* "A" is six zero bits. EVP_DecodeBlock() takes only whole groups. */
+	buffer_add_cursor(&padded, value);
+	buffer_add(&padded, "AAA", -digits % 4);
+	if (!digits || EVP_DecodeBlock(buffer_reserve(out, padded.size), buffer_view(&padded).data,
+				       (int)padded.size) != (int)(padded.size / 4 * 3))
+		return false;
+	out->size += digits * 3 / 4;
+	return true;
+}
+
+static void add_basic(struct buffer *out, struct cursor credentials)
+{
+	uint8_t *room;
+
+	buffer_add_text(out, "Basic ");
+	room = buffer_reserve(out, EVP_ENCODE_LENGTH(credentials.size));
+	out->size += (size_t)EVP_EncodeBlock(room, credentials.data, (int)credentials.size);
+}
+
+static secret_set find_in_text(const struct secrets *secrets, struct cursor text)
+{
+	auto_buffer struct buffer folded = { 0 };
+	secret_set found = 0;
+
+	http_add_folded(&folded, text);
+	for (size_t i = 0; i < secrets->count; i++) {
+		const char *placeholder = secrets->items[i].placeholder;
+
+		if (memmem(buffer_text(&folded), folded.size, placeholder, strlen(placeholder)))
+			found |= secret_bit(i);
+	}
+	return found;
+}
+
+static secret_set find_in_value(const struct secrets *secrets, struct cursor value)
+{
+	auto_buffer struct buffer credentials = { 0 };
+	secret_set found = find_in_text(secrets, value);
+
+	if (decode_basic(value, &credentials))
+		found |= find_in_text(secrets, buffer_view(&credentials));
+	return found;
+}
+
+secret_set rewrite_find_placeholders(const struct secrets *secrets,
+				     const struct http_request *request)
+{
+	const struct http_head *head = &request->head;
+	secret_set found;
+
+	if (!secrets || !secrets->count)
+		return 0;
+	found = find_in_text(secrets, head->start_line);
+	for (size_t i = 0; i < head->field_count; i++)
+		found |= find_in_text(secrets, head->fields[i].name) |
+			 find_in_value(secrets, head->fields[i].value);
+	return found;
+}
+
+secret_set rewrite_find_in_framing(const struct secrets *secrets, struct cursor line)
+{
+	struct http_field field;
+	struct http_line trailer;
+
+	if (!secrets || !secrets->count || !http_next_line(&line, &trailer))
+		return 0;
+	return find_in_text(secrets, trailer.text) |
+	       (http_read_field(&trailer, false, &field) ? 0 : find_in_value(secrets, field.value));
+}
+
+/* The reply to TRACE is the request (RFC 9110 9.3.8). TRACK is IIS's name for it. */
+static bool is_trace(struct cursor method)
+{
+	return cursor_is_nocase(method, "TRACE") || cursor_is_nocase(method, "TRACK");
+}
+
+static bool may_be_trace(const struct http_request *request)
+{
+	auto_overrides struct overrides overrides = { 0 };
+	bool trace = is_trace(request->method);
+
+	overrides_read(&overrides, request);
+	for (size_t i = 0; i < overrides.methods.count; i++)
+		trace |= is_trace(cursor_of_text(overrides.methods.items[i]));
+	return trace || overrides_are_too_many(&overrides);
+}
+
+/* Those of `wanted` that may go in this field. */
+static secret_set approve(const struct writer *writer, struct cursor name, secret_set wanted)
+{
+	const struct rewrite *how = writer->how;
+	secret_set approved = 0;
+
+	if (!wanted || !how->verified_tls || writer->trace || http_role_of(name) != HTTP_ORDINARY ||
+	    http_is_for_proxy(name) || overrides_is_field(name))
+		return 0;
+	for (size_t i = 0; i < how->secrets->count; i++) {
+		const struct secret *secret = &how->secrets->items[i];
+
+		if ((wanted & secret_bit(i)) && secret->value &&
+		    judge_secret(how->judge, secret->name, how->destination, name))
+			approved |= secret_bit(i);
+	}
+	return approved;
+}
+
+/* Fills writer->approved, and returns the secrets that stand where they may not go. */
+static secret_set search(struct writer *writer)
+{
+	const struct secrets *secrets = writer->how->secrets;
+	const struct http_head *head = &writer->request->head;
+	secret_set misused;
+
+	if (!secrets || !secrets->count)
+		return 0;
+	writer->trace = may_be_trace(writer->request);
+	misused = find_in_text(secrets, head->start_line);
+	for (size_t i = 0; i < head->field_count; i++) {
+		const struct http_field *field = &head->fields[i];
+		secret_set found = find_in_value(secrets, field->value);
+
+		writer->approved[i] = approve(writer, field->name, found);
+		misused |= find_in_text(secrets, field->name) | (found & ~writer->approved[i]);
+	}
+	return misused;
+}
+
+/* If `text` begins with an approved placeholder, consumes it and appends its secret. */
+static secret_set swap_one(const struct secrets *secrets, secret_set approved, struct cursor *text,
+			   struct buffer *out)
+{
+	for (size_t i = 0; i < secrets->count; i++)
+		if ((approved & secret_bit(i)) &&
+		    cursor_accept(text, secrets->items[i].placeholder)) {
+			buffer_add_text(out, secrets->items[i].value);
+			return secret_bit(i);
+		}
+	return 0;
+}
+
+/* Returns the secrets that it put in. It stops once `out` is too long to be sent. */
+static secret_set swap_all(const struct secrets *secrets, secret_set approved, struct cursor text,
+			   struct buffer *out)
+{
+	secret_set used = 0;
+	uint8_t byte;
+
+	while (text.size && out->size <= REWRITE_HEAD_MAX) {
+		secret_set swapped = swap_one(secrets, approved, &text, out);
+
+		if (!swapped && cursor_u8(&text, &byte))
+			buffer_add(out, &byte, 1);
+		used |= swapped;
+	}
+	return used;
+}
+
+static void write_value(struct writer *writer, struct cursor value, secret_set approved)
+{
+	auto_buffer struct buffer credentials = { 0 }, swapped = { 0 };
+	const struct secrets *secrets = writer->how->secrets;
+	secret_set used = 0;
+
+	if (decode_basic(value, &credentials))
+		used = swap_all(secrets, approved, buffer_view(&credentials), &swapped);
+	if (used)
+		add_basic(&writer->head, buffer_view(&swapped));
+	else
+		used = swap_all(secrets, approved, value, &writer->head);
+	writer->used |= used;
+}
+
+static void write_field(struct writer *writer, const struct http_field *field, secret_set approved)
+{
+	struct cursor rest = field->line, before;
+
+	if (approved && cursor_take(&rest, (size_t)(field->value.data - rest.data), &before) &&
+	    cursor_skip(&rest, field->value.size)) {
+		buffer_add_cursor(&writer->head, before);
+		write_value(writer, field->value, approved);
+	}
+	buffer_add_cursor(&writer->head, rest);
+}
+
+static bool write_head(struct writer *writer)
+{
+	const struct rewrite *how = writer->how;
+	const struct http_head *head = &writer->request->head;
+	struct forward forward;
+
+	forward_plan(&forward, writer->request, how->for_proxy, how->drop_upgrade);
+	forward_write_start(&forward, how->destination, &writer->head);
+	for (size_t i = 0; i < head->field_count && writer->head.size <= REWRITE_HEAD_MAX; i++)
+		if (!forward.dropped[i])
+			write_field(writer, &head->fields[i], writer->approved[i]);
+	forward_write_end(&forward, &writer->head);
+	return writer->head.size <= REWRITE_HEAD_MAX;
+}
+
+bool rewrite_request(const struct rewrite *how, const struct http_request *request,
+		     struct buffer *out, secret_set *used)
+{
+	struct writer writer = { .how = how, .request = request };
+	bool fits;
+
+	*used = search(&writer);
+	if (*used)
+		return false;
+	fits = write_head(&writer);
+	if (fits)
+		buffer_add_cursor(out, buffer_view(&writer.head));
+	*used = writer.used;
+	buffer_free(&writer.head);
+	return fits;
+}

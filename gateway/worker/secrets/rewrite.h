@@ -1,0 +1,37 @@
+/*
+ * The changes that outgate makes to a request: a secret's placeholder, a proxy request's hop-by-hop
+ * parts, an upgrade that we do not take, a missing Host, and the plain spelling of its version and
+ * framing. Does no I/O.
+ */
+#pragma once
+
+#include "gateway/http/http.h"
+#include "gateway/shared/secret.h"
+#include "policy/judge.h"
+
+#define REWRITE_HEAD_MAX (2 * HTTP_HEAD_MAX)
+
+struct rewrite {
+	const struct secrets *secrets;
+	const struct judge *judge;
+	const struct destination *destination;
+	bool verified_tls; /* the request will leave inside TLS that we verified */
+	bool for_proxy; /* it was sent to us as a proxy */
+	bool drop_upgrade; /* its offer of another protocol is not passed on */
+};
+
+/*
+ * Appends the head as it is to leave, and sets *used to the secrets that were put in. If a
+ * placeholder stands anywhere that its secret may not go, it appends nothing, sets *used to those
+ * secrets, and returns false. So it does if secrets would grow the head beyond REWRITE_HEAD_MAX.
+ */
+must_check bool rewrite_request(const struct rewrite *how, const struct http_request *request,
+				struct buffer *out, secret_set *used);
+
+/* The secrets whose placeholders stand anywhere in a head: for CONNECT, which is never passed on.
+ */
+secret_set rewrite_find_placeholders(const struct secrets *secrets,
+				     const struct http_request *request);
+
+/* The same for a chunk's line or a trailer, with its end. No secret is ever put in there. */
+secret_set rewrite_find_in_framing(const struct secrets *secrets, struct cursor line);

@@ -1,0 +1,310 @@
+/*
+ * Two keys are made at the start: the CA's, and one that every leaf shares, so a new host costs one
+ * signature. Sessions are never resumed, in either direction: each connection proves its own name.
+ *
+ * Whatever OpenSSL would read from a file is settled in authority_new(). Its configuration is never
+ * loaded, its default provider is built in, and dating the CA makes libc load its time zone.
+ */
+#include "gateway/worker/tls/tls_context.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+#include <sys/param.h>
+
+#include "base/units.h"
+#include "gateway/worker/tls/ca.h"
+
+/* 112 bits: no RSA key below 2048 bits, and no SHA-1 signature. */
+#define SECURITY_LEVEL 2
+
+static const uint8_t alpn_http11[] = "\x08http/1.1";
+
+struct leaf {
+	struct destination destination;
+	X509 *certificate;
+};
+
+struct authority {
+	struct pattern *patterns;
+	size_t pattern_count;
+	EVP_PKEY *root_key, *leaf_key;
+	X509 *root;
+	SSL_CTX *accepting, *connecting;
+	struct buffer roots; /* PEM that is not yet in the store of `connecting` */
+	struct leaf leaves[AUTHORITY_LEAVES_MAX]; /* a ring: the oldest makes way */
+	size_t next_leaf;
+};
+
+/* RFC 7301 3.2. A client that offers only HTTP/1.0 gets no answer, and goes on. */
+static int choose_protocol(SSL *tls, const uint8_t **chosen, uint8_t *chosen_size,
+			   const uint8_t *offers, unsigned int offers_size, void *context)
+{
+	struct cursor list = cursor_of(offers, offers_size), offer;
+	int result = SSL_TLSEXT_ERR_ALERT_FATAL;
+
+	(void)tls;
+	(void)context;
+	while (cursor_vector(&list, 1, &offer)) {
+		if (cursor_is(offer, "http/1.1")) {
+			*chosen = alpn_http11 + 1;
+			*chosen_size = alpn_http11[0];
+			return SSL_TLSEXT_ERR_OK;
+		}
+		if (cursor_is(offer, "http/1.0"))
+			result = SSL_TLSEXT_ERR_NOACK;
+	}
+	return result;
+}
+
+/*
+ * SSL_read() returns only for data, so a peer that sent nothing but key updates could keep the
+ * event loop inside it. Each message takes a tick, and one that runs too far ahead of the clock is
+ * read no more.
+ */
+static void ration_messages(int sent, int version, int type, const void *bytes, size_t size,
+			    SSL *tls, void *context)
+{
+	uintptr_t now, spent_until;
+
+	if (sent || type != SSL3_RT_HANDSHAKE)
+		return;
+	now = units_now_ms() / (1000 / AUTHORITY_MESSAGE_RATE);
+	spent_until = MAX((uintptr_t)SSL_get_app_data(tls), now) + 1;
+	SSL_set_app_data(tls, (void *)spent_until); /* NOLINT(performance-no-int-to-ptr) */
+	if (spent_until - now > AUTHORITY_MESSAGE_BURST)
+		SSL_set_shutdown(tls, SSL_get_shutdown(tls) | SSL_RECEIVED_SHUTDOWN);
+}
+
+static bool configure(SSL_CTX *context)
+{
+	if (!context)
+		return false;
+	SSL_CTX_set_security_level(context, SECURITY_LEVEL);
+	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+	SSL_CTX_set_msg_callback(context, ration_messages);
+	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+	SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE |
+					  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+					  SSL_MODE_NO_AUTO_CHAIN);
+	return SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
+	       SSL_CTX_set_num_tickets(context, 0);
+}
+
+static bool make_contexts(struct authority *authority)
+{
+	authority->accepting = SSL_CTX_new(TLS_server_method());
+	authority->connecting = SSL_CTX_new(TLS_client_method());
+	if (!configure(authority->accepting) || !configure(authority->connecting))
+		return false;
+	SSL_CTX_set_alpn_select_cb(authority->accepting, choose_protocol, NULL);
+	SSL_CTX_set_verify(authority->connecting, SSL_VERIFY_PEER, NULL);
+	/* Any certificate that the user gave is trusted, a company's intermediate too. */
+	return X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(authority->connecting),
+					   X509_V_FLAG_PARTIAL_CHAIN) &&
+	       SSL_CTX_set_alpn_protos(authority->connecting, alpn_http11,
+				       sizeof(alpn_http11) - 1) == 0;
+}
+
+static bool make_root(struct authority *authority, const char *task)
+{
+	authority->root_key = EVP_EC_gen("P-256");
+	authority->leaf_key = EVP_EC_gen("P-256");
+	if (authority->root_key && authority->leaf_key)
+		authority->root = authority_x509_root(
+			task, authority->root_key, authority->patterns, authority->pattern_count);
+	return authority->root;
+}
+
+struct authority *authority_new(const char *task, const struct pattern *patterns, size_t count,
+				struct cursor roots, struct error *err)
+{
+	struct authority *authority = mem_alloc(sizeof(*authority));
+	const char *cause;
+
+	authority->patterns = mem_resize(NULL, count + 1, sizeof(*patterns));
+	for (size_t i = 0; i < count; i++)
+		authority->patterns[authority->pattern_count++] = patterns[i];
+	buffer_add_cursor(&authority->roots, roots);
+	if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && make_contexts(authority) &&
+	    make_root(authority, task) && authority_memory())
+		return authority;
+
+	cause = ERR_reason_error_string(ERR_peek_error());
+	error_format(err, "cannot make the task's CA: %s", cause ? cause : "OpenSSL failed");
+	ERR_clear_error();
+	authority_free(authority);
+	return NULL;
+}
+
+struct authority *authority_new_verifier(struct cursor roots)
+{
+	struct authority *authority = mem_alloc(sizeof(*authority));
+
+	buffer_add_cursor(&authority->roots, roots);
+	if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && make_contexts(authority))
+		return authority;
+	ERR_clear_error();
+	authority_free(authority);
+	return NULL;
+}
+
+void authority_free(struct authority *authority)
+{
+	if (!authority)
+		return;
+	for (size_t i = 0; i < AUTHORITY_LEAVES_MAX; i++)
+		X509_free(authority->leaves[i].certificate);
+	buffer_free(&authority->roots);
+	SSL_CTX_free(authority->connecting);
+	SSL_CTX_free(authority->accepting);
+	X509_free(authority->root);
+	EVP_PKEY_free(authority->leaf_key);
+	EVP_PKEY_free(authority->root_key);
+	free(authority->patterns);
+	free(authority);
+}
+
+void authority_certificate(const struct authority *authority, struct buffer *pem)
+{
+	BIO *memory = mem_check(BIO_new(BIO_s_mem()));
+	char *text = NULL;
+	long size = 0;
+
+	if (PEM_write_bio_X509(memory, authority->root))
+		size = BIO_get_mem_data(memory, &text);
+	buffer_add(pem, mem_check(text), (size_t)size);
+	BIO_free(memory);
+}
+
+static bool one_covers(const struct authority *authority, const struct pattern *pattern)
+{
+	for (size_t i = 0; i < authority->pattern_count; i++)
+		if (pattern_covers(&authority->patterns[i], pattern))
+			return true;
+	return false;
+}
+
+bool authority_covers(const struct authority *authority, const struct pattern *pattern)
+{
+	struct pattern exact = *pattern, below = *pattern;
+
+	if (!authority)
+		return false;
+	if (pattern->kind != PATTERN_TREE)
+		return one_covers(authority, pattern);
+	exact.kind = PATTERN_EXACT;
+	below.kind = PATTERN_BELOW;
+	return one_covers(authority, &exact) && one_covers(authority, &below);
+}
+
+static bool matches(const struct authority *authority, const struct destination *destination)
+{
+	for (size_t i = 0; i < authority->pattern_count; i++)
+		if (pattern_matches(&authority->patterns[i], destination))
+			return true;
+	return false;
+}
+
+/* Owned by the cache. A connection holds a reference of its own. */
+static X509 *leaf_for(struct authority *authority, const struct destination *destination)
+{
+	struct leaf *leaf;
+
+	for (size_t i = 0; i < AUTHORITY_LEAVES_MAX; i++) {
+		leaf = &authority->leaves[i];
+		if (leaf->certificate && destination_same_host(&leaf->destination, destination))
+			return leaf->certificate;
+	}
+	leaf = &authority->leaves[authority->next_leaf++ % AUTHORITY_LEAVES_MAX];
+	X509_free(leaf->certificate);
+	leaf->destination = *destination;
+	leaf->certificate = authority_x509_leaf(authority->root, authority->root_key,
+						authority->leaf_key, destination);
+	return leaf->certificate;
+}
+
+/* SSL_get_error() misreports every other connection while the error queue holds anything. */
+static SSL *abandon(SSL *tls)
+{
+	SSL_free(tls);
+	ERR_clear_error();
+	return NULL;
+}
+
+SSL *authority_accept(struct authority *authority, const struct destination *destination)
+{
+	X509 *leaf;
+	SSL *tls;
+
+	if (!authority || !matches(authority, destination))
+		return NULL;
+	leaf = leaf_for(authority, destination);
+	tls = SSL_new(authority->accepting);
+	if (!leaf || !tls || SSL_use_cert_and_key(tls, leaf, authority->leaf_key, NULL, 1) != 1)
+		return abandon(tls);
+	SSL_set_accept_state(tls);
+	return tls;
+}
+
+/* A certificate that cannot be read is not trusted, and does not hide those after it. */
+static void load_roots(struct authority *authority)
+{
+	struct cursor pem = buffer_view(&authority->roots);
+	X509_STORE *store = SSL_CTX_get_cert_store(authority->connecting);
+	BIO *input = mem_check(BIO_new_mem_buf(pem.data, (int)pem.size));
+
+	for (int before = INT_MAX; BIO_pending(input) < before;) {
+		X509 *root;
+
+		before = BIO_pending(input);
+		/* The empty password keeps OpenSSL from asking a terminal for one. */
+		root = PEM_read_bio_X509_AUX(input, NULL, NULL, (char[]){ "" });
+		if (root)
+			X509_STORE_add_cert(store, root);
+		X509_free(root);
+	}
+	ERR_clear_error();
+	BIO_free(input);
+	buffer_free(&authority->roots);
+}
+
+/* RFC 9525 6.3: only subjectAltName counts. RFC 6066 3: an address is never sent as SNI. */
+static bool expect_host(SSL *tls, const struct destination *destination)
+{
+	X509_VERIFY_PARAM *verify = SSL_get0_param(tls);
+	const struct ip *address = &destination->address;
+	struct name name = destination->name;
+
+	if (!name.size)
+		return X509_VERIFY_PARAM_set1_ip(verify, address->bytes, ip_size(address));
+	X509_VERIFY_PARAM_set_hostflags(verify, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS |
+							X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
+	return X509_VERIFY_PARAM_set1_host(verify, name.text, name.size) &&
+	       SSL_set_tlsext_host_name(tls, name.text);
+}
+
+SSL *authority_connect(struct authority *authority, const struct destination *destination)
+{
+	SSL *tls;
+
+	if (!authority)
+		return NULL;
+	if (authority->roots.size)
+		load_roots(authority);
+	tls = SSL_new(authority->connecting);
+	if (!tls || !expect_host(tls, destination))
+		return abandon(tls);
+	SSL_set_connect_state(tls);
+	return tls;
+}
+
+const char *authority_failure(const SSL *tls)
+{
+	long result = SSL_get_verify_result(tls);
+
+	if (result != X509_V_OK)
+		return X509_verify_cert_error_string(result);
+	return "no handshake of TLS 1.2 or later was completed";
+}

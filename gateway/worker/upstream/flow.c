@@ -1,0 +1,347 @@
+#include "gateway/worker/upstream/flow.h"
+
+#include "base/units.h"
+#include "gateway/worker/io/linger.h"
+#include "gateway/worker/io/socket_memory.h"
+#include "gateway/worker/io/source_ports.h"
+#include "gateway/worker/upstream/dial.h"
+#include "gateway/worker/upstream/pending_denial.h"
+#include "gateway/worker/upstream/upstream_proxy.h"
+#include "gateway/worker/verdict/hint.h"
+#include "policy/address_class.h"
+
+static const struct destination nowhere;
+
+void flow_init(struct flow *flow, struct proxy *proxy, event_callback_fn wake, void *owner)
+{
+	*flow = (struct flow){
+		.proxy = proxy, .wake = wake, .owner = owner, .to = &nowhere, .server.fd = -1
+	};
+}
+
+static void describe_connect(const struct flow *flow, struct record *record,
+			     const struct ip *addresses, size_t count)
+{
+	*record = (struct record){ "connect", flow->id };
+	record_text(record, "via", flow->via_proxy ? "proxy" : "transparent");
+	record_destination(record, flow->to);
+	record_ips(record, "addresses", addresses, count);
+}
+
+static void deny(struct flow *flow, struct denial denial, const struct answer *answer)
+{
+	auto_record struct record record = { 0 };
+
+	describe_connect(flow, &record, answer->addresses, answer->address_count);
+	flow->refusal = refusal_new(&record, &denial);
+	flow->denial = denial;
+	flow->state = FLOW_DENIED;
+}
+
+void flow_log_denial(struct flow *flow, struct cursor sent)
+{
+	refusal_log(take_pointer(&flow->refusal), flow->proxy, flow->to, sent);
+}
+
+static void fail(struct flow *flow, const char *error, const char *detail)
+{
+	flow->error = error;
+	flow->denial.detail = detail;
+	flow->state = FLOW_FAILED;
+}
+
+static void take_verdict(struct flow *flow, const struct verdict *verdict)
+{
+	flow->check = verdict->check;
+	flow->inspect = verdict->inspect;
+	budget_bind(flow->proxy, &flow->budgets, verdict);
+}
+
+static bool address_is_allowed(const struct flow *flow)
+{
+	return !flow->to->name.size || !flow->reached.family ||
+	       !judge_address(&flow->proxy->judge, flow->to, &flow->reached, &flow->proxy->own)
+			.reason;
+}
+
+static void become_open(struct flow *flow, int fd, const struct ip *address)
+{
+	union ip_socket source = { 0 };
+	socklen_t size = sizeof(source);
+
+	peer_open(&flow->server, flow->proxy->base, fd, flow->wake, flow->owner);
+	flow->server.dialled = true;
+	if (getsockname(fd, &source.any, &size) == 0)
+		flow->source = ip_from_socket(&source, &flow->source_port);
+	flow->reached = *address;
+	flow->state = FLOW_OPEN;
+	/* The policy may have changed while we dialled. */
+	if (!address_is_allowed(flow))
+		fail(flow, "revoked", "the policy has changed");
+}
+
+static void on_dialled(void *context, int fd, const struct ip *address, int error)
+{
+	struct flow *flow = context;
+
+	flow->dial = NULL;
+	if (fd >= 0)
+		become_open(flow, fd, address);
+	else if (error == ECONNREFUSED || error == ECONNRESET)
+		fail(flow, error == ECONNREFUSED ? "refused" : "reset",
+		     "the server refused the connection");
+	else if (error == ECANCELED)
+		fail(flow, "ended", "the log has stopped");
+	else if (error == ETIMEDOUT)
+		fail(flow, "timeout", "the server did not answer");
+	else if (error == EMFILE || error == ENFILE)
+		fail(flow, "limit", "the gateway is out of descriptors");
+	else
+		fail(flow, "unreachable", "there is no way to the server");
+	flow->wake(-1, 0, flow->owner);
+}
+
+static void on_chained(void *context, int fd, const struct ip *address, const char *problem)
+{
+	struct flow *flow = context;
+
+	flow->chain = NULL;
+	if (fd >= 0)
+		become_open(flow, fd, address);
+	else
+		fail(flow, "upstream_proxy", problem);
+	flow->wake(-1, 0, flow->owner);
+}
+
+/* Private and host addresses are dialled directly, even with an upstream proxy. */
+static void dial(struct flow *flow, const struct vetted *vetted)
+{
+	struct proxy *proxy = flow->proxy;
+	struct ip direct[RESOLVER_ADDRESSES_MAX];
+	struct dial_order order = {
+		direct,		0,
+		flow->to->port, flow->check == CHECK_TLS || flow->check == CHECK_HTTP,
+		on_dialled,	flow
+	};
+
+	for (size_t i = 0; i < vetted->count; i++)
+		if (!proxy->chain ||
+		    guard_classify(&vetted->addresses[i], &proxy->own) != GUARD_PUBLIC)
+			direct[order.count++] = vetted->addresses[i];
+	flow->state = FLOW_DIALLING;
+	if (order.count)
+		flow->dial = dial_start(proxy, &order);
+	else
+		flow->chain = chain_start(proxy, flow->to, vetted->addresses, vetted->count,
+					  on_chained, flow);
+}
+
+static void allow(struct flow *flow, const struct verdict *verdict, const struct vetted *vetted,
+		  const struct answer *answer, bool unvetted)
+{
+	auto_record struct record record = { 0 };
+	struct proxy *proxy = flow->proxy;
+	struct denial denial;
+
+	describe_connect(flow, &record, vetted->addresses, vetted->count);
+	record_flag(&record, "unvetted", unvetted);
+	denial = attempt_allow(proxy, &record, verdict);
+	if (denial.reason) {
+		deny(flow, denial, &names_no_answer);
+		return;
+	}
+	flow->logged = true;
+	proxy->tally.flows++;
+	proxy->flow_count++;
+	if (proxy->cut)
+		fail(flow, "ended", "the task has ended");
+	else if (!vetted->count && !unvetted)
+		fail(flow, "unreachable", hint_why_unresolved(answer));
+	else
+		dial(flow, vetted);
+}
+
+static struct denial check_limits(const struct flow *flow)
+{
+	const struct proxy *proxy = flow->proxy;
+
+	if (proxy->flow_count >= proxy->limits[LIMIT_CONNECTIONS] ||
+	    proxy->conn_count > proxy->conns_max)
+		return denial_at_limit(judge_limit_name(LIMIT_CONNECTIONS));
+	if (!ports_have_room(proxy->flow_count + linger_dialled()))
+		return denial_at_limit("ports");
+	if (socket_memory_is_full())
+		return denial_at_limit("socket_memory");
+	if (!budget_left(proxy, &flow->budgets))
+		return denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
+	return (struct denial){ REASON_NONE };
+}
+
+/* Says why the destination is denied, or else takes the verdict. */
+static struct denial judge(struct flow *flow, struct verdict *verdict)
+{
+	*verdict = judge_destination(&flow->proxy->judge, flow->to, &flow->proxy->own);
+	if (verdict->reason)
+		return denial_of(*verdict);
+	take_verdict(flow, verdict);
+	return check_limits(flow);
+}
+
+static void vet(struct flow *flow, const struct verdict *verdict, const struct answer *answer,
+		bool unvetted)
+{
+	struct vetted vetted;
+	struct denial denial = names_vet(flow->proxy, flow->to, answer, &vetted);
+
+	if (denial.reason)
+		deny(flow, denial, answer);
+	else
+		allow(flow, verdict, &vetted, answer, unvetted);
+}
+
+/* Judges once more, since the policy and the counts may have changed during the look-up. */
+static void take_answer(struct flow *flow, const struct answer *answer)
+{
+	struct verdict verdict;
+	struct denial denial = judge(flow, &verdict);
+
+	flow->lookup = NULL;
+	if (denial.reason)
+		deny(flow, denial, &names_no_answer);
+	else
+		vet(flow, &verdict, answer, false);
+}
+
+static void on_answer(void *context, const struct answer *answer)
+{
+	struct flow *flow = context;
+
+	take_answer(flow, answer);
+	flow->wake(-1, 0, flow->owner);
+}
+
+static void resolve(struct flow *flow, const struct verdict *verdict)
+{
+	struct proxy *proxy = flow->proxy;
+	const struct answer *answer;
+	struct ip standin;
+	struct denial denial = names_admit(proxy, &flow->to->name, &standin);
+	bool unvetted;
+
+	if (denial.reason) {
+		deny(flow, denial, &names_no_answer);
+		return;
+	}
+	answer = names_known(proxy, &flow->to->name, verdict, &unvetted);
+	if (answer) {
+		vet(flow, verdict, answer, unvetted);
+		return;
+	}
+	flow->state = FLOW_RESOLVING;
+	flow->lookup =
+		resolver_lookup(proxy->resolver, &flow->to->name, DNS_ADDRESSES, on_answer, flow);
+	if (!flow->lookup)
+		deny(flow, denial_at_limit("lookups"), &names_no_answer);
+}
+
+void flow_aim(struct flow *flow, const struct destination *to)
+{
+	flow_close(flow, NULL, NULL);
+	flow->to = targets_hold(&flow->proxy->targets, to);
+}
+
+void flow_open(struct flow *flow, const struct destination *to, bool via_proxy)
+{
+	struct verdict verdict;
+	struct denial denial;
+
+	flow_aim(flow, to);
+	flow->id = ++flow->proxy->last_flow;
+	flow->opened_ms = units_now_ms();
+	flow->via_proxy = via_proxy;
+	denial = judge(flow, &verdict);
+	if (denial.reason)
+		deny(flow, denial, &names_no_answer);
+	else if (to->name.size)
+		resolve(flow, &verdict);
+	else
+		allow(flow, &verdict, &(struct vetted){ { to->address }, 1 }, &names_no_answer,
+		      false);
+}
+
+bool flow_judge_again(struct flow *flow)
+{
+	struct verdict verdict;
+
+	if (flow->state != FLOW_DIALLING && flow->state != FLOW_OPEN)
+		return true;
+	verdict = judge_destination(&flow->proxy->judge, flow->to, &flow->proxy->own);
+	/* A check that was not made at the start cannot be made in mid-stream. */
+	if (verdict.reason || !address_is_allowed(flow) || verdict.inspect > flow->inspect ||
+	    (verdict.check != flow->check && verdict.check != CHECK_NONE &&
+	     (verdict.check != CHECK_SNIFF || flow->check == CHECK_NONE)))
+		return false;
+	budget_bind(flow->proxy, &flow->budgets, &verdict);
+	return true;
+}
+
+void flow_count(struct flow *flow, uint64_t sent, uint64_t received)
+{
+	flow->sent += sent;
+	flow->received += received;
+	flow->proxy->tally.received += received;
+	budget_charge(flow->proxy, &flow->budgets, sent);
+}
+
+void flow_describe(const struct flow *flow, struct record *record)
+{
+	if (flow->to->name.size)
+		record_text(record, "host", flow->to->name.text);
+	record_ip(record, "address", flow->to->name.size ? &flow->reached : &flow->to->address);
+	record_number(record, "port", flow->to->port);
+	record_number(record, "sent", flow->sent);
+	record_number(record, "received", flow->received);
+}
+
+static void log_close(struct flow *flow, const char *error, const char *detail)
+{
+	auto_record struct record record = { "close", flow->id, .settles = true };
+
+	flow_describe(flow, &record);
+	record_ip(&record, "source_address", &flow->source);
+	if (flow->source.family)
+		record_number(&record, "source_port", flow->source_port);
+	if (flow->has_sni)
+		record_text(&record, "sni", (flow->sni ? flow->sni : &flow->to->name)->text);
+	record_flag(&record, "ech", flow->ech);
+	record_number(&record, "duration_ms", units_now_ms() - flow->opened_ms);
+	record_text(&record, "error", error);
+	if (error && strcmp(error, "limit") == 0)
+		record_text(&record, "reason", reason_name(REASON_LIMIT));
+	record_text(&record, "limit", flow->denial.limit);
+	record_text(&record, "detail", detail);
+	log_add(flow->proxy->log, &record);
+	hint_close(flow, error, detail);
+	flow->proxy->flow_count--;
+}
+
+void flow_close(struct flow *flow, const char *error, const char *detail)
+{
+	/* An attempt that ends during its look-up still gets its verdict. */
+	if (flow->lookup) {
+		resolver_cancel(flow->lookup);
+		take_answer(flow, &names_no_answer);
+	}
+	flow_log_denial(flow, cursor_of(NULL, 0));
+	flow->proxy->inspected_count -= flow->own_tls;
+	dial_cancel(flow->dial);
+	chain_cancel(flow->chain);
+	peer_close(&flow->server, error && !flow->server.shut);
+	if (flow->logged)
+		log_close(flow, error, detail);
+	budget_release(&flow->budgets);
+	free(flow->sni);
+	if (flow->to != &nowhere)
+		targets_release(&flow->proxy->targets, flow->to);
+	flow_init(flow, flow->proxy, flow->wake, flow->owner);
+}

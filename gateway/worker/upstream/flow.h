@@ -1,0 +1,77 @@
+/*
+ * A flow: one destination, and our connection to it. CONNECT, an absolute-form request and a
+ * transparent connection all come here with a name and a port, and take the same steps:
+ *
+ *	judge, resolve, vet, log, dial
+ *
+ * Nothing is dialled before the `connect` record is written, and only what that record lists. Every
+ * flow with an allowing `connect` record gets one `close` record.
+ */
+#pragma once
+
+#include "gateway/worker/io/peer.h"
+#include "gateway/worker/verdict/budget.h"
+#include "gateway/worker/verdict/names.h"
+
+enum flow_state {
+	FLOW_NONE,
+	FLOW_RESOLVING,
+	FLOW_DIALLING,
+	FLOW_OPEN,
+	FLOW_DENIED, /* see `denial` */
+	FLOW_FAILED, /* see `error`, and denial.detail */
+};
+
+struct flow {
+	struct proxy *proxy;
+	/* Called when the state has changed by itself, and for events on `server`. */
+	event_callback_fn wake;
+	void *owner;
+
+	enum flow_state state;
+	enum check check;
+	bool via_proxy, inspect, logged, has_sni, ech;
+	bool own_tls; /* only the server's side is TLS; it counts in proxy->inspected_count */
+	struct denial denial;
+	struct refusal *refusal; /* of a FLOW_DENIED that is not yet logged */
+	const char *error;
+
+	uint64_t id, opened_ms, sent, received;
+	const struct destination *to; /* never NULL; empty without a flow */
+	struct ip reached, source;
+	uint16_t source_port;
+	struct name *sni; /* only if it is not the flow's own name */
+	struct budgets budgets;
+
+	struct lookup *lookup;
+	struct dial *dial;
+	struct chain *chain;
+	struct peer server;
+};
+
+void flow_init(struct flow *flow, struct proxy *proxy, event_callback_fn wake, void *owner);
+
+/* Closes the flow that there is, and sets `to` without judging it: for a refusal to name. */
+void flow_aim(struct flow *flow, const struct destination *to);
+
+/* Closes the flow that there is. Goes as far as it can at once, and does not call `wake` before it
+ * returns. */
+void flow_open(struct flow *flow, const struct destination *to, bool via_proxy);
+
+/*
+ * From any state, to FLOW_NONE. With an `error`, which is a word of the log's, the server sees a
+ * reset unless it has had our end. `detail` may be NULL.
+ */
+void flow_close(struct flow *flow, const char *error, const char *detail);
+
+/* For FLOW_DENIED, with what the client has sent. Closing the flow does it too, without that. */
+void flow_log_denial(struct flow *flow, struct cursor sent);
+
+/* After a reload: whether the flow may go on as it is. */
+must_check bool flow_judge_again(struct flow *flow);
+
+/* Counts bytes from the sandbox, which budget_left() must have had room for, and bytes to it. */
+void flow_count(struct flow *flow, uint64_t sent, uint64_t received);
+
+/* Adds the destination and the bytes so far. */
+void flow_describe(const struct flow *flow, struct record *record);

@@ -1,0 +1,20 @@
+/* Reaches a destination through --upstream-proxy, with HTTP CONNECT (RFC 9110 section 9.3.6). */
+#pragma once
+
+#include "gateway/shared/upstream_proxy_url.h"
+#include "gateway/worker/client/proxy.h"
+
+struct chain;
+
+/* Gets the tunnel and the address asked for, if one was; or -1 and a fixed phrase. */
+typedef void chain_done_fn(void *context, int fd, const struct ip *address, const char *problem);
+
+/*
+ * Asks for each vetted address in turn, or with none for the name. `done` is called from the event
+ * loop, and the chain is gone by then. The caller minds the deadline.
+ */
+struct chain *chain_start(struct proxy *proxy, const struct destination *to,
+			  const struct ip *addresses, size_t count, chain_done_fn *done,
+			  void *context);
+/* Takes NULL. */
+void chain_cancel(struct chain *chain);

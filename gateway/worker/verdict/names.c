@@ -1,0 +1,58 @@
+#include "gateway/worker/verdict/names.h"
+
+#include "gateway/worker/upstream/upstream_proxy.h"
+
+static const struct ip loopback[] = {
+	{ AF_INET, { 127, 0, 0, 1 } },
+	{ AF_INET6, { [15] = 1 } },
+};
+static const struct answer the_host = { DNS_NOERROR, loopback, ARRAY_SIZE(loopback) };
+const struct answer names_no_address = { DNS_NOERROR };
+const struct answer names_no_answer = { DNS_SERVFAIL };
+
+struct denial names_admit(struct proxy *proxy, const struct name *name, struct ip *standin)
+{
+	if (standin_find(proxy->standins, name, standin) ||
+	    (standin_count(proxy->standins) < proxy->limits[LIMIT_NAMES] &&
+	     standin_bind(proxy->standins, name, standin)))
+		return (struct denial){ REASON_NONE };
+	return denial_at_limit(judge_limit_name(LIMIT_NAMES));
+}
+
+const struct answer *names_known(struct proxy *proxy, const struct name *name,
+				 const struct verdict *verdict, bool *unvetted)
+{
+	const struct answer *answer =
+		strcmp(name->text, NAME_OF_HOST) == 0
+			? &the_host
+			: resolver_known(proxy->resolver, name, DNS_ADDRESSES);
+
+	*unvetted = !answer && proxy->chain && proxy->chain->resolves && !verdict->private_allowed;
+	if (*unvetted)
+		return &names_no_address;
+	return !answer && proxy->cut ? &names_no_answer : answer;
+}
+
+struct denial names_vet(const struct proxy *proxy, const struct destination *to,
+			const struct answer *answer, struct vetted *vetted)
+{
+	struct denial denial = { REASON_NONE };
+
+	vetted->count = 0;
+	for (size_t i = 0; i < answer->address_count && i < RESOLVER_ADDRESSES_MAX; i++) {
+		struct verdict verdict =
+			judge_address(&proxy->judge, to, &answer->addresses[i], &proxy->own);
+
+		if (!verdict.reason)
+			vetted->addresses[vetted->count++] = answer->addresses[i];
+		else if (!denial.reason || verdict.reason == REASON_METADATA)
+			denial = denial_of(verdict);
+	}
+	return vetted->count ? (struct denial){ REASON_NONE } : denial;
+}
+
+void names_recall(const struct proxy *proxy, struct destination *to)
+{
+	if (!to->name.size && standin_name(proxy->standins, &to->address, &to->name))
+		to->address = (struct ip){ 0 };
+}

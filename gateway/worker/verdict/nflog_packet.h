@@ -1,0 +1,23 @@
+/* Refused packets, as NFLOG reports them. Their bytes are the sandbox's. Needs no privilege. */
+#pragma once
+
+#include "netns/fence/fence.h"
+
+struct packet {
+	enum fence_refusal refusal;
+	struct ip address; /* the destination; of family 0 if it cannot be read */
+	uint8_t protocol; /* behind any IPv6 extension headers */
+	bool has_port;
+	uint16_t port;
+};
+
+typedef void packet_fn(void *context, const struct packet *packet);
+
+/*
+ * Reads one bounded batch from a FENCE_LOG_* socket, and calls back once for each packet. Returns
+ * false once the socket is empty. An overrun is no error: the counters tell what was lost.
+ */
+bool packet_read(int fd, packet_fn *visit, void *context);
+
+/* The same for one datagram of NFLOG messages, of any content and alignment. */
+void packet_parse(struct cursor datagram, packet_fn *visit, void *context);

@@ -1,0 +1,416 @@
+/* The worker: confines itself, then serves the sandbox and does as the monitor asks. */
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+
+#include "base/units.h"
+#include "gateway/shared/confine.h"
+#include "gateway/shared/event_loop.h"
+#include "gateway/shared/host_news.h"
+#include "gateway/shared/policy_statements.h"
+#include "gateway/shared/shared_memory.h"
+#include "gateway/worker/io/source_ports.h"
+#include "gateway/worker/io/uplink.h"
+#include "gateway/worker/lifecycle_records.h"
+#include "gateway/worker/tls/tls_context.h"
+
+/* How long a workload's last bytes get to leave, once it has exited: longer while they move. */
+#define SETTLE_MS 2000
+#define SETTLE_MAX_MS 10000
+#define STATUS_FLOWS_MAX 1000
+
+struct gateway {
+	struct proxy proxy;
+	struct worker_plan *plan;
+	struct log_link link;
+	struct log_progress *progress;
+	struct utsname node;
+	int channel;
+	bool started, orphaned;
+	struct event *deadline, *settle;
+	uint64_t settle_began_ms, settle_moved_ms, settle_sent, checkpointed;
+};
+
+typedef void handler(struct gateway *gateway, const struct message *message);
+
+/* A monitor that is gone shows as the end of the channel, when that is next read. */
+static void tell(struct gateway *gateway, enum message_type type, struct cursor body)
+{
+	gateway->orphaned |= channel_send(gateway->channel, type, body) < 0;
+}
+
+static void reply(struct gateway *gateway, const char *text)
+{
+	tell(gateway, MESSAGE_REPLY, cursor_of_text(text));
+}
+
+static void reply_record(struct gateway *gateway, const struct record *record)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	record_print(record, &text);
+	tell(gateway, MESSAGE_REPLY, buffer_view(&text));
+}
+
+static void refuse(struct gateway *gateway, const char *why)
+{
+	tell(gateway, MESSAGE_REFUSAL, cursor_of_text(why));
+}
+
+/* Refuses the request, and returns true, if what was just added cannot be written. */
+static bool refuse_unlogged(struct gateway *gateway)
+{
+	auto_free char *why = NULL;
+
+	log_flush(gateway->proxy.log);
+	if (!log_error(gateway->proxy.log))
+		return false;
+	why = mem_printf("cannot write the log: %s; name a place with room with --log",
+			 strerror(log_error(gateway->proxy.log)));
+	refuse(gateway, why);
+	return true;
+}
+
+/* The monitor keeps this deadline too, but it can be suspended along with its terminal. */
+static void arm_deadline(struct gateway *gateway)
+{
+	struct timeval left;
+
+	evtimer_del(gateway->deadline);
+	if (task_clock_deadline(&gateway->plan->settings.clock, &gateway->proxy.judge, &left) !=
+	    TASK_RUNNING)
+		evtimer_add(gateway->deadline, &left);
+}
+
+/* The loop's clock can lag. The monitor must find time up too, if the workload exits on the cut. */
+static void on_deadline(evutil_socket_t fd, short what, void *context)
+{
+	struct gateway *gateway = context;
+
+	if (task_clock_overdue(&gateway->plan->settings.clock, &gateway->proxy.judge) ==
+	    TASK_RUNNING)
+		arm_deadline(gateway);
+	else
+		proxy_cut(&gateway->proxy);
+}
+
+static void set_servers(struct gateway *gateway, const struct message *message)
+{
+	union ip_socket servers[RESOLVER_SERVERS_MAX];
+
+	resolver_set_servers(gateway->proxy.resolver, servers,
+			     host_news_read_servers(message, servers));
+}
+
+static void set_hosts(struct gateway *gateway, const struct message *message)
+{
+	resolver_set_hosts(gateway->proxy.resolver, buffer_view(&message->body));
+}
+
+static void set_addresses(struct gateway *gateway, const struct message *message)
+{
+	host_news_read_addresses(message, &gateway->proxy.own);
+}
+
+static void certificate(struct gateway *gateway, const struct message *message)
+{
+	auto_buffer struct buffer pem = { 0 };
+
+	authority_certificate(gateway->proxy.authority, &pem);
+	reply(gateway, buffer_text(&pem));
+}
+
+static void start(struct gateway *gateway, const struct message *message)
+{
+	bool present[FENCE_SOCKET_COUNT];
+	int sockets[FENCE_SOCKET_COUNT];
+	size_t used = 0;
+
+	if (!message_read(message, present, sizeof(present)))
+		abort();
+	for (size_t i = 0; i < FENCE_SOCKET_COUNT; i++) {
+		if (present[i] && used == message->fd_count) {
+			refuse(gateway, "the gateway is out of descriptors; raise `ulimit -n`");
+			return;
+		}
+		sockets[i] = present[i] ? message->fds[used++] : -1;
+	}
+	milestone_start(&gateway->proxy, gateway->plan, gateway->node.nodename);
+	if (refuse_unlogged(gateway))
+		return;
+	proxy_start(&gateway->proxy, sockets);
+	gateway->started = true;
+	arm_deadline(gateway);
+	reply(gateway, "");
+}
+
+static void checkpoint(struct gateway *gateway, const struct message *message)
+{
+	uint64_t counters[FENCE_REFUSAL_COUNT];
+
+	if (!message_read(message, counters, sizeof(counters)))
+		abort();
+	reply(gateway, milestone_checkpoint(&gateway->proxy, counters, &gateway->checkpointed)
+			       ? "written"
+			       : "");
+}
+
+static void status(struct gateway *gateway, const struct message *message)
+{
+	auto_record struct record record = { 0 };
+
+	tally_describe_totals(&gateway->proxy.tally, &record);
+	record_number(&record, "open_count", gateway->proxy.flow_count);
+	proxy_describe_flows(&gateway->proxy, &record, "open", STATUS_FLOWS_MAX);
+	tally_describe_lists(&gateway->proxy.tally, &record);
+	reply_record(gateway, &record);
+}
+
+static void reload(struct gateway *gateway, const struct message *message)
+{
+	auto_json json_t *labels = NULL;
+	struct error err;
+	struct policy *policy = statements_load_order(buffer_view(&message->body), &labels, &err);
+
+	if (!policy) {
+		refuse(gateway, err.text);
+		return;
+	}
+	if (!milestone_policy(&gateway->proxy, policy, labels)) {
+		refuse(gateway, "the log has reached `limit log`, so the task is ending");
+	} else if (!refuse_unlogged(gateway)) {
+		proxy_set_policy(&gateway->proxy, take_pointer(&policy));
+		log_flush(gateway->proxy.log);
+		arm_deadline(gateway);
+		reply(gateway, "");
+	}
+	policy_free(policy);
+}
+
+static void on_settle(evutil_socket_t fd, short what, void *context)
+{
+	static const struct timeval again = { 0, 1000 };
+	struct gateway *gateway = context;
+	uint64_t now = units_now_ms();
+
+	if (gateway->settle_sent != gateway->proxy.tally.sent)
+		gateway->settle_moved_ms = now;
+	gateway->settle_sent = gateway->proxy.tally.sent;
+	if (proxy_is_settled(&gateway->proxy) || now >= gateway->settle_moved_ms + SETTLE_MS ||
+	    now >= gateway->settle_began_ms + SETTLE_MAX_MS)
+		reply(gateway, "");
+	else
+		evtimer_add(gateway->settle, &again);
+}
+
+static void settle(struct gateway *gateway, const struct message *message)
+{
+	gateway->settle_began_ms = gateway->settle_moved_ms = units_now_ms();
+	on_settle(-1, 0, gateway);
+}
+
+static void cut(struct gateway *gateway, const struct message *message)
+{
+	proxy_cut(&gateway->proxy);
+	reply(gateway, "");
+}
+
+static void end(struct gateway *gateway, const struct message *message)
+{
+	auto_record struct record outcome = { 0 };
+	struct message_end how;
+
+	if (!message_read(message, &how, sizeof(how)))
+		abort();
+	buffer_add_text(&outcome.members, ",\"end\":");
+	milestone_end(&gateway->proxy, &how, &outcome.members);
+	tally_describe_lists(&gateway->proxy.tally, &outcome);
+	if (!refuse_unlogged(gateway))
+		reply_record(gateway, &outcome);
+	_exit(0);
+}
+
+static handler *const handlers[MESSAGE_TYPE_COUNT] = {
+	[MESSAGE_SERVERS] = set_servers,
+	[MESSAGE_HOSTS] = set_hosts,
+	[MESSAGE_ADDRESSES] = set_addresses,
+	[MESSAGE_LOCAL_RANGES] = set_addresses,
+	[MESSAGE_CERTIFICATE] = certificate,
+	[MESSAGE_START] = start,
+	[MESSAGE_CHECKPOINT] = checkpoint,
+	[MESSAGE_STATUS] = status,
+	[MESSAGE_RELOAD] = reload,
+	[MESSAGE_SETTLE] = settle,
+	[MESSAGE_CUT] = cut,
+	[MESSAGE_END] = end,
+};
+
+static void dispatch(struct gateway *gateway, const struct message *message)
+{
+	if (!handlers[message->type])
+		abort();
+	handlers[message->type](gateway, message);
+}
+
+static bool receive(struct gateway *gateway, struct message *message)
+{
+	gateway->orphaned |= channel_receive(gateway->channel, UINT32_MAX, true, message) < 0;
+	return !gateway->orphaned;
+}
+
+static void on_channel(evutil_socket_t fd, short what, void *context)
+{
+	auto_with(message_free) struct message message = { 0 };
+	struct gateway *gateway = context;
+
+	if (receive(gateway, &message)) {
+		dispatch(gateway, &message);
+		return;
+	}
+	if (gateway->started)
+		milestone_end(&gateway->proxy,
+			      &(struct message_end){ .cause = TASK_FAILURE, .exit_status = -1 },
+			      NULL);
+	_exit(1);
+}
+
+/* The monitor asks nothing else until this request is answered, but may send news of the host. */
+static bool sign(void *context, const uint8_t digest[SIGNATURE_DIGEST_SIZE],
+		 uint8_t signature[SIGNATURE_SIZE])
+{
+	auto_with(message_free) struct message message = { 0 };
+	struct gateway *gateway = context;
+
+	tell(gateway, MESSAGE_SIGN, cursor_of(digest, SIGNATURE_DIGEST_SIZE));
+	while (!gateway->orphaned && receive(gateway, &message)) {
+		if (message.type == MESSAGE_SIGNATURE)
+			return message_read(&message, signature, SIGNATURE_SIZE);
+		dispatch(gateway, &message);
+	}
+	return false;
+}
+
+static void on_log_stopped(void *context, int error)
+{
+	struct gateway *gateway = context;
+
+	proxy_cut(&gateway->proxy);
+	if (gateway->started)
+		tell(gateway, MESSAGE_LOG_STOPPED, cursor_of(&error, sizeof(error)));
+}
+
+static int make_authority(struct gateway *gateway, struct error *err)
+{
+	struct worker_plan *plan = gateway->plan;
+
+	if (!plan->inspectable_count) {
+		strings_take(&plan->bundle_paths, NULL);
+		bundle_map(&gateway->proxy.bundle, (const char *const *)plan->bundle_paths.items);
+		gateway->proxy.bundle.extra = buffer_view(&plan->extra_roots);
+		return 0;
+	}
+	buffer_add_cursor(&plan->usual_roots, buffer_view(&plan->extra_roots));
+	gateway->proxy.authority =
+		authority_new(plan->settings.name, plan->inspectable, plan->inspectable_count,
+			      buffer_view(&plan->usual_roots), err);
+	buffer_free(&plan->usual_roots);
+	return gateway->proxy.authority ? 0 : -1;
+}
+
+static int prepare(struct gateway *gateway, const int fds[WORKER_FD_COUNT], struct error *err)
+{
+	struct worker_plan *plan = gateway->plan;
+	struct proxy *proxy = &gateway->proxy;
+	const struct log_plan log = {
+		.fd = fds[WORKER_FD_LOG],
+		.task = plan->settings.name,
+		.task_id = plan->settings.id,
+		.stopped = on_log_stopped,
+		.sign = plan->settings.is_signed ? sign : NULL,
+		.context = gateway,
+		.link = gateway->link.tail ? &gateway->link : NULL,
+		.progress = gateway->progress,
+		.channel = gateway->channel,
+	};
+
+	proxy->base = loop_new(err);
+	if (!proxy->base)
+		return -1;
+	uname(&gateway->node);
+	proxy->log = log_new(proxy->base, &log);
+	proxy->uplink = uplink_new(proxy->base, fds[WORKER_FD_DIALLER]);
+	proxy->judge = plan->judge;
+	proxy->secrets = &plan->secrets;
+	proxy->chain = plan->settings.is_chained ? &plan->chain : NULL;
+	ports_init(plan->settings.port_count);
+	proxy_init(proxy, &plan->settings.pool);
+	gateway->deadline = mem_check(evtimer_new(proxy->base, on_deadline, gateway));
+	gateway->settle = mem_check(evtimer_new(proxy->base, on_settle, gateway));
+	event_add(mem_check(event_new(proxy->base, gateway->channel, EV_READ | EV_PERSIST,
+				      on_channel, gateway)),
+		  NULL);
+	return make_authority(gateway, err);
+}
+
+static void *map_and_close(int fd, size_t size)
+{
+	void *memory = shared_memory_map(fd, size);
+
+	close(fd);
+	return memory;
+}
+
+static int take_plan(struct gateway *gateway, struct error *err)
+{
+	auto_with(message_free) struct message message = { 0 };
+	const int *fds = message.fds;
+
+	if (!receive(gateway, &message) || message.type != MESSAGE_PLAN)
+		return error_set(err, "the worker was sent no plan");
+	if (message.fd_count != WORKER_FD_COUNT && message.fd_count != WORKER_FD_TAIL)
+		return error_set(err, "the gateway is out of descriptors; raise `ulimit -n`");
+	if (worker_plan_read(buffer_view(&message.body), gateway->plan, err) < 0)
+		return -1;
+	explicit_bzero(message.body.memory, message.body.capacity);
+	gateway->progress = map_and_close(fds[WORKER_FD_PROGRESS], sizeof(*gateway->progress));
+	if (message.fd_count == WORKER_FD_COUNT) {
+		gateway->link.tail = map_and_close(fds[WORKER_FD_TAIL], sizeof(struct log_tail));
+		gateway->link.answers = fds[WORKER_FD_ANSWERS];
+	}
+	return prepare(gateway, fds, err);
+}
+
+/* The monitor sees the totals as of the last turn of the loop. */
+static void serve(struct gateway *gateway)
+{
+	const struct tally *tally = &gateway->proxy.tally;
+	struct log_progress *progress = gateway->progress;
+
+	while (event_base_loop(gateway->proxy.base, EVLOOP_ONCE) == 0) {
+		progress->allowed = tally->allowed;
+		progress->denied = tally->denied;
+		progress->flows = tally->flows;
+		progress->sent = tally->sent;
+		progress->received = tally->received;
+	}
+}
+
+void worker_main(void)
+{
+	static struct worker_plan plan;
+	static struct gateway gateway;
+	struct error err;
+
+	prctl(PR_SET_NAME, WORKER_NAME);
+	/* An exec makes a process traceable by its user again, and the secrets are about to come.
+	 */
+	prctl(PR_SET_DUMPABLE, 0);
+	gateway.plan = &plan;
+	gateway.channel = WORKER_CHANNEL;
+	if (confine_detach(&gateway.channel, 1, &err) < 0 || take_plan(&gateway, &err) < 0 ||
+	    confine_drop_network_and_privilege(plan.settings.monitor, &err) < 0 ||
+	    confine_system_calls(&err) < 0)
+		refuse(&gateway, err.text);
+	else
+		serve(&gateway);
+	_exit(1);
+}

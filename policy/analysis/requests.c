@@ -1,0 +1,61 @@
+#include "policy/analysis/requests.h"
+
+#include <sys/param.h>
+
+size_t requests_count(const struct statement *rule, bool opaque)
+{
+	return MAX(rule->methods.count, 1) * MAX(rule->paths.count, 1) *
+	       (opaque || rule->websocket ? 2 : 1);
+}
+
+struct requests requests_at(const struct statement *rule, size_t index, bool opaque)
+{
+	size_t methods = MAX(rule->methods.count, 1), paths = MAX(rule->paths.count, 1);
+
+	return (struct requests){
+		.method = rule->methods.count ? rule->methods.items[index % methods] : NULL,
+		.path = rule->paths.count ? rule->paths.items[index / methods % paths] : NULL,
+		.websocket = (opaque || rule->websocket) && index >= methods * paths,
+	};
+}
+
+bool requests_within_rule(const struct requests *set, const struct statement *rule, bool opaque)
+{
+	bool method = !rule->methods.count, path = !rule->paths.count;
+
+	for (size_t i = 0; set->method && !method && i < rule->methods.count; i++)
+		method = strcmp(rule->methods.items[i], set->method) == 0;
+	for (size_t i = 0; set->path && !path && i < rule->paths.count; i++)
+		path = path_covers(rule->paths.items[i], set->path);
+	return method && path && (!set->websocket || opaque || rule->websocket);
+}
+
+bool requests_within_ruling(const struct requests *set, const struct ruling *ruling, bool opaque)
+{
+	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie))
+		if (requests_within_rule(set, tie, opaque))
+			return true;
+	return false;
+}
+
+bool requests_intersect(const struct requests *a, struct requests b, struct requests *common)
+{
+	bool a_is_wider = !a->path || (b.path && path_covers(a->path, b.path));
+
+	*common = (struct requests){ a->method ? a->method : b.method,
+				     a_is_wider ? b.path : a->path, b.websocket };
+	return a->websocket == b.websocket &&
+	       (!a->method || !b.method || strcmp(a->method, b.method) == 0) &&
+	       (a_is_wider || !b.path || path_covers(b.path, a->path));
+}
+
+void requests_format(const struct requests *set, struct buffer *out)
+{
+	if (set->websocket)
+		buffer_add_text(out, "WebSocket upgrades of ");
+	if (!set->method && !set->path)
+		buffer_add_text(out, "any request");
+	else
+		buffer_printf(out, "%s on %s", set->method ? set->method : "any method",
+			      set->path ? set->path : "any path");
+}
