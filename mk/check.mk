@@ -13,12 +13,12 @@ CHECK_TARGETS +=
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZED := BUILD=$(BUILD)/sanitized CPPFLAGS= CFLAGS='-O1 -g $(SANITIZE)'
 
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(shell find tests/unit -name 'test_*.c')))
 
 .PHONY: check check-plain check-sanitized check-unit check-system check-stress unit-tests
 .PHONY: sanitized lab demo
 
-$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(ARCHIVE)
+$(UNIT_TESTS): %: %.o $(ARCHIVE)
 	@$(LINK) -o $@ $^ $(LIBRARY_LIBS) -lcmocka
 
 unit-tests: $(UNIT_TESTS)

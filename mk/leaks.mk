@@ -1,7 +1,8 @@
 # Looks for leaks in the gateway process, which LeakSanitizer cannot do while that is confined.
 
-LEAK_TESTS ?= $(patsubst %,tests/system/test_%.py,budgets dns exchange hello http inspection limits \
-	relay reload resolver secrets upstream_proxy verdicts)
+LEAK_TESTS ?= $(patsubst %,tests/system/worker/test_%.py,budgets exchange hello http \
+	inspection limits relay secrets upstream_proxy verdicts) tests/system/dns/test_dns.py \
+	tests/system/monitor/test_reload.py tests/system/dns/test_resolver.py
 UNCONFINED := tests/leaks/unconfined
 WRAPPED := confine_drop_network_and_privilege confine_system_calls milestone_end
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 
 
 def citations(page):
@@ -23,7 +23,7 @@ def citations(page):
 
 @pytest.mark.parametrize("page", ["SECURITY.md", "docs/limits.md"])
 def test_every_cited_test_exists(page):
-    known = {(path.name, name) for path in ROOT.glob("tests/*/test_*.*") for name in
-             re.findall(r"^(?:def test_|\w*TEST\()(\w+)", path.read_text(), re.M)}
+    known = {(path.name, name) for path in ROOT.glob("tests/**/test_*.*") if path.suffix != ".pyc"
+             for name in re.findall(r"^(?:def test_|\w*TEST\()(\w+)", path.read_text(), re.M)}
     cited = set(citations(ROOT / page))
     assert cited and not cited - known

@@ -11,7 +11,7 @@ import pages
 from lab import log, net
 from running import listed
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 
 
 def example(outgate, name, *arguments, **keywords):

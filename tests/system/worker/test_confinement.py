@@ -1,4 +1,4 @@
-"""The live gateway is confined. tests/unit/test_confine.c shows what each stage refuses."""
+"""The live gateway is confined. tests/unit/worker/test_confine.c shows what each stage refuses."""
 
 import os
 import re

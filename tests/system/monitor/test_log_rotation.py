@@ -15,7 +15,7 @@ from lab import log
 from lab.client import wait_for
 from runtimes import cni
 
-EXAMPLE = Path(__file__).parents[2] / "examples/shipping/logrotate.conf"
+EXAMPLE = Path(__file__).parents[3] / "examples/shipping/logrotate.conf"
 
 
 class Logged:

@@ -39,7 +39,7 @@ class Client(Inspected):
 @pytest.fixture(autouse=True)
 def server(lab):
     address, pem = lab.site(HOST)
-    lab.serve([sys.executable, Path(__file__).with_name("echo_server.py"), address, pem],
+    lab.serve([sys.executable, Path(__file__).parents[1] / "echo_server.py", address, pem],
               address, 443)
 
 

@@ -9,7 +9,7 @@ import pytest
 import pages
 from lab.client import wait_for
 
-LIST = pathlib.Path(__file__).parents[2] / "gateway/runtime/bwrap/held/keeper/names.list"
+LIST = pathlib.Path(__file__).parents[4] / "gateway/runtime/bwrap/held/keeper/names.list"
 GIT = "git -c user.name=A -c user.email=a@example.com -c init.defaultBranch=main"
 PAUSE = "echo ready; read _"
 

@@ -13,7 +13,7 @@ from lab.client import wait_for
 from running import create, listed, tasks_folder
 from runtimes import conformance, guest, image
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 TUN = "/dev/net/tun"
 
 # Asks by ARP for the gateway, on descriptor 3 or on the tap that is named, and prints its MAC.

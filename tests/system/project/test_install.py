@@ -12,7 +12,7 @@ import pytest
 
 from lab import net
 
-TOP = Path(__file__).resolve().parents[2]
+TOP = Path(__file__).resolve().parents[3]
 PREFIX = "/opt/gate"
 
 

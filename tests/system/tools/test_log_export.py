@@ -11,7 +11,7 @@ import pytest
 
 from logbook import Task, of_everything, of_hostility
 
-SHIPPING = Path(__file__).parents[2] / "examples/shipping"
+SHIPPING = Path(__file__).parents[3] / "examples/shipping"
 
 
 def export(outgate, form, *tasks):

@@ -1,6 +1,6 @@
 """A sandbox with NET_RAW and NET_ADMIN, under the widest policy, reaches no mock by its own frames.
 
-tests/unit/test_fence_frames.c takes the fence through many more; here they go as far as the log.
+test_fence_frames.c takes the fence through many more; here they go as far as the log.
 """
 
 import socket
