@@ -4,7 +4,7 @@ LEAK_TESTS ?= $(patsubst %,tests/system/worker/test_%.py,budgets exchange hello 
 	inspection limits relay secrets upstream_proxy verdicts) tests/system/dns/test_dns.py \
 	tests/system/monitor/test_reload.py tests/system/dns/test_resolver.py
 UNCONFINED := tests/leaks/unconfined
-WRAPPED := confine_drop_network_and_privilege confine_system_calls milestone_end
+WRAPPED := confine_drop_network_and_privilege confine_system_calls lifecycle_record_end
 
 .PHONY: check-leaks
 

@@ -12,13 +12,13 @@
 	(RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR | RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE | \
 	 RTMGRP_IPV4_RULE | 1U << (RTNLGRP_IPV6_RULE - 1))
 
-struct host_watch {
+struct address_watch {
 	int changes, requests;
 };
 
-struct host_watch *host_watch_new(struct error *err)
+struct address_watch *address_watch_new(struct error *err)
 {
-	struct host_watch *watch = mem_alloc(sizeof(*watch));
+	struct address_watch *watch = mem_alloc(sizeof(*watch));
 	int on = 1;
 
 	watch->changes = netlink_open(NETLINK_ROUTE, GROUPS);
@@ -26,13 +26,13 @@ struct host_watch *host_watch_new(struct error *err)
 	if (watch->requests < 0 ||
 	    setsockopt(watch->requests, SOL_NETLINK, NETLINK_GET_STRICT_CHK, &on, sizeof(on)) < 0) {
 		error_format_errno(err, "cannot watch the host's addresses");
-		host_watch_free(watch);
+		address_watch_free(watch);
 		return NULL;
 	}
 	return watch;
 }
 
-void host_watch_free(struct host_watch *watch)
+void address_watch_free(struct address_watch *watch)
 {
 	if (!watch)
 		return;
@@ -41,13 +41,13 @@ void host_watch_free(struct host_watch *watch)
 	free(watch);
 }
 
-int host_watch_fd(const struct host_watch *watch)
+int address_watch_fd(const struct address_watch *watch)
 {
 	return watch->changes;
 }
 
 /* Most routes that come and go are not local ones, and a router sees many a second. */
-bool host_watch_has_news(struct host_watch *watch)
+bool address_watch_has_news(struct address_watch *watch)
 {
 	struct nlmsghdr news[512];
 	int left;
@@ -78,7 +78,7 @@ static void add_address(void *context, const struct nlmsghdr *reply)
 		ip_from_bytes(header->ifa_family, mnl_attr_get_payload(address));
 }
 
-int host_watch_read(struct host_watch *watch, struct ip_list *list, struct error *err)
+int address_watch_read(struct address_watch *watch, struct ip_list *list, struct error *err)
 {
 	union netlink_request request;
 	int tries = 0;

@@ -77,7 +77,7 @@ static bool in_any(const struct ip *address, const struct ip_range *ranges, size
 	return false;
 }
 
-struct ip guard_unwrap(const struct ip *address)
+struct ip address_unwrap(const struct ip *address)
 {
 	if (address->family != AF_INET6 || IN_ANY(address, local))
 		return *address;
@@ -125,24 +125,24 @@ static bool is_listed(const struct ip *address, const struct ip_list *list)
 	return in_any(address, list->ranges, list->range_count);
 }
 
-enum guard_class guard_classify(const struct ip *address, const struct ip_list *own)
+enum address_class address_classify(const struct ip *address, const struct ip_list *own)
 {
-	struct ip inner = guard_unwrap(address);
+	struct ip inner = address_unwrap(address);
 
 	if (IN_ANY(&inner, metadata) || may_translate_to_metadata(address))
-		return GUARD_METADATA;
+		return ADDRESS_METADATA;
 	if (!inner.family || IN_ANY(&inner, local))
-		return GUARD_HOST;
+		return ADDRESS_HOST;
 	if (own &&
 	    (is_listed(&inner, own) || (!ip_equal(&inner, address) && is_listed(address, own))))
-		return GUARD_HOST;
+		return ADDRESS_HOST;
 	if (IN_ANY(&inner, not_global) || IN_ANY(&inner, cloud_services) ||
 	    (inner.family == AF_INET6 && !ip_in_range(&inner, &global_unicast)))
-		return GUARD_PRIVATE;
-	return GUARD_PUBLIC;
+		return ADDRESS_PRIVATE;
+	return ADDRESS_PUBLIC;
 }
 
-const struct ip_range *guard_metadata_ranges(size_t *count)
+const struct ip_range *address_metadata_ranges(size_t *count)
 {
 	*count = ARRAY_SIZE(metadata);
 	return metadata;

@@ -161,7 +161,7 @@ struct place place_of_destination(const struct destination *destination)
 
 	if (name->size)
 		return (struct place){ PATTERN_EXACT, cursor_of(name->text, name->size) };
-	address = guard_unwrap(&destination->address);
+	address = address_unwrap(&destination->address);
 	return place_of_address(&address);
 }
 

@@ -17,7 +17,7 @@ struct attempt {
 	const struct judge *judge;
 	struct place place;
 	const struct ip *address;
-	enum guard_class class;
+	enum address_class class;
 	unsigned int port;
 
 	unsigned int end; /* the verdict holds for the ports below this one too */
@@ -60,7 +60,7 @@ static struct ruling consult(struct attempt *attempt, size_t layer, const struct
 /* A deny holds for the address as it is written, and for the IPv4 address inside it. */
 static const struct statement *find_address_deny(struct attempt *attempt, size_t layer)
 {
-	struct ip inner = guard_unwrap(attempt->address);
+	struct ip inner = address_unwrap(attempt->address);
 	struct place place = place_of_address(&inner);
 	const struct statement *deny = consult(attempt, layer, &place).deny;
 
@@ -82,7 +82,7 @@ static bool breaks_host_rule(const struct attempt *attempt)
 {
 	if (place_is_host(&attempt->place))
 		return !is_loopback(attempt->address);
-	return attempt->class == GUARD_HOST;
+	return attempt->class == ADDRESS_HOST;
 }
 
 static struct verdict judge_layer_address(struct attempt *attempt, size_t layer,
@@ -94,7 +94,7 @@ static struct verdict judge_layer_address(struct attempt *attempt, size_t layer,
 		return denial(REASON_DENIED_BY_RULE, deny);
 	if (breaks_host_rule(attempt))
 		return denial(REASON_HOST_ADDRESS, NULL);
-	if (attempt->class == GUARD_PRIVATE && attempt->place.shape != PATTERN_RANGE &&
+	if (attempt->class == ADDRESS_PRIVATE && attempt->place.shape != PATTERN_RANGE &&
 	    !(allow && allow->private))
 		return denial(REASON_PRIVATE_ADDRESS, allow);
 	return denial(REASON_NONE, NULL);
@@ -155,7 +155,7 @@ static struct verdict judge_attempt(struct attempt *attempt)
 
 	attempt->end = PORT_END;
 	attempt->progress = 0;
-	if (attempt->address && attempt->class == GUARD_METADATA)
+	if (attempt->address && attempt->class == ADDRESS_METADATA)
 		return denial(REASON_METADATA, NULL);
 	ruling = consult(attempt, 0, &attempt->place);
 	verdict = judge_layer(attempt, 0, &ruling);
@@ -221,7 +221,7 @@ struct verdict judge_address(const struct judge *judge, const struct destination
 		.judge = judge,
 		.place = place_of_destination(destination),
 		.address = address,
-		.class = address ? guard_classify(address, own) : GUARD_PUBLIC,
+		.class = address ? address_classify(address, own) : ADDRESS_PUBLIC,
 		.port = destination->port,
 	};
 

@@ -21,31 +21,31 @@ static struct ip last_address(const struct ip_range *range)
 }
 
 /* The guard's ranges are all /8 or longer, so a range that long with both ends in one is inside. */
-static bool lies_within(const struct ip_range *range, enum guard_class class)
+static bool lies_within(const struct ip_range *range, enum address_class class)
 {
 	struct ip last = last_address(range);
 
-	return range->prefix >= 8 && guard_classify(&range->first, NULL) == class &&
-	       guard_classify(&last, NULL) == class;
+	return range->prefix >= 8 && address_classify(&range->first, NULL) == class &&
+	       address_classify(&last, NULL) == class;
 }
 
 static int check_range(const struct draft *draft, struct error *err)
 {
 	const struct ip_range *range = &draft->pattern.range;
-	struct ip last = last_address(range), inner = guard_unwrap(&range->first);
+	struct ip last = last_address(range), inner = address_unwrap(&range->first);
 	bool denies = draft->fields->kind == STATEMENT_DENY;
 
-	if (!denies && lies_within(range, GUARD_METADATA))
+	if (!denies && lies_within(range, ADDRESS_METADATA))
 		return error_set(err,
 				 "%s is a cloud metadata or link-local address, which no rule "
 				 "can open; remove the line",
 				 pattern_format(&draft->pattern).text);
-	if (!denies && lies_within(range, GUARD_HOST))
+	if (!denies && lies_within(range, ADDRESS_HOST))
 		return error_set(err,
 				 "no address rule reaches %s; for a service on the host's "
 				 "loopback, write " NAME_OF_HOST ":PORT",
 				 pattern_format(&draft->pattern).text);
-	if (inner.family != range->first.family && guard_unwrap(&last).family == inner.family &&
+	if (inner.family != range->first.family && address_unwrap(&last).family == inner.family &&
 	    (!denies || range->prefix > 96))
 		return error_set(err, "%s is judged as the IPv4 address inside it; write that: %s",
 				 pattern_format(&draft->pattern).text, ip_format(&inner).text);
@@ -195,7 +195,7 @@ static const char *find_foreign_form(struct cursor first, struct cursor rest)
 	if (cursor_accept(&first, "//") || cursor_accept(&first, ";"))
 		return "a comment begins with #";
 	if (second.size && ip_parse(first, &address) && !words_hold(second, "=") &&
-	    (words_hold(second, ".") || guard_classify(&address, NULL) == GUARD_HOST))
+	    (words_hold(second, ".") || address_classify(&address, NULL) == ADDRESS_HOST))
 		return "this looks like a line of a hosts file; write the name alone to allow it, "
 		       "or \"deny NAME\"";
 	return NULL;

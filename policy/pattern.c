@@ -102,7 +102,7 @@ bool pattern_matches(const struct pattern *pattern, const struct destination *de
 
 	if (destination->name.size)
 		return matches_name(pattern, &destination->name);
-	address = guard_unwrap(&destination->address);
+	address = address_unwrap(&destination->address);
 	return pattern->kind == PATTERN_RANGE && ip_in_range(&address, &pattern->range);
 }
 

@@ -81,14 +81,14 @@ bool reach_includes(const struct reach *reach, const struct ip *address, uint16_
 	const struct destination host = { { sizeof(NAME_OF_HOST) - 1, NAME_OF_HOST },
 					  .port = port };
 	const struct destination direct = { .address = *address, .port = port };
-	enum guard_class class = guard_classify(address, own);
+	enum address_class class = address_classify(address, own);
 
 	/* To the judge, port 0 means any. */
-	if (!port || class == GUARD_METADATA)
+	if (!port || class == ADDRESS_METADATA)
 		return false;
-	if (class == GUARD_HOST)
+	if (class == ADDRESS_HOST)
 		return !judge_address(&reach->judge, &host, address, own).reason;
-	if (isset((class == GUARD_PRIVATE ? &reach->private : &reach->named)->bits, port))
+	if (isset((class == ADDRESS_PRIVATE ? &reach->private : &reach->named)->bits, port))
 		return !any_layer_denies(&reach->judge, &direct);
 	return !judge_destination(&reach->judge, &direct, own).reason;
 }

@@ -47,7 +47,7 @@ int standin_parse_pool(const char *text, struct ip_range *pool, struct error *er
 {
 	auto_free char *shown = text_printable(text);
 	size_t count;
-	const struct ip_range *metadata = guard_metadata_ranges(&count);
+	const struct ip_range *metadata = address_metadata_ranges(&count);
 
 	if (!ip_parse_range(cursor_of_text(text), pool) || pool->first.family != AF_INET)
 		return error_set(

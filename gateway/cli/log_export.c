@@ -26,13 +26,13 @@ static void print_header(struct log_listing *listing)
 	print_line(exporter, &line);
 }
 
-static void print_entry(struct log_listing *listing, const struct entry *entry)
+static void print_entry(struct log_listing *listing, const struct parsed_record *record)
 {
 	const struct exporter *exporter = listing->context;
 	auto_buffer struct buffer line = { 0 };
 
 	print_header(listing);
-	exporter->format->add_entry(&line, entry, listing->filter.task);
+	exporter->format->add_entry(&line, record, listing->filter.task);
 	print_line(exporter, &line);
 }
 

@@ -123,16 +123,16 @@ void log_print_caveats(const struct filter *filter)
 		cli_message("%s", caveats.items[i]);
 }
 
-static void list_entry(void *context, const struct entry *entry)
+static void list_entry(void *context, const struct parsed_record *record)
 {
 	struct log_listing *listing = context;
 
-	if (!filter_match(&listing->filter, entry))
+	if (!filter_match(&listing->filter, record))
 		return;
 	if (listing->on_terminal)
 		log_clear_progress(&listing->reader);
 	listing->matched++;
-	listing->print(listing, entry);
+	listing->print(listing, record);
 	listing->reader.stop = ferror(stdout);
 }
 

@@ -30,7 +30,7 @@ int log_conclude(const struct log_tally *tally, const uint64_t *matched);
 
 /* For commands that print each record that the filters choose. */
 struct log_listing {
-	void (*print)(struct log_listing *listing, const struct entry *entry);
+	void (*print)(struct log_listing *listing, const struct parsed_record *record);
 	void (*flush)(struct log_listing *listing); /* may be NULL */
 	void *context;
 	struct filter filter;

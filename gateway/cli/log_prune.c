@@ -80,9 +80,9 @@ static int run(const struct args *args)
 		cli_message("give an age, as in --older-than 30d");
 		return STATUS_USAGE;
 	}
-	if (moment_parse_age(text, &age, &err) < 0)
+	if (timestamp_parse_age(text, &age, &err) < 0)
 		return cli_fail(&err, STATUS_USAGE);
-	pruning.pruner.before = moment_now() - age;
+	pruning.pruner.before = timestamp_now() - age;
 	if (prune_logs(&pruning.pruner, &args->operands, &err) < 0)
 		return cli_fail(&err, STATUS_USAGE);
 	return conclude(&pruning);

@@ -4,27 +4,27 @@
 #include "gateway/tools/log/read/timestamp.h"
 #include "gateway/tools/log/report/table.h"
 
-static const char *verdict_style(const struct entry *entry)
+static const char *verdict_style(const struct parsed_record *record)
 {
-	if (entry->text[FIELD_AUDIT])
+	if (record->text[FIELD_AUDIT])
 		return STYLE_YELLOW;
-	return entry->denied ? STYLE_RED : STYLE_GREEN;
+	return record->denied ? STYLE_RED : STYLE_GREEN;
 }
 
-static void print_row(struct log_listing *listing, const struct entry *entry)
+static void print_row(struct log_listing *listing, const struct parsed_record *record)
 {
 	auto_buffer struct buffer destination = { 0 }, detail = { 0 };
 	struct table *table = listing->context;
 
-	describe_destination(&destination, entry);
-	describe_detail(&detail, entry);
-	table_add(table, STYLE_DIM, moment_format_short(entry->time, 3).text);
-	table_add(table, STYLE_PLAIN, entry->text[FIELD_TASK]);
-	table_add(table, entry->event == ENTRY_GAP ? STYLE_YELLOW : STYLE_PLAIN,
-		  entry->text[FIELD_EVENT]);
-	table_add(table, verdict_style(entry), describe_verdict(entry));
-	table_add(table, entry->denied ? STYLE_BOLD : STYLE_PLAIN, buffer_text(&destination));
-	table_add(table, entry->denied ? STYLE_PLAIN : STYLE_DIM, buffer_text(&detail));
+	describe_destination(&destination, record);
+	describe_detail(&detail, record);
+	table_add(table, STYLE_DIM, timestamp_format_short(record->time, 3).text);
+	table_add(table, STYLE_PLAIN, record->text[FIELD_TASK]);
+	table_add(table, record->event == RECORD_GAP ? STYLE_YELLOW : STYLE_PLAIN,
+		  record->text[FIELD_EVENT]);
+	table_add(table, verdict_style(record), describe_verdict(record));
+	table_add(table, record->denied ? STYLE_BOLD : STYLE_PLAIN, buffer_text(&destination));
+	table_add(table, record->denied ? STYLE_PLAIN : STYLE_DIM, buffer_text(&detail));
 }
 
 static void flush_rows(struct log_listing *listing)
@@ -32,11 +32,11 @@ static void flush_rows(struct log_listing *listing)
 	table_flush(listing->context);
 }
 
-static void print_json(struct log_listing *listing, const struct entry *entry)
+static void print_json(struct log_listing *listing, const struct parsed_record *record)
 {
 	auto_buffer struct buffer line = { 0 };
 
-	entry_add_line(&line, entry);
+	parsed_record_add_line(&line, record);
 	puts(buffer_text(&line));
 }
 

@@ -2,9 +2,9 @@
 #include "gateway/cli/log_options.h"
 #include "gateway/tools/log/report/table.h"
 
-static void add_entry(void *summary, const struct entry *entry)
+static void add_entry(void *summary, const struct parsed_record *record)
 {
-	summary_add(summary, entry);
+	summary_add(summary, record);
 }
 
 static int run(const struct args *args)

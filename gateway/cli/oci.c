@@ -102,7 +102,7 @@ static char *prepare(struct request *request, json_t *spec, pid_t runtime, struc
 {
 	auto_with(strings_free) struct strings hook = { 0 };
 	auto_free char *self = oci_own_path(err), *folder = NULL;
-	auto_json json_t *task = self ? usher_start(&request->options, runtime, err) : NULL;
+	auto_json json_t *task = self ? hook_waiter_start(&request->options, runtime, err) : NULL;
 
 	if (!task)
 		return NULL;
@@ -118,7 +118,7 @@ static json_t *read_bundle(const char *given, struct error *err)
 {
 	auto_free char *bundle = file_absolute(given ? given : ".", err);
 	auto_free char *path = bundle ? mem_printf("%s/config.json", bundle) : NULL;
-	json_t *spec = path ? document_read(path, err) : NULL;
+	json_t *spec = path ? oci_json_read(path, err) : NULL;
 
 	if (spec)
 		spec_anchor(spec, bundle);
@@ -146,7 +146,7 @@ static char *wrap_create(const struct args *args, const struct invocation *call,
 		return NULL;
 	folder = prepare(&request, spec, getpid(), err);
 	path = folder ? mem_printf("%s/config.json", folder) : NULL;
-	return path && document_write(path, spec, err) == 0 ? take_pointer(&folder) : NULL;
+	return path && oci_json_write(path, spec, err) == 0 ? take_pointer(&folder) : NULL;
 }
 
 /* Returns the process file that the runtime is to use, which the caller frees. */
@@ -158,11 +158,11 @@ static char *wrap_exec(const struct invocation *call, struct error *err)
 	/* After `stop` the container has no network, and someone may want to look inside. */
 	if (!note)
 		return mem_strdup(call->input);
-	process = document_read(call->input, err);
+	process = oci_json_read(call->input, err);
 	if (!process || spec_set_environment(process, json_object_get(note, "env"), err) < 0)
 		return NULL;
 	copy = memfd_create("process.json", 0);
-	if (document_write_fd(copy, process, err) < 0)
+	if (oci_json_write_fd(copy, process, err) < 0)
 		return NULL;
 	return mem_printf("/proc/self/fd/%d", take_fd(&copy));
 }
@@ -205,12 +205,12 @@ static int hook_precreate(const struct args *args, json_t *spec, struct error *e
 	if (load_request(args, spec, NULL, &request, err) < 0)
 		return -1;
 	folder = prepare(&request, spec, getppid(), err);
-	return folder ? document_write_fd(STDOUT_FILENO, spec, err) : -1;
+	return folder ? oci_json_write_fd(STDOUT_FILENO, spec, err) : -1;
 }
 
 static int hook_prepared(const struct args *args, json_t *state, struct error *err)
 {
-	return usher_call(args->operands.items[0], state, err);
+	return hook_waiter_call(args->operands.items[0], state, err);
 }
 
 /* On its own, when the spec can no longer change. */
@@ -246,7 +246,7 @@ static int run_hook(const struct args *args, const char *stage, struct error *er
 
 		if (strcmp(stage, hooks[i].stage) != 0 || args->operands.count != hooks[i].operands)
 			continue;
-		input = document_read_fd(STDIN_FILENO, "the hook's input", err);
+		input = oci_json_read_fd(STDIN_FILENO, "the hook's input", err);
 		return input ? hooks[i].run(args, input, err) : -1;
 	}
 	return error_set(err, "--hook takes precreate or createRuntime, and no runtime");

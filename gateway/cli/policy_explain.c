@@ -205,10 +205,10 @@ static void print_answer(const struct question *question, const json_t *answer)
 
 static int read_own_addresses(struct ip_list *own, struct error *err)
 {
-	struct host_watch *watch = host_watch_new(err);
-	int result = watch ? host_watch_read(watch, own, err) : -1;
+	struct address_watch *watch = address_watch_new(err);
+	int result = watch ? address_watch_read(watch, own, err) : -1;
 
-	host_watch_free(watch);
+	address_watch_free(watch);
 	return result;
 }
 

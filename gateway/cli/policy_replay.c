@@ -24,9 +24,9 @@ static const char *name_of(enum reason reason)
 static json_t *change_json(const struct replay_change *change)
 {
 	return json_pack("{ss ss so* so* so* ss ss* ss ss* ss* ss* sI}", "event",
-			 entry_events[change->event], change->to.name.size ? "host" : "address",
-			 host_of(&change->to).text, "port",
-			 change->to.port ? json_integer(change->to.port) : NULL, "method",
+			 parsed_record_events[change->event],
+			 change->to.name.size ? "host" : "address", host_of(&change->to).text,
+			 "port", change->to.port ? json_integer(change->to.port) : NULL, "method",
 			 change->method ? json_of_text(change->method) : NULL, "path",
 			 change->path ? json_of_text(change->path) : NULL, "was",
 			 change->was ? "deny" : "allow", "was_reason", name_of(change->was),
@@ -57,8 +57,8 @@ static void print_change(const struct replay_change *change)
 	struct outcome now = change->now;
 
 	buffer_printf(&line, "%-5s -> %-7s %6ju  %-7s %s", change->was ? "deny" : "allow",
-		      verdict_name(now), (uintmax_t)change->count, entry_events[change->event],
-		      destination_format(&change->to).text);
+		      verdict_name(now), (uintmax_t)change->count,
+		      parsed_record_events[change->event], destination_format(&change->to).text);
 	if (change->method)
 		buffer_printf(&line, " %s %s", change->method, change->path);
 	if (now.unknown)

@@ -112,12 +112,12 @@ static void write_policy(struct buffer *out, const json_t *proposal)
 
 static int run(const struct args *args)
 {
-	auto_with(survey_free) struct survey survey = { 0 };
+	auto_with(traffic_free) struct traffic survey = { 0 };
 	auto_buffer struct buffer policy = { 0 };
 	auto_json json_t *proposal = NULL;
 	struct error err;
 
-	if (survey_read(&survey, &args->operands, &err) < 0)
+	if (traffic_read(&survey, &args->operands, &err) < 0)
 		return cli_fail(&err, STATUS_USAGE);
 	cli_message("%s", log_tally_format(&survey.tally).text);
 	proposal = proposal_make(&survey, args_flag(args, "lookups"));

@@ -30,11 +30,11 @@ static bool is_upstream_proxy(const struct dialler *dialler, const struct dialle
 
 static bool may_dial(const struct dialler *dialler, const struct dialler_order *order)
 {
-	enum guard_class class = guard_classify(&order->address, &dialler->own);
+	enum address_class class = address_classify(&order->address, &dialler->own);
 
 	if (is_upstream_proxy(dialler, order))
-		return class != GUARD_METADATA;
-	if (dialler->upstream_proxy.port && class == GUARD_PUBLIC)
+		return class != ADDRESS_METADATA;
+	if (dialler->upstream_proxy.port && class == ADDRESS_PUBLIC)
 		return false;
 	return reach_includes(dialler->reach, &order->address, order->port, &dialler->own) ||
 	       (dialler->next_reach &&

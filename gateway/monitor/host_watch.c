@@ -17,10 +17,10 @@ struct watched {
 	struct stat status;
 };
 
-struct hostnews {
+struct host_watch {
 	struct supervisor *gateway;
 	struct dialler_hold *dialler;
-	struct host_watch *addresses;
+	struct address_watch *addresses;
 	struct event *changed, *tick;
 	struct watched resolv_conf, hosts;
 	bool fixed_servers, addresses_stale;
@@ -45,18 +45,18 @@ static int read_if_changed(struct watched *file, struct buffer *text, struct err
 }
 
 /* The dialler first, so that it has the news before any order that follows from it. */
-static void tell_both(struct hostnews *news, enum message_type type, struct cursor body)
+static void tell_both(struct host_watch *news, enum message_type type, struct cursor body)
 {
 	supervise_dialler_tell(news->dialler, type, body);
 	supervise_tell(news->gateway, type, body);
 }
 
-static void send_servers(struct hostnews *news, const union ip_socket *servers, size_t count)
+static void send_servers(struct host_watch *news, const union ip_socket *servers, size_t count)
 {
 	tell_both(news, MESSAGE_SERVERS, cursor_of(servers, count * sizeof(*servers)));
 }
 
-static int send_files(struct hostnews *news, struct error *err)
+static int send_files(struct host_watch *news, struct error *err)
 {
 	auto_buffer struct buffer conf = { 0 }, hosts = { 0 };
 	union ip_socket servers[RESOLVER_SERVERS_MAX];
@@ -72,11 +72,11 @@ static int send_files(struct hostnews *news, struct error *err)
 	return changed < 0 ? -1 : 0;
 }
 
-static int send_addresses(struct hostnews *news, struct error *err)
+static int send_addresses(struct host_watch *news, struct error *err)
 {
 	struct ip_list own = { 0 };
 
-	if (host_watch_read(news->addresses, &own, err) < 0)
+	if (address_watch_read(news->addresses, &own, err) < 0)
 		return -1;
 	tell_both(news, MESSAGE_ADDRESSES, cursor_of(own.items, own.count * sizeof(*own.items)));
 	tell_both(news, MESSAGE_LOCAL_RANGES,
@@ -88,20 +88,20 @@ static int send_addresses(struct hostnews *news, struct error *err)
 /* What cannot be read now stays as it was, and is tried again at the next tick. */
 static void on_news(evutil_socket_t fd, short what, void *context)
 {
-	struct hostnews *news = context;
+	struct host_watch *news = context;
 	struct error ignored;
 
-	if ((what & EV_READ && host_watch_has_news(news->addresses)) || news->addresses_stale)
+	if ((what & EV_READ && address_watch_has_news(news->addresses)) || news->addresses_stale)
 		news->addresses_stale = send_addresses(news, &ignored) < 0;
 	if (what & EV_TIMEOUT)
 		send_files(news, &ignored);
 }
 
-struct hostnews *hostnews_start(struct event_base *base, struct supervisor *gateway,
-				struct dialler_hold *dialler, const struct plan *plan,
-				struct error *err)
+struct host_watch *host_watch_start(struct event_base *base, struct supervisor *gateway,
+				    struct dialler_hold *dialler, const struct plan *plan,
+				    struct error *err)
 {
-	struct hostnews *news = mem_alloc(sizeof(*news));
+	struct host_watch *news = mem_alloc(sizeof(*news));
 
 	news->gateway = gateway;
 	news->dialler = dialler;
@@ -110,12 +110,12 @@ struct hostnews *hostnews_start(struct event_base *base, struct supervisor *gate
 	news->fixed_servers = plan->server_count > 0;
 	if (news->fixed_servers)
 		send_servers(news, plan->servers, plan->server_count);
-	news->addresses = host_watch_new(err);
+	news->addresses = address_watch_new(err);
 	if (!news->addresses || send_addresses(news, err) < 0 || send_files(news, err) < 0) {
-		hostnews_free(news);
+		host_watch_free(news);
 		return NULL;
 	}
-	news->changed = mem_check(event_new(base, host_watch_fd(news->addresses),
+	news->changed = mem_check(event_new(base, address_watch_fd(news->addresses),
 					    EV_READ | EV_PERSIST, on_news, news));
 	news->tick = mem_check(event_new(base, -1, EV_PERSIST, on_news, news));
 	event_add(news->changed, NULL);
@@ -123,7 +123,7 @@ struct hostnews *hostnews_start(struct event_base *base, struct supervisor *gate
 	return news;
 }
 
-void hostnews_free(struct hostnews *news)
+void host_watch_free(struct host_watch *news)
 {
 	if (!news)
 		return;
@@ -131,6 +131,6 @@ void hostnews_free(struct hostnews *news)
 		event_free(news->changed);
 		event_free(news->tick);
 	}
-	host_watch_free(news->addresses);
+	address_watch_free(news->addresses);
 	free(news);
 }

@@ -5,11 +5,11 @@
 #include "gateway/monitor/supervise.h"
 #include "gateway/monitor/supervise_dialler.h"
 
-struct hostnews;
+struct host_watch;
 
 /* Sends all three now, and each again when it changes. Must be called in the host's namespace. */
-must_check struct hostnews *hostnews_start(struct event_base *base, struct supervisor *gateway,
-					   struct dialler_hold *dialler, const struct plan *plan,
-					   struct error *err);
+must_check struct host_watch *host_watch_start(struct event_base *base, struct supervisor *gateway,
+					       struct dialler_hold *dialler,
+					       const struct plan *plan, struct error *err);
 /* Takes NULL. */
-void hostnews_free(struct hostnews *news);
+void host_watch_free(struct host_watch *news);

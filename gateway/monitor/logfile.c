@@ -43,7 +43,7 @@ static int choose_path(struct logfile *file, const char *where, const char *task
 		return error_set(err, "--log is empty; " CURE);
 	if (where && !is_folder(where))
 		return (file->path = file_absolute(where, err)) ? 0 : -1;
-	file->folder = where ? file_absolute(where, err) : places_log_folder(err);
+	file->folder = where ? file_absolute(where, err) : dirs_log_folder(err);
 	if (!file->folder)
 		return -1;
 	strftime(date, sizeof(date), "%Y-%m-%d", gmtime_r(&now, &parts));
@@ -54,7 +54,7 @@ static int choose_path(struct logfile *file, const char *where, const char *task
 			err, "%s is a symbolic link, which would lead the log elsewhere; remove it",
 			day);
 	/* The files keep their own secrets. A shared folder is open, for the sake of --group. */
-	if (file_make_folders(day, where || places_is_root() ? 0755 : 0700, err) < 0)
+	if (file_make_folders(day, where || dirs_is_root() ? 0755 : 0700, err) < 0)
 		return with_cure(err);
 	if (where)
 		steering_remember_log_folder(file->folder);

@@ -173,7 +173,7 @@ static int start_gateway(struct task *task, struct error *err)
 		return -1;
 	supervise_watch(task->gateway, task->base, key);
 	supervise_dialler_watch(task->dialler, task->base);
-	task->news = hostnews_start(task->base, task->gateway, task->dialler, &task->plan, err);
+	task->news = host_watch_start(task->base, task->gateway, task->dialler, &task->plan, err);
 	return task->news ? 0 : -1;
 }
 
@@ -184,7 +184,7 @@ static int build_fence(struct task *task, struct error *err)
 		monitor_steers(task->plan.options->judge.policy, &plan.steer_count);
 
 	plan.steers = steers;
-	plan.metadata = guard_metadata_ranges(&plan.metadata_count);
+	plan.metadata = address_metadata_ranges(&plan.metadata_count);
 	return fence_build(task->fence, &plan, err);
 }
 
@@ -314,7 +314,7 @@ static json_t *end_orphaned_log(struct task *task)
 /* The name and the log are free again before anyone who waits hears of the end. */
 static void dismantle(struct task *task, json_t *end, const char *failure)
 {
-	hostnews_free(take_pointer(&task->news));
+	host_watch_free(take_pointer(&task->news));
 	supervise_free(take_pointer(&task->gateway));
 	supervise_dialler_free(take_pointer(&task->dialler));
 	registry_release(&task->entry);

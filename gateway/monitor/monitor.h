@@ -18,7 +18,7 @@ struct task {
 	struct event_base *base;
 	struct supervisor *gateway;
 	struct dialler_hold *dialler;
-	struct hostnews *news;
+	struct host_watch *news;
 	struct fence_link link;
 	struct fence *fence;
 	struct control *control;

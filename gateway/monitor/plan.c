@@ -119,8 +119,8 @@ static int read_upstream_proxy(struct plan *plan, struct error *err)
 		cursor_accept(&file, "\xef\xbb\xbf");
 		url = cursor_span(&file, is_not_space);
 	}
-	plan->chain.resolves = plan->options->upstream_resolves;
-	return chain_parse_url(url, &plan->chain, err);
+	plan->upstream_proxy.resolves = plan->options->upstream_resolves;
+	return upstream_proxy_parse_url(url, &plan->upstream_proxy, err);
 }
 
 static void add_inspectable(void *context, const struct pattern *pattern, unsigned int layer)
@@ -290,7 +290,7 @@ void plan_send(const struct plan *plan, struct supervisor *worker, const int *fd
 		.about = mem_check(json_pack("{sO sO* sO*}", "labels", options->labels, "command",
 					     options->command, "container", options->container)),
 		.secrets = plan->secrets,
-		.chain = plan->chain,
+		.upstream_proxy = plan->upstream_proxy,
 		.inspectable = plan->inspectable,
 		.inspectable_count = plan->inspectable_count,
 		.usual_roots = plan->usual_roots,
@@ -310,13 +310,13 @@ void plan_send(const struct plan *plan, struct supervisor *worker, const int *fd
 void plan_forget_secrets(struct plan *plan)
 {
 	secret_forget_values(&plan->secrets);
-	chain_forget(&plan->chain);
+	upstream_proxy_forget(&plan->upstream_proxy);
 }
 
 void plan_free(struct plan *plan)
 {
 	secret_free_all(&plan->secrets);
-	chain_forget(&plan->chain);
+	upstream_proxy_forget(&plan->upstream_proxy);
 	free(take_pointer(&plan->inspectable));
 	buffer_free(&plan->usual_roots);
 	buffer_free(&plan->extra_roots);

@@ -20,7 +20,7 @@ struct plan {
 	size_t server_count;
 
 	struct secrets secrets;
-	struct chain_plan chain;
+	struct upstream_proxy_plan upstream_proxy;
 
 	/* What the task's CA may sign for. With none there is no CA. */
 	struct pattern *inspectable;

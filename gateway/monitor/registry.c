@@ -123,7 +123,7 @@ static int enter(const char *path, struct error *err)
 int registry_claim(struct registration *entry, const char *name, struct error *err)
 {
 	auto_with(strings_free) struct strings running = { 0 };
-	auto_free char *path = places_task_folder(err);
+	auto_free char *path = dirs_task_folder(err);
 	auto_close int all = enter(path, err), namesake = -1;
 
 	*entry = (struct registration){ .fd = -1 };
@@ -159,7 +159,7 @@ void registry_release(struct registration *entry)
 
 int registry_list(struct strings *names, struct error *err)
 {
-	auto_free char *path = places_task_folder(err);
+	auto_free char *path = dirs_task_folder(err);
 	auto_close int all = enter(path, err);
 
 	if (all < 0)
@@ -170,7 +170,7 @@ int registry_list(struct strings *names, struct error *err)
 
 int registry_open(const char *name, struct error *err)
 {
-	auto_free char *path = places_task_folder(err);
+	auto_free char *path = dirs_task_folder(err);
 	auto_close int all = enter(path, err);
 	int folder;
 

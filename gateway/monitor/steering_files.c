@@ -91,7 +91,7 @@ static int open_list(const char *state, int flags, int lock)
 static int add_state(struct steering *steering, struct error *err)
 {
 	struct error none;
-	auto_free char *logs = places_log_folder(&none), *tasks = places_task_folder(&none);
+	auto_free char *logs = dirs_log_folder(&none), *tasks = dirs_task_folder(&none);
 	auto_close int list = logs ? open_list(logs, O_RDONLY, LOCK_SH) : -1;
 
 	if (logs)
@@ -204,10 +204,10 @@ static int add_to_list(int list, const char *folder)
 void steering_remember_log_folder(const char *folder)
 {
 	struct error none;
-	auto_free char *state = places_log_folder(&none), *real = realpath(folder, NULL);
+	auto_free char *state = dirs_log_folder(&none), *real = realpath(folder, NULL);
 	auto_close int list = -1;
 
-	if (state && file_make_folders(state, places_is_root() ? 0755 : 0700, &none) == 0)
+	if (state && file_make_folders(state, dirs_is_root() ? 0755 : 0700, &none) == 0)
 		list = open_list(state, O_RDWR | O_CREAT, LOCK_EX);
 	if (list >= 0 && add_to_list(list, folder) == 0 && real)
 		add_to_list(list, real);

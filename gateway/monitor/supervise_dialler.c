@@ -71,7 +71,7 @@ struct dialler_hold *supervise_dialler_start(struct plan *plan, int *worker,
 					     void (*failed)(void *context, const char *why),
 					     void *context, struct error *err)
 {
-	struct dialler_plan order = { plan->options->judge, plan->chain.proxy, getpid() };
+	struct dialler_plan order = { plan->options->judge, plan->upstream_proxy.proxy, getpid() };
 	int channel[2] = { -1, -1 }, orders[2] = { -1, -1 };
 	struct dialler_hold *hold = NULL;
 	pid_t pid = -1;

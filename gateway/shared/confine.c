@@ -93,7 +93,7 @@ static void on_orphaned(int signal_number)
 
 static int drop_privilege(pid_t monitor, bool leave_network, struct error *err)
 {
-	bool root = places_is_root();
+	bool root = dirs_is_root();
 
 	/* The new user namespace has no power over the host's network namespace. */
 	if (!root && unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0)

@@ -8,7 +8,7 @@ static bool is_blank(uint8_t byte)
 	return byte == ' ';
 }
 
-bool places_is_root(void)
+bool dirs_is_root(void)
 {
 	auto_buffer struct buffer map = { 0 };
 	struct cursor lines, line;
@@ -36,12 +36,12 @@ static const char *absolute_variable(const char *name)
 	return value && value[0] == '/' ? value : NULL;
 }
 
-char *places_log_folder(struct error *err)
+char *dirs_log_folder(struct error *err)
 {
 	const char *state = absolute_variable("XDG_STATE_HOME");
 	const char *home = absolute_variable("HOME");
 
-	if (places_is_root())
+	if (dirs_is_root())
 		return mem_strdup("/var/log/outgate");
 	if (state)
 		return mem_printf("%s/outgate", state);
@@ -52,11 +52,11 @@ char *places_log_folder(struct error *err)
 	return NULL;
 }
 
-char *places_task_folder(struct error *err)
+char *dirs_task_folder(struct error *err)
 {
 	const char *runtime = absolute_variable("XDG_RUNTIME_DIR");
 
-	if (places_is_root())
+	if (dirs_is_root())
 		return mem_strdup("/run/outgate");
 	if (runtime)
 		return mem_printf("%s/outgate", runtime);

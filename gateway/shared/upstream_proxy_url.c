@@ -41,7 +41,7 @@ static char *encode_credentials(struct cursor userinfo)
 	return encoded;
 }
 
-int chain_parse_url(struct cursor url, struct chain_plan *plan, struct error *err)
+int upstream_proxy_parse_url(struct cursor url, struct upstream_proxy_plan *plan, struct error *err)
 {
 	struct cursor userinfo = { 0 }, authority;
 	const uint8_t *at;
@@ -56,14 +56,15 @@ int chain_parse_url(struct cursor url, struct chain_plan *plan, struct error *er
 	    !cursor_split(&url, '/', &authority) || url.size ||
 	    !destination_parse(authority, 80, &plan->proxy))
 		return error_set(err, "--upstream-proxy is not the URL of a proxy; " USAGE);
-	if (!plan->proxy.name.size && guard_classify(&plan->proxy.address, NULL) == GUARD_METADATA)
+	if (!plan->proxy.name.size &&
+	    address_classify(&plan->proxy.address, NULL) == ADDRESS_METADATA)
 		return error_set(err,
 				 "--upstream-proxy is a metadata address, which is never dialled");
 	plan->credentials = userinfo.size ? encode_credentials(userinfo) : NULL;
 	return 0;
 }
 
-void chain_forget(struct chain_plan *plan)
+void upstream_proxy_forget(struct upstream_proxy_plan *plan)
 {
 	if (plan->credentials)
 		explicit_bzero(plan->credentials, strlen(plan->credentials));

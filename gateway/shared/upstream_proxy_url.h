@@ -4,13 +4,14 @@
 #include "base/buffer.h"
 #include "policy/name.h"
 
-struct chain_plan {
+struct upstream_proxy_plan {
 	struct destination proxy;
 	char *credentials; /* in base64, for Basic authentication; or NULL */
 	bool resolves; /* --upstream-resolves */
 };
 
 /* http://[USER:PASSWORD@]HOST[:PORT]. No message repeats the URL. */
-must_check int chain_parse_url(struct cursor url, struct chain_plan *plan, struct error *err);
+must_check int upstream_proxy_parse_url(struct cursor url, struct upstream_proxy_plan *plan,
+					struct error *err);
 /* Wipes the credentials. */
-void chain_forget(struct chain_plan *plan);
+void upstream_proxy_forget(struct upstream_proxy_plan *plan);

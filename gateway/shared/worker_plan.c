@@ -50,10 +50,12 @@ static void put_secrets(struct buffer *out, const struct worker_plan *plan)
 		put_text(out, secrets->items[i].placeholder);
 		room += 2 * sizeof(size_t) + strlen(secrets->items[i].value);
 	}
-	buffer_reserve(out, room + (plan->chain.credentials ? strlen(plan->chain.credentials) : 0));
+	buffer_reserve(out, room + (plan->upstream_proxy.credentials
+					    ? strlen(plan->upstream_proxy.credentials)
+					    : 0));
 	for (size_t i = 0; i < secrets->count; i++)
 		put_text(out, secrets->items[i].value);
-	put_text(out, plan->chain.credentials);
+	put_text(out, plan->upstream_proxy.credentials);
 }
 
 void worker_plan_write(const struct worker_plan *plan, struct buffer *message)
@@ -62,8 +64,8 @@ void worker_plan_write(const struct worker_plan *plan, struct buffer *message)
 
 	put(message, &plan->settings, sizeof(plan->settings));
 	put_text(message, about);
-	put(message, &plan->chain.proxy, sizeof(plan->chain.proxy));
-	put_count(message, plan->chain.resolves);
+	put(message, &plan->upstream_proxy.proxy, sizeof(plan->upstream_proxy.proxy));
+	put_count(message, plan->upstream_proxy.resolves);
 	put(message, plan->inspectable, plan->inspectable_count * sizeof(*plan->inspectable));
 	put_buffer(message, &plan->usual_roots);
 	put_buffer(message, &plan->extra_roots);
@@ -136,7 +138,7 @@ static void get_secrets(struct cursor *in, struct worker_plan *plan)
 	}
 	for (size_t i = 0; i < secrets->count; i++)
 		secrets->items[i].value = get_text(in);
-	plan->chain.credentials = get_text(in);
+	plan->upstream_proxy.credentials = get_text(in);
 }
 
 int worker_plan_read(struct cursor message, struct worker_plan *plan, struct error *err)
@@ -147,8 +149,8 @@ int worker_plan_read(struct cursor message, struct worker_plan *plan, struct err
 	get_exactly(&message, &plan->settings, sizeof(plan->settings));
 	about = get_text(&message);
 	plan->about = mem_check(json_loads(about, JSON_ALLOW_NUL, NULL));
-	get_exactly(&message, &plan->chain.proxy, sizeof(plan->chain.proxy));
-	plan->chain.resolves = get_count(&message);
+	get_exactly(&message, &plan->upstream_proxy.proxy, sizeof(plan->upstream_proxy.proxy));
+	plan->upstream_proxy.resolves = get_count(&message);
 	patterns = get(&message);
 	plan->inspectable_count = patterns.size / sizeof(*plan->inspectable);
 	if (patterns.size)

@@ -46,7 +46,7 @@ struct worker_plan {
 	struct judge judge;
 	json_t *about; /* labels, command and container, for `start` */
 	struct secrets secrets;
-	struct chain_plan chain;
+	struct upstream_proxy_plan upstream_proxy;
 
 	/* What the task's CA may sign for. With none there is no CA. */
 	struct pattern *inspectable;

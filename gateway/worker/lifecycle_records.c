@@ -55,7 +55,7 @@ static void describe_ceilings(struct record *record, const struct judge *judge)
 	record_end_array(record);
 }
 
-void milestone_start(struct proxy *proxy, const struct worker_plan *plan, const char *node)
+void lifecycle_record_start(struct proxy *proxy, const struct worker_plan *plan, const char *node)
 {
 	auto_record struct record record = { "start" };
 
@@ -73,7 +73,7 @@ void milestone_start(struct proxy *proxy, const struct worker_plan *plan, const 
 	log_add(proxy->log, &record);
 }
 
-bool milestone_policy(struct proxy *proxy, struct policy *policy, const json_t *labels)
+bool lifecycle_record_policy(struct proxy *proxy, struct policy *policy, const json_t *labels)
 {
 	auto_record struct record record = { "policy" };
 	struct judge next = proxy->judge;
@@ -82,7 +82,7 @@ bool milestone_policy(struct proxy *proxy, struct policy *policy, const json_t *
 	log_set_limit(proxy->log, MAX(proxy->limits[LIMIT_LOG],
 				      judge_or_default(LIMIT_LOG, judge_limit(&next, LIMIT_LOG))));
 	/* Denials under the old policy belong before this record. */
-	fold_flush(proxy->folder);
+	coalescer_flush(proxy->coalescer);
 	describe_policy(&record, policy, labels);
 	return log_add(proxy->log, &record);
 }
@@ -94,13 +94,13 @@ static uint64_t activity(const struct proxy *proxy)
 	       proxy->tally.sent + proxy->tally.received;
 }
 
-bool milestone_checkpoint(struct proxy *proxy, const uint64_t counters[FENCE_REFUSAL_COUNT],
-			  uint64_t *last)
+bool lifecycle_record_checkpoint(struct proxy *proxy, const uint64_t counters[FENCE_REFUSAL_COUNT],
+				 uint64_t *last)
 {
 	auto_record struct record record = { "checkpoint" };
 
-	refused_reconcile(proxy->refused, counters);
-	fold_flush(proxy->folder);
+	refused_packets_reconcile(proxy->refused, counters);
+	coalescer_flush(proxy->coalescer);
 	log_flush(proxy->log);
 	if (activity(proxy) == *last)
 		return false;
@@ -113,14 +113,14 @@ bool milestone_checkpoint(struct proxy *proxy, const uint64_t counters[FENCE_REF
 	return true;
 }
 
-void milestone_end(struct proxy *proxy, const struct message_end *end, struct buffer *copy)
+void lifecycle_record_end(struct proxy *proxy, const struct message_end *end, struct buffer *copy)
 {
 	auto_record struct record record = { "end", .settles = true };
 	enum task_cause cause = end->cause;
 
 	proxy_finish(proxy);
-	refused_reconcile(proxy->refused, end->counters);
-	fold_finish(proxy->folder);
+	refused_packets_reconcile(proxy->refused, end->counters);
+	coalescer_finish(proxy->coalescer);
 	/* The sandbox may have gone because the full log cut it off, and been heard of first. */
 	if (task_has_left(cause) && log_is_full(proxy->log))
 		cause = TASK_LOG_FULL;

@@ -5,15 +5,16 @@
 #include "gateway/shared/worker_plan.h"
 #include "gateway/worker/client/proxy.h"
 
-void milestone_start(struct proxy *proxy, const struct worker_plan *plan, const char *node);
+void lifecycle_record_start(struct proxy *proxy, const struct worker_plan *plan, const char *node);
 
 /* False if the log is full. The record may use the room that this policy's `limit log` adds. */
-must_check bool milestone_policy(struct proxy *proxy, struct policy *policy, const json_t *labels);
+must_check bool lifecycle_record_policy(struct proxy *proxy, struct policy *policy,
+					const json_t *labels);
 
 /* Writes the counts that are being held, and then a checkpoint if anything has happened since
  * *last. */
-bool milestone_checkpoint(struct proxy *proxy, const uint64_t counters[FENCE_REFUSAL_COUNT],
-			  uint64_t *last);
+bool lifecycle_record_checkpoint(struct proxy *proxy, const uint64_t counters[FENCE_REFUSAL_COUNT],
+				 uint64_t *last);
 
 /* Cuts the network, and appends the record's line to `copy`. */
-void milestone_end(struct proxy *proxy, const struct message_end *end, struct buffer *copy);
+void lifecycle_record_end(struct proxy *proxy, const struct message_end *end, struct buffer *copy);

@@ -115,7 +115,7 @@ static void certificate(struct gateway *gateway, const struct message *message)
 {
 	auto_buffer struct buffer pem = { 0 };
 
-	authority_certificate(gateway->proxy.authority, &pem);
+	tls_context_certificate(gateway->proxy.tls_context, &pem);
 	reply(gateway, buffer_text(&pem));
 }
 
@@ -134,7 +134,7 @@ static void start(struct gateway *gateway, const struct message *message)
 		}
 		sockets[i] = present[i] ? message->fds[used++] : -1;
 	}
-	milestone_start(&gateway->proxy, gateway->plan, gateway->node.nodename);
+	lifecycle_record_start(&gateway->proxy, gateway->plan, gateway->node.nodename);
 	if (refuse_unlogged(gateway))
 		return;
 	proxy_start(&gateway->proxy, sockets);
@@ -149,9 +149,10 @@ static void checkpoint(struct gateway *gateway, const struct message *message)
 
 	if (!message_read(message, counters, sizeof(counters)))
 		abort();
-	reply(gateway, milestone_checkpoint(&gateway->proxy, counters, &gateway->checkpointed)
-			       ? "written"
-			       : "");
+	reply(gateway,
+	      lifecycle_record_checkpoint(&gateway->proxy, counters, &gateway->checkpointed)
+		      ? "written"
+		      : "");
 }
 
 static void status(struct gateway *gateway, const struct message *message)
@@ -175,7 +176,7 @@ static void reload(struct gateway *gateway, const struct message *message)
 		refuse(gateway, err.text);
 		return;
 	}
-	if (!milestone_policy(&gateway->proxy, policy, labels)) {
+	if (!lifecycle_record_policy(&gateway->proxy, policy, labels)) {
 		refuse(gateway, "the log has reached `limit log`, so the task is ending");
 	} else if (!refuse_unlogged(gateway)) {
 		proxy_set_policy(&gateway->proxy, take_pointer(&policy));
@@ -222,7 +223,7 @@ static void end(struct gateway *gateway, const struct message *message)
 	if (!message_read(message, &how, sizeof(how)))
 		abort();
 	buffer_add_text(&outcome.members, ",\"end\":");
-	milestone_end(&gateway->proxy, &how, &outcome.members);
+	lifecycle_record_end(&gateway->proxy, &how, &outcome.members);
 	tally_describe_lists(&gateway->proxy.tally, &outcome);
 	if (!refuse_unlogged(gateway))
 		reply_record(gateway, &outcome);
@@ -267,9 +268,9 @@ static void on_channel(evutil_socket_t fd, short what, void *context)
 		return;
 	}
 	if (gateway->started)
-		milestone_end(&gateway->proxy,
-			      &(struct message_end){ .cause = TASK_FAILURE, .exit_status = -1 },
-			      NULL);
+		lifecycle_record_end(
+			&gateway->proxy,
+			&(struct message_end){ .cause = TASK_FAILURE, .exit_status = -1 }, NULL);
 	_exit(1);
 }
 
@@ -309,11 +310,11 @@ static int make_authority(struct gateway *gateway, struct error *err)
 		return 0;
 	}
 	buffer_add_cursor(&plan->usual_roots, buffer_view(&plan->extra_roots));
-	gateway->proxy.authority =
-		authority_new(plan->settings.name, plan->inspectable, plan->inspectable_count,
-			      buffer_view(&plan->usual_roots), err);
+	gateway->proxy.tls_context =
+		tls_context_new(plan->settings.name, plan->inspectable, plan->inspectable_count,
+				buffer_view(&plan->usual_roots), err);
 	buffer_free(&plan->usual_roots);
-	return gateway->proxy.authority ? 0 : -1;
+	return gateway->proxy.tls_context ? 0 : -1;
 }
 
 static int prepare(struct gateway *gateway, const int fds[WORKER_FD_COUNT], struct error *err)
@@ -340,7 +341,7 @@ static int prepare(struct gateway *gateway, const int fds[WORKER_FD_COUNT], stru
 	proxy->uplink = uplink_new(proxy->base, fds[WORKER_FD_DIALLER]);
 	proxy->judge = plan->judge;
 	proxy->secrets = &plan->secrets;
-	proxy->chain = plan->settings.is_chained ? &plan->chain : NULL;
+	proxy->upstream_proxy = plan->settings.is_chained ? &plan->upstream_proxy : NULL;
 	ports_init(plan->settings.port_count);
 	proxy_init(proxy, &plan->settings.pool);
 	gateway->deadline = mem_check(evtimer_new(proxy->base, on_deadline, gateway));

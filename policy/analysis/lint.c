@@ -55,9 +55,10 @@ static bool lint_wide_range(const struct statement *rule, struct buffer *message
 	if (rule->shape != PATTERN_RANGE)
 		return false;
 	if (range->first.family == AF_INET)
-		shortest = range->prefix < 8 || guard_classify(&range->first, NULL) == GUARD_PUBLIC
-				   ? 24
-				   : 16;
+		shortest =
+			range->prefix < 8 || address_classify(&range->first, NULL) == ADDRESS_PUBLIC
+				? 24
+				: 16;
 	if (range->prefix >= shortest)
 		return false;
 	buffer_printf(

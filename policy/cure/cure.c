@@ -19,10 +19,10 @@ static void add_origin(const struct refusal *refusal, const char *origin, struct
 }
 
 /* A name that was only looked up may be meant for any port. */
-static bool find_remedy(struct remedy *remedy, const struct policy *policy,
+static bool find_remedy(struct missing_rule *remedy, const struct policy *policy,
 			const struct refusal *refusal)
 {
-	if (!remedy_find(remedy, policy, refusal->reason, refusal->to, refusal->request))
+	if (!missing_rule_find(remedy, policy, refusal->reason, refusal->to, refusal->request))
 		return false;
 	if (!refusal->to->port && refusal->reason != REASON_PRIVATE_ADDRESS)
 		buffer_add_text(&remedy->rule, ":*");
@@ -30,7 +30,7 @@ static bool find_remedy(struct remedy *remedy, const struct policy *policy,
 }
 
 /* Appends "'allow A' and 'allow B'". */
-static void add_statements(const struct remedy *remedy, struct buffer *out)
+static void add_statements(const struct missing_rule *remedy, struct buffer *out)
 {
 	buffer_printf(out, "'allow %.*s'", (int)remedy->rule.size,
 		      (const char *)buffer_view(&remedy->rule).data);
@@ -79,7 +79,7 @@ static struct refusal ask_ceiling(struct policy *ceiling, const struct refusal *
 static void advise_ceiling(const struct policy *ceiling, const struct refusal *own,
 			   struct buffer *out)
 {
-	auto_with(remedy_free) struct remedy remedy = { 0 };
+	auto_with(missing_rule_free) struct missing_rule remedy = { 0 };
 	const struct strings *files = policy_files(ceiling);
 
 	if (own->name_files && files->count)
@@ -141,7 +141,7 @@ static void cure_unlisted(struct cure *cure, const struct judge *judge,
 		else
 			add_statements(&cure->remedy, out);
 		cure->above_ceiling = true;
-		remedy_free(&cure->remedy);
+		missing_rule_free(&cure->remedy);
 	} else if (cure->remedy.conflicts) {
 		buffer_add_text(out, "adding private to its rule would allow it");
 		add_origin(refusal, refusal->rule, out);
@@ -163,7 +163,7 @@ static void cure_deny(struct cure *cure, const struct judge *judge, const struct
 {
 	struct place place = place_of_destination(refusal->to);
 	struct ruling ruling = ruling_find(judge->policy, &place, refusal->to->port);
-	auto_with(remedy_free) struct remedy remedy = { 0 };
+	auto_with(missing_rule_free) struct missing_rule remedy = { 0 };
 	struct refusal unlisted = { REASON_NOT_LISTED, .to = refusal->to };
 
 	buffer_add_text(&cure->advice, "a deny wins over any allow, so remove it");
@@ -178,7 +178,7 @@ static void cure_deny(struct cure *cure, const struct judge *judge, const struct
 static void cure_check(struct cure *cure, const struct judge *judge, const struct refusal *refusal)
 {
 	struct verdict verdict = judge_destination(judge, refusal->to, NULL);
-	auto_with(remedy_free) struct remedy remedy = { 0 };
+	auto_with(missing_rule_free) struct missing_rule remedy = { 0 };
 	struct buffer *out = &cure->advice;
 
 	buffer_add_text(out, refusal->reason == REASON_NAME_MISMATCH
@@ -188,7 +188,7 @@ static void cure_check(struct cure *cure, const struct judge *judge, const struc
 		buffer_add_text(out, "; the check stays while the host is inspected");
 		return;
 	}
-	if (remedy_find_unchecked(&remedy, judge->policy, refusal->to)) {
+	if (missing_rule_find_unchecked(&remedy, judge->policy, refusal->to)) {
 		buffer_printf(out, ", or lift the check with --allow '%s'",
 			      buffer_text(&remedy.rule));
 	} else {
@@ -335,6 +335,6 @@ void cure_find(struct cure *cure, const struct judge *judge, const struct refusa
 
 void cure_free(struct cure *cure)
 {
-	remedy_free(&cure->remedy);
+	missing_rule_free(&cure->remedy);
 	buffer_free(&cure->advice);
 }

@@ -18,7 +18,8 @@ struct refusal {
 
 /* Zeroed is empty. */
 struct cure {
-	struct remedy remedy; /* its rule is empty unless one in the task's policy is enough */
+	struct missing_rule
+		remedy; /* its rule is empty unless one in the task's policy is enough */
 	struct buffer
 		advice; /* a phrase; empty if adding the remedy's rules is all there is to do */
 	bool above_ceiling; /* the policy lacks a rule, and a ceiling denies it too */

@@ -22,7 +22,7 @@ static bool can_lift(enum reason reason, const struct destination *destination,
 	case REASON_PRIVATE_ADDRESS:
 	case REASON_DIRECT_ADDRESS:
 		if (!destination->name.size)
-			return guard_classify(&destination->address, NULL) >= GUARD_PRIVATE;
+			return address_classify(&destination->address, NULL) >= ADDRESS_PRIVATE;
 		return destination->port || strcmp(destination->name.text, NAME_OF_HOST) != 0;
 	case REASON_REQUEST_NOT_LISTED:
 		return request && can_list(request);
@@ -92,14 +92,15 @@ static void restate(const struct ruling *ruling, const struct statement *tie,
 }
 
 /* The new rule would decide alone, so the ties from `tie` on must come with it. */
-static void take_over(struct remedy *remedy, const struct ruling *ruling,
+static void take_over(struct missing_rule *remedy, const struct ruling *ruling,
 		      const struct statement *tie, const struct destination *to,
 		      const struct statement *changes)
 {
 	auto_buffer struct buffer caveat = { 0 };
 
 	buffer_add_text(&caveat, "It would decide alone there, in place of the wider rule");
-	for (; tie && remedy->kept.count < REMEDY_KEPT_MAX; tie = ruling_next_tie(ruling, tie)) {
+	for (; tie && remedy->kept.count < MISSING_RULE_KEPT_MAX;
+	     tie = ruling_next_tie(ruling, tie)) {
 		auto_buffer struct buffer rule = { 0 };
 
 		restate(ruling, tie, to, changes, &rule);
@@ -110,7 +111,7 @@ static void take_over(struct remedy *remedy, const struct ruling *ruling,
 	remedy->caveat = mem_printf("%s%s.", buffer_text(&caveat), tie ? ", and so on" : "");
 }
 
-static void conflict_over_private(struct remedy *remedy)
+static void conflict_over_private(struct missing_rule *remedy)
 {
 	remedy->caveat = mem_strdup(
 		"Add private to the rule that is there: a second rule would conflict with it.");
@@ -126,7 +127,7 @@ static bool are_default(const struct ports *ports)
 }
 
 /* A look-up names no port, so the rule gets those on which the name is allowed. */
-static void fit_private_lookup(struct remedy *remedy, const struct policy *policy,
+static void fit_private_lookup(struct missing_rule *remedy, const struct policy *policy,
 			       const struct destination *to)
 {
 	struct place place = place_of_destination(to);
@@ -152,7 +153,7 @@ static void fit_private_lookup(struct remedy *remedy, const struct policy *polic
 	buffer_add_text(&remedy->rule, " private");
 }
 
-static void fit_private(struct remedy *remedy, const struct ruling *ruling,
+static void fit_private(struct missing_rule *remedy, const struct ruling *ruling,
 			const struct destination *to)
 {
 	const struct statement changes = { .private = true, .as = ruling->allow->as };
@@ -165,7 +166,7 @@ static void fit_private(struct remedy *remedy, const struct ruling *ruling,
 		take_over(remedy, ruling, ruling_next_tie(ruling, ruling->allow), to, &changes);
 }
 
-static void fit_request(struct remedy *remedy, const struct ruling *ruling,
+static void fit_request(struct missing_rule *remedy, const struct ruling *ruling,
 			const struct destination *to)
 {
 	const struct statement *rule = ruling->allow;
@@ -183,8 +184,8 @@ static void fit_request(struct remedy *remedy, const struct ruling *ruling,
 	restate(ruling, rule, to, &changes, &remedy->rule);
 }
 
-bool remedy_find(struct remedy *remedy, const struct policy *policy, enum reason reason,
-		 const struct destination *destination, const struct judged_request *request)
+bool missing_rule_find(struct missing_rule *remedy, const struct policy *policy, enum reason reason,
+		       const struct destination *destination, const struct judged_request *request)
 {
 	struct place place = place_of_destination(destination);
 	struct ruling ruling;
@@ -203,8 +204,8 @@ bool remedy_find(struct remedy *remedy, const struct policy *policy, enum reason
 	return true;
 }
 
-bool remedy_find_unchecked(struct remedy *remedy, const struct policy *policy,
-			   const struct destination *destination)
+bool missing_rule_find_unchecked(struct missing_rule *remedy, const struct policy *policy,
+				 const struct destination *destination)
 {
 	struct place place = place_of_destination(destination);
 	struct ruling ruling = ruling_find(policy, &place, destination->port);
@@ -219,10 +220,10 @@ bool remedy_find_unchecked(struct remedy *remedy, const struct policy *policy,
 	return !would_tie(&ruling, destination);
 }
 
-void remedy_free(struct remedy *remedy)
+void missing_rule_free(struct missing_rule *remedy)
 {
 	buffer_free(&remedy->rule);
 	strings_free(&remedy->kept);
 	free(remedy->caveat);
-	*remedy = (struct remedy){ 0 };
+	*remedy = (struct missing_rule){ 0 };
 }

@@ -3,10 +3,10 @@
 
 #include "policy/judge.h"
 
-#define REMEDY_KEPT_MAX 8
+#define MISSING_RULE_KEPT_MAX 8
 
 /* Zeroed is empty. */
-struct remedy {
+struct missing_rule {
 	struct buffer rule; /* what follows `allow` */
 	struct strings kept; /* what a wider rule said there, to be added with it */
 	char *caveat; /* a sentence, if adding the rule is not all there is to it */
@@ -14,12 +14,13 @@ struct remedy {
 };
 
 /* False if no rule would help. With port 0 the rule names no port. `request` may be NULL. */
-must_check bool remedy_find(struct remedy *remedy, const struct policy *policy, enum reason reason,
-			    const struct destination *destination,
-			    const struct judged_request *request);
+must_check bool missing_rule_find(struct missing_rule *remedy, const struct policy *policy,
+				  enum reason reason, const struct destination *destination,
+				  const struct judged_request *request);
 
 /* The rule with `as=tcp` for a destination that is not inspected. False if it would conflict. */
-must_check bool remedy_find_unchecked(struct remedy *remedy, const struct policy *policy,
-				      const struct destination *destination);
+must_check bool missing_rule_find_unchecked(struct missing_rule *remedy,
+					    const struct policy *policy,
+					    const struct destination *destination);
 
-void remedy_free(struct remedy *remedy);
+void missing_rule_free(struct missing_rule *remedy);

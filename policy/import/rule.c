@@ -5,7 +5,7 @@
 static bool is_loopback(const struct pattern *pattern)
 {
 	if (pattern->kind == PATTERN_RANGE)
-		return guard_classify(&pattern->range.first, NULL) == GUARD_HOST;
+		return address_classify(&pattern->range.first, NULL) == ADDRESS_HOST;
 	return strcmp(pattern->name.text, "localhost") == 0;
 }
 

@@ -8,32 +8,32 @@
 
 static const struct import_dialect dialect = { .has_star = true, .ports = "*" };
 
-static int read_domains(struct import *import, struct document *document, const yaml_node_t *list,
+static int read_domains(struct import *import, struct yaml_doc *document, const yaml_node_t *list,
 			bool deny, struct error *err)
 {
 	const yaml_node_t *item;
 
 	if (list && list->type != YAML_SEQUENCE_NODE)
-		return import_fail(document_place(document, list), "this must be a list of domains",
+		return import_fail(yaml_doc_place(document, list), "this must be a list of domains",
 				   err);
-	for (size_t i = 0; (item = document_item(document, list, i)); i++)
-		if (import_pattern(import, document_place(document, item), &dialect, deny,
-				   cursor_of_text(document_text(item)), err) < 0)
+	for (size_t i = 0; (item = yaml_doc_item(document, list, i)); i++)
+		if (import_pattern(import, yaml_doc_place(document, item), &dialect, deny,
+				   cursor_of_text(yaml_doc_text(item)), err) < 0)
 			return -1;
 	return 0;
 }
 
 /* A policy is for one task, so it takes one service: all of them together would allow more. */
-static const yaml_node_t *choose_service(const struct import *import, struct document *document,
+static const yaml_node_t *choose_service(const struct import *import, struct yaml_doc *document,
 					 struct error *err)
 {
-	const yaml_node_t *services = document_get(document, document->root, "services");
-	const yaml_node_t *fallback = document_get(document, document->root, "default"), *service;
+	const yaml_node_t *services = yaml_doc_get(document, document->root, "services");
+	const yaml_node_t *fallback = yaml_doc_get(document, document->root, "default"), *service;
 	auto_buffer struct buffer names = { 0 };
 	size_t count = 0;
 
-	for (; (service = document_item(document, services, count)); count++) {
-		const char *name = document_text(document_get(document, service, "name"));
+	for (; (service = yaml_doc_item(document, services, count)); count++) {
+		const char *name = yaml_doc_text(yaml_doc_get(document, service, "name"));
 
 		if (import->service && strcmp(name, import->service) == 0)
 			return service;
@@ -43,7 +43,7 @@ static const yaml_node_t *choose_service(const struct import *import, struct doc
 	if (fallback && (import->service ? strcmp(import->service, "default") == 0 : !count))
 		return fallback;
 	if (!import->service && !fallback && count == 1)
-		return document_item(document, services, 0);
+		return yaml_doc_item(document, services, 0);
 	if (!count && !fallback)
 		error_format(err, "%s: there is no `services` and no `default`", document->file);
 	else
@@ -52,12 +52,12 @@ static const yaml_node_t *choose_service(const struct import *import, struct doc
 	return NULL;
 }
 
-static int read_action(struct import *import, struct document *document, const yaml_node_t *service,
+static int read_action(struct import *import, struct yaml_doc *document, const yaml_node_t *service,
 		       struct error *err)
 {
-	const yaml_node_t *action = document_get(document, service, "action");
-	struct import_place place = document_place(document, action ? action : service);
-	struct cursor word = cursor_of_text(document_text(action));
+	const yaml_node_t *action = yaml_doc_get(document, service, "action");
+	struct import_place place = yaml_doc_place(document, action ? action : service);
+	struct cursor word = cursor_of_text(yaml_doc_text(action));
 	const struct pattern any = { PATTERN_ANY };
 
 	if (cursor_is(word, "enforce"))
@@ -73,17 +73,17 @@ static int read_action(struct import *import, struct document *document, const y
 int import_smokescreen(struct import *import, struct import_place place, struct cursor text,
 		       struct error *err)
 {
-	auto_document struct document document = { 0 };
+	auto_yaml_doc struct yaml_doc document = { 0 };
 	const yaml_node_t *service, *allowed, *denied, *shared;
 
-	if (document_load(&document, place, text, err) < 0)
+	if (yaml_doc_load(&document, place, text, err) < 0)
 		return -1;
 	service = choose_service(import, &document, err);
 	if (!service)
 		return -1;
-	allowed = document_get(&document, service, "allowed_domains");
-	denied = document_get(&document, document.root, "global_deny_list");
-	shared = document_get(&document, document.root, "global_allow_list");
+	allowed = yaml_doc_get(&document, service, "allowed_domains");
+	denied = yaml_doc_get(&document, document.root, "global_deny_list");
+	shared = yaml_doc_get(&document, document.root, "global_allow_list");
 	if (read_domains(import, &document, allowed, false, err) < 0 ||
 	    read_domains(import, &document, denied, true, err) < 0 ||
 	    read_domains(import, &document, shared, false, err) < 0)

@@ -2,14 +2,14 @@
 
 #include "policy/import/extent.h"
 
-const char *document_text(const yaml_node_t *node)
+const char *yaml_doc_text(const yaml_node_t *node)
 {
 	if (!node || node->type != YAML_SCALAR_NODE)
 		return "";
 	return (const char *)node->data.scalar.value;
 }
 
-struct import_place document_place(const struct document *document, const yaml_node_t *node)
+struct import_place yaml_doc_place(const struct yaml_doc *document, const yaml_node_t *node)
 {
 	return (struct import_place){ document->file,
 				      node ? (unsigned int)node->start_mark.line + 1 : 0 };
@@ -22,13 +22,13 @@ static size_t pair_count(const yaml_node_t *node)
 	return (size_t)(node->data.mapping.pairs.top - node->data.mapping.pairs.start);
 }
 
-static yaml_node_t *key_at(struct document *document, const yaml_node_t *mapping, size_t index)
+static yaml_node_t *key_at(struct yaml_doc *document, const yaml_node_t *mapping, size_t index)
 {
 	return yaml_document_get_node(&document->yaml,
 				      mapping->data.mapping.pairs.start[index].key);
 }
 
-yaml_node_t *document_item(struct document *document, const yaml_node_t *node, size_t index)
+yaml_node_t *yaml_doc_item(struct yaml_doc *document, const yaml_node_t *node, size_t index)
 {
 	if (index < pair_count(node))
 		return yaml_document_get_node(&document->yaml,
@@ -40,13 +40,13 @@ yaml_node_t *document_item(struct document *document, const yaml_node_t *node, s
 	return NULL;
 }
 
-static char *name_member(const struct document *document, const yaml_node_t *mapping,
+static char *name_member(const struct yaml_doc *document, const yaml_node_t *mapping,
 			 const char *key)
 {
 	return mem_printf("%td %s", mapping - document->yaml.nodes.start, key);
 }
 
-static yaml_node_t *get_own(struct document *document, const yaml_node_t *mapping, const char *key)
+static yaml_node_t *get_own(struct yaml_doc *document, const yaml_node_t *mapping, const char *key)
 {
 	auto_free char *name = name_member(document, mapping, key);
 
@@ -56,13 +56,13 @@ static yaml_node_t *get_own(struct document *document, const yaml_node_t *mappin
 
 static bool is_null(const yaml_node_t *node)
 {
-	struct cursor text = cursor_of_text(document_text(node));
+	struct cursor text = cursor_of_text(yaml_doc_text(node));
 
 	return node->type == YAML_SCALAR_NODE &&
 	       (!text.size || cursor_is(text, "~") || cursor_is_nocase(text, "null"));
 }
 
-yaml_node_t *document_get(struct document *document, const yaml_node_t *mapping, const char *key)
+yaml_node_t *yaml_doc_get(struct yaml_doc *document, const yaml_node_t *mapping, const char *key)
 {
 	/* extent_check_yaml() has shown that this ends soon. */
 	for (; mapping; mapping = get_own(document, mapping, "<<")) {
@@ -74,16 +74,16 @@ yaml_node_t *document_get(struct document *document, const yaml_node_t *mapping,
 	return NULL;
 }
 
-static int index_mapping(struct document *document, const yaml_node_t *mapping, struct error *err)
+static int index_mapping(struct yaml_doc *document, const yaml_node_t *mapping, struct error *err)
 {
 	const yaml_node_t *merged;
 
 	for (size_t i = 0; i < pair_count(mapping); i++) {
 		const yaml_node_t *key = key_at(document, mapping, i);
-		auto_free char *name = name_member(document, mapping, document_text(key));
+		auto_free char *name = name_member(document, mapping, yaml_doc_text(key));
 
 		if (json_object_get(document->members, name))
-			return import_fail(document_place(document, key), "a key appears twice",
+			return import_fail(yaml_doc_place(document, key), "a key appears twice",
 					   err);
 		json_object_set_new_nocheck(
 			document->members, name,
@@ -91,16 +91,16 @@ static int index_mapping(struct document *document, const yaml_node_t *mapping, 
 	}
 	merged = get_own(document, mapping, "<<");
 	if (merged && merged->type != YAML_MAPPING_NODE)
-		return import_fail(document_place(document, mapping),
+		return import_fail(yaml_doc_place(document, mapping),
 				   "<< can merge only one mapping", err);
 	return 0;
 }
 
-int document_load(struct document *document, struct import_place place, struct cursor text,
+int yaml_doc_load(struct yaml_doc *document, struct import_place place, struct cursor text,
 		  struct error *err)
 {
 	auto_with(yaml_parser_delete) yaml_parser_t parser = { 0 };
-	auto_document struct document next = { .file = place.file };
+	auto_yaml_doc struct yaml_doc next = { .file = place.file };
 	const yaml_node_t *node;
 
 	document->file = place.file;
@@ -112,7 +112,7 @@ int document_load(struct document *document, struct import_place place, struct c
 		return extent_parser_fail(&parser, place, err);
 	node = yaml_document_get_root_node(&next.yaml);
 	if (node && !is_null(node))
-		return import_fail(document_place(&next, node), "a second YAML document starts",
+		return import_fail(yaml_doc_place(&next, node), "a second YAML document starts",
 				   err);
 	document->root = yaml_document_get_root_node(&document->yaml);
 	if (!document->root || document->root->type != YAML_MAPPING_NODE)
@@ -123,7 +123,7 @@ int document_load(struct document *document, struct import_place place, struct c
 	return 0;
 }
 
-void document_free(struct document *document)
+void yaml_doc_free(struct yaml_doc *document)
 {
 	yaml_document_delete(&document->yaml);
 	json_decref(document->members);

@@ -6,25 +6,25 @@
 #include "base/json.h"
 #include "policy/import/reader.h"
 
-struct document {
+struct yaml_doc {
 	yaml_document_t yaml;
 	const char *file;
 	yaml_node_t *root;
 	json_t *members; /* of every mapping: the number of each value, by name_member() */
 };
 
-#define auto_document auto_with(document_free)
+#define auto_yaml_doc auto_with(yaml_doc_free)
 
 /* One document, whose root is a mapping, and in which no mapping has a key twice. */
-must_check int document_load(struct document *document, struct import_place place,
+must_check int yaml_doc_load(struct yaml_doc *document, struct import_place place,
 			     struct cursor text, struct error *err);
 /* Takes a zeroed one. */
-void document_free(struct document *document);
+void yaml_doc_free(struct yaml_doc *document);
 
 /* A mapping's value, through merge keys too. One that is null counts as absent. */
-yaml_node_t *document_get(struct document *document, const yaml_node_t *mapping, const char *key);
+yaml_node_t *yaml_doc_get(struct yaml_doc *document, const yaml_node_t *mapping, const char *key);
 /* A sequence's item or a mapping's value; NULL past the end. */
-yaml_node_t *document_item(struct document *document, const yaml_node_t *node, size_t index);
+yaml_node_t *yaml_doc_item(struct yaml_doc *document, const yaml_node_t *node, size_t index);
 /* "" for anything but a scalar. */
-const char *document_text(const yaml_node_t *node);
-struct import_place document_place(const struct document *document, const yaml_node_t *node);
+const char *yaml_doc_text(const yaml_node_t *node);
+struct import_place yaml_doc_place(const struct yaml_doc *document, const yaml_node_t *node);

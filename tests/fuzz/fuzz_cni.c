@@ -33,7 +33,7 @@ static void check_settings(const struct cni_request *request)
 
 static void check_result(struct cni_request *request)
 {
-	const struct cni_survey survey = {
+	const struct cni_link_state survey = {
 		true, "02:6f:75:74:00:02", 1500, { { true, true }, { true, true } }
 	};
 	struct error err;

@@ -33,12 +33,12 @@ static bool is_resolver(const union ip_socket *to)
 int dialler_connect(const struct dialler_order *order, const union ip_socket *to, int *fd)
 {
 	uint16_t port;
-	struct ip address = ip_from_socket(to, &port), inner = guard_unwrap(&address);
-	enum guard_class class = guard_classify(&address, &dialler.own);
+	struct ip address = ip_from_socket(to, &port), inner = address_unwrap(&address);
+	enum address_class class = address_classify(&address, &dialler.own);
 
 	assert(!is_in(&inner, "10.1.0.0/16") && !is_in(&inner, OWN));
-	assert(is_resolver(to) || (class == GUARD_PUBLIC && port == 443) ||
-	       (class >= GUARD_PRIVATE && port == 5432) ||
+	assert(is_resolver(to) || (class == ADDRESS_PUBLIC && port == 443) ||
+	       (class >= ADDRESS_PRIVATE && port == 5432) ||
 	       (port == 11434 && (is_in(&address, "127.0.0.0/8") || is_in(&address, "::1"))));
 	carried_out++;
 	*fd = memfd_create("socket", MFD_CLOEXEC);

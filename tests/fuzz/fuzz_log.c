@@ -5,44 +5,44 @@
 #include "gateway/tools/log/read/read.h"
 #include "tests/fuzz/fuzz.h"
 
-static void compare_with_jansson(const struct entry *entry)
+static void compare_with_jansson(const struct parsed_record *entry)
 {
 	auto_json json_t *record =
 		json_loadb((const char *)entry->line.data, entry->line.size, 0, NULL);
 
-	for (enum entry_field field = 0; record && field < FIELD_UNKNOWN; field++) {
-		const char *theirs = json_get_text(record, entry_fields[field].name);
+	for (enum parsed_record_field field = 0; record && field < FIELD_UNKNOWN; field++) {
+		const char *theirs = json_get_text(record, parsed_record_fields[field].name);
 
-		if (entry_fields[field].kind == KIND_TEXT && entry->text[field])
+		if (parsed_record_fields[field].kind == KIND_TEXT && entry->text[field])
 			assert(theirs && strcmp(theirs, entry->text[field]) == 0);
 	}
 }
 
-static void check_shown(const struct entry *entry)
+static void check_shown(const struct parsed_record *entry)
 {
 	auto_buffer struct buffer shown = { 0 };
-	struct entry again = { 0 };
+	struct parsed_record again = { 0 };
 	struct cursor line;
 
-	entry_add_line(&shown, entry);
+	parsed_record_add_line(&shown, entry);
 	line = buffer_view(&shown);
 	assert(!memchr(line.data, '\033', line.size) && !memchr(line.data, '\0', line.size));
-	fuzz_must(entry_parse(&again, &line));
+	fuzz_must(parsed_record_parse(&again, &line));
 	assert(again.event == entry->event && again.time == entry->time);
 	assert(again.allowed == entry->allowed && again.denied == entry->denied);
 	assert(memcmp(again.number, entry->number, sizeof(again.number)) == 0);
-	entry_free(&again);
+	parsed_record_free(&again);
 }
 
-static void check_entry(void *count, const struct entry *entry)
+static void check_entry(void *count, const struct parsed_record *entry)
 {
-	struct cursor list = entry_list(entry, FIELD_CNAMES), item;
+	struct cursor list = parsed_record_list(entry, FIELD_CNAMES), item;
 
 	++*(uint64_t *)count;
 	assert(entry->text[FIELD_TASK] && entry->text[FIELD_TASK_ID] && entry->text[FIELD_EVENT]);
-	while (entry_list_next(&list, &item))
+	while (parsed_record_list_next(&list, &item))
 		assert(item.size < entry->line.size);
-	json_decref(entry_json(entry, FIELD_LABELS));
+	json_decref(parsed_record_json(entry, FIELD_LABELS));
 	compare_with_jansson(entry);
 	check_shown(entry);
 }

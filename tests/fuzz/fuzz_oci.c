@@ -14,8 +14,8 @@ static void check_reads_back(const json_t *document)
 	auto_json json_t *again = NULL;
 	struct error err;
 
-	document_format(document, &text);
-	again = document_parse(buffer_view(&text), "again", &err);
+	oci_json_format(document, &text);
+	again = oci_json_parse(buffer_view(&text), "again", &err);
 	fuzz_must(json_equal(document, again));
 }
 
@@ -47,7 +47,7 @@ static void fuzz_spec(struct cursor input)
 	auto_with(spec_files_free) struct spec_files files = { 0 };
 	auto_with(strings_free) struct strings hook = { 0 };
 	struct error err;
-	auto_json json_t *spec = document_parse(input, "input", &err);
+	auto_json json_t *spec = oci_json_parse(input, "input", &err);
 	auto_json json_t *task =
 		json_pack("{ss s{ss}}", "resolv_conf", "/resolv", "env", "TOKEN", "placeholder");
 

@@ -41,7 +41,7 @@ static void ask_further(const struct judge *judge, const struct judge *copy,
 	fuzz_must(judge_secret(judge, "TOKEN", destination, header) ==
 		  judge_secret(copy, "TOKEN", destination, header));
 	if (!destination->name.size) {
-		fuzz_must(guard_classify(&destination->address, NULL) != GUARD_METADATA);
+		fuzz_must(address_classify(&destination->address, NULL) != ADDRESS_METADATA);
 		return;
 	}
 	fuzz_must(judge_name(judge, &destination->name).reason == REASON_NONE);

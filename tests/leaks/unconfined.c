@@ -11,7 +11,7 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names */
 typeof(confine_drop_network_and_privilege) __wrap_confine_drop_network_and_privilege;
 typeof(confine_system_calls) __wrap_confine_system_calls;
-typeof(milestone_end) __wrap_milestone_end, __real_milestone_end;
+typeof(lifecycle_record_end) __wrap_lifecycle_record_end, __real_lifecycle_record_end;
 
 int __wrap_confine_drop_network_and_privilege(pid_t monitor, struct error *err)
 {
@@ -23,9 +23,10 @@ int __wrap_confine_system_calls(struct error *err)
 	return 0;
 }
 
-void __wrap_milestone_end(struct proxy *proxy, const struct message_end *end, struct buffer *copy)
+void __wrap_lifecycle_record_end(struct proxy *proxy, const struct message_end *end,
+				 struct buffer *copy)
 {
-	__real_milestone_end(proxy, end, copy);
+	__real_lifecycle_record_end(proxy, end, copy);
 	__lsan_do_recoverable_leak_check();
 }
 /* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */

@@ -57,7 +57,7 @@ int spawn_silence(int last, struct error *err)
 
 json_t *spawn_prepare(struct spawn *spawn, struct task_options *options, struct error *err)
 {
-	auto_free char *place = places_task_folder(err);
+	auto_free char *place = dirs_task_folder(err);
 	int side;
 
 	/* Nobody could find such a task to stop it. */

@@ -43,7 +43,7 @@ static int bind_device(const char *source, const char *name, struct error *err)
  */
 static const char *console(void)
 {
-	for (int fd = 0; places_is_root() && fd <= STUB_STDERR; fd++)
+	for (int fd = 0; dirs_is_root() && fd <= STUB_STDERR; fd++)
 		if (streams_is_terminal(fd))
 			return "/dev/tty";
 	return ttyname(STDOUT_FILENO);

@@ -44,7 +44,7 @@ static void add_socket_list(struct view *view)
 		view_add_file(view, STUB_SOCKETS, buffer_view(&list));
 }
 
-int supplies_add_basics(struct view *view, const struct account *account, struct error *err)
+int injected_files_add_basics(struct view *view, const struct account *account, struct error *err)
 {
 	auto_free char *hosts = hosts_text();
 	auto_free char *passwd = account_passwd(account), *group = account_group(account);

@@ -92,7 +92,7 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 	    view_init(&launch->view, &request, err) < 0 || add_profile(sandbox, options, err) < 0 ||
 	    environment_add_given(&sandbox->given_environment, options->environment,
 				  options->secrets, err) < 0 ||
-	    supplies_add_basics(&launch->view, &launch->account, err) < 0)
+	    injected_files_add_basics(&launch->view, &launch->account, err) < 0)
 		return -1;
 	git_share_linked(&launch->view);
 	launch->view.memory = options->memory;
@@ -237,7 +237,7 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 		return -1;
 	launch->netns = fence_sandbox_fd(task_fence(task));
 	environment_add_basics(&launch->environment, launch->account.home);
-	task_environment(task, SUPPLIES_BUNDLE, &launch->environment);
+	task_environment(task, INJECTED_BUNDLE, &launch->environment);
 	environment_keep_host_inside(&launch->environment);
 	for (size_t i = 0; i < sandbox->given_environment.count; i++)
 		strings_add(&launch->environment, sandbox->given_environment.items[i]);

@@ -77,7 +77,7 @@ void trust_cover(struct view *view, const char *home, struct cursor bundle,
 	if (!bundle.size)
 		return;
 	trust_add_java_store(&java_store, bundle);
-	view_add_file(view, SUPPLIES_BUNDLE, bundle);
+	view_add_file(view, INJECTED_BUNDLE, bundle);
 	view_add_file(view, TRUST_JAVA_STORE, buffer_view(&java_store));
 	replace_all(view, bundle, buffer_view(&java_store));
 	seed_nss(view, home, bundle);

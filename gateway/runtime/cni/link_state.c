@@ -9,7 +9,7 @@
 #include "netns/netlink.h"
 
 struct walk {
-	struct cni_survey *survey;
+	struct cni_link_state *survey;
 	uint32_t index;
 };
 
@@ -78,7 +78,8 @@ static int dump(int route, uint16_t type, size_t header_size, netlink_fn *visit,
 	return netlink_ask(route, &request, visit, walk);
 }
 
-int cni_survey_take(int netns, const char *interface, struct cni_survey *survey, struct error *err)
+int cni_link_state_take(int netns, const char *interface, struct cni_link_state *survey,
+			struct error *err)
 {
 	const struct fence_link link = { FENCE_ATTACH, netns };
 	struct walk walk = { survey };
@@ -86,7 +87,7 @@ int cni_survey_take(int netns, const char *interface, struct cni_survey *survey,
 	auto_close int route = -1;
 	bool entered;
 
-	*survey = (struct cni_survey){ 0 };
+	*survey = (struct cni_link_state){ 0 };
 	if (namespace_gain_privilege(&link, &entered, err) < 0 || namespace_enter(netns, err) < 0)
 		return -1;
 	route = netlink_open(NETLINK_ROUTE, 0);

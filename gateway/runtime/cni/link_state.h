@@ -4,7 +4,7 @@
 #include "base/cleanup.h"
 #include "netns/family.h"
 
-struct cni_survey {
+struct cni_link_state {
 	bool running;
 	char mac[sizeof("00:00:00:00:00:00")];
 	uint32_t mtu;
@@ -15,5 +15,5 @@ struct cni_survey {
 };
 
 /* Moves the caller into the namespace for good. */
-must_check int cni_survey_take(int netns, const char *interface, struct cni_survey *survey,
-			       struct error *err);
+must_check int cni_link_state_take(int netns, const char *interface, struct cni_link_state *survey,
+				   struct error *err);

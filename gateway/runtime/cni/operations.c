@@ -37,13 +37,13 @@ static enum cni_code attach(const struct cni_request *request, struct task_optio
 	auto_json json_t *prepared = NULL, *started = NULL, *result = NULL;
 	auto_close int netns = open_netns(request, err);
 	const struct fence_link link = { FENCE_ATTACH, netns, request->interface };
-	struct cni_survey survey;
+	struct cni_link_state survey;
 
 	if (netns < 0)
 		return CNI_BAD_VARIABLE;
 	prepared = spawn_prepare(&spawn, options, err);
 	started = prepared ? spawn_start(&spawn, &link, NULL, err) : NULL;
-	if (!started || cni_survey_take(netns, request->interface, &survey, err) < 0 ||
+	if (!started || cni_link_state_take(netns, request->interface, &survey, err) < 0 ||
 	    spawn_commit(&spawn, err) < 0)
 		return CNI_TASK_FAILED;
 	result = cni_result_make(request, &survey);
@@ -133,7 +133,7 @@ enum cni_code cni_check(const struct cni_request *request, struct error *err)
 	enum cni_code code = cni_result_check_previous(request, err);
 	auto_json json_t *status = NULL;
 	auto_close int netns = -1;
-	struct cni_survey survey;
+	struct cni_link_state survey;
 
 	if (!code)
 		code = find_own(request, err);
@@ -146,7 +146,7 @@ enum cni_code cni_check(const struct cni_request *request, struct error *err)
 	netns = open_netns(request, err);
 	if (netns < 0)
 		return CNI_BAD_VARIABLE;
-	if (cni_survey_take(netns, request->interface, &survey, err) < 0 ||
+	if (cni_link_state_take(netns, request->interface, &survey, err) < 0 ||
 	    cni_result_compare(request, &survey, err) < 0)
 		return CNI_LINK_CHANGED;
 	return CNI_OK;
@@ -154,7 +154,7 @@ enum cni_code cni_check(const struct cni_request *request, struct error *err)
 
 static int try_log_folder(const char *given, struct error *err)
 {
-	auto_free char *folder = given ? file_absolute(given, err) : places_log_folder(err);
+	auto_free char *folder = given ? file_absolute(given, err) : dirs_log_folder(err);
 
 	if (!folder || file_make_folders(folder, 0755, err) < 0)
 		return -1;
@@ -168,7 +168,7 @@ static int try_fence(const struct ip_range *pool, struct error *err)
 	struct fence *fence = fence_open(&plan.link, err);
 	int result;
 
-	plan.metadata = guard_metadata_ranges(&plan.metadata_count);
+	plan.metadata = address_metadata_ranges(&plan.metadata_count);
 	result = fence ? fence_build(fence, &plan, err) : -1;
 	fence_free(fence);
 	return result;

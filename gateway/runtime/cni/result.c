@@ -53,7 +53,7 @@ static json_t *route_of(size_t family)
 			 families[family].gateway);
 }
 
-static void add_old_form(json_t *result, const struct cni_survey *survey)
+static void add_old_form(json_t *result, const struct cni_link_state *survey)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
 		if (survey->families[i].has_address)
@@ -65,7 +65,7 @@ static void add_old_form(json_t *result, const struct cni_survey *survey)
 
 /* 1.0.0 took `version` from an address, and 1.1.0 gave an interface `mtu`. */
 static void add_link(json_t *result, const struct cni_request *request,
-		     const struct cni_survey *survey)
+		     const struct cni_link_state *survey)
 {
 	json_t *mtu = request->version >= CNI_1_1_0 ? json_integer(survey->mtu) : NULL;
 	json_int_t index =
@@ -86,7 +86,7 @@ static void add_link(json_t *result, const struct cni_request *request,
 	}
 }
 
-json_t *cni_result_make(const struct cni_request *request, const struct cni_survey *survey)
+json_t *cni_result_make(const struct cni_request *request, const struct cni_link_state *survey)
 {
 	const json_t *previous = previous_result(request);
 	json_t *result = mem_check(previous ? json_deep_copy(previous) : json_object());
@@ -101,7 +101,7 @@ json_t *cni_result_make(const struct cni_request *request, const struct cni_surv
 }
 
 /* Section 2, "CHECK": a later plugin may have changed things, and then the result says so. */
-int cni_result_compare(const struct cni_request *request, const struct cni_survey *survey,
+int cni_result_compare(const struct cni_request *request, const struct cni_link_state *survey,
 		       struct error *err)
 {
 	const char *name = request->interface;

@@ -10,8 +10,8 @@ must_check enum cni_code cni_result_check_previous(const struct cni_request *req
 
 /* In the form of the request's version: the previous result, if any, with our link added. */
 must_check json_t *cni_result_make(const struct cni_request *request,
-				   const struct cni_survey *survey);
+				   const struct cni_link_state *survey);
 
 /* Whether all of ours that the previous result lists is still there. */
 must_check int cni_result_compare(const struct cni_request *request,
-				  const struct cni_survey *survey, struct error *err);
+				  const struct cni_link_state *survey, struct error *err);

@@ -57,7 +57,7 @@ static int write_note(const json_t *task, const char *id, json_int_t pid, struct
 		return -1;
 	note = mem_check(json_pack("{sO sI so sO}", "task", json_object_get(task, "task"), "pid",
 				   pid, "env", spec_environment(task), "links", links));
-	return document_write(path, note, err);
+	return oci_json_write(path, note, err);
 }
 
 int container_attach(struct spawn *spawn, const json_t *task, const json_t *state,
@@ -89,7 +89,7 @@ json_t *container_find(const char *id)
 {
 	auto_with(strings_free) struct strings names = { 0 };
 	struct error ignored;
-	auto_free char *all = places_task_folder(&ignored);
+	auto_free char *all = dirs_task_folder(&ignored);
 	json_t *note = NULL;
 
 	if (!all || strchr(id, '/') || registry_list(&names, &ignored) < 0)
@@ -97,7 +97,7 @@ json_t *container_find(const char *id)
 	for (size_t i = 0; !note && i < names.count; i++) {
 		auto_free char *path = mem_printf("%s/%s/" NOTE_NAME, all, names.items[i], id);
 
-		note = document_read(path, &ignored);
+		note = oci_json_read(path, &ignored);
 	}
 	return note;
 }

@@ -20,7 +20,7 @@ static int open_socket(const char *path, bool listens, struct error *err)
 
 	if (folder < 0 || fd < 0)
 		return error_errno(err, "cannot reach the container's task in %s", path);
-	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/usher", folder);
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/waiter", folder);
 	if (listens ? bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, 1)
 		    : connect(fd, (struct sockaddr *)&address, sizeof(address)))
 		return error_errno(err, "the task in %s is not waiting for a container", path);
@@ -30,7 +30,7 @@ static int open_socket(const char *path, bool listens, struct error *err)
 /* Each direction of a socket carries one object. */
 static int tell(int fd, const json_t *message, struct error *err)
 {
-	return document_write_fd(fd, message, err) < 0 ? -1 : shutdown(fd, SHUT_WR);
+	return oci_json_write_fd(fd, message, err) < 0 ? -1 : shutdown(fd, SHUT_WR);
 }
 
 static void tell_failure(int fd, struct error *err)
@@ -42,7 +42,7 @@ static void tell_failure(int fd, struct error *err)
 
 static json_t *hear(int fd, struct error *err)
 {
-	auto_json json_t *message = document_read_fd(fd, "the answer", err);
+	auto_json json_t *message = oci_json_read_fd(fd, "the answer", err);
 
 	if (message && !json_get_text(message, "error"))
 		return take_pointer(&message);
@@ -57,14 +57,14 @@ static int await_hook(int listener, int runtime, const struct spawn *spawn)
 				   { runtime, POLLIN },
 				   { spawn->channel, POLLIN } };
 
-	TEMP_FAILURE_RETRY(poll(events, ARRAY_SIZE(events), USHER_PATIENCE_SECONDS * 1000));
+	TEMP_FAILURE_RETRY(poll(events, ARRAY_SIZE(events), HOOK_WAITER_PATIENCE_SECONDS * 1000));
 	return events[0].revents ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1;
 }
 
 static void answer_hook(int hook, struct spawn *spawn, const json_t *task)
 {
 	struct error err;
-	auto_json json_t *state = document_read_fd(hook, "the container's state", &err);
+	auto_json json_t *state = oci_json_read_fd(hook, "the container's state", &err);
 
 	if (state && container_attach(spawn, task, state, &err) == 0) {
 		tell(hook, task, &err);
@@ -100,7 +100,7 @@ static void be_usher(struct task_options *options, int runtime, int caller)
 		answer_hook(hook, &spawn, task);
 }
 
-json_t *usher_start(struct task_options *options, pid_t runtime, struct error *err)
+json_t *hook_waiter_start(struct task_options *options, pid_t runtime, struct error *err)
 {
 	auto_close int process = pidfd_open(runtime, 0), channel = -1;
 	int side = process < 0 ? -1 : spawn_detach(&channel);
@@ -115,7 +115,7 @@ json_t *usher_start(struct task_options *options, pid_t runtime, struct error *e
 	return NULL;
 }
 
-int usher_call(const char *folder, const json_t *state, struct error *err)
+int hook_waiter_call(const char *folder, const json_t *state, struct error *err)
 {
 	auto_close int fd = open_socket(folder, false, err);
 	auto_json json_t *task = NULL;

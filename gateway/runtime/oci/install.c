@@ -54,14 +54,14 @@ static int format_docker(const char *path, const char *name, const char *script,
 {
 	struct stat status;
 	bool is_new = stat(path, &status) < 0 ? errno == ENOENT : status.st_size == 0;
-	auto_json json_t *daemon = is_new ? mem_check(json_object()) : document_read(path, err);
+	auto_json json_t *daemon = is_new ? mem_check(json_object()) : oci_json_read(path, err);
 
 	if (!daemon)
 		return -1;
-	if (json_object_set_new(document_member(daemon, "runtimes", JSON_OBJECT), name,
+	if (json_object_set_new(oci_json_member(daemon, "runtimes", JSON_OBJECT), name,
 				json_pack("{ss}", "path", script)) < 0)
 		return error_set(err, "%s: runtimes is not an object", path);
-	document_format(daemon, settings);
+	oci_json_format(daemon, settings);
 	return 0;
 }
 
@@ -71,14 +71,14 @@ static void format_podman(const char *name, const char *script, struct buffer *s
 
 	/* JSON's arrays of strings are TOML's too. */
 	buffer_printf(settings, NOTICE "[engine.runtimes]\n\"%s\" = ", name);
-	document_format(list, settings);
+	oci_json_format(list, settings);
 }
 
 static char *settings_folder(void)
 {
 	const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
 
-	if (places_is_root())
+	if (dirs_is_root())
 		return mem_strdup("/etc");
 	if (config && config[0] == '/')
 		return mem_strdup(config);

@@ -57,7 +57,7 @@ static bool hide_wide_numbers(struct cursor text, struct buffer *out)
 	return true;
 }
 
-json_t *document_parse(struct cursor text, const char *what, struct error *err)
+json_t *oci_json_parse(struct cursor text, const char *what, struct error *err)
 {
 	auto_buffer struct buffer narrow = { 0 };
 	auto_json json_t *document = NULL;
@@ -79,25 +79,25 @@ json_t *document_parse(struct cursor text, const char *what, struct error *err)
 	return NULL;
 }
 
-json_t *document_read_fd(int fd, const char *what, struct error *err)
+json_t *oci_json_read_fd(int fd, const char *what, struct error *err)
 {
 	auto_buffer struct buffer text = { 0 };
 
-	if (file_read_fd(fd, what, DOCUMENT_SIZE_MAX, &text, err) < 0)
+	if (file_read_fd(fd, what, OCI_JSON_SIZE_MAX, &text, err) < 0)
 		return NULL;
-	return document_parse(buffer_view(&text), what, err);
+	return oci_json_parse(buffer_view(&text), what, err);
 }
 
-json_t *document_read(const char *path, struct error *err)
+json_t *oci_json_read(const char *path, struct error *err)
 {
 	auto_buffer struct buffer text = { 0 };
 
-	if (file_read(path, DOCUMENT_SIZE_MAX, &text, err) < 0)
+	if (file_read(path, OCI_JSON_SIZE_MAX, &text, err) < 0)
 		return NULL;
-	return document_parse(buffer_view(&text), path, err);
+	return oci_json_parse(buffer_view(&text), path, err);
 }
 
-void document_format(const json_t *document, struct buffer *out)
+void oci_json_format(const json_t *document, struct buffer *out)
 {
 	auto_free char *narrow = mem_check(json_dumps(document, JSON_INDENT(2)));
 
@@ -111,25 +111,25 @@ void document_format(const json_t *document, struct buffer *out)
 	buffer_add_text(out, "\n");
 }
 
-int document_write_fd(int fd, const json_t *document, struct error *err)
+int oci_json_write_fd(int fd, const json_t *document, struct error *err)
 {
 	auto_buffer struct buffer text = { 0 };
 
-	document_format(document, &text);
+	oci_json_format(document, &text);
 	return file_write_all(fd, buffer_view(&text)) < 0 ? error_errno(err, "cannot write") : 0;
 }
 
-int document_write(const char *path, const json_t *document, struct error *err)
+int oci_json_write(const char *path, const json_t *document, struct error *err)
 {
 	auto_free char *draft = mem_printf("%s~", path);
 	auto_close int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	if (fd < 0 || document_write_fd(fd, document, err) < 0 || rename(draft, path) < 0)
+	if (fd < 0 || oci_json_write_fd(fd, document, err) < 0 || rename(draft, path) < 0)
 		return error_errno(err, "cannot write %s", path);
 	return 0;
 }
 
-json_t *document_member(json_t *object, const char *key, json_type type)
+json_t *oci_json_member(json_t *object, const char *key, json_type type)
 {
 	json_t *member = json_object_get(object, key);
 

@@ -8,17 +8,17 @@
 #include "base/buffer.h"
 #include "base/json.h"
 
-#define DOCUMENT_SIZE_MAX (16 << 20)
+#define OCI_JSON_SIZE_MAX (16 << 20)
 
 /* Each returns an object. `what` names it in a message. */
-must_check json_t *document_parse(struct cursor text, const char *what, struct error *err);
-must_check json_t *document_read_fd(int fd, const char *what, struct error *err);
-must_check json_t *document_read(const char *path, struct error *err);
+must_check json_t *oci_json_parse(struct cursor text, const char *what, struct error *err);
+must_check json_t *oci_json_read_fd(int fd, const char *what, struct error *err);
+must_check json_t *oci_json_read(const char *path, struct error *err);
 
-void document_format(const json_t *document, struct buffer *out);
-must_check int document_write_fd(int fd, const json_t *document, struct error *err);
+void oci_json_format(const json_t *document, struct buffer *out);
+must_check int oci_json_write_fd(int fd, const json_t *document, struct error *err);
 /* A file that only its owner may read, and that appears whole. */
-must_check int document_write(const char *path, const json_t *document, struct error *err);
+must_check int oci_json_write(const char *path, const json_t *document, struct error *err);
 
 /* The member, which is added if it is absent or null. NULL if it is of another type. */
-json_t *document_member(json_t *object, const char *key, json_type type);
+json_t *oci_json_member(json_t *object, const char *key, json_type type);

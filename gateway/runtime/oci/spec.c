@@ -206,7 +206,7 @@ static void name_java_store(json_t *env)
 
 int spec_set_environment(json_t *process, json_t *variables, struct error *err)
 {
-	json_t *env = document_member(process, "env", JSON_ARRAY), *value;
+	json_t *env = oci_json_member(process, "env", JSON_ARRAY), *value;
 	const char *name, *roots;
 
 	if (!env)
@@ -276,8 +276,8 @@ static void add_hook(json_t *hooks, const struct strings *words)
 int spec_fit(json_t *spec, const json_t *task, const struct strings *hook, struct error *err)
 {
 	auto_json json_t *variables = spec_environment(task);
-	json_t *mounts = document_member(spec, "mounts", JSON_ARRAY);
-	json_t *hooks = document_member(document_member(spec, "hooks", JSON_OBJECT),
+	json_t *mounts = oci_json_member(spec, "mounts", JSON_ARRAY);
+	json_t *hooks = oci_json_member(oci_json_member(spec, "hooks", JSON_OBJECT),
 					"createRuntime", JSON_ARRAY);
 
 	if (!mounts || !hooks)

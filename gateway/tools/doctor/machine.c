@@ -101,7 +101,7 @@ static int check_folder(const char *path, struct error *note)
 	inside = mem_printf("%s/.", nearest);
 	if (access(inside, W_OK | X_OK) < 0 || statvfs(inside, &space) < 0)
 		return error_errno(note, "cannot write in %s", nearest);
-	if (space.f_blocks && !(places_is_root() ? space.f_bfree : space.f_bavail))
+	if (space.f_blocks && !(dirs_is_root() ? space.f_bfree : space.f_bavail))
 		return error_set(note, "the file system of %s is full; make room there", nearest);
 	error_format(note, "%s", path);
 	return 0;
@@ -109,14 +109,14 @@ static int check_folder(const char *path, struct error *note)
 
 int doctor_check_log_folder(struct error *note)
 {
-	auto_free char *folder = places_log_folder(note);
+	auto_free char *folder = dirs_log_folder(note);
 
 	return folder ? check_folder(folder, note) : -1;
 }
 
 int doctor_check_task_folder(struct error *note)
 {
-	auto_free char *folder = places_task_folder(note);
+	auto_free char *folder = dirs_task_folder(note);
 
 	/* `run` does without. */
 	return folder ? check_folder(folder, note) : DOCTOR_ONLY_WARN;

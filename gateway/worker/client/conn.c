@@ -132,12 +132,12 @@ static bool refuse_flow(struct conn *conn)
 							: buffer_view(&conn->client.in));
 	if (conn->role == ROLE_TRANSPARENT && flow->to->port != 80)
 		return conn_end(conn, "denied", NULL);
-	return answer_denial(conn, &flow->denial, NULL);
+	return error_response_denial(conn, &flow->denial, NULL);
 }
 
 static bool step_denied(struct conn *conn)
 {
-	return !refusal_awaits_request(&conn->client) && refuse_flow(conn);
+	return !pending_denial_awaits_request(&conn->client) && refuse_flow(conn);
 }
 
 static bool step_connecting(struct conn *conn)
@@ -146,26 +146,30 @@ static bool step_connecting(struct conn *conn)
 
 	if (flow->state == FLOW_DENIED && conn->role == ROLE_TRANSPARENT)
 		return conn_enter(conn, STAGE_DENIED,
-				  flow->to->port == 80 ? REFUSAL_HTTP_MS : REFUSAL_OTHER_MS);
+				  flow->to->port == 80 ? PENDING_DENIAL_HTTP_MS
+						       : PENDING_DENIAL_OTHER_MS);
 	if (flow->state == FLOW_DENIED)
 		return refuse_flow(conn);
 	if (flow->state == FLOW_FAILED)
 		return conn->role == ROLE_TRANSPARENT
 			       ? conn_end(conn, flow->error, flow->denial.detail)
-			       : answer_failure(conn, flow->error, flow->denial.detail);
+			       : error_response_failure(conn, flow->error, flow->denial.detail);
 	if (flow->state != FLOW_OPEN)
 		return false;
 	if (conn->role == ROLE_PROXY)
 		return conn_enter(conn, STAGE_HTTP, 0);
 	if (conn->role == ROLE_TUNNEL)
 		buffer_add_text(&conn->client.out, "HTTP/1.1 200 Connection established\r\n\r\n");
-	return opening_start(conn);
+	return protocol_check_start(conn);
 }
 
 static bool (*const stages[])(struct conn *conn) = {
-	[STAGE_HTTP] = exchange_step,	[STAGE_CONNECTING] = step_connecting,
-	[STAGE_OPENING] = opening_step, [STAGE_HANDSHAKE] = opening_step_handshake,
-	[STAGE_RELAY] = step_relay,	[STAGE_ANSWER] = answer_step,
+	[STAGE_HTTP] = exchange_step,
+	[STAGE_CONNECTING] = step_connecting,
+	[STAGE_OPENING] = protocol_check_step,
+	[STAGE_HANDSHAKE] = protocol_check_step_handshake,
+	[STAGE_RELAY] = step_relay,
+	[STAGE_ANSWER] = error_response_step,
 	[STAGE_DENIED] = step_denied,
 };
 
@@ -252,15 +256,15 @@ void conn_accept(struct proxy *proxy, int fd, bool steered)
 
 static void time_out(struct conn *conn)
 {
-	if (conn->stage == STAGE_OPENING && opening_may_be_opaque(conn))
+	if (conn->stage == STAGE_OPENING && protocol_check_may_be_opaque(conn))
 		conn->opaque = true;
 	else if (conn->stage == STAGE_DENIED)
 		refuse_flow(conn);
 	else if ((conn->stage == STAGE_CONNECTING && conn->role != ROLE_TRANSPARENT) ||
 		 (conn->stage == STAGE_HANDSHAKE && conn->flow.own_tls))
-		answer_failure(conn, "timeout", "the server did not answer");
+		error_response_failure(conn, "timeout", "the server did not answer");
 	else if (conn->stage == STAGE_ANSWER)
-		answer_time_out(conn);
+		error_response_time_out(conn);
 	else if (conn->stage == STAGE_RELAY)
 		ending_give_up(conn, NULL);
 	else

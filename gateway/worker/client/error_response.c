@@ -5,7 +5,7 @@
 /* Closing on unread bytes sends a reset, which can destroy the answer (RFC 9112 section 9.6). */
 #define LINGER_MS 2000
 
-bool answer_nothing(struct conn *conn, const char *error, const char *detail)
+bool error_response_nothing(struct conn *conn, const char *error, const char *detail)
 {
 	conn->unclean = conn->flow.server.truncated;
 	flow_close(&conn->flow, error, detail);
@@ -29,8 +29,8 @@ static void respond(struct conn *conn, const char *status, const char *word, str
 		      conn->exchange.to_head ? "" : buffer_text(body));
 }
 
-bool answer_denial(struct conn *conn, const struct denial *denial,
-		   const struct judged_request *request)
+bool error_response_denial(struct conn *conn, const struct denial *denial,
+			   const struct judged_request *request)
 {
 	auto_buffer struct buffer body = { 0 };
 	const char *reason = reason_name(denial->reason);
@@ -42,10 +42,10 @@ bool answer_denial(struct conn *conn, const struct denial *denial,
 	hint_answer_denial(&conn->flow, denial, request, &body);
 	respond(conn, denial->reason == REASON_BAD_REQUEST ? "400 Bad Request" : "403 Forbidden",
 		reason, &body);
-	return answer_nothing(conn, "denied", NULL);
+	return error_response_nothing(conn, "denied", NULL);
 }
 
-bool answer_failure(struct conn *conn, const char *error, const char *detail)
+bool error_response_failure(struct conn *conn, const char *error, const char *detail)
 {
 	auto_buffer struct buffer body = { 0 };
 
@@ -54,10 +54,10 @@ bool answer_failure(struct conn *conn, const char *error, const char *detail)
 	hint_answer_failure(error, detail, &body);
 	respond(conn, strcmp(error, "timeout") == 0 ? "504 Gateway Timeout" : "502 Bad Gateway",
 		error, &body);
-	return answer_nothing(conn, error, detail);
+	return error_response_nothing(conn, error, detail);
 }
 
-bool answer_step(struct conn *conn)
+bool error_response_step(struct conn *conn)
 {
 	struct peer *client = &conn->client;
 	bool was_shut = client->shut;
@@ -76,7 +76,7 @@ bool answer_step(struct conn *conn)
 	return io != IO_WAIT && conn_end(conn, NULL, NULL);
 }
 
-void answer_time_out(struct conn *conn)
+void error_response_time_out(struct conn *conn)
 {
 	if (!conn->unasked) {
 		conn_end(conn, NULL, NULL);

@@ -7,14 +7,14 @@
 #include "gateway/worker/client/conn.h"
 
 /* A 403, or a 400, for a denial that has been logged. `request` may be NULL. */
-bool answer_denial(struct conn *conn, const struct denial *denial,
-		   const struct judged_request *request);
+bool error_response_denial(struct conn *conn, const struct denial *denial,
+			   const struct judged_request *request);
 
 /* A 502 or a 504. `error` is a word of the log's. */
-bool answer_failure(struct conn *conn, const char *error, const char *detail);
+bool error_response_failure(struct conn *conn, const char *error, const char *detail);
 
 /* No answer of ours: the server's was the last. */
-bool answer_nothing(struct conn *conn, const char *error, const char *detail);
+bool error_response_nothing(struct conn *conn, const char *error, const char *detail);
 
-bool answer_step(struct conn *conn);
-void answer_time_out(struct conn *conn);
+bool error_response_step(struct conn *conn);
+void error_response_time_out(struct conn *conn);

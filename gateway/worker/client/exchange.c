@@ -25,7 +25,7 @@ static bool lose_idle_server(struct conn *conn)
 	if (conn->flow.server.broken && !conn->flow.received && conn->role != ROLE_PROXY)
 		return conn_end(conn, "reset", NULL);
 	if (conn->role != ROLE_PROXY)
-		return answer_nothing(conn, NULL, NULL);
+		return error_response_nothing(conn, NULL, NULL);
 	flow_close(&conn->flow, NULL, NULL);
 	return true;
 }
@@ -190,12 +190,12 @@ static bool take_response(struct conn *conn, const struct http_response *respons
 
 	if (response->status == 101 &&
 	    (exchange->upgrade == UPGRADE_NONE || (conn->flow.inspect && !response->websocket)))
-		return answer_failure(conn, "reset",
-				      "the server switched to a protocol not asked for");
+		return error_response_failure(conn, "reset",
+					      "the server switched to a protocol not asked for");
 	if (!exchange->echo)
 		buffer_add_cursor(&conn->client.out, response->head.bytes);
 	else if (!echo_head(exchange->echo, response, exchange->to_head, &conn->client.out))
-		return answer_failure(conn, "uncheckable", exchange->echo->problem);
+		return error_response_failure(conn, "uncheckable", exchange->echo->problem);
 	if (response->status == 101) {
 		exchange->response = RESPONSE_SWITCHED;
 	} else if (response->status >= 200) {
@@ -225,14 +225,14 @@ static bool await_response(struct conn *conn)
 					   : PARSE_MORE;
 
 		if (parse == PARSE_INVALID)
-			return answer_failure(conn, "reset",
-					      "the server's reply is not sound HTTP/1.x");
+			return error_response_failure(conn, "reset",
+						      "the server's reply is not sound HTTP/1.x");
 		if (parse == PARSE_DONE)
 			return take_response(conn, &response);
 	}
 	/* The client sees what it would have without us, and can tell a stale connection by it. */
 	if (io == IO_END)
-		return answer_nothing(conn, conn->client.ended ? NULL : "reset", NULL);
+		return error_response_nothing(conn, conn->client.ended ? NULL : "reset", NULL);
 	return io == IO_FAILED && conn_end(conn, "reset", NULL);
 }
 
@@ -255,16 +255,16 @@ static bool pass_response(struct conn *conn)
 		return conn_end(conn, "reset",
 				flaw.malformed ? "the server's chunked body is malformed" : NULL);
 	if (io == IO_END && !exchange->until_close)
-		return answer_nothing(conn, "reset", "the server closed in mid-body");
+		return error_response_nothing(conn, "reset", "the server closed in mid-body");
 	/* A server that accepts early still wants the body. One that refuses may read it as a
 	 * request. */
 	if (io == IO_DONE && exchange->request == REQUEST_BODY && exchange->accepted)
 		return false;
 	if (exchange->request != REQUEST_SENT)
-		return answer_nothing(conn, "reset",
-				      "the exchange ended before the request's body did");
+		return error_response_nothing(conn, "reset",
+					      "the exchange ended before the request's body did");
 	if (io == IO_END || exchange->last)
-		return answer_nothing(conn, NULL, NULL);
+		return error_response_nothing(conn, NULL, NULL);
 	exchange_free(exchange);
 	return true;
 }

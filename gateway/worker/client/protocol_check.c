@@ -11,7 +11,7 @@
 /* On a port that may carry anything, bytes that only might become TLS or HTTP wait this long. */
 #define SNIFF_MS 250
 
-bool opening_start(struct conn *conn)
+bool protocol_check_start(struct conn *conn)
 {
 	if (conn->flow.check == CHECK_NONE)
 		return conn_enter(conn, STAGE_RELAY, 0);
@@ -35,13 +35,12 @@ static bool refuse_hello(struct conn *conn, struct denial denial, const struct h
 	if (!hello)
 		return conn_end(conn, "denied", NULL);
 	buffer_add(&conn->client.out, alert, sizeof(alert));
-	return answer_nothing(conn, "denied", NULL);
+	return error_response_nothing(conn, "denied", NULL);
 }
 
-bool opening_has_room_for_tls(const struct proxy *proxy)
+bool protocol_check_has_room_for_tls(const struct proxy *proxy)
 {
-	return proxy->inspected_count < PROXY_INSPECTED_MAX &&
-	       authority_memory() <= AUTHORITY_MEMORY_MAX;
+	return proxy->inspected_count < PROXY_INSPECTED_MAX && tls_memory() <= TLS_MEMORY_MAX;
 }
 
 static bool start_inspection(struct conn *conn, const struct hello *hello)
@@ -49,10 +48,10 @@ static bool start_inspection(struct conn *conn, const struct hello *hello)
 	struct proxy *proxy = conn->flow.proxy;
 	SSL *inner, *outer;
 
-	if (!opening_has_room_for_tls(proxy))
+	if (!protocol_check_has_room_for_tls(proxy))
 		return refuse_hello(conn, denial_at_limit("inspected"), hello);
-	inner = proxy->authority ? authority_accept(proxy->authority, conn->flow.to) : NULL;
-	outer = inner ? authority_connect(proxy->authority, conn->flow.to) : NULL;
+	inner = proxy->tls_context ? tls_context_accept(proxy->tls_context, conn->flow.to) : NULL;
+	outer = inner ? tls_context_connect(proxy->tls_context, conn->flow.to) : NULL;
 	if (!outer) {
 		SSL_free(inner);
 		return conn_end(conn, "upstream_tls", "TLS could not be set up");
@@ -63,18 +62,18 @@ static bool start_inspection(struct conn *conn, const struct hello *hello)
 	return conn_enter(conn, STAGE_HANDSHAKE, CONN_HANDSHAKE_MS);
 }
 
-bool opening_start_own_tls(struct conn *conn)
+bool protocol_check_start_own_tls(struct conn *conn)
 {
 	struct flow *flow = &conn->flow;
 	struct proxy *proxy = flow->proxy;
 	auto_buffer struct buffer roots = { 0 };
 	SSL *tls;
 
-	if (!proxy->authority && bundle_read(&proxy->bundle, &roots))
-		proxy->authority = authority_new_verifier(buffer_view(&roots));
-	tls = authority_connect(proxy->authority, flow->to);
+	if (!proxy->tls_context && bundle_read(&proxy->bundle, &roots))
+		proxy->tls_context = tls_context_new_verifier(buffer_view(&roots));
+	tls = tls_context_connect(proxy->tls_context, flow->to);
 	if (!tls)
-		return answer_failure(conn, "upstream_tls", "TLS could not be set up");
+		return error_response_failure(conn, "upstream_tls", "TLS could not be set up");
 	proxy->inspected_count++;
 	flow->own_tls = true;
 	flow->has_sni = flow->to->name.size;
@@ -162,12 +161,12 @@ static bool pass_greeting(struct conn *conn)
 	return io != IO_FAILED;
 }
 
-bool opening_may_be_opaque(const struct conn *conn)
+bool protocol_check_may_be_opaque(const struct conn *conn)
 {
 	return conn->flow.check == CHECK_SNIFF && !conn->began_tls;
 }
 
-bool opening_step(struct conn *conn)
+bool protocol_check_step(struct conn *conn)
 {
 	struct peer *client = &conn->client;
 	enum io io = IO_DONE;
@@ -182,7 +181,7 @@ bool opening_step(struct conn *conn)
 			return true;
 
 	/* Where the check is a best effort, what never became TLS or HTTP is passed on. */
-	if (opening_may_be_opaque(conn) && (conn->opaque || io != IO_WAIT))
+	if (protocol_check_may_be_opaque(conn) && (conn->opaque || io != IO_WAIT))
 		return conn_enter(conn, STAGE_RELAY, 0);
 	if (io == IO_WAIT)
 		return false;
@@ -190,14 +189,14 @@ bool opening_step(struct conn *conn)
 			       : conn_end(conn, io == IO_END ? NULL : "reset", NULL);
 }
 
-bool opening_step_handshake(struct conn *conn)
+bool protocol_check_step_handshake(struct conn *conn)
 {
 	struct peer *server = &conn->flow.server;
-	size_t memory = authority_memory();
+	size_t memory = tls_memory();
 	enum io outer = server->broken ? IO_FAILED : peer_handshake(server);
 	enum io inner = conn->flow.own_tls ? IO_DONE : peer_handshake(&conn->client);
 
-	if (authority_memory() > MAX(memory, AUTHORITY_MEMORY_MAX))
+	if (tls_memory() > MAX(memory, TLS_MEMORY_MAX))
 		return refuse_hello(conn, denial_at_limit("inspected"), NULL);
 	if (inner == IO_FAILED)
 		return conn_end(conn, "reset",
@@ -207,5 +206,5 @@ bool opening_step_handshake(struct conn *conn)
 	if (outer == IO_DONE)
 		return conn->flow.own_tls ? request_resume(conn) : conn_enter(conn, STAGE_HTTP, 0);
 	conn->unasked = true;
-	return answer_failure(conn, "upstream_tls", authority_failure(server->tls));
+	return error_response_failure(conn, "upstream_tls", tls_context_failure(server->tls));
 }

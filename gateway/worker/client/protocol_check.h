@@ -8,13 +8,13 @@
 #include "gateway/worker/client/conn.h"
 
 /* Each is a stage, or enters one: see conn.h. */
-bool opening_start(struct conn *conn);
-bool opening_step(struct conn *conn);
-bool opening_step_handshake(struct conn *conn);
+bool protocol_check_start(struct conn *conn);
+bool protocol_check_step(struct conn *conn);
+bool protocol_check_step_handshake(struct conn *conn);
 
-bool opening_has_room_for_tls(const struct proxy *proxy);
+bool protocol_check_has_room_for_tls(const struct proxy *proxy);
 /* For a proxy request that waits in conn->client.in, on a flow that has carried nothing. */
-bool opening_start_own_tls(struct conn *conn);
+bool protocol_check_start_own_tls(struct conn *conn);
 
 /* Whether the connection may be relayed unchecked if it shows itself as neither TLS nor HTTP. */
-bool opening_may_be_opaque(const struct conn *conn);
+bool protocol_check_may_be_opaque(const struct conn *conn);

@@ -59,7 +59,7 @@ static size_t most_connections(void)
 
 void proxy_init(struct proxy *proxy, const struct ip_range *pool)
 {
-	proxy->folder = fold_new(proxy->base, proxy->log);
+	proxy->coalescer = coalescer_new(proxy->base, proxy->log);
 	proxy->standins = standin_new(pool);
 	proxy->sweep = mem_check(evtimer_new(proxy->base, on_sweep, proxy));
 	proxy->conns_max = most_connections();
@@ -73,7 +73,7 @@ void proxy_start(struct proxy *proxy, const int sockets[FENCE_SOCKET_COUNT])
 {
 	names_start(proxy, sockets);
 	proxy->listeners = listen_start(proxy, sockets);
-	proxy->refused = refused_start(proxy, sockets);
+	proxy->refused = refused_packets_start(proxy, sockets);
 }
 
 void proxy_set_policy(struct proxy *proxy, struct policy *policy)

@@ -27,7 +27,7 @@ struct proxy {
 	struct event_base *base;
 	struct log *log;
 	struct uplink *uplink;
-	struct folder *folder;
+	struct denial_coalescer *coalescer;
 	struct tally tally;
 
 	struct judge judge;
@@ -41,12 +41,12 @@ struct proxy {
 	LIST_HEAD(, asking) questions; /* names.c */
 	const struct secrets *secrets;
 	struct echo_scope echoes;
-	struct authority *authority; /* NULL if nothing is inspected, until... */
+	struct tls_context *tls_context; /* NULL if nothing is inspected, until... */
 	struct bundle bundle; /* ...an https:// request has one made from these roots */
-	const struct chain_plan *chain; /* NULL without --upstream-proxy */
+	const struct upstream_proxy_plan *upstream_proxy; /* NULL without --upstream-proxy */
 
 	struct listeners *listeners;
-	struct refused *refused;
+	struct refused_packets *refused;
 	LIST_HEAD(, conn) conns;
 	struct targets targets;
 	struct event *sweep;

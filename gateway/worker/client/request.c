@@ -64,7 +64,7 @@ static void refuse(struct conn *conn, const struct hearing *hearing, struct deni
 	describe(&record, &conn->flow, hearing);
 	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, &hearing->judged);
 	conn->unheard = false;
-	answer_denial(conn, &denial, &hearing->judged);
+	error_response_denial(conn, &denial, &hearing->judged);
 }
 
 /* Whether the request is one that this flow can carry, whatever the rules say. */
@@ -198,10 +198,10 @@ static void refuse_unnamed(struct conn *conn, struct denial denial, const struct
 	record_text(&record, "via", "proxy");
 	if (raw)
 		attempt_add_raw(&record, *raw);
-	refusal_log(refusal_new(&record, &denial), proxy, conn->flow.to,
-		    buffer_view(&conn->client.in));
+	pending_denial_log(pending_denial_new(&record, &denial), proxy, conn->flow.to,
+			   buffer_view(&conn->client.in));
 	conn->unheard = false;
-	answer_denial(conn, &denial, NULL);
+	error_response_denial(conn, &denial, NULL);
 }
 
 static bool ends_no_authority(uint8_t byte)
@@ -257,7 +257,7 @@ bool request_refuse_unread(struct conn *conn, const struct denial *denial, secre
 	/* An answer of ours must not land inside the server's. */
 	if (conn->exchange.response != RESPONSE_AWAITED || conn->client.pipe)
 		return conn_end(conn, "denied", NULL);
-	return answer_denial(conn, denial, NULL);
+	return error_response_denial(conn, denial, NULL);
 }
 
 bool request_refuse_malformed(struct conn *conn, const char *problem)
@@ -310,8 +310,8 @@ static bool can_carry(const struct flow *flow, const struct destination *to, boo
 
 static void start_tls(struct conn *conn, const struct http_request *request)
 {
-	if (opening_has_room_for_tls(conn->flow.proxy))
-		opening_start_own_tls(conn);
+	if (protocol_check_has_room_for_tls(conn->flow.proxy))
+		protocol_check_start_own_tls(conn);
 	else
 		refuse(conn,
 		       &(struct hearing){ request, .judged = judged_form(&conn->flow, request) },

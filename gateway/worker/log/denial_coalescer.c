@@ -16,7 +16,7 @@ struct fold {
 	struct timespec first, last;
 };
 
-struct folder {
+struct denial_coalescer {
 	struct log *log;
 	struct event *tick;
 	void *index;
@@ -53,8 +53,8 @@ static void add_gap(struct log *log, uint64_t count, const char *cause, enum rea
 	log_add(log, &record);
 }
 
-void fold_add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,
-		  const char *address)
+void coalescer_add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,
+		       const char *address)
 {
 	auto_record struct record where = { 0 };
 
@@ -68,114 +68,117 @@ static void add_flood(void *log, uint64_t count, enum reason reason, const struc
 }
 
 /* Takes a line of the allowances, or else counts the attempts for a gap. */
-static bool may_describe(struct folder *folder, const struct fold *fold, uint64_t attempts)
+static bool may_describe(struct denial_coalescer *coalescer, const struct fold *fold,
+			 uint64_t attempts)
 {
-	if (!log_is_full(folder->log))
-		return allowance_take(folder->allowances, fold->reason, fold->event, &fold->to,
+	if (!log_is_full(coalescer->log))
+		return allowance_take(coalescer->allowances, fold->reason, fold->event, &fold->to,
 				      attempts);
-	folder->past_limit[fold->reason] += attempts;
+	coalescer->past_limit[fold->reason] += attempts;
 	return false;
 }
 
-static void write_repeats(struct folder *folder, struct fold *fold)
+static void write_repeats(struct denial_coalescer *coalescer, struct fold *fold)
 {
 	auto_record struct record record = { fold->event };
 
-	if (may_describe(folder, fold, fold->repeats)) {
+	if (may_describe(coalescer, fold, fold->repeats)) {
 		buffer_add_cursor(&record.members, fold->members);
 		record_number(&record, "count", fold->repeats);
-		log_stamp(folder->log, &record, "last_time", &fold->last);
-		log_add_at(folder->log, &record, &fold->first);
+		log_stamp(coalescer->log, &record, "last_time", &fold->last);
+		log_add_at(coalescer->log, &record, &fold->first);
 	}
 	fold->repeats = 0;
 }
 
-void fold_finish(struct folder *folder)
+void coalescer_finish(struct denial_coalescer *coalescer)
 {
 	struct fold *fold;
 
-	TAILQ_FOREACH(fold, &folder->folds, link)
+	TAILQ_FOREACH(fold, &coalescer->folds, link)
 		if (fold->repeats)
-			write_repeats(folder, fold);
-	allowance_report(folder->allowances, add_flood, folder->log);
+			write_repeats(coalescer, fold);
+	allowance_report(coalescer->allowances, add_flood, coalescer->log);
 	for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
-		if (folder->past_limit[reason])
-			fold_add_gap(folder->log, folder->past_limit[reason], "flood", reason,
-				     NULL);
-		folder->past_limit[reason] = 0;
+		if (coalescer->past_limit[reason])
+			coalescer_add_gap(coalescer->log, coalescer->past_limit[reason], "flood",
+					  reason, NULL);
+		coalescer->past_limit[reason] = 0;
 	}
 }
 
-void fold_flush(struct folder *folder)
+void coalescer_flush(struct denial_coalescer *coalescer)
 {
-	if (!log_is_full(folder->log))
-		fold_finish(folder);
+	if (!log_is_full(coalescer->log))
+		coalescer_finish(coalescer);
 }
 
-static void forget_quiet_folds(struct folder *folder)
+static void forget_quiet_folds(struct denial_coalescer *coalescer)
 {
-	for (struct fold *fold = TAILQ_FIRST(&folder->folds), *next; fold; fold = next) {
+	for (struct fold *fold = TAILQ_FIRST(&coalescer->folds), *next; fold; fold = next) {
 		next = TAILQ_NEXT(fold, link);
 		if (fold->repeats)
 			continue;
-		tdelete(fold, &folder->index, compare);
-		TAILQ_REMOVE(&folder->folds, fold, link);
-		folder->count--;
+		tdelete(fold, &coalescer->index, compare);
+		TAILQ_REMOVE(&coalescer->folds, fold, link);
+		coalescer->count--;
 		free(fold);
 	}
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
-	struct folder *folder = context;
-	bool busy = allowance_refill(folder->allowances);
+	struct denial_coalescer *coalescer = context;
+	bool busy = allowance_refill(coalescer->allowances);
 
-	forget_quiet_folds(folder);
-	fold_flush(folder);
-	if (busy || folder->count)
-		evtimer_add(folder->tick, &one_second);
+	forget_quiet_folds(coalescer);
+	coalescer_flush(coalescer);
+	if (busy || coalescer->count)
+		evtimer_add(coalescer->tick, &one_second);
 }
 
-struct folder *fold_new(struct event_base *base, struct log *log)
+struct denial_coalescer *coalescer_new(struct event_base *base, struct log *log)
 {
-	struct folder *folder = mem_alloc(sizeof(*folder));
+	struct denial_coalescer *coalescer = mem_alloc(sizeof(*coalescer));
 
-	folder->log = log;
-	folder->tick = mem_check(evtimer_new(base, on_tick, folder));
-	folder->allowances = allowance_new();
-	TAILQ_INIT(&folder->folds);
-	return folder;
+	coalescer->log = log;
+	coalescer->tick = mem_check(evtimer_new(base, on_tick, coalescer));
+	coalescer->allowances = allowance_new();
+	TAILQ_INIT(&coalescer->folds);
+	return coalescer;
 }
 
-static void remember(struct folder *folder, const struct fold *key)
+static void remember(struct denial_coalescer *coalescer, const struct fold *key)
 {
 	struct fold *fold = mem_alloc(sizeof(*fold) + key->members.size);
 
 	*fold = *key;
 	fold->members.data = memcpy(fold + 1, key->members.data, key->members.size);
-	mem_check(tsearch(fold, &folder->index, compare));
-	TAILQ_INSERT_TAIL(&folder->folds, fold, link);
-	folder->count++;
+	mem_check(tsearch(fold, &coalescer->index, compare));
+	TAILQ_INSERT_TAIL(&coalescer->folds, fold, link);
+	coalescer->count++;
 }
 
-void fold_denial(struct folder *folder, const struct record *record, enum reason reason)
+void coalescer_add_denial(struct denial_coalescer *coalescer, const struct record *record,
+			  enum reason reason)
 {
 	const struct fold key = { .event = record->event,
 				  .members = buffer_view(&record->members),
 				  .reason = reason,
 				  .to = record->aimed_at ? *record->aimed_at : nowhere };
-	struct fold **known = tfind(&key, &folder->index, compare);
+	struct fold **known = tfind(&key, &coalescer->index, compare);
 
 	if (known) {
 		clock_gettime(CLOCK_REALTIME, &(*known)->last);
 		if (!(*known)->repeats++)
 			(*known)->first = (*known)->last;
-	} else if (may_describe(folder, &key, 1)) {
-		log_add(folder->log, record);
-		log_flush(folder->log);
-		if (folder->count < FOLD_ENTRIES_MAX && key.members.size <= FOLD_KEY_MAX)
-			remember(folder, &key);
+	} else if (may_describe(coalescer, &key, 1)) {
+		log_add(coalescer->log, record);
+		log_flush(coalescer->log);
+		if (coalescer->count < COALESCER_ENTRIES_MAX &&
+		    key.members.size <= COALESCER_KEY_MAX)
+			remember(coalescer, &key);
 	}
-	if (!evtimer_pending(folder->tick, NULL))
-		evtimer_add(folder->tick, &one_second);
+	if (!evtimer_pending(coalescer->tick, NULL))
+		evtimer_add(coalescer->tick, &one_second);
 }

@@ -12,20 +12,21 @@
 #include "gateway/worker/log/writer.h"
 #include "policy/reason.h"
 
-#define FOLD_ENTRIES_MAX 4096 /* denials whose repeats are being counted */
-#define FOLD_KEY_MAX 1024 /* a longer denial is never folded */
+#define COALESCER_ENTRIES_MAX 4096 /* denials whose repeats are being counted */
+#define COALESCER_KEY_MAX 1024 /* a longer denial is never folded */
 
-struct folder;
+struct denial_coalescer;
 
-struct folder *fold_new(struct event_base *base, struct log *log);
+struct denial_coalescer *coalescer_new(struct event_base *base, struct log *log);
 
-void fold_denial(struct folder *folder, const struct record *record, enum reason reason);
+void coalescer_add_denial(struct denial_coalescer *coalescer, const struct record *record,
+			  enum reason reason);
 
 /* Writes every count that is being held, unless the log is full. */
-void fold_flush(struct folder *folder);
+void coalescer_flush(struct denial_coalescer *coalescer);
 /* At the task's end: writes them even then. */
-void fold_finish(struct folder *folder);
+void coalescer_finish(struct denial_coalescer *coalescer);
 
 /* A `gap` record. `reason` may be REASON_NONE, and `address` NULL. */
-void fold_add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,
-		  const char *address);
+void coalescer_add_gap(struct log *log, uint64_t count, const char *cause, enum reason reason,
+		       const char *address);

@@ -4,7 +4,7 @@
  * - A leaf has its host in subjectAltName and no common name. One would hold only 64 bytes, and
  *   verifiers disagree on when name constraints apply to it.
  * - A DNS constraint has no leading dot, which RFC 5280 does not define. So it covers a name and
- *   all below it, and authority_covers() draws the exact line.
+ *   all below it, and tls_context_covers() draws the exact line.
  * - A kind of name that no constraint mentions is unconstrained, so each kind that the CA has no
  *   use for is excluded outright. IPv4 and IPv6 count as two kinds, as they do for GnuTLS.
  */
@@ -182,8 +182,7 @@ static bool issue(X509 *certificate, X509 *issuer, EVP_PKEY *issuer_key,
 	       X509_sign(certificate, issuer_key, EVP_sha256()) > 0;
 }
 
-X509 *authority_x509_root(const char *task, EVP_PKEY *key, const struct pattern *patterns,
-			  size_t count)
+X509 *ca_make_root(const char *task, EVP_PKEY *key, const struct pattern *patterns, size_t count)
 {
 	X509 *root = mem_check(X509_new());
 	char name[ub_common_name + 1];
@@ -196,8 +195,8 @@ X509 *authority_x509_root(const char *task, EVP_PKEY *key, const struct pattern 
 	return NULL;
 }
 
-X509 *authority_x509_leaf(X509 *root, EVP_PKEY *root_key, EVP_PKEY *key,
-			  const struct destination *destination)
+X509 *ca_make_leaf(X509 *root, EVP_PKEY *root_key, EVP_PKEY *key,
+		   const struct destination *destination)
 {
 	X509 *leaf = mem_check(X509_new());
 

@@ -6,8 +6,8 @@
 #include "policy/policy.h"
 
 /* Self-signed, and good only for TLS servers that `patterns` match, or that lie below those. */
-must_check X509 *authority_x509_root(const char *task, EVP_PKEY *key,
-				     const struct pattern *patterns, size_t count);
+must_check X509 *ca_make_root(const char *task, EVP_PKEY *key, const struct pattern *patterns,
+			      size_t count);
 
-must_check X509 *authority_x509_leaf(X509 *root, EVP_PKEY *root_key, EVP_PKEY *key,
-				     const struct destination *destination);
+must_check X509 *ca_make_leaf(X509 *root, EVP_PKEY *root_key, EVP_PKEY *key,
+			      const struct destination *destination);

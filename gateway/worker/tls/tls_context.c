@@ -2,8 +2,8 @@
  * Two keys are made at the start: the CA's, and one that every leaf shares, so a new host costs one
  * signature. Sessions are never resumed, in either direction: each connection proves its own name.
  *
- * Whatever OpenSSL would read from a file is settled in authority_new(). Its configuration is never
- * loaded, its default provider is built in, and dating the CA makes libc load its time zone.
+ * Whatever OpenSSL would read from a file is settled in tls_context_new(). Its configuration is
+ * never loaded, its default provider is built in, and dating the CA makes libc load its time zone.
  */
 #include "gateway/worker/tls/tls_context.h"
 
@@ -26,14 +26,14 @@ struct leaf {
 	X509 *certificate;
 };
 
-struct authority {
+struct tls_context {
 	struct pattern *patterns;
 	size_t pattern_count;
 	EVP_PKEY *root_key, *leaf_key;
 	X509 *root;
 	SSL_CTX *accepting, *connecting;
 	struct buffer roots; /* PEM that is not yet in the store of `connecting` */
-	struct leaf leaves[AUTHORITY_LEAVES_MAX]; /* a ring: the oldest makes way */
+	struct leaf leaves[TLS_LEAVES_MAX]; /* a ring: the oldest makes way */
 	size_t next_leaf;
 };
 
@@ -70,10 +70,10 @@ static void ration_messages(int sent, int version, int type, const void *bytes, 
 
 	if (sent || type != SSL3_RT_HANDSHAKE)
 		return;
-	now = units_now_ms() / (1000 / AUTHORITY_MESSAGE_RATE);
+	now = units_now_ms() / (1000 / TLS_MESSAGE_RATE);
 	spent_until = MAX((uintptr_t)SSL_get_app_data(tls), now) + 1;
 	SSL_set_app_data(tls, (void *)spent_until); /* NOLINT(performance-no-int-to-ptr) */
-	if (spent_until - now > AUTHORITY_MESSAGE_BURST)
+	if (spent_until - now > TLS_MESSAGE_BURST)
 		SSL_set_shutdown(tls, SSL_get_shutdown(tls) | SSL_RECEIVED_SHUTDOWN);
 }
 
@@ -92,136 +92,136 @@ static bool configure(SSL_CTX *context)
 	       SSL_CTX_set_num_tickets(context, 0);
 }
 
-static bool make_contexts(struct authority *authority)
+static bool make_contexts(struct tls_context *tls_context)
 {
-	authority->accepting = SSL_CTX_new(TLS_server_method());
-	authority->connecting = SSL_CTX_new(TLS_client_method());
-	if (!configure(authority->accepting) || !configure(authority->connecting))
+	tls_context->accepting = SSL_CTX_new(TLS_server_method());
+	tls_context->connecting = SSL_CTX_new(TLS_client_method());
+	if (!configure(tls_context->accepting) || !configure(tls_context->connecting))
 		return false;
-	SSL_CTX_set_alpn_select_cb(authority->accepting, choose_protocol, NULL);
-	SSL_CTX_set_verify(authority->connecting, SSL_VERIFY_PEER, NULL);
+	SSL_CTX_set_alpn_select_cb(tls_context->accepting, choose_protocol, NULL);
+	SSL_CTX_set_verify(tls_context->connecting, SSL_VERIFY_PEER, NULL);
 	/* Any certificate that the user gave is trusted, a company's intermediate too. */
-	return X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(authority->connecting),
+	return X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(tls_context->connecting),
 					   X509_V_FLAG_PARTIAL_CHAIN) &&
-	       SSL_CTX_set_alpn_protos(authority->connecting, alpn_http11,
+	       SSL_CTX_set_alpn_protos(tls_context->connecting, alpn_http11,
 				       sizeof(alpn_http11) - 1) == 0;
 }
 
-static bool make_root(struct authority *authority, const char *task)
+static bool make_root(struct tls_context *tls_context, const char *task)
 {
-	authority->root_key = EVP_EC_gen("P-256");
-	authority->leaf_key = EVP_EC_gen("P-256");
-	if (authority->root_key && authority->leaf_key)
-		authority->root = authority_x509_root(
-			task, authority->root_key, authority->patterns, authority->pattern_count);
-	return authority->root;
+	tls_context->root_key = EVP_EC_gen("P-256");
+	tls_context->leaf_key = EVP_EC_gen("P-256");
+	if (tls_context->root_key && tls_context->leaf_key)
+		tls_context->root = ca_make_root(task, tls_context->root_key, tls_context->patterns,
+						 tls_context->pattern_count);
+	return tls_context->root;
 }
 
-struct authority *authority_new(const char *task, const struct pattern *patterns, size_t count,
-				struct cursor roots, struct error *err)
+struct tls_context *tls_context_new(const char *task, const struct pattern *patterns, size_t count,
+				    struct cursor roots, struct error *err)
 {
-	struct authority *authority = mem_alloc(sizeof(*authority));
+	struct tls_context *tls_context = mem_alloc(sizeof(*tls_context));
 	const char *cause;
 
-	authority->patterns = mem_resize(NULL, count + 1, sizeof(*patterns));
+	tls_context->patterns = mem_resize(NULL, count + 1, sizeof(*patterns));
 	for (size_t i = 0; i < count; i++)
-		authority->patterns[authority->pattern_count++] = patterns[i];
-	buffer_add_cursor(&authority->roots, roots);
-	if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && make_contexts(authority) &&
-	    make_root(authority, task) && authority_memory())
-		return authority;
+		tls_context->patterns[tls_context->pattern_count++] = patterns[i];
+	buffer_add_cursor(&tls_context->roots, roots);
+	if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && make_contexts(tls_context) &&
+	    make_root(tls_context, task) && tls_memory())
+		return tls_context;
 
 	cause = ERR_reason_error_string(ERR_peek_error());
 	error_format(err, "cannot make the task's CA: %s", cause ? cause : "OpenSSL failed");
 	ERR_clear_error();
-	authority_free(authority);
+	tls_context_free(tls_context);
 	return NULL;
 }
 
-struct authority *authority_new_verifier(struct cursor roots)
+struct tls_context *tls_context_new_verifier(struct cursor roots)
 {
-	struct authority *authority = mem_alloc(sizeof(*authority));
+	struct tls_context *tls_context = mem_alloc(sizeof(*tls_context));
 
-	buffer_add_cursor(&authority->roots, roots);
-	if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && make_contexts(authority))
-		return authority;
+	buffer_add_cursor(&tls_context->roots, roots);
+	if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && make_contexts(tls_context))
+		return tls_context;
 	ERR_clear_error();
-	authority_free(authority);
+	tls_context_free(tls_context);
 	return NULL;
 }
 
-void authority_free(struct authority *authority)
+void tls_context_free(struct tls_context *tls_context)
 {
-	if (!authority)
+	if (!tls_context)
 		return;
-	for (size_t i = 0; i < AUTHORITY_LEAVES_MAX; i++)
-		X509_free(authority->leaves[i].certificate);
-	buffer_free(&authority->roots);
-	SSL_CTX_free(authority->connecting);
-	SSL_CTX_free(authority->accepting);
-	X509_free(authority->root);
-	EVP_PKEY_free(authority->leaf_key);
-	EVP_PKEY_free(authority->root_key);
-	free(authority->patterns);
-	free(authority);
+	for (size_t i = 0; i < TLS_LEAVES_MAX; i++)
+		X509_free(tls_context->leaves[i].certificate);
+	buffer_free(&tls_context->roots);
+	SSL_CTX_free(tls_context->connecting);
+	SSL_CTX_free(tls_context->accepting);
+	X509_free(tls_context->root);
+	EVP_PKEY_free(tls_context->leaf_key);
+	EVP_PKEY_free(tls_context->root_key);
+	free(tls_context->patterns);
+	free(tls_context);
 }
 
-void authority_certificate(const struct authority *authority, struct buffer *pem)
+void tls_context_certificate(const struct tls_context *tls_context, struct buffer *pem)
 {
 	BIO *memory = mem_check(BIO_new(BIO_s_mem()));
 	char *text = NULL;
 	long size = 0;
 
-	if (PEM_write_bio_X509(memory, authority->root))
+	if (PEM_write_bio_X509(memory, tls_context->root))
 		size = BIO_get_mem_data(memory, &text);
 	buffer_add(pem, mem_check(text), (size_t)size);
 	BIO_free(memory);
 }
 
-static bool one_covers(const struct authority *authority, const struct pattern *pattern)
+static bool one_covers(const struct tls_context *tls_context, const struct pattern *pattern)
 {
-	for (size_t i = 0; i < authority->pattern_count; i++)
-		if (pattern_covers(&authority->patterns[i], pattern))
+	for (size_t i = 0; i < tls_context->pattern_count; i++)
+		if (pattern_covers(&tls_context->patterns[i], pattern))
 			return true;
 	return false;
 }
 
-bool authority_covers(const struct authority *authority, const struct pattern *pattern)
+bool tls_context_covers(const struct tls_context *tls_context, const struct pattern *pattern)
 {
 	struct pattern exact = *pattern, below = *pattern;
 
-	if (!authority)
+	if (!tls_context)
 		return false;
 	if (pattern->kind != PATTERN_TREE)
-		return one_covers(authority, pattern);
+		return one_covers(tls_context, pattern);
 	exact.kind = PATTERN_EXACT;
 	below.kind = PATTERN_BELOW;
-	return one_covers(authority, &exact) && one_covers(authority, &below);
+	return one_covers(tls_context, &exact) && one_covers(tls_context, &below);
 }
 
-static bool matches(const struct authority *authority, const struct destination *destination)
+static bool matches(const struct tls_context *tls_context, const struct destination *destination)
 {
-	for (size_t i = 0; i < authority->pattern_count; i++)
-		if (pattern_matches(&authority->patterns[i], destination))
+	for (size_t i = 0; i < tls_context->pattern_count; i++)
+		if (pattern_matches(&tls_context->patterns[i], destination))
 			return true;
 	return false;
 }
 
 /* Owned by the cache. A connection holds a reference of its own. */
-static X509 *leaf_for(struct authority *authority, const struct destination *destination)
+static X509 *leaf_for(struct tls_context *tls_context, const struct destination *destination)
 {
 	struct leaf *leaf;
 
-	for (size_t i = 0; i < AUTHORITY_LEAVES_MAX; i++) {
-		leaf = &authority->leaves[i];
+	for (size_t i = 0; i < TLS_LEAVES_MAX; i++) {
+		leaf = &tls_context->leaves[i];
 		if (leaf->certificate && destination_same_host(&leaf->destination, destination))
 			return leaf->certificate;
 	}
-	leaf = &authority->leaves[authority->next_leaf++ % AUTHORITY_LEAVES_MAX];
+	leaf = &tls_context->leaves[tls_context->next_leaf++ % TLS_LEAVES_MAX];
 	X509_free(leaf->certificate);
 	leaf->destination = *destination;
-	leaf->certificate = authority_x509_leaf(authority->root, authority->root_key,
-						authority->leaf_key, destination);
+	leaf->certificate = ca_make_leaf(tls_context->root, tls_context->root_key,
+					 tls_context->leaf_key, destination);
 	return leaf->certificate;
 }
 
@@ -233,26 +233,26 @@ static SSL *abandon(SSL *tls)
 	return NULL;
 }
 
-SSL *authority_accept(struct authority *authority, const struct destination *destination)
+SSL *tls_context_accept(struct tls_context *tls_context, const struct destination *destination)
 {
 	X509 *leaf;
 	SSL *tls;
 
-	if (!authority || !matches(authority, destination))
+	if (!tls_context || !matches(tls_context, destination))
 		return NULL;
-	leaf = leaf_for(authority, destination);
-	tls = SSL_new(authority->accepting);
-	if (!leaf || !tls || SSL_use_cert_and_key(tls, leaf, authority->leaf_key, NULL, 1) != 1)
+	leaf = leaf_for(tls_context, destination);
+	tls = SSL_new(tls_context->accepting);
+	if (!leaf || !tls || SSL_use_cert_and_key(tls, leaf, tls_context->leaf_key, NULL, 1) != 1)
 		return abandon(tls);
 	SSL_set_accept_state(tls);
 	return tls;
 }
 
 /* A certificate that cannot be read is not trusted, and does not hide those after it. */
-static void load_roots(struct authority *authority)
+static void load_roots(struct tls_context *tls_context)
 {
-	struct cursor pem = buffer_view(&authority->roots);
-	X509_STORE *store = SSL_CTX_get_cert_store(authority->connecting);
+	struct cursor pem = buffer_view(&tls_context->roots);
+	X509_STORE *store = SSL_CTX_get_cert_store(tls_context->connecting);
 	BIO *input = mem_check(BIO_new_mem_buf(pem.data, (int)pem.size));
 
 	for (int before = INT_MAX; BIO_pending(input) < before;) {
@@ -267,7 +267,7 @@ static void load_roots(struct authority *authority)
 	}
 	ERR_clear_error();
 	BIO_free(input);
-	buffer_free(&authority->roots);
+	buffer_free(&tls_context->roots);
 }
 
 /* RFC 9525 6.3: only subjectAltName counts. RFC 6066 3: an address is never sent as SNI. */
@@ -285,22 +285,22 @@ static bool expect_host(SSL *tls, const struct destination *destination)
 	       SSL_set_tlsext_host_name(tls, name.text);
 }
 
-SSL *authority_connect(struct authority *authority, const struct destination *destination)
+SSL *tls_context_connect(struct tls_context *tls_context, const struct destination *destination)
 {
 	SSL *tls;
 
-	if (!authority)
+	if (!tls_context)
 		return NULL;
-	if (authority->roots.size)
-		load_roots(authority);
-	tls = SSL_new(authority->connecting);
+	if (tls_context->roots.size)
+		load_roots(tls_context);
+	tls = SSL_new(tls_context->connecting);
 	if (!tls || !expect_host(tls, destination))
 		return abandon(tls);
 	SSL_set_connect_state(tls);
 	return tls;
 }
 
-const char *authority_failure(const SSL *tls)
+const char *tls_context_failure(const SSL *tls)
 {
 	long result = SSL_get_verify_result(tls);
 

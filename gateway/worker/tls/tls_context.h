@@ -9,41 +9,42 @@
 
 #include "policy/policy.h"
 
-#define AUTHORITY_LEAVES_MAX 256 /* cached; any other is signed again */
-#define AUTHORITY_MEMORY_MAX (40 << 20) /* no handshake may take authority_memory() past this */
-#define AUTHORITY_MESSAGE_BURST 64 /* handshake messages from one peer, such as key updates... */
-#define AUTHORITY_MESSAGE_RATE 10 /* ...which grow back by this many a second */
+#define TLS_LEAVES_MAX 256 /* cached; any other is signed again */
+#define TLS_MEMORY_MAX (40 << 20) /* no handshake may take tls_memory() past this */
+#define TLS_MESSAGE_BURST 64 /* handshake messages from one peer, such as key updates... */
+#define TLS_MESSAGE_RATE 10 /* ...which grow back by this many a second */
 
-struct authority;
+struct tls_context;
 
 /*
  * A new key, and a certificate that is name-constrained to `patterns`. `roots` is PEM for verifying
  * servers; it is copied, and parsed when it is first needed. After this call, none here needs the
  * file system. It keeps OpenSSL from loading openssl.cnf, unless an earlier use already did.
  */
-must_check struct authority *authority_new(const char *task, const struct pattern *patterns,
-					   size_t count, struct cursor roots, struct error *err);
+must_check struct tls_context *tls_context_new(const char *task, const struct pattern *patterns,
+					       size_t count, struct cursor roots,
+					       struct error *err);
 /* One with no CA and no key, which only verifies servers. It opens no file. NULL on failure. */
-must_check struct authority *authority_new_verifier(struct cursor roots);
+must_check struct tls_context *tls_context_new_verifier(struct cursor roots);
 /* Takes NULL. */
-void authority_free(struct authority *authority);
+void tls_context_free(struct tls_context *tls_context);
 
 /* Appends the CA's certificate as PEM. */
-void authority_certificate(const struct authority *authority, struct buffer *pem);
+void tls_context_certificate(const struct tls_context *tls_context, struct buffer *pem);
 
 /* Whether the CA was made for all that `pattern` matches. False for a NULL authority. */
-bool authority_covers(const struct authority *authority, const struct pattern *pattern);
+bool tls_context_covers(const struct tls_context *tls_context, const struct pattern *pattern);
 
 /* In accept state, with a certificate for this destination. NULL if the CA does not cover it. */
-must_check SSL *authority_accept(struct authority *authority,
-				 const struct destination *destination);
+must_check SSL *tls_context_accept(struct tls_context *tls_context,
+				   const struct destination *destination);
 
 /* In connect state. Its handshake fails unless the server proves to be this destination. */
-must_check SSL *authority_connect(struct authority *authority,
-				  const struct destination *destination);
+must_check SSL *tls_context_connect(struct tls_context *tls_context,
+				    const struct destination *destination);
 
-/* Why a handshake of authority_connect() failed: a fixed phrase. */
-const char *authority_failure(const SSL *tls);
+/* Why a handshake of tls_context_connect() failed: a fixed phrase. */
+const char *tls_context_failure(const SSL *tls);
 
 /* The bytes that OpenSSL holds in this process, for all connections together. */
-size_t authority_memory(void);
+size_t tls_memory(void);

@@ -36,7 +36,7 @@ __attribute__((constructor)) static void start_counting(void)
 	CRYPTO_set_mem_functions(counted_malloc, counted_realloc, counted_free);
 }
 
-size_t authority_memory(void)
+size_t tls_memory(void)
 {
 	return held;
 }

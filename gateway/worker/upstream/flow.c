@@ -33,14 +33,14 @@ static void deny(struct flow *flow, struct denial denial, const struct answer *a
 	auto_record struct record record = { 0 };
 
 	describe_connect(flow, &record, answer->addresses, answer->address_count);
-	flow->refusal = refusal_new(&record, &denial);
+	flow->pending_denial = pending_denial_new(&record, &denial);
 	flow->denial = denial;
 	flow->state = FLOW_DENIED;
 }
 
 void flow_log_denial(struct flow *flow, struct cursor sent)
 {
-	refusal_log(take_pointer(&flow->refusal), flow->proxy, flow->to, sent);
+	pending_denial_log(take_pointer(&flow->pending_denial), flow->proxy, flow->to, sent);
 }
 
 static void fail(struct flow *flow, const char *error, const char *detail)
@@ -105,7 +105,7 @@ static void on_chained(void *context, int fd, const struct ip *address, const ch
 {
 	struct flow *flow = context;
 
-	flow->chain = NULL;
+	flow->upstream_proxy = NULL;
 	if (fd >= 0)
 		become_open(flow, fd, address);
 	else
@@ -125,15 +125,15 @@ static void dial(struct flow *flow, const struct vetted *vetted)
 	};
 
 	for (size_t i = 0; i < vetted->count; i++)
-		if (!proxy->chain ||
-		    guard_classify(&vetted->addresses[i], &proxy->own) != GUARD_PUBLIC)
+		if (!proxy->upstream_proxy ||
+		    address_classify(&vetted->addresses[i], &proxy->own) != ADDRESS_PUBLIC)
 			direct[order.count++] = vetted->addresses[i];
 	flow->state = FLOW_DIALLING;
 	if (order.count)
 		flow->dial = dial_start(proxy, &order);
 	else
-		flow->chain = chain_start(proxy, flow->to, vetted->addresses, vetted->count,
-					  on_chained, flow);
+		flow->upstream_proxy = upstream_proxy_start(proxy, flow->to, vetted->addresses,
+							    vetted->count, on_chained, flow);
 }
 
 static void allow(struct flow *flow, const struct verdict *verdict, const struct vetted *vetted,
@@ -335,7 +335,7 @@ void flow_close(struct flow *flow, const char *error, const char *detail)
 	flow_log_denial(flow, cursor_of(NULL, 0));
 	flow->proxy->inspected_count -= flow->own_tls;
 	dial_cancel(flow->dial);
-	chain_cancel(flow->chain);
+	upstream_proxy_cancel(flow->upstream_proxy);
 	peer_close(&flow->server, error && !flow->server.shut);
 	if (flow->logged)
 		log_close(flow, error, detail);

@@ -33,7 +33,7 @@ struct flow {
 	bool via_proxy, inspect, logged, has_sni, ech;
 	bool own_tls; /* only the server's side is TLS; it counts in proxy->inspected_count */
 	struct denial denial;
-	struct refusal *refusal; /* of a FLOW_DENIED that is not yet logged */
+	struct pending_denial *pending_denial; /* of a FLOW_DENIED that is not yet logged */
 	const char *error;
 
 	uint64_t id, opened_ms, sent, received;
@@ -45,7 +45,7 @@ struct flow {
 
 	struct lookup *lookup;
 	struct dial *dial;
-	struct chain *chain;
+	struct upstream_proxy *upstream_proxy;
 	struct peer server;
 };
 

@@ -11,20 +11,21 @@
 /* What the rest of a denial's record may take, within the size that still folds. */
 #define FACTS_ROOM 256
 
-struct refusal {
+struct pending_denial {
 	struct record facts;
 	struct denial denial;
 	char *rule;
 };
 
-struct refusal *refusal_new(const struct record *facts, const struct denial *denial)
+struct pending_denial *pending_denial_new(const struct record *facts, const struct denial *denial)
 {
-	struct refusal *refusal = mem_alloc(sizeof(*refusal));
+	struct pending_denial *pending_denial = mem_alloc(sizeof(*pending_denial));
 
-	*refusal = (struct refusal){ { facts->event, facts->flow }, *denial };
-	record_members(&refusal->facts, facts);
-	refusal->denial.rule = refusal->rule = denial->rule ? mem_strdup(denial->rule) : NULL;
-	return refusal;
+	*pending_denial = (struct pending_denial){ { facts->event, facts->flow }, *denial };
+	record_members(&pending_denial->facts, facts);
+	pending_denial->denial.rule = pending_denial->rule =
+		denial->rule ? mem_strdup(denial->rule) : NULL;
+	return pending_denial;
 }
 
 static bool lacks_request_line(struct cursor sent)
@@ -36,7 +37,7 @@ static bool lacks_request_line(struct cursor sent)
 	       !memchr(line.data, '\n', line.size);
 }
 
-bool refusal_awaits_request(struct peer *client)
+bool pending_denial_awaits_request(struct peer *client)
 {
 	enum io io = IO_DONE;
 
@@ -59,27 +60,29 @@ static uint32_t hash_of(uint32_t hash, struct cursor bytes)
  * Requests that differ do not fold. Unrationed, a crawl of one denied host would use up the log's
  * lines, and its attempts would end in a `gap` that names no host. A repeat folds, so it is free.
  */
-static bool may_describe(const struct refusal *refusal, const struct record *request)
+static bool may_describe(const struct pending_denial *pending_denial, const struct record *request)
 {
 	static uint64_t spent_until[REASON_COUNT][PLACES];
 	static uint32_t known[KNOWN_MAX];
-	uint32_t place = hash_of(2166136261, buffer_view(&refusal->facts.members));
+	uint32_t place = hash_of(2166136261, buffer_view(&pending_denial->facts.members));
 	uint32_t whole = hash_of(place, buffer_view(&request->members));
-	uint64_t *until = &spent_until[refusal->denial.reason][place % PLACES];
-	uint64_t now = units_now_ms() / (1000 / REFUSAL_RATE);
+	uint64_t *until = &spent_until[pending_denial->denial.reason][place % PLACES];
+	uint64_t now = units_now_ms() / (1000 / PENDING_DENIAL_RATE);
 
 	if (known[whole % KNOWN_MAX] == whole)
 		return true;
-	if (*until >= now + REFUSAL_BURST)
+	if (*until >= now + PENDING_DENIAL_BURST)
 		return false;
 	*until = MAX(*until, now) + 1;
-	if (refusal->facts.members.size + request->members.size + FACTS_ROOM <= FOLD_KEY_MAX)
+	if (pending_denial->facts.members.size + request->members.size + FACTS_ROOM <=
+	    COALESCER_KEY_MAX)
 		known[whole % KNOWN_MAX] = whole;
 	return true;
 }
 
 /* The request line is enough, whatever follows it. */
-static void add_request(struct refusal *refusal, const struct destination *to, struct cursor sent)
+static void add_request(struct pending_denial *pending_denial, const struct destination *to,
+			struct cursor sent)
 {
 	auto_record struct record record = { 0 };
 	struct http_request request;
@@ -88,19 +91,19 @@ static void add_request(struct refusal *refusal, const struct destination *to, s
 		return;
 	record_bytes(&record, "method", request.method);
 	request_record_target(&record, &request, to);
-	if (may_describe(refusal, &record))
-		record_members(&refusal->facts, &record);
+	if (may_describe(pending_denial, &record))
+		record_members(&pending_denial->facts, &record);
 }
 
-void refusal_log(struct refusal *refusal, struct proxy *proxy, const struct destination *to,
-		 struct cursor sent)
+void pending_denial_log(struct pending_denial *pending_denial, struct proxy *proxy,
+			const struct destination *to, struct cursor sent)
 {
-	if (!refusal)
+	if (!pending_denial)
 		return;
 	if (sent.size)
-		add_request(refusal, to, sent);
-	attempt_deny(proxy, &refusal->facts, &refusal->denial, to, NULL);
-	record_free(&refusal->facts);
-	free(refusal->rule);
-	free(refusal);
+		add_request(pending_denial, to, sent);
+	attempt_deny(proxy, &pending_denial->facts, &pending_denial->denial, to, NULL);
+	record_free(&pending_denial->facts);
+	free(pending_denial->rule);
+	free(pending_denial);
 }

@@ -4,17 +4,18 @@
 #include "gateway/shared/upstream_proxy_url.h"
 #include "gateway/worker/client/proxy.h"
 
-struct chain;
+struct upstream_proxy;
 
 /* Gets the tunnel and the address asked for, if one was; or -1 and a fixed phrase. */
-typedef void chain_done_fn(void *context, int fd, const struct ip *address, const char *problem);
+typedef void upstream_proxy_done_fn(void *context, int fd, const struct ip *address,
+				    const char *problem);
 
 /*
  * Asks for each vetted address in turn, or with none for the name. `done` is called from the event
  * loop, and the chain is gone by then. The caller minds the deadline.
  */
-struct chain *chain_start(struct proxy *proxy, const struct destination *to,
-			  const struct ip *addresses, size_t count, chain_done_fn *done,
-			  void *context);
+struct upstream_proxy *upstream_proxy_start(struct proxy *proxy, const struct destination *to,
+					    const struct ip *addresses, size_t count,
+					    upstream_proxy_done_fn *done, void *context);
 /* Takes NULL. */
-void chain_cancel(struct chain *chain);
+void upstream_proxy_cancel(struct upstream_proxy *upstream_proxy);

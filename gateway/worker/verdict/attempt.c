@@ -33,7 +33,7 @@ void attempt_deny(struct proxy *proxy, const struct record *facts, const struct 
 	record_text(&record, "limit", denial->limit);
 	record_text(&record, "detail", denial->detail);
 	record.aimed_at = to;
-	fold_denial(proxy->folder, &record, denial->reason);
+	coalescer_add_denial(proxy->coalescer, &record, denial->reason);
 	hint_denial(proxy, denial, to, request, 1);
 }
 

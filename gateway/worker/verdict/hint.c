@@ -88,7 +88,7 @@ static char *describe_unresolved(const struct proxy *proxy, const char *detail)
 
 	return mem_printf(
 		"%s%s", text,
-		proxy->chain && !proxy->chain->resolves
+		proxy->upstream_proxy && !proxy->upstream_proxy->resolves
 			? "; if only the upstream proxy can look it up, add --upstream-resolves"
 			: "");
 }

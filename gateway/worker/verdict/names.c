@@ -27,7 +27,8 @@ const struct answer *names_known(struct proxy *proxy, const struct name *name,
 			? &the_host
 			: resolver_known(proxy->resolver, name, DNS_ADDRESSES);
 
-	*unvetted = !answer && proxy->chain && proxy->chain->resolves && !verdict->private_allowed;
+	*unvetted = !answer && proxy->upstream_proxy && proxy->upstream_proxy->resolves &&
+		    !verdict->private_allowed;
 	if (*unvetted)
 		return &names_no_address;
 	return !answer && proxy->cut ? &names_no_answer : answer;

@@ -9,7 +9,7 @@
 /* Batches to read before reconciling: more than a socket can hold, yet an end under a flood. */
 #define DRAIN_MAX 4096
 
-struct refused {
+struct refused_packets {
 	struct proxy *proxy;
 	int sockets[2];
 	uint64_t logged[FENCE_REFUSAL_COUNT]; /* described, or in a gap */
@@ -50,7 +50,7 @@ static struct denial find_denial(const struct proxy *proxy, const struct packet 
 {
 	struct verdict verdict = { REASON_NONE };
 
-	if (packet->address.family && guard_classify(&packet->address, NULL) == GUARD_METADATA)
+	if (packet->address.family && address_classify(&packet->address, NULL) == ADDRESS_METADATA)
 		return (struct denial){ REASON_METADATA };
 	if (packet->refusal == FENCE_OTHER_TCP && packet->address.family && to->port)
 		verdict = judge_destination(&proxy->judge, to, &proxy->own);
@@ -63,7 +63,7 @@ static void on_packet(void *context, const struct packet *packet)
 	struct destination to = { .address = packet->address,
 				  .port = packet->has_port ? packet->port : 0 };
 	auto_record struct record record = { "packet" };
-	struct refused *refused = context;
+	struct refused_packets *refused = context;
 	struct denial denial;
 
 	refused->logged[packet->refusal]++;
@@ -82,12 +82,14 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 	packet_read(fd, on_packet, context);
 }
 
-struct refused *refused_start(struct proxy *proxy, const int sockets[FENCE_SOCKET_COUNT])
+struct refused_packets *refused_packets_start(struct proxy *proxy,
+					      const int sockets[FENCE_SOCKET_COUNT])
 {
-	struct refused *refused = mem_alloc(sizeof(*refused));
+	struct refused_packets *refused = mem_alloc(sizeof(*refused));
 
-	*refused = (struct refused){ proxy,
-				     { sockets[FENCE_LOG_METADATA], sockets[FENCE_LOG_OTHER] } };
+	*refused = (struct refused_packets){
+		proxy, { sockets[FENCE_LOG_METADATA], sockets[FENCE_LOG_OTHER] }
+	};
 	for (size_t i = 0; i < ARRAY_SIZE(refused->sockets); i++)
 		event_add(mem_check(event_new(proxy->base, refused->sockets[i],
 					      EV_READ | EV_PERSIST, on_readable, refused)),
@@ -99,11 +101,12 @@ static void own_up(struct proxy *proxy, uint64_t lost, enum reason reason, const
 {
 	if (!lost)
 		return;
-	fold_add_gap(proxy->log, lost, "overrun", reason, address);
+	coalescer_add_gap(proxy->log, lost, "overrun", reason, address);
 	tally_deny(&proxy->tally, address ? address : attempt_target(NULL).text, reason, "", lost);
 }
 
-void refused_reconcile(struct refused *refused, const uint64_t counters[FENCE_REFUSAL_COUNT])
+void refused_packets_reconcile(struct refused_packets *refused,
+			       const uint64_t counters[FENCE_REFUSAL_COUNT])
 {
 	struct proxy *proxy = refused->proxy;
 

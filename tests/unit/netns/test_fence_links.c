@@ -294,13 +294,13 @@ TEST(a_guest_on_a_tap_finds_the_gateway)
 	in_child(be_a_guest, false);
 }
 
-static bool host_has(struct host_watch *watch, const char *address)
+static bool host_has(struct address_watch *watch, const char *address)
 {
 	struct ip ip = family_address(address);
 	struct ip_list list;
 	bool found = false;
 
-	must_succeed(host_watch_read(watch, &list, &rig.err));
+	must_succeed(address_watch_read(watch, &list, &rig.err));
 	for (size_t i = 0; i < list.count; i++)
 		found |= ip_equal(&list.items[i], &ip);
 	host_addresses_free(&list);
@@ -309,18 +309,18 @@ static bool host_has(struct host_watch *watch, const char *address)
 
 FENCE_TEST(the_hosts_addresses_are_watched_from_afar)
 {
-	struct host_watch *watch;
+	struct address_watch *watch;
 
 	unshare_as_root(CLONE_NEWNET);
-	watch = host_watch_new(&rig.err);
+	watch = address_watch_new(&rig.err);
 	assert_false(host_has(watch, OK4));
 	run("ip address add " OK4 " peer " NO4 " dev lo; ip address add " OK6 " dev lo");
 	must(unshare(CLONE_NEWNET));
-	await(host_watch_fd(watch), POLLIN);
+	await(address_watch_fd(watch), POLLIN);
 	assert_true(host_has(watch, OK4));
 	assert_true(host_has(watch, OK6));
 	assert_false(host_has(watch, NO4));
-	host_watch_free(watch);
+	address_watch_free(watch);
 }
 
 int main(void)

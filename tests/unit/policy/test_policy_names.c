@@ -78,33 +78,33 @@ TEST(an_authority_is_read_strictly)
 			fail_msg("%s", bad[i]);
 }
 
-static void assert_class(enum guard_class class, const char *addresses, const struct ip_list *own)
+static void assert_class(enum address_class class, const char *addresses, const struct ip_list *own)
 {
 	struct cursor rest = cursor_of_text(addresses), word;
 	struct ip ip;
 
 	while (cursor_split(&rest, ' ', &word))
-		if (!ip_parse(word, &ip) || guard_classify(&ip, own) != class)
+		if (!ip_parse(word, &ip) || address_classify(&ip, own) != class)
 			fail_msg("%.*s is not of class %d", (int)word.size, word.data, class);
 }
 
 TEST(the_guard_sorts_addresses_in_every_wrapping)
 {
-	assert_class(GUARD_METADATA,
+	assert_class(ADDRESS_METADATA,
 		     "169.254.169.254 169.254.170.2 169.254.0.0 168.63.129.16 100.100.100.200 "
 		     "192.0.0.192 fe80::1 febf::1 fd00:ec2::254 fd20:ce::254 fd00:c1::a9fe:a9fe "
 		     "fd00:a9fe:a9fe::1 fd00:42::42 fd00:100::100:200 ::ffff:169.254.169.254 "
 		     "::169.254.169.254 ::ffff:0:a9fe:a9fe 64:ff9b::a9fe:a9fe 2002:a9fe:a9fe:: "
 		     "2001:0:c633:640a::5601:5601 64:ff9b:1::a9fe:a9fe 64:ff9b:1:a9fe:a9:fe00::",
 		     NULL);
-	assert_class(GUARD_HOST,
+	assert_class(ADDRESS_HOST,
 		     "127.0.0.1 127.255.0.3 0.0.0.0 :: ::1 ::ffff:127.0.0.1 2002:7f00:1::", NULL);
-	assert_class(GUARD_PRIVATE,
+	assert_class(ADDRESS_PRIVATE,
 		     "10.0.0.1 172.16.0.1 172.31.255.255 192.168.1.1 100.64.0.1 198.19.0.1 0.1.2.3 "
 		     "192.0.2.1 224.0.0.1 255.255.255.255 fd00:1::1 ff02::1 fec0::1 64:ff9b::a00:1 "
 		     "2002:a00:1:: ::ffff:10.0.0.1 64:ff9b:1::808:808 2001:2::1 3fff::1",
 		     NULL);
-	assert_class(GUARD_PUBLIC,
+	assert_class(ADDRESS_PUBLIC,
 		     "198.51.100.1 203.0.113.1 2001:db8::1 172.32.0.1 100.128.0.1 169.253.255.255 "
 		     "168.63.129.17 64:ff9b::cb00:7101",
 		     NULL);
@@ -112,15 +112,15 @@ TEST(the_guard_sorts_addresses_in_every_wrapping)
 
 TEST(the_clouds_own_networks_are_not_public)
 {
-	assert_class(GUARD_METADATA, "100.96.0.96 64:ff9b::6460:60", NULL);
+	assert_class(ADDRESS_METADATA, "100.96.0.96 64:ff9b::6460:60", NULL);
 	assert_class(
-		GUARD_PRIVATE,
+		ADDRESS_PRIVATE,
 		"161.26.0.0 161.26.255.255 166.8.0.0 166.11.255.255 ::ffff:161.26.0.10 "
 		"199.36.153.4 199.36.153.11 2600:2d00:2:1000:: 2600:2d00:2:20ff::1 34.126.0.0 "
 		"34.126.63.255 2001:4860:8040::1 2001:4860:807f::1 100.100.2.136 100.125.1.250",
 		NULL);
 	assert_class(
-		GUARD_PUBLIC,
+		ADDRESS_PUBLIC,
 		"161.25.255.255 161.27.0.0 166.7.255.255 166.12.0.0 199.36.153.3 199.36.153.12 "
 		"34.126.64.0 2001:4860:4860::8888 2600:2d00:2:1100::",
 		NULL);
@@ -131,9 +131,9 @@ TEST(the_hosts_own_addresses_are_the_host)
 	struct ip items[] = { ip_of("203.0.113.9"), ip_of("2002:cb00:7101::5"), ip_of("fe80::1") };
 	struct ip_list own = { items, ARRAY_SIZE(items) };
 
-	assert_class(GUARD_HOST, "203.0.113.9 ::ffff:203.0.113.9 2002:cb00:7101::5", &own);
-	assert_class(GUARD_METADATA, "fe80::1", &own);
-	assert_class(GUARD_PUBLIC, "203.0.113.8", &own);
+	assert_class(ADDRESS_HOST, "203.0.113.9 ::ffff:203.0.113.9 2002:cb00:7101::5", &own);
+	assert_class(ADDRESS_METADATA, "fe80::1", &own);
+	assert_class(ADDRESS_PUBLIC, "203.0.113.8", &own);
 }
 
 /* Each pattern covers another exactly if it matches each witness that the other does. */

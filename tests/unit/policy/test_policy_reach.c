@@ -76,12 +76,12 @@ static void compare(const struct judge *judge, size_t allowed[], size_t refused[
 	for (size_t i = 0; i < ARRAY_SIZE(addresses) * ARRAY_SIZE(ports); i++) {
 		struct ip address = ip_of(addresses[i / ARRAY_SIZE(ports)]);
 		uint16_t port = ports[i % ARRAY_SIZE(ports)];
-		enum guard_class class = guard_classify(&address, &own);
+		enum address_class class = address_classify(&address, &own);
 		bool judged = judge_allows(judge, &address, port, &own);
 		bool included = reach_includes(reach, &address, port, &own);
 
 		/* For metadata and the host, names make no difference, so the two must agree. */
-		if (class <= GUARD_HOST ? judged != included : judged && !included)
+		if (class <= ADDRESS_HOST ? judged != included : judged && !included)
 			fail_msg("%s under\n%s", ip_format_port(&address, port).text,
 				 statements_of(judge->policy));
 		allowed[class] += judged;
@@ -91,7 +91,7 @@ static void compare(const struct judge *judge, size_t allowed[], size_t refused[
 
 TEST(the_reach_holds_all_that_the_judge_allows_for_some_name)
 {
-	size_t allowed[GUARD_PUBLIC + 1] = { 0 }, refused[GUARD_PUBLIC + 1] = { 0 };
+	size_t allowed[ADDRESS_PUBLIC + 1] = { 0 }, refused[ADDRESS_PUBLIC + 1] = { 0 };
 
 	model_state = 1;
 	for (int round = 0; round < ROUNDS; round++) {
@@ -101,8 +101,8 @@ TEST(the_reach_holds_all_that_the_judge_allows_for_some_name)
 			judge.ceilings[judge.ceiling_count++] = random_policy();
 		compare(&judge, allowed, refused);
 	}
-	assert_int_equal(allowed[GUARD_METADATA], 0);
-	for (enum guard_class class = GUARD_HOST; class <= GUARD_PUBLIC; class ++)
+	assert_int_equal(allowed[ADDRESS_METADATA], 0);
+	for (enum address_class class = ADDRESS_HOST; class <= ADDRESS_PUBLIC; class ++)
 		assert_true(allowed[class] > 50 && refused[class] > 50);
 }
 

@@ -6,36 +6,36 @@
 #define RECORD(seq) HEAD "\"seq\":" #seq ",\"event\":\"dns\"}"
 #define WITH(members) HEAD "\"seq\":1,\"event\":\"dns\"," members "}"
 /* 2026-12-25 00:00 UTC */
-#define DAY (1798156800 * MOMENT_SECOND)
-#define HOUR (3600 * MOMENT_SECOND)
+#define DAY (1798156800 * TIMESTAMP_SECOND)
+#define HOUR (3600 * TIMESTAMP_SECOND)
 
-static bool parse(struct entry *entry, const char *line)
+static bool parse(struct parsed_record *record, const char *line)
 {
 	struct cursor rest = cursor_of_text(line);
 
-	return entry_parse(entry, &rest) && !rest.size;
+	return parsed_record_parse(record, &rest) && !rest.size;
 }
 
 TEST(fields_are_unescaped_and_typed)
 {
-	auto_with(entry_free) struct entry entry = { 0 };
+	auto_with(parsed_record_free) struct parsed_record record = { 0 };
 	struct cursor list, item;
 
-	assert_true(parse(&entry,
+	assert_true(parse(&record,
 			  WITH("\"path\" : \"\\\"\\u00e9\\ud83d\\ude00\\u0000\\ud800\\n\", "
 			       "\"port\":443,\"sent\":\"9\",\"ech\":false,\"new\":[{\"a\":-1.5e3}],"
 			       "\"verdict\":\"deny\",\"cnames\":[ \"a.test\" , \"b.test\" ]")));
-	assert_string_equal(entry.text[FIELD_PATH], "\"\u00e9\U0001f600\\x00\ufffd\n");
-	assert_int_equal(entry.number[FIELD_PORT], 443);
-	assert_int_equal(entry.number[FIELD_COUNT], 1);
-	assert_null(entry.text[FIELD_SENT]);
-	assert_null(entry.text[FIELD_ECH]);
-	assert_true(entry.denied && !entry.allowed && entry.event == ENTRY_DNS);
-	assert_int_equal(entry.time, DAY + 17 * HOUR + 191482113);
-	list = entry_list(&entry, FIELD_CNAMES);
-	assert_true(entry_list_next(&list, &item) && cursor_is(item, "a.test"));
-	assert_true(entry_list_next(&list, &item) && cursor_is(item, "b.test"));
-	assert_false(entry_list_next(&list, &item));
+	assert_string_equal(record.text[FIELD_PATH], "\"\u00e9\U0001f600\\x00\ufffd\n");
+	assert_int_equal(record.number[FIELD_PORT], 443);
+	assert_int_equal(record.number[FIELD_COUNT], 1);
+	assert_null(record.text[FIELD_SENT]);
+	assert_null(record.text[FIELD_ECH]);
+	assert_true(record.denied && !record.allowed && record.event == RECORD_DNS);
+	assert_int_equal(record.time, DAY + 17 * HOUR + 191482113);
+	list = parsed_record_list(&record, FIELD_CNAMES);
+	assert_true(parsed_record_list_next(&list, &item) && cursor_is(item, "a.test"));
+	assert_true(parsed_record_list_next(&list, &item) && cursor_is(item, "b.test"));
+	assert_false(parsed_record_list_next(&list, &item));
 }
 
 TEST(what_is_no_record_is_refused)
@@ -53,13 +53,13 @@ TEST(what_is_no_record_is_refused)
 		WITH("\"a\":tru"),
 		WITH("\"a\":[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[1]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]"),
 	};
-	auto_with(entry_free) struct entry entry = { 0 };
+	auto_with(parsed_record_free) struct parsed_record record = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
-		assert_false(parse(&entry, lines[i]));
+		assert_false(parse(&record, lines[i]));
 	for (size_t size = 0; size < strlen(RECORD(1)); size++)
-		assert_false(
-			entry_parse(&entry, &(struct cursor){ (const uint8_t *)RECORD(1), size }));
+		assert_false(parsed_record_parse(
+			&record, &(struct cursor){ (const uint8_t *)RECORD(1), size }));
 }
 
 TEST(times_are_read_as_people_type_them)
@@ -82,7 +82,7 @@ TEST(times_are_read_as_people_type_them)
 		{ "1 hour 60 minutes ago", DAY + 10 * HOUR },
 		{ "1 week ago", DAY - 156 * HOUR },
 		{ "@1798156800", DAY },
-		{ "2024-02-29", 1709164800 * MOMENT_SECOND },
+		{ "2024-02-29", 1709164800 * TIMESTAMP_SECOND },
 	};
 	static const char *const wrong[] = { "",	   "5",		  "01/02/2026",
 					     "2026-02-29", "2026-12-25x", "1 month",
@@ -92,29 +92,29 @@ TEST(times_are_read_as_people_type_them)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		assert_int_equal(
-			moment_parse_typed(cases[i].text, DAY + 12 * HOUR, false, &moment, &err),
+			timestamp_parse_typed(cases[i].text, DAY + 12 * HOUR, false, &moment, &err),
 			0);
 		assert_int_equal(moment, cases[i].moment);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
-		assert_int_equal(moment_parse_typed(wrong[i], DAY, false, &moment, &err), -1);
-	assert_int_equal(moment_parse_typed("2026-12-25", 0, true, &moment, &err), 0);
+		assert_int_equal(timestamp_parse_typed(wrong[i], DAY, false, &moment, &err), -1);
+	assert_int_equal(timestamp_parse_typed("2026-12-25", 0, true, &moment, &err), 0);
 	assert_int_equal(moment, DAY + 24 * HOUR - 1);
 }
 
 TEST(every_day_survives_formatting)
 {
-	for (int64_t moment = 1, parsed; moment < 200000 * MOMENT_DAY;
-	     moment += MOMENT_DAY + 4321) {
-		assert_true(
-			moment_parse(cursor_of_text(moment_format(moment).text), &parsed, NULL));
+	for (int64_t moment = 1, parsed; moment < 200000 * TIMESTAMP_DAY;
+	     moment += TIMESTAMP_DAY + 4321) {
+		assert_true(timestamp_parse(cursor_of_text(timestamp_format(moment).text), &parsed,
+					    NULL));
 		assert_int_equal(parsed, moment);
 	}
 }
 
-static void note_seq(void *context, const struct entry *entry)
+static void note_seq(void *context, const struct parsed_record *record)
 {
-	buffer_printf(context, "%s@%d ", entry->text[FIELD_SEQ], (int)entry->line_number);
+	buffer_printf(context, "%s@%d ", record->text[FIELD_SEQ], (int)record->line_number);
 }
 
 static void expect_read(const char *mode, struct cursor bytes, const char *seen, uint64_t skipped)

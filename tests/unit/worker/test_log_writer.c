@@ -58,27 +58,27 @@ TEST(a_full_log_takes_only_what_settles)
 }
 
 /* How many lines a denial of this size takes when it comes twice. */
-static uint64_t lines_for_two(struct folder *folder, unsigned int id, int size)
+static uint64_t lines_for_two(struct denial_coalescer *coalescer, unsigned int id, int size)
 {
 	auto_record struct record record = { "packet" };
 	uint64_t before = log_record_count(writer);
 
 	buffer_printf(&record.members, ",\"a\":\"%0*u\"", size - 7, id);
-	fold_denial(folder, &record, REASON_BAD_PACKET);
-	fold_denial(folder, &record, REASON_BAD_PACKET);
+	coalescer_add_denial(coalescer, &record, REASON_BAD_PACKET);
+	coalescer_add_denial(coalescer, &record, REASON_BAD_PACKET);
 	return log_record_count(writer) - before;
 }
 
 TEST(folds_are_bounded_in_size_and_in_number)
 {
-	struct folder *folder;
+	struct denial_coalescer *coalescer;
 
 	open_log();
-	folder = fold_new(base, writer);
-	assert_int_equal(lines_for_two(folder, 0, FOLD_KEY_MAX + 1), 2);
-	for (unsigned int id = 0; id < FOLD_ENTRIES_MAX; id++)
-		assert_int_equal(lines_for_two(folder, id, FOLD_KEY_MAX), 1);
-	assert_int_equal(lines_for_two(folder, FOLD_ENTRIES_MAX, FOLD_KEY_MAX), 2);
+	coalescer = coalescer_new(base, writer);
+	assert_int_equal(lines_for_two(coalescer, 0, COALESCER_KEY_MAX + 1), 2);
+	for (unsigned int id = 0; id < COALESCER_ENTRIES_MAX; id++)
+		assert_int_equal(lines_for_two(coalescer, id, COALESCER_KEY_MAX), 1);
+	assert_int_equal(lines_for_two(coalescer, COALESCER_ENTRIES_MAX, COALESCER_KEY_MAX), 2);
 }
 
 /* In the pattern, A and B stand for two bytes of the number, and N for all of it. */

@@ -12,7 +12,7 @@
 
 #define LONG_NAME "a-label-that-is-rather-long.and-another-that-is-longer-still.sub.ok.test"
 
-static struct authority *server, *client;
+static struct tls_context *server, *client;
 static SSL *accepting, *connecting;
 
 static struct destination destination_of(const char *text)
@@ -35,12 +35,12 @@ static size_t parse_patterns(const char *text, struct pattern *patterns)
 	return count;
 }
 
-static struct authority *authority_of(const char *list, struct cursor roots)
+static struct tls_context *authority_of(const char *list, struct cursor roots)
 {
 	struct pattern patterns[8];
 	struct error err;
-	struct authority *made =
-		authority_new(LONG_NAME, patterns, parse_patterns(list, patterns), roots, &err);
+	struct tls_context *made =
+		tls_context_new(LONG_NAME, patterns, parse_patterns(list, patterns), roots, &err);
 
 	if (!made)
 		fail_msg("%s", err.text);
@@ -55,7 +55,7 @@ static int set_up(void **state)
 	server = authority_of("ok.test *.ok.test only.test 192.0.2.0/25 [2001:db8::]/32", WIRE(""));
 	buffer_add_text(&roots, "# A comment\r\n-----BEGIN CERTIFICATE-----\nAAAA\n"
 				"-----END CERTIFICATE-----\n");
-	authority_certificate(server, &roots);
+	tls_context_certificate(server, &roots);
 	client = authority_of("", buffer_view(&roots));
 	return 0;
 }
@@ -71,8 +71,8 @@ static int tear_down(void **state)
 {
 	(void)state;
 	hang_up();
-	authority_free(server);
-	authority_free(client);
+	tls_context_free(server);
+	tls_context_free(client);
 	return 0;
 }
 
@@ -82,8 +82,8 @@ static void prepare(const char *served, const char *asked)
 	BIO *near = NULL, *far = NULL;
 
 	hang_up();
-	accepting = authority_accept(server, &one);
-	connecting = authority_connect(client, &other);
+	accepting = tls_context_accept(server, &one);
+	connecting = tls_context_connect(client, &other);
 	assert_true(accepting && connecting && BIO_new_bio_pair(&near, 0, &far, 0));
 	SSL_set_bio(accepting, near, near);
 	SSL_set_bio(connecting, far, far);
@@ -153,19 +153,19 @@ TEST(both_halves_meet_on_http11)
 TEST(a_server_must_prove_its_host)
 {
 	assert_false(connects("a.ok.test", "b.ok.test"));
-	assert_string_equal(authority_failure(connecting), "hostname mismatch");
+	assert_string_equal(tls_context_failure(connecting), "hostname mismatch");
 	assert_false(connects("192.0.2.1", "192.0.2.2"));
-	assert_string_equal(authority_failure(connecting), "IP address mismatch");
+	assert_string_equal(tls_context_failure(connecting), "IP address mismatch");
 
 	prepare("ok.test", "ok.test");
 	X509_VERIFY_PARAM_set_time(SSL_get0_param(connecting), time(NULL) + 4000L * 86400);
 	assert_false(shake_hands());
-	assert_non_null(strstr(authority_failure(connecting), "expired"));
+	assert_non_null(strstr(tls_context_failure(connecting), "expired"));
 
-	authority_free(client);
+	tls_context_free(client);
 	client = authority_of("ok.test", WIRE(""));
 	assert_false(connects("ok.test", "ok.test"));
-	assert_non_null(strstr(authority_failure(connecting), "issuer"));
+	assert_non_null(strstr(tls_context_failure(connecting), "issuer"));
 }
 
 static bool connects_offering(struct cursor protocols)
@@ -220,8 +220,8 @@ TEST(key_updates_are_rationed)
 		assert_true(connects("ok.test", "ok.test"));
 		from = side ? accepting : connecting;
 		to = side ? connecting : accepting;
-		assert_true(is_heard(from, to, AUTHORITY_MESSAGE_BURST / 2));
-		assert_false(is_heard(from, to, AUTHORITY_MESSAGE_BURST * 8));
+		assert_true(is_heard(from, to, TLS_MESSAGE_BURST / 2));
+		assert_false(is_heard(from, to, TLS_MESSAGE_BURST * 8));
 		assert_true(BIO_pending(SSL_get_rbio(to)) > 0);
 	}
 }
@@ -231,7 +231,7 @@ static bool covers(const char *text)
 	struct pattern pattern;
 
 	parse_patterns(text, &pattern);
-	return authority_covers(server, &pattern) && !authority_covers(NULL, &pattern);
+	return tls_context_covers(server, &pattern) && !tls_context_covers(NULL, &pattern);
 }
 
 TEST(only_what_was_named_is_served)
@@ -243,7 +243,7 @@ TEST(only_what_was_named_is_served)
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
 		struct destination destination = destination_of(others[i]);
 
-		assert_null(authority_accept(server, &destination));
+		assert_null(tls_context_accept(server, &destination));
 	}
 }
 
@@ -253,8 +253,8 @@ static int verify_forged(const char *list, const char *host)
 	struct destination destination = destination_of(host);
 	struct pattern patterns[8];
 	EVP_PKEY *key = EVP_EC_gen("P-256"), *leaf_key = EVP_EC_gen("P-256");
-	X509 *root = authority_x509_root("t", key, patterns, parse_patterns(list, patterns));
-	X509 *leaf = authority_x509_leaf(root, key, leaf_key, &destination);
+	X509 *root = ca_make_root("t", key, patterns, parse_patterns(list, patterns));
+	X509 *leaf = ca_make_leaf(root, key, leaf_key, &destination);
 	X509_STORE *store = X509_STORE_new();
 	X509_STORE_CTX *context = X509_STORE_CTX_new();
 	int result = X509_get_ext_by_NID(root, NID_name_constraints, -1);
@@ -304,7 +304,7 @@ TEST(the_constraints_bind_even_the_holder_of_the_key)
 static X509 *leaf_of(const char *host)
 {
 	struct destination destination = destination_of(host);
-	SSL *tls = authority_accept(server, &destination);
+	SSL *tls = tls_context_accept(server, &destination);
 	X509 *leaf = SSL_get_certificate(tls);
 
 	SSL_free(tls);
@@ -317,7 +317,7 @@ TEST(leaves_share_a_key_and_the_cache_is_bounded)
 
 	prepare("ok.test", "ok.test");
 	first = SSL_get_certificate(accepting);
-	for (size_t i = 0; i < AUTHORITY_LEAVES_MAX; i++) {
+	for (size_t i = 0; i < TLS_LEAVES_MAX; i++) {
 		auto_free char *host = mem_printf("n%zu.ok.test", i);
 
 		assert_ptr_equal(leaf_of("ok.test:8443"), first);

@@ -107,7 +107,7 @@ static void survey_neighbours(struct git *git, const char *share)
 			continue;
 		path = path_join(share, entry->d_name);
 		if (git_has(path, ".git"))
-			git_survey(git, path);
+			git_find_repositories(git, path);
 	}
 	closedir(entries);
 }
@@ -122,7 +122,7 @@ static void survey_shares(struct git *git)
 			continue;
 		top = find_top(share->path);
 		if (top)
-			git_survey(git, top);
+			git_find_repositories(git, top);
 		survey_neighbours(git, share->path);
 	}
 }

@@ -126,7 +126,7 @@ void git_supply_preferences(struct view *view, const char *home, const char *fol
 	auto_with(strings_free) struct strings files = { 0 };
 
 	/* A read-only repository of root's seems to be nobody's, and git would refuse it. */
-	if (places_is_root())
+	if (dirs_is_root())
 		buffer_add_text(&found.text, "[safe]\n\tdirectory = *\n");
 	add_variable(&found.text, "EMAIL", "user", "email");
 	git_global_files(&files);

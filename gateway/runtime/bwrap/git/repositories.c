@@ -469,7 +469,7 @@ static void survey_folder(struct git *git, const char *folder, const char *top, 
 	survey_modules(git, folder, "modules", 0);
 }
 
-void git_survey(struct git *git, const char *top)
+void git_find_repositories(struct git *git, const char *top)
 {
 	auto_free char *folder = git_folder_of(top);
 

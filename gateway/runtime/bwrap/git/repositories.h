@@ -30,7 +30,7 @@ bool git_is_listed(const struct strings *list, const char *path);
 /* The machine's and the user's configuration. */
 void git_survey_global(struct git *git);
 /* The repository whose top or git folder is `top`, if any, with its worktrees and submodules. */
-void git_survey(struct git *git, const char *top);
+void git_find_repositories(struct git *git, const char *top);
 
 bool git_survey_is_full(const struct git *git);
 

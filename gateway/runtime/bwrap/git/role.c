@@ -350,7 +350,7 @@ static bool learn(struct git *git, const char *path)
 		return true;
 	if (git_survey_is_full(git))
 		return false;
-	git_survey(git, path);
+	git_find_repositories(git, path);
 	return true;
 }
 

@@ -259,7 +259,7 @@ static bool pointer_is_harmless(struct git *git, const struct held_change *chang
 		return false;
 	if (old)
 		return strcmp(old, real) == 0;
-	git_survey(git, real);
+	git_find_repositories(git, real);
 	return !git_has_program(git, top, git->relative_programs.count);
 }
 

@@ -119,7 +119,7 @@ int held_hide(struct held *held, const char *given, struct error *err)
 	if (!trail.error && view_shows(held->view, trail.end))
 		add_cover(&held->keeper, trail.end, cursor_of(NULL, 0));
 	if (!trail.error)
-		return guard_hide(held->view, path, err);
+		return protect_hide(held->view, path, err);
 	/* A profile may name a file that only some folders have. A slip of the pen must show. */
 	strings_take(&held->keeper.notes, mem_printf("--hide '%s': there was no such file", given));
 	if (trail.cut_short || !view_shows(held->view, trail.end))
@@ -163,7 +163,7 @@ int held_plan(struct held *held, const struct account *account, const struct tas
 		if (view->entries[i].copy_on_write &&
 		    prepare_overlay(keeper, &view->entries[i], err) < 0)
 			return -1;
-	if (home && guard_hide(view, home, err) < 0)
+	if (home && protect_hide(view, home, err) < 0)
 		return -1;
 	for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
 	     entry++)

@@ -32,7 +32,7 @@ void account_init(struct account *account)
 {
 	const struct passwd *caller = getpwuid(geteuid());
 
-	*account = (struct account){ .under_root = places_is_root() };
+	*account = (struct account){ .under_root = dirs_is_root() };
 	if (account->under_root) {
 		account->host_uid = account->host_gid = ACCOUNT_TASK_IDS + (uid_t)getpid();
 		account->uid = account->gid = SANDBOX_ID;

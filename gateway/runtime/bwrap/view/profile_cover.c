@@ -30,14 +30,14 @@ static int lock_folder(struct view *view, const char *folder, struct error *err)
 {
 	auto_with(strings_free) struct strings names = { 0 };
 
-	if (guard_lock(view, folder, GUARD_MAKE_FOLDER, err) < 0)
+	if (protect_lock(view, folder, PROTECT_MAKE_FOLDER, err) < 0)
 		return -1;
 	profile_source_names(folder, &names);
 	for (size_t i = 0; i < names.count; i++) {
 		auto_free char *path = profile_source_path(folder, names.items[i]);
 		auto_free char *target = path_read_link(path);
 
-		if (target && guard_lock(view, path, GUARD_MAKE_FILE, err) < 0)
+		if (target && protect_lock(view, path, PROTECT_MAKE_FILE, err) < 0)
 			return -1;
 	}
 	return 0;

@@ -65,17 +65,18 @@ static void pin_steps(struct view *view, const struct path_trail *trail)
 	}
 }
 
-int guard_lock(struct view *view, const char *path, enum guard_missing missing, struct error *err)
+int protect_lock(struct view *view, const char *path, enum protect_missing missing,
+		 struct error *err)
 {
 	static const mode_t modes[] = {
-		[GUARD_MAKE_FILE] = S_IFREG | 0644,
-		[GUARD_MAKE_FOLDER] = S_IFDIR | 0755,
+		[PROTECT_MAKE_FILE] = S_IFREG | 0644,
+		[PROTECT_MAKE_FOLDER] = S_IFDIR | 0755,
 	};
 	auto_with(path_trail_free) struct path_trail trail = { 0 };
 
 	if (trace_and_make(view, path, modes[missing], &trail, err) < 0)
 		return -1;
-	if (trail.error == ENOENT && missing == GUARD_IGNORE)
+	if (trail.error == ENOENT && missing == PROTECT_IGNORE)
 		return 0;
 	pin_steps(view, &trail);
 	if (trail.error == ELOOP)
@@ -85,7 +86,7 @@ int guard_lock(struct view *view, const char *path, enum guard_missing missing, 
 	return 0;
 }
 
-int guard_hide(struct view *view, const char *path, struct error *err)
+int protect_hide(struct view *view, const char *path, struct error *err)
 {
 	auto_with(path_trail_free) struct path_trail trail = { 0 };
 

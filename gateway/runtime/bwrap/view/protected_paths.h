@@ -7,13 +7,13 @@
 #include "gateway/runtime/bwrap/view/view.h"
 
 /* A mount needs something to stand on. What to leave, empty, on the host for a missing path. */
-enum guard_missing {
-	GUARD_IGNORE,
-	GUARD_MAKE_FILE,
-	GUARD_MAKE_FOLDER,
+enum protect_missing {
+	PROTECT_IGNORE,
+	PROTECT_MAKE_FILE,
+	PROTECT_MAKE_FOLDER,
 };
 
 /* Both take an absolute path, and do nothing for one that is out of the workload's reach. */
-must_check int guard_lock(struct view *view, const char *path, enum guard_missing missing,
-			  struct error *err);
-must_check int guard_hide(struct view *view, const char *path, struct error *err);
+must_check int protect_lock(struct view *view, const char *path, enum protect_missing missing,
+			    struct error *err);
+must_check int protect_hide(struct view *view, const char *path, struct error *err);

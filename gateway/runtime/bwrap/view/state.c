@@ -20,9 +20,9 @@ static char *store_folder(struct error *err)
 {
 	auto_free char *logs = NULL;
 
-	if (places_is_root())
+	if (dirs_is_root())
 		return mem_strdup("/var/lib/outgate/projects");
-	logs = places_log_folder(err);
+	logs = dirs_log_folder(err);
 	if (logs)
 		return mem_printf("%s-projects", logs);
 	error_format(err,
@@ -35,7 +35,7 @@ int state_hide_store(struct view *view, struct error *err)
 	struct error none;
 	auto_free char *store = store_folder(&none);
 
-	return store ? guard_hide(view, store, err) : 0;
+	return store ? protect_hide(view, store, err) : 0;
 }
 
 /* A folder that is made anew at the same path is another project. */

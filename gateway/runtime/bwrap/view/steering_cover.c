@@ -6,7 +6,7 @@
 static int hide_all(struct view *view, const struct strings *paths, struct error *err)
 {
 	for (size_t i = 0; i < paths->count; i++)
-		if (guard_hide(view, paths->items[i], err) < 0)
+		if (protect_hide(view, paths->items[i], err) < 0)
 			return -1;
 	return 0;
 }
@@ -22,7 +22,7 @@ static int hide_log_folder(struct view *view, const char *folder, struct error *
 	real = days.count ? realpath(folder, NULL) : NULL;
 	if (!real || path_within(view->working_folder, real))
 		return hide_all(view, &days, err);
-	return guard_hide(view, folder, err);
+	return protect_hide(view, folder, err);
 }
 
 /* A place that --log has named for some task is a folder or a file. */
@@ -51,7 +51,7 @@ int steering_cover(struct view *view, const struct steering *steering, struct er
 		if (hide_logs_at(view, steering->log_folders.items[i], err) < 0)
 			return -1;
 	for (size_t i = 0; i < steering->locked.count; i++)
-		if (guard_lock(view, steering->locked.items[i], GUARD_IGNORE, err) < 0)
+		if (protect_lock(view, steering->locked.items[i], PROTECT_IGNORE, err) < 0)
 			return -1;
 	return 0;
 }

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "gateway/tools/log/export/export.h"
 
-static const enum entry_field columns[] = {
+static const enum parsed_record_field columns[] = {
 	FIELD_TIME,	   FIELD_TASK,	    FIELD_TASK_ID,	  FIELD_SEQ,
 	FIELD_EVENT,	   FIELD_VERDICT,   FIELD_REASON,	  FIELD_HOST,
 	FIELD_ADDRESS,	   FIELD_PORT,	    FIELD_SENT,		  FIELD_RECEIVED,
@@ -18,16 +18,16 @@ static const enum entry_field columns[] = {
 };
 
 /* These follow `node` and `labels`. */
-static const enum entry_field last_columns[] = { FIELD_ATTEMPTED, FIELD_DOMAIN, FIELD_NETWORK,
-						 FIELD_PORTS };
+static const enum parsed_record_field last_columns[] = { FIELD_ATTEMPTED, FIELD_DOMAIN,
+							 FIELD_NETWORK, FIELD_PORTS };
 
 static void add_header(struct buffer *out)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-		buffer_printf(out, "%s,", entry_fields[columns[i]].name);
+		buffer_printf(out, "%s,", parsed_record_fields[columns[i]].name);
 	buffer_add_text(out, "node,labels");
 	for (size_t i = 0; i < ARRAY_SIZE(last_columns); i++)
-		buffer_printf(out, ",%s", entry_fields[last_columns[i]].name);
+		buffer_printf(out, ",%s", parsed_record_fields[last_columns[i]].name);
 }
 
 static bool opens_formula(const char *text)
@@ -68,35 +68,38 @@ static void add_words(struct buffer *out, struct cursor list)
 	auto_buffer struct buffer words = { 0 };
 	struct cursor item;
 
-	while (entry_list_next(&list, &item)) {
+	while (parsed_record_list_next(&list, &item)) {
 		buffer_add_text(&words, words.size ? " " : "");
 		buffer_add_cursor(&words, item);
 	}
 	add_text(out, buffer_text(&words));
 }
 
-static void add_field(struct buffer *out, const struct entry *entry, enum entry_field field)
+static void add_field(struct buffer *out, const struct parsed_record *record,
+		      enum parsed_record_field field)
 {
-	enum entry_kind kind = entry_fields[field].kind;
-	const char *text = entry->text[field];
+	enum parsed_record_kind kind = parsed_record_fields[field].kind;
+	const char *text = record->text[field];
 
 	if (!text)
-		buffer_add_text(out, field == FIELD_COUNT && entry->text[FIELD_VERDICT] ? "1" : "");
+		buffer_add_text(out,
+				field == FIELD_COUNT && record->text[FIELD_VERDICT] ? "1" : "");
 	else if (kind == KIND_NUMBER || kind == KIND_FLAG)
 		buffer_add_text(out, text);
 	else if (kind == KIND_LIST && field != FIELD_COMMAND)
-		add_words(out, entry_list(entry, field));
+		add_words(out, parsed_record_list(record, field));
 	else
 		add_text(out, text);
 }
 
-static void add_entry(struct buffer *out, const struct entry *entry, const struct filter_task *task)
+static void add_entry(struct buffer *out, const struct parsed_record *record,
+		      const struct filter_task *task)
 {
 	auto_free char *labels =
 		json_object_size(task->labels) ? json_dumps(task->labels, JSON_COMPACT) : NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
-		add_field(out, entry, columns[i]);
+		add_field(out, record, columns[i]);
 		buffer_add_text(out, ",");
 	}
 	if (task->node)
@@ -106,7 +109,7 @@ static void add_entry(struct buffer *out, const struct entry *entry, const struc
 		add_text(out, labels);
 	for (size_t i = 0; i < ARRAY_SIZE(last_columns); i++) {
 		buffer_add_text(out, ",");
-		add_field(out, entry, last_columns[i]);
+		add_field(out, record, last_columns[i]);
 	}
 }
 

@@ -8,23 +8,23 @@
 
 static const struct {
 	const char *category, *type, *protocol;
-} kinds[ENTRY_UNKNOWN + 1] = {
-	[ENTRY_START] = { "process", "start" },
-	[ENTRY_RESOLVE] = { "network", "protocol", "dns" },
-	[ENTRY_DNS] = { "network", "protocol", "dns" },
-	[ENTRY_CONNECT] = { "network", "connection" },
-	[ENTRY_HTTP] = { "network", "protocol", "http" },
-	[ENTRY_TLS] = { "network", "protocol", "tls" },
-	[ENTRY_CLOSE] = { "network", "end" },
-	[ENTRY_PACKET] = { "network", "connection" },
-	[ENTRY_POLICY] = { "configuration", "change" },
-	[ENTRY_GAP] = { "network", "info" },
-	[ENTRY_CHECKPOINT] = { "process", "info" },
-	[ENTRY_END] = { "process", "end" },
-	[ENTRY_UNKNOWN] = { "network", "info" },
+} kinds[RECORD_UNKNOWN + 1] = {
+	[RECORD_START] = { "process", "start" },
+	[RECORD_RESOLVE] = { "network", "protocol", "dns" },
+	[RECORD_DNS] = { "network", "protocol", "dns" },
+	[RECORD_CONNECT] = { "network", "connection" },
+	[RECORD_HTTP] = { "network", "protocol", "http" },
+	[RECORD_TLS] = { "network", "protocol", "tls" },
+	[RECORD_CLOSE] = { "network", "end" },
+	[RECORD_PACKET] = { "network", "connection" },
+	[RECORD_POLICY] = { "configuration", "change" },
+	[RECORD_GAP] = { "network", "info" },
+	[RECORD_CHECKPOINT] = { "process", "info" },
+	[RECORD_END] = { "process", "end" },
+	[RECORD_UNKNOWN] = { "network", "info" },
 };
 
-static const struct document_move common_moves[] = {
+static const struct mapped_record_move common_moves[] = {
 	{ FIELD_EVENT, "event.action" },
 	{ FIELD_SEQ, "event.sequence" },
 	{ FIELD_REASON, "event.reason" },
@@ -47,7 +47,7 @@ static const struct document_move common_moves[] = {
 	{ 0 },
 };
 
-static const struct document_move dns_moves[] = {
+static const struct mapped_record_move dns_moves[] = {
 	{ FIELD_HOST, "dns.question.name" },
 	{ FIELD_TYPE, "dns.question.type" },
 	{ FIELD_RCODE, "dns.response_code" },
@@ -55,54 +55,57 @@ static const struct document_move dns_moves[] = {
 	{ 0 },
 };
 
-static void set_event(struct document *document, const struct entry *entry)
+static void set_event(struct mapped_record *document, const struct parsed_record *record)
 {
 	auto_free char *id =
-		mem_printf("%s-%s", entry->text[FIELD_TASK_ID], entry->text[FIELD_SEQ]);
-	const char *verdict = entry->allowed ? "allowed" : entry->denied ? "denied" : NULL;
+		mem_printf("%s-%s", record->text[FIELD_TASK_ID], record->text[FIELD_SEQ]);
+	const char *verdict = record->allowed ? "allowed" : record->denied ? "denied" : NULL;
 	uint64_t nanoseconds;
 
-	document_set_text(document, "event.kind", "event");
-	document_set(document, "event.category", json_pack("[s]", kinds[entry->event].category));
-	document_set(document, "event.type",
-		     json_pack("[s s*]", kinds[entry->event].type, verdict));
-	if (verdict || entry->event == ENTRY_CLOSE)
-		document_set_text(document, "event.outcome",
-				  entry->denied || entry->text[FIELD_ERROR] ? "failure"
-									    : "success");
-	document_set(document, "event.id", json_of_text(id));
-	document_set_text(document, "event.module", "outgate");
-	document_set_text(document, "event.dataset", "outgate.log");
-	if (entry->text[FIELD_LAST_TIME])
-		document_set_text(document, "event.end", moment_format(entry->last_time).text);
-	if (entry->text[FIELD_DURATION_MS] &&
-	    !__builtin_mul_overflow(entry->number[FIELD_DURATION_MS], 1000000, &nanoseconds))
-		document_set_number(document, "event.duration", nanoseconds);
+	mapped_record_set_text(document, "event.kind", "event");
+	mapped_record_set(document, "event.category",
+			  json_pack("[s]", kinds[record->event].category));
+	mapped_record_set(document, "event.type",
+			  json_pack("[s s*]", kinds[record->event].type, verdict));
+	if (verdict || record->event == RECORD_CLOSE)
+		mapped_record_set_text(document, "event.outcome",
+				       record->denied || record->text[FIELD_ERROR] ? "failure"
+										   : "success");
+	mapped_record_set(document, "event.id", json_of_text(id));
+	mapped_record_set_text(document, "event.module", "outgate");
+	mapped_record_set_text(document, "event.dataset", "outgate.log");
+	if (record->text[FIELD_LAST_TIME])
+		mapped_record_set_text(document, "event.end",
+				       timestamp_format(record->last_time).text);
+	if (record->text[FIELD_DURATION_MS] &&
+	    !__builtin_mul_overflow(record->number[FIELD_DURATION_MS], 1000000, &nanoseconds))
+		mapped_record_set_number(document, "event.duration", nanoseconds);
 }
 
-static void set_network(struct document *document, const struct entry *entry)
+static void set_network(struct mapped_record *document, const struct parsed_record *record)
 {
-	const char *host = entry->text[FIELD_HOST];
+	const char *host = record->text[FIELD_HOST];
 	char digits[sizeof("255")];
 	const char *transport;
 	uint64_t number;
 
-	document_set_text(document, "network.direction", "egress");
-	document_set_text(document, "network.protocol", kinds[entry->event].protocol);
-	document_set(document, "destination.address",
-		     entry_json(entry, host ? FIELD_HOST : FIELD_ADDRESS));
-	if (entry->event == ENTRY_HTTP)
-		document_set(document, "url.domain", entry_json(entry, FIELD_HOST));
-	if (entry->event == ENTRY_CLOSE)
-		document_set_number(document, "network.bytes",
-				    entry->number[FIELD_SENT] + entry->number[FIELD_RECEIVED]);
-	transport = document_protocol(entry, &number);
+	mapped_record_set_text(document, "network.direction", "egress");
+	mapped_record_set_text(document, "network.protocol", kinds[record->event].protocol);
+	mapped_record_set(document, "destination.address",
+			  parsed_record_json(record, host ? FIELD_HOST : FIELD_ADDRESS));
+	if (record->event == RECORD_HTTP)
+		mapped_record_set(document, "url.domain", parsed_record_json(record, FIELD_HOST));
+	if (record->event == RECORD_CLOSE)
+		mapped_record_set_number(document, "network.bytes",
+					 record->number[FIELD_SENT] +
+						 record->number[FIELD_RECEIVED]);
+	transport = mapped_record_protocol(record, &number);
 	if (!transport)
 		return;
 	snprintf(digits, sizeof(digits), "%u", (uint8_t)number);
-	document_set_text(document, "network.iana_number", digits);
+	mapped_record_set_text(document, "network.iana_number", digits);
 	if (strcmp(transport, digits) != 0)
-		document_set_text(document, "network.transport", transport);
+		mapped_record_set_text(document, "network.transport", transport);
 }
 
 /* A dot in a key would make an object of it, and labels must be flat. */
@@ -132,28 +135,30 @@ static void tame_rest(json_t *rest)
 	json_object_del(rest, "labels");
 }
 
-static void add_entry(struct buffer *out, const struct entry *entry, const struct filter_task *task)
+static void add_entry(struct buffer *out, const struct parsed_record *record,
+		      const struct filter_task *task)
 {
-	struct document document = document_start(entry);
+	struct mapped_record document = mapped_record_start(record);
 
-	document_set_text(&document, "@timestamp", moment_format(entry->time).text);
-	document_set_text(&document, "ecs.version", ECS_VERSION);
-	set_event(&document, entry);
-	document_set(&document, "observer",
-		     json_pack("{ss ss sO*}", "product", "outgate", "type", "proxy", "hostname",
-			       task->node));
-	document_set(&document, "labels", flatten_labels(task->labels));
-	if (strcmp(kinds[entry->event].category, "network") == 0)
-		set_network(&document, entry);
-	if (entry->event == ENTRY_DNS || entry->event == ENTRY_RESOLVE) {
-		document_set_text(&document, "dns.type",
-				  entry->event == ENTRY_DNS ? "answer" : "query");
-		document_set(&document, "dns.answers", document_answers(&document, "data"));
-		document_move(&document, dns_moves);
+	mapped_record_set_text(&document, "@timestamp", timestamp_format(record->time).text);
+	mapped_record_set_text(&document, "ecs.version", ECS_VERSION);
+	set_event(&document, record);
+	mapped_record_set(&document, "observer",
+			  json_pack("{ss ss sO*}", "product", "outgate", "type", "proxy",
+				    "hostname", task->node));
+	mapped_record_set(&document, "labels", flatten_labels(task->labels));
+	if (strcmp(kinds[record->event].category, "network") == 0)
+		set_network(&document, record);
+	if (record->event == RECORD_DNS || record->event == RECORD_RESOLVE) {
+		mapped_record_set_text(&document, "dns.type",
+				       record->event == RECORD_DNS ? "answer" : "query");
+		mapped_record_set(&document, "dns.answers",
+				  mapped_record_answers(&document, "data"));
+		mapped_record_move(&document, dns_moves);
 	}
-	document_move(&document, common_moves);
+	mapped_record_move(&document, common_moves);
 	tame_rest(document.rest);
-	document_finish(&document, "outgate", out);
+	mapped_record_finish(&document, "outgate", out);
 }
 
 const struct export_format export_ecs = { "ecs", "\n", NULL, add_entry };

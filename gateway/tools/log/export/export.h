@@ -7,7 +7,7 @@ struct export_format {
 	const char *name;
 	const char *line_end;
 	void (*add_header)(struct buffer *out); /* may be NULL */
-	void (*add_entry)(struct buffer *out, const struct entry *entry,
+	void (*add_entry)(struct buffer *out, const struct parsed_record *record,
 			  const struct filter_task *task);
 };
 

@@ -6,31 +6,33 @@
 
 #include "gateway/tools/log/read/parsed_record.h"
 
-struct document {
-	const struct entry *entry;
+struct mapped_record {
+	const struct parsed_record *entry;
 	json_t *out, *rest;
 };
 
 /* A table of these ends with a zeroed one. */
-struct document_move {
-	enum entry_field field;
+struct mapped_record_move {
+	enum parsed_record_field field;
 	const char *path;
 };
 
-struct document document_start(const struct entry *entry);
+struct mapped_record mapped_record_start(const struct parsed_record *entry);
 
 /* Takes the value. NULL sets nothing. */
-void document_set(struct document *document, const char *path, json_t *value);
-void document_set_text(struct document *document, const char *path, const char *text);
-void document_set_number(struct document *document, const char *path, uint64_t number);
+void mapped_record_set(struct mapped_record *document, const char *path, json_t *value);
+void mapped_record_set_text(struct mapped_record *document, const char *path, const char *text);
+void mapped_record_set_number(struct mapped_record *document, const char *path, uint64_t number);
 
-void document_move(struct document *document, const struct document_move *moves);
+void mapped_record_move(struct mapped_record *document, const struct mapped_record_move *moves);
 
 /* The record's `cnames` and `addresses` as objects, with `type` and the member `data_key`. */
-must_check json_t *document_answers(const struct document *document, const char *data_key);
+must_check json_t *mapped_record_answers(const struct mapped_record *document,
+					 const char *data_key);
 
 /* "tcp", "udp", "icmp", "ipv6-icmp" or a number, in *number too; NULL if there is none. */
-const char *document_protocol(const struct entry *entry, uint64_t *number);
+const char *mapped_record_protocol(const struct parsed_record *entry, uint64_t *number);
 
 /* Adds a `message`, puts the rest at `rest_path`, appends the JSON and frees the document. */
-void document_finish(struct document *document, const char *rest_path, struct buffer *out);
+void mapped_record_finish(struct mapped_record *document, const char *rest_path,
+			  struct buffer *out);

@@ -9,7 +9,7 @@
 
 /* In the order in which they are shown. */
 static const struct {
-	enum entry_field field;
+	enum parsed_record_field field;
 	const char *prefix;
 } details[] = {
 	{ FIELD_REASON, "" },
@@ -52,18 +52,18 @@ static const struct {
 	{ FIELD_DETAIL, "- " },
 };
 
-const char *describe_host(const struct entry *entry)
+const char *describe_host(const struct parsed_record *record)
 {
-	if (entry->text[FIELD_HOST])
-		return entry->text[FIELD_HOST];
-	if (entry->text[FIELD_ADDRESS])
-		return entry->text[FIELD_ADDRESS];
-	return entry->text[FIELD_RAW_HEX] ? "(invalid name)" : NULL;
+	if (record->text[FIELD_HOST])
+		return record->text[FIELD_HOST];
+	if (record->text[FIELD_ADDRESS])
+		return record->text[FIELD_ADDRESS];
+	return record->text[FIELD_RAW_HEX] ? "(invalid name)" : NULL;
 }
 
-void describe_destination(struct buffer *out, const struct entry *entry)
+void describe_destination(struct buffer *out, const struct parsed_record *record)
 {
-	const char *host = describe_host(entry), *port = entry->text[FIELD_PORT];
+	const char *host = describe_host(record), *port = record->text[FIELD_PORT];
 	bool brackets = host && port && strchr(host, ':');
 
 	if (!host)
@@ -78,7 +78,7 @@ static void add_list(struct buffer *out, struct cursor list)
 {
 	struct cursor item;
 
-	for (size_t i = 0; entry_list_next(&list, &item); i++) {
+	for (size_t i = 0; parsed_record_list_next(&list, &item); i++) {
 		buffer_add_text(out, i ? "," : "");
 		if (i == ITEMS_SHOWN) {
 			buffer_add_text(out, "...");
@@ -88,25 +88,27 @@ static void add_list(struct buffer *out, struct cursor list)
 	}
 }
 
-static void add_value(struct buffer *out, const struct entry *entry, enum entry_field field)
+static void add_value(struct buffer *out, const struct parsed_record *record,
+		      enum parsed_record_field field)
 {
 	if (field == FIELD_SENT || field == FIELD_RECEIVED)
-		buffer_add_text(out, units_format_size(entry->number[field]).text);
-	else if (entry_fields[field].kind == KIND_LIST)
-		add_list(out, entry_list(entry, field));
-	else if (entry_fields[field].kind != KIND_FLAG)
-		buffer_add_text(out, entry->text[field]);
+		buffer_add_text(out, units_format_size(record->number[field]).text);
+	else if (parsed_record_fields[field].kind == KIND_LIST)
+		add_list(out, parsed_record_list(record, field));
+	else if (parsed_record_fields[field].kind != KIND_FLAG)
+		buffer_add_text(out, record->text[field]);
 }
 
-static bool repeats_destination(const struct entry *entry, enum entry_field field)
+static bool repeats_destination(const struct parsed_record *record, enum parsed_record_field field)
 {
-	return (field == FIELD_SNI || field == FIELD_ADDRESS) && describe_host(entry) &&
-	       entry_is(entry, field, describe_host(entry));
+	return (field == FIELD_SNI || field == FIELD_ADDRESS) && describe_host(record) &&
+	       parsed_record_is(record, field, describe_host(record));
 }
 
-static void add_pairs(struct buffer *out, const struct entry *entry, enum entry_field field)
+static void add_pairs(struct buffer *out, const struct parsed_record *record,
+		      enum parsed_record_field field)
 {
-	auto_json json_t *pairs = entry_json(entry, field);
+	auto_json json_t *pairs = parsed_record_json(record, field);
 	const char *key;
 	json_t *value;
 
@@ -131,9 +133,9 @@ static int compare_sent(const void *left, const void *right)
 }
 
 /* Those that have sent most. */
-static void add_open_flows(struct buffer *out, const struct entry *entry)
+static void add_open_flows(struct buffer *out, const struct parsed_record *record)
 {
-	auto_json json_t *list = entry_json(entry, FIELD_OPEN);
+	auto_json json_t *list = parsed_record_json(record, FIELD_OPEN);
 	size_t count = json_array_size(list);
 	auto_free json_t **flows = count ? mem_resize(NULL, count, sizeof(json_t *)) : NULL;
 
@@ -154,9 +156,9 @@ static void add_open_flows(struct buffer *out, const struct entry *entry)
 	buffer_add_text(out, count > ITEMS_SHOWN ? ", ... " : " ");
 }
 
-static void add_command(struct buffer *out, const struct entry *entry)
+static void add_command(struct buffer *out, const struct parsed_record *record)
 {
-	auto_json json_t *words = entry_json(entry, FIELD_COMMAND);
+	auto_json json_t *words = parsed_record_json(record, FIELD_COMMAND);
 	size_t most = out->size + COMMAND_SHOWN;
 
 	for (size_t i = 0; i < json_array_size(words) && out->size <= most; i++) {
@@ -172,67 +174,68 @@ static void add_command(struct buffer *out, const struct entry *entry)
 	buffer_add_text(out, "... ");
 }
 
-void describe_detail(struct buffer *out, const struct entry *entry)
+void describe_detail(struct buffer *out, const struct parsed_record *record)
 {
 	size_t start = out->size;
 
 	for (size_t i = 0; i < ARRAY_SIZE(details); i++) {
-		enum entry_field field = details[i].field;
+		enum parsed_record_field field = details[i].field;
 
-		if (!entry->text[field] || repeats_destination(entry, field))
+		if (!record->text[field] || repeats_destination(record, field))
 			continue;
 		buffer_add_text(out, details[i].prefix);
-		add_value(out, entry, field);
+		add_value(out, record, field);
 		buffer_add_text(out, " ");
 	}
-	if (entry->text[FIELD_POLICY_SHA256])
-		buffer_printf(out, "policy=%.8s ", entry->text[FIELD_POLICY_SHA256]);
-	add_pairs(out, entry, FIELD_TOTALS);
-	add_open_flows(out, entry);
-	add_pairs(out, entry, FIELD_LABELS);
-	add_pairs(out, entry, FIELD_CONTAINER);
-	add_command(out, entry);
+	if (record->text[FIELD_POLICY_SHA256])
+		buffer_printf(out, "policy=%.8s ", record->text[FIELD_POLICY_SHA256]);
+	add_pairs(out, record, FIELD_TOTALS);
+	add_open_flows(out, record);
+	add_pairs(out, record, FIELD_LABELS);
+	add_pairs(out, record, FIELD_CONTAINER);
+	add_command(out, record);
 	out->size -= out->size > start;
 }
 
-const char *describe_verdict(const struct entry *entry)
+const char *describe_verdict(const struct parsed_record *record)
 {
-	if (entry->text[FIELD_AUDIT])
+	if (record->text[FIELD_AUDIT])
 		return "audit";
-	return entry->text[FIELD_VERDICT] ? entry->text[FIELD_VERDICT] : "";
+	return record->text[FIELD_VERDICT] ? record->text[FIELD_VERDICT] : "";
 }
 
-static void describe_nowhere(struct buffer *out, const struct entry *entry)
+static void describe_nowhere(struct buffer *out, const struct parsed_record *record)
 {
-	bool gap = entry->event == ENTRY_GAP;
+	bool gap = record->event == RECORD_GAP;
 
-	if (gap && entry_is(entry, FIELD_LIMIT, "log"))
+	if (gap && parsed_record_is(record, FIELD_LIMIT, "log"))
 		buffer_add_text(out, "a gap behind `limit log`");
-	else if (gap && entry->text[FIELD_CAUSE])
-		buffer_printf(out, "a gap whose cause is %s", entry->text[FIELD_CAUSE]);
+	else if (gap && record->text[FIELD_CAUSE])
+		buffer_printf(out, "a gap whose cause is %s", record->text[FIELD_CAUSE]);
 	else
 		buffer_add_text(out, "an unknown destination");
 }
 
-void describe_attempt(struct buffer *out, const struct entry *entry)
+void describe_attempt(struct buffer *out, const struct parsed_record *record)
 {
-	static const enum entry_field places[] = { FIELD_DOMAIN, FIELD_NETWORK, FIELD_ADDRESS };
-	bool flood = entry->text[FIELD_ATTEMPTED];
+	static const enum parsed_record_field places[] = { FIELD_DOMAIN, FIELD_NETWORK,
+							   FIELD_ADDRESS };
+	bool flood = record->text[FIELD_ATTEMPTED];
 
-	if (flood || !describe_host(entry))
-		describe_nowhere(out, entry);
+	if (flood || !describe_host(record))
+		describe_nowhere(out, record);
 	else
-		describe_destination(out, entry);
+		describe_destination(out, record);
 	for (size_t i = 0; flood && i < ARRAY_SIZE(places); i++)
-		if (entry->text[places[i]])
-			buffer_printf(out, ", at %s", entry->text[places[i]]);
-	if (entry->text[FIELD_SNI])
-		buffer_printf(out, " with the SNI %s", entry->text[FIELD_SNI]);
-	if (entry->text[FIELD_HOST_HEADER])
-		buffer_printf(out, " with the Host header %s", entry->text[FIELD_HOST_HEADER]);
-	if (entry->text[FIELD_METHOD] && entry->text[FIELD_PATH])
-		buffer_printf(out, " (%s %.*s)", entry->text[FIELD_METHOD], PATH_SHOWN,
-			      entry->text[FIELD_PATH]);
+		if (record->text[places[i]])
+			buffer_printf(out, ", at %s", record->text[places[i]]);
+	if (record->text[FIELD_SNI])
+		buffer_printf(out, " with the SNI %s", record->text[FIELD_SNI]);
+	if (record->text[FIELD_HOST_HEADER])
+		buffer_printf(out, " with the Host header %s", record->text[FIELD_HOST_HEADER]);
+	if (record->text[FIELD_METHOD] && record->text[FIELD_PATH])
+		buffer_printf(out, " (%s %.*s)", record->text[FIELD_METHOD], PATH_SHOWN,
+			      record->text[FIELD_PATH]);
 }
 
 static void end_word(struct buffer *out)
@@ -241,15 +244,15 @@ static void end_word(struct buffer *out)
 		buffer_add_text(out, " ");
 }
 
-void describe_entry(struct buffer *out, const struct entry *entry)
+void describe_entry(struct buffer *out, const struct parsed_record *record)
 {
-	buffer_add_text(out, entry->text[FIELD_EVENT]);
+	buffer_add_text(out, record->text[FIELD_EVENT]);
 	end_word(out);
-	buffer_add_text(out, describe_verdict(entry));
+	buffer_add_text(out, describe_verdict(record));
 	end_word(out);
-	describe_destination(out, entry);
+	describe_destination(out, record);
 	end_word(out);
-	describe_detail(out, entry);
+	describe_detail(out, record);
 	end_word(out);
 	out->size -= out->size > 0;
 }

@@ -4,19 +4,19 @@
 #include "gateway/tools/log/read/parsed_record.h"
 
 /* The name or address, without a port; "(invalid name)" for a raw_hex. NULL if there is none. */
-const char *describe_host(const struct entry *entry);
+const char *describe_host(const struct parsed_record *record);
 
 /* The same, with the port. */
-void describe_destination(struct buffer *out, const struct entry *entry);
+void describe_destination(struct buffer *out, const struct parsed_record *record);
 
 /* All else that matters, the reason first. */
-void describe_detail(struct buffer *out, const struct entry *entry);
+void describe_detail(struct buffer *out, const struct parsed_record *record);
 
 /* "allow", "deny", "audit" for what only --audit let through, or "". */
-const char *describe_verdict(const struct entry *entry);
+const char *describe_verdict(const struct parsed_record *record);
 
 /* For a sentence: "paste.example:443 (GET /new)". */
-void describe_attempt(struct buffer *out, const struct entry *entry);
+void describe_attempt(struct buffer *out, const struct parsed_record *record);
 
 /* All of them: "connect deny paste.example:443 not_listed". */
-void describe_entry(struct buffer *out, const struct entry *entry);
+void describe_entry(struct buffer *out, const struct parsed_record *record);

@@ -9,16 +9,16 @@ struct watched_port {
 	const char *key; /* host:port */
 };
 
-static void sight(struct sighting *sighting, const struct entry *entry, struct watch_place place,
-		  bool chosen)
+static void sight(struct sighting *sighting, const struct parsed_record *record,
+		  struct watch_place place, bool chosen)
 {
 	auto_buffer struct buffer words = { 0 };
 
 	sighting->chosen |= chosen;
-	sighting->count += entry->number[FIELD_COUNT];
+	sighting->count += record->number[FIELD_COUNT];
 	if (sighting->words)
 		return;
-	describe_attempt(&words, entry);
+	describe_attempt(&words, record);
 	sighting->words = mem_strdup(buffer_text(&words));
 	sighting->place = place;
 }
@@ -38,57 +38,58 @@ static struct watched_domain *watch_name(struct watch *watch, const char *name, 
 }
 
 static void watch_new_host(struct watch *watch, struct watched_host *host,
-			   const struct entry *entry)
+			   const struct parsed_record *record)
 {
 	const char *name = host->key, *parent;
 
-	if (entry->text[FIELD_HOST]) {
+	if (record->text[FIELD_HOST]) {
 		parent = psl_registrable_domain(psl_builtin(), name);
 		if (parent && parent > name)
 			host->domain = watch_name(watch, name, parent, (size_t)(parent - name - 1),
 						  host->first);
-	} else if (entry->text[FIELD_ADDRESS]) {
+	} else if (record->text[FIELD_ADDRESS]) {
 		watch->addresses++;
-		watch->addresses_allowed += entry->allowed;
-		sight(&watch->first_address, entry, host->first, false);
+		watch->addresses_allowed += record->allowed;
+		sight(&watch->first_address, record, host->first, false);
 	}
 }
 
 /* Bytes that make no valid name carry data as well as any, so they count as one domain's names. */
-static void watch_invalid_name(struct watch *watch, const struct entry *entry,
+static void watch_invalid_name(struct watch *watch, const struct parsed_record *record,
 			       struct watch_place place, bool chosen)
 {
 	struct watched_host *host =
-		map_get(&watch->hosts, entry->text[FIELD_RAW_HEX], sizeof(*host));
+		map_get(&watch->hosts, record->text[FIELD_RAW_HEX], sizeof(*host));
 
 	if (!host->domain)
-		host->domain = watch_name(watch, host->key, describe_host(entry),
+		host->domain = watch_name(watch, host->key, describe_host(record),
 					  strlen(host->key) / 2, place);
 	host->domain->chosen |= chosen;
 }
 
-static void watch_port(struct watch *watch, struct watched_host *host, const struct entry *entry)
+static void watch_port(struct watch *watch, struct watched_host *host,
+		       const struct parsed_record *record)
 {
 	auto_buffer struct buffer key = { 0 };
 	size_t before = watch->ports.count;
 
-	describe_destination(&key, entry);
+	describe_destination(&key, record);
 	map_get(&watch->ports, buffer_text(&key), sizeof(struct watched_port));
 	host->ports += watch->ports.count - before;
-	host->ports_allowed += entry->allowed && watch->ports.count > before;
+	host->ports_allowed += record->allowed && watch->ports.count > before;
 }
 
 /* A download sends bytes too, so a late flow counts only if it sent more than it received. */
-static void watch_close(struct watch *watch, struct watched_host *host, const struct entry *entry,
-			struct watch_place place, bool chosen)
+static void watch_close(struct watch *watch, struct watched_host *host,
+			const struct parsed_record *record, struct watch_place place, bool chosen)
 {
-	uint64_t sent = entry->number[FIELD_SENT];
+	uint64_t sent = record->number[FIELD_SENT];
 
 	if (!host->sent)
 		host->first_sent = place;
 	host->sent += sent;
 	host->chosen_sent |= chosen;
-	if (!watch->denial.count || sent <= entry->number[FIELD_RECEIVED])
+	if (!watch->denial.count || sent <= record->number[FIELD_RECEIVED])
 		return;
 	if (!host->sent_late)
 		host->first_sent_late = place;
@@ -96,53 +97,54 @@ static void watch_close(struct watch *watch, struct watched_host *host, const st
 	host->chosen_late |= chosen;
 }
 
-static void watch_reason(struct watch *watch, const struct entry *entry, struct watch_place place,
-			 bool chosen)
+static void watch_reason(struct watch *watch, const struct parsed_record *record,
+			 struct watch_place place, bool chosen)
 {
-	if (entry->event == ENTRY_GAP)
-		sight(&watch->gap, entry, place, chosen);
-	if (entry->denied)
-		sight(&watch->denial, entry, place, chosen);
-	if (entry_is(entry, FIELD_REASON, "metadata"))
-		sight(&watch->metadata, entry, place, chosen);
-	else if (entry_is(entry, FIELD_REASON, "name_mismatch"))
-		sight(&watch->mismatch, entry, place, chosen);
-	else if (entry_is(entry, FIELD_REASON, "secret_misuse"))
-		sight(&watch->misuse, entry, place, chosen);
+	if (record->event == RECORD_GAP)
+		sight(&watch->gap, record, place, chosen);
+	if (record->denied)
+		sight(&watch->denial, record, place, chosen);
+	if (parsed_record_is(record, FIELD_REASON, "metadata"))
+		sight(&watch->metadata, record, place, chosen);
+	else if (parsed_record_is(record, FIELD_REASON, "name_mismatch"))
+		sight(&watch->mismatch, record, place, chosen);
+	else if (parsed_record_is(record, FIELD_REASON, "secret_misuse"))
+		sight(&watch->misuse, record, place, chosen);
 }
 
-bool watch_entry(struct watch *watch, const struct entry *entry, struct watch_place place,
+bool watch_entry(struct watch *watch, const struct parsed_record *record, struct watch_place place,
 		 bool chosen)
 {
-	const char *name = describe_host(entry);
+	const char *name = describe_host(record);
 	struct watched_host *host;
 	bool fresh;
 
-	watch_reason(watch, entry, place, chosen);
+	watch_reason(watch, record, place, chosen);
 	if (!name)
 		return false;
-	if (entry->event == ENTRY_DNS && entry->text[FIELD_RAW_HEX])
-		watch_invalid_name(watch, entry, place, chosen);
+	if (record->event == RECORD_DNS && record->text[FIELD_RAW_HEX])
+		watch_invalid_name(watch, record, place, chosen);
 	host = map_get(&watch->hosts, name, sizeof(*host));
 	if (!host->first.path) {
 		host->first = place;
-		watch_new_host(watch, host, entry);
+		watch_new_host(watch, host, record);
 	}
 	fresh = chosen && !host->chosen;
 	host->chosen |= chosen;
 	watch->first_address.chosen |=
-		chosen && !entry->text[FIELD_HOST] && entry->text[FIELD_ADDRESS];
+		chosen && !record->text[FIELD_HOST] && record->text[FIELD_ADDRESS];
 	if (host->domain)
 		host->domain->chosen |= chosen;
-	if (host->domain && !host->allowed && (entry->allowed || entry->event == ENTRY_RESOLVE)) {
+	if (host->domain && !host->allowed &&
+	    (record->allowed || record->event == RECORD_RESOLVE)) {
 		host->allowed = true;
 		host->domain->names_allowed++;
 	}
-	if (entry->text[FIELD_PORT] &&
-	    (entry->event == ENTRY_CONNECT || entry->event == ENTRY_PACKET))
-		watch_port(watch, host, entry);
-	if (entry->event == ENTRY_CLOSE)
-		watch_close(watch, host, entry, place, chosen);
+	if (record->text[FIELD_PORT] &&
+	    (record->event == RECORD_CONNECT || record->event == RECORD_PACKET))
+		watch_port(watch, host, record);
+	if (record->event == RECORD_CLOSE)
+		watch_close(watch, host, record, place, chosen);
 	return fresh;
 }
 

@@ -54,7 +54,7 @@ struct watch {
  * raised: those with a `chosen` record among their evidence. Returns whether this is the first
  * chosen record that names its host.
  */
-bool watch_entry(struct watch *watch, const struct entry *entry, struct watch_place place,
+bool watch_entry(struct watch *watch, const struct parsed_record *record, struct watch_place place,
 		 bool chosen);
 
 /* `count` records that should stand before this place are not there. */

@@ -146,7 +146,7 @@ int log_files_find(struct map *files, const struct strings *paths, struct log_ta
 			return -1;
 	if (paths->count)
 		return 0;
-	folder = places_log_folder(err);
+	folder = dirs_log_folder(err);
 	if (!folder)
 		return -1;
 	if (add_path(files, folder, tally, err) < 0)

@@ -18,7 +18,7 @@ struct log_file {
 	bool other; /* no log */
 	bool due; /* it is new or has changed */
 	struct source source;
-	struct entry *head; /* while it is being merged: its next record */
+	struct parsed_record *head; /* while it is being merged: its next record */
 	int64_t time; /* of that record */
 };
 

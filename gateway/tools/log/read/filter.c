@@ -34,7 +34,7 @@ static int add_words(struct strings *list, const char *value, const char *const 
 
 static int add_event(struct filter *filter, const char *value, struct error *err)
 {
-	return add_words(&filter->events, value, entry_events, ENTRY_UNKNOWN, err);
+	return add_words(&filter->events, value, parsed_record_events, RECORD_UNKNOWN, err);
 }
 
 static int add_verdict(struct filter *filter, const char *value, struct error *err)
@@ -104,7 +104,7 @@ static int check_span(const struct filter *filter, struct error *err)
 
 static int add_since(struct filter *filter, const char *value, struct error *err)
 {
-	if (moment_parse_typed(value, moment_now(), false, &filter->since, err) < 0)
+	if (timestamp_parse_typed(value, timestamp_now(), false, &filter->since, err) < 0)
 		return -1;
 	return check_span(filter, err);
 }
@@ -112,7 +112,7 @@ static int add_since(struct filter *filter, const char *value, struct error *err
 static int add_until(struct filter *filter, const char *value, struct error *err)
 {
 	filter->has_until = true;
-	if (moment_parse_typed(value, moment_now(), true, &filter->until, err) < 0)
+	if (timestamp_parse_typed(value, timestamp_now(), true, &filter->until, err) < 0)
 		return -1;
 	return check_span(filter, err);
 }
@@ -134,13 +134,14 @@ int filter_add(struct filter *filter, const char *criterion, const char *value, 
 	return error_set(err, "there is no such filter");
 }
 
-static bool matches_task(const struct filter *filter, const struct entry *entry)
+static bool matches_task(const struct filter *filter, const struct parsed_record *record)
 {
 	for (size_t i = 0; i < filter->tasks.count; i++) {
 		const char *wanted = filter->tasks.items[i];
 
-		if (entry_is(entry, FIELD_TASK_ID, wanted) || entry_is(entry, FIELD_TASK, wanted) ||
-		    fnmatch(wanted, entry->text[FIELD_TASK], 0) == 0)
+		if (parsed_record_is(record, FIELD_TASK_ID, wanted) ||
+		    parsed_record_is(record, FIELD_TASK, wanted) ||
+		    fnmatch(wanted, record->text[FIELD_TASK], 0) == 0)
 			return true;
 	}
 	return !filter->tasks.count;
@@ -159,25 +160,25 @@ static bool matches_labels(const struct filter *filter, const json_t *labels)
 	return true;
 }
 
-static void follow_task(struct filter *filter, const struct entry *entry)
+static void follow_task(struct filter *filter, const struct parsed_record *record)
 {
 	struct filter_task *task = filter->task;
 	size_t before = filter->known.count;
 
-	if (!task || !entry_is(entry, FIELD_TASK_ID, task->key))
+	if (!task || !parsed_record_is(record, FIELD_TASK_ID, task->key))
 		task = filter->task =
-			map_get(&filter->known, entry->text[FIELD_TASK_ID], sizeof(*task));
+			map_get(&filter->known, record->text[FIELD_TASK_ID], sizeof(*task));
 	if (!task->node)
-		task->node = entry_json(entry, FIELD_NODE);
-	if (entry->text[FIELD_LABELS]) {
+		task->node = parsed_record_json(record, FIELD_NODE);
+	if (record->text[FIELD_LABELS]) {
 		json_decref(task->labels);
-		task->labels = entry_json(entry, FIELD_LABELS);
+		task->labels = parsed_record_json(record, FIELD_LABELS);
 	}
 	if (filter->known.count > before)
-		task->named = matches_task(filter, entry);
-	if (entry->text[FIELD_LABELS] || filter->known.count > before)
+		task->named = matches_task(filter, record);
+	if (record->text[FIELD_LABELS] || filter->known.count > before)
 		task->chosen = task->named && matches_labels(filter, task->labels);
-	task->has_start |= entry->event == ENTRY_START;
+	task->has_start |= record->event == RECORD_START;
 }
 
 static bool is_among(const struct strings *list, const char *text)
@@ -221,7 +222,7 @@ static bool is_wanted_address(const struct filter *filter, struct cursor text)
 
 	if (!ip_parse(text, &ip))
 		return false;
-	inner = guard_unwrap(&ip);
+	inner = address_unwrap(&ip);
 	for (size_t i = 0; i < filter->range_count; i++)
 		if (ip_in_range(&ip, &filter->ranges[i]) || ip_in_range(&inner, &filter->ranges[i]))
 			return true;
@@ -229,16 +230,18 @@ static bool is_wanted_address(const struct filter *filter, struct cursor text)
 }
 
 /* Whether any of the fields, or any item of one that is a list, is wanted. */
-static bool has_any(const struct filter *filter, const struct entry *entry,
-		    const enum entry_field *fields,
+static bool has_any(const struct filter *filter, const struct parsed_record *record,
+		    const enum parsed_record_field *fields,
 		    bool (*is_wanted)(const struct filter *filter, struct cursor text))
 {
 	for (; *fields != FIELD_UNKNOWN; fields++) {
-		struct cursor text = entry_list(entry, *fields), item;
+		struct cursor text = parsed_record_list(record, *fields), item;
 
-		if (entry_fields[*fields].kind == KIND_TEXT && text.size && is_wanted(filter, text))
+		if (parsed_record_fields[*fields].kind == KIND_TEXT && text.size &&
+		    is_wanted(filter, text))
 			return true;
-		while (entry_fields[*fields].kind == KIND_LIST && entry_list_next(&text, &item))
+		while (parsed_record_fields[*fields].kind == KIND_LIST &&
+		       parsed_record_list_next(&text, &item))
 			if (is_wanted(filter, item))
 				return true;
 	}
@@ -246,11 +249,11 @@ static bool has_any(const struct filter *filter, const struct entry *entry,
 }
 
 /* Of a flow that has no `close` yet, or never gets one, only checkpoints tell the bytes. */
-static bool has_open_flow(const struct filter *filter, const struct entry *entry,
+static bool has_open_flow(const struct filter *filter, const struct parsed_record *record,
 			  const char *member,
 			  bool (*is_wanted)(const struct filter *filter, struct cursor text))
 {
-	auto_json json_t *flows = entry_json(entry, FIELD_OPEN);
+	auto_json json_t *flows = parsed_record_json(record, FIELD_OPEN);
 
 	for (size_t i = 0; i < json_array_size(flows); i++) {
 		const char *text = json_get_text(json_array_get(flows, i), member);
@@ -261,13 +264,14 @@ static bool has_open_flow(const struct filter *filter, const struct entry *entry
 	return false;
 }
 
-static bool has_host(const struct filter *filter, const struct entry *entry)
+static bool has_host(const struct filter *filter, const struct parsed_record *record)
 {
-	static const enum entry_field fields[] = { FIELD_HOST,	 FIELD_SNI,    FIELD_HOST_HEADER,
-						   FIELD_CNAMES, FIELD_DOMAIN, FIELD_UNKNOWN };
+	static const enum parsed_record_field fields[] = { FIELD_HOST,	      FIELD_SNI,
+							   FIELD_HOST_HEADER, FIELD_CNAMES,
+							   FIELD_DOMAIN,      FIELD_UNKNOWN };
 
-	return !filter->hosts.count || has_any(filter, entry, fields, is_wanted_host) ||
-	       has_open_flow(filter, entry, "host", is_wanted_host);
+	return !filter->hosts.count || has_any(filter, record, fields, is_wanted_host) ||
+	       has_open_flow(filter, record, "host", is_wanted_host);
 }
 
 static bool lies_in_wanted_range(const struct filter *filter, const char *network)
@@ -283,36 +287,37 @@ static bool lies_in_wanted_range(const struct filter *filter, const char *networ
 	return false;
 }
 
-static bool has_address(const struct filter *filter, const struct entry *entry)
+static bool has_address(const struct filter *filter, const struct parsed_record *record)
 {
-	static const enum entry_field fields[] = { FIELD_ADDRESS, FIELD_ADDRESSES, FIELD_SERVER,
-						   FIELD_STANDIN, FIELD_UNKNOWN };
+	static const enum parsed_record_field fields[] = { FIELD_ADDRESS, FIELD_ADDRESSES,
+							   FIELD_SERVER, FIELD_STANDIN,
+							   FIELD_UNKNOWN };
 
-	return !filter->range_count || has_any(filter, entry, fields, is_wanted_address) ||
-	       has_open_flow(filter, entry, "address", is_wanted_address) ||
-	       lies_in_wanted_range(filter, entry->text[FIELD_NETWORK]) ||
-	       (entry->text[FIELD_FLOW] && !entry->text[FIELD_ADDRESS] &&
-		flows_find(&filter->task->at_address, entry->number[FIELD_FLOW]));
+	return !filter->range_count || has_any(filter, record, fields, is_wanted_address) ||
+	       has_open_flow(filter, record, "address", is_wanted_address) ||
+	       lies_in_wanted_range(filter, record->text[FIELD_NETWORK]) ||
+	       (record->text[FIELD_FLOW] && !record->text[FIELD_ADDRESS] &&
+		flows_find(&filter->task->at_address, record->number[FIELD_FLOW]));
 }
 
-static const char *verdict_of(const struct entry *entry)
+static const char *verdict_of(const struct parsed_record *record)
 {
-	if (entry->event == ENTRY_CLOSE || entry->event == ENTRY_RESOLVE)
+	if (record->event == RECORD_CLOSE || record->event == RECORD_RESOLVE)
 		return "allow";
-	return entry->event == ENTRY_GAP ? "deny" : entry->text[FIELD_VERDICT];
+	return record->event == RECORD_GAP ? "deny" : record->text[FIELD_VERDICT];
 }
 
-bool filter_has_facts(const struct filter *filter, const struct entry *entry)
+bool filter_has_facts(const struct filter *filter, const struct parsed_record *record)
 {
-	return is_among(&filter->verdicts, verdict_of(entry)) &&
-	       is_among(&filter->reasons, entry->text[FIELD_REASON]) && has_host(filter, entry) &&
-	       has_address(filter, entry);
+	return is_among(&filter->verdicts, verdict_of(record)) &&
+	       is_among(&filter->reasons, record->text[FIELD_REASON]) && has_host(filter, record) &&
+	       has_address(filter, record);
 }
 
-bool filter_has_event(const struct filter *filter, const struct entry *entry)
+bool filter_has_event(const struct filter *filter, const struct parsed_record *record)
 {
-	return is_among(&filter->events, entry->text[FIELD_EVENT]) ||
-	       is_among(&filter->events, entry->text[FIELD_ATTEMPTED]);
+	return is_among(&filter->events, record->text[FIELD_EVENT]) ||
+	       is_among(&filter->events, record->text[FIELD_ATTEMPTED]);
 }
 
 bool filter_in_period(const struct filter *filter, int64_t first, int64_t last)
@@ -320,7 +325,7 @@ bool filter_in_period(const struct filter *filter, int64_t first, int64_t last)
 	return last >= filter->since && (!filter->has_until || first <= filter->until);
 }
 
-static bool may_hide_host(const struct filter *filter, const struct entry *gap)
+static bool may_hide_host(const struct filter *filter, const struct parsed_record *gap)
 {
 	const char *domain = gap->text[FIELD_DOMAIN];
 
@@ -330,7 +335,7 @@ static bool may_hide_host(const struct filter *filter, const struct entry *gap)
 	return !domain && !gap->text[FIELD_NETWORK] && !gap->text[FIELD_ADDRESS];
 }
 
-static bool may_hide_address(const struct filter *filter, const struct entry *gap)
+static bool may_hide_address(const struct filter *filter, const struct parsed_record *gap)
 {
 	const char *network = gap->text[FIELD_NETWORK];
 	struct ip_range range;
@@ -343,20 +348,21 @@ static bool may_hide_address(const struct filter *filter, const struct entry *ga
 	return false;
 }
 
-static bool may_hide_event(const struct filter *filter, const struct entry *gap)
+static bool may_hide_event(const struct filter *filter, const struct parsed_record *gap)
 {
-	static const enum entry_event attempts[] = { ENTRY_DNS, ENTRY_CONNECT, ENTRY_HTTP,
-						     ENTRY_TLS, ENTRY_PACKET };
+	static const enum parsed_record_event attempts[] = { RECORD_DNS, RECORD_CONNECT,
+							     RECORD_HTTP, RECORD_TLS,
+							     RECORD_PACKET };
 
 	for (size_t i = 0; !gap->text[FIELD_ATTEMPTED] && i < ARRAY_SIZE(attempts); i++)
-		if (is_among(&filter->events, entry_events[attempts[i]]))
+		if (is_among(&filter->events, parsed_record_events[attempts[i]]))
 			return true;
 	return false;
 }
 
 /* Whether some of the attempts that a gap counts could have been chosen, had they been described.
  */
-static bool may_hide(const struct filter *filter, const struct entry *gap)
+static bool may_hide(const struct filter *filter, const struct parsed_record *gap)
 {
 	return is_among(&filter->verdicts, "deny") &&
 	       (!gap->text[FIELD_REASON] || is_among(&filter->reasons, gap->text[FIELD_REASON])) &&
@@ -367,31 +373,32 @@ static bool may_hide(const struct filter *filter, const struct entry *gap)
 
 /* A flow is forgotten at the record after its `close`, so that filter_has_facts() holds till then.
  */
-static void follow_flows(struct filter *filter, const struct entry *entry)
+static void follow_flows(struct filter *filter, const struct parsed_record *record)
 {
 	struct filter_task *task = filter->task;
 
 	flows_remove(&task->at_address, task->closed);
-	task->closed = entry->event == ENTRY_CLOSE ? entry->number[FIELD_FLOW] : 0;
-	if (entry->event == ENTRY_CONNECT && entry->allowed && has_address(filter, entry))
-		flows_get(&task->at_address, entry->number[FIELD_FLOW], sizeof(uint64_t));
+	task->closed = record->event == RECORD_CLOSE ? record->number[FIELD_FLOW] : 0;
+	if (record->event == RECORD_CONNECT && record->allowed && has_address(filter, record))
+		flows_get(&task->at_address, record->number[FIELD_FLOW], sizeof(uint64_t));
 }
 
-bool filter_match(struct filter *filter, const struct entry *entry)
+bool filter_match(struct filter *filter, const struct parsed_record *record)
 {
-	uint64_t attempts = entry->number[FIELD_COUNT];
+	uint64_t attempts = record->number[FIELD_COUNT];
 
-	follow_task(filter, entry);
+	follow_task(filter, record);
 	if (filter->range_count)
-		follow_flows(filter, entry);
-	if (!filter->task->chosen || !filter_in_period(filter, entry->time, entry->last_time))
+		follow_flows(filter, record);
+	if (!filter->task->chosen || !filter_in_period(filter, record->time, record->last_time))
 		return false;
-	if (!filter_has_event(filter, entry) || !filter_has_facts(filter, entry)) {
+	if (!filter_has_event(filter, record) || !filter_has_facts(filter, record)) {
 		filter->undecided +=
-			entry->event == ENTRY_GAP && may_hide(filter, entry) ? attempts : 0;
+			record->event == RECORD_GAP && may_hide(filter, record) ? attempts : 0;
 		return false;
 	}
-	if (entry->time < filter->since || (filter->has_until && entry->last_time > filter->until))
+	if (record->time < filter->since ||
+	    (filter->has_until && record->last_time > filter->until))
 		filter->straddling += attempts;
 	return true;
 }

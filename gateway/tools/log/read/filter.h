@@ -41,13 +41,13 @@ must_check int filter_add(struct filter *filter, const char *criterion, const ch
 			  struct error *err);
 
 /* Must be shown every record, since labels come from earlier ones. */
-bool filter_match(struct filter *filter, const struct entry *entry);
+bool filter_match(struct filter *filter, const struct parsed_record *record);
 
 /* The parts of filter_match(), for the task that it was last shown. */
 bool filter_in_period(const struct filter *filter, int64_t first, int64_t last);
-bool filter_has_event(const struct filter *filter, const struct entry *entry);
+bool filter_has_event(const struct filter *filter, const struct parsed_record *record);
 /* The verdict, the reason, the host and the address. */
-bool filter_has_facts(const struct filter *filter, const struct entry *entry);
+bool filter_has_facts(const struct filter *filter, const struct parsed_record *record);
 
 /* Whether it can choose some of a task's records and not others. */
 bool filter_divides_tasks(const struct filter *filter);

@@ -9,7 +9,7 @@
 		name, sizeof(name) - 1, kind \
 	}
 
-const struct entry_field_spec entry_fields[FIELD_UNKNOWN] = {
+const struct parsed_record_field_spec parsed_record_fields[FIELD_UNKNOWN] = {
 	[FIELD_TIME] = FIELD("time", KIND_TEXT),
 	[FIELD_TASK] = FIELD("task", KIND_TEXT),
 	[FIELD_TASK_ID] = FIELD("task_id", KIND_TEXT),
@@ -79,39 +79,39 @@ const struct entry_field_spec entry_fields[FIELD_UNKNOWN] = {
 	[FIELD_SIGNATURE] = FIELD("signature", KIND_TEXT),
 };
 
-const char *const entry_events[ENTRY_UNKNOWN] = {
-	[ENTRY_START] = "start",
-	[ENTRY_RESOLVE] = "resolve",
-	[ENTRY_DNS] = "dns",
-	[ENTRY_CONNECT] = "connect",
-	[ENTRY_HTTP] = "http",
-	[ENTRY_TLS] = "tls",
-	[ENTRY_CLOSE] = "close",
-	[ENTRY_PACKET] = "packet",
-	[ENTRY_POLICY] = "policy",
-	[ENTRY_GAP] = "gap",
-	[ENTRY_CHECKPOINT] = "checkpoint",
-	[ENTRY_END] = "end",
+const char *const parsed_record_events[RECORD_UNKNOWN] = {
+	[RECORD_START] = "start",
+	[RECORD_RESOLVE] = "resolve",
+	[RECORD_DNS] = "dns",
+	[RECORD_CONNECT] = "connect",
+	[RECORD_HTTP] = "http",
+	[RECORD_TLS] = "tls",
+	[RECORD_CLOSE] = "close",
+	[RECORD_PACKET] = "packet",
+	[RECORD_POLICY] = "policy",
+	[RECORD_GAP] = "gap",
+	[RECORD_CHECKPOINT] = "checkpoint",
+	[RECORD_END] = "end",
 };
 
 /* Members mostly come in the table's order, so the search starts at the one before. */
-static enum entry_field find_field(struct cursor name, enum entry_field before)
+static enum parsed_record_field find_field(struct cursor name, enum parsed_record_field before)
 {
 	size_t at = before % FIELD_UNKNOWN;
 
 	for (size_t left = FIELD_UNKNOWN; left; left--) {
-		const struct entry_field_spec *spec = &entry_fields[at];
+		const struct parsed_record_field_spec *spec = &parsed_record_fields[at];
 
 		if (spec->name_size == name.size && (uint8_t)*spec->name == *name.data &&
 		    memcmp(spec->name, name.data, name.size) == 0)
-			return (enum entry_field)at;
+			return (enum parsed_record_field)at;
 		if (++at == FIELD_UNKNOWN)
 			at = 0;
 	}
 	return FIELD_UNKNOWN;
 }
 
-static bool has_kind(struct cursor value, enum entry_kind kind, uint64_t *number)
+static bool has_kind(struct cursor value, enum parsed_record_kind kind, uint64_t *number)
 {
 	uint64_t parsed;
 
@@ -126,22 +126,23 @@ static bool has_kind(struct cursor value, enum entry_kind kind, uint64_t *number
 }
 
 /* Takes at most value.size + 1 bytes at `to`, which is fewer than the member has in the line. */
-static char *store(struct entry *entry, enum entry_field field, struct cursor value, char *to)
+static char *store(struct parsed_record *record, enum parsed_record_field field,
+		   struct cursor value, char *to)
 {
-	if (!has_kind(value, entry_fields[field].kind, &entry->number[field]))
+	if (!has_kind(value, parsed_record_fields[field].kind, &record->number[field]))
 		return to;
-	entry->text[field] = to;
-	if (entry_fields[field].kind == KIND_TEXT)
+	record->text[field] = to;
+	if (parsed_record_fields[field].kind == KIND_TEXT)
 		return scan_unescape(cursor_of(value.data + 1, value.size - 2), to);
 	to = mempcpy(to, value.data, value.size);
 	*to = '\0';
 	return to + 1;
 }
 
-static bool take_members(struct entry *entry, struct cursor *from)
+static bool take_members(struct parsed_record *record, struct cursor *from)
 {
-	char *to = (char *)buffer_reserve(&entry->storage, from->size);
-	enum entry_field field = FIELD_TIME;
+	char *to = (char *)buffer_reserve(&record->storage, from->size);
+	enum parsed_record_field field = FIELD_TIME;
 	bool seen[FIELD_UNKNOWN] = { 0 };
 
 	do {
@@ -155,53 +156,53 @@ static bool take_members(struct entry *entry, struct cursor *from)
 		if (seen[field])
 			return false;
 		seen[field] = true;
-		to = store(entry, field, value, to);
+		to = store(record, field, value, to);
 	} while (scan_mark(from, ','));
 	return true;
 }
 
-static bool interpret(struct entry *entry)
+static bool interpret(struct parsed_record *record)
 {
-	const char *last = entry->text[FIELD_LAST_TIME];
+	const char *last = record->text[FIELD_LAST_TIME];
 
 	for (size_t field = FIELD_TIME; field <= FIELD_EVENT; field++)
-		if (!entry->text[field])
+		if (!record->text[field])
 			return false;
-	if (!moment_parse(cursor_of_text(entry->text[FIELD_TIME]), &entry->time, NULL))
+	if (!timestamp_parse(cursor_of_text(record->text[FIELD_TIME]), &record->time, NULL))
 		return false;
-	if (!last || !moment_parse(cursor_of_text(last), &entry->last_time, NULL) ||
-	    entry->last_time < entry->time)
-		entry->last_time = entry->time;
-	entry->event = ENTRY_START;
-	while (entry->event < ENTRY_UNKNOWN &&
-	       !entry_is(entry, FIELD_EVENT, entry_events[entry->event]))
-		entry->event++;
-	entry->allowed = entry_is(entry, FIELD_VERDICT, "allow");
-	entry->denied = entry_is(entry, FIELD_VERDICT, "deny");
+	if (!last || !timestamp_parse(cursor_of_text(last), &record->last_time, NULL) ||
+	    record->last_time < record->time)
+		record->last_time = record->time;
+	record->event = RECORD_START;
+	while (record->event < RECORD_UNKNOWN &&
+	       !parsed_record_is(record, FIELD_EVENT, parsed_record_events[record->event]))
+		record->event++;
+	record->allowed = parsed_record_is(record, FIELD_VERDICT, "allow");
+	record->denied = parsed_record_is(record, FIELD_VERDICT, "deny");
 	return true;
 }
 
-bool entry_parse(struct entry *entry, struct cursor *from)
+bool parsed_record_parse(struct parsed_record *record, struct cursor *from)
 {
 	struct cursor rest = *from;
 
-	memset(entry->text, 0, sizeof(entry->text));
-	memset(entry->number, 0, sizeof(entry->number));
-	entry->number[FIELD_COUNT] = 1;
+	memset(record->text, 0, sizeof(record->text));
+	memset(record->number, 0, sizeof(record->number));
+	record->number[FIELD_COUNT] = 1;
 	scan_space(&rest);
-	entry->line = rest;
-	if (!scan_mark(&rest, '{') || !take_members(entry, &rest) || !cursor_accept(&rest, "}") ||
-	    !interpret(entry))
+	record->line = rest;
+	if (!scan_mark(&rest, '{') || !take_members(record, &rest) || !cursor_accept(&rest, "}") ||
+	    !interpret(record))
 		return false;
-	entry->line.size -= rest.size;
+	record->line.size -= rest.size;
 	scan_space(&rest);
 	*from = rest;
 	return true;
 }
 
-void entry_free(struct entry *entry)
+void parsed_record_free(struct parsed_record *record)
 {
-	buffer_free(&entry->storage);
+	buffer_free(&record->storage);
 }
 
 static bool is_plain(uint8_t byte)
@@ -232,29 +233,29 @@ static void add_json(struct buffer *out, struct cursor json)
 	}
 }
 
-void entry_add_line(struct buffer *out, const struct entry *entry)
+void parsed_record_add_line(struct buffer *out, const struct parsed_record *record)
 {
-	add_json(out, entry->line);
+	add_json(out, record->line);
 }
 
-json_t *entry_json(const struct entry *entry, enum entry_field field)
+json_t *parsed_record_json(const struct parsed_record *record, enum parsed_record_field field)
 {
 	auto_buffer struct buffer clean = { 0 };
 
-	if (!entry->text[field])
+	if (!record->text[field])
 		return NULL;
-	if (entry_fields[field].kind == KIND_TEXT)
-		return json_of_text(entry->text[field]);
-	add_json(&clean, cursor_of_text(entry->text[field]));
+	if (parsed_record_fields[field].kind == KIND_TEXT)
+		return json_of_text(record->text[field]);
+	add_json(&clean, cursor_of_text(record->text[field]));
 	return json_loads(buffer_text(&clean), JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
 }
 
-struct cursor entry_list(const struct entry *entry, enum entry_field field)
+struct cursor parsed_record_list(const struct parsed_record *record, enum parsed_record_field field)
 {
-	return cursor_of_text(entry->text[field] ? entry->text[field] : "");
+	return cursor_of_text(record->text[field] ? record->text[field] : "");
 }
 
-bool entry_list_next(struct cursor *list, struct cursor *item)
+bool parsed_record_list_next(struct cursor *list, struct cursor *item)
 {
 	return (scan_mark(list, '[') || scan_mark(list, ',')) && scan_string(list, item);
 }

@@ -4,23 +4,23 @@
 #include "base/buffer.h"
 #include "base/json.h"
 
-enum entry_event {
-	ENTRY_START,
-	ENTRY_RESOLVE,
-	ENTRY_DNS,
-	ENTRY_CONNECT,
-	ENTRY_HTTP,
-	ENTRY_TLS,
-	ENTRY_CLOSE,
-	ENTRY_PACKET,
-	ENTRY_POLICY,
-	ENTRY_GAP,
-	ENTRY_CHECKPOINT,
-	ENTRY_END,
-	ENTRY_UNKNOWN, /* from a later version */
+enum parsed_record_event {
+	RECORD_START,
+	RECORD_RESOLVE,
+	RECORD_DNS,
+	RECORD_CONNECT,
+	RECORD_HTTP,
+	RECORD_TLS,
+	RECORD_CLOSE,
+	RECORD_PACKET,
+	RECORD_POLICY,
+	RECORD_GAP,
+	RECORD_CHECKPOINT,
+	RECORD_END,
+	RECORD_UNKNOWN, /* from a later version */
 };
 
-enum entry_field {
+enum parsed_record_field {
 	FIELD_TIME,
 	FIELD_TASK,
 	FIELD_TASK_ID,
@@ -91,7 +91,7 @@ enum entry_field {
 	FIELD_UNKNOWN,
 };
 
-enum entry_kind {
+enum parsed_record_kind {
 	KIND_TEXT,
 	KIND_NUMBER,
 	KIND_FLAG,
@@ -99,17 +99,18 @@ enum entry_kind {
 	KIND_OBJECT,
 };
 
-struct entry_field_spec {
+struct parsed_record_field_spec {
 	const char *name;
 	size_t name_size;
-	enum entry_kind kind;
+	enum parsed_record_kind kind;
 };
 
-extern const struct entry_field_spec entry_fields[FIELD_UNKNOWN];
-extern const char *const entry_events[ENTRY_UNKNOWN];
+extern const struct parsed_record_field_spec parsed_record_fields[FIELD_UNKNOWN];
+extern const char *const parsed_record_events[RECORD_UNKNOWN];
 
-/* Zeroed is ready for entry_parse(). All that it points to is valid until the next parse. */
-struct entry {
+/* Zeroed is ready for parsed_record_parse(). All that it points to is valid until the next parse.
+ */
+struct parsed_record {
 	/*
 	 * NULL where a field is absent, false, or not of its kind. A string is unescaped and may
 	 * hold any byte but NUL; anything else is its JSON. `time`, `task`, `task_id`, `seq` and
@@ -117,7 +118,7 @@ struct entry {
 	 */
 	const char *text[FIELD_UNKNOWN];
 	uint64_t number[FIELD_UNKNOWN]; /* 0 where absent, but 1 for `count` */
-	enum entry_event event;
+	enum parsed_record_event event;
 	bool allowed, denied; /* neither, without a verdict */
 	int64_t time, last_time; /* see timestamp.h; equal unless repeats are folded in */
 	struct cursor line; /* from { to }, with the fields that are not known here */
@@ -134,23 +135,26 @@ struct entry {
  * Consumes one JSON object and the space around it. False if that is no record, which includes one
  * that has a known field twice; `from` is then unchanged.
  */
-must_check bool entry_parse(struct entry *entry, struct cursor *from);
-void entry_free(struct entry *entry);
+must_check bool parsed_record_parse(struct parsed_record *record, struct cursor *from);
+void parsed_record_free(struct parsed_record *record);
 
 /* A new reference to a field's value, or NULL. For the rarer lists and objects: it is slow. */
-must_check json_t *entry_json(const struct entry *entry, enum entry_field field);
+must_check json_t *parsed_record_json(const struct parsed_record *record,
+				      enum parsed_record_field field);
 
 /*
  * Walks a list of names or addresses, which need no escapes:
- * `for (list = entry_list(entry, FIELD_CNAMES); entry_list_next(&list, &item);)`
+ * `for (list = parsed_record_list(entry, FIELD_CNAMES); parsed_record_list_next(&list, &item);)`
  */
-struct cursor entry_list(const struct entry *entry, enum entry_field field);
-must_check bool entry_list_next(struct cursor *list, struct cursor *item);
+struct cursor parsed_record_list(const struct parsed_record *record,
+				 enum parsed_record_field field);
+must_check bool parsed_record_list_next(struct cursor *list, struct cursor *item);
 
 /* Appends the line, with all that is not UTF-8 or could steer a terminal escaped the JSON way. */
-void entry_add_line(struct buffer *out, const struct entry *entry);
+void parsed_record_add_line(struct buffer *out, const struct parsed_record *record);
 
-static inline bool entry_is(const struct entry *entry, enum entry_field field, const char *text)
+static inline bool parsed_record_is(const struct parsed_record *record,
+				    enum parsed_record_field field, const char *text)
 {
-	return entry->text[field] && strcmp(entry->text[field], text) == 0;
+	return record->text[field] && strcmp(record->text[field], text) == 0;
 }

@@ -27,12 +27,12 @@ struct inspection {
 	bool recent;
 };
 
-static void inspect_entry(void *context, const struct entry *entry)
+static void inspect_entry(void *context, const struct parsed_record *record)
 {
 	struct inspection *inspection = context;
 
-	inspection->recent |= entry->last_time >= inspection->before;
-	verify_entry(&inspection->verifier, entry);
+	inspection->recent |= record->last_time >= inspection->before;
+	verify_entry(&inspection->verifier, record);
 }
 
 /* As far as the file alone tells. */
@@ -116,8 +116,8 @@ static void remove_day_folder(const char *path)
 	const char *folder = dirname(copy), *slash = strrchr(folder, '/');
 	int64_t day;
 
-	if (moment_parse(cursor_of_text(slash ? slash + 1 : folder), &day, NULL) &&
-	    day + MOMENT_DAY < moment_now())
+	if (timestamp_parse(cursor_of_text(slash ? slash + 1 : folder), &day, NULL) &&
+	    day + TIMESTAMP_DAY < timestamp_now())
 		rmdir(folder);
 }
 

@@ -115,7 +115,7 @@ static void put_to_sleep(struct pass *pass, struct log_file *file)
 		return;
 	pass->awake--;
 	source_close(&file->source);
-	entry_free(file->head);
+	parsed_record_free(file->head);
 	free(take_pointer(&file->head));
 }
 
@@ -124,13 +124,13 @@ static int64_t peek(const struct log_file *file)
 {
 	auto_with(source_close) struct source source = { .path = file->path,
 							 .offset = file->source.offset };
-	auto_with(entry_free) struct entry entry = { 0 };
+	auto_with(parsed_record_free) struct parsed_record record = { 0 };
 	enum source_item item = SOURCE_JUNK;
 	struct error ignored;
 
 	while (item == SOURCE_JUNK && !file->stream)
-		item = source_next(&source, &entry, &ignored);
-	return item == SOURCE_ENTRY ? entry.time : 0;
+		item = source_next(&source, &record, &ignored);
+	return item == SOURCE_ENTRY ? record.time : 0;
 }
 
 static bool is_earlier(const void *left, const void *right)
@@ -154,27 +154,28 @@ static void fill_heap(struct pass *pass)
 	}
 }
 
-static void deliver(void *context, const struct entry *entry)
+static void deliver(void *context, const struct parsed_record *record)
 {
 	struct log_reader *reader = context;
 
 	if (!reader->stop)
-		reader->on_entry(reader->context, entry);
+		reader->on_entry(reader->context, record);
 }
 
-static void take_record(struct pass *pass, const struct entry *entry)
+static void take_record(struct pass *pass, const struct parsed_record *record)
 {
 	struct log_reader *reader = pass->reader;
 
 	if (++reader->tally.records % 1024 == 0)
 		show_progress(pass);
-	reader->tally.newest_format = MAX(reader->tally.newest_format, entry->number[FIELD_FORMAT]);
+	reader->tally.newest_format =
+		MAX(reader->tally.newest_format, record->number[FIELD_FORMAT]);
 	if (reader->on_line)
-		reader->on_line(reader->context, entry);
+		reader->on_line(reader->context, record);
 	if (reader->order == LOG_BY_FILE)
-		deliver(reader, entry);
+		deliver(reader, record);
 	else
-		sequencer_add(&pass->sequencer, entry);
+		sequencer_add(&pass->sequencer, record);
 }
 
 /* Takes the earliest record, or wakes the file that has it. */
@@ -246,7 +247,7 @@ int log_read(struct log_reader *reader, const struct strings *paths, struct erro
 			     .heap.precedes = is_earlier,
 			     .sequencer = { deliver, reader },
 			     .awake_max = count_usable_descriptors(),
-			     .began = moment_now() };
+			     .began = timestamp_now() };
 	int result;
 
 	if (reader->progress && isatty(STDERR_FILENO))

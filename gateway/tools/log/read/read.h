@@ -32,7 +32,7 @@ enum log_order {
 
 /* Only on_entry is required. Paths given to the callbacks last until log_read() returns. */
 struct log_reader {
-	void (*on_entry)(void *context, const struct entry *entry);
+	void (*on_entry)(void *context, const struct parsed_record *record);
 	/* `item` is SOURCE_JUNK, SOURCE_TORN, SOURCE_BROKEN or SOURCE_FAILED. */
 	void (*on_damage)(void *context, const char *path, uint64_t line, enum source_item item);
 	/* After the last record of a file. */
@@ -40,7 +40,7 @@ struct log_reader {
 	/* Under LOG_FOLLOW, whenever all there is has been read. */
 	void (*on_idle)(void *context);
 	/* Each record as it stands in its file, before any is dropped or put in order. */
-	void (*on_line)(void *context, const struct entry *entry);
+	void (*on_line)(void *context, const struct parsed_record *record);
 	void *context;
 	enum log_order order;
 	bool progress; /* a long read shows how far it is, if standard error is a terminal */

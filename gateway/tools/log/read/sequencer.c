@@ -41,14 +41,16 @@ static bool is_lower(const void *left, const void *right)
 }
 
 /* A checksum tells a copy from damage. To catch a forger is the verifier's job. */
-static bool is_repeat(struct sequencer *sequencer, struct sequence *task, const struct entry *entry)
+static bool is_repeat(struct sequencer *sequencer, struct sequence *task,
+		      const struct parsed_record *record)
 {
-	uint64_t seq = entry->number[FIELD_SEQ], print;
+	uint64_t seq = record->number[FIELD_SEQ], print;
 	struct digest *known;
 
 	if (seq < task->whole)
 		return true;
-	print = (uint64_t)entry->line.size << 32 | crc32_z(0, entry->line.data, entry->line.size);
+	print = (uint64_t)record->line.size << 32 |
+		crc32_z(0, record->line.data, record->line.size);
 	known = digests_at(&task->digests, seq);
 	if (known->print)
 		return known->print == print;
@@ -57,30 +59,32 @@ static bool is_repeat(struct sequencer *sequencer, struct sequence *task, const 
 	return false;
 }
 
-static void deliver(struct sequencer *sequencer, struct sequence *task, const struct entry *entry)
+static void deliver(struct sequencer *sequencer, struct sequence *task,
+		    const struct parsed_record *record)
 {
-	task->next = MAX(task->next, entry->number[FIELD_SEQ] + 1);
-	if (++task->delivered == task->next && entry->event == ENTRY_END && !task->held.count) {
+	task->next = MAX(task->next, record->number[FIELD_SEQ] + 1);
+	if (++task->delivered == task->next && record->event == RECORD_END && !task->held.count) {
 		task->whole = task->next;
 		digests_free(&task->digests);
 		heap_free(&task->held);
 	}
-	sequencer->deliver(sequencer->context, entry);
+	sequencer->deliver(sequencer->context, record);
 }
 
-static void hold(struct sequencer *sequencer, struct sequence *task, const struct entry *entry)
+static void hold(struct sequencer *sequencer, struct sequence *task,
+		 const struct parsed_record *record)
 {
-	struct held *held = mem_alloc(sizeof(*held) + entry->line.size);
+	struct held *held = mem_alloc(sizeof(*held) + record->line.size);
 
 	*held = (struct held){ task,
-			       entry->number[FIELD_SEQ],
+			       record->number[FIELD_SEQ],
 			       ++sequencer->arrivals,
-			       entry->line_number,
-			       entry->time,
-			       entry->path,
-			       entry->live,
-			       entry->line.size };
-	memcpy(held->line, entry->line.data, held->size);
+			       record->line_number,
+			       record->time,
+			       record->path,
+			       record->live,
+			       record->line.size };
+	memcpy(held->line, record->line.data, held->size);
 	sequencer->held.precedes = is_earlier;
 	task->held.precedes = is_lower;
 	heap_push(&sequencer->held, held);
@@ -92,14 +96,14 @@ static void deliver_held(struct sequencer *sequencer, struct sequence *task)
 {
 	struct held *held = heap_pop(&task->held);
 	struct cursor line = cursor_of(held->line, held->size);
-	struct entry *entry = &sequencer->parsed;
+	struct parsed_record *record = &sequencer->parsed;
 
-	if (!entry_parse(entry, &line))
+	if (!parsed_record_parse(record, &line))
 		abort();
-	entry->path = held->path;
-	entry->line_number = held->line_number;
-	entry->live = held->live;
-	deliver(sequencer, take_pointer(&held->task), entry);
+	record->path = held->path;
+	record->line_number = held->line_number;
+	record->live = held->live;
+	deliver(sequencer, take_pointer(&held->task), record);
 }
 
 void sequencer_release(struct sequencer *sequencer, uint64_t arrivals)
@@ -121,19 +125,19 @@ void sequencer_release(struct sequencer *sequencer, uint64_t arrivals)
 	}
 }
 
-void sequencer_add(struct sequencer *sequencer, const struct entry *entry)
+void sequencer_add(struct sequencer *sequencer, const struct parsed_record *record)
 {
 	struct sequence *task = sequencer->recent;
 
-	if (!task || !entry_is(entry, FIELD_TASK_ID, task->key))
+	if (!task || !parsed_record_is(record, FIELD_TASK_ID, task->key))
 		task = sequencer->recent =
-			map_get(&sequencer->tasks, entry->text[FIELD_TASK_ID], sizeof(*task));
-	if (is_repeat(sequencer, task, entry)) {
+			map_get(&sequencer->tasks, record->text[FIELD_TASK_ID], sizeof(*task));
+	if (is_repeat(sequencer, task, record)) {
 		sequencer->repeats++;
-	} else if (!sequencer->held.count && entry->number[FIELD_SEQ] <= task->next) {
-		deliver(sequencer, task, entry);
+	} else if (!sequencer->held.count && record->number[FIELD_SEQ] <= task->next) {
+		deliver(sequencer, task, record);
 	} else {
-		hold(sequencer, task, entry);
+		hold(sequencer, task, record);
 		sequencer_release(sequencer, 0);
 	}
 }
@@ -150,5 +154,5 @@ void sequencer_free(struct sequencer *sequencer)
 		heap_free(&task->held);
 	}
 	map_free(&sequencer->tasks);
-	entry_free(&sequencer->parsed);
+	parsed_record_free(&sequencer->parsed);
 }

@@ -16,7 +16,7 @@
 
 /* Set the first two, and zero the rest. */
 struct sequencer {
-	void (*deliver)(void *context, const struct entry *entry);
+	void (*deliver)(void *context, const struct parsed_record *record);
 	void *context;
 	uint64_t repeats; /* dropped */
 	uint64_t late; /* handed over after they had been given up */
@@ -26,11 +26,11 @@ struct sequencer {
 	struct heap held; /* by time */
 	size_t held_size;
 	uint64_t arrivals;
-	struct entry parsed;
+	struct parsed_record parsed;
 };
 
 /* entry->path must last as long as the sequencer. */
-void sequencer_add(struct sequencer *sequencer, const struct entry *entry);
+void sequencer_add(struct sequencer *sequencer, const struct parsed_record *record);
 
 /* Gives up what the first `arrivals` records that were held are waiting for. */
 void sequencer_release(struct sequencer *sequencer, uint64_t arrivals);

@@ -144,7 +144,7 @@ static enum source_item finish(struct source *source)
 	return broken ? SOURCE_BROKEN : SOURCE_END;
 }
 
-enum source_item source_next(struct source *source, struct entry *entry, struct error *err)
+enum source_item source_next(struct source *source, struct parsed_record *record, struct error *err)
 {
 	for (;;) {
 		int found = source->line.size ? 1 : next_line(source, err);
@@ -155,10 +155,10 @@ enum source_item source_next(struct source *source, struct entry *entry, struct 
 			return blame_line(source);
 		if (!source->line.size)
 			continue;
-		if (entry_parse(entry, &source->line)) {
-			entry->path = source->path;
-			entry->live = source->live;
-			entry->line_number = source->line_number;
+		if (parsed_record_parse(record, &source->line)) {
+			record->path = source->path;
+			record->live = source->live;
+			record->line_number = source->line_number;
 			return SOURCE_ENTRY;
 		}
 		skip_junk(&source->line);

@@ -37,7 +37,8 @@ struct source {
 bool source_is_live(const char *path);
 
 /* entry is valid until the next call. */
-enum source_item source_next(struct source *source, struct entry *entry, struct error *err);
+enum source_item source_next(struct source *source, struct parsed_record *record,
+			     struct error *err);
 
 /* Whether one of its first lines opens like a record. Call it before source_next(). */
 bool source_looks_like_log(struct source *source);

@@ -10,12 +10,12 @@
 /* The last second of the year 9999. */
 #define SECONDS_MAX INT64_C(253402300799)
 
-int64_t moment_now(void)
+int64_t timestamp_now(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * MOMENT_SECOND + now.tv_nsec / 1000;
+	return now.tv_sec * TIMESTAMP_SECOND + now.tv_nsec / 1000;
 }
 
 static bool is_digit(uint8_t byte)
@@ -42,7 +42,7 @@ static bool take_date(struct cursor *text, int64_t *moment)
 	for (size_t i = 1; i < month; i++)
 		day += lengths[i - 1] + (i == 2 ? leap : 0);
 	day += (year - 1970) * 365 + (year - 1969) / 4 - (year - 1901) / 100 + (year - 1601) / 400;
-	*moment = (int64_t)(day - 1) * MOMENT_DAY;
+	*moment = (int64_t)(day - 1) * TIMESTAMP_DAY;
 	return true;
 }
 
@@ -54,13 +54,13 @@ static bool take_clock(struct cursor *text, int64_t *moment, int64_t *precision)
 	if (!cursor_decimal(text, 23, &hour) || !cursor_accept(text, ":") ||
 	    !cursor_decimal(text, 59, &minute))
 		return false;
-	*precision = 60 * MOMENT_SECOND;
+	*precision = 60 * TIMESTAMP_SECOND;
 	*moment += (int64_t)(hour * 60 + minute) * *precision;
 	if (!cursor_accept(text, ":"))
 		return true;
 	if (!cursor_decimal(text, 60, &second))
 		return false;
-	*precision = MOMENT_SECOND;
+	*precision = TIMESTAMP_SECOND;
 	*moment += (int64_t)second * *precision;
 	if (!take_any(text, ".,"))
 		return true;
@@ -85,19 +85,19 @@ static bool take_zone(struct cursor *text, int64_t *moment)
 		return false;
 	if ((cursor_accept(text, ":") || text->size) && !cursor_decimal(text, 59, &minutes))
 		return false;
-	*moment += sign * (int64_t)(hours * 60 + minutes) * 60 * MOMENT_SECOND;
+	*moment += sign * (int64_t)(hours * 60 + minutes) * 60 * TIMESTAMP_SECOND;
 	return true;
 }
 
-bool moment_parse(struct cursor text, int64_t *moment, int64_t *precision)
+bool timestamp_parse(struct cursor text, int64_t *moment, int64_t *precision)
 {
-	int64_t sum, unit = MOMENT_DAY;
+	int64_t sum, unit = TIMESTAMP_DAY;
 
 	if (!take_date(&text, &sum))
 		return false;
 	if (take_any(&text, "Tt ") && (!take_clock(&text, &sum, &unit) || !take_zone(&text, &sum)))
 		return false;
-	if (text.size || sum < 0 || sum / MOMENT_SECOND > SECONDS_MAX)
+	if (text.size || sum < 0 || sum / TIMESTAMP_SECOND > SECONDS_MAX)
 		return false;
 	*moment = sum;
 	if (precision)
@@ -139,7 +139,7 @@ static uint64_t abbreviate_age(struct cursor text, struct buffer *out)
 	return 1;
 }
 
-int moment_parse_age(const char *text, int64_t *age, struct error *err)
+int timestamp_parse_age(const char *text, int64_t *age, struct error *err)
 {
 	auto_buffer struct buffer short_form = { 0 };
 	uint64_t factor = abbreviate_age(cursor_of_text(text), &short_form), milliseconds;
@@ -157,14 +157,14 @@ static bool parse_named(struct cursor text, int64_t now, int64_t *moment, int64_
 {
 	uint64_t seconds;
 
-	if (moment_parse(text, moment, precision))
+	if (timestamp_parse(text, moment, precision))
 		return true;
-	*precision = MOMENT_DAY;
-	*moment = now - now % MOMENT_DAY;
+	*precision = TIMESTAMP_DAY;
+	*moment = now - now % TIMESTAMP_DAY;
 	if (cursor_is_nocase(text, "today"))
 		return true;
 	if (cursor_is_nocase(text, "yesterday")) {
-		*moment -= MOMENT_DAY;
+		*moment -= TIMESTAMP_DAY;
 		return true;
 	}
 	if (!cursor_accept(&text, "@"))
@@ -172,12 +172,13 @@ static bool parse_named(struct cursor text, int64_t now, int64_t *moment, int64_
 		       !text.size;
 	if (!cursor_decimal(&text, SECONDS_MAX, &seconds))
 		return false;
-	*precision = MOMENT_SECOND;
-	*moment = (int64_t)seconds * MOMENT_SECOND;
+	*precision = TIMESTAMP_SECOND;
+	*moment = (int64_t)seconds * TIMESTAMP_SECOND;
 	return !text.size;
 }
 
-int moment_parse_typed(const char *text, int64_t now, bool last, int64_t *moment, struct error *err)
+int timestamp_parse_typed(const char *text, int64_t now, bool last, int64_t *moment,
+			  struct error *err)
 {
 	int64_t precision, age = 0;
 
@@ -185,7 +186,7 @@ int moment_parse_typed(const char *text, int64_t now, bool last, int64_t *moment
 		*moment += last ? precision - 1 : 0;
 		return 0;
 	}
-	if (strcasecmp(text, "now") != 0 && moment_parse_age(text, &age, err) < 0)
+	if (strcasecmp(text, "now") != 0 && timestamp_parse_age(text, &age, err) < 0)
 		return error_set(
 			err,
 			"'%s' is not a time; write the year first, as in 2026-12-25 or "
@@ -201,10 +202,10 @@ static void put_digits(char *to, size_t count, int64_t value)
 		to[count] = (char)('0' + value % 10);
 }
 
-struct moment_text moment_format(int64_t moment)
+struct timestamp_text timestamp_format(int64_t moment)
 {
-	struct moment_text out = { "0000-00-00T00:00:00.000000Z" };
-	time_t seconds = moment / MOMENT_SECOND;
+	struct timestamp_text out = { "0000-00-00T00:00:00.000000Z" };
+	time_t seconds = moment / TIMESTAMP_SECOND;
 	struct tm parts = { 0 };
 
 	gmtime_r(&seconds, &parts);
@@ -214,13 +215,13 @@ struct moment_text moment_format(int64_t moment)
 	put_digits(out.text + 11, 2, parts.tm_hour);
 	put_digits(out.text + 14, 2, parts.tm_min);
 	put_digits(out.text + 17, 2, parts.tm_sec);
-	put_digits(out.text + 20, 6, moment % MOMENT_SECOND);
+	put_digits(out.text + 20, 6, moment % TIMESTAMP_SECOND);
 	return out;
 }
 
-struct moment_text moment_format_short(int64_t moment, unsigned int decimals)
+struct timestamp_text timestamp_format_short(int64_t moment, unsigned int decimals)
 {
-	struct moment_text out = moment_format(moment);
+	struct timestamp_text out = timestamp_format(moment);
 
 	out.text[10] = ' ';
 	out.text[decimals ? 20 + decimals : 19] = '\0';

@@ -54,11 +54,11 @@ static struct verify_piece **add_piece(struct verify_piece **pieces, size_t *cou
 
 /* With no entry, the piece that stands for the file itself. */
 static struct verify_piece *get_piece(struct verifier *verifier, struct verify_file *file,
-				      const struct entry *entry)
+				      const struct parsed_record *record)
 {
-	const char *task_id = entry ? entry->text[FIELD_TASK_ID] : "";
+	const char *task_id = record ? record->text[FIELD_TASK_ID] : "";
 	auto_free char *key =
-		mem_printf("%d %zu %s%s", !entry, strlen(task_id), task_id, file->key);
+		mem_printf("%d %zu %s%s", !record, strlen(task_id), task_id, file->key);
 	struct verify_piece *piece = map_get(&verifier->pieces, key, sizeof(*piece));
 	struct verify_task *task;
 
@@ -66,13 +66,13 @@ static struct verify_piece *get_piece(struct verifier *verifier, struct verify_f
 		return piece;
 	piece->path = file->key;
 	file->pieces = add_piece(file->pieces, &file->piece_count, piece);
-	if (!entry)
+	if (!record)
 		return piece;
 	task = piece->task = map_get(&verifier->tasks, task_id, sizeof(*task));
 	task->pieces = add_piece(task->pieces, &task->piece_count, piece);
 	if (!task->name)
-		task->name = mem_strdup(entry->text[FIELD_TASK]);
-	piece->first_line = entry->line_number;
+		task->name = mem_strdup(record->text[FIELD_TASK]);
+	piece->first_line = record->line_number;
 	return piece;
 }
 
@@ -101,10 +101,10 @@ static void fail_link(struct verify_piece *piece, uint64_t line, uint64_t next_l
 }
 
 /* If the line before has not come yet, leaves what it must hash to. */
-static void check_prev(struct verify_piece *piece, const struct entry *entry)
+static void check_prev(struct verify_piece *piece, const struct parsed_record *record)
 {
-	struct digest *before = digests_at(&piece->digests, entry->number[FIELD_SEQ] - 1);
-	const char *text = entry->text[FIELD_PREV];
+	struct digest *before = digests_at(&piece->digests, record->number[FIELD_SEQ] - 1);
+	const char *text = record->text[FIELD_PREV];
 	uint8_t prev[SIGNATURE_DIGEST_SIZE];
 	uint64_t print = UINT64_MAX - 1; /* no line's, as it is even */
 
@@ -115,13 +115,14 @@ static void check_prev(struct verify_piece *piece, const struct entry *entry)
 	if (!before->line)
 		before->print = print;
 	else if (before->print != print)
-		fail_link(piece, before->line, entry->line_number);
+		fail_link(piece, before->line, record->line_number);
 }
 
 /* False for a `seq` that the file has had before. */
-static bool check_links(struct verify_piece *piece, const struct entry *entry, uint64_t print)
+static bool check_links(struct verify_piece *piece, const struct parsed_record *record,
+			uint64_t print)
 {
-	uint64_t line = entry->line_number, seq = entry->number[FIELD_SEQ];
+	uint64_t line = record->line_number, seq = record->number[FIELD_SEQ];
 	struct digest known = *digests_at(&piece->digests, seq);
 
 	if (piece->junk_line)
@@ -136,24 +137,24 @@ static bool check_links(struct verify_piece *piece, const struct entry *entry, u
 		return false;
 	if (known.print && known.print != print)
 		fail_link(piece, line, digests_line(&piece->digests, seq + 1));
-	if (!seq != (entry->event == ENTRY_START))
+	if (!seq != (record->event == RECORD_START))
 		verify_fail(piece, VERIFY_EDITED, line,
 			    mem_strdup(seq ? "a start record stands inside the task"
 					   : "the task's start record is missing"));
 	if (seq)
-		check_prev(piece, entry);
+		check_prev(piece, record);
 	*digests_at(&piece->digests, seq) =
 		(struct digest){ print, (uint32_t)MIN(line, UINT32_MAX) };
 	return true;
 }
 
 /* Only the one spelling that the writer uses passes, as no later hash covers an `end`. */
-static bool has_good_signature(const struct verifier *verifier, const struct entry *entry)
+static bool has_good_signature(const struct verifier *verifier, const struct parsed_record *record)
 {
 	size_t tail_size = strlen(SIGNATURE_OPENING SIGNATURE_CLOSING) + SIGNATURE_DIGITS;
 	uint8_t signature[SIGNATURE_SIZE], digest[SIGNATURE_DIGEST_SIZE];
-	const char *digits = entry->text[FIELD_SIGNATURE];
-	struct cursor tail = entry->line, covered;
+	const char *digits = record->text[FIELD_SIGNATURE];
+	struct cursor tail = record->line, covered;
 
 	if (!parse_hex(digits, signature, sizeof(signature)) ||
 	    !cursor_take(&tail, tail.size - tail_size, &covered) ||
@@ -161,30 +162,30 @@ static bool has_good_signature(const struct verifier *verifier, const struct ent
 		return false;
 	signature_digest(covered, digest);
 	for (size_t i = 0; i < verifier->key_count; i++)
-		if (signature_check(verifier->keys[i], entry->text[FIELD_TASK_ID], digest,
+		if (signature_check(verifier->keys[i], record->text[FIELD_TASK_ID], digest,
 				    signature))
 			return true;
 	return false;
 }
 
 static void check_signature(const struct verifier *verifier, struct verify_piece *piece,
-			    const struct entry *entry)
+			    const struct parsed_record *record)
 {
-	uint64_t line = entry->line_number;
+	uint64_t line = record->line_number;
 	uint64_t from = piece->signed_line ? piece->signed_line + 1 : piece->first_line;
 
-	if (entry->event == ENTRY_START && !entry->text[FIELD_SIGNED])
+	if (record->event == RECORD_START && !record->text[FIELD_SIGNED])
 		verify_fail(
 			piece, VERIFY_UNSIGNED, line,
 			mem_strdup(
 				"the task ran without --sign-key, or its signatures were stripped"));
 	if (piece->status != VERIFY_INTACT ||
-	    (entry->event != ENTRY_CHECKPOINT && entry->event != ENTRY_END))
+	    (record->event != RECORD_CHECKPOINT && record->event != RECORD_END))
 		return;
-	if (!entry->text[FIELD_SIGNATURE])
+	if (!record->text[FIELD_SIGNATURE])
 		verify_fail(piece, VERIFY_UNSIGNED, from,
 			    mem_printf("line %" PRIu64 " has no signature", line));
-	else if (!has_good_signature(verifier, entry))
+	else if (!has_good_signature(verifier, record))
 		verify_fail(piece, VERIFY_BAD_SIGNATURE, from,
 			    mem_printf("the signature on line %" PRIu64
 				       " does not hold: the log was rewritten "
@@ -213,30 +214,30 @@ static void judge_junk(struct verifier *verifier, struct verify_file *file, bool
 	}
 }
 
-void verify_entry(void *context, const struct entry *entry)
+void verify_entry(void *context, const struct parsed_record *record)
 {
 	struct verifier *verifier = context;
-	struct verify_file *file = map_get(&verifier->files, entry->path, sizeof(*file));
+	struct verify_file *file = map_get(&verifier->files, record->path, sizeof(*file));
 	struct verify_piece *piece = file->current;
-	uint64_t seq = entry->number[FIELD_SEQ];
+	uint64_t seq = record->number[FIELD_SEQ];
 	uint8_t digest[SIGNATURE_DIGEST_SIZE];
 
-	if (!piece || !entry_is(entry, FIELD_TASK_ID, piece->task->key))
-		piece = get_piece(verifier, file, entry);
+	if (!piece || !parsed_record_is(record, FIELD_TASK_ID, piece->task->key))
+		piece = get_piece(verifier, file, record);
 	judge_junk(verifier, file, false);
 	file->current = piece;
-	file->live = entry->live;
-	piece->last_line = entry->line_number;
-	signature_digest(entry->line, digest);
-	if (!check_links(piece, entry, digests_print(digest)))
+	file->live = record->live;
+	piece->last_line = record->line_number;
+	signature_digest(record->line, digest);
+	if (!check_links(piece, record, digests_print(digest)))
 		return;
 	if (verifier->key_count)
-		check_signature(verifier, piece, entry);
+		check_signature(verifier, piece, record);
 	memcpy(piece->last_digest, digest, sizeof(digest));
 	piece->records++;
 	piece->highest = MAX(piece->highest, seq);
-	piece->task->claims_signed |= entry->text[FIELD_SIGNED] != NULL;
-	if (entry->event == ENTRY_END && (!piece->length || seq < piece->length))
+	piece->task->claims_signed |= record->text[FIELD_SIGNED] != NULL;
+	if (record->event == RECORD_END && (!piece->length || seq < piece->length))
 		piece->length = seq + 1;
 }
 

@@ -69,7 +69,7 @@ struct verifier {
 must_check int verify_add_key(struct verifier *verifier, const char *path, struct error *err);
 
 /* A struct log_reader's callbacks, with the verifier as their context. Any order will do. */
-void verify_entry(void *verifier, const struct entry *entry);
+void verify_entry(void *verifier, const struct parsed_record *record);
 void verify_damage(void *verifier, const char *path, uint64_t line, enum source_item item);
 void verify_file_end(void *verifier, const char *path);
 

@@ -107,14 +107,15 @@ static int load_policy(const struct history_task *task, const json_t *statements
 	return policy_seal(*policy, err);
 }
 
-static int load_start(struct history_task *task, const struct entry *entry, struct error *err)
+static int load_start(struct history_task *task, const struct parsed_record *record,
+		      struct error *err)
 {
-	auto_json json_t *ceilings = entry_json(entry, FIELD_CEILINGS);
+	auto_json json_t *ceilings = parsed_record_json(record, FIELD_CEILINGS);
 	struct judge *judge = &task->logged.judge;
 
-	judge->audit = entry->text[FIELD_AUDIT];
-	task->started = entry->time;
-	task->narrow_wins = entry->text[FIELD_NARROW_WINS];
+	judge->audit = record->text[FIELD_AUDIT];
+	task->started = record->time;
+	task->narrow_wins = record->text[FIELD_NARROW_WINS];
 	if (json_array_size(ceilings) > JUDGE_CEILINGS_MAX)
 		return error_set(err, "more than %d ceilings", JUDGE_CEILINGS_MAX);
 	for (size_t i = 0; i < json_array_size(ceilings); i++)
@@ -124,14 +125,15 @@ static int load_start(struct history_task *task, const struct entry *entry, stru
 	return 0;
 }
 
-static int load_terms(struct history_task *task, const struct entry *entry, struct error *err)
+static int load_terms(struct history_task *task, const struct parsed_record *record,
+		      struct error *err)
 {
-	auto_json json_t *statements = entry_json(entry, FIELD_POLICY);
+	auto_json json_t *statements = parsed_record_json(record, FIELD_POLICY);
 
-	if ((entry->event == ENTRY_START && load_start(task, entry, err) < 0) ||
+	if ((record->event == RECORD_START && load_start(task, record, err) < 0) ||
 	    load_policy(task, statements, &task->logged.judge.policy, err) < 0)
-		return error_prefix(err, "%s:%ju: the logged policy does not load", entry->path,
-				    (uintmax_t)entry->line_number);
+		return error_prefix(err, "%s:%ju: the logged policy does not load", record->path,
+				    (uintmax_t)record->line_number);
 	terms_describe(&task->logged);
 	return 0;
 }
@@ -144,23 +146,23 @@ static void end_task(struct history *history, struct history_task *task)
 	*task = (struct history_task){ task->key };
 }
 
-static void on_entry(void *context, const struct entry *entry)
+static void on_entry(void *context, const struct parsed_record *record)
 {
 	struct reading *reading = context;
 	struct history_task *task =
-		map_get(&reading->tasks, entry->text[FIELD_TASK_ID], sizeof(*task));
+		map_get(&reading->tasks, record->text[FIELD_TASK_ID], sizeof(*task));
 
-	if (entry->event == ENTRY_START)
+	if (record->event == RECORD_START)
 		end_task(reading->history, task);
 	/* A reload does not repeat the ceilings, so it tells nothing without the start. */
-	if ((entry->event == ENTRY_START ||
-	     (entry->event == ENTRY_POLICY && task->logged.judge.policy)) &&
-	    load_terms(task, entry, reading->err) < 0) {
+	if ((record->event == RECORD_START ||
+	     (record->event == RECORD_POLICY && task->logged.judge.policy)) &&
+	    load_terms(task, record, reading->err) < 0) {
 		reading->failed = reading->reader.stop = true;
 		return;
 	}
-	reading->history->on_entry(reading->history->context, task, entry);
-	if (entry->event == ENTRY_END)
+	reading->history->on_entry(reading->history->context, task, record);
+	if (record->event == RECORD_END)
 		end_task(reading->history, task);
 }
 
@@ -181,57 +183,59 @@ int history_read(struct history *history, const struct strings *paths, struct er
 	return result < 0 || reading.failed ? -1 : log_tally_check(&history->tally, err);
 }
 
-bool history_destination(const struct entry *entry, struct destination *destination)
+bool history_destination(const struct parsed_record *record, struct destination *destination)
 {
 	const char *host =
-		entry->text[FIELD_HOST] ? entry->text[FIELD_HOST] : entry->text[FIELD_ADDRESS];
+		record->text[FIELD_HOST] ? record->text[FIELD_HOST] : record->text[FIELD_ADDRESS];
 
-	*destination = (struct destination){ .port = (uint16_t)entry->number[FIELD_PORT] };
-	return host && entry->number[FIELD_PORT] <= UINT16_MAX &&
+	*destination = (struct destination){ .port = (uint16_t)record->number[FIELD_PORT] };
+	return host && record->number[FIELD_PORT] <= UINT16_MAX &&
 	       (ip_parse(cursor_of_text(host), &destination->address) ||
 		name_parse(cursor_of_text(host), &destination->name));
 }
 
-bool history_request(const struct entry *entry, struct judged_request *request)
+bool history_request(const struct parsed_record *record, struct judged_request *request)
 {
-	const char *path = entry->text[FIELD_PATH] ? entry->text[FIELD_PATH] : "";
+	const char *path = record->text[FIELD_PATH] ? record->text[FIELD_PATH] : "";
 
-	if (entry->event != ENTRY_HTTP || !entry->text[FIELD_METHOD] ||
-	    entry_is(entry, FIELD_METHOD, "CONNECT"))
+	if (record->event != RECORD_HTTP || !record->text[FIELD_METHOD] ||
+	    parsed_record_is(record, FIELD_METHOD, "CONNECT"))
 		return false;
-	*request = (struct judged_request){ cursor_of_text(entry->text[FIELD_METHOD]),
+	*request = (struct judged_request){ cursor_of_text(record->text[FIELD_METHOD]),
 					    cursor_of_text(path) };
-	if (entry->text[FIELD_UPGRADE])
-		request->upgrade = entry_is(entry, FIELD_UPGRADE, "websocket") ? UPGRADE_WEBSOCKET
-									       : UPGRADE_OTHER;
+	if (record->text[FIELD_UPGRADE])
+		request->upgrade = parsed_record_is(record, FIELD_UPGRADE, "websocket")
+					   ? UPGRADE_WEBSOCKET
+					   : UPGRADE_OTHER;
 	return true;
 }
 
-bool history_refused_request(const struct entry *entry, struct judged_request *request)
+bool history_refused_request(const struct parsed_record *record, struct judged_request *request)
 {
-	const char *refused = entry->text[FIELD_REFUSED_AS];
+	const char *refused = record->text[FIELD_REFUSED_AS];
 	struct cursor rest = cursor_of_text(refused ? refused : "");
 
-	if (!history_request(entry, request))
+	if (!history_request(record, request))
 		return false;
 	if (cursor_until(&rest, ' ', &request->method))
 		request->path = rest;
 	return true;
 }
 
-static void read_overrides(const struct entry *entry, enum entry_field field, struct strings *list)
+static void read_overrides(const struct parsed_record *record, enum parsed_record_field field,
+			   struct strings *list)
 {
-	auto_json json_t *items = entry->text[field] ? entry_json(entry, field) : NULL;
+	auto_json json_t *items = record->text[field] ? parsed_record_json(record, field) : NULL;
 
 	for (size_t i = 0; i < json_array_size(items) && i <= OVERRIDES_MAX; i++)
 		if (json_is_string(json_array_get(items, i)))
 			strings_add(list, json_string_value(json_array_get(items, i)));
 }
 
-void history_overrides(const struct entry *entry, struct overrides *overrides)
+void history_overrides(const struct parsed_record *record, struct overrides *overrides)
 {
-	read_overrides(entry, FIELD_OVERRIDE_METHODS, &overrides->methods);
-	read_overrides(entry, FIELD_OVERRIDE_PATHS, &overrides->paths);
+	read_overrides(record, FIELD_OVERRIDE_METHODS, &overrides->methods);
+	read_overrides(record, FIELD_OVERRIDE_PATHS, &overrides->paths);
 }
 
 bool history_overrides_are_inexact(const struct overrides *overrides)
@@ -243,28 +247,28 @@ bool history_overrides_are_inexact(const struct overrides *overrides)
 	return false;
 }
 
-bool history_path_is_inexact(const struct entry *entry)
+bool history_path_is_inexact(const struct parsed_record *record)
 {
-	const char *path = entry->text[FIELD_PATH];
+	const char *path = record->text[FIELD_PATH];
 
-	return entry->text[FIELD_PATH_BYTES] || (path && strstr(path, "\\x"));
+	return record->text[FIELD_PATH_BYTES] || (path && strstr(path, "\\x"));
 }
 
 bool history_next_address(struct cursor *list, struct ip *address)
 {
 	struct cursor item;
 
-	while (entry_list_next(list, &item))
+	while (parsed_record_list_next(list, &item))
 		if (ip_parse(item, address))
 			return true;
 	return false;
 }
 
-enum reason history_reason(const struct entry *entry)
+enum reason history_reason(const struct parsed_record *record)
 {
 	enum reason reason = REASON_NONE;
 
-	if (entry->text[FIELD_REASON] && !reason_parse(entry->text[FIELD_REASON], &reason))
+	if (record->text[FIELD_REASON] && !reason_parse(record->text[FIELD_REASON], &reason))
 		return REASON_COUNT;
 	return reason;
 }

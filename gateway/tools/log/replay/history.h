@@ -32,7 +32,8 @@ struct history_task {
 
 struct history {
 	/* A `start` or `policy` record comes after task->logged has taken it in. */
-	void (*on_entry)(void *context, struct history_task *task, const struct entry *entry);
+	void (*on_entry)(void *context, struct history_task *task,
+			 const struct parsed_record *record);
 	/* After a task's last record, whether or not that is `end`. */
 	void (*on_task_end)(void *context, struct history_task *task);
 	void *context;
@@ -44,24 +45,26 @@ must_check int history_read(struct history *history, const struct strings *paths
 			    struct error *err);
 
 /* What a record was aimed at; the port is 0 if it has none. False if it names no valid host. */
-must_check bool history_destination(const struct entry *entry, struct destination *destination);
+must_check bool history_destination(const struct parsed_record *record,
+				    struct destination *destination);
 
 /* False unless it is an `http` record with a method, other than CONNECT. Points into the entry. */
-must_check bool history_request(const struct entry *entry, struct judged_request *request);
+must_check bool history_request(const struct parsed_record *record, struct judged_request *request);
 
 /* The same, but the reading that the rules refused, if a header made it another. */
-must_check bool history_refused_request(const struct entry *entry, struct judged_request *request);
+must_check bool history_refused_request(const struct parsed_record *record,
+					struct judged_request *request);
 
 /* Adds what headers offered in place of the method and the path. */
-void history_overrides(const struct entry *entry, struct overrides *overrides);
+void history_overrides(const struct parsed_record *record, struct overrides *overrides);
 
 /* Whether the logged path may differ from the one sent: it was cut, or it was not UTF-8. */
-bool history_path_is_inexact(const struct entry *entry);
+bool history_path_is_inexact(const struct parsed_record *record);
 
 bool history_overrides_are_inexact(const struct overrides *overrides);
 
-/* Consumes the next address of an entry_list(). */
+/* Consumes the next address of an parsed_record_list(). */
 must_check bool history_next_address(struct cursor *list, struct ip *address);
 
 /* REASON_NONE for a record with no reason, and REASON_COUNT for one from a later version. */
-enum reason history_reason(const struct entry *entry);
+enum reason history_reason(const struct parsed_record *record);

@@ -42,10 +42,10 @@ static void add_unused(json_t *unused, const char *target, const char *why, uint
 						(json_int_t)count));
 }
 
-static void add_uses(struct survey *survey, bool lookups, json_t *rules, json_t *unused)
+static void add_uses(struct traffic *survey, bool lookups, json_t *rules, json_t *unused)
 {
 	for (size_t i = 0; i < survey->uses.count; i++) {
-		struct survey_use *use = survey->uses.items[i];
+		struct traffic_use *use = survey->uses.items[i];
 		struct proposing proposing = { rules, &use->usage };
 
 		if (use->resolved || lookups)
@@ -61,10 +61,10 @@ static void add_uses(struct survey *survey, bool lookups, json_t *rules, json_t 
  * No rule allows a look-up without opening a port, and a name that is only asked for is how data
  * leaves through DNS. So these become rules only on request.
  */
-static void add_lookups(const struct survey *survey, bool lookups, json_t *rules, json_t *unused)
+static void add_lookups(const struct traffic *survey, bool lookups, json_t *rules, json_t *unused)
 {
 	for (size_t i = 0; i < survey->lookups.count; i++) {
-		const struct survey_lookup *lookup = survey->lookups.items[i];
+		const struct traffic_lookup *lookup = survey->lookups.items[i];
 
 		if (lookup->connected)
 			continue;
@@ -80,7 +80,7 @@ static void add_lookups(const struct survey *survey, bool lookups, json_t *rules
 	}
 }
 
-static void add_limits(const struct survey *survey, json_t *rules)
+static void add_limits(const struct traffic *survey, json_t *rules)
 {
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
 		auto_buffer struct buffer text = { 0 };
@@ -93,14 +93,14 @@ static void add_limits(const struct survey *survey, json_t *rules)
 }
 
 /* Only such a destination can be left to a preset or a wildcard without losing a condition. */
-static bool is_plain(const struct survey_use *use)
+static bool is_plain(const struct traffic_use *use)
 {
 	return use->resolved && use->usage.to.name.size && use->usage.opaque &&
 	       !use->usage.private && use->usage.upload == JUDGE_NO_LIMIT &&
 	       use->usage.check != CHECK_NONE;
 }
 
-static void offer_preset(const struct survey *survey, const char *name, json_t *offers)
+static void offer_preset(const struct traffic *survey, const char *name, json_t *offers)
 {
 	auto_with(judge_free) struct judge judge = { policy_new() };
 	json_int_t covered = 0, opened;
@@ -110,7 +110,7 @@ static void offer_preset(const struct survey *survey, const char *name, json_t *
 		return;
 	opened = (json_int_t)policy_statement_count(judge.policy);
 	for (size_t i = 0; i < survey->uses.count; i++) {
-		const struct survey_use *use = survey->uses.items[i];
+		const struct traffic_use *use = survey->uses.items[i];
 		struct verdict verdict = judge_destination(&judge, &use->usage.to, NULL);
 
 		covered += is_plain(use) && !verdict.reason && !verdict.inspect;
@@ -121,14 +121,14 @@ static void offer_preset(const struct survey *survey, const char *name, json_t *
 							covered, "adds", opened - covered));
 }
 
-static void offer_wildcards(const struct survey *survey, json_t *offers)
+static void offer_wildcards(const struct traffic *survey, json_t *offers)
 {
 	auto_json json_t *counts = json_object();
 	const char *statement;
 	json_t *count;
 
 	for (size_t i = 0; i < survey->uses.count; i++) {
-		const struct survey_use *use = survey->uses.items[i];
+		const struct traffic_use *use = survey->uses.items[i];
 		const char *dot = strchr(use->usage.to.name.text, '.');
 		auto_free char *text = NULL;
 		struct pattern below = { PATTERN_BELOW };
@@ -145,10 +145,10 @@ static void offer_wildcards(const struct survey *survey, json_t *offers)
 								"covers", count));
 }
 
-static void add_denials(const struct survey *survey, json_t *denied)
+static void add_denials(const struct traffic *survey, json_t *denied)
 {
 	for (size_t i = 0; i < survey->denials.count; i++) {
-		const struct survey_denial *denial = survey->denials.items[i];
+		const struct traffic_denial *denial = survey->denials.items[i];
 
 		json_array_append_new(
 			denied,
@@ -159,7 +159,7 @@ static void add_denials(const struct survey *survey, json_t *denied)
 	}
 }
 
-json_t *proposal_make(struct survey *survey, bool lookups)
+json_t *proposal_make(struct traffic *survey, bool lookups)
 {
 	json_t *rules = json_array(), *offers = json_array();
 	json_t *unused = json_array(), *denied = json_array();

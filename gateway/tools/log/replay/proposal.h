@@ -10,4 +10,4 @@
  * { rules, offers, unused, denied, tasks, unlisted }; docs/allowlists.md lists their members. With
  * `lookups`, names that were allowed but never reached are among the rules, and not `unused`.
  */
-must_check json_t *proposal_make(struct survey *survey, bool lookups);
+must_check json_t *proposal_make(struct traffic *survey, bool lookups);

@@ -26,7 +26,7 @@ static struct outcome as_logged(const struct retrial *retrial)
 
 static struct verdict judge_target(const struct terms *terms, const struct retrial *retrial)
 {
-	if (retrial->entry->event == ENTRY_DNS)
+	if (retrial->entry->event == RECORD_DNS)
 		return judge_name(&terms->judge, &retrial->to.name);
 	return judge_destination(&terms->judge, &retrial->to, NULL);
 }
@@ -34,7 +34,7 @@ static struct verdict judge_target(const struct terms *terms, const struct retri
 /* A refused address that the logged terms let pass can only have been one of the host's own. */
 static bool was_own(const struct retrial *retrial, const struct ip *address)
 {
-	const struct entry *entry = retrial->entry;
+	const struct parsed_record *entry = retrial->entry;
 	enum reason reason = history_reason(entry);
 
 	if (!entry->denied || reason == REASON_LIMIT)
@@ -45,7 +45,7 @@ static bool was_own(const struct retrial *retrial, const struct ip *address)
 
 static struct outcome rejudge_addresses(const struct retrial *retrial)
 {
-	struct cursor list = entry_list(retrial->entry, FIELD_ADDRESSES);
+	struct cursor list = parsed_record_list(retrial->entry, FIELD_ADDRESSES);
 	enum reason first = REASON_NONE;
 	struct ip address;
 
@@ -135,11 +135,11 @@ static struct header_counts count_headers(const struct retrial *retrial, const c
 
 static struct outcome rejudge_secrets(const struct retrial *retrial)
 {
-	struct cursor list = entry_list(retrial->entry, FIELD_SECRETS), item;
+	struct cursor list = parsed_record_list(retrial->entry, FIELD_SECRETS), item;
 	bool misused = history_reason(retrial->entry) == REASON_SECRET_MISUSE;
 	struct outcome outcome = misused ? as_logged(retrial) : allowed;
 
-	while (entry_list_next(&list, &item)) {
+	while (parsed_record_list_next(&list, &item)) {
 		auto_free char *secret = mem_strndup(item.data, item.size);
 		struct header_counts counts = count_headers(retrial, secret);
 
@@ -154,7 +154,7 @@ static struct outcome rejudge_secrets(const struct retrial *retrial)
 
 /* In a log of 1.0, only the detail tells that a header such as X-HTTP-Method-Override was denied.
  */
-static bool was_overridden(const struct entry *entry)
+static bool was_overridden(const struct parsed_record *entry)
 {
 	enum reason reason = history_reason(entry);
 
@@ -166,7 +166,7 @@ static bool was_overridden(const struct entry *entry)
 static bool was_malformed(const struct retrial *retrial, const struct overrides *overrides,
 			  struct judged_request request)
 {
-	const struct entry *entry = retrial->entry;
+	const struct parsed_record *entry = retrial->entry;
 
 	if (history_reason(entry) != REASON_BAD_REQUEST)
 		return false;
@@ -225,13 +225,13 @@ static bool is_opposite(enum check a, enum check b)
 /* No policy changes these. */
 static bool is_fixed(const struct retrial *retrial, enum reason reason)
 {
-	bool has_request = retrial->entry->event == ENTRY_HTTP;
+	bool has_request = retrial->entry->event == RECORD_HTTP;
 
 	return reason == REASON_METADATA || reason == REASON_PROTOCOL_NOT_ALLOWED ||
 	       reason == REASON_BAD_NAME || reason == REASON_BAD_PACKET || reason == REASON_COUNT ||
 	       (reason == REASON_BAD_REQUEST && !has_request) ||
 	       (reason == REASON_HOST_ADDRESS && !retrial->to.name.size) ||
-	       (retrial->entry->event == ENTRY_DNS ? !retrial->to.name.size : !retrial->to.port);
+	       (retrial->entry->event == RECORD_DNS ? !retrial->to.name.size : !retrial->to.port);
 }
 
 struct outcome rejudge(const struct retrial *retrial)
@@ -248,9 +248,9 @@ struct outcome rejudge(const struct retrial *retrial)
 		return rejudge_limit(retrial);
 	if (reason == REASON_NAME_MISMATCH || reason == REASON_WRONG_PROTOCOL)
 		return rejudge_bytes(retrial, &verdict);
-	if (retrial->entry->event == ENTRY_HTTP)
+	if (retrial->entry->event == RECORD_HTTP)
 		return rejudge_request(retrial);
-	if (retrial->entry->event == ENTRY_TLS)
+	if (retrial->entry->event == RECORD_TLS)
 		return as_logged(retrial);
 	if (retrial->entry->allowed &&
 	    is_opposite(verdict.check, judge_target(retrial->logged, retrial).check))

@@ -12,7 +12,7 @@ struct outcome {
 
 struct retrial {
 	const struct terms *logged, *proposed;
-	const struct entry *entry;
+	const struct parsed_record *entry;
 	struct destination to;
 };
 

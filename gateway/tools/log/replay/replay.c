@@ -60,9 +60,9 @@ static void add_change(struct replay *replay, struct replay_change change)
 
 static void report(struct task_state *state, const struct retrial *retrial, struct outcome now)
 {
-	const struct entry *entry = retrial->entry;
+	const struct parsed_record *entry = retrial->entry;
 	bool is_request =
-		entry->event == ENTRY_HTTP && entry->text[FIELD_METHOD] && entry->text[FIELD_PATH];
+		entry->event == RECORD_HTTP && entry->text[FIELD_METHOD] && entry->text[FIELD_PATH];
 
 	/* What the log lacks cannot matter to the very terms that gave its verdict. */
 	if ((now.unknown && state->same) || !entry->number[FIELD_COUNT])
@@ -86,7 +86,7 @@ static struct outcome outcome_of_doubt(struct doubt doubt)
 							     : NULL };
 }
 
-static struct flow *find_flow(struct task_state *state, const struct entry *entry)
+static struct flow *find_flow(struct task_state *state, const struct parsed_record *entry)
 {
 	const char *number = entry->text[FIELD_FLOW];
 	struct flow *flow = number ? map_find(&state->flows, number) : NULL;
@@ -110,7 +110,7 @@ static void open_flow(struct task_state *state, const struct retrial *retrial)
 static void end_flow(struct task_state *state, struct flow *flow)
 {
 	auto_free struct destination *to = take_pointer(&flow->to);
-	struct replay_change change = { .event = ENTRY_CONNECT, .count = 1 };
+	struct replay_change change = { .event = RECORD_CONNECT, .count = 1 };
 
 	if (!to)
 		return;
@@ -122,7 +122,7 @@ static void end_flow(struct task_state *state, struct flow *flow)
 
 static void on_close(struct task_state *state, struct retrial *retrial)
 {
-	const struct entry *entry = retrial->entry;
+	const struct parsed_record *entry = retrial->entry;
 	struct flow *flow = find_flow(state, entry);
 	struct outcome now;
 
@@ -136,14 +136,15 @@ static void on_close(struct task_state *state, struct retrial *retrial)
 		report(state, retrial, now);
 	if (!entry->number[FIELD_SENT])
 		flow->doubt = (struct doubt){ 0 };
-	if (entry_is(entry, FIELD_SNI, flow->to->name.text) && flow->doubt.check != CHECK_HTTP)
+	if (parsed_record_is(entry, FIELD_SNI, flow->to->name.text) &&
+	    flow->doubt.check != CHECK_HTTP)
 		flow->doubt.protocol = false;
 	end_flow(state, flow);
 }
 
-static void on_checkpoint(struct task_state *state, const struct entry *entry)
+static void on_checkpoint(struct task_state *state, const struct parsed_record *entry)
 {
-	auto_json json_t *flows = entry_json(entry, FIELD_OPEN);
+	auto_json json_t *flows = parsed_record_json(entry, FIELD_OPEN);
 	const json_t *logged;
 	size_t i;
 
@@ -163,7 +164,7 @@ static void end_unclosed_flow(struct task_state *state, struct flow *flow)
 	if (flow->to && !state->same)
 		add_change(state->replay,
 			   (struct replay_change){
-				   .event = ENTRY_CHECKPOINT,
+				   .event = RECORD_CHECKPOINT,
 				   .to = *flow->to,
 				   .now = spending_upload(&state->spending, &state->proposed.judge,
 							  flow->to, flow->sent),
@@ -174,8 +175,8 @@ static void end_unclosed_flow(struct task_state *state, struct flow *flow)
 
 static void on_attempt(struct task_state *state, const struct retrial *retrial)
 {
-	const struct entry *entry = retrial->entry;
-	struct flow *flow = entry->event == ENTRY_HTTP ? find_flow(state, entry) : NULL;
+	const struct parsed_record *entry = retrial->entry;
+	struct flow *flow = entry->event == RECORD_HTTP ? find_flow(state, entry) : NULL;
 	struct outcome now = rejudge(retrial), budget;
 
 	if (flow) {
@@ -186,7 +187,7 @@ static void on_attempt(struct task_state *state, const struct retrial *retrial)
 		budget = spending_admit(&state->spending, retrial);
 		now = state->same ? now : budget;
 	}
-	if (!now.reason && !now.unknown && entry->event == ENTRY_CONNECT) {
+	if (!now.reason && !now.unknown && entry->event == RECORD_CONNECT) {
 		if (entry->allowed)
 			open_flow(state, retrial);
 		else
@@ -210,19 +211,19 @@ static void propose(struct task_state *state, const struct history_task *task)
 }
 
 static struct task_state *state_of(struct replay *replay, struct history_task *task,
-				   const struct entry *entry)
+				   const struct parsed_record *entry)
 {
 	bool is_new = !task->state;
 	struct task_state *state = is_new ? mem_alloc(sizeof(*state)) : task->state;
 
 	task->state = state;
 	state->replay = replay;
-	if (is_new || entry->event == ENTRY_POLICY)
+	if (is_new || entry->event == RECORD_POLICY)
 		propose(state, task);
 	return state;
 }
 
-static void on_entry(void *context, struct history_task *task, const struct entry *entry)
+static void on_entry(void *context, struct history_task *task, const struct parsed_record *entry)
 {
 	struct replay *replay = context;
 	struct task_state *state = state_of(replay, task, entry);
@@ -231,13 +232,13 @@ static void on_entry(void *context, struct history_task *task, const struct entr
 	bool is_attempt = entry->allowed || entry->denied;
 
 	state->spending.logged_bytes += entry->line.size + 1;
-	if (entry->event == ENTRY_GAP) {
+	if (entry->event == RECORD_GAP) {
 		replay->undescribed += entry->number[FIELD_COUNT];
-	} else if (entry->event == ENTRY_CLOSE) {
+	} else if (entry->event == RECORD_CLOSE) {
 		on_close(state, &retrial);
-	} else if (entry->event == ENTRY_CHECKPOINT) {
+	} else if (entry->event == RECORD_CHECKPOINT) {
 		on_checkpoint(state, entry);
-	} else if (is_attempt && entry->event != ENTRY_UNKNOWN) {
+	} else if (is_attempt && entry->event != RECORD_UNKNOWN) {
 		replay->attempts += entry->number[FIELD_COUNT];
 		if (!history_destination(entry, &retrial.to))
 			return;

@@ -9,7 +9,7 @@
 /* Attempts that were alike, and that fare alike. */
 struct replay_change {
 	const char *key;
-	enum entry_event event;
+	enum parsed_record_event event;
 	struct destination to;
 	char *method, *path; /* NULL but for a request */
 	enum reason was;

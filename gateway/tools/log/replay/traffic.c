@@ -9,7 +9,7 @@
 #define SHOWN_PATH_MAX 200
 
 struct surveying {
-	struct survey *survey;
+	struct traffic *survey;
 	struct policy *empty; /* stands for that of a task whose start is not logged */
 	struct error fault; /* the first */
 };
@@ -36,13 +36,13 @@ static char *key_of(const struct destination *to)
 
 static void *get_bounded(struct map *map, const char *key, size_t size)
 {
-	return map->count < SURVEY_ITEMS_MAX ? map_get(map, key, size) : map_find(map, key);
+	return map->count < TRAFFIC_ITEMS_MAX ? map_get(map, key, size) : map_find(map, key);
 }
 
-static struct survey_lookup *get_lookup(struct survey *survey, const struct name *name)
+static struct traffic_lookup *get_lookup(struct traffic *survey, const struct name *name)
 {
 	auto_free char *key = key_of(&(struct destination){ *name });
-	struct survey_lookup *lookup = get_bounded(&survey->lookups, key, sizeof(*lookup));
+	struct traffic_lookup *lookup = get_bounded(&survey->lookups, key, sizeof(*lookup));
 
 	if (lookup)
 		lookup->name = *name;
@@ -50,68 +50,69 @@ static struct survey_lookup *get_lookup(struct survey *survey, const struct name
 }
 
 /* Whether the record has private addresses, and no public one. */
-static bool needs_private(const struct entry *entry)
+static bool needs_private(const struct parsed_record *record)
 {
-	struct cursor list = entry_list(entry, FIELD_ADDRESSES);
+	struct cursor list = parsed_record_list(record, FIELD_ADDRESSES);
 	bool private = false;
 	struct ip address;
 
 	while (history_next_address(&list, &address)) {
-		if (guard_classify(&address, NULL) == GUARD_PUBLIC)
+		if (address_classify(&address, NULL) == ADDRESS_PUBLIC)
 			return false;
-		private |= guard_classify(&address, NULL) == GUARD_PRIVATE;
+		private |= address_classify(&address, NULL) == ADDRESS_PRIVATE;
 	}
 	return private;
 }
 
-static void add_lookup(struct survey *survey, const struct entry *entry, const struct name *name)
+static void add_lookup(struct traffic *survey, const struct parsed_record *record,
+		       const struct name *name)
 {
-	struct survey_lookup *lookup = get_lookup(survey, name);
+	struct traffic_lookup *lookup = get_lookup(survey, name);
 
 	if (!lookup) {
-		survey->unlisted += entry->number[FIELD_COUNT];
+		survey->unlisted += record->number[FIELD_COUNT];
 		return;
 	}
-	lookup->count += entry->number[FIELD_COUNT];
-	lookup->private |= needs_private(entry);
+	lookup->count += record->number[FIELD_COUNT];
+	lookup->private |= needs_private(record);
 }
 
 static void add_connect(struct surveying *surveying, const struct policy *policy,
-			const struct entry *entry, const struct destination *to)
+			const struct parsed_record *record, const struct destination *to)
 {
 	auto_free char *key = key_of(to);
-	struct survey_use *use = get_bounded(&surveying->survey->uses, key, sizeof(*use));
-	struct survey_lookup *lookup =
+	struct traffic_use *use = get_bounded(&surveying->survey->uses, key, sizeof(*use));
+	struct traffic_lookup *lookup =
 		to->name.size ? get_lookup(surveying->survey, &to->name) : NULL;
 
 	if (!use) {
 		error_format(&surveying->fault,
 			     "the logs have more than %d destinations; give fewer",
-			     SURVEY_ITEMS_MAX);
+			     TRAFFIC_ITEMS_MAX);
 		return;
 	}
 	use->usage.to = *to;
-	use->usage.private |= needs_private(entry);
+	use->usage.private |= needs_private(record);
 	use->resolved |=
-		!to->name.size || entry->text[FIELD_ADDRESSES] || entry->text[FIELD_UNVETTED];
-	suggest_add_connections(&use->usage, policy, entry->number[FIELD_COUNT],
-				entry->text[FIELD_AUDIT]);
+		!to->name.size || record->text[FIELD_ADDRESSES] || record->text[FIELD_UNVETTED];
+	suggest_add_connections(&use->usage, policy, record->number[FIELD_COUNT],
+				record->text[FIELD_AUDIT]);
 	if (lookup)
 		lookup->connected = true;
 }
 
 /* A request passes again only if all that a server might take it for does. */
-static int add_readings(struct usage *usage, const struct policy *policy, const struct entry *entry,
-			struct error *err)
+static int add_readings(struct usage *usage, const struct policy *policy,
+			const struct parsed_record *record, struct error *err)
 {
 	auto_overrides struct overrides overrides = { 0 };
 	struct judged_request sent, reading;
 	bool inexact;
 
-	if (!history_request(entry, &sent))
+	if (!history_request(record, &sent))
 		return 0;
-	history_overrides(entry, &overrides);
-	inexact = history_path_is_inexact(entry) || history_overrides_are_inexact(&overrides);
+	history_overrides(record, &overrides);
+	inexact = history_path_is_inexact(record) || history_overrides_are_inexact(&overrides);
 	for (size_t i = 0; overrides_reading(&overrides, &sent, i, &reading); i++)
 		if (suggest_add_request(usage, policy, &reading, inexact, err) < 0)
 			return -1;
@@ -120,21 +121,21 @@ static int add_readings(struct usage *usage, const struct policy *policy, const 
 
 /* An `http` or a `close` record. */
 static void add_detail(struct surveying *surveying, const struct policy *policy,
-		       const struct entry *entry, const struct destination *to)
+		       const struct parsed_record *record, const struct destination *to)
 {
 	auto_free char *key = key_of(to);
-	struct survey_use *use = map_find(&surveying->survey->uses, key);
-	struct cursor secrets = entry_list(entry, FIELD_SECRETS), secret;
+	struct traffic_use *use = map_find(&surveying->survey->uses, key);
+	struct cursor secrets = parsed_record_list(record, FIELD_SECRETS), secret;
 	struct ip reached;
 
 	if (!use)
 		return;
-	if (entry->text[FIELD_ADDRESS] &&
-	    ip_parse(cursor_of_text(entry->text[FIELD_ADDRESS]), &reached))
-		use->usage.private |= guard_classify(&reached, NULL) == GUARD_PRIVATE;
-	if (add_readings(&use->usage, policy, entry, &surveying->fault) < 0)
+	if (record->text[FIELD_ADDRESS] &&
+	    ip_parse(cursor_of_text(record->text[FIELD_ADDRESS]), &reached))
+		use->usage.private |= address_classify(&reached, NULL) == ADDRESS_PRIVATE;
+	if (add_readings(&use->usage, policy, record, &surveying->fault) < 0)
 		return;
-	while (entry_list_next(&secrets, &secret))
+	while (parsed_record_list_next(&secrets, &secret))
 		suggest_add_secret(&use->usage, policy, secret);
 }
 
@@ -150,33 +151,34 @@ static char *format_target(const struct destination *to, const struct judged_req
 	return text_printable(buffer_text(&text));
 }
 
-static void add_denial(struct survey *survey, const struct policy *policy,
-		       const struct entry *entry, const struct destination *to)
+static void add_denial(struct traffic *survey, const struct policy *policy,
+		       const struct parsed_record *record, const struct destination *to)
 {
 	struct judged_request held;
-	const struct judged_request *request = history_refused_request(entry, &held) ? &held : NULL;
-	enum reason reason = history_reason(entry);
+	const struct judged_request *request =
+		history_refused_request(record, &held) ? &held : NULL;
+	enum reason reason = history_reason(record);
 	auto_free char *place = key_of(to), *target = format_target(to, request);
 	auto_free char *key = mem_printf("%s %s %02d", place, target, reason);
-	auto_with(remedy_free) struct remedy remedy = { 0 };
-	struct survey_denial *denial = NULL;
+	auto_with(missing_rule_free) struct missing_rule remedy = { 0 };
+	struct traffic_denial *denial = NULL;
 
 	if (reason && reason < REASON_COUNT)
 		denial = get_bounded(&survey->denials, key, sizeof(*denial));
 	if (!denial) {
-		survey->unlisted += entry->number[FIELD_COUNT];
+		survey->unlisted += record->number[FIELD_COUNT];
 		return;
 	}
-	denial->count += entry->number[FIELD_COUNT];
+	denial->count += record->number[FIELD_COUNT];
 	if (denial->target)
 		return;
 	denial->target = take_pointer(&target);
 	denial->reason = reason;
-	if (remedy_find(&remedy, policy, reason, to, request))
+	if (missing_rule_find(&remedy, policy, reason, to, request))
 		denial->rule = mem_strdup(buffer_text(&remedy.rule));
 }
 
-static void add_limits(struct survey *survey, struct policy *policy)
+static void add_limits(struct traffic *survey, struct policy *policy)
 {
 	const struct judge alone = { policy };
 
@@ -184,29 +186,30 @@ static void add_limits(struct survey *survey, struct policy *policy)
 		survey->limits[limit] = MAX(survey->limits[limit], judge_limit(&alone, limit));
 }
 
-static void on_entry(void *context, struct history_task *task, const struct entry *entry)
+static void on_entry(void *context, struct history_task *task, const struct parsed_record *record)
 {
 	struct surveying *surveying = context;
-	struct survey *survey = surveying->survey;
+	struct traffic *survey = surveying->survey;
 	struct policy *policy =
 		task->logged.judge.policy ? task->logged.judge.policy : surveying->empty;
 	struct destination to;
 
-	if (!task->state || entry->event == ENTRY_POLICY)
+	if (!task->state || record->event == RECORD_POLICY)
 		add_limits(survey, policy);
 	survey->tasks += !task->state;
 	task->state = survey;
-	if (entry->event == ENTRY_GAP || !history_destination(entry, &to)) {
-		if (entry->event == ENTRY_GAP || entry->denied)
-			survey->unlisted += entry->number[FIELD_COUNT];
-	} else if (entry->denied) {
-		add_denial(survey, policy, entry, &to);
-	} else if (entry->allowed && entry->event == ENTRY_DNS && to.name.size) {
-		add_lookup(survey, entry, &to.name);
-	} else if (entry->allowed && entry->event == ENTRY_CONNECT && to.port) {
-		add_connect(surveying, policy, entry, &to);
-	} else if ((entry->allowed && entry->event == ENTRY_HTTP) || entry->event == ENTRY_CLOSE) {
-		add_detail(surveying, policy, entry, &to);
+	if (record->event == RECORD_GAP || !history_destination(record, &to)) {
+		if (record->event == RECORD_GAP || record->denied)
+			survey->unlisted += record->number[FIELD_COUNT];
+	} else if (record->denied) {
+		add_denial(survey, policy, record, &to);
+	} else if (record->allowed && record->event == RECORD_DNS && to.name.size) {
+		add_lookup(survey, record, &to.name);
+	} else if (record->allowed && record->event == RECORD_CONNECT && to.port) {
+		add_connect(surveying, policy, record, &to);
+	} else if ((record->allowed && record->event == RECORD_HTTP) ||
+		   record->event == RECORD_CLOSE) {
+		add_detail(surveying, policy, record, &to);
 	}
 }
 
@@ -215,7 +218,7 @@ static int compare_keys(const void *a, const void *b)
 	return strcmp(**(const char **const *)a, **(const char **const *)b);
 }
 
-int survey_read(struct survey *survey, const struct strings *paths, struct error *err)
+int traffic_read(struct traffic *survey, const struct strings *paths, struct error *err)
 {
 	struct surveying surveying = { survey, policy_new() };
 	struct history history = { .on_entry = on_entry, .context = &surveying };
@@ -232,12 +235,12 @@ int survey_read(struct survey *survey, const struct strings *paths, struct error
 	return result;
 }
 
-void survey_free(struct survey *survey)
+void traffic_free(struct traffic *survey)
 {
 	for (size_t i = 0; i < survey->uses.count; i++)
-		suggest_free(&((struct survey_use *)survey->uses.items[i])->usage);
+		suggest_free(&((struct traffic_use *)survey->uses.items[i])->usage);
 	for (size_t i = 0; i < survey->denials.count; i++) {
-		struct survey_denial *denial = survey->denials.items[i];
+		struct traffic_denial *denial = survey->denials.items[i];
 
 		free(denial->target);
 		free(denial->rule);

@@ -6,15 +6,15 @@
 #include "policy/analysis/suggest.h"
 
 /* Of each of the three lists. More destinations are an error; more of the others are counted. */
-#define SURVEY_ITEMS_MAX 200000
+#define TRAFFIC_ITEMS_MAX 200000
 
-struct survey_use {
+struct traffic_use {
 	const char *key;
 	struct usage usage;
 	bool resolved;
 };
 
-struct survey_lookup {
+struct traffic_lookup {
 	const char *key;
 	struct name name;
 	uint64_t count;
@@ -22,7 +22,7 @@ struct survey_lookup {
 	bool private;
 };
 
-struct survey_denial {
+struct traffic_denial {
 	const char *key;
 	char *target; /* host[:port], and a request's method and path; printable */
 	char *rule; /* what follows `allow` in one that would lift it, or NULL */
@@ -31,7 +31,7 @@ struct survey_denial {
 };
 
 /* Zeroed is empty. Each list is sorted by name, from the last label to the first. */
-struct survey {
+struct traffic {
 	struct map uses, lookups, denials;
 	uint64_t tasks;
 	uint64_t unlisted; /* look-ups and denials past the limit, or in `gap` records */
@@ -39,5 +39,5 @@ struct survey {
 	struct log_tally tally;
 };
 
-must_check int survey_read(struct survey *survey, const struct strings *paths, struct error *err);
-void survey_free(struct survey *survey);
+must_check int traffic_read(struct traffic *survey, const struct strings *paths, struct error *err);
+void traffic_free(struct traffic *survey);

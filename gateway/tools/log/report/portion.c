@@ -29,15 +29,16 @@ static struct portion *get_portion(struct portions *portions, uint64_t number, i
 }
 
 static void take_reading(const struct portions *portions, const struct filter *filter,
-			 struct portion *portion, const struct entry *entry, struct bytes now)
+			 struct portion *portion, const struct parsed_record *record,
+			 struct bytes now)
 {
 	struct bytes more = { now.sent - MIN(now.sent, portion->read.sent),
 			      now.received - MIN(now.received, portion->read.received) };
 	bool wholly = filter_in_period(filter, portion->time, portion->time) &&
-		      filter_in_period(filter, entry->time, entry->time) &&
+		      filter_in_period(filter, record->time, record->time) &&
 		      portions->unlabelled <= portion->seq;
 
-	if (filter_in_period(filter, portion->time, entry->time) &&
+	if (filter_in_period(filter, portion->time, record->time) &&
 	    portions->labelled > portion->seq) {
 		portion->touched = true;
 		portion->chosen.sent += more.sent;
@@ -46,41 +47,41 @@ static void take_reading(const struct portions *portions, const struct filter *f
 	}
 	portion->read.sent += more.sent;
 	portion->read.received += more.received;
-	portion->time = entry->time;
-	portion->seq = entry->number[FIELD_SEQ];
+	portion->time = record->time;
+	portion->seq = record->number[FIELD_SEQ];
 }
 
 static void read_open_flows(struct portions *portions, const struct filter *filter,
-			    const struct entry *entry)
+			    const struct parsed_record *record)
 {
-	auto_json json_t *flows = entry_json(entry, FIELD_OPEN);
+	auto_json json_t *flows = parsed_record_json(record, FIELD_OPEN);
 	json_t *flow;
 	size_t i;
 
 	json_array_foreach(flows, i, flow)
 		take_reading(portions, filter,
 			     get_portion(portions, (uint64_t)json_get_integer(flow, "flow"),
-					 entry->time, entry->number[FIELD_SEQ]),
-			     entry,
+					 record->time, record->number[FIELD_SEQ]),
+			     record,
 			     (struct bytes){ (uint64_t)json_get_integer(flow, "sent"),
 					     (uint64_t)json_get_integer(flow, "received") });
 }
 
 void portions_follow(struct portions *portions, const struct filter *filter,
-		     const struct entry *entry)
+		     const struct parsed_record *record)
 {
-	uint64_t seq = entry->number[FIELD_SEQ];
+	uint64_t seq = record->number[FIELD_SEQ];
 
 	*(filter->task->chosen ? &portions->labelled : &portions->unlabelled) = seq + 1;
-	if (entry->event == ENTRY_CHECKPOINT)
-		read_open_flows(portions, filter, entry);
-	else if (entry->allowed && entry->text[FIELD_FLOW])
-		get_portion(portions, entry->number[FIELD_FLOW], entry->time, seq)->has_event |=
-			filter_has_event(filter, entry);
+	if (record->event == RECORD_CHECKPOINT)
+		read_open_flows(portions, filter, record);
+	else if (record->allowed && record->text[FIELD_FLOW])
+		get_portion(portions, record->number[FIELD_FLOW], record->time, seq)->has_event |=
+			filter_has_event(filter, record);
 }
 
-bool portions_cut(struct portions *portions, const struct filter *filter, struct entry *close,
-		  uint64_t *doubtful)
+bool portions_cut(struct portions *portions, const struct filter *filter,
+		  struct parsed_record *close, uint64_t *doubtful)
 {
 	uint64_t *number = close->number;
 	int64_t lasted = (int64_t)MIN(number[FIELD_DURATION_MS], (uint64_t)INT32_MAX) * 1000;

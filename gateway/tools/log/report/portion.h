@@ -19,13 +19,13 @@ struct portions {
 
 /* Must be shown each of the task's records, after filter_match(). */
 void portions_follow(struct portions *portions, const struct filter *filter,
-		     const struct entry *entry);
+		     const struct parsed_record *record);
 
 /*
  * Cuts a `close` down to what is chosen, and returns false if that is nothing. Adds to `doubtful`
  * the bytes that may have moved outside the period or the labels.
  */
 must_check bool portions_cut(struct portions *portions, const struct filter *filter,
-			     struct entry *close, uint64_t *doubtful);
+			     struct parsed_record *close, uint64_t *doubtful);
 
 void portions_free(struct portions *portions);

@@ -35,34 +35,34 @@ static json_int_t shorten(json_t *array, size_t most)
 	return (json_int_t)size;
 }
 
-static json_t *policy_json(const struct entry *entry, const struct report_use *use)
+static json_t *policy_json(const struct parsed_record *record, const struct report_use *use)
 {
-	json_t *statements = entry_json(entry, FIELD_POLICY);
+	json_t *statements = parsed_record_json(record, FIELD_POLICY);
 	json_int_t count = shorten(statements, STATEMENTS_MAX);
 
 	return mem_check(json_pack("{so* so* sI sO* sb s[] si}", "sha256",
-				   entry_json(entry, FIELD_POLICY_SHA256), "statements", statements,
-				   "statement_count", count, "ceilings", use->ceilings, "audit",
-				   use->audit, "tasks", "task_count", 0));
+				   parsed_record_json(record, FIELD_POLICY_SHA256), "statements",
+				   statements, "statement_count", count, "ceilings", use->ceilings,
+				   "audit", use->audit, "tasks", "task_count", 0));
 }
 
-static void note_policy(struct report *report, const struct entry *entry)
+static void note_policy(struct report *report, const struct parsed_record *record)
 {
-	struct report_use *use = map_get(&report->uses, entry->text[FIELD_TASK_ID], sizeof(*use));
-	const char *statements = entry->text[FIELD_POLICY];
+	struct report_use *use = map_get(&report->uses, record->text[FIELD_TASK_ID], sizeof(*use));
+	const char *statements = record->text[FIELD_POLICY];
 	auto_free char *ceilings = NULL, *key = NULL;
 	struct report_policy *policy;
 
 	if (!use->count) {
-		use->ceilings = entry_json(entry, FIELD_CEILINGS);
-		use->audit = entry->text[FIELD_AUDIT];
+		use->ceilings = parsed_record_json(record, FIELD_CEILINGS);
+		use->audit = record->text[FIELD_AUDIT];
 	}
 	ceilings = json_dumps(use->ceilings, JSON_COMPACT);
 	key = mem_printf("%s %d %s", statements ? statements : "", use->audit,
 			 ceilings ? ceilings : "");
 	policy = map_get(&report->policies, key, sizeof(*policy));
 	if (!policy->json)
-		policy->json = policy_json(entry, use);
+		policy->json = policy_json(record, use);
 	for (size_t i = 0; i < use->count; i++)
 		if (use->policies[i] == policy)
 			return;
@@ -70,14 +70,14 @@ static void note_policy(struct report *report, const struct entry *entry)
 	use->policies[use->count++] = policy;
 }
 
-void report_entry(void *context, const struct entry *entry)
+void report_entry(void *context, const struct parsed_record *record)
 {
 	struct report *report = context;
 
-	if (entry->event == ENTRY_START || entry->event == ENTRY_POLICY)
-		note_policy(report, entry);
-	if (summary_add(&report->summary, entry))
-		sample_add(&report->sample, entry);
+	if (record->event == RECORD_START || record->event == RECORD_POLICY)
+		note_policy(report, record);
+	if (summary_add(&report->summary, record))
+		sample_add(&report->sample, record);
 }
 
 static void list_policy(json_t *list, struct report_policy *policy, const char *task)
@@ -142,7 +142,7 @@ json_t *report_json(struct report *report, const struct log_tally *tally)
 		data,
 		mem_check(json_pack(
 			"{ss ss so so so so sI so sI}", "version", OUTGATE_VERSION, "generated",
-			moment_format(moment_now()).text, "filters", filters, "verification",
+			timestamp_format(timestamp_now()).text, "filters", filters, "verification",
 			verification_json(&report->verifier, tally), "timeline",
 			timeline_json(&report->summary.timeline), "policies", policies,
 			"policy_count", policy_count, "rows", sample_json(&report->sample),

@@ -15,7 +15,7 @@ struct report {
 };
 
 /* A struct log_reader's on_entry. */
-void report_entry(void *report, const struct entry *entry);
+void report_entry(void *report, const struct parsed_record *record);
 
 /* All that the page shows. Call it once, after summary_finish(). */
 must_check json_t *report_json(struct report *report, const struct log_tally *tally);

@@ -45,13 +45,13 @@ static void trim(struct sample *sample)
 	sample->cutoff = sample->rows[SAMPLE_ROWS - 1].rank;
 }
 
-static uint64_t rank(struct sample *sample, const struct entry *entry)
+static uint64_t rank(struct sample *sample, const struct parsed_record *record)
 {
-	bool notable = entry->text[FIELD_REASON] || entry->event == ENTRY_GAP ||
-		       entry->number[FIELD_SENT] >= UPLOAD_SIZE;
+	bool notable = record->text[FIELD_REASON] || record->event == RECORD_GAP ||
+		       record->number[FIELD_SENT] >= UPLOAD_SIZE;
 	auto_free char *key =
-		mem_printf("%s %d %d %s", entry->text[FIELD_TASK_ID], entry->event, notable,
-			   entry->text[FIELD_REASON] ? entry->text[FIELD_REASON] : "");
+		mem_printf("%s %d %d %s", record->text[FIELD_TASK_ID], record->event, notable,
+			   record->text[FIELD_REASON] ? record->text[FIELD_REASON] : "");
 	struct sort *sort = map_get(&sample->sorts, key, sizeof(*sort));
 
 	return ++sort->count * (notable ? 1 : ORDINARY_WEIGHT);
@@ -71,31 +71,31 @@ static void add_cell(struct buffer *row, const char *text)
 	}
 }
 
-static char *format_row(const struct entry *entry)
+static char *format_row(const struct parsed_record *record)
 {
 	auto_buffer struct buffer row = { 0 }, destination = { 0 }, detail = { 0 };
 
-	describe_destination(&destination, entry);
-	describe_detail(&detail, entry);
-	add_cell(&row, moment_format_short(entry->time, 3).text);
-	add_cell(&row, entry->text[FIELD_TASK]);
-	add_cell(&row, entry->text[FIELD_TASK_ID]);
-	add_cell(&row, entry->text[FIELD_EVENT]);
-	add_cell(&row, describe_verdict(entry));
+	describe_destination(&destination, record);
+	describe_detail(&detail, record);
+	add_cell(&row, timestamp_format_short(record->time, 3).text);
+	add_cell(&row, record->text[FIELD_TASK]);
+	add_cell(&row, record->text[FIELD_TASK_ID]);
+	add_cell(&row, record->text[FIELD_EVENT]);
+	add_cell(&row, describe_verdict(record));
 	add_cell(&row, buffer_text(&destination));
 	add_cell(&row, buffer_text(&detail));
 	return mem_printf("%s]", buffer_text(&row));
 }
 
-void sample_add(struct sample *sample, const struct entry *entry)
+void sample_add(struct sample *sample, const struct parsed_record *record)
 {
-	struct sample_row row = { rank(sample, entry), sample->seen++ };
+	struct sample_row row = { rank(sample, record), sample->seen++ };
 
 	if (sample->cutoff && row.rank >= sample->cutoff)
 		return;
 	if (!sample->rows)
 		sample->rows = mem_resize(NULL, 2 * SAMPLE_ROWS, sizeof(row));
-	row.json = format_row(entry);
+	row.json = format_row(record);
 	sample->rows[sample->count++] = row;
 	if (sample->count == 2 * SAMPLE_ROWS)
 		trim(sample);

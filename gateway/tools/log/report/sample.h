@@ -17,7 +17,7 @@ struct sample {
 	struct map sorts;
 };
 
-void sample_add(struct sample *sample, const struct entry *entry);
+void sample_add(struct sample *sample, const struct parsed_record *record);
 
 /* [[time, task, task_id, event, verdict, destination, detail]...], in the order they came. */
 must_check json_t *sample_json(struct sample *sample);

@@ -17,23 +17,23 @@ static void add_up(uint64_t *sum, uint64_t more)
 	*sum = MIN(*sum + more, (uint64_t)INT64_MAX);
 }
 
-static void count(struct summary_counts *counts, const struct entry *entry)
+static void count(struct summary_counts *counts, const struct parsed_record *record)
 {
-	uint64_t attempts = entry->number[FIELD_COUNT];
+	uint64_t attempts = record->number[FIELD_COUNT];
 
-	counts->first = counts->records++ ? MIN(counts->first, entry->time) : entry->time;
-	counts->last = MAX(counts->last, entry->last_time);
-	if (entry->allowed)
+	counts->first = counts->records++ ? MIN(counts->first, record->time) : record->time;
+	counts->last = MAX(counts->last, record->last_time);
+	if (record->allowed)
 		add_up(&counts->allowed, attempts);
-	if (entry->allowed && entry->text[FIELD_AUDIT])
+	if (record->allowed && record->text[FIELD_AUDIT])
 		add_up(&counts->audited, attempts);
-	if (entry->denied)
+	if (record->denied)
 		add_up(&counts->denied, attempts);
-	if (entry->event == ENTRY_GAP)
+	if (record->event == RECORD_GAP)
 		add_up(&counts->undescribed, attempts);
-	if (entry->event == ENTRY_CLOSE) {
-		add_up(&counts->sent, entry->number[FIELD_SENT]);
-		add_up(&counts->received, entry->number[FIELD_RECEIVED]);
+	if (record->event == RECORD_CLOSE) {
+		add_up(&counts->sent, record->number[FIELD_SENT]);
+		add_up(&counts->received, record->number[FIELD_RECEIVED]);
 	}
 }
 
@@ -48,16 +48,16 @@ static void note_port(struct summary_destination *destination, uint16_t port)
 		destination->more_ports = true;
 }
 
-static void count_reason(struct summary *summary, const struct entry *entry)
+static void count_reason(struct summary *summary, const struct parsed_record *record)
 {
 	struct summary_reason *reason =
-		map_get(&summary->reasons, entry->text[FIELD_REASON], sizeof(*reason));
+		map_get(&summary->reasons, record->text[FIELD_REASON], sizeof(*reason));
 	auto_buffer struct buffer example = { 0 };
 
-	count(&reason->counts, entry);
+	count(&reason->counts, record);
 	if (reason->example)
 		return;
-	describe_destination(&example, entry);
+	describe_destination(&example, record);
 	reason->example = mem_strdup(buffer_text(&example));
 }
 
@@ -69,58 +69,58 @@ static struct watch *get_watch(struct summary_task *task)
 }
 
 static void count_everywhere(struct summary *summary, struct summary_task *task,
-			     const struct entry *entry, bool fresh)
+			     const struct parsed_record *record, bool fresh)
 {
-	const char *host = describe_host(entry);
+	const char *host = describe_host(record);
 	struct summary_destination *destination;
 
-	timeline_add(&summary->timeline, entry);
-	count(&summary->totals, entry);
-	count(&task->counts, entry);
-	if (entry->denied && entry->text[FIELD_REASON])
-		count_reason(summary, entry);
+	timeline_add(&summary->timeline, record);
+	count(&summary->totals, record);
+	count(&task->counts, record);
+	if (record->denied && record->text[FIELD_REASON])
+		count_reason(summary, record);
 	if (!host)
 		return;
 	destination = map_get(&summary->destinations, host, sizeof(*destination));
-	count(&destination->counts, entry);
+	count(&destination->counts, record);
 	destination->tasks += fresh;
-	if (entry->text[FIELD_PORT])
-		note_port(destination, (uint16_t)entry->number[FIELD_PORT]);
+	if (record->text[FIELD_PORT])
+		note_port(destination, (uint16_t)record->number[FIELD_PORT]);
 }
 
 /* `matched` is the filter's word on the record. Returns whether anything of it counted. */
-static bool weigh(struct summary *summary, struct summary_task *task, const struct entry *entry,
-		  bool matched)
+static bool weigh(struct summary *summary, struct summary_task *task,
+		  const struct parsed_record *record, bool matched)
 {
-	const struct entry *counted = entry;
-	struct entry portion;
+	const struct parsed_record *counted = record;
+	struct parsed_record portion;
 	bool fresh;
 
-	if (entry->event == ENTRY_CLOSE && filter_divides_tasks(summary->filter)) {
-		portion = *entry;
+	if (record->event == RECORD_CLOSE && filter_divides_tasks(summary->filter)) {
+		portion = *record;
 		counted = &portion;
 		matched = portions_cut(&task->portions, summary->filter, &portion,
 				       &summary->doubtful_bytes);
 	}
-	count(&task->all, entry);
-	fresh = watch_entry(get_watch(task), entry, task->last, matched);
+	count(&task->all, record);
+	fresh = watch_entry(get_watch(task), record, task->last, matched);
 	if (matched)
 		count_everywhere(summary, task, counted, fresh);
 	return matched;
 }
 
-static void follow_open_flows(struct summary_task *task, const struct entry *entry)
+static void follow_open_flows(struct summary_task *task, const struct parsed_record *record)
 {
 	auto_json json_t *flows = NULL;
 	json_t *flow;
 	size_t i;
 
-	if (entry->event == ENTRY_CLOSE && task->open && entry->text[FIELD_FLOW])
-		json_object_del(task->open, entry->text[FIELD_FLOW]);
-	if (entry->event != ENTRY_CHECKPOINT)
+	if (record->event == RECORD_CLOSE && task->open && record->text[FIELD_FLOW])
+		json_object_del(task->open, record->text[FIELD_FLOW]);
+	if (record->event != RECORD_CHECKPOINT)
 		return;
 	json_decref(take_pointer(&task->open));
-	flows = entry_json(entry, FIELD_OPEN);
+	flows = parsed_record_json(record, FIELD_OPEN);
 	if (json_array_size(flows))
 		task->open = mem_check(json_object());
 	json_array_foreach(flows, i, flow) {
@@ -134,7 +134,7 @@ static void follow_open_flows(struct summary_task *task, const struct entry *ent
 /* Bytes got out even if no `close` says so: each flow left open is counted as if one did. */
 static void close_open_flows(struct summary *summary, struct summary_task *task)
 {
-	auto_with(entry_free) struct entry entry = { 0 };
+	auto_with(parsed_record_free) struct parsed_record record = { 0 };
 	auto_json json_t *open = take_pointer(&task->open);
 	const char *key;
 	json_t *flow;
@@ -145,14 +145,14 @@ static void close_open_flows(struct summary *summary, struct summary_task *task)
 
 		json_object_update_new(flow,
 				       json_pack("{ss so so sI ss}", "time",
-						 moment_format(task->last.time).text, "task",
+						 timestamp_format(task->last.time).text, "task",
 						 json_of_text(task->name), "task_id",
 						 json_of_text(task->key), "seq",
 						 (json_int_t)task->next_seq - 1, "event", "close"));
 		line = mem_check(json_dumps(flow, JSON_ENCODE_ANY));
 		text = cursor_of_text(line);
-		if (entry_parse(&entry, &text))
-			weigh(summary, task, &entry, filter_match(summary->filter, &entry));
+		if (parsed_record_parse(&record, &text))
+			weigh(summary, task, &record, filter_match(summary->filter, &record));
 	}
 }
 
@@ -177,49 +177,50 @@ static void conclude(struct summary *summary, struct summary_task *task)
 	free(take_pointer(&task->watch));
 }
 
-static struct summary_task *get_task(struct summary *summary, const struct entry *entry)
+static struct summary_task *get_task(struct summary *summary, const struct parsed_record *record)
 {
 	struct summary_task *task = summary->current;
 
-	if (!task || !entry_is(entry, FIELD_TASK_ID, task->key))
-		task = map_get(&summary->tasks, entry->text[FIELD_TASK_ID], sizeof(*task));
+	if (!task || !parsed_record_is(record, FIELD_TASK_ID, task->key))
+		task = map_get(&summary->tasks, record->text[FIELD_TASK_ID], sizeof(*task));
 	if (!task->name)
-		task->name = mem_strdup(entry->text[FIELD_TASK]);
+		task->name = mem_strdup(record->text[FIELD_TASK]);
 	return summary->current = task;
 }
 
-static void advance(struct summary *summary, struct summary_task *task, const struct entry *entry)
+static void advance(struct summary *summary, struct summary_task *task,
+		    const struct parsed_record *record)
 {
-	uint64_t seq = entry->number[FIELD_SEQ];
+	uint64_t seq = record->number[FIELD_SEQ];
 
-	if (!task->file || strcmp(task->file->key, entry->path) != 0)
-		task->file = map_get(&summary->files, entry->path, sizeof(*task->file));
+	if (!task->file || strcmp(task->file->key, record->path) != 0)
+		task->file = map_get(&summary->files, record->path, sizeof(*task->file));
 	task->file->last_task = task;
-	task->file->live = entry->live;
-	task->last = (struct watch_place){ task->file->key, entry->line_number, entry->time };
+	task->file->live = record->live;
+	task->last = (struct watch_place){ task->file->key, record->line_number, record->time };
 	if (seq > task->next_seq)
 		watch_hole(get_watch(task), task->last, seq - task->next_seq);
 	task->next_seq = MAX(task->next_seq, seq + 1);
 	task->records++;
 }
 
-bool summary_add(struct summary *summary, const struct entry *entry)
+bool summary_add(struct summary *summary, const struct parsed_record *record)
 {
-	struct summary_task *task = get_task(summary, entry);
-	bool chosen = filter_match(summary->filter, entry);
+	struct summary_task *task = get_task(summary, record);
+	bool chosen = filter_match(summary->filter, record);
 
 	task->context = summary->filter->task;
 	if (!task->context->named)
 		return false;
-	advance(summary, task, entry);
+	advance(summary, task, record);
 	if (filter_divides_tasks(summary->filter))
-		portions_follow(&task->portions, summary->filter, entry);
-	chosen = weigh(summary, task, entry, chosen);
+		portions_follow(&task->portions, summary->filter, record);
+	chosen = weigh(summary, task, record, chosen);
 	summary->matched += chosen;
-	follow_open_flows(task, entry);
-	if (entry->event == ENTRY_END && !task->cause) {
+	follow_open_flows(task, record);
+	if (record->event == RECORD_END && !task->cause) {
 		task->cause =
-			mem_strdup(entry->text[FIELD_CAUSE] ? entry->text[FIELD_CAUSE] : "ended");
+			mem_strdup(record->text[FIELD_CAUSE] ? record->text[FIELD_CAUSE] : "ended");
 		conclude(summary, task);
 	}
 	return chosen;

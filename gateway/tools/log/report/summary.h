@@ -72,7 +72,7 @@ struct summary {
 };
 
 /* Must be shown every record, once and in order. Returns whether this one counted. */
-bool summary_add(struct summary *summary, const struct entry *entry);
+bool summary_add(struct summary *summary, const struct parsed_record *record);
 
 /*
  * Raises the last findings and sorts all: tasks by findings, with the first task_count of them the

@@ -8,8 +8,9 @@ static void set_span(json_t *object, const struct summary_counts *counts)
 {
 	if (!counts->records)
 		return;
-	json_object_set_new(object, "first_seen", json_string(moment_format(counts->first).text));
-	json_object_set_new(object, "last_seen", json_string(moment_format(counts->last).text));
+	json_object_set_new(object, "first_seen",
+			    json_string(timestamp_format(counts->first).text));
+	json_object_set_new(object, "last_seen", json_string(timestamp_format(counts->last).text));
 }
 
 /* Returns the object. */
@@ -39,7 +40,7 @@ static json_t *findings_json(const struct findings *findings)
 				  "outcome", finding->outcome, "severity", spec->severity, "title",
 				  spec->title, "task", json_of_text(finding->task), "task_id",
 				  json_of_text(finding->task_id), "time",
-				  moment_format(finding->place.time).text, "evidence",
+				  timestamp_format(finding->place.time).text, "evidence",
 				  json_of_text(finding->evidence), "threshold", finding->threshold,
 				  "file", json_of_text(finding->place.path), "line",
 				  (json_int_t)finding->place.line));

@@ -27,7 +27,7 @@ static void print_finding(const struct page *page, const struct finding *finding
 	PRINT_LINE(page, STYLE_PLAIN, "  evidence   %s", finding->evidence);
 	PRINT_LINE(page, STYLE_DIM, "  threshold  %s", finding->threshold);
 	PRINT_LINE(page, STYLE_DIM, "  record     %s, %s:%" PRIu64,
-		   moment_format_short(finding->place.time, 3).text, finding->place.path,
+		   timestamp_format_short(finding->place.time, 3).text, finding->place.path,
 		   finding->place.line);
 }
 
@@ -56,8 +56,8 @@ static void print_totals(const struct page *page, const struct summary *summary)
 
 	fputc('\n', page->out);
 	PRINT_LINE(page, STYLE_BOLD, "From %s to %s UTC",
-		   moment_format_short(totals->first, 0).text,
-		   moment_format_short(totals->last, 0).text);
+		   timestamp_format_short(totals->first, 0).text,
+		   timestamp_format_short(totals->last, 0).text);
 	PRINT_LINE(page, STYLE_PLAIN,
 		   "%" PRIu64 " allowed, %" PRIu64 " denied; %s sent, %s received", totals->allowed,
 		   totals->denied, units_format_size(totals->sent).text,
@@ -76,8 +76,8 @@ static void print_totals(const struct page *page, const struct summary *summary)
 
 static void add_span(struct table *table, const struct summary_counts *counts)
 {
-	table_add(table, STYLE_DIM, moment_format_short(counts->first, 0).text);
-	table_add(table, STYLE_DIM, moment_format_short(counts->last, 0).text);
+	table_add(table, STYLE_DIM, timestamp_format_short(counts->first, 0).text);
+	table_add(table, STYLE_DIM, timestamp_format_short(counts->last, 0).text);
 }
 
 #define COUNT_TITLES ">SENT", ">RECEIVED", ">ALLOWED", ">DENIED", "FIRST SEEN", "LAST SEEN"

@@ -37,23 +37,23 @@ static void widen(struct timeline *timeline)
 		add_to(timeline, i * old.width, old.buckets[i % TIMELINE_BUCKETS]);
 }
 
-void timeline_add(struct timeline *timeline, const struct entry *entry)
+void timeline_add(struct timeline *timeline, const struct parsed_record *record)
 {
-	uint64_t count = entry->number[FIELD_COUNT];
+	uint64_t count = record->number[FIELD_COUNT];
 	int64_t first, last;
 
 	if (!timeline->width)
-		*timeline = (struct timeline){ next_width(0), entry->time, entry->time };
-	first = MIN(timeline->first, entry->time);
-	last = MAX(timeline->last, entry->time);
+		*timeline = (struct timeline){ next_width(0), record->time, record->time };
+	first = MIN(timeline->first, record->time);
+	last = MAX(timeline->last, record->time);
 	while (last / timeline->width - first / timeline->width >= TIMELINE_BUCKETS)
 		widen(timeline);
 	timeline->first = first;
 	timeline->last = last;
-	add_to(timeline, entry->time,
-	       (struct timeline_bucket){ entry->allowed ? count : 0, entry->denied ? count : 0,
-					 entry->event == ENTRY_CLOSE ? entry->number[FIELD_SENT]
-								     : 0 });
+	add_to(timeline, record->time,
+	       (struct timeline_bucket){ record->allowed ? count : 0, record->denied ? count : 0,
+					 record->event == RECORD_CLOSE ? record->number[FIELD_SENT]
+								       : 0 });
 }
 
 json_t *timeline_json(const struct timeline *timeline)

@@ -17,7 +17,7 @@ struct timeline {
 };
 
 /* Records may come in any order. */
-void timeline_add(struct timeline *timeline, const struct entry *entry);
+void timeline_add(struct timeline *timeline, const struct parsed_record *record);
 
 /* { start, width, buckets: [[allowed, denied, sent]...] }, in milliseconds. */
 must_check json_t *timeline_json(const struct timeline *timeline);

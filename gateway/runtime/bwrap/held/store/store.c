@@ -21,9 +21,9 @@ char *store_home(struct error *err)
 {
 	auto_free char *logs = NULL;
 
-	if (places_is_root())
+	if (dirs_is_root())
 		return mem_strdup("/var/lib/outgate-held");
-	logs = places_log_folder(err);
+	logs = dirs_log_folder(err);
 	if (!logs)
 		error_format(err, "neither XDG_STATE_HOME nor HOME is set, so held files have no "
 				  "place; set one");
