@@ -5,7 +5,7 @@
 #include <netinet/ip6.h>
 
 #include "base/cleanup.h"
-#include "netns/fence/fence.h"
+#include "netns/layout.h"
 
 const struct family family_table[2] = {
 	{

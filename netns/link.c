@@ -12,7 +12,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "netns/fence/fence.h"
+#include "netns/layout.h"
 #include "netns/netlink.h"
 
 /* The most that still fits the kernel's 64 KiB buffers. */

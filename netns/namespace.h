@@ -1,7 +1,7 @@
 /* Getting the privilege to build namespaces, and moving between them. */
 #pragma once
 
-#include "netns/fence/fence.h"
+#include "netns/layout.h"
 
 /*
  * Leaves the caller with power over the link's namespace and over new ones, which for an ordinary

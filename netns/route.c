@@ -11,7 +11,7 @@
 #include <linux/rtnetlink.h>
 
 #include "netns/family.h"
-#include "netns/fence/fence.h"
+#include "netns/layout.h"
 #include "netns/netlink.h"
 
 #define CREATE (NLM_F_CREATE | NLM_F_EXCL)

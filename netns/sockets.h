@@ -1,7 +1,7 @@
 /* The sockets behind the ruleset. */
 #pragma once
 
-#include "netns/fence/fence.h"
+#include "netns/layout.h"
 
 #define SOCKETS_DNS_PORT 53
 /* On loopback, which the sandbox cannot address. */

@@ -1,7 +1,10 @@
 /* One question, put to one upstream server: by UDP, and by TCP if the reply is too large. */
 #pragma once
 
+#include <event2/event.h>
+
 #include "dns/resolver/reply.h"
+#include "dns/resolver/uplink.h"
 
 /* What all channels of a resolver share. */
 struct dns_transport {

@@ -9,35 +9,7 @@
 #include <event2/event.h>
 
 #include "dns/resolver/uplink.h"
-#include "dns/wire/limits.h"
-#include "dns/wire/records.h"
-#include "policy/name.h"
-
-#define DNS_TYPE_A 1
-#define DNS_TYPE_AAAA 28
-/* In place of a type with a layout (records.h): both of those. */
-#define DNS_ADDRESSES 0
-
-enum dns_rcode {
-	DNS_NOERROR = 0,
-	DNS_FORMERR = 1,
-	DNS_SERVFAIL = 2,
-	DNS_NXDOMAIN = 3,
-	DNS_NOTIMP = 4,
-};
-
-/* "NOERROR" */
-const char *dns_rcode_name(enum dns_rcode rcode);
-
-/* Valid until the caller returns to the event loop, or next calls the resolver. */
-struct answer {
-	enum dns_rcode rcode; /* NOERROR (perhaps with no address), NXDOMAIN or SERVFAIL */
-	const struct ip *addresses;
-	size_t address_count;
-	const char *const *cnames; /* in the order followed */
-	size_t cname_count;
-	struct dns_records records; /* in place of addresses */
-};
+#include "dns/wire/answer.h"
 
 struct resolver;
 struct lookup;

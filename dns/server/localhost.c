@@ -2,7 +2,7 @@
 
 #include <netinet/in.h>
 
-#include "dns/resolver/resolver.h"
+#include "dns/wire/answer.h"
 #include "dns/wire/limits.h"
 
 bool dns_localhost_reply(struct dns_question *question)

@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "dns/resolver/resolver.h"
+#include <event2/event.h>
+
+#include "dns/wire/answer.h"
 
 /* Valid until it is replied to. */
 struct dns_question {
@@ -50,10 +52,3 @@ void dns_server_free(struct dns_server *server);
 /* Frees the question. */
 void dns_server_reply(struct dns_question *question, enum dns_rcode rcode,
 		      struct dns_records records);
-
-struct dns_type_text {
-	char text[16];
-};
-
-/* "A", "TXT", "TYPE65280" */
-struct dns_type_text dns_type_name(uint16_t type);

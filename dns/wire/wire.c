@@ -4,7 +4,7 @@
 #include <ldns/ldns.h>
 
 #include "base/cleanup.h"
-#include "dns/server/server.h"
+#include "dns/wire/answer.h"
 
 const char *dns_rcode_name(enum dns_rcode rcode)
 {

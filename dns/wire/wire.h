@@ -1,7 +1,7 @@
 /* The parts of a DNS message (RFC 1035, 4.1) that both directions share. Nothing here does I/O. */
 #pragma once
 
-#include "dns/resolver/resolver.h"
+#include "dns/wire/answer.h"
 
 #define DNS_HEADER_SIZE 12
 #define DNS_PLAIN_UDP_SIZE 512 /* RFC 1035, 2.3.4 */

@@ -29,6 +29,3 @@ extern const struct command command_log_export;
 extern const struct command command_log_verify;
 extern const struct command command_log_prune;
 extern const struct command command_doctor;
-
-/* The CNI plugin: outgate with CNI_COMMAND set and no argument. Returns the exit status. */
-int cni_main(void);

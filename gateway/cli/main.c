@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/help.h"
+#include "gateway/runtime/cni/plugin.h"
 #include "gateway/shared/worker_plan.h"
 #include "gateway/version.h"
 

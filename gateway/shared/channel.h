@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "netns/fence/fence.h"
+#include "netns/layout.h"
 
 /* How long the monitor waits for the gateway. */
 #define CHANNEL_PATIENCE_SECONDS 15

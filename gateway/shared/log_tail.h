@@ -25,3 +25,9 @@ void log_tail_add(struct log_tail *tail, struct cursor bytes);
 
 /* Copies the whole lines that stood at or after `offset`, and returns where the first began. */
 uint64_t log_tail_copy(const struct log_tail *tail, uint64_t offset, struct buffer *lines);
+
+/* What the monitor sets up before it forks the gateway. */
+struct log_link {
+	struct log_tail *tail;
+	int answers;
+};

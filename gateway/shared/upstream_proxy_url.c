@@ -1,8 +1,9 @@
+#include "gateway/shared/upstream_proxy_url.h"
+
 #include <ctype.h>
 #include <openssl/evp.h>
 
 #include "base/memory.h"
-#include "gateway/shared/upstream_proxy_url.h"
 #include "policy/address_class.h"
 
 #define USAGE "write it like http://proxy.example:3128 or http://USER:PASSWORD@proxy.example:3128"

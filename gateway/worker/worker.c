@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "base/units.h"
+#include "dns/resolver/resolver.h"
 #include "gateway/shared/confine.h"
 #include "gateway/shared/event_loop.h"
 #include "gateway/shared/host_news.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "netns/discards.h"
-#include "netns/fence/fence.h"
+#include "netns/layout.h"
 
 /* Each enum fence_refusal that a rule makes is a counter, and these follow. */
 enum {

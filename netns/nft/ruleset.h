@@ -1,7 +1,7 @@
 /* The fence's rules. */
 #pragma once
 
-#include "netns/fence/fence.h"
+#include "netns/layout.h"
 
 /* Sees TCP alone, and is empty until steer_replace() fills it with gotos to the other. */
 #define RULESET_STEERS_CHAIN "steers"

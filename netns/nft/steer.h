@@ -1,7 +1,7 @@
 /* The part of the ruleset that a reload changes: which addresses and ports go to the gateway. */
 #pragma once
 
-#include "netns/fence/fence.h"
+#include "netns/layout.h"
 
 /* Zeroed at the start. Sets are numbered from 1. */
 struct steer_sets {

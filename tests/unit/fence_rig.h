@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "gateway/worker/verdict/nflog_packet.h"
 #include "netns/family.h"
+#include "netns/fence/fence.h"
 #include "tests/unit/unit.h"
 
 #define OK4 "198.51.100.10"

@@ -1,7 +1,9 @@
 /* The CNI plugin's entry. A result or an error is one JSON object, on standard output. */
+#include "gateway/runtime/cni/plugin.h"
+
 #include "base/file.h"
 #include "base/text.h"
-#include "gateway/cli/commands.h"
+#include "gateway/options/command.h"
 #include "gateway/runtime/cni/operations.h"
 
 /* Section 5: an answer has the version that was asked for. */

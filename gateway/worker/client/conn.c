@@ -6,6 +6,7 @@
 #include "gateway/worker/client/ending.h"
 #include "gateway/worker/client/error_response.h"
 #include "gateway/worker/client/protocol_check.h"
+#include "gateway/worker/client/proxy.h"
 #include "gateway/worker/client/request.h"
 #include "gateway/worker/io/relay.h"
 #include "gateway/worker/upstream/pending_denial.h"
@@ -16,6 +17,12 @@
 /* Keep-alive probes find a peer that is gone, and never cut one that is only quiet. */
 #define PROBE_CLIENT_SECONDS 2
 #define PROBE_SERVER_SECONDS 30
+
+static struct socket_pair sockets_of(struct conn *conn)
+{
+	return (struct socket_pair){ &conn->share, &conn->client, &conn->flow.server,
+				     conn->flow.sent, conn->flow.received };
+}
 
 bool conn_enter(struct conn *conn, enum stage stage, uint64_t patience_ms)
 {
@@ -195,7 +202,7 @@ static void run(struct conn *conn)
 		continue;
 	if (conn->stage != STAGE_DONE && !account_buffers(conn))
 		end_at_limit(conn, "buffers");
-	if (conn->stage != STAGE_DONE && !socket_memory_account(conn))
+	if (conn->stage != STAGE_DONE && !socket_memory_account(sockets_of(conn)))
 		end_at_limit(conn, "socket_memory");
 	if (conn->stage != STAGE_DONE) {
 		peer_watch(&conn->client);
@@ -297,7 +304,7 @@ void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough)
 	else if (thorough && quiet >= ABANDONED_MS &&
 		 (peer_is_dead(&conn->client) || peer_is_dead(&conn->flow.server)))
 		ending_give_up(conn, "one side has gone");
-	else if (!socket_memory_sweep(conn, quiet))
+	else if (!socket_memory_sweep(sockets_of(conn), quiet))
 		end_at_limit(conn, "socket_memory");
 	else
 		return;

@@ -39,7 +39,7 @@ bool error_response_denial(struct conn *conn, const struct denial *denial,
 		      reason, denial->detail ? denial->detail : reason_meaning(denial->reason));
 	if (denial->limit)
 		buffer_printf(&body, "The limit is: %s\n", denial->limit);
-	hint_answer_denial(&conn->flow, denial, request, &body);
+	hint_answer_denial(conn->flow.proxy, conn->flow.to, denial, request, &body);
 	respond(conn, denial->reason == REASON_BAD_REQUEST ? "400 Bad Request" : "403 Forbidden",
 		reason, &body);
 	return error_response_nothing(conn, "denied", NULL);

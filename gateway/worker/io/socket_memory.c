@@ -6,8 +6,6 @@
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
 
-#include "gateway/worker/client/conn.h"
-
 #define KIB 1024UL
 #define MIB (1024 * KIB)
 
@@ -207,14 +205,13 @@ static size_t review_side(const struct socket_share *share, struct side *side,
 	return queues->received + queues->to_send + queues->reserved;
 }
 
-static bool review(struct conn *conn, bool quiet)
+static bool review(struct socket_pair pair, bool quiet)
 {
-	struct socket_share *share = &conn->share;
-	struct flow *flow = &conn->flow;
+	struct socket_share *share = pair.share;
 	size_t before = share->charged;
 	bool ample = total - before < AMPLE_BELOW;
-	struct side client = look_at(&conn->client, flow->sent, ample || quiet);
-	struct side server = look_at(&flow->server, flow->received, ample || quiet);
+	struct side client = look_at(pair.client, pair.sent, ample || quiet);
+	struct side server = look_at(pair.server, pair.received, ample || quiet);
 	size_t amount = review_side(share, &client, &server, quiet) +
 			review_side(share, &server, &client, quiet);
 	size_t step = MAX(client.peer->step, server.peer->step);
@@ -223,31 +220,31 @@ static bool review(struct conn *conn, bool quiet)
 	enum socket_share_kind young = quiet ? SOCKET_SHARE_YOUNG_STALLED : SOCKET_SHARE_YOUNG;
 
 	charge(share, amount + (step > MODEST ? step : 0), proven ? SOCKET_SHARE_OTHER : young);
-	share->reviewed = (uint32_t)(flow->sent + flow->received);
+	share->reviewed = (uint32_t)(pair.sent + pair.received);
 	/* A request must widen a narrow window before its response comes. */
 	share->interval = server.queues.receive_buffer == NARROW ? 1 : (uint32_t)step / 2;
 	return total <= END_ABOVE || share->charged <= before;
 }
 
-static uint32_t moved_since_review(const struct conn *conn)
+static uint32_t moved_since_review(struct socket_pair pair)
 {
-	return (uint32_t)(conn->flow.sent + conn->flow.received) - conn->share.reviewed;
+	return (uint32_t)(pair.sent + pair.received) - pair.share->reviewed;
 }
 
-bool socket_memory_account(struct conn *conn)
+bool socket_memory_account(struct socket_pair pair)
 {
-	struct socket_share *share = &conn->share;
-	struct peer *server = &conn->flow.server;
+	struct socket_share *share = pair.share;
+	struct peer *server = pair.server;
 
 	if (server->fd >= 0 && !server->charged) {
 		server->charged = true;
 		share->interval = 0;
 		if (young_total() > YOUNG_USUAL_BELOW / 2 || total > GROWTH_POOL)
-			return review(conn, false);
+			return review(pair, false);
 		charge(share, MAX(share->charged, USUAL), SOCKET_SHARE_YOUNG);
 	}
-	return moved_since_review(conn) < (share->interval ? share->interval : NARROW / 2) ||
-	       review(conn, false);
+	return moved_since_review(pair) < (share->interval ? share->interval : NARROW / 2) ||
+	       review(pair, false);
 }
 
 static bool is_read(const struct peer *peer)
@@ -255,14 +252,14 @@ static bool is_read(const struct peer *peer)
 	return peer->fd < 0 || peer->ended || peer->watched & EV_READ;
 }
 
-bool socket_memory_sweep(struct conn *conn, uint64_t quiet_ms)
+bool socket_memory_sweep(struct socket_pair pair, uint64_t quiet_ms)
 {
 	bool is_short = young_total() > YOUNG_USUAL_BELOW * 3 / 4 || total > GROWTH_POOL / 2;
 
-	if (!conn->share.charged && !moved_since_review(conn) && is_read(&conn->client) &&
-	    is_read(&conn->flow.server))
+	if (!pair.share->charged && !moved_since_review(pair) && is_read(pair.client) &&
+	    is_read(pair.server))
 		return true;
-	return review(conn, is_short && quiet_ms >= QUIET_MS);
+	return review(pair, is_short && quiet_ms >= QUIET_MS);
 }
 
 void socket_memory_release(struct socket_share *share)

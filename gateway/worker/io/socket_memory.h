@@ -33,14 +33,19 @@ struct socket_share {
 	enum socket_share_kind kind;
 };
 
-struct conn;
+/* A connection's two sockets, and the bytes that it has moved. */
+struct socket_pair {
+	struct socket_share *share;
+	struct peer *client, *server;
+	uint64_t sent, received;
+};
 
 /*
  * After the connection has run, and at each sweep. Both return false if it has grown while the task
  * is at its limit, and must end.
  */
-must_check bool socket_memory_account(struct conn *conn);
-must_check bool socket_memory_sweep(struct conn *conn, uint64_t quiet_ms);
+must_check bool socket_memory_account(struct socket_pair pair);
+must_check bool socket_memory_sweep(struct socket_pair pair, uint64_t quiet_ms);
 void socket_memory_release(struct socket_share *share);
 
 /* Whether new flows must be refused. */

@@ -10,12 +10,6 @@
 
 #include "gateway/shared/log_tail.h"
 
-/* What the monitor sets up before it forks the gateway. */
-struct log_link {
-	struct log_tail *tail;
-	int answers;
-};
-
 struct log_output {
 	int fd;
 	const struct log_link *link; /* NULL for a pipe or a terminal */

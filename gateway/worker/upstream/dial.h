@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "gateway/worker/client/proxy.h"
+#include "gateway/worker/verdict/proxy_state.h"
 
 #define DIAL_STAGGER_MS 250 /* RFC 8305 section 5 */
 #define DIAL_ATTEMPTS_MAX 4 /* at once; the oldest makes way */

@@ -1,10 +1,12 @@
 #include "gateway/worker/upstream/flow.h"
 
 #include "base/units.h"
+#include "dns/resolver/resolver.h"
 #include "gateway/worker/io/linger.h"
 #include "gateway/worker/io/socket_memory.h"
 #include "gateway/worker/io/source_ports.h"
 #include "gateway/worker/upstream/dial.h"
+#include "gateway/worker/upstream/flow_hint.h"
 #include "gateway/worker/upstream/pending_denial.h"
 #include "gateway/worker/upstream/upstream_proxy.h"
 #include "gateway/worker/verdict/hint.h"

@@ -1,5 +1,6 @@
 #include "gateway/worker/upstream/upstream_proxy.h"
 
+#include "dns/resolver/resolver.h"
 #include "gateway/http/http.h"
 #include "gateway/worker/io/peer.h"
 #include "gateway/worker/io/source_ports.h"

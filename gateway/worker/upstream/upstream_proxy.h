@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gateway/shared/upstream_proxy_url.h"
-#include "gateway/worker/client/proxy.h"
+#include "gateway/worker/verdict/proxy_state.h"
 
 struct upstream_proxy;
 

@@ -1,7 +1,7 @@
 /* Every verdict of the gateway's ends in one of these two calls, which log and count it. */
 #pragma once
 
-#include "gateway/worker/client/proxy.h"
+#include "gateway/worker/verdict/proxy_state.h"
 
 struct denial {
 	enum reason reason; /* REASON_NONE where a function finds nothing to deny */

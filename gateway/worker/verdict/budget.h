@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "gateway/worker/client/proxy.h"
+#include "gateway/worker/verdict/proxy_state.h"
 
 /* The budgets that one flow draws on, beside the task's. Zeroed is none. */
 struct budgets {

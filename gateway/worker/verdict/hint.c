@@ -4,15 +4,12 @@
 
 #include "base/text.h"
 #include "gateway/shared/secret.h"
-#include "gateway/worker/upstream/upstream_proxy.h"
+#include "gateway/shared/upstream_proxy_url.h"
 #include "policy/cure/cure.h"
 
 /* So that the whole tally fits in one message to the monitor. */
 #define HINT_SIZE_MAX 1024
 
-#define TRUST_CURE                                                                               \
-	"have it trust the file that $SSL_CERT_FILE names in the sandbox, or remove the host's " \
-	"methods=, paths=, inspect and secret"
 #define UNCHECKED_CURE "mend the server, or give it a rule with as=tcp and no inspection"
 #define ROOT_CURE "if its root is one of yours, give that with --upstream-ca FILE"
 
@@ -23,7 +20,8 @@ static const struct failure {
 	const char *cure;
 } failures[] = {
 	{ "reset", "task's CA",
-	  "the client broke off TLS, as one does that does not trust the task's CA", TRUST_CURE },
+	  "the client broke off TLS, as one does that does not trust the task's CA",
+	  HINT_TRUST_CURE },
 	{ "reset", "not sound HTTP", NULL, UNCHECKED_CURE },
 	{ "reset", "malformed", NULL, UNCHECKED_CURE },
 	{ "reset", "not asked for", NULL, UNCHECKED_CURE },
@@ -70,7 +68,7 @@ static const struct failure *find_failure(const char *error, const char *detail)
 	return NULL;
 }
 
-static char *describe_failure(const char *error, const char *detail)
+char *hint_describe_failure(const char *error, const char *detail)
 {
 	const struct failure *row = find_failure(error, detail);
 
@@ -84,7 +82,7 @@ static char *describe_failure(const char *error, const char *detail)
 /* Where only a proxy has a way out, the host's resolver often knows no public name. */
 static char *describe_unresolved(const struct proxy *proxy, const char *detail)
 {
-	auto_free char *text = describe_failure("unreachable", detail);
+	auto_free char *text = hint_describe_failure("unreachable", detail);
 
 	return mem_printf(
 		"%s%s", text,
@@ -93,58 +91,11 @@ static char *describe_unresolved(const struct proxy *proxy, const char *detail)
 			: "");
 }
 
-/* Of a flow that carried nothing, and whose record gives no cause. */
-static char *describe_silence(const struct flow *flow, const char *error)
-{
-	if (flow->state == FLOW_DIALLING)
-		return describe_failure("timeout",
-					"the server had not answered when the client left");
-	/* Some clients check the certificate only after the handshake. */
-	if (flow->inspect && flow->has_sni)
-		return mem_strdup(
-			"the client left TLS without a request, as when it does not trust "
-			"the task's CA; " TRUST_CURE);
-	if (error && strcmp(error, "timeout") == 0)
-		return mem_strdup(
-			"the client sent nothing in time; if the server must speak first, "
-			"add as=tcp to its rule");
-	return mem_strdup("the connection was closed unused");
-}
-
-static bool is_any(const char *error, const char *one, const char *other)
-{
-	return error && (strcmp(error, one) == 0 || strcmp(error, other) == 0);
-}
-
-/* A reset that has no detail, after an answer, may be just how a client leaves. */
-static bool has_failed(const struct flow *flow, const char *error, const char *detail)
-{
-	return error && (detail || is_any(error, "idle", "revoked") ||
-			 (flow->sent && !flow->received && strcmp(error, "ended") != 0));
-}
-
-static char *describe_close(const struct proxy *proxy, const char *error, const char *detail)
+char *hint_describe_close(const struct proxy *proxy, const char *error, const char *detail)
 {
 	if (detail && strcmp(error, "unreachable") == 0 && strstr(detail, "the name"))
 		return describe_unresolved(proxy, detail);
-	return describe_failure(error, detail ? detail : "it broke off before any answer");
-}
-
-void hint_close(const struct flow *flow, const char *error, const char *detail)
-{
-	struct tally_reached *entry =
-		tally_reach(&flow->proxy->tally, destination_format(flow->to).text, flow->sent,
-			    flow->received, flow->received ? NULL : error);
-
-	/* A denial has a line of its own. */
-	if (!entry || (!detail && is_any(error, "denied", "limit")))
-		return;
-	if (has_failed(flow, error, detail)) {
-		if (!entry->failed++)
-			tally_explain(entry, describe_close(flow->proxy, error, detail));
-	} else if (!entry->cause && !flow->sent && !flow->received) {
-		tally_explain(entry, describe_silence(flow, error));
-	}
+	return hint_describe_failure(error, detail ? detail : "it broke off before any answer");
 }
 
 const char *hint_why_unresolved(const struct answer *answer)
@@ -238,13 +189,13 @@ static void add_line(struct buffer *body, const char *lead, const char *text)
 	buffer_add_text(body, "\n");
 }
 
-void hint_answer_denial(const struct flow *flow, const struct denial *denial,
-			const struct judged_request *request, struct buffer *body)
+void hint_answer_denial(struct proxy *proxy, const struct destination *to,
+			const struct denial *denial, const struct judged_request *request,
+			struct buffer *body)
 {
 	auto_with(cure_free) struct cure cure = { 0 };
 
-	find_cure(&cure, flow->proxy, denial,
-		  (struct refusal){ .to = flow->to, .request = request });
+	find_cure(&cure, proxy, denial, (struct refusal){ .to = to, .request = request });
 	if (!cure.remedy.rule.size) {
 		add_line(body, "Hint: ", buffer_text(&cure.advice));
 		return;

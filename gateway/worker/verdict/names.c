@@ -1,6 +1,7 @@
 #include "gateway/worker/verdict/names.h"
 
-#include "gateway/worker/upstream/upstream_proxy.h"
+#include "dns/resolver/resolver.h"
+#include "gateway/shared/upstream_proxy_url.h"
 
 static const struct ip loopback[] = {
 	{ AF_INET, { 127, 0, 0, 1 } },

@@ -9,6 +9,7 @@
 
 #include "gateway/worker/verdict/hint.h"
 
+#include "dns/resolver/resolver.h"
 #include "gateway/worker/io/uplink.h"
 #include "policy/service.h"
 

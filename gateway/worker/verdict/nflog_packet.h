@@ -1,7 +1,7 @@
 /* Refused packets, as NFLOG reports them. Their bytes are the sandbox's. Needs no privilege. */
 #pragma once
 
-#include "netns/fence/fence.h"
+#include "netns/layout.h"
 
 struct packet {
 	enum fence_refusal refusal;

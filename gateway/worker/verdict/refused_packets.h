@@ -1,7 +1,7 @@
 /* Logs the packets that the fence refused, and owns up to those that NFLOG lost. */
 #pragma once
 
-#include "gateway/worker/client/proxy.h"
+#include "gateway/worker/verdict/proxy_state.h"
 
 struct refused_packets *refused_packets_start(struct proxy *proxy,
 					      const int sockets[FENCE_SOCKET_COUNT]);

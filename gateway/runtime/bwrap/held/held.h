@@ -23,49 +23,8 @@
 
 #include <sys/types.h>
 
+#include "gateway/runtime/bwrap/held/keeper/hooks.h"
 #include "gateway/runtime/bwrap/view/view.h"
-
-/* In the order of strictness. */
-enum held_verdict {
-	HELD_FREE,
-	/*
-	 * Leads to held paths, as `.git` does. A folder is live, but when it is renamed, from or to
-	 * this name, each entry is judged anew. A file or a symbolic link by this name is held.
-	 */
-	HELD_ON_THE_WAY,
-	HELD_PRIVATE, /* held, with all below it */
-	HELD_REFUSED, /* cannot be made or changed: EROFS */
-};
-
-/*
- * What the workload changed at a held path. `before` and `after` are paths in the store: what it
- * first saw there, and what it left. Each is a file, a folder, a symbolic link, or missing.
- */
-struct held_change {
-	const char *path, *before, *after;
-};
-
-/* All run in the keeper, a fork of the monitor that outlives a killed one. Each may be NULL. */
-struct held_hooks {
-	/*
-	 * Asked about each path that the workload is about to change in a writable share, and first
-	 * about each folder on the way to it. It must be quick. It runs with the workload's rights
-	 * and view of the files. `type` is the S_IFMT of what is to be there, or else of what is.
-	 */
-	enum held_verdict (*judge)(void *context, const char *path, mode_t type);
-	/* The text of the host's placeholder for a new file; NULL for none. Runs as judge(). */
-	const char *(*placeholder)(void *context, const char *path);
-	/*
-	 * The rest run with the monitor's rights and view, once the workload and the placeholders
-	 * are gone. settle() may change the host's file, and rewrite `before` and `after`. True has
-	 * the change applied now. Otherwise it stays held unless the two are equal, and
-	 * `outgate held apply` will put `after` in place if the host's file is equal to `before`.
-	 */
-	bool (*settle)(void *context, const struct held_change *change);
-	/* After the last settle(). What it adds to `notes` joins the closing lines. */
-	void (*finish)(void *context, struct strings *notes);
-	void *context;
-};
 
 struct held;
 

@@ -1,7 +1,7 @@
 /* The list of held names: names.list, and what the machine and the user add to it. */
 #pragma once
 
-#include "gateway/runtime/bwrap/held/held.h"
+#include "gateway/runtime/bwrap/held/keeper/hooks.h"
 
 /* The last parts of a path, each a pattern of fnmatch(3) in either case. */
 struct held_name {

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "gateway/runtime/bwrap/held/keeper/names.h"
+#include "gateway/runtime/bwrap/view/view.h"
 
 struct rules {
 	struct names names;
