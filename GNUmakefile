@@ -1,4 +1,4 @@
-# `make` builds build/outgate. The other targets are in mk/, one file a topic.
+# `make` builds build/outgate. The other targets are in mk/: tests, lint and release.
 # CC, CPPFLAGS, CFLAGS and LDFLAGS are the packager's; what outgate needs is added to them.
 
 -include local.mk
@@ -55,5 +55,61 @@ $(BUILD)/%.o: %.c
 clean:
 	rm -rf $(BUILD)
 
-include $(sort $(wildcard mk/*.mk))
+# --------------------------------------------------------------------------------------------------
+# The files in policy/presets/ become a table that policy/presets.c includes.
+
+LANGUAGE += -iquote $(BUILD)/generated
+
+$(BUILD)/generated/presets.inc: $(sort $(wildcard policy/presets/*.policy)) policy/presets \
+		policy/presets/embed.awk
+	@mkdir -p $(@D)
+	@awk -f policy/presets/embed.awk $(filter %.policy,$^) >$@
+
+$(BUILD)/policy/presets.o tidy/policy/presets lint-types: $(BUILD)/generated/presets.inc
+
+# --------------------------------------------------------------------------------------------------
+# The files in gateway/options/profile/builtin/ become a table that
+# gateway/options/profile/source.c includes.
+
+$(BUILD)/generated/profiles.inc: $(sort $(wildcard gateway/options/profile/builtin/*.profile)) \
+		gateway/options/profile/builtin
+	@mkdir -p $(@D)
+	@for file in $(filter %.profile,$^); do \
+		echo "{ \"$$(basename $$file .profile)\","; \
+		sed 's/["\\]/\\&/g; s/.*/"&\\n"/' $$file; \
+		echo "},"; \
+	done >$@
+
+$(BUILD)/gateway/options/profile/source.o tidy/gateway/options/profile/source lint-types: \
+	$(BUILD)/generated/profiles.inc
+
+# --------------------------------------------------------------------------------------------------
+# The sandbox's first program, which outgate carries inside itself. It may need nothing but libc, so
+# it is never instrumented.
+
+STUB := $(BUILD)/stub
+STUB_OBJECT := $(BUILD)/gateway/runtime/bwrap/stub_image.o
+uninstrumented = $(filter-out -fsanitize% -fprofile% -fcoverage% --coverage,$(1))
+
+STUB_SOURCES := $(wildcard gateway/runtime/bwrap/stub/*.c)
+
+$(STUB): $(STUB_SOURCES) $(wildcard gateway/runtime/bwrap/stub/*.h) base/cleanup.h
+	@mkdir -p $(@D)
+	@echo "  CC  $@"
+	@$(call uninstrumented,$(LINK) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS)) -s -o $@ \
+		$(STUB_SOURCES)
+
+$(STUB_OBJECT): $(STUB)
+$(STUB_OBJECT): private LANGUAGE += -DSTUB_IMAGE='"$(STUB)"'
+
+# --------------------------------------------------------------------------------------------------
+# The assembler takes the list of held names in, unseen by the compiler's list of dependencies.
+
+$(BUILD)/gateway/runtime/bwrap/held/keeper/names.o: gateway/runtime/bwrap/held/keeper/names.list
+
+# The assembler reads the report's template, style and script, unseen by the compiler's -MMD.
+$(BUILD)/gateway/tools/log/report/page.o: \
+	$(addprefix gateway/tools/log/report/page.,html css js)
+
+include mk/tests.mk mk/lint.mk mk/release.mk
 -include $(shell find $(BUILD) -name base-tree -prune -o -name '*.d' -print 2>/dev/null)

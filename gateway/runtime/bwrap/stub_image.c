@@ -1,6 +1,6 @@
 #include "gateway/runtime/bwrap/stub/stub.h"
 
-/* mk/stub.mk builds it, and says where. */
+/* GNUmakefile builds it, and says where. */
 #ifndef STUB_IMAGE
 #define STUB_IMAGE "build/stub"
 #endif

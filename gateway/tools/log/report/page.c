@@ -7,7 +7,7 @@
 
 #include "gateway/tools/log/report/report.h"
 
-/* The file's bytes and a NUL. mk/log.mk makes this object depend on each. */
+/* The file's bytes and a NUL. GNUmakefile makes this object depend on each. */
 #define EMBED(name, path)                                                           \
 	extern const char(name)[];                                                  \
 	__asm__(".pushsection .rodata\n.globl " #name "\n.hidden " #name "\n" #name \

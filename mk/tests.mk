@@ -1,0 +1,272 @@
+# Tests. Everything that opens a socket runs in the sealed lab.
+
+PYTHON ?= /usr/bin/python3
+JOBS := -j$(shell nproc)
+LAB := tests/lab/enter
+PYTEST = $(LAB) $(PYTHON) -m pytest
+# Installs what the named lists in packages/ ask for and the machine lacks.
+NEED := scripts/need-packages
+# Later rules add to these: lists that `make check` needs, and targets that it runs.
+CHECK_PACKAGES += build lab check
+CHECK_TARGETS +=
+
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED := BUILD=$(BUILD)/sanitized CPPFLAGS= CFLAGS='-O1 -g $(SANITIZE)'
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(shell find tests/unit -name 'test_*.c')))
+
+.PHONY: check check-plain check-sanitized check-unit check-system check-stress unit-tests
+.PHONY: sanitized lab demo
+
+$(UNIT_TESTS): %: %.o $(ARCHIVE)
+	@$(LINK) -o $@ $^ $(LIBRARY_LIBS) -lcmocka
+
+unit-tests: $(UNIT_TESTS)
+
+sanitized:
+	@$(MAKE) --no-print-directory $(SANITIZED) all
+
+check-unit: all $(UNIT_TESTS)
+	OUTGATE=$(BUILD)/outgate $(LAB) sh -ec 'for test; do $$test; done' - $(UNIT_TESTS)
+
+check-system: all
+	OUTGATE=$(BUILD)/outgate $(PYTEST) tests/system $(PYTEST_FLAGS)
+
+check:
+	@$(NEED) $(CHECK_PACKAGES)
+	@$(MAKE) --no-print-directory $(JOBS) all unit-tests
+	@$(MAKE) --no-print-directory $(JOBS) $(SANITIZED) all unit-tests
+	@$(MAKE) --no-print-directory $(CHECK_TARGETS)
+	@echo "Testing the plain and the sanitized build, in two labs. Each reports when it is done."
+	@$(MAKE) --no-print-directory -j2 --output-sync check-plain check-sanitized
+
+check-plain: check-unit check-system
+
+check-sanitized:
+	@$(MAKE) --no-print-directory $(SANITIZED) check-plain
+
+check-stress:
+	@$(NEED) $(CHECK_PACKAGES) guest $(if $(shell command -v npm),,tools)
+	@$(MAKE) --no-print-directory $(JOBS) check-system PYTEST_FLAGS='-m stress -s'
+
+.PHONY: check-day
+check-day:
+	@$(NEED) $(CHECK_PACKAGES) $(if $(shell command -v npm),,tools)
+	@$(MAKE) --no-print-directory $(JOBS) check-system PYTEST_FLAGS='-m stress -k whole_day'
+
+lab demo:
+	@$(NEED) build lab
+	@$(MAKE) --no-print-directory $(JOBS) all
+	@OUTGATE=$(BUILD)/outgate $(LAB) $(if $(filter demo,$@),examples/demo.sh)
+
+# Other builds of Node bring their own npm, and conflict with Debian's.
+CHECK_PACKAGES += $(if $(shell command -v npm),,tools)
+
+# --------------------------------------------------------------------------------------------------
+# Links the worker without the monitor, the dialler or any tool, so that a call to one fails here.
+
+WORKER_SOURCES := $(filter gateway/worker/%,$(SOURCES)) netns/nft/counters.c
+COMMON_SOURCES := $(wildcard policy/*.c) \
+	$(filter base/% policy/cure/% dns/% gateway/http/% gateway/shared/%,$(SOURCES))
+
+$(BUILD)/worker-alone: $(patsubst %.c,$(BUILD)/%.o,$(WORKER_SOURCES) $(COMMON_SOURCES))
+	@echo "  LD  $@"
+	@$(LINK) -Wl,--defsym=main=worker_main -o $@ $^ $(LIBRARY_LIBS)
+
+unit-tests check-unit: $(BUILD)/worker-alone
+
+# --------------------------------------------------------------------------------------------------
+# Looks for leaks in the gateway process, which LeakSanitizer cannot do while that is confined.
+
+LEAK_TESTS ?= $(patsubst %,tests/system/worker/test_%.py,budgets exchange hello http \
+	inspection limits relay secrets upstream_proxy verdicts) tests/system/dns/test_dns.py \
+	tests/system/monitor/test_reload.py tests/system/dns/test_resolver.py
+UNCONFINED := tests/leaks/unconfined
+WRAPPED := confine_drop_network_and_privilege confine_system_calls lifecycle_record_end
+
+.PHONY: check-leaks
+
+$(BUILD)/$(UNCONFINED): $(BUILD)/$(UNCONFINED).o $(OBJECTS)
+	@$(LINK) $(WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBRARY_LIBS)
+
+check-leaks:
+	@$(NEED) $(CHECK_PACKAGES)
+	@$(MAKE) --no-print-directory $(JOBS) $(SANITIZED) $(BUILD)/sanitized/$(UNCONFINED)
+	OUTGATE=$(BUILD)/sanitized/$(UNCONFINED) $(PYTEST) $(LEAK_TESTS) $(PYTEST_FLAGS)
+
+# --------------------------------------------------------------------------------------------------
+# Fuzzing, and the comparison with nginx. See docs/fuzzing.md.
+
+CHECK_PACKAGES += fuzz
+CHECK_TARGETS += check-fuzz
+
+FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 600
+FUZZ_CC ?= clang
+FUZZ_BUILD := $(BUILD)/fuzz
+FUZZERS = $(FUZZ:%=$(FUZZ_BUILD)/tests/fuzz/fuzz_%)
+HTTP_STORY := $(BUILD)/tests/fuzz/http_story
+
+.PHONY: fuzz fuzzers check-fuzz
+
+$(BUILD)/tests/fuzz/fuzz_%: $(BUILD)/tests/fuzz/fuzz_%.o $(ARCHIVE)
+	@$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBRARY_LIBS)
+
+$(HTTP_STORY): $(HTTP_STORY).o $(ARCHIVE)
+	@$(LINK) -o $@ $^ $(LIBRARY_LIBS)
+
+fuzzers:
+	@$(MAKE) --no-print-directory $(JOBS) BUILD=$(FUZZ_BUILD) CC='$(FUZZ_CC)' CPPFLAGS= \
+		HARDENING='-fPIE -fno-strict-aliasing' \
+		CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link $(SANITIZE)' $(FUZZERS)
+
+check-fuzz: fuzzers $(HTTP_STORY)
+	$(LAB) tests/fuzz/run $(FUZZ_BUILD)/short $(FUZZERS)
+	OUTGATE_HTTP_STORY=$(HTTP_STORY) $(PYTEST) tests/fuzz
+
+fuzz:
+	@$(NEED) build lab fuzz
+	@$(MAKE) --no-print-directory fuzzers
+	$(LAB) tests/fuzz/run --seconds $(FUZZ_SECONDS) $(FUZZ_BUILD)/long $(FUZZERS)
+
+# --------------------------------------------------------------------------------------------------
+# Coding agents from their makers' packages, through their profiles. See docs/profiles.md.
+
+AGENTS := $(BUILD)/agents
+
+.PHONY: check-agents
+
+# No package's script runs here. The tests finish the installation, in the lab.
+$(AGENTS)/installed: tests/agents/package.json
+	@mkdir -p $(@D)
+	@cp $< $(@D)
+	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+check-agents:
+	@$(NEED) build lab $(if $(shell command -v npm),,tools)
+	@$(MAKE) --no-print-directory $(JOBS) all $(AGENTS)/installed
+	OUTGATE=$(BUILD)/outgate LAB_AGENTS=$(abspath $(AGENTS)) $(PYTEST) tests/agents $(PYTEST_FLAGS)
+
+# --------------------------------------------------------------------------------------------------
+# The pairings that are too slow for `make check`. See docs/runtimes.md.
+
+CHECK_PACKAGES += oci
+
+.PHONY: check-runtimes
+
+# A runtime that cannot run is skipped by name, and tests/runtimes/verdict.py fails the run.
+check-runtimes:
+	@$(NEED) $(CHECK_PACKAGES) $(basename $(notdir $(wildcard packages/runtimes*.txt)))
+	@$(MAKE) --no-print-directory $(JOBS) check-system \
+		PYTEST_FLAGS='-m runtimes -v -p tests.runtimes.verdict $(PYTEST_FLAGS)'
+
+# --------------------------------------------------------------------------------------------------
+# What the tests of the CNI plugin need. See docs/kubernetes.md.
+
+CHECK_PACKAGES += cni
+
+MICROMAMBA ?= micromamba
+KUBERNETES_VERSION ?= 1.34
+# Not under $(BUILD): one copy serves every build.
+KUBELET := build/kubernetes/bin/kubelet
+
+.PHONY: kubelet
+
+check-runtimes: kubelet
+
+# Debian has no kubelet. Where this fails, the other runtimes are still tested, and the tests that
+# need kubelet are reported as not run.
+kubelet:
+	-@test -x $(KUBELET) || $(MICROMAMBA) create --quiet --yes --prefix $(abspath build/kubernetes) \
+		--override-channels --channel conda-forge kubernetes-node=$(KUBERNETES_VERSION)
+
+# --------------------------------------------------------------------------------------------------
+# The kernel of the tests' qemu guests. tests/runtimes/guest.py looks for it here.
+
+.PHONY: guest-kernel
+
+check-runtimes check-stress: guest-kernel
+
+# Where this fails, the other tests still run. check-runtimes reports qemu and gVisor as not run,
+# and check-stress fails unless the machine itself can hold 10,000 flows.
+guest-kernel:
+	-@$(MAKE) --no-print-directory --silent build/guest/vmlinuz
+
+build/guest/vmlinuz:
+	@$(NEED) guest
+	scripts/guest-kernel $(@D)
+
+# --------------------------------------------------------------------------------------------------
+# outgate beside its peers. docs/performance.md describes the variables.
+
+BENCH_LOAD := $(BUILD)/tests/bench/load/load
+# From the command line only: the environment may have such names for other reasons.
+bench_option = $(if $(filter command line,$(origin $(1))),--$(2)='$($(1))')
+
+BASE_OPTION = $(call bench_option,BASE,base)
+
+CHECK_TARGETS += check-bench
+
+.PHONY: bench bench-base check-bench
+
+$(BENCH_LOAD): $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/bench/load/*.c)) $(BUILD)/base/memory.o
+	@$(LINK) -o $@ $^ $(LIBRARY_LIBS)
+
+bench:
+	@$(NEED) build lab bench
+	@$(MAKE) --silent --no-print-directory $(JOBS) all $(BENCH_LOAD)
+	@$(if $(BASE_OPTION),$(MAKE) --silent --no-print-directory bench-base)
+	@OUTGATE=$(BUILD)/outgate $(LAB) env PYTHONPATH=tests $(PYTHON) -m bench.compare \
+		--load=$(BENCH_LOAD) --out=$(BUILD)/bench --page=docs/performance.md \
+		$(call bench_option,ROWS,rows) $(call bench_option,ONLY,only) \
+		$(call bench_option,ROUNDS,rounds) $(call bench_option,TURN,seconds) \
+		$(call bench_option,LOGS,logs) $(call bench_option,ATTACH,attach) \
+		$(if $(BASE_OPTION),--base=$(BUILD)/base-tree/build/outgate) $(if $(UNPINNED),--unpinned)
+
+bench-base:
+	@rm -rf $(BUILD)/base-tree && mkdir $(BUILD)/base-tree
+	@git archive $(BASE) | tar -x -C $(BUILD)/base-tree
+	@$(MAKE) $(JOBS) -C $(BUILD)/base-tree BUILD=build
+
+check-bench: $(BENCH_LOAD)
+	LAB_LOAD=$(BENCH_LOAD) $(PYTEST) tests/bench/test_compare.py
+
+# --------------------------------------------------------------------------------------------------
+# How a policy's load time and the cost of a decision grow with its size.
+
+.PHONY: bench-policy
+
+$(BUILD)/tests/bench/policy: $(BUILD)/tests/bench/policy.o $(ARCHIVE)
+	@$(LINK) -o $@ $^ $(LIBRARY_LIBS)
+
+bench-policy: $(BUILD)/tests/bench/policy
+	@$<
+
+# --------------------------------------------------------------------------------------------------
+# The log tools against jq.
+
+CHECK_PACKAGES += report
+
+.PHONY: bench-log
+
+bench-log:
+	@$(NEED) build lab report
+	@$(MAKE) --no-print-directory $(JOBS) all
+	OUTGATE=$(BUILD)/outgate $(LAB) $(PYTHON) tests/bench/log.py
+
+# --------------------------------------------------------------------------------------------------
+# Tests what confines the worker, with a test build whose worker does as the tests say.
+
+CHECK_TARGETS += check-takeover
+
+PUPPET := $(BUILD)/tests/takeover/puppet
+PUPPET_WRAPPED := uplink_new channel_receive confine_system_calls seccomp_init dialler_vet
+
+.PHONY: check-takeover
+
+$(PUPPET): $(PUPPET).o $(OBJECTS)
+	@$(LINK) $(PUPPET_WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBRARY_LIBS)
+
+check-takeover: $(PUPPET)
+	OUTGATE=$(PUPPET) $(PYTEST) tests/takeover $(PYTEST_FLAGS)
