@@ -8,11 +8,11 @@ HASH := \#
 
 TIDIED = $(patsubst %.c,tidy/%,$(filter %.c,$(FILES)))
 
-.PHONY: lint lint-c lint-format lint-scripts lint-types format
+.PHONY: lint lint-c lint-format lint-layers lint-scripts lint-types format
 
 lint:
 	@$(NEED) build lint
-	@$(MAKE) --no-print-directory $(JOBS) lint-c lint-scripts lint-types
+	@$(MAKE) --no-print-directory $(JOBS) lint-layers lint-c lint-scripts lint-types
 
 lint-c: lint-format $(if $(filter lint-c,$(MAKECMDGOALS)),$(TIDIED))
 
@@ -22,6 +22,9 @@ lint-format:
 tidy/%: %.c
 	@echo "  TIDY  $<"
 	@clang-tidy --quiet $< -- $(LANGUAGE) $(WARNINGS) 2>/dev/null
+
+lint-layers:
+	@scripts/check-layers
 
 lint-scripts:
 	$(PYTHON) -m flake8 $(sort $(call tracked,'*.py') $(call scripts_in,python))
