@@ -76,7 +76,7 @@ $(BUILD)/worker-alone: $(patsubst %.c,$(BUILD)/%.o,$(WORKER_SOURCES) $(COMMON_SO
 unit-tests check-unit: $(BUILD)/worker-alone
 
 # --------------------------------------------------------------------------------------------------
-# Looks for leaks in the gateway process, which LeakSanitizer cannot do while that is confined.
+# Looks for leaks in the worker process, which LeakSanitizer cannot do while that is confined.
 
 LEAK_TESTS ?= $(patsubst %,tests/system/worker/test_%.py,budgets exchange hello http \
 	inspection limits relay secrets upstream_proxy verdicts) tests/system/dns/test_dns.py \

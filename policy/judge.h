@@ -1,5 +1,5 @@
 /*
- * The decision. The gateway, `policy explain` and `policy replay` all call these functions and no
+ * The decision. The worker, `policy explain` and `policy replay` all call these functions and no
  * others, so they cannot disagree. None allocates, blocks or changes anything. The strings in a
  * verdict live as long as the policy that gave it.
  */

@@ -10,7 +10,7 @@ struct target {
 	struct destination destination;
 	char method[METHOD_SIZE_MAX + 1]; /* empty if only the connection is in question */
 	char *path;
-	bool bad_name; /* it did not parse, and the gateway would refuse its host as well */
+	bool bad_name; /* it did not parse, and the worker would refuse its host as well */
 };
 
 /* PATTERN[:PORTS], or a URL with no path. Without ports, ports->count is 0. */

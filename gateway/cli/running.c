@@ -50,7 +50,7 @@ int running_await_end(const struct args *args, const char *command, bool print_r
 	if (!reply)
 		return running_fail(&err);
 	if (!json_is_object(end)) {
-		cli_message("the task ended, but its gateway sent no end record");
+		cli_message("the task ended, but its worker sent no end record");
 		return STATUS_USAGE;
 	}
 	if (print_record)

@@ -1,4 +1,4 @@
-/* Totals, flows and denials come from the gateway, so neither their text nor type is trusted. */
+/* Totals, flows and denials come from the worker, so neither their text nor type is trusted. */
 #include "base/units.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"

@@ -6,7 +6,7 @@
 
 /*
  * Sends one request to a running task of this user, and returns the reply. Whatever in it comes
- * from the gateway is untrusted. On failure, errno is ENOENT if there is no such task, ECANCELED if
+ * from the worker is untrusted. On failure, errno is ENOENT if there is no such task, ECANCELED if
  * the task refused the request or failed at it, and anything else if it could not be asked.
  *
  * After `stop` and `wait` the monitor has exited too, so nothing of the task is left. `stop` wakes

@@ -18,7 +18,7 @@ struct watched {
 };
 
 struct host_watch {
-	struct supervisor *gateway;
+	struct supervisor *worker;
 	struct dialler_hold *dialler;
 	struct address_watch *addresses;
 	struct event *changed, *tick;
@@ -48,7 +48,7 @@ static int read_if_changed(struct watched *file, struct buffer *text, struct err
 static void tell_both(struct host_watch *news, enum message_type type, struct cursor body)
 {
 	supervise_dialler_tell(news->dialler, type, body);
-	supervise_tell(news->gateway, type, body);
+	supervise_tell(news->worker, type, body);
 }
 
 static void send_servers(struct host_watch *news, const union ip_socket *servers, size_t count)
@@ -68,7 +68,7 @@ static int send_files(struct host_watch *news, struct error *err)
 		send_servers(news, servers, resolver_parse_conf(buffer_view(&conf), servers));
 	changed = read_if_changed(&news->hosts, &hosts, err);
 	if (changed > 0)
-		supervise_tell(news->gateway, MESSAGE_HOSTS, buffer_view(&hosts));
+		supervise_tell(news->worker, MESSAGE_HOSTS, buffer_view(&hosts));
 	return changed < 0 ? -1 : 0;
 }
 
@@ -97,13 +97,13 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 		send_files(news, &ignored);
 }
 
-struct host_watch *host_watch_start(struct event_base *base, struct supervisor *gateway,
+struct host_watch *host_watch_start(struct event_base *base, struct supervisor *worker,
 				    struct dialler_hold *dialler, const struct plan *plan,
 				    struct error *err)
 {
 	struct host_watch *news = mem_alloc(sizeof(*news));
 
-	news->gateway = gateway;
+	news->worker = worker;
 	news->dialler = dialler;
 	news->resolv_conf.path = "/etc/resolv.conf";
 	news->hosts.path = "/etc/hosts";

@@ -1,4 +1,4 @@
-/* Tells the gateway what it cannot see for itself: resolv.conf, the hosts file, the host's
+/* Tells the worker what it cannot see for itself: resolv.conf, the hosts file, the host's
  * addresses. */
 #pragma once
 
@@ -8,7 +8,7 @@
 struct host_watch;
 
 /* Sends all three now, and each again when it changes. Must be called in the host's namespace. */
-must_check struct host_watch *host_watch_start(struct event_base *base, struct supervisor *gateway,
+must_check struct host_watch *host_watch_start(struct event_base *base, struct supervisor *worker,
 					       struct dialler_hold *dialler,
 					       const struct plan *plan, struct error *err);
 /* Takes NULL. */

@@ -86,7 +86,7 @@ static bool is_removed(int fd)
 	return fstat(fd, &status) < 0 || !status.st_nlink;
 }
 
-/* The size is read first, since the gateway may be writing. */
+/* The size is read first, since the worker may be writing. */
 static enum fate examine(struct rotation *rotation, bool *path_is_empty)
 {
 	uint64_t size = rotation->link.tail->file_size;
@@ -188,7 +188,7 @@ static int move(struct rotation *rotation, enum fate fate, struct error *err)
 	return 1;
 }
 
-/* Only while the gateway waits, or has gone. Returns as move(). */
+/* Only while the worker waits, or has gone. Returns as move(). */
 static int mend(struct rotation *rotation, enum fate fate, struct error *err)
 {
 	struct log_tail *tail = rotation->link.tail;
@@ -232,7 +232,7 @@ int rotation_answer(struct rotation *rotation, struct error *err)
 	}
 	if (channel_send_fds(rotation->socket, MESSAGE_REPLY, cursor_of(&begun, sizeof(begun)),
 			     &rotation->file->fd, 1) < 0)
-		return error_errno(err, "cannot give the gateway its log");
+		return error_errno(err, "cannot give the worker its log");
 	return 0;
 }
 

@@ -81,7 +81,7 @@ static void on_checkpoint_due(evutil_socket_t fd, short what, void *context)
 	if (fence_read_counters(task->fence, counters, &err) < 0)
 		on_stopped(task, TASK_FAILURE, err.text);
 	else
-		supervise_checkpoint(task->gateway, counters);
+		supervise_checkpoint(task->worker, counters);
 }
 
 static void on_log_moved(void *context)
@@ -93,7 +93,7 @@ static void on_log_moved(void *context)
 		on_stopped(task, TASK_LOG_FULL, err.text);
 }
 
-/* The checkpoint makes an idle gateway come and ask, and shows in the new file whose it is. */
+/* The checkpoint makes an idle worker come and ask, and shows in the new file whose it is. */
 static void on_log_check_due(evutil_socket_t fd, short what, void *context)
 {
 	struct task *task = context;
@@ -143,14 +143,14 @@ static int send_plan(struct task *task, int dialler, struct error *err)
 		return -1;
 	task->progress = shared_memory_map(progress, sizeof(*task->progress));
 	is_file = rotation_take_link(task->rotation, &tail, &answers);
-	plan_send(&task->plan, task->gateway,
+	plan_send(&task->plan, task->worker,
 		  (int[WORKER_FD_COUNT]){ dialler, task->log.fd, progress, tail, answers },
 		  is_file ? WORKER_FD_COUNT : WORKER_FD_TAIL);
 	return 0;
 }
 
 /* The key is loaded after the dialler's fork, so only the monitor's memory ever holds it. */
-static int start_gateway(struct task *task, struct error *err)
+static int start_worker(struct task *task, struct error *err)
 {
 	const struct supervisor_events events = { on_stopped, on_checkpoint_written, on_log_moved,
 						  task };
@@ -159,8 +159,8 @@ static int start_gateway(struct task *task, struct error *err)
 	EVP_PKEY *key = NULL;
 
 	signal(SIGPIPE, SIG_IGN);
-	task->gateway = supervise_start(task->plan.id, &events, err);
-	if (!task->gateway)
+	task->worker = supervise_start(task->plan.id, &events, err);
+	if (!task->worker)
 		return -1;
 	task->dialler = supervise_dialler_start(&task->plan, &uplink, on_dialler_failed, task, err);
 	if (!task->dialler || send_plan(task, uplink, err) < 0)
@@ -171,9 +171,9 @@ static int start_gateway(struct task *task, struct error *err)
 		return -1;
 	if (key_path && !(key = signature_load_private(key_path, err)))
 		return -1;
-	supervise_watch(task->gateway, task->base, key);
+	supervise_watch(task->worker, task->base, key);
 	supervise_dialler_watch(task->dialler, task->base);
-	task->news = host_watch_start(task->base, task->gateway, task->dialler, &task->plan, err);
+	task->news = host_watch_start(task->base, task->worker, task->dialler, &task->plan, err);
 	return task->news ? 0 : -1;
 }
 
@@ -213,12 +213,12 @@ static int gather_trust(struct task *task, struct error *err)
 	buffer_add_cursor(bundle, buffer_view(&task->plan.usual_roots));
 	buffer_add_cursor(bundle, buffer_view(&task->plan.extra_roots));
 	buffer_free(&task->plan.usual_roots);
-	return supervise_ask(task->gateway, MESSAGE_CERTIFICATE, cursor_of(NULL, 0), bundle, err);
+	return supervise_ask(task->worker, MESSAGE_CERTIFICATE, cursor_of(NULL, 0), bundle, err);
 }
 
 int task_prepare(struct task *task, const struct fence_link *link, struct error *err)
 {
-	if (start_gateway(task, err) < 0)
+	if (start_worker(task, err) < 0)
 		return -1;
 	if (task->entry.fd >= 0 && !(task->control = control_open(task, task->entry.fd, err)))
 		return -1;
@@ -235,7 +235,7 @@ int task_start(struct task *task, struct error *err)
 	    supervise_dialler_ask(task->dialler, MESSAGE_START, cursor_of(NULL, 0), err) < 0)
 		return -1;
 	fence_take_sockets(task->fence, sockets);
-	if (supervise_hand_over(task->gateway, sockets, err) < 0)
+	if (supervise_hand_over(task->worker, sockets, err) < 0)
 		return -1;
 	add_events(task);
 	return 0;
@@ -244,7 +244,7 @@ int task_start(struct task *task, struct error *err)
 /*
  * When the sandbox has gone by itself, its last bytes may still leave. Otherwise all stops now.
  *
- * The gateway cuts the network on its own at the deadline. A sandbox may have gone because of that,
+ * The worker cuts the network on its own at the deadline. A sandbox may have gone because of that,
  * and been heard of first; the deadline is then the cause.
  */
 static int end_network(struct task *task, struct error *err)
@@ -254,7 +254,7 @@ static int end_network(struct task *task, struct error *err)
 
 	if (task_has_left(task->cause) && overdue != TASK_RUNNING)
 		task->cause = overdue;
-	asked = supervise_ask(task->gateway,
+	asked = supervise_ask(task->worker,
 			      task_has_left(task->cause) ? MESSAGE_SETTLE : MESSAGE_CUT,
 			      cursor_of(NULL, 0), NULL, err);
 	supervise_dialler_dismiss(task->dialler);
@@ -286,12 +286,12 @@ json_t *monitor_ask_json(struct task *task, enum message_type type, struct curso
 	auto_buffer struct buffer reply = { 0 };
 	auto_json json_t *parsed = NULL;
 
-	if (supervise_ask(task->gateway, type, body, &reply, err) < 0)
+	if (supervise_ask(task->worker, type, body, &reply, err) < 0)
 		return NULL;
 	parsed = json_loads(buffer_text(&reply), 0, NULL);
 	if (json_is_object(parsed))
 		return take_pointer(&parsed);
-	error_set(err, "the gateway sent a malformed reply");
+	error_set(err, "the worker sent a malformed reply");
 	return NULL;
 }
 
@@ -301,13 +301,13 @@ static json_t *end_orphaned_log(struct task *task)
 	struct log_position position;
 	auto_json json_t *end = NULL;
 	struct error unsaid;
-	bool can_end = supervise_reap_lost(task->gateway) && task->progress &&
+	bool can_end = supervise_reap_lost(task->worker) && task->progress &&
 		       orphaned_log_settle(&task->log, task->progress, &position);
 
 	if (rotation_finish(task->rotation, &unsaid) < 0 || !can_end)
 		return NULL;
 	end = orphaned_log_end(&task->log, task->plan.name, task->progress, &position,
-			       supervise_key(task->gateway));
+			       supervise_key(task->worker));
 	return logfile_sync(&task->log, &unsaid) < 0 ? NULL : take_pointer(&end);
 }
 
@@ -315,7 +315,7 @@ static json_t *end_orphaned_log(struct task *task)
 static void dismantle(struct task *task, json_t *end, const char *failure)
 {
 	host_watch_free(take_pointer(&task->news));
-	supervise_free(take_pointer(&task->gateway));
+	supervise_free(take_pointer(&task->worker));
 	supervise_dialler_free(take_pointer(&task->dialler));
 	registry_release(&task->entry);
 	rotation_free(take_pointer(&task->rotation));

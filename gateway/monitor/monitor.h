@@ -16,7 +16,7 @@ struct task {
 	time_t started;
 
 	struct event_base *base;
-	struct supervisor *gateway;
+	struct supervisor *worker;
 	struct dialler_hold *dialler;
 	struct host_watch *news;
 	struct fence_link link;
@@ -29,7 +29,7 @@ struct task {
 	struct error failure;
 };
 
-/* The ranges that the fence must steer to the gateway under this policy. The caller frees them. */
+/* The ranges that the fence must steer to the worker under this policy. The caller frees them. */
 must_check struct fence_steer *monitor_steers(const struct policy *policy, size_t *count);
 
 /* If the log's file has been renamed, goes on in a new one now, and not within a second or two. */
@@ -38,6 +38,6 @@ void monitor_reopen_log(struct task *task);
 /* Sets the timer for --timeout and `limit lifetime`, which count from the task's start. */
 void monitor_arm_deadline(struct task *task);
 
-/* Asks the gateway, and parses its reply, which must be a JSON object. */
+/* Asks the worker, and parses its reply, which must be a JSON object. */
 must_check json_t *monitor_ask_json(struct task *task, enum message_type type, struct cursor body,
 				    struct error *err);

@@ -33,7 +33,7 @@ struct plan {
 /* The plan must be freed either way. */
 must_check int plan_make(struct plan *plan, struct task_options *options, struct error *err);
 
-/* Whether a gateway with this plan has the secrets and the CA that a policy needs. */
+/* Whether a worker with this plan has the secrets and the CA that a policy needs. */
 must_check int plan_check_policy(const struct plan *plan, const struct judge *judge,
 				 struct error *err);
 
@@ -46,6 +46,6 @@ enum task_cause plan_overdue(const struct plan *plan, const struct judge *judge)
 /* MESSAGE_PLAN. `fds` are in the order of enum worker_fd, and stay the caller's. */
 void plan_send(const struct plan *plan, struct supervisor *worker, const int *fds, size_t count);
 
-/* For the monitor, once the gateway has them. */
+/* For the monitor, once the worker has them. */
 void plan_forget_secrets(struct plan *plan);
 void plan_free(struct plan *plan);

@@ -1,4 +1,4 @@
-/* Changes a running task's policy, in the fence, the dialler and the gateway. */
+/* Changes a running task's policy, in the fence, the dialler and the worker. */
 #include "gateway/monitor/monitor.h"
 #include "gateway/shared/policy_statements.h"
 
@@ -25,7 +25,7 @@ struct fence_steer *monitor_steers(const struct policy *policy, size_t *count)
 	return list.items;
 }
 
-/* Steers what either policy allows. Steering allows nothing by itself: the gateway judges. */
+/* Steers what either policy allows. Steering allows nothing by itself: the worker judges. */
 static int steer(struct task *task, const struct policy *one, const struct policy *other,
 		 struct error *err)
 {
@@ -40,7 +40,7 @@ static int steer(struct task *task, const struct policy *one, const struct polic
 	return result;
 }
 
-/* The gateway's switch is the one moment at which the policy changes. On success, takes `next`. */
+/* The worker's switch is the one moment at which the policy changes. On success, takes `next`. */
 static int switch_policy(struct task *task, struct policy *next, const json_t *order,
 			 struct error *err)
 {
@@ -54,7 +54,7 @@ static int switch_policy(struct task *task, struct policy *next, const json_t *o
 	    steer(task, judge->policy, next, err) < 0 ||
 	    supervise_dialler_ask(task->dialler, MESSAGE_RELOAD, cursor_of_text(text), err) < 0)
 		return -1;
-	taken = supervise_ask(task->gateway, MESSAGE_RELOAD, cursor_of_text(text), NULL, err) == 0;
+	taken = supervise_ask(task->worker, MESSAGE_RELOAD, cursor_of_text(text), NULL, err) == 0;
 	/* Until now the dialler serves both policies. If it fails, the task ends. */
 	if (supervise_dialler_ask(task->dialler, MESSAGE_RELOADED, cursor_of(&taken, sizeof(taken)),
 				  &late) < 0)

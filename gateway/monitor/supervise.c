@@ -48,9 +48,9 @@ static int lose_to_errno(struct supervisor *supervisor)
 {
 	if (errno == EAGAIN)
 		return lose(supervisor,
-			    "the gateway stopped answering, as it does when its log is stalled");
-	return lose(supervisor, errno == EPROTO ? "the gateway sent a malformed message"
-						: "the gateway process died");
+			    "the worker stopped answering, as it does when its log is stalled");
+	return lose(supervisor, errno == EPROTO ? "the worker sent a malformed message"
+						: "the worker process died");
 }
 
 static bool take_reply(struct supervisor *supervisor, struct message *message)
@@ -106,7 +106,7 @@ static bool take_log_moved(struct supervisor *supervisor, struct message *messag
 	return true;
 }
 
-/* All that a gateway may send. Each returns false if the message is out of turn or malformed. */
+/* All that a worker may send. Each returns false if the message is out of turn or malformed. */
 static bool (*const accepted[MESSAGE_TYPE_COUNT])(struct supervisor *, struct message *) = {
 	[MESSAGE_REPLY] = take_reply,	      [MESSAGE_REFUSAL] = take_reply,
 	[MESSAGE_SIGN] = take_digest,	      [MESSAGE_LOG_STOPPED] = take_log_stopped,
@@ -122,7 +122,7 @@ static int hear(struct supervisor *supervisor)
 	if (channel_receive(supervisor->channel, SUPERVISE_REPLY_MAX, false, &message) < 0)
 		return lose_to_errno(supervisor);
 	if (!accepted[message.type] || !accepted[message.type](supervisor, &message))
-		return lose(supervisor, "the gateway sent a message out of turn");
+		return lose(supervisor, "the worker sent a message out of turn");
 	return 0;
 }
 
@@ -140,7 +140,7 @@ static int await(struct supervisor *supervisor, struct error *err)
 	return supervisor->lost ? error_set(err, "%s", supervisor->why_lost.text) : 0;
 }
 
-/* A gateway that could not start has said why and gone, so a failed send is left for hear() to
+/* A worker that could not start has said why and gone, so a failed send is left for hear() to
  * find. */
 void supervise_tell_fds(struct supervisor *supervisor, enum message_type type, struct cursor body,
 			const int *fds, size_t count)
@@ -220,7 +220,7 @@ struct supervisor *supervise_start(const char *task_id, const struct supervisor_
 	cleanup_close(&ends[1]);
 	if (pid < 0) {
 		cleanup_close(&ends[0]);
-		error_errno(err, "cannot start the gateway process");
+		error_errno(err, "cannot start the worker process");
 		return NULL;
 	}
 	supervisor = mem_alloc(sizeof(*supervisor));

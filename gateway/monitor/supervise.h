@@ -1,5 +1,5 @@
 /*
- * The monitor's hold on the gateway process. A gateway that is taken over can lie in its replies,
+ * The monitor's hold on the worker process. A worker that is taken over can lie in its replies,
  * and can get one digest signed for each checkpoint of its own task. For anything else that it
  * sends, and for silence, it is killed.
  */
@@ -13,10 +13,10 @@
 #define SUPERVISE_REPLY_MAX (1 << 20)
 
 struct supervisor_events {
-	/* The gateway can go on no longer. It is not dead yet unless the cause is TASK_FAILURE. */
+	/* The worker can go on no longer. It is not dead yet unless the cause is TASK_FAILURE. */
 	void (*stopped)(void *context, enum task_cause cause, const char *why);
 	void (*checkpoint_written)(void *context);
-	/* The gateway waits to be told where its log goes on. */
+	/* The worker waits to be told where its log goes on. */
 	void (*log_moved)(void *context);
 	void *context;
 };
@@ -27,7 +27,7 @@ struct supervisor;
 must_check struct supervisor *
 supervise_start(const char *task_id, const struct supervisor_events *events, struct error *err);
 
-/* From then on the gateway is heard between requests too. Takes the key, which may be NULL. */
+/* From then on the worker is heard between requests too. Takes the key, which may be NULL. */
 void supervise_watch(struct supervisor *supervisor, struct event_base *base, EVP_PKEY *key);
 
 /* A message that has no reply. A failure is reported through `stopped`. */
@@ -53,5 +53,5 @@ bool supervise_reap_lost(struct supervisor *supervisor);
 /* NULL if the log is not signed. */
 EVP_PKEY *supervise_key(const struct supervisor *supervisor);
 
-/* Kills the gateway if it still runs, and reaps it. Takes NULL. */
+/* Kills the worker if it still runs, and reaps it. Takes NULL. */
 void supervise_free(struct supervisor *supervisor);

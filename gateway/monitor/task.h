@@ -5,7 +5,7 @@
  *	task_prepare()	starts the worker, and opens the sandbox's namespace, still without a link
  *	task_start()	builds the fence, and waits for the `start` record
  *	task_serve()	runs the event loop until the task has a cause to end, then cuts the network
- *	task_end()	has `end` written, and reaps the gateway
+ *	task_end()	has `end` written, and reaps the worker
  *	task_free()	at any stage
  */
 #pragma once
@@ -47,7 +47,7 @@ must_check struct task *task_open(struct task_options *options, struct error *er
 /*
  * Afterwards the caller has left its network namespace, and without root is in a user namespace
  * (fence_open()). SIGPIPE is ignored and the soft limit on descriptors is as it was. No other
- * signal is touched. The gateway is a child, in a session of its own, that only task_end() may
+ * signal is touched. The worker is a child, in a session of its own, that only task_end() may
  * reap.
  */
 must_check int task_prepare(struct task *task, const struct fence_link *link, struct error *err);
@@ -65,7 +65,7 @@ void task_stop(struct task *task, enum task_cause cause);
 enum task_cause task_serve(struct task *task, struct error *err);
 
 /*
- * `exit_status` is the workload's, or -1 if that is not known. Returns the gateway's last word,
+ * `exit_status` is the workload's, or -1 if that is not known. Returns the worker's last word,
  * which is untrusted: {"end": the record, "reached": [...], "denied": [...]}. NULL if `end` could
  * not be written.
  */
@@ -77,7 +77,7 @@ void task_free(struct task *task);
 /* task, task_id, log, pid (the monitor's), started, labels, and command or container. */
 must_check json_t *task_describe(const struct task *task);
 
-/* The same, and from the gateway, untrusted: totals, open_count, open, reached, denied. */
+/* The same, and from the worker, untrusted: totals, open_count, open, reached, denied. */
 must_check json_t *task_status(struct task *task, struct error *err);
 
 /* Takes a `reload` request (control.h). Changes all or nothing. */

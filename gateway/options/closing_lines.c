@@ -1,4 +1,4 @@
-/* The lines that a task's end prints. They come from the gateway, so nothing in them is trusted. */
+/* The lines that a task's end prints. They come from the worker, so nothing in them is trusted. */
 #include "base/units.h"
 #include "gateway/options/task_options.h"
 

@@ -70,5 +70,5 @@ int call_filter_load(const struct call_filter *filter, struct error *err)
 	seccomp_release(context);
 	return loaded ? 0
 		      : error_set(err,
-				  "cannot confine the gateway; the kernel needs seccomp filters");
+				  "cannot confine the worker; the kernel needs seccomp filters");
 }

@@ -1,6 +1,6 @@
 /*
- * The socket between the monitor and the gateway; the dialler has one like it. The monitor asks,
- * and the gateway replies once to each request. The gateway reads the sandbox's bytes, so the
+ * The socket between the monitor and the worker; the dialler has one like it. The monitor asks,
+ * and the worker replies once to each request. The worker reads the sandbox's bytes, so the
  * monitor trusts nothing that comes back: see its table in supervise.c.
  */
 #pragma once
@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "netns/layout.h"
 
-/* How long the monitor waits for the gateway. */
+/* How long the monitor waits for the worker. */
 #define CHANNEL_PATIENCE_SECONDS 15
 
 enum message_type {
@@ -29,9 +29,9 @@ enum message_type {
 	MESSAGE_RELOADED, /* bool: whether the worker took that policy. To the dialler alone. */
 	MESSAGE_SETTLE, /* replies once an exited workload's last bytes are passed on */
 	MESSAGE_CUT,
-	MESSAGE_END, /* struct message_end; replies JSON, and the gateway exits */
+	MESSAGE_END, /* struct message_end; replies JSON, and the worker exits */
 
-	/* From the gateway: */
+	/* From the worker: */
 	MESSAGE_REPLY,
 	MESSAGE_REFUSAL, /* why, as text */
 	MESSAGE_SIGN, /* a digest, during MESSAGE_CHECKPOINT or MESSAGE_END */

@@ -35,10 +35,10 @@ int confine_detach(const int *keep, size_t count, struct error *err)
 	signal(SIGALRM, SIG_DFL);
 	sigemptyset(&none);
 	if (null < 0 || setsid() < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0)
-		return error_errno(err, "cannot detach the gateway");
+		return error_errno(err, "cannot detach the worker");
 	for (int fd = 0; fd <= LAST_SILENCED; fd++)
 		if (dup2(null, fd) < 0)
-			return error_errno(err, "cannot detach the gateway");
+			return error_errno(err, "cannot detach the worker");
 	file_close_others(keep, count);
 
 	/* The C library would read its time zone at the first record. */
@@ -97,17 +97,16 @@ static int drop_privilege(pid_t monitor, bool leave_network, struct error *err)
 
 	/* The new user namespace has no power over the host's network namespace. */
 	if (!root && unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0)
-		return no_namespace(err,
-				    "cannot make a user and a mount namespace for the gateway");
+		return no_namespace(err, "cannot make a user and a mount namespace for the worker");
 	if (leave_network && unshare(CLONE_NEWNET) < 0)
 		return no_namespace(err, "cannot take the network from the worker");
 	if (enter_empty_root() < 0)
-		return no_namespace(err, "cannot take the file system from the gateway");
+		return no_namespace(err, "cannot take the file system from the worker");
 	for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
 		capability++;
 	if ((root && become_nobody() < 0) || drop_capabilities() < 0 ||
 	    prctl(PR_SET_DUMPABLE, 0) < 0)
-		return error_errno(err, "cannot drop the gateway's privilege");
+		return error_errno(err, "cannot drop the worker's privilege");
 
 	/* A change of uid clears this, so it comes last. */
 	signal(SIGUSR1, on_orphaned);

@@ -1,4 +1,4 @@
-/* What the gateway process gives up before it reads a byte of the sandbox's. */
+/* What the worker process gives up before it reads a byte of the sandbox's. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* The uid and gid of a gateway that root started. */
+/* The uid and gid of a worker that root started. */
 #define CONFINE_ID 65534
 
 /* Stage 1: leaves the terminal, and drops the environment and every descriptor but those kept. */
@@ -20,5 +20,5 @@ must_check int confine_drop_privilege(pid_t monitor, struct error *err);
 /* The same for the worker, which also gets a network namespace of its own, with no link up. */
 must_check int confine_drop_network_and_privilege(pid_t monitor, struct error *err);
 
-/* Stage 3: no new privileges, and only the system calls that a gateway makes. */
+/* Stage 3: no new privileges, and only the system calls that a worker makes. */
 must_check int confine_system_calls(struct error *err);

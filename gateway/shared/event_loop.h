@@ -1,4 +1,4 @@
-/* The event loop of a monitor or a gateway. */
+/* The event loop of a monitor or a worker. */
 #pragma once
 
 #include <event2/event.h>

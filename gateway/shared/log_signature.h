@@ -4,7 +4,7 @@
  * `signature` is a record's last member, and `prev` comes just before it. Its value is 128 hex
  * digits: Ed25519 over SIGNATURE_CONTEXT, the 16 characters of the task_id, and the 32 bytes of the
  * SHA-256 of the line up to, and without, `,"signature":`. The monitor puts in the task_id itself,
- * so a gateway can get nothing signed for another task.
+ * so a worker can get nothing signed for another task.
  */
 #pragma once
 

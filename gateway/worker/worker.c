@@ -19,7 +19,7 @@
 #define SETTLE_MAX_MS 10000
 #define STATUS_FLOWS_MAX 1000
 
-struct gateway {
+struct worker {
 	struct proxy proxy;
 	struct worker_plan *plan;
 	struct log_link link;
@@ -31,96 +31,95 @@ struct gateway {
 	uint64_t settle_began_ms, settle_moved_ms, settle_sent, checkpointed;
 };
 
-typedef void handler(struct gateway *gateway, const struct message *message);
+typedef void handler(struct worker *worker, const struct message *message);
 
 /* A monitor that is gone shows as the end of the channel, when that is next read. */
-static void tell(struct gateway *gateway, enum message_type type, struct cursor body)
+static void tell(struct worker *worker, enum message_type type, struct cursor body)
 {
-	gateway->orphaned |= channel_send(gateway->channel, type, body) < 0;
+	worker->orphaned |= channel_send(worker->channel, type, body) < 0;
 }
 
-static void reply(struct gateway *gateway, const char *text)
+static void reply(struct worker *worker, const char *text)
 {
-	tell(gateway, MESSAGE_REPLY, cursor_of_text(text));
+	tell(worker, MESSAGE_REPLY, cursor_of_text(text));
 }
 
-static void reply_record(struct gateway *gateway, const struct record *record)
+static void reply_record(struct worker *worker, const struct record *record)
 {
 	auto_buffer struct buffer text = { 0 };
 
 	record_print(record, &text);
-	tell(gateway, MESSAGE_REPLY, buffer_view(&text));
+	tell(worker, MESSAGE_REPLY, buffer_view(&text));
 }
 
-static void refuse(struct gateway *gateway, const char *why)
+static void refuse(struct worker *worker, const char *why)
 {
-	tell(gateway, MESSAGE_REFUSAL, cursor_of_text(why));
+	tell(worker, MESSAGE_REFUSAL, cursor_of_text(why));
 }
 
 /* Refuses the request, and returns true, if what was just added cannot be written. */
-static bool refuse_unlogged(struct gateway *gateway)
+static bool refuse_unlogged(struct worker *worker)
 {
 	auto_free char *why = NULL;
 
-	log_flush(gateway->proxy.log);
-	if (!log_error(gateway->proxy.log))
+	log_flush(worker->proxy.log);
+	if (!log_error(worker->proxy.log))
 		return false;
 	why = mem_printf("cannot write the log: %s; name a place with room with --log",
-			 strerror(log_error(gateway->proxy.log)));
-	refuse(gateway, why);
+			 strerror(log_error(worker->proxy.log)));
+	refuse(worker, why);
 	return true;
 }
 
 /* The monitor keeps this deadline too, but it can be suspended along with its terminal. */
-static void arm_deadline(struct gateway *gateway)
+static void arm_deadline(struct worker *worker)
 {
 	struct timeval left;
 
-	evtimer_del(gateway->deadline);
-	if (task_clock_deadline(&gateway->plan->settings.clock, &gateway->proxy.judge, &left) !=
+	evtimer_del(worker->deadline);
+	if (task_clock_deadline(&worker->plan->settings.clock, &worker->proxy.judge, &left) !=
 	    TASK_RUNNING)
-		evtimer_add(gateway->deadline, &left);
+		evtimer_add(worker->deadline, &left);
 }
 
 /* The loop's clock can lag. The monitor must find time up too, if the workload exits on the cut. */
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
-	struct gateway *gateway = context;
+	struct worker *worker = context;
 
-	if (task_clock_overdue(&gateway->plan->settings.clock, &gateway->proxy.judge) ==
-	    TASK_RUNNING)
-		arm_deadline(gateway);
+	if (task_clock_overdue(&worker->plan->settings.clock, &worker->proxy.judge) == TASK_RUNNING)
+		arm_deadline(worker);
 	else
-		proxy_cut(&gateway->proxy);
+		proxy_cut(&worker->proxy);
 }
 
-static void set_servers(struct gateway *gateway, const struct message *message)
+static void set_servers(struct worker *worker, const struct message *message)
 {
 	union ip_socket servers[RESOLVER_SERVERS_MAX];
 
-	resolver_set_servers(gateway->proxy.resolver, servers,
+	resolver_set_servers(worker->proxy.resolver, servers,
 			     host_news_read_servers(message, servers));
 }
 
-static void set_hosts(struct gateway *gateway, const struct message *message)
+static void set_hosts(struct worker *worker, const struct message *message)
 {
-	resolver_set_hosts(gateway->proxy.resolver, buffer_view(&message->body));
+	resolver_set_hosts(worker->proxy.resolver, buffer_view(&message->body));
 }
 
-static void set_addresses(struct gateway *gateway, const struct message *message)
+static void set_addresses(struct worker *worker, const struct message *message)
 {
-	host_news_read_addresses(message, &gateway->proxy.own);
+	host_news_read_addresses(message, &worker->proxy.own);
 }
 
-static void certificate(struct gateway *gateway, const struct message *message)
+static void certificate(struct worker *worker, const struct message *message)
 {
 	auto_buffer struct buffer pem = { 0 };
 
-	tls_context_certificate(gateway->proxy.tls_context, &pem);
-	reply(gateway, buffer_text(&pem));
+	tls_context_certificate(worker->proxy.tls_context, &pem);
+	reply(worker, buffer_text(&pem));
 }
 
-static void start(struct gateway *gateway, const struct message *message)
+static void start(struct worker *worker, const struct message *message)
 {
 	bool present[FENCE_SOCKET_COUNT];
 	int sockets[FENCE_SOCKET_COUNT];
@@ -130,60 +129,59 @@ static void start(struct gateway *gateway, const struct message *message)
 		abort();
 	for (size_t i = 0; i < FENCE_SOCKET_COUNT; i++) {
 		if (present[i] && used == message->fd_count) {
-			refuse(gateway, "the gateway is out of descriptors; raise `ulimit -n`");
+			refuse(worker, "the worker is out of descriptors; raise `ulimit -n`");
 			return;
 		}
 		sockets[i] = present[i] ? message->fds[used++] : -1;
 	}
-	lifecycle_record_start(&gateway->proxy, gateway->plan, gateway->node.nodename);
-	if (refuse_unlogged(gateway))
+	lifecycle_record_start(&worker->proxy, worker->plan, worker->node.nodename);
+	if (refuse_unlogged(worker))
 		return;
-	proxy_start(&gateway->proxy, sockets);
-	gateway->started = true;
-	arm_deadline(gateway);
-	reply(gateway, "");
+	proxy_start(&worker->proxy, sockets);
+	worker->started = true;
+	arm_deadline(worker);
+	reply(worker, "");
 }
 
-static void checkpoint(struct gateway *gateway, const struct message *message)
+static void checkpoint(struct worker *worker, const struct message *message)
 {
 	uint64_t counters[FENCE_REFUSAL_COUNT];
 
 	if (!message_read(message, counters, sizeof(counters)))
 		abort();
-	reply(gateway,
-	      lifecycle_record_checkpoint(&gateway->proxy, counters, &gateway->checkpointed)
-		      ? "written"
-		      : "");
+	reply(worker, lifecycle_record_checkpoint(&worker->proxy, counters, &worker->checkpointed)
+			      ? "written"
+			      : "");
 }
 
-static void status(struct gateway *gateway, const struct message *message)
+static void status(struct worker *worker, const struct message *message)
 {
 	auto_record struct record record = { 0 };
 
-	tally_describe_totals(&gateway->proxy.tally, &record);
-	record_number(&record, "open_count", gateway->proxy.flow_count);
-	proxy_describe_flows(&gateway->proxy, &record, "open", STATUS_FLOWS_MAX);
-	tally_describe_lists(&gateway->proxy.tally, &record);
-	reply_record(gateway, &record);
+	tally_describe_totals(&worker->proxy.tally, &record);
+	record_number(&record, "open_count", worker->proxy.flow_count);
+	proxy_describe_flows(&worker->proxy, &record, "open", STATUS_FLOWS_MAX);
+	tally_describe_lists(&worker->proxy.tally, &record);
+	reply_record(worker, &record);
 }
 
-static void reload(struct gateway *gateway, const struct message *message)
+static void reload(struct worker *worker, const struct message *message)
 {
 	auto_json json_t *labels = NULL;
 	struct error err;
 	struct policy *policy = statements_load_order(buffer_view(&message->body), &labels, &err);
 
 	if (!policy) {
-		refuse(gateway, err.text);
+		refuse(worker, err.text);
 		return;
 	}
-	if (!lifecycle_record_policy(&gateway->proxy, policy, labels)) {
-		refuse(gateway, "the log has reached `limit log`, so the task is ending");
-	} else if (!refuse_unlogged(gateway)) {
-		proxy_set_policy(&gateway->proxy, take_pointer(&policy));
-		log_flush(gateway->proxy.log);
-		arm_deadline(gateway);
-		reply(gateway, "");
+	if (!lifecycle_record_policy(&worker->proxy, policy, labels)) {
+		refuse(worker, "the log has reached `limit log`, so the task is ending");
+	} else if (!refuse_unlogged(worker)) {
+		proxy_set_policy(&worker->proxy, take_pointer(&policy));
+		log_flush(worker->proxy.log);
+		arm_deadline(worker);
+		reply(worker, "");
 	}
 	policy_free(policy);
 }
@@ -191,32 +189,32 @@ static void reload(struct gateway *gateway, const struct message *message)
 static void on_settle(evutil_socket_t fd, short what, void *context)
 {
 	static const struct timeval again = { 0, 1000 };
-	struct gateway *gateway = context;
+	struct worker *worker = context;
 	uint64_t now = units_now_ms();
 
-	if (gateway->settle_sent != gateway->proxy.tally.sent)
-		gateway->settle_moved_ms = now;
-	gateway->settle_sent = gateway->proxy.tally.sent;
-	if (proxy_is_settled(&gateway->proxy) || now >= gateway->settle_moved_ms + SETTLE_MS ||
-	    now >= gateway->settle_began_ms + SETTLE_MAX_MS)
-		reply(gateway, "");
+	if (worker->settle_sent != worker->proxy.tally.sent)
+		worker->settle_moved_ms = now;
+	worker->settle_sent = worker->proxy.tally.sent;
+	if (proxy_is_settled(&worker->proxy) || now >= worker->settle_moved_ms + SETTLE_MS ||
+	    now >= worker->settle_began_ms + SETTLE_MAX_MS)
+		reply(worker, "");
 	else
-		evtimer_add(gateway->settle, &again);
+		evtimer_add(worker->settle, &again);
 }
 
-static void settle(struct gateway *gateway, const struct message *message)
+static void settle(struct worker *worker, const struct message *message)
 {
-	gateway->settle_began_ms = gateway->settle_moved_ms = units_now_ms();
-	on_settle(-1, 0, gateway);
+	worker->settle_began_ms = worker->settle_moved_ms = units_now_ms();
+	on_settle(-1, 0, worker);
 }
 
-static void cut(struct gateway *gateway, const struct message *message)
+static void cut(struct worker *worker, const struct message *message)
 {
-	proxy_cut(&gateway->proxy);
-	reply(gateway, "");
+	proxy_cut(&worker->proxy);
+	reply(worker, "");
 }
 
-static void end(struct gateway *gateway, const struct message *message)
+static void end(struct worker *worker, const struct message *message)
 {
 	auto_record struct record outcome = { 0 };
 	struct message_end how;
@@ -224,10 +222,10 @@ static void end(struct gateway *gateway, const struct message *message)
 	if (!message_read(message, &how, sizeof(how)))
 		abort();
 	buffer_add_text(&outcome.members, ",\"end\":");
-	lifecycle_record_end(&gateway->proxy, &how, &outcome.members);
-	tally_describe_lists(&gateway->proxy.tally, &outcome);
-	if (!refuse_unlogged(gateway))
-		reply_record(gateway, &outcome);
+	lifecycle_record_end(&worker->proxy, &how, &outcome.members);
+	tally_describe_lists(&worker->proxy.tally, &outcome);
+	if (!refuse_unlogged(worker))
+		reply_record(worker, &outcome);
 	_exit(0);
 }
 
@@ -246,31 +244,31 @@ static handler *const handlers[MESSAGE_TYPE_COUNT] = {
 	[MESSAGE_END] = end,
 };
 
-static void dispatch(struct gateway *gateway, const struct message *message)
+static void dispatch(struct worker *worker, const struct message *message)
 {
 	if (!handlers[message->type])
 		abort();
-	handlers[message->type](gateway, message);
+	handlers[message->type](worker, message);
 }
 
-static bool receive(struct gateway *gateway, struct message *message)
+static bool receive(struct worker *worker, struct message *message)
 {
-	gateway->orphaned |= channel_receive(gateway->channel, UINT32_MAX, true, message) < 0;
-	return !gateway->orphaned;
+	worker->orphaned |= channel_receive(worker->channel, UINT32_MAX, true, message) < 0;
+	return !worker->orphaned;
 }
 
 static void on_channel(evutil_socket_t fd, short what, void *context)
 {
 	auto_with(message_free) struct message message = { 0 };
-	struct gateway *gateway = context;
+	struct worker *worker = context;
 
-	if (receive(gateway, &message)) {
-		dispatch(gateway, &message);
+	if (receive(worker, &message)) {
+		dispatch(worker, &message);
 		return;
 	}
-	if (gateway->started)
+	if (worker->started)
 		lifecycle_record_end(
-			&gateway->proxy,
+			&worker->proxy,
 			&(struct message_end){ .cause = TASK_FAILURE, .exit_status = -1 }, NULL);
 	_exit(1);
 }
@@ -280,64 +278,64 @@ static bool sign(void *context, const uint8_t digest[SIGNATURE_DIGEST_SIZE],
 		 uint8_t signature[SIGNATURE_SIZE])
 {
 	auto_with(message_free) struct message message = { 0 };
-	struct gateway *gateway = context;
+	struct worker *worker = context;
 
-	tell(gateway, MESSAGE_SIGN, cursor_of(digest, SIGNATURE_DIGEST_SIZE));
-	while (!gateway->orphaned && receive(gateway, &message)) {
+	tell(worker, MESSAGE_SIGN, cursor_of(digest, SIGNATURE_DIGEST_SIZE));
+	while (!worker->orphaned && receive(worker, &message)) {
 		if (message.type == MESSAGE_SIGNATURE)
 			return message_read(&message, signature, SIGNATURE_SIZE);
-		dispatch(gateway, &message);
+		dispatch(worker, &message);
 	}
 	return false;
 }
 
 static void on_log_stopped(void *context, int error)
 {
-	struct gateway *gateway = context;
+	struct worker *worker = context;
 
-	proxy_cut(&gateway->proxy);
-	if (gateway->started)
-		tell(gateway, MESSAGE_LOG_STOPPED, cursor_of(&error, sizeof(error)));
+	proxy_cut(&worker->proxy);
+	if (worker->started)
+		tell(worker, MESSAGE_LOG_STOPPED, cursor_of(&error, sizeof(error)));
 }
 
-static int make_authority(struct gateway *gateway, struct error *err)
+static int make_authority(struct worker *worker, struct error *err)
 {
-	struct worker_plan *plan = gateway->plan;
+	struct worker_plan *plan = worker->plan;
 
 	if (!plan->inspectable_count) {
 		strings_take(&plan->bundle_paths, NULL);
-		bundle_map(&gateway->proxy.bundle, (const char *const *)plan->bundle_paths.items);
-		gateway->proxy.bundle.extra = buffer_view(&plan->extra_roots);
+		bundle_map(&worker->proxy.bundle, (const char *const *)plan->bundle_paths.items);
+		worker->proxy.bundle.extra = buffer_view(&plan->extra_roots);
 		return 0;
 	}
 	buffer_add_cursor(&plan->usual_roots, buffer_view(&plan->extra_roots));
-	gateway->proxy.tls_context =
+	worker->proxy.tls_context =
 		tls_context_new(plan->settings.name, plan->inspectable, plan->inspectable_count,
 				buffer_view(&plan->usual_roots), err);
 	buffer_free(&plan->usual_roots);
-	return gateway->proxy.tls_context ? 0 : -1;
+	return worker->proxy.tls_context ? 0 : -1;
 }
 
-static int prepare(struct gateway *gateway, const int fds[WORKER_FD_COUNT], struct error *err)
+static int prepare(struct worker *worker, const int fds[WORKER_FD_COUNT], struct error *err)
 {
-	struct worker_plan *plan = gateway->plan;
-	struct proxy *proxy = &gateway->proxy;
+	struct worker_plan *plan = worker->plan;
+	struct proxy *proxy = &worker->proxy;
 	const struct log_plan log = {
 		.fd = fds[WORKER_FD_LOG],
 		.task = plan->settings.name,
 		.task_id = plan->settings.id,
 		.stopped = on_log_stopped,
 		.sign = plan->settings.is_signed ? sign : NULL,
-		.context = gateway,
-		.link = gateway->link.tail ? &gateway->link : NULL,
-		.progress = gateway->progress,
-		.channel = gateway->channel,
+		.context = worker,
+		.link = worker->link.tail ? &worker->link : NULL,
+		.progress = worker->progress,
+		.channel = worker->channel,
 	};
 
 	proxy->base = loop_new(err);
 	if (!proxy->base)
 		return -1;
-	uname(&gateway->node);
+	uname(&worker->node);
 	proxy->log = log_new(proxy->base, &log);
 	proxy->uplink = uplink_new(proxy->base, fds[WORKER_FD_DIALLER]);
 	proxy->judge = plan->judge;
@@ -345,12 +343,12 @@ static int prepare(struct gateway *gateway, const int fds[WORKER_FD_COUNT], stru
 	proxy->upstream_proxy = plan->settings.is_chained ? &plan->upstream_proxy : NULL;
 	ports_init(plan->settings.port_count);
 	proxy_init(proxy, &plan->settings.pool);
-	gateway->deadline = mem_check(evtimer_new(proxy->base, on_deadline, gateway));
-	gateway->settle = mem_check(evtimer_new(proxy->base, on_settle, gateway));
-	event_add(mem_check(event_new(proxy->base, gateway->channel, EV_READ | EV_PERSIST,
-				      on_channel, gateway)),
+	worker->deadline = mem_check(evtimer_new(proxy->base, on_deadline, worker));
+	worker->settle = mem_check(evtimer_new(proxy->base, on_settle, worker));
+	event_add(mem_check(event_new(proxy->base, worker->channel, EV_READ | EV_PERSIST,
+				      on_channel, worker)),
 		  NULL);
-	return make_authority(gateway, err);
+	return make_authority(worker, err);
 }
 
 static void *map_and_close(int fd, size_t size)
@@ -361,33 +359,33 @@ static void *map_and_close(int fd, size_t size)
 	return memory;
 }
 
-static int take_plan(struct gateway *gateway, struct error *err)
+static int take_plan(struct worker *worker, struct error *err)
 {
 	auto_with(message_free) struct message message = { 0 };
 	const int *fds = message.fds;
 
-	if (!receive(gateway, &message) || message.type != MESSAGE_PLAN)
+	if (!receive(worker, &message) || message.type != MESSAGE_PLAN)
 		return error_set(err, "the worker was sent no plan");
 	if (message.fd_count != WORKER_FD_COUNT && message.fd_count != WORKER_FD_TAIL)
-		return error_set(err, "the gateway is out of descriptors; raise `ulimit -n`");
-	if (worker_plan_read(buffer_view(&message.body), gateway->plan, err) < 0)
+		return error_set(err, "the worker is out of descriptors; raise `ulimit -n`");
+	if (worker_plan_read(buffer_view(&message.body), worker->plan, err) < 0)
 		return -1;
 	explicit_bzero(message.body.memory, message.body.capacity);
-	gateway->progress = map_and_close(fds[WORKER_FD_PROGRESS], sizeof(*gateway->progress));
+	worker->progress = map_and_close(fds[WORKER_FD_PROGRESS], sizeof(*worker->progress));
 	if (message.fd_count == WORKER_FD_COUNT) {
-		gateway->link.tail = map_and_close(fds[WORKER_FD_TAIL], sizeof(struct log_tail));
-		gateway->link.answers = fds[WORKER_FD_ANSWERS];
+		worker->link.tail = map_and_close(fds[WORKER_FD_TAIL], sizeof(struct log_tail));
+		worker->link.answers = fds[WORKER_FD_ANSWERS];
 	}
-	return prepare(gateway, fds, err);
+	return prepare(worker, fds, err);
 }
 
 /* The monitor sees the totals as of the last turn of the loop. */
-static void serve(struct gateway *gateway)
+static void serve(struct worker *worker)
 {
-	const struct tally *tally = &gateway->proxy.tally;
-	struct log_progress *progress = gateway->progress;
+	const struct tally *tally = &worker->proxy.tally;
+	struct log_progress *progress = worker->progress;
 
-	while (event_base_loop(gateway->proxy.base, EVLOOP_ONCE) == 0) {
+	while (event_base_loop(worker->proxy.base, EVLOOP_ONCE) == 0) {
 		progress->allowed = tally->allowed;
 		progress->denied = tally->denied;
 		progress->flows = tally->flows;
@@ -399,20 +397,20 @@ static void serve(struct gateway *gateway)
 void worker_main(void)
 {
 	static struct worker_plan plan;
-	static struct gateway gateway;
+	static struct worker worker;
 	struct error err;
 
 	prctl(PR_SET_NAME, WORKER_NAME);
 	/* An exec makes a process traceable by its user again, and the secrets are about to come.
 	 */
 	prctl(PR_SET_DUMPABLE, 0);
-	gateway.plan = &plan;
-	gateway.channel = WORKER_CHANNEL;
-	if (confine_detach(&gateway.channel, 1, &err) < 0 || take_plan(&gateway, &err) < 0 ||
+	worker.plan = &plan;
+	worker.channel = WORKER_CHANNEL;
+	if (confine_detach(&worker.channel, 1, &err) < 0 || take_plan(&worker, &err) < 0 ||
 	    confine_drop_network_and_privilege(plan.settings.monitor, &err) < 0 ||
 	    confine_system_calls(&err) < 0)
-		refuse(&gateway, err.text);
+		refuse(&worker, err.text);
 	else
-		serve(&gateway);
+		serve(&worker);
 	_exit(1);
 }

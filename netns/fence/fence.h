@@ -1,6 +1,6 @@
 /*
  * The fence: the gateway's namespace, the link to the sandbox, the ruleset and the sockets behind
- * it. The monitor builds and holds it; the gateway process gets only the sockets.
+ * it. The monitor builds and holds it; the worker process gets only the sockets.
  */
 #pragma once
 

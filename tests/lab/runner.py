@@ -36,7 +36,7 @@ class Process:
     log = property(lambda self: log.read(self.log_path))
 
     @property
-    def gateway_pid(self):
+    def worker_pid(self):
         return self.child("outgate-worker")
 
     @property
@@ -57,7 +57,7 @@ class Process:
 
     def await_workload(self):
         """Waits for its exit, while the test keeps the task from ending."""
-        own = {self.gateway_pid, self.dialler_pid}
+        own = {self.worker_pid, self.dialler_pid}
         wait_for(lambda: set(descendants(self.pid)) <= own, "the workload to end")
 
     def expect(self, text):
@@ -135,7 +135,7 @@ class Outgate:
         else:
             path = self.logs / f"{len(self.started)}.jsonl"
             arguments = ("--log", path, *arguments)
-        # The gateway can open no file, so here a sanitizer reports on standard error.
+        # The worker can open no file, so here a sanitizer reports on standard error.
         env = {**{name: os.environ.get(name) for name in SANITIZER_OPTIONS}, **env}
         return self.spawn(net.OUTGATE, "run", *arguments, log_path=path, env=env, **keywords)
 

@@ -1,6 +1,6 @@
 /*
- * LeakSanitizer needs /proc and ptrace, which the gateway gives up, and an exit(), which the
- * gateway never calls. Linked with --wrap, these make a test build whose gateway is NOT CONFINED,
+ * LeakSanitizer needs /proc and ptrace, which the worker gives up, and an exit(), which the
+ * worker never calls. Linked with --wrap, these make a test build whose worker is NOT CONFINED,
  * and looks for leaks once it has written `end`.
  */
 #include <sanitizer/lsan_interface.h>

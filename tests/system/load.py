@@ -79,18 +79,18 @@ def figure(text):
 
 def assert_bounded(task):
     """Neither process has ever passed MEMORY_MAX."""
-    monitor, gateway = peak_memory(task.pid), peak_memory(task.gateway_pid)
-    figure(f"peak memory: monitor {monitor / 1e6:.1f} MB, gateway {gateway / 1e6:.1f} MB")
-    assert SANITIZED or max(monitor, gateway) < MEMORY_MAX
+    monitor, worker = peak_memory(task.pid), peak_memory(task.worker_pid)
+    figure(f"peak memory: monitor {monitor / 1e6:.1f} MB, worker {worker / 1e6:.1f} MB")
+    assert SANITIZED or max(monitor, worker) < MEMORY_MAX
 
 
 def assert_comes_to_rest(task, is_loaded=lambda: True):
     """A process that spins is always ready to run, however loaded the machine is.
 
-    A load that the gateway ends by a timer would take its spin with it, so a rest counts only if
+    A load that the worker ends by a timer would take its spin with it, so a rest counts only if
     `is_loaded()` still holds afterwards.
     """
-    pids = task.pid, task.gateway_pid
+    pids = task.pid, task.worker_pid
 
     def rests():
         before = sum(map(processor_seconds, pids))

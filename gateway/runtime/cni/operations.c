@@ -139,7 +139,7 @@ enum cni_code cni_check(const struct cni_request *request, struct error *err)
 		code = find_own(request, err);
 	if (code)
 		return code;
-	/* This one is answered by the gateway. */
+	/* This one is answered by the worker. */
 	status = client_command(request->container_id, "status", err);
 	if (!status)
 		return CNI_TASK_FAILED;

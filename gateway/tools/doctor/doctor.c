@@ -94,7 +94,7 @@ static int run_apart(const struct check *check, struct error *note)
 	if (child == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		alarm(PATIENCE_SECONDS);
-		/* The check's own children, a gateway among them, get no way to forge its note. */
+		/* The check's own children, a worker among them, get no way to forge its note. */
 		madvise(shared, sizeof(*shared), MADV_DONTFORK);
 		result = check->run(note);
 		*shared = *note;

@@ -1,5 +1,5 @@
 /*
- * Everything that meets the sandbox's traffic, in the gateway process: its connections (conn.h),
+ * Everything that meets the sandbox's traffic, in the worker process: its connections (conn.h),
  * its DNS questions (names.h) and the packets that the fence refused (refused_packets.h).
  */
 #pragma once

@@ -1,5 +1,5 @@
 /*
- * What the kernel holds in the gateway's TCP sockets, which no limit on the workload covers.
+ * What the kernel holds in the worker's TCP sockets, which no limit on the workload covers.
  *
  * A connection has four queues, and each has an allowance. Within it the kernel tunes the queue as
  * it likes; at it the tuning is stopped, and above it the buffer is shrunk, which TCP takes as a

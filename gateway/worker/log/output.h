@@ -1,8 +1,8 @@
 /*
- * The gateway's end of the log's file.
+ * The worker's end of the log's file.
  *
  * Before it writes, it checks that the file has not been renamed, removed or truncated. If it has,
- * or if the monitor asks, the gateway sends MESSAGE_LOG_MOVED and waits, and so does all traffic.
+ * or if the monitor asks, the worker sends MESSAGE_LOG_MOVED and waits, and so does all traffic.
  * The answer is a MESSAGE_REPLY with the file to go on in, or a MESSAGE_REFUSAL with an errno. It
  * comes on a socket of its own, since a request may be waiting in the channel.
  */

@@ -1,5 +1,5 @@
 /*
- * The roots of a task that inspects nothing. Few such tasks ever need them, and the gateway can
+ * The roots of a task that inspects nothing. Few such tasks ever need them, and the worker can
  * open no file once it is confined. So the machine's bundle is mapped at the start, which reads
  * none of it, and is copied when a client first leaves TLS to us.
  */
@@ -15,5 +15,5 @@ struct bundle {
 /* Maps the first of `paths`, which end with NULL, that can be opened. */
 void bundle_map(struct bundle *bundle, const char *const *paths);
 
-/* Appends all the roots as PEM. False if the gateway is out of descriptors. */
+/* Appends all the roots as PEM. False if the worker is out of descriptors. */
 must_check bool bundle_read(const struct bundle *bundle, struct buffer *pem);

@@ -1,4 +1,4 @@
-/* Every verdict of the gateway's ends in one of these two calls, which log and count it. */
+/* Every verdict of the worker's ends in one of these two calls, which log and count it. */
 #pragma once
 
 #include "gateway/worker/verdict/proxy_state.h"

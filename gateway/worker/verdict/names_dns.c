@@ -1,5 +1,5 @@
 /*
- * The gateway's side of dns/: it answers the sandbox's questions, and logs what goes upstream.
+ * The worker's side of dns/: it answers the sandbox's questions, and logs what goes upstream.
  *
  * Every question is first about a host: it is judged, resolved and vetted, so that no type tells of
  * a name that the guard keeps closed. A question for other records then has a look-up of its own.

@@ -143,7 +143,7 @@ def test_100000_new_names_under_one_wildcard(outgate):
     for n in range(100_000):
         asker.send(dns.message.make_query(f"n{n}.ok.test", "A").to_wire())
         answered += asker.recv(512)[3] & 15 == NOERROR
-    assert peak_memory(box.task.gateway_pid) < 64_000_000
+    assert peak_memory(box.task.worker_pid) < 64_000_000
     assert box.get("transparent", "n0.ok.test").status == 200
     assert 0 < box.finish().attempts(reason="limit") == 100_000 - answered
 

@@ -31,7 +31,7 @@ def assert_readable_and_complete(lab, outgate, task):
 
 
 @pytest.mark.each_user
-@pytest.mark.parametrize("victim", ["pid", "gateway_pid", "dialler_pid"])
+@pytest.mark.parametrize("victim", ["pid", "worker_pid", "dialler_pid"])
 def test_sigkill_at_random_moments_of_traffic(lab, outgate, victim):
     before, chance = lab.host_state(), random.Random(victim)
     for n in range(5):
@@ -45,21 +45,21 @@ def test_sigkill_at_random_moments_of_traffic(lab, outgate, victim):
         wait_for(lambda: not family & processes().keys(), "the task's processes to end")
         assert task.wait().returncode == (-signal.SIGKILL if victim == "pid" else 125)
         assert_readable_and_complete(lab, outgate, task)
-        # A gateway that outlives its monitor closes the log.
+        # A worker that outlives its monitor closes the log.
         assert victim != "pid" or task.log[-1]["cause"] == "failure"
     assert lab.host_state() == before
     assert outgate("list", "--json").ok() == ""
 
 
 @pytest.mark.each_user
-def test_sigkill_of_the_gateway_during_the_set_up(lab, outgate):
+def test_sigkill_of_the_worker_during_the_set_up(lab, outgate):
     for n in range(10):
         task = outgate.start("--task", "doomed", "--", "sleep", "1000")
         children = Path(f"/proc/{task.pid}/task/{task.pid}/children")
-        gateway = int(wait_for(lambda: children.read_text().split())[0])
+        worker = int(wait_for(lambda: children.read_text().split())[0])
         time.sleep(n * 0.002)  # picks the stage; any is a fair one
-        os.kill(gateway, signal.SIGKILL)
-        assert task.wait().returncode == 125 and "gateway" in task.stderr
+        os.kill(worker, signal.SIGKILL)
+        assert task.wait().returncode == 125 and "worker" in task.stderr
 
 
 def test_a_log_that_a_full_disk_tore_is_readable(lab, outgate):
@@ -89,11 +89,11 @@ def stall(lab, outgate):
     return start
 
 
-def test_a_gateway_that_is_stuck_in_its_log_does_not_outlive_the_monitor(lab, stall):
+def test_a_worker_that_is_stuck_in_its_log_does_not_outlive_the_monitor(lab, stall):
     task = stall()
-    gateway = task.gateway_pid
+    worker = task.worker_pid
     task.popen.kill()
-    wait_for(lambda: gateway not in processes(), "the gateway to end")
+    wait_for(lambda: worker not in processes(), "the worker to end")
     assert lab.seen() == []
 
 

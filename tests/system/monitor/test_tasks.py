@@ -266,7 +266,7 @@ def test_the_sweep_removes_only_the_folders_of_tasks(outgate):
     assert source.exists() and log.read(task["log"]).events == ["start", "end"]
 
 
-def test_a_killed_gateway_ends_the_task(outgate):
+def test_a_killed_worker_ends_the_task(outgate):
     task = create(outgate)
     waiter = start_waiting(task)
     (worker,) = (pid for pid in client.descendants(task.pid)

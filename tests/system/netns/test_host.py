@@ -32,7 +32,7 @@ def test_a_task_listens_on_no_port_of_the_host(lab, outgate):
 
 
 @pytest.mark.each_user
-@pytest.mark.parametrize("victim", ["pid", "gateway_pid", "dialler_pid"])
+@pytest.mark.parametrize("victim", ["pid", "worker_pid", "dialler_pid"])
 def test_sigkill_of_either_process(lab, outgate, victim):
     before = lab.host_state()
     box = outgate.sandbox("--allow", "ok.test:7")

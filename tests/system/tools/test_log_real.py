@@ -1,4 +1,4 @@
-"""The tools that read logs, on the rarer records as a real gateway writes them."""
+"""The tools that read logs, on the rarer records as a real worker writes them."""
 
 import csv
 import io

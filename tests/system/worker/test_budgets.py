@@ -177,17 +177,17 @@ def test_limit_lifetime_ends_the_workload(outgate):
 
 
 def test_an_exit_behind_the_cut_does_not_hide_that_time_ran_out(outgate):
-    """The monitor is held up by a question to the gateway, and then hears of both at once."""
+    """The monitor is held up by a question to the worker, and then hears of both at once."""
     task = outgate.start("--task", "job", "--timeout", "2s", "--", "sh", "-c", "echo go; sleep 2")
-    gateway = task.expect("go").gateway_pid
-    with suspended(gateway):
+    worker = task.expect("go").worker_pid
+    with suspended(worker):
         asker = outgate.spawn(net.OUTGATE, "status", "job")
         task.await_workload()
     asker.wait()
     assert task.wait().returncode == 124 and task.log.one("end")["cause"] == "timeout"
 
 
-def test_the_gateway_does_not_cut_before_the_deadline(outgate):
+def test_the_worker_does_not_cut_before_the_deadline(outgate):
     """A long `start` record makes the event loop's own clock lag."""
     policy = "allow ok.test:7\n" + "".join(f"allow n{n}.test\n" for n in range(50_000))
     task = outgate.run("--policy", outgate.write("policy", policy), "--timeout", "2s", "--",

@@ -211,9 +211,9 @@ def test_a_compression_bomb_costs_no_memory_and_stops_no_other_flow(outgate):
     assert bombs[0].response(body=False).status == 200
     assert len(bombs[0].read(80 << 20)) == 80 << 20
     assert client.get("/sized").text == client.page()
-    gateway = client.box.task.gateway_pid
-    peak = Path(f"/proc/{gateway}/status").read_text().split("VmHWM:")[1].split()[0]
-    assert int(peak) < 24_000 or is_sanitized(gateway)
+    worker = client.box.task.worker_pid
+    peak = Path(f"/proc/{worker}/status").read_text().split("VmHWM:")[1].split()[0]
+    assert int(peak) < 24_000 or is_sanitized(worker)
 
 
 def test_curl_wget_and_python_download_resume_and_stream(lab, outgate):

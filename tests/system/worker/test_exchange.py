@@ -114,7 +114,7 @@ def test_a_client_that_gives_up_on_a_stalled_server_frees_its_flow(outgate):
 def test_an_urgent_byte_cuts_nothing_off(outgate):
     box = outgate.sandbox("--allow", f"ok.test:{net.DIGEST} as=tcp")
     connection = box.open("connect", "ok.test", net.DIGEST)
-    with suspended(box.task.gateway_pid):
+    with suspended(box.task.worker_pid):
         connection.send(bytes(20000)).socket.send(b"!", socket.MSG_OOB)
         connection.send(bytes(1000)).socket.shutdown(socket.SHUT_WR)
     assert connection.rest().split()[0] == b"21000"

@@ -83,7 +83,7 @@ def test_a_flood_of_allowed_names_for_a_resolver_that_is_silent(lab, outgate, sh
     count, askers = 100_000 // share, []
 
     def is_resolving():
-        """The gateway soon gives up on a name, and is then asked again."""
+        """The worker soon gives up on a name, and is then asked again."""
         if askers and is_waiting(askers[-1]):
             return True
         askers.append(box.socket(net.GATEWAY4, socket.SOCK_DGRAM))

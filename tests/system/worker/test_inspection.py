@@ -173,10 +173,10 @@ def test_bodies_stream_both_ways_in_constant_memory(outgate):
         curl -sf https://ok.test/; read _
         curl -sf https://ok.test/bytes/{size} | curl -sf -T - https://ok.test/upload; read _""")
     task.expect("hello")
-    before = peak_memory(task.gateway_pid)
+    before = peak_memory(task.worker_pid)
     task.send("\n")
     task.expect(f"{size} {pattern.sha256(size)}")
-    assert peak_memory(task.gateway_pid) - before < 4 << 20 or is_sanitized(task.pid)
+    assert peak_memory(task.worker_pid) - before < 4 << 20 or is_sanitized(task.pid)
     task.send("\n")
     task.wait().ok()
     assert max(record["sent"] for record in task.log.find("close")) > size

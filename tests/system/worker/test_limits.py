@@ -146,8 +146,8 @@ def test_a_dns_client_that_never_asks_is_an_attempt(lab, outgate, opening, still
 @pytest.mark.parametrize("server", [net.GATEWAY4, net.GATEWAY6])
 def test_questions_that_overflow_their_queue_are_counted_in_a_gap(lab, outgate, server):
     box = outgate.sandbox("--allow", "ok.test")
-    asker, gateway = box.socket(server, socket.SOCK_DGRAM), box.task.gateway_pid
-    with suspended(gateway):
+    asker, worker = box.socket(server, socket.SOCK_DGRAM), box.task.worker_pid
+    with suspended(worker):
         for _ in range(8000):
             asker.sendto(question("no.test"), (server, 53))
     log = box.finish()
@@ -158,7 +158,7 @@ def test_questions_that_overflow_their_queue_are_counted_in_a_gap(lab, outgate, 
 @pytest.mark.root  # on older kernels only root gets so long a backlog
 def test_dns_clients_that_still_wait_at_the_end_are_logged(outgate):
     box, count = Crowded(outgate), 12_000
-    with suspended(box.task.gateway_pid):
+    with suspended(box.task.worker_pid):
         box.do("churn", net.GATEWAY4, 53, count)
         box.task.end_input()
         box.task.await_workload()
@@ -174,7 +174,7 @@ def test_using_up_the_descriptors_hides_no_last_attempt(lab, outgate, lookups, c
         asker.sendto(question(f"n{n}.silent.test"), (net.GATEWAY4, 53))
     for _ in range(clients):
         box.connect(net.NO4, 53)
-    for _ in range(20):  # turns of the gateway's loop, in which it takes all that it can
+    for _ in range(20):  # turns of the worker's loop, in which it takes all that it can
         box.lookup("no.test")
     for host in hosts:
         box.proxy().send(request(f"{host}:443", f"{host}:443", method="CONNECT"))

@@ -114,7 +114,7 @@ def test_a_burst_that_passes_the_limit_in_one_turn_is_counted(outgate, box, kind
     attempt = BURSTS[kind](box)
     fill(box, LIMIT - 1500)
     before = sum("verdict" in record for record in box.task.log)
-    with suspended(box.task.gateway_pid):
+    with suspended(box.task.worker_pid):
         for n in range(BURST):
             attempt(n)
     wait_for(lambda: box.task.returncode)
@@ -146,9 +146,9 @@ def test_a_full_log_is_the_cause_though_the_workloads_exit_is_heard_first(outgat
 
 
 def test_a_log_that_the_last_waiting_attempts_fill_is_the_cause_too(outgate, box):
-    asker, gateway = box.socket(net.GATEWAY4, socket.SOCK_DGRAM), box.task.gateway_pid
+    asker, worker = box.socket(net.GATEWAY4, socket.SOCK_DGRAM), box.task.worker_pid
     fill(box, LIMIT - 20_000)
-    with suspended(gateway):
+    with suspended(worker):
         for n in range(150):
             asker.sendto(question(f"n{n}.no.test"), (net.GATEWAY4, 53))
         box.task.end_input()

@@ -37,7 +37,7 @@ def test_only_the_monitor_holds_the_key(outgate, keys):
     task = outgate.start("--sign-key", "key.pem", "--", "sh", "-c", "cat key.pem; echo read; cat")
     task.expect("read")
     assert any(seed in part for part in memory_of(task.pid))
-    assert not any(seed in part or pem in part for part in memory_of(task.gateway_pid))
+    assert not any(seed in part or pem in part for part in memory_of(task.worker_pid))
     assert task.wait().ok() == "read\n"
 
 

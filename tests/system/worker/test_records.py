@@ -128,10 +128,10 @@ def test_allowed_attempts_are_never_folded(outgate):
     assert len({record["flow"] for record in box.finish().find("http")}) == 20
 
 
-def test_what_overruns_the_gateway_is_counted_in_a_gap(lab, outgate):
+def test_what_overruns_the_worker_is_counted_in_a_gap(lab, outgate):
     box = outgate.sandbox()
-    sender, gateway = box.socket(net.NO4, socket.SOCK_DGRAM), box.task.gateway_pid
-    with suspended(gateway):
+    sender, worker = box.socket(net.NO4, socket.SOCK_DGRAM), box.task.worker_pid
+    with suspended(worker):
         for n in range(60000):
             sender.sendto(b"x", (net.NO4, 1000 + n))
             if n == 50000:

@@ -55,10 +55,10 @@ def test_a_big_transfer_each_way_in_constant_memory(outgate, via, port, size):
     if port == 443:
         connection.tls("ok.test")
     download(connection, origin, MIB)
-    before = peak_memory(box.task.gateway_pid)
+    before = peak_memory(box.task.worker_pid)
     download(connection, origin, size)
     upload(connection, origin, size)
-    assert peak_memory(box.task.gateway_pid) - before < 8 * MIB
+    assert peak_memory(box.task.worker_pid) - before < 8 * MIB
     close = box.finish().one("close")
     assert size < close["sent"] < 1.01 * size and size + MIB < close["received"] < 1.1 * size
 
@@ -123,13 +123,13 @@ def test_a_server_that_does_not_read_holds_the_client_back(lab, outgate):
     assert connection.rest().decode() == f"{size} {hashlib.sha256(bytes(size)).hexdigest()}\n"
 
 
-@pytest.mark.root  # no other user may see the gateway's descriptors
+@pytest.mark.root  # no other user may see the worker's descriptors
 def test_idle_flows_hold_no_pipe_and_closed_ones_nothing(outgate):
     box = outgate.sandbox("--allow", "ok.test:7")
-    standin, gateway = box.standin("ok.test"), box.task.gateway_pid
+    standin, worker = box.standin("ok.test"), box.task.worker_pid
 
     def count(kind):
-        return sum(link.startswith(kind) for link in descriptors(gateway))
+        return sum(link.startswith(kind) for link in descriptors(worker))
 
     sockets = count("socket:")
     flows = [box.connect(standin, net.ECHO) for _ in range(200)]
@@ -145,13 +145,13 @@ def test_idle_flows_hold_no_pipe_and_closed_ones_nothing(outgate):
 @pytest.mark.root
 def test_stalled_flows_share_a_few_pipes_and_the_rest_copy(lab, outgate):
     box = outgate.sandbox("--allow", "ok.test:*")
-    gateway = box.task.gateway_pid
-    before = sum(link.startswith("pipe:") for link in descriptors(gateway))
+    worker = box.task.worker_pid
+    before = sum(link.startswith("pipe:") for link in descriptors(worker))
     sent = {box.connect("ok.test", net.HOLD).socket: 0 for _ in range(20)}
     while ready := select.select([], sent, [], 0.3)[1]:
         for sender in ready:
             sent[sender] += sender.send(bytes(65536))
-    assert sum(link.startswith("pipe:") for link in descriptors(gateway)) - before <= 2 * 16
+    assert sum(link.startswith("pipe:") for link in descriptors(worker)) - before <= 2 * 16
     lab.release()
     for flow in box.connections:
         flow.socket.shutdown(socket.SHUT_WR)
@@ -167,17 +167,17 @@ def test_a_flow_that_is_open_at_the_end_is_closed_in_the_log(outgate):
 @pytest.mark.root
 def test_descriptors_run_out_then_free_up(outgate):
     box = outgate.sandbox("--allow", "ok.test:25")
-    standin, gateway = box.standin("ok.test"), box.task.gateway_pid
-    owner = os.stat(f"/proc/{gateway}")
-    subprocess.run(["prlimit", f"--pid={gateway}", f"--nofile={len(descriptors(gateway)) + 20}:"],
+    standin, worker = box.standin("ok.test"), box.task.worker_pid
+    owner = os.stat(f"/proc/{worker}")
+    subprocess.run(["prlimit", f"--pid={worker}", f"--nofile={len(descriptors(worker)) + 20}:"],
                    user=owner.st_uid, group=owner.st_gid, check=True)
     flows = []
     for _ in range(60):
         with contextlib.suppress(ConnectionError):
             flows.append(box.connect(standin, net.BANNER))
-    before = processor_ticks(gateway)
+    before = processor_ticks(worker)
     time.sleep(1)  # the span over which a spin would show
-    assert processor_ticks(gateway) - before < os.sysconf("SC_CLK_TCK") / 5
+    assert processor_ticks(worker) - before < os.sysconf("SC_CLK_TCK") / 5
     assert box.task.log.attempts("connect") < 60, "some wait in the backlog"
     for flow in flows:
         flow.abort()

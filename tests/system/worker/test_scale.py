@@ -86,7 +86,7 @@ def test_10000_open_flows_in_a_guest(lab, outgate):
                            "-append", "console=ttyS0 quiet panic=-1").wait().ok()
     assert re.findall(r"(?:flows|closed): (\d+)", output) == [str(FLOWS)] * 3, output
     peaks = [int(size) << 10 for size in re.findall(r"VmHWM:\s*(\d+)", output)]
-    figure(f"peak memory of monitor and gateway: {peaks}")
+    figure(f"peak memory of monitor and worker: {peaks}")
     assert len(peaks) == 2 and max(peaks) < MEMORY_MAX and "verified" in output
 
 
@@ -98,7 +98,7 @@ def test_200_tasks_at_once(lab, outgate):
              for n in range(200)]
     for task in tasks:
         task.expect("ready")
-    shares = [sum(map(share, (task.pid, task.gateway_pid, task.dialler_pid)))
+    shares = [sum(map(share, (task.pid, task.worker_pid, task.dialler_pid)))
               for task in tasks[::20]]
     figure(f"{sum(shares) / len(shares) / 1e6:.1f} MB of proportional set size a task")
     for first in range(0, 200, 10):  # no more at once than the mock resolver can answer
@@ -121,11 +121,11 @@ def share(pid):
         return next(int(line.split()[1]) << 10 for line in lines if line.startswith("Pss:"))
 
 
-@pytest.mark.root  # no other user may see the gateway's descriptors
+@pytest.mark.root  # no other user may see the worker's descriptors
 def test_ten_minutes_leave_memory_and_descriptors_flat(lab, outgate):
     lab.dns("*.ok.test", net.OK4, net.OK6, ttl=1)
     box = Crowded(outgate, "--allow", ".ok.test:7,80,443", "--allow", "example.com paths=/bytes/*")
-    pids, rounds, sizes = (box.task.pid, box.task.gateway_pid, box.task.dialler_pid), 0, []
+    pids, rounds, sizes = (box.task.pid, box.task.worker_pid, box.task.dialler_pid), 0, []
 
     def sockets_and_files():
         return [len(os.listdir(f"/proc/{pid}/fd")) for pid in pids]
@@ -137,7 +137,7 @@ def test_ten_minutes_leave_memory_and_descriptors_flat(lab, outgate):
         sizes.append([*map(resident, pids)])
         assert not lab.seen(address=net.NO4)
         lab.forget()
-    figure(f"{rounds} rounds. Monitor and gateway: {at_first} descriptors; bytes {sizes}")
+    figure(f"{rounds} rounds. Monitor and worker: {at_first} descriptors; bytes {sizes}")
     assert SANITIZED or all(last - second < 1e6 for last, second in zip(sizes[-1], sizes[1]))
     log = box.finish()
     assert len(log.find("close")) == len(log.find("connect", verdict="allow")) >= 5 * rounds

@@ -123,7 +123,7 @@ def test_the_value_is_nowhere_to_be_found(outgate, source):
         for name in ("environ", "cmdline"):
             assert TOKEN.encode() not in Path(f"/proc/{pid}/{name}").read_bytes()
     # Only the gateway holds it, and that cannot dump core.
-    assert any(TOKEN.encode() in part for part in memory_of(task.gateway_pid))
+    assert any(TOKEN.encode() in part for part in memory_of(task.worker_pid))
     assert is_sanitized(task.pid) or not any(TOKEN.encode() in part for part in memory_of(task.pid))
     task.send("\n")
     task.wait().ok()

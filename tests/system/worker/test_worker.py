@@ -26,7 +26,7 @@ def start_of_stack(pid):
 @pytest.mark.root
 def test_the_worker_is_a_fresh_exec(outgate):
     task = outgate.sandbox("--allow", "ok.test").task
-    worker = task.gateway_pid
+    worker = task.worker_pid
     assert Path(f"/proc/{worker}/cmdline").read_bytes() == b"outgate-worker\0"
     assert start_of_stack(worker) != start_of_stack(task.pid)
 
@@ -40,8 +40,8 @@ def test_the_worker_has_no_link_but_loopback(outgate):
         return {row.split(":")[0].strip() for row in rows}
 
     assert links(task.dialler_pid) == links("self")
-    assert "lo" in links(task.gateway_pid) < links("self")
-    assert Path(f"/proc/{task.gateway_pid}/net/route").read_text().count("\n") <= 1
+    assert "lo" in links(task.worker_pid) < links("self")
+    assert Path(f"/proc/{task.worker_pid}/net/route").read_text().count("\n") <= 1
 
 
 def kill_after_a_flow(outgate, path, before_kill=lambda: None):
@@ -50,7 +50,7 @@ def kill_after_a_flow(outgate, path, before_kill=lambda: None):
     before_kill()
     for _ in range(2):  # the second is answered in a later turn of the worker's loop
         outgate("status", "doomed").ok()
-    os.kill(box.task.gateway_pid, signal.SIGKILL)
+    os.kill(box.task.worker_pid, signal.SIGKILL)
     assert wait_for(lambda: box.task.returncode) == 125 and "died" in box.task.stderr
 
 

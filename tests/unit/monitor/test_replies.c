@@ -1,5 +1,5 @@
 /*
- * What `status`, `wait` and the summary of `run` make of a hostile gateway's replies. The
+ * What `status`, `wait` and the summary of `run` make of a hostile worker's replies. The
  * worker_exec() and client_command() here replace the real ones; all between them is real.
  */
 #include "gateway/cli/commands.h"
@@ -9,7 +9,7 @@
 #include "gateway/options/task_options.h"
 #include "tests/unit/unit.h"
 
-#define MALFORMED "outgate: the gateway sent a malformed reply\n"
+#define MALFORMED "outgate: the worker sent a malformed reply\n"
 /* ESC, BEL, CR, a forged line, DEL, the one-character CSI, a change of direction, a format. */
 #define STEERING "\\u001b[2J\\u0007\\r\\nforged\\u007f\\u009b\\u202e%s%n"
 
@@ -101,13 +101,13 @@ static char *output_of(void (*show)(void))
 	char *text;
 	size_t size;
 
-	task.gateway = supervise_start(task.plan.id, &events, &err);
-	assert_non_null(task.gateway);
+	task.worker = supervise_start(task.plan.id, &events, &err);
+	assert_non_null(task.worker);
 	stdout = stderr = mem_check(open_memstream(&text, &size));
 	show();
 	fclose(stdout);
 	restore_streams(NULL);
-	supervise_free(task.gateway);
+	supervise_free(task.worker);
 	return text;
 }
 

@@ -1,4 +1,4 @@
-/* The monitor against a gateway that misbehaves. The worker_exec() here replaces the real one. */
+/* The monitor against a worker that misbehaves. The worker_exec() here replaces the real one. */
 #include <openssl/evp.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -8,14 +8,14 @@
 #include "gateway/shared/log_signature.h"
 #include "tests/unit/unit.h"
 
-#define OUT_OF_TURN "the gateway sent a message out of turn"
-#define MALFORMED "the gateway sent a malformed message"
+#define OUT_OF_TURN "the worker sent a message out of turn"
+#define MALFORMED "the worker sent a malformed message"
 
 static const uint8_t zeroes[SUPERVISE_REPLY_MAX + 1];
 static const uint64_t counters[FENCE_REFUSAL_COUNT];
 static struct plan plan = { .id = "0123456789abcdef" };
 
-/* The gateway's side. */
+/* The worker's side. */
 
 static void (*script)(void);
 static int channel;
@@ -66,11 +66,11 @@ static void on_checkpoint_written(void *context)
 {
 }
 
-static void start(void (*gateway)(void), bool with_key)
+static void start(void (*worker)(void), bool with_key)
 {
 	static const struct supervisor_events events = { on_stopped, on_checkpoint_written };
 
-	script = gateway;
+	script = worker;
 	cause = TASK_RUNNING;
 	base = event_base_new();
 	key = with_key ? EVP_PKEY_Q_keygen(NULL, NULL, "ED25519") : NULL;
@@ -117,7 +117,7 @@ static void speak_unasked(void)
 	say(chosen_type, chosen_size);
 }
 
-TEST(a_gateway_that_speaks_unasked_is_killed)
+TEST(a_worker_that_speaks_unasked_is_killed)
 {
 	chosen_size = SIGNATURE_DIGEST_SIZE;
 	for (chosen_type = 0; chosen_type <= MESSAGE_TYPE_COUNT; chosen_type++) {
@@ -133,7 +133,7 @@ static void reply_twice(void)
 	say(MESSAGE_REPLY, 0);
 }
 
-TEST(a_gateway_that_replies_twice_is_killed)
+TEST(a_worker_that_replies_twice_is_killed)
 {
 	start(reply_twice, true);
 	assert_int_equal(ask(MESSAGE_STATUS, NULL), 0);
@@ -148,7 +148,7 @@ static void reply_more_and_more(void)
 	}
 }
 
-TEST(a_gateway_that_oversends_is_killed)
+TEST(a_worker_that_oversends_is_killed)
 {
 	auto_buffer struct buffer reply = { 0 };
 
@@ -191,7 +191,7 @@ TEST(a_signature_is_good_for_its_own_task_alone)
 	finish();
 }
 
-TEST(a_gateway_that_wants_two_signatures_is_killed)
+TEST(a_worker_that_wants_two_signatures_is_killed)
 {
 	start_signing(2, SIGNATURE_DIGEST_SIZE, true);
 	expect_killed_on(MESSAGE_END, OUT_OF_TURN);
@@ -253,7 +253,7 @@ static void reply_with_a_descriptor(void)
 		_exit(1);
 }
 
-TEST(a_gateway_cannot_hand_the_monitor_a_descriptor)
+TEST(a_worker_cannot_hand_the_monitor_a_descriptor)
 {
 	int before;
 
@@ -267,14 +267,14 @@ TEST(a_gateway_cannot_hand_the_monitor_a_descriptor)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_gateway_that_speaks_unasked_is_killed),
-		cmocka_unit_test(a_gateway_that_replies_twice_is_killed),
-		cmocka_unit_test(a_gateway_that_oversends_is_killed),
+		cmocka_unit_test(a_worker_that_speaks_unasked_is_killed),
+		cmocka_unit_test(a_worker_that_replies_twice_is_killed),
+		cmocka_unit_test(a_worker_that_oversends_is_killed),
 		cmocka_unit_test(a_signature_is_good_for_its_own_task_alone),
-		cmocka_unit_test(a_gateway_that_wants_two_signatures_is_killed),
+		cmocka_unit_test(a_worker_that_wants_two_signatures_is_killed),
 		cmocka_unit_test(nothing_else_is_signed),
 		cmocka_unit_test(the_log_stops_only_once),
-		cmocka_unit_test(a_gateway_cannot_hand_the_monitor_a_descriptor),
+		cmocka_unit_test(a_worker_cannot_hand_the_monitor_a_descriptor),
 	};
 
 	alarm(120);

@@ -1,5 +1,5 @@
 /*
- * Each stage of the gateway's confinement refuses by itself. Every attempt is made in a child:
+ * Each stage of the worker's confinement refuses by itself. Every attempt is made in a child:
  * first without the stage, where it must work, and then with it.
  */
 #include <fcntl.h>
@@ -202,7 +202,7 @@ ATTEMPT(seek_in_the_log, lseek(log_fd, 0, SEEK_SET))
 ATTEMPT(stop_appending, fcntl(log_fd, F_SETFL, 0))
 ATTEMPT(size_a_pipe, fcntl(pipe_ends[0], F_SETPIPE_SZ, 65536))
 
-TEST(the_filter_lets_only_a_gateways_calls_through)
+TEST(the_filter_lets_only_a_workers_calls_through)
 {
 	static const struct attempt attempts[] = {
 		ROW(open_tcp, FILTERED),
@@ -248,7 +248,7 @@ static int drop_privilege_as_an_orphan(struct error *err)
 	return confine_drop_privilege(getppid() + 1, err);
 }
 
-TEST(a_gateway_whose_monitor_has_gone_does_not_start)
+TEST(a_worker_whose_monitor_has_gone_does_not_start)
 {
 	assert_int_equal(try(drop_privilege_as_an_orphan, open_tcp), STAGE_FAILED);
 }
@@ -259,9 +259,9 @@ int main(void)
 		cmocka_unit_test(detaching_leaves_only_the_kept_descriptors),
 		cmocka_unit_test(without_root_there_is_no_file_and_no_capability),
 		cmocka_unit_test(under_root_nothing_of_root_is_left),
-		cmocka_unit_test(the_filter_lets_only_a_gateways_calls_through),
+		cmocka_unit_test(the_filter_lets_only_a_workers_calls_through),
 		cmocka_unit_test(splice_cannot_overwrite_the_log),
-		cmocka_unit_test(a_gateway_whose_monitor_has_gone_does_not_start),
+		cmocka_unit_test(a_worker_whose_monitor_has_gone_does_not_start),
 	};
 
 	other_fd = mkstemp(log_path);

@@ -1,6 +1,6 @@
 /*
- * A record is put to the same judge functions, in the same order, as the gateway used. Where the
- * gateway knew more than it logged (the host's own addresses, the header that held a secret), the
+ * A record is put to the same judge functions, in the same order, as the worker used. Where the
+ * worker knew more than it logged (the host's own addresses, the header that held a secret), the
  * logged verdict under the logged terms says what that may have been.
  */
 #include "gateway/tools/log/replay/rejudge.h"

@@ -22,7 +22,7 @@ struct outcome rejudge(const struct retrial *retrial);
 /* For an attempt that a limit stopped: unknown if that limit is now wider, and otherwise denied. */
 struct outcome rejudge_limit(const struct retrial *retrial);
 
-/* What a flow that is now allowed has yet to show, since the gateway would check more of it. */
+/* What a flow that is now allowed has yet to show, since the worker would check more of it. */
 struct doubt {
 	bool requests; /* they would be judged, and were not seen */
 	bool protocol; /* `check` would be applied, and was not */

@@ -145,9 +145,9 @@ def test_what_the_command_left_running_dies_with_it(outgate):
     assert not named("sleep")
 
 
-def test_the_workload_dies_with_the_gateway(outgate):
+def test_the_workload_dies_with_the_worker(outgate):
     task = outgate.start("--", "sh", "-c", "setsid sleep 600 & echo ready; wait").expect("ready")
-    os.kill(task.gateway_pid, signal.SIGKILL)
+    os.kill(task.worker_pid, signal.SIGKILL)
     assert task.wait().returncode == 125 and len(task.stderr.splitlines()) == 1
     assert not named("sleep")
 

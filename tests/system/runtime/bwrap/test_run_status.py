@@ -198,10 +198,10 @@ def test_each_step_of_the_set_up_fails_in_turn(outgate):
     for call in ("unshare", "setns", "signalfd4", "mount", "open_tree", "mount_setattr",
                  "move_mount", "memfd_create", "execveat", "pivot_root", "pidfd_open"):
         assert_refused(outgate, run_with_failing_call(outgate, call))
-    # The gateway's confinement. A later step that needs the same call must not be what refuses.
+    # The worker's confinement. A later step that needs the same call must not be what refuses.
     as_root = ["setresuid"] * (outgate.user == "root")
     for call in "fsopen", "fsmount", "chroot", "capset", "seccomp", *as_root:
-        assert_refused(outgate, run_with_failing_call(outgate, call), "the gateway")
+        assert_refused(outgate, run_with_failing_call(outgate, call), "the worker")
 
 
 def test_a_user_namespace_without_privilege_as_on_ubuntu(outgate):

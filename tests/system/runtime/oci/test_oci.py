@@ -68,7 +68,7 @@ def test_conformance(lab, outgate, oci, bundle, runtime):
 @every_runtime
 def test_conformance_as_a_hook(lab, outgate, oci, bundle):
     before = conformance.prepare(lab)
-    # A sanitized gateway keeps standard error, for whose end the runtime would wait.
+    # A sanitized worker keeps standard error, for whose end the runtime would wait.
     bundle.hook("createRuntime", "/bin/sh", "-c", 'exec "$0" "$@" 2>/dev/null', net.OUTGATE, "oci",
                 "--hook", "createRuntime", *ALLOW, "--log", outgate.logs)
     bundle.mount("/etc/resolv.conf", "/etc/resolv.conf")
