@@ -1,4 +1,4 @@
-#include "gateway/dialler/main.h"
+#include "gateway/shared/dialler_plan.h"
 
 #include <poll.h>
 #include <sys/prctl.h>

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "gateway/dialler/main.h"
+#include "gateway/shared/dialler_plan.h"
 
 struct dialler_hold {
 	pid_t pid;

@@ -1,3 +1,4 @@
+/* What the dialler starts with. */
 #pragma once
 
 #include <sys/types.h>
