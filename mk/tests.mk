@@ -65,7 +65,7 @@ CHECK_PACKAGES += $(if $(shell command -v npm),,tools)
 # --------------------------------------------------------------------------------------------------
 # Links the worker without the monitor, the dialler or any tool, so that a call to one fails here.
 
-WORKER_SOURCES := $(filter gateway/worker/%,$(SOURCES)) netns/nft/counters.c
+WORKER_SOURCES := $(filter gateway/worker/%,$(SOURCES)) netns/counter_names.c
 COMMON_SOURCES := $(wildcard policy/*.c) \
 	$(filter base/% policy/cure/% dns/% gateway/http/% gateway/shared/%,$(SOURCES))
 

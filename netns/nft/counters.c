@@ -18,38 +18,10 @@
 
 #include "netns/netlink.h"
 
-static const char *const names[COUNTER_COUNT] = {
-	[FENCE_BAD_FRAME] = "bad_frame",
-	[FENCE_BAD_PACKET] = "bad_packet",
-	[FENCE_METADATA_INSTANCE] = "metadata_instance",
-	[FENCE_METADATA_CONTAINER] = "metadata_container",
-	[FENCE_METADATA_OTHER] = "metadata_other",
-	[FENCE_OTHER_TCP] = "other_tcp",
-	[FENCE_OTHER_PROTOCOL] = "other_protocol",
-	[COUNTER_ADMITTED] = "admitted",
-	[COUNTER_ARRIVED] = "arrived",
-};
-
 struct reading {
 	uint64_t packets[COUNTER_COUNT];
 	int found;
 };
-
-const char *counters_name(int counter)
-{
-	return names[counter];
-}
-
-bool counters_find_refusal(struct cursor name, enum fence_refusal *refusal)
-{
-	for (int i = 0; i < COUNTER_REFUSALS; i++) {
-		if (cursor_is(name, names[i])) {
-			*refusal = i;
-			return true;
-		}
-	}
-	return false;
-}
 
 static void note_counter(void *context, const struct nlmsghdr *reply)
 {
@@ -59,7 +31,7 @@ static void note_counter(void *context, const struct nlmsghdr *reply)
 	struct reading *reading = context;
 
 	for (int i = 0; name && packets && i < COUNTER_COUNT; i++) {
-		if (strcmp(mnl_attr_get_str(name), names[i]) == 0) {
+		if (strcmp(mnl_attr_get_str(name), counters_name(i)) == 0) {
 			reading->packets[i] = be64toh(mnl_attr_get_u64(packets));
 			reading->found++;
 		}

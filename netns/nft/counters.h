@@ -1,16 +1,8 @@
-/* The ruleset's named counters. A refusal's name is also the prefix of its NFLOG messages. */
+/* Reads the ruleset's counters. */
 #pragma once
 
+#include "netns/counter_names.h"
 #include "netns/discards.h"
-#include "netns/layout.h"
-
-/* Each enum fence_refusal that a rule makes is a counter, and these follow. */
-enum {
-	COUNTER_REFUSALS = FENCE_OTHER_PROTOCOL + 1,
-	COUNTER_ADMITTED = COUNTER_REFUSALS, /* IP frames that the ingress chain let by */
-	COUNTER_ARRIVED, /* those of them that came to prerouting */
-	COUNTER_COUNT,
-};
 
 /* Zeroed at the start, but for `transport`. */
 struct counters {
@@ -18,9 +10,6 @@ struct counters {
 	struct discards transport; /* after prerouting */
 	bool still; /* set once no frame can be on its way */
 };
-
-const char *counters_name(int counter);
-must_check bool counters_find_refusal(struct cursor name, enum fence_refusal *refusal);
 
 /* No count is ever too high, and none ever falls. */
 must_check int counters_read(struct counters *counters, int netfilter,

@@ -12,7 +12,7 @@
 #include <linux/netlink.h>
 #include <netinet/ip6.h>
 
-#include "netns/nft/counters.h"
+#include "netns/counter_names.h"
 
 #define BATCH_DATAGRAMS 64
 #define DATAGRAM_SIZE 8192
