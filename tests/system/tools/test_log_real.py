@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import os
+import signal
 import socket
 from pathlib import Path
 
@@ -135,3 +137,17 @@ def test_a_path_that_the_log_cannot_hold(outgate, logged, path):
     box = outgate.sandbox("--policy", outgate.write("next.policy", policy))
     assert box.get("absolute", "ok.test", path=path).status == 200
     box.finish()
+
+
+def test_a_killed_worker_hides_no_upload_from_the_summary(outgate):
+    box = outgate.sandbox("--allow", "ok.test:7")
+    flow = box.open("transparent", "ok.test", 7)
+    for _ in range(20):
+        flow.send(bytes(10_000))
+        flow.read(10_000)
+    box.standin("ok.test")  # the worker has finished a turn since
+    os.kill(box.task.worker_pid, signal.SIGKILL)
+    summary = ask(outgate, "log", "summary", box.task.wait().log_path)
+    assert (summary["totals"]["sent"], summary["totals"]["received"]) == (200_000, 200_000)
+    (finding,) = summary["findings"]
+    assert (finding["kind"], finding["outcome"]) == ("failure", "got_out")

@@ -25,6 +25,7 @@ const struct finding_spec finding_specs[FINDING_KIND_COUNT] = {
 	[FINDING_LARGE_UPLOAD] = { "large_upload", "Large upload", "medium" },
 	[FINDING_GAP] = { "gap", "Gap in the record", "low" },
 	[FINDING_MISSING_END] = { "missing_end", "No end record", "low" },
+	[FINDING_FAILURE] = { "failure", "Ended by a failure", "medium" },
 };
 
 /* Takes both strings. The task is filled in afterwards. */
@@ -245,6 +246,21 @@ void findings_add_missing_end(struct findings *findings, const char *task, const
 			"The log stops here: the task was killed, or the file was cut. Flows that were "
 			"open count as of the last checkpoint"),
 		mem_strdup("a task that has no end and does not run"));
+
+	finding->task = task;
+	finding->task_id = task_id;
+}
+
+void findings_add_failure(struct findings *findings, const char *task, const char *task_id,
+			  struct watch_place end, uint64_t unplaced)
+{
+	struct finding *finding = raise_finding(
+		findings, FINDING_FAILURE, end, unplaced ? "got_out" : "unknown",
+		mem_printf(
+			"A process of outgate's failed or was killed, so the last attempts may be "
+			"missing. Flows that have no close sent %s since the last checkpoint",
+			units_format_size(unplaced).text),
+		mem_strdup("an end with the cause failure"));
 
 	finding->task = task;
 	finding->task_id = task_id;

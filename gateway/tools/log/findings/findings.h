@@ -17,6 +17,7 @@ enum finding_kind {
 	FINDING_LARGE_UPLOAD,
 	FINDING_GAP,
 	FINDING_MISSING_END,
+	FINDING_FAILURE,
 	FINDING_KIND_COUNT,
 };
 
@@ -49,6 +50,10 @@ size_t findings_count_all(const struct findings *findings, const struct watch *w
 
 void findings_add_missing_end(struct findings *findings, const char *task, const char *task_id,
 			      struct watch_place last);
+
+/* `unplaced` bytes were sent by flows that have no record of them. */
+void findings_add_failure(struct findings *findings, const char *task, const char *task_id,
+			  struct watch_place end, uint64_t unplaced);
 
 /* By severity, and then by time. */
 void findings_sort(struct findings *findings);

@@ -156,6 +156,32 @@ static void close_open_flows(struct summary *summary, struct summary_task *task)
 	}
 }
 
+static uint64_t beyond(const json_t *totals, const char *key, uint64_t counted)
+{
+	uint64_t total = (uint64_t)MAX(json_get_integer(totals, key), 0);
+
+	return total - MIN(total, counted);
+}
+
+/* What a dead worker's flows moved last is only in the totals. It counts, with no destination. */
+static void weigh_failure(struct summary *summary, struct summary_task *task,
+			  const struct parsed_record *end)
+{
+	auto_json json_t *totals = parsed_record_json(end, FIELD_TOTALS);
+	uint64_t sent, received;
+
+	close_open_flows(summary, task);
+	sent = beyond(totals, "sent", task->all.sent);
+	received = beyond(totals, "received", task->all.received);
+	if (sent || received)
+		task->open = mem_check(json_pack("{s{sIsI}}", "", "sent", (json_int_t)sent,
+						 "received", (json_int_t)received));
+	if (!task->counts.records)
+		return;
+	findings_add_failure(&summary->findings, task->name, task->key, task->last, sent);
+	task->findings++;
+}
+
 static void conclude(struct summary *summary, struct summary_task *task)
 {
 	size_t before = summary->findings.count;
@@ -221,6 +247,8 @@ bool summary_add(struct summary *summary, const struct parsed_record *record)
 	if (record->event == RECORD_END && !task->cause) {
 		task->cause =
 			mem_strdup(record->text[FIELD_CAUSE] ? record->text[FIELD_CAUSE] : "ended");
+		if (strcmp(task->cause, "failure") == 0)
+			weigh_failure(summary, task, record);
 		conclude(summary, task);
 	}
 	return chosen;
