@@ -1,24 +1,26 @@
 #include "dns/resolver/cache.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
+#include "base/set.h"
 
 /* What the allocator and the index add to an entry, roughly. */
 #define OVERHEAD 64
 
 struct dns_cached {
+	const char *key; /* points just behind this structure */
 	TAILQ_ENTRY(dns_cached) link;
 	uint64_t expires_ms;
 	size_t bytes;
 	struct answer answer;
 	void *data; /* the answer's CNAME pointers, its addresses, the CNAMEs' text, its records */
-	char key[];
 };
 
 void dns_cache_init(struct dns_cache *cache)
 {
-	*cache = (struct dns_cache){ .index = DNS_INDEX_OF(struct dns_cached, key) };
+	*cache = (struct dns_cache){ 0 };
 	TAILQ_INIT(&cache->by_use);
 }
 
@@ -32,13 +34,13 @@ static void entry_free(void *context)
 
 void dns_cache_clear(struct dns_cache *cache)
 {
-	dns_index_clear(&cache->index, entry_free);
+	set_clear(&cache->index, entry_free);
 	dns_cache_init(cache);
 }
 
 static void evict(struct dns_cache *cache, struct dns_cached *entry)
 {
-	dns_index_remove(&cache->index, entry);
+	set_remove(&cache->index, entry, set_by_text);
 	TAILQ_REMOVE(&cache->by_use, entry, link);
 	cache->bytes -= entry->bytes;
 	entry_free(entry);
@@ -76,25 +78,25 @@ static size_t copy_answer(struct dns_cached *entry, const struct answer *answer)
 void dns_cache_put(struct dns_cache *cache, const char *key, const struct answer *answer,
 		   uint64_t expires_ms)
 {
-	struct dns_cached *old = dns_index_find(&cache->index, key);
+	struct dns_cached *old = set_find(&cache->index, &key, set_by_text);
 	size_t size = sizeof(*old) + strlen(key) + 1;
 	struct dns_cached *entry = mem_alloc(size);
 
-	memcpy(entry->key, key, size - sizeof(*entry));
+	entry->key = memcpy(entry + 1, key, size - sizeof(*entry));
 	entry->expires_ms = expires_ms;
 	entry->bytes = size + copy_answer(entry, answer) + OVERHEAD;
 	if (old)
 		evict(cache, old);
 	while (cache->bytes + entry->bytes > RESOLVER_CACHE_BYTES_MAX)
 		evict(cache, TAILQ_FIRST(&cache->by_use));
-	dns_index_add(&cache->index, entry);
+	set_add(&cache->index, entry, set_by_text);
 	TAILQ_INSERT_TAIL(&cache->by_use, entry, link);
 	cache->bytes += entry->bytes;
 }
 
 const struct answer *dns_cache_get(struct dns_cache *cache, const char *key, uint64_t now_ms)
 {
-	struct dns_cached *entry = dns_index_find(&cache->index, key);
+	struct dns_cached *entry = set_find(&cache->index, &key, set_by_text);
 
 	if (!entry)
 		return NULL;

@@ -3,11 +3,11 @@
 
 #include <sys/queue.h>
 
+#include "base/set.h"
 #include "dns/resolver/resolver.h"
-#include "dns/wire/index.h"
 
 struct dns_cache {
-	struct dns_index index;
+	struct set index;
 	TAILQ_HEAD(, dns_cached) by_use;
 	size_t bytes;
 };

@@ -7,21 +7,15 @@
 #include "dns/wire/addresses.h"
 
 struct host {
+	const char *name;
 	struct ip_list addresses;
-	char name[];
 };
 
 static void add(struct dns_hosts *hosts, const struct name *name, const struct ip *address)
 {
-	struct host *host = dns_index_find(&hosts->index, name->text);
-	struct ip_list *list;
+	struct host *host = map_get(&hosts->names, name->text, sizeof(*host));
+	struct ip_list *list = &host->addresses;
 
-	if (!host) {
-		host = mem_alloc(sizeof(*host) + name->size + 1);
-		memcpy(host->name, name->text, name->size);
-		dns_index_add(&hosts->index, host);
-	}
-	list = &host->addresses;
 	list->items = mem_resize(list->items, list->count + 1, sizeof(*address));
 	dns_addresses_add(list->items, &list->count, address);
 }
@@ -44,27 +38,23 @@ void dns_hosts_load(struct dns_hosts *hosts, struct cursor file)
 	struct cursor line;
 
 	dns_hosts_clear(hosts);
-	hosts->index = DNS_INDEX_OF(struct host, name);
 	while (dns_next_line(&file, &line))
 		load_line(hosts, line);
 }
 
-static void host_free(void *entry)
-{
-	struct host *host = entry;
-
-	free(host->addresses.items);
-	free(host);
-}
-
 void dns_hosts_clear(struct dns_hosts *hosts)
 {
-	dns_index_clear(&hosts->index, host_free);
+	for (size_t i = 0; i < hosts->names.count; i++) {
+		struct host *host = hosts->names.items[i];
+
+		free(host->addresses.items);
+	}
+	map_free(&hosts->names);
 }
 
 const struct answer *dns_hosts_find(struct dns_hosts *hosts, const struct name *name)
 {
-	const struct host *host = dns_index_find(&hosts->index, name->text);
+	const struct host *host = map_find(&hosts->names, name->text);
 
 	if (!host)
 		return NULL;

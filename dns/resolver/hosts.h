@@ -1,12 +1,12 @@
 /* The names of a hosts file. As for the C library, what cannot be read in it is passed over. */
 #pragma once
 
+#include "base/map.h"
 #include "dns/resolver/resolver.h"
-#include "dns/wire/index.h"
 
 /* Zeroed is empty. */
 struct dns_hosts {
-	struct dns_index index;
+	struct map names;
 	struct answer found;
 };
 

@@ -10,6 +10,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "base/set.h"
 #include "base/units.h"
 #include "dns/resolver/cache.h"
 #include "dns/resolver/hosts.h"
@@ -21,6 +22,7 @@ struct key {
 };
 
 struct job {
+	const char *key_text; /* first, for the set of jobs */
 	struct resolver *resolver;
 	struct key key;
 	uint16_t type;
@@ -42,7 +44,7 @@ struct resolver {
 	struct dns_hosts hosts;
 	struct dns_cache cache;
 	unsigned int generation; /* counts the times that the cache was emptied */
-	struct dns_index jobs;
+	struct set jobs;
 	size_t job_count, lookup_count;
 	resolver_announce_fn *announce;
 	void *context;
@@ -65,7 +67,6 @@ struct resolver *resolver_new(struct event_base *base, struct dns_uplink uplink,
 
 	resolver->upstream.transport.base = base;
 	resolver->upstream.transport.uplink = uplink;
-	resolver->jobs = DNS_INDEX_OF(struct job, key.text);
 	resolver->announce = announce;
 	resolver->context = context;
 	dns_cache_init(&resolver->cache);
@@ -84,7 +85,7 @@ static void job_free(void *entry)
 
 void resolver_abandon(struct resolver *resolver)
 {
-	dns_index_clear(&resolver->jobs, job_free);
+	set_clear(&resolver->jobs, job_free);
 	resolver->job_count = 0;
 }
 
@@ -144,7 +145,7 @@ static void on_done(void *context, const struct answer *answer, uint32_t ttl)
 	struct job *job = context;
 	struct resolver *resolver = job->resolver;
 
-	dns_index_remove(&resolver->jobs, job);
+	set_remove(&resolver->jobs, job, set_by_text);
 	resolver->job_count--;
 	if (ttl && job->generation == resolver->generation)
 		dns_cache_put(&resolver->cache, job->key.text, answer,
@@ -165,12 +166,13 @@ static struct job *job_start(struct resolver *resolver, const struct name *name,
 
 	job->resolver = resolver;
 	job->key = key_of(name, type);
+	job->key_text = job->key.text;
 	job->name = *name;
 	job->type = type;
 	job->generation = resolver->generation;
 	TAILQ_INIT(&job->lookups);
 	job->search = dns_search_start(&resolver->upstream, name, type, &events);
-	dns_index_add(&resolver->jobs, job);
+	set_add(&resolver->jobs, job, set_by_text);
 	resolver->job_count++;
 	return job;
 }
@@ -178,7 +180,8 @@ static struct job *job_start(struct resolver *resolver, const struct name *name,
 struct lookup *resolver_lookup(struct resolver *resolver, const struct name *name, uint16_t type,
 			       resolver_answer_fn *done, void *context)
 {
-	struct job *job = dns_index_find(&resolver->jobs, key_of(name, type).text);
+	const struct key key = key_of(name, type);
+	struct job *job = set_find(&resolver->jobs, &(const char *){ key.text }, set_by_text);
 	struct lookup *lookup;
 
 	if (resolver->lookup_count == RESOLVER_LOOKUPS_MAX ||

@@ -4,23 +4,22 @@
 #include <sys/param.h>
 
 #include "base/cleanup.h"
+#include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "dns/wire/index.h"
 #include "policy/address_class.h"
 
 #define POOL_PREFIX_MAX 30
 
 struct standin {
+	const char *name;
 	uint32_t number;
-	char name[];
 };
 
 struct standins {
 	uint32_t first; /* the address of number 0, in host order */
-	size_t capacity, count, text_bytes;
-	struct standin **by_number;
-	struct dns_index by_name;
+	size_t capacity, text_bytes;
+	struct map names; /* listed by number */
 };
 
 static const struct {
@@ -81,7 +80,6 @@ struct standins *standin_new(const struct ip_range *pool)
 
 	table->first = to_number(&pool->first) + 1;
 	table->capacity = size > 2 ? MIN(size - 2, STANDIN_NAMES_MAX) : 0;
-	table->by_name = DNS_INDEX_OF(struct standin, name);
 	return table;
 }
 
@@ -89,8 +87,7 @@ void standin_free(struct standins *table)
 {
 	if (!table)
 		return;
-	dns_index_clear(&table->by_name, free);
-	free(table->by_number);
+	map_free(&table->names);
 	free(table);
 }
 
@@ -103,7 +100,7 @@ static struct ip address_of(const struct standins *table, const struct standin *
 
 bool standin_find(const struct standins *table, const struct name *name, struct ip *address)
 {
-	const struct standin *standin = dns_index_find(&table->by_name, name->text);
+	const struct standin *standin = map_find(&table->names, name->text);
 
 	if (standin)
 		*address = address_of(table, standin);
@@ -116,15 +113,11 @@ bool standin_bind(struct standins *table, const struct name *name, struct ip *ad
 
 	if (standin_find(table, name, address))
 		return true;
-	if (table->count == table->capacity ||
+	if (table->names.count == table->capacity ||
 	    table->text_bytes + name->size > STANDIN_TEXT_BYTES_MAX)
 		return false;
-	standin = mem_alloc(sizeof(*standin) + name->size + 1);
-	standin->number = (uint32_t)table->count;
-	memcpy(standin->name, name->text, name->size);
-	dns_index_add(&table->by_name, standin);
-	table->by_number = mem_grow(table->by_number, table->count, sizeof(struct standin *));
-	table->by_number[table->count++] = standin;
+	standin = map_get(&table->names, name->text, sizeof(*standin));
+	standin->number = (uint32_t)table->names.count - 1;
 	table->text_bytes += name->size;
 	*address = address_of(table, standin);
 	return true;
@@ -134,12 +127,14 @@ bool standin_name(const struct standins *table, const struct ip *address, struct
 {
 	/* An address below the pool wraps round to a number that is too large. */
 	uint32_t number = to_number(address) - table->first;
+	const struct standin *standin =
+		number < table->names.count ? table->names.items[number] : NULL;
 
-	return address->family == AF_INET && number < table->count &&
-	       name_parse(cursor_of_text(table->by_number[number]->name), name);
+	return address->family == AF_INET && standin &&
+	       name_parse(cursor_of_text(standin->name), name);
 }
 
 size_t standin_count(const struct standins *table)
 {
-	return table->count;
+	return table->names.count;
 }

@@ -1,11 +1,11 @@
 #include "gateway/worker/log/allowance.h"
 
 #include <libpsl.h>
-#include <search.h>
 #include <sys/param.h>
 #include <sys/queue.h>
 
 #include "base/memory.h"
+#include "base/set.h"
 
 #define DEPTH_MAX 4
 #define PORT_RANGE 1024
@@ -26,7 +26,7 @@ struct allowance {
 	enum reason reason;
 	const char *event;
 	struct place shared;
-	void *index;
+	struct set index;
 	TAILQ_HEAD(, place) places; /* the next to be refilled first */
 	size_t count, breadth[DEPTH_MAX + 1];
 };
@@ -113,11 +113,11 @@ static int compare(const void *left, const void *right)
 /* NULL if it is new, and there is no room for it. Ports under the root have room of their own. */
 static struct place *get_place(struct allowance *allowance, const struct place *key)
 {
-	struct place **known = tfind(key, &allowance->index, compare), *place;
+	struct place *place = set_find(&allowance->index, key, compare);
 	bool is_range = !key->field && key->depth == 1;
 
-	if (known)
-		return *known;
+	if (place)
+		return place;
 	if (!is_range && (key->parent->branches >= ALLOWANCE_BRANCHES ||
 			  allowance->breadth[key->depth] >= ALLOWANCE_BREADTH))
 		return NULL;
@@ -127,7 +127,7 @@ static struct place *get_place(struct allowance *allowance, const struct place *
 	place->parent->branches++;
 	allowance->breadth[place->depth]++;
 	allowance->count++;
-	mem_check(tsearch(place, &allowance->index, compare));
+	set_add(&allowance->index, place, compare);
 	TAILQ_INSERT_TAIL(&allowance->places, place, link);
 	return place;
 }
@@ -239,7 +239,7 @@ void allowance_report(struct allowances *all, allowance_reporter *report, void *
 
 static void forget(struct allowance *allowance, struct place *place)
 {
-	tdelete(place, &allowance->index, compare);
+	set_remove(&allowance->index, place, compare);
 	place->parent->branches--;
 	allowance->breadth[place->depth]--;
 	allowance->count--;

@@ -1,9 +1,9 @@
 #include "gateway/worker/log/denial_coalescer.h"
 
-#include <search.h>
 #include <sys/queue.h>
 
 #include "base/memory.h"
+#include "base/set.h"
 #include "gateway/worker/log/allowance.h"
 
 struct fold {
@@ -19,7 +19,7 @@ struct fold {
 struct denial_coalescer {
 	struct log *log;
 	struct event *tick;
-	void *index;
+	struct set index;
 	TAILQ_HEAD(, fold) folds;
 	size_t count;
 	struct allowances *allowances;
@@ -119,7 +119,7 @@ static void forget_quiet_folds(struct denial_coalescer *coalescer)
 		next = TAILQ_NEXT(fold, link);
 		if (fold->repeats)
 			continue;
-		tdelete(fold, &coalescer->index, compare);
+		set_remove(&coalescer->index, fold, compare);
 		TAILQ_REMOVE(&coalescer->folds, fold, link);
 		coalescer->count--;
 		free(fold);
@@ -154,7 +154,7 @@ static void remember(struct denial_coalescer *coalescer, const struct fold *key)
 
 	*fold = *key;
 	fold->members.data = memcpy(fold + 1, key->members.data, key->members.size);
-	mem_check(tsearch(fold, &coalescer->index, compare));
+	set_add(&coalescer->index, fold, compare);
 	TAILQ_INSERT_TAIL(&coalescer->folds, fold, link);
 	coalescer->count++;
 }
@@ -166,12 +166,12 @@ void coalescer_add_denial(struct denial_coalescer *coalescer, const struct recor
 				  .members = buffer_view(&record->members),
 				  .reason = reason,
 				  .to = record->aimed_at ? *record->aimed_at : nowhere };
-	struct fold **known = tfind(&key, &coalescer->index, compare);
+	struct fold *known = set_find(&coalescer->index, &key, compare);
 
 	if (known) {
-		clock_gettime(CLOCK_REALTIME, &(*known)->last);
-		if (!(*known)->repeats++)
-			(*known)->first = (*known)->last;
+		clock_gettime(CLOCK_REALTIME, &known->last);
+		if (!known->repeats++)
+			known->first = known->last;
 	} else if (may_describe(coalescer, &key, 1)) {
 		log_add(coalescer->log, record);
 		log_flush(coalescer->log);

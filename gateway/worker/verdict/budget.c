@@ -1,7 +1,8 @@
 #include "gateway/worker/verdict/budget.h"
 
-#include <search.h>
 #include <sys/param.h>
+
+#include "base/set.h"
 
 struct account {
 	unsigned int layer;
@@ -25,13 +26,13 @@ static int compare(const void *left, const void *right)
 static struct account *find_account(struct proxy *proxy, const struct allowance *allowance)
 {
 	const struct account key = { allowance->layer, allowance->pattern };
-	struct account **known = tfind(&key, &proxy->budgets, compare), *account;
+	struct account *account = set_find(&proxy->budgets, &key, compare);
 
-	if (known)
-		return *known;
+	if (account)
+		return account;
 	account = mem_alloc(sizeof(*account));
 	*account = (struct account){ key.layer, mem_strdup(key.pattern) };
-	mem_check(tsearch(account, &proxy->budgets, compare));
+	set_add(&proxy->budgets, account, compare);
 	return account;
 }
 

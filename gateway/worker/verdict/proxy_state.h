@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "base/set.h"
 #include "dns/server/server.h"
 #include "dns/server/standin.h"
 #include "gateway/shared/secret.h"
@@ -28,7 +29,7 @@ struct proxy {
 
 	struct judge judge;
 	uint64_t limits[LIMIT_COUNT];
-	void *budgets; /* budget.c */
+	struct set budgets; /* budget.c */
 	struct ip_list own;
 
 	struct resolver *resolver;

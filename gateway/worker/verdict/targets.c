@@ -1,9 +1,9 @@
 #include "gateway/worker/verdict/targets.h"
 
-#include <search.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/set.h"
 
 struct target {
 	struct destination to; /* first, so that a pointer to either is one to the other */
@@ -20,12 +20,12 @@ static int compare(const void *left, const void *right)
 
 const struct destination *targets_hold(struct targets *targets, const struct destination *to)
 {
-	struct target **known = tfind(to, &targets->index, compare);
-	struct target *target = known ? *known : mem_alloc(sizeof(*target));
+	struct target *target = set_find(&targets->index, to, compare);
 
-	if (!known) {
+	if (!target) {
+		target = mem_alloc(sizeof(*target));
 		target->to = *to;
-		mem_check(tsearch(target, &targets->index, compare));
+		set_add(&targets->index, target, compare);
 	}
 	target->holders++;
 	return &target->to;
@@ -37,6 +37,6 @@ void targets_release(struct targets *targets, const struct destination *held)
 
 	if (--target->holders)
 		return;
-	tdelete(target, &targets->index, compare);
+	set_remove(&targets->index, target, compare);
 	free(target);
 }

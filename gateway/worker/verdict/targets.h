@@ -1,10 +1,11 @@
 /* One copy of each destination that flows go to. A name is large, and most flows share theirs. */
 #pragma once
 
+#include "base/set.h"
 #include "policy/name.h"
 
 struct targets {
-	void *index;
+	struct set index;
 };
 
 /* The copy stays until it has been released as often as it was held. */

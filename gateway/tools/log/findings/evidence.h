@@ -1,7 +1,7 @@
 /* The evidence that findings.c weighs, gathered from one task's records. */
 #pragma once
 
-#include "gateway/tools/log/read/map.h"
+#include "base/map.h"
 #include "gateway/tools/log/read/parsed_record.h"
 
 /* A long name has this many characters before its registrable domain: 20 bytes in base 32. */

@@ -1,8 +1,8 @@
 /* A fingerprint of each of a task's lines, by `seq`, in 14 bytes a record. Zeroed is empty. */
 #pragma once
 
+#include "base/map.h"
 #include "gateway/shared/log_signature.h"
-#include "gateway/tools/log/read/map.h"
 
 #define DIGESTS_PER_BLOCK 32
 

@@ -1,7 +1,7 @@
 /* Finds the log files that a command line names. */
 #pragma once
 
-#include "gateway/tools/log/read/map.h"
+#include "base/map.h"
 #include "gateway/tools/log/read/read.h"
 
 struct log_file {

@@ -8,9 +8,9 @@
 #pragma once
 
 #include "base/ip.h"
+#include "base/map.h"
 #include "base/memory.h"
 #include "gateway/tools/log/read/flows.h"
-#include "gateway/tools/log/read/map.h"
 #include "gateway/tools/log/read/parsed_record.h"
 
 /* What a task's `start` and `policy` records have said so far. */

@@ -1,9 +1,9 @@
 #include "gateway/tools/log/read/flows.h"
 
-#include <search.h>
+#include <stdlib.h>
 
-#include "base/cleanup.h"
 #include "base/memory.h"
+#include "base/set.h"
 
 static int compare(const void *left, const void *right)
 {
@@ -14,9 +14,7 @@ static int compare(const void *left, const void *right)
 
 void *flows_find(const struct flows *flows, uint64_t number)
 {
-	void **found = tfind(&number, &flows->tree, compare);
-
-	return found ? *found : NULL;
+	return set_find(&flows->set, &number, compare);
 }
 
 void *flows_get(struct flows *flows, uint64_t number, size_t size)
@@ -27,7 +25,7 @@ void *flows_get(struct flows *flows, uint64_t number, size_t size)
 		return value;
 	value = mem_alloc(size);
 	*value = number;
-	mem_check(tsearch(value, &flows->tree, compare));
+	set_add(&flows->set, value, compare);
 	return value;
 }
 
@@ -35,11 +33,11 @@ void flows_remove(struct flows *flows, uint64_t number)
 {
 	void *value = flows_find(flows, number);
 
-	tdelete(&number, &flows->tree, compare);
+	set_remove(&flows->set, &number, compare);
 	free(value);
 }
 
 void flows_free(struct flows *flows)
 {
-	tdestroy(take_pointer(&flows->tree), free);
+	set_clear(&flows->set, free);
 }

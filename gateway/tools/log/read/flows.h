@@ -4,8 +4,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/set.h"
+
 struct flows {
-	void *tree;
+	struct set set;
 };
 
 /* Every value is a struct whose first member is `uint64_t number`. NULL if there is none. */

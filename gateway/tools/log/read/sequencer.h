@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "gateway/tools/log/read/heap.h"
-#include "gateway/tools/log/read/map.h"
 #include "gateway/tools/log/read/parsed_record.h"
 
 #define SEQUENCER_HELD_MAX (128 << 20)

@@ -1,7 +1,7 @@
 #include "gateway/tools/log/replay/history.h"
 
+#include "base/map.h"
 #include "gateway/shared/request_record.h"
-#include "gateway/tools/log/read/map.h"
 #include "policy/analysis/outranked.h"
 
 struct reading {

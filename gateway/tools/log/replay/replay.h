@@ -1,7 +1,7 @@
 /* Judges logs again, and gathers the verdicts that change. */
 #pragma once
 
-#include "gateway/tools/log/read/map.h"
+#include "base/map.h"
 #include "gateway/tools/log/replay/rejudge.h"
 
 #define REPLAY_CHANGES_MAX 100000

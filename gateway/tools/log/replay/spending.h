@@ -1,7 +1,7 @@
 /* What one task would have spent of the budgets in other terms. Zeroed is nothing. */
 #pragma once
 
-#include "gateway/tools/log/read/map.h"
+#include "base/map.h"
 #include "gateway/tools/log/replay/rejudge.h"
 
 struct spending {

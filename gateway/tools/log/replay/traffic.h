@@ -1,7 +1,7 @@
 /* What logs show was used, looked up and denied: the input of `policy suggest`. */
 #pragma once
 
-#include "gateway/tools/log/read/map.h"
+#include "base/map.h"
 #include "gateway/tools/log/replay/history.h"
 #include "policy/analysis/suggest.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "gateway/tools/log/read/map.h"
+#include "base/map.h"
 #include "gateway/tools/log/read/parsed_record.h"
 
 #define SAMPLE_ROWS 20000

@@ -1,9 +1,9 @@
 #include "gateway/runtime/bwrap/held/keeper/copies.h"
 
 #include <fcntl.h>
-#include <search.h>
 
 #include "base/host_path.h"
+#include "base/set.h"
 #include "gateway/runtime/bwrap/held/keeper/covers.h"
 #include "gateway/runtime/bwrap/held/keeper/graft.h"
 #include "gateway/runtime/bwrap/held/keeper/rights.h"
@@ -12,17 +12,9 @@
 /* The host, or another task, may make or remove the name while we mount on it. */
 #define ATTEMPTS 8
 
-static int compare_copies(const void *first, const void *second)
-{
-	return strcmp(((const struct copy *)first)->path, ((const struct copy *)second)->path);
-}
-
 struct copy *copies_find(const struct keeper *keeper, const char *path)
 {
-	struct copy **found =
-		tfind(&(struct copy){ .path = (char *)path }, &keeper->copies, compare_copies);
-
-	return found ? *found : NULL;
+	return set_find(&keeper->copies, &path, set_by_text);
 }
 
 struct copy *copies_find_above(const struct keeper *keeper, const char *path)
@@ -82,7 +74,7 @@ static struct copy *add(struct keeper *keeper, const char *path)
 	copy = mem_alloc(sizeof(*copy));
 	*copy = (struct copy){ mem_strdup(path), parent, .record = -1, .root = -1,
 			       .placeholder = -1 };
-	mem_check(tsearch(copy, &keeper->copies, compare_copies));
+	set_add(&keeper->copies, copy, set_by_text);
 	keeper->copy_list[keeper->copy_count++] = copy;
 	return copy;
 }
@@ -112,7 +104,7 @@ static void abandon(struct keeper *keeper, struct copy *copy)
 {
 	size_t at = 0;
 
-	tdelete(copy, &keeper->copies, compare_copies);
+	set_remove(&keeper->copies, copy, set_by_text);
 	while (keeper->copy_list[at] != copy)
 		at++;
 	keeper->copy_list[at] = keeper->copy_list[--keeper->copy_count];
@@ -313,10 +305,10 @@ void copies_follow(struct keeper *keeper, const char *from, const char *to)
 
 		if (!path_within(copy->path, from))
 			continue;
-		tdelete(copy, &keeper->copies, compare_copies);
+		set_remove(&keeper->copies, copy, set_by_text);
 		old = copy->path;
 		copy->path = mem_printf("%s%s", to, old + strlen(from));
-		mem_check(tsearch(copy, &keeper->copies, compare_copies));
+		set_add(&keeper->copies, copy, set_by_text);
 		if (store_set_text(copy->record, "path", copy->path) < 0)
 			keeper_fail(keeper, "cannot note that %s has moved", old);
 	}

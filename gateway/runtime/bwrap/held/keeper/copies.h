@@ -17,7 +17,7 @@
 #define COPIES_MAX 4096
 
 struct copy {
-	char *path;
+	char *path; /* first, as the key */
 	int parent; /* the folder that holds the path, watched */
 	bool is_veil;
 	int record;

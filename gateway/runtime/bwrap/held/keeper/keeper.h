@@ -1,6 +1,7 @@
 /* The process that makes the workload's changes to files (see held.h), and what its parts share. */
 #pragma once
 
+#include "base/set.h"
 #include "gateway/runtime/bwrap/held/keeper/rules.h"
 #include "gateway/runtime/bwrap/held/store/store.h"
 #include "gateway/runtime/bwrap/view/account.h"
@@ -32,7 +33,7 @@ struct keeper {
 	int outside; /* a copy of the host's mount namespace */
 	int proc; /* the host's /proc */
 	int report;
-	void *copies; /* a tsearch(3) tree, by path */
+	struct set copies; /* by path */
 	struct copy **copy_list;
 	size_t copy_count;
 	struct strings notes; /* for the closing lines */

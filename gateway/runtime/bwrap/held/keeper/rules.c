@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <search.h>
 
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/held/store/tree.h"
@@ -17,37 +16,11 @@ static const char *const draft_endings[] = { ".lock", ".tmp", ".vsctmp", "___jb_
 struct rule {
 	const char *path;
 	enum held_verdict verdict;
-	char storage[];
 };
-
-static int compare_rules(const void *first, const void *second)
-{
-	return strcmp(((const struct rule *)first)->path, ((const struct rule *)second)->path);
-}
-
-static struct rule *find(void *const *tree, const char *path)
-{
-	struct rule **found = tfind(&(struct rule){ .path = path }, tree, compare_rules);
-
-	return found ? *found : NULL;
-}
-
-static struct rule *insert(void **tree, const char *path)
-{
-	struct rule *rule = find(tree, path);
-	size_t size = strlen(path) + 1;
-
-	if (rule)
-		return rule;
-	rule = mem_alloc(sizeof(*rule) + size);
-	rule->path = memcpy(rule->storage, path, size);
-	mem_check(tsearch(rule, tree, compare_rules));
-	return rule;
-}
 
 void rules_add(struct rules *rules, const char *path, enum held_verdict verdict)
 {
-	struct rule *rule = insert(&rules->paths, path);
+	struct rule *rule = map_get(&rules->paths, path, sizeof(*rule));
 	auto_free char *parent = path_parent(path);
 
 	if (rule->verdict >= verdict)
@@ -75,7 +48,7 @@ static void take_entry(struct rules *rules, const struct view_entry *entry)
 {
 	auto_free char *target = entry->kind == VIEW_PIN ? path_read_link(entry->path) : NULL;
 	auto_free char *parent = path_parent(entry->path);
-	const struct rule *known = find(&rules->paths, entry->path);
+	const struct rule *known = map_find(&rules->paths, entry->path);
 
 	if (entry->kind == VIEW_WRITABLE || !view_can_change(&rules->ground, parent))
 		return;
@@ -102,8 +75,8 @@ void rules_free(struct rules *rules)
 	names_free(&rules->names);
 	view_free(&rules->ground);
 	strings_free(&rules->nests);
-	tdestroy(rules->paths, free);
-	tdestroy(rules->surveyed, free);
+	map_free(&rules->paths);
+	map_free(&rules->surveyed);
 }
 
 /* The length of the path of the writable share that holds `path`, or 0. */
@@ -130,7 +103,7 @@ static struct ruling judge_name(const struct rules *rules, const char *path,
 				const struct strings *parts, mode_t type)
 {
 	const struct held_hooks *hooks = &rules->hooks;
-	const struct rule *rule = find(&rules->paths, path);
+	const struct rule *rule = map_find(&rules->paths, path);
 	enum held_verdict named = names_judge(&rules->names, parts->items, parts->count);
 	enum held_verdict hooked =
 		hooks->judge ? hooks->judge(hooks->context, path, type) : HELD_FREE;
@@ -178,7 +151,7 @@ static struct ruling judge_step(const struct rules *rules, const char *path, str
 
 static bool is_refused(const struct rules *rules, const char *path)
 {
-	const struct rule *rule = find(&rules->paths, path);
+	const struct rule *rule = map_find(&rules->paths, path);
 
 	return rule && rule->verdict == HELD_REFUSED;
 }
@@ -231,10 +204,9 @@ static void survey_folder(struct rules *rules, const char *folder, unsigned int 
 	DIR *items;
 
 	if (depth == TREE_DEPTH_MAX || !share_length(rules, folder) ||
-	    find(&rules->surveyed, folder) || !(items = opendir(folder)))
+	    map_find(&rules->surveyed, folder) || !(items = opendir(folder)))
 		return;
-	insert(&rules->surveyed, folder);
-	rules->surveyed_count++;
+	map_get(&rules->surveyed, folder, sizeof(const char *));
 	if (rules->nests.count < NESTS_MAX && (share_length(rules, folder) == strlen(folder) ||
 					       rules_judge(rules, folder, S_IFDIR).verdict))
 		strings_add(&rules->nests, folder);
@@ -257,25 +229,19 @@ void rules_note_link(struct rules *rules, const char *path)
 	survey_entry(rules, path, S_IFLNK, 0);
 }
 
-static void forget_surveys(struct rules *rules)
-{
-	tdestroy(take_pointer(&rules->surveyed), free);
-	rules->surveyed_count = 0;
-}
-
 void rules_note_move(struct rules *rules, const char *folder)
 {
-	if (find(&rules->surveyed, folder))
-		forget_surveys(rules);
+	if (map_find(&rules->surveyed, folder))
+		map_free(&rules->surveyed);
 }
 
 void rules_survey(struct rules *rules, const char *folder)
 {
 	auto_free char *parent = NULL;
 
-	if (rules->surveyed_count > SURVEYED_MAX)
-		forget_surveys(rules);
-	if (!share_length(rules, folder) || find(&rules->surveyed, folder))
+	if (rules->surveyed.count > SURVEYED_MAX)
+		map_free(&rules->surveyed);
+	if (!share_length(rules, folder) || map_find(&rules->surveyed, folder))
 		return;
 	parent = path_parent(folder);
 	if (folder[1])

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "base/map.h"
 #include "gateway/runtime/bwrap/held/keeper/names.h"
 #include "gateway/runtime/bwrap/view/view.h"
 
@@ -10,9 +11,8 @@ struct rules {
 	struct names names;
 	struct held_hooks hooks;
 	struct view ground; /* the writable shares, and the sandbox's own folders inside them */
-	void *paths; /* a tsearch(3) tree of single paths, each with a verdict */
-	void *surveyed; /* and one of the folders that were searched for links */
-	size_t surveyed_count;
+	struct map paths; /* single paths, each with a verdict */
+	struct map surveyed; /* the folders that were searched for links */
 	struct strings nests; /* those of them that are a share, held, or on the way */
 };
 

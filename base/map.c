@@ -1,21 +1,14 @@
-#include "gateway/tools/log/read/map.h"
+#include "base/map.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-
-static int compare_keys(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
+#include "base/set.h"
 
 void *map_find(const struct map *map, const char *key)
 {
-	void **found = tfind(&key, &map->tree, compare_keys);
-
-	return found ? *found : NULL;
+	return set_find(&map->set, &key, set_by_text);
 }
 
 void *map_get(struct map *map, const char *key, size_t size)
@@ -28,7 +21,7 @@ void *map_get(struct map *map, const char *key, size_t size)
 	key_size = strlen(key) + 1;
 	value = mem_alloc(size + key_size);
 	*(const char **)value = memcpy((char *)value + size, key, key_size);
-	mem_check(tsearch(value, &map->tree, compare_keys));
+	set_add(&map->set, value, set_by_text);
 	map->items = mem_grow(map->items, map->count, sizeof(*map->items));
 	map->items[map->count++] = value;
 	return value;
@@ -42,7 +35,7 @@ void map_sort(struct map *map, int (*compare)(const void *a, const void *b))
 
 void map_free(struct map *map)
 {
-	tdestroy(map->tree, free);
+	set_clear(&map->set, free);
 	free(map->items);
 	*map = (struct map){ 0 };
 }

@@ -1,15 +1,14 @@
-/*
- * Values by a key of text, listed in the order they came. A sandbox chooses the keys, so this is a
- * balanced tree and not a hash table. Zeroed is empty.
- */
+/* A set that owns its values, by a key of text, and lists them as they came. Zeroed is empty. */
 #pragma once
 
 #include <stddef.h>
 
+#include "base/set.h"
+
 struct map {
 	void **items; /* may be sorted in place */
 	size_t count;
-	void *tree;
+	struct set set;
 };
 
 /* Every value is a struct whose first member is `const char *key`. NULL if there is none. */
