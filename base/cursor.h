@@ -131,6 +131,21 @@ static inline struct cursor cursor_span(struct cursor *from, bool (*test)(uint8_
 	return cursor_skip(from, run.size) ? run : cursor_of(NULL, 0);
 }
 
+/* Without the bytes at its end that pass `test`. */
+static inline struct cursor cursor_trim_end(struct cursor bytes, bool (*test)(uint8_t byte))
+{
+	while (bytes.size && test(bytes.data[bytes.size - 1]))
+		bytes.size--;
+	return bytes;
+}
+
+/* The same at both ends. */
+static inline struct cursor cursor_trim(struct cursor bytes, bool (*test)(uint8_t byte))
+{
+	cursor_span(&bytes, test);
+	return cursor_trim_end(bytes, test);
+}
+
 /* Consumes `text` if the bytes begin with it. */
 static inline bool cursor_accept(struct cursor *from, const char *text)
 {
@@ -143,6 +158,24 @@ static inline bool cursor_accept(struct cursor *from, const char *text)
 static inline bool cursor_is(struct cursor bytes, const char *text)
 {
 	return cursor_accept(&bytes, text) && !bytes.size;
+}
+
+/* Consumes the byte order mark that some editors put at the start of a file. */
+static inline void cursor_skip_bom(struct cursor *from)
+{
+	cursor_accept(from, "\xef\xbb\xbf");
+}
+
+static inline bool cursor_ends_with(struct cursor bytes, const char *text)
+{
+	return bytes.size >= strlen(text) && cursor_skip(&bytes, bytes.size - strlen(text)) &&
+	       cursor_is(bytes, text);
+}
+
+/* Where `text` first stands in the bytes, or NULL. */
+static inline const uint8_t *cursor_find(struct cursor bytes, const char *text)
+{
+	return bytes.size ? memmem(bytes.data, bytes.size, text, strlen(text)) : NULL;
 }
 
 /* ASCII only: outgate never leaves the C locale. */

@@ -1,10 +1,10 @@
 #include "base/units.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
 
+#include "base/ascii.h"
 #include "base/cleanup.h"
 
 /* Every value fits a JSON integer, and sums of a few cannot overflow. */
@@ -33,11 +33,6 @@ static const struct unit durations[] = {
 	{ "ms", 1 }, { "s", 1000 }, { "m", 60000 }, { "h", 3600000 }, { "d", 86400000 }, { 0 },
 };
 
-static bool is_letter(uint8_t byte)
-{
-	return isalpha(byte);
-}
-
 /* A number of up to six decimals, then its unit. */
 static bool take_quantity(struct cursor *text, const struct unit *units, uint64_t *value)
 {
@@ -55,7 +50,7 @@ static bool take_quantity(struct cursor *text, const struct unit *units, uint64_
 			scale *= 10;
 	}
 	cursor_accept(text, " ");
-	name = cursor_span(text, is_letter);
+	name = cursor_span(text, ascii_is_letter);
 	while (units->name && !cursor_is_nocase(name, units->name))
 		units++;
 	if (!units->name || whole > UNITS_MAX / units->factor)

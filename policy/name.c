@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <idn2.h>
 
+#include "base/ascii.h"
 #include "base/cleanup.h"
 #include "base/memory.h"
 
@@ -11,16 +12,6 @@
 static bool is_label_byte(uint8_t byte)
 {
 	return isalnum(byte) || byte == '-' || byte == '_';
-}
-
-static bool is_digit(uint8_t byte)
-{
-	return isdigit(byte);
-}
-
-static bool is_hex_digit(uint8_t byte)
-{
-	return isxdigit(byte);
 }
 
 static bool is_ascii(uint8_t byte)
@@ -33,7 +24,7 @@ static bool is_numeric(struct cursor label)
 {
 	bool hex = cursor_accept(&label, "0x") || cursor_accept(&label, "0X");
 
-	cursor_span(&label, hex ? is_hex_digit : is_digit);
+	cursor_span(&label, hex ? ascii_is_hex : ascii_is_digit);
 	return !label.size;
 }
 

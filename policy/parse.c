@@ -4,6 +4,7 @@
  */
 #include <ctype.h>
 
+#include "base/ascii.h"
 #include "base/units.h"
 #include "policy/address_class.h"
 #include "policy/statement.h"
@@ -103,17 +104,12 @@ static int parse_allow(struct cursor text, struct draft *draft, struct error *er
 	return 0;
 }
 
-static bool is_variable_byte(uint8_t byte)
-{
-	return isalnum(byte) || byte == '_';
-}
-
 static int parse_secret(struct cursor text, struct draft *draft, struct error *err)
 {
 	struct cursor word, name;
 
 	words_next(&text, &word);
-	name = cursor_span(&word, is_variable_byte);
+	name = cursor_span(&word, ascii_is_variable_byte);
 	/* The word is not shown, since someone may have written the value there. */
 	if (word.size || !name.size || name.size > SECRET_NAME_MAX || isdigit(name.data[0]) ||
 	    !text.size)

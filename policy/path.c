@@ -54,7 +54,7 @@ static bool is_not_separator(uint8_t byte)
 	return byte != '/' && byte != '\\';
 }
 
-static bool is_blank(uint8_t byte)
+static bool is_space_or_control(uint8_t byte)
 {
 	return byte <= ' ';
 }
@@ -72,9 +72,9 @@ static bool is_dot_segment(struct cursor segment)
 {
 	uint8_t next;
 
-	cursor_span(&segment, is_blank);
+	cursor_span(&segment, is_space_or_control);
 	return cursor_span(&segment, is_dot).size &&
-	       (!cursor_u8(&segment, &next) || is_blank(next) || strchr(";?#", next));
+	       (!cursor_u8(&segment, &next) || is_space_or_control(next) || strchr(";?#", next));
 }
 
 bool path_is_ambiguous(struct cursor path)

@@ -9,6 +9,7 @@
  */
 #include <sys/param.h>
 
+#include "base/ascii.h"
 #include "gateway/http/overrides.h"
 #include "gateway/http/syntax.h"
 
@@ -36,20 +37,15 @@ bool http_body_is_done(const struct http_body *body)
 	return body->state == FINISHED && !body->data;
 }
 
-static bool is_hex(uint8_t byte)
-{
-	return http_hex_value(byte) >= 0;
-}
-
 static bool read_size(struct cursor *from, uint64_t *size)
 {
-	struct cursor digits = cursor_span(from, is_hex);
+	struct cursor digits = cursor_span(from, ascii_is_hex);
 	uint8_t digit;
 
 	if (!digits.size || digits.size > SIZE_DIGITS_MAX)
 		return false;
 	for (*size = 0; cursor_u8(&digits, &digit);)
-		*size = *size << 4 | (uint64_t)http_hex_value(digit);
+		*size = *size << 4 | (uint64_t)ascii_hex_value(digit);
 	return *size <= INT64_MAX;
 }
 
@@ -71,10 +67,10 @@ static bool accept_spaced(struct cursor *from, const char *mark)
 {
 	struct cursor rest = *from;
 
-	cursor_span(&rest, http_is_space);
+	cursor_span(&rest, ascii_is_blank);
 	if (!cursor_accept(&rest, mark))
 		return false;
-	cursor_span(&rest, http_is_space);
+	cursor_span(&rest, ascii_is_blank);
 	*from = rest;
 	return true;
 }
@@ -98,7 +94,7 @@ static bool read_chunk_line(struct http_body *body, struct cursor line)
 	body->state = body->data ? CHUNK_END : TRAILERS;
 	if (!body->tolerant)
 		return are_extensions(line);
-	cursor_span(&line, http_is_space);
+	cursor_span(&line, ascii_is_blank);
 	return !line.size || cursor_accept(&line, ";");
 }
 

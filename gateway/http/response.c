@@ -2,6 +2,7 @@
  * Response heads. They are read tolerantly, but their end must be certain: a body that was taken
  * for a head could pose as the 101 that ends all checking.
  */
+#include "base/ascii.h"
 #include "gateway/http/syntax.h"
 
 /* RFC 9112 4. Servers leave out the reason phrase, and the space before it. */
@@ -11,9 +12,9 @@ static const char *read_status_line(struct cursor line, struct http_response *re
 	uint64_t minor, status;
 
 	if (!cursor_accept(&line, "HTTP/1.") || !cursor_take(&line, 1, &version) ||
-	    !cursor_decimal(&version, 9, &minor) || !cursor_span(&line, http_is_space).size ||
+	    !cursor_decimal(&version, 9, &minor) || !cursor_span(&line, ascii_is_blank).size ||
 	    !cursor_take(&line, 3, &code) || !cursor_decimal(&code, 999, &status) || status < 100 ||
-	    (line.size && !cursor_span(&line, http_is_space).size))
+	    (line.size && !cursor_span(&line, ascii_is_blank).size))
 		return "the first line is not HTTP/1.1 STATUS";
 	cursor_span(&line, http_is_text);
 	if (line.size)

@@ -12,6 +12,8 @@
 #include <ctype.h>
 #include <sys/param.h>
 
+#include "base/ascii.h"
+
 static const char *const role_names[HTTP_ROLE_COUNT] = {
 	[HTTP_CONTENT_LENGTH] = "content-length",
 	[HTTP_TRANSFER_ENCODING] = "transfer-encoding",
@@ -26,11 +28,6 @@ bool http_is_token(uint8_t byte)
 	return isalnum(byte) || byte == '-' || (byte && strchr("!#$%&'*+.^_`|~", byte));
 }
 
-bool http_is_space(uint8_t byte)
-{
-	return byte == ' ' || byte == '\t';
-}
-
 /* RFC 9110 5.5 */
 bool http_is_text(uint8_t byte)
 {
@@ -43,13 +40,6 @@ static bool is_tolerable(uint8_t byte)
 	return byte && byte != '\r';
 }
 
-int http_hex_value(uint8_t byte)
-{
-	if (!isxdigit(byte))
-		return -1;
-	return isdigit(byte) ? byte - '0' : tolower(byte) - 'a' + 10;
-}
-
 void http_add_folded(struct buffer *out, struct cursor text)
 {
 	uint8_t *folded = buffer_reserve(out, text.size), byte;
@@ -59,8 +49,8 @@ void http_add_folded(struct buffer *out, struct cursor text)
 		for (; size >= 2 && folded[size - 2] == '%' && isxdigit(folded[size - 1]) &&
 		       isxdigit(byte);
 		     size -= 2)
-			byte = (uint8_t)(http_hex_value(folded[size - 1]) * 16 +
-					 http_hex_value(byte));
+			byte = (uint8_t)(ascii_hex_value(folded[size - 1]) * 16 +
+					 ascii_hex_value(byte));
 		folded[size++] = (uint8_t)tolower(byte);
 	}
 	out->size += size;
@@ -70,14 +60,6 @@ static bool all_are(struct cursor bytes, bool (*test)(uint8_t byte))
 {
 	cursor_span(&bytes, test);
 	return !bytes.size;
-}
-
-static struct cursor trimmed(struct cursor bytes)
-{
-	cursor_span(&bytes, http_is_space);
-	while (bytes.size && http_is_space(bytes.data[bytes.size - 1]))
-		bytes.size--;
-	return bytes;
 }
 
 /* From the start of `first` to the end of `last`, which lie in the same input. */
@@ -100,7 +82,7 @@ bool http_accept_nocase(struct cursor *from, const char *text)
 bool http_next_element(struct cursor *list, struct cursor *element)
 {
 	while (cursor_split(list, ',', element)) {
-		*element = trimmed(*element);
+		*element = cursor_trim(*element, ascii_is_blank);
 		if (element->size)
 			return true;
 	}
@@ -149,14 +131,14 @@ const char *http_read_field(const struct http_line *line, bool tolerant, struct 
 
 	if (!all_are(line->text, tolerant ? is_tolerable : http_is_text))
 		return "a header holds a control character";
-	if (!cursor_until(&value, ':', &name) || !trimmed(name).size)
+	if (!cursor_until(&value, ':', &name) || !cursor_trim(name, ascii_is_blank).size)
 		return "a header lacks its name or its colon";
 	if (!tolerant && !all_are(name, http_is_token))
 		return "a header's name holds a space or another character that it may not";
-	role = http_role_of(trimmed(name));
+	role = http_role_of(cursor_trim(name, ascii_is_blank));
 	if (role != HTTP_ORDINARY && !cursor_is_nocase(name, role_names[role]))
 		return "a header that frames or routes the message is spelt ambiguously";
-	*field = (struct http_field){ name, trimmed(value), line->bytes };
+	*field = (struct http_field){ name, cursor_trim(value, ascii_is_blank), line->bytes };
 	return NULL;
 }
 
@@ -168,7 +150,7 @@ static const char *continue_field(struct http_head *head, const struct http_line
 	if (!head->tolerant || !field || http_role_of(field->name) != HTTP_ORDINARY ||
 	    !all_are(line->text, is_tolerable))
 		return "a header is folded over several lines";
-	field->value = spanning(field->value, trimmed(line->text));
+	field->value = spanning(field->value, cursor_trim(line->text, ascii_is_blank));
 	field->line = spanning(field->line, line->bytes);
 	return NULL;
 }
@@ -177,7 +159,7 @@ static const char *add_field(struct http_head *head, const struct http_line *lin
 {
 	const char *problem;
 
-	if (http_is_space(line->text.data[0]))
+	if (ascii_is_blank(line->text.data[0]))
 		return continue_field(head, line);
 	if (head->field_count == HTTP_FIELDS_MAX)
 		return "there are more than 256 headers";

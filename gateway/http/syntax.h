@@ -24,11 +24,8 @@ struct http_controls {
 };
 
 bool http_is_token(uint8_t byte);
-bool http_is_space(uint8_t byte);
 /* Anything but a control character, though a tab is text. */
 bool http_is_text(uint8_t byte);
-/* 0 to 15, or -1. */
-int http_hex_value(uint8_t byte);
 
 /* In lower case, and with percent-encoding undone (RFC 3986 2.1), however often it was applied. */
 void http_add_folded(struct buffer *out, struct cursor text);

@@ -116,7 +116,7 @@ static int read_upstream_proxy(struct plan *plan, struct error *err)
 	if (given[0] == '@') {
 		struct cursor file = cursor_of_text(buffer_text(&content));
 
-		cursor_accept(&file, "\xef\xbb\xbf");
+		cursor_skip_bom(&file);
 		url = cursor_span(&file, is_not_space);
 	}
 	plan->upstream_proxy.resolves = plan->options->upstream_resolves;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/ascii.h"
 #include "base/file.h"
 #include "gateway/monitor/task.h"
 #include "gateway/shared/dirs.h"
@@ -17,16 +18,11 @@
 /* The sticky bit marks a task's folder from the moment that it exists. */
 #define FOLDER_MODE (S_ISVTX | S_IRWXU)
 
-static bool is_name_byte(uint8_t byte)
-{
-	return isalnum(byte) || byte == '.' || byte == '_' || byte == '-';
-}
-
 int registry_check_name(const char *name, struct error *err)
 {
 	struct cursor rest = cursor_of_text(name);
 
-	if (cursor_span(&rest, is_name_byte).size > TASK_NAME_MAX || rest.size ||
+	if (cursor_span(&rest, ascii_is_name_byte).size > TASK_NAME_MAX || rest.size ||
 	    !isalnum((uint8_t)name[0]))
 		return error_set(
 			err,

@@ -1,12 +1,8 @@
 #include "gateway/shared/dirs.h"
 
+#include "base/ascii.h"
 #include "base/file.h"
 #include "base/memory.h"
-
-static bool is_blank(uint8_t byte)
-{
-	return byte == ' ';
-}
 
 bool dirs_is_root(void)
 {
@@ -19,9 +15,9 @@ bool dirs_is_root(void)
 	if (file_read("/proc/self/uid_map", 65536, &map, &ignored) < 0)
 		return true;
 	for (lines = buffer_view(&map); cursor_split(&lines, '\n', &line);) {
-		cursor_span(&line, is_blank);
+		cursor_span(&line, ascii_is_blank);
 		if (cursor_accept(&line, "0 ")) {
-			cursor_span(&line, is_blank);
+			cursor_span(&line, ascii_is_blank);
 			return cursor_accept(&line, "0 ");
 		}
 	}

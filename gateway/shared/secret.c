@@ -1,9 +1,9 @@
 #include "gateway/shared/secret.h"
 
-#include <ctype.h>
 #include <sys/param.h>
 #include <sys/random.h>
 
+#include "base/ascii.h"
 #include "base/memory.h"
 #include "gateway/http/syntax.h"
 
@@ -14,19 +14,11 @@
 #define PLACEHOLDER_RANDOM_DIGITS_MIN 5
 #define PLACEHOLDER_SIZE_MIN 12
 
-static bool is_blank(uint8_t byte)
-{
-	return isspace(byte);
-}
-
 /* What an editor or `echo` puts around a token. */
 static struct cursor without_wrapping(struct cursor value)
 {
-	cursor_accept(&value, "\xef\xbb\xbf");
-	cursor_span(&value, is_blank);
-	while (value.size && is_blank(value.data[value.size - 1]))
-		value.size--;
-	return value;
+	cursor_skip_bom(&value);
+	return cursor_trim(value, ascii_is_space);
 }
 
 static int check_value(const char *name, struct cursor value, struct error *err)

@@ -49,7 +49,7 @@ int upstream_proxy_parse_url(struct cursor url, struct upstream_proxy_plan *plan
 
 	if (cursor_accept(&url, "https://"))
 		return error_set(err, "--upstream-proxy cannot speak TLS to the proxy; " USAGE);
-	if (!cursor_accept(&url, "http://") && memmem(url.data, url.size, "://", 3))
+	if (!cursor_accept(&url, "http://") && cursor_find(url, "://"))
 		return error_set(err, "--upstream-proxy takes only an HTTP proxy; " USAGE);
 	at = memrchr(url.data, '@', url.size);
 	if ((at &&

@@ -1,4 +1,5 @@
 /* Both styles of sources.list(5), and the lists of apt-transport-mirror(1). */
+#include "base/ascii.h"
 #include "policy/import/reader.h"
 
 static void read_uri(struct import *import, struct import_place place, struct cursor uri)
@@ -14,7 +15,7 @@ static void read_source(struct import *import, struct import_place place, struct
 {
 	struct cursor options, uri;
 
-	cursor_span(&line, import_is_blank);
+	cursor_span(&line, ascii_is_blank);
 	if ((cursor_accept(&line, "[") && !cursor_until(&line, ']', &options)) ||
 	    !import_next_word(&line, &uri))
 		import_lose(import, place, "this source has no URI");
@@ -49,7 +50,7 @@ struct stanza {
 static void read_line(struct import *import, struct import_place place, struct cursor line,
 		      struct stanza *stanza)
 {
-	bool continues = import_is_blank(line.data[0]) && stanza->field.size;
+	bool continues = ascii_is_blank(line.data[0]) && stanza->field.size;
 	struct cursor rest = line, word;
 
 	if (!import_next_word(&rest, &word))
@@ -59,7 +60,7 @@ static void read_line(struct import *import, struct import_place place, struct c
 	} else if (!continues && is_url(word)) {
 		read_uri(import, place, word);
 	} else if (!continues &&
-		   !(import_contains(word, ":") && cursor_until(&line, ':', &stanza->field))) {
+		   !(cursor_find(word, ":") && cursor_until(&line, ':', &stanza->field))) {
 		import_lose(import, place, "this is neither a `deb` line nor a field of a source");
 	} else if (!stanza->disabled && cursor_is_nocase(import_trim(stanza->field), "URIs")) {
 		while (import_next_word(&line, &word))

@@ -2,12 +2,6 @@
 #include "base/json.h"
 #include "policy/import/reader.h"
 
-static bool ends_with(struct cursor text, const char *end)
-{
-	return text.size >= strlen(end) && cursor_skip(&text, text.size - strlen(end)) &&
-	       cursor_is(text, end);
-}
-
 /* Sets registries[KEY] to [LINE, URL]: of two settings of one key, npm takes the last. */
 static void read_npm_line(struct import *import, struct import_place place, struct cursor line,
 			  json_t *registries)
@@ -18,7 +12,8 @@ static void read_npm_line(struct import *import, struct import_place place, stru
 	    !import_next_word(&line, &value))
 		return;
 	key = import_trim(key);
-	if (cursor_is(key, "registry") || (ends_with(key, ":registry") && key.data[0] == '@')) {
+	if (cursor_is(key, "registry") ||
+	    (cursor_ends_with(key, ":registry") && key.data[0] == '@')) {
 		json_t *setting = json_pack("[i]", (int)place.line);
 
 		value = import_trim(value);
@@ -26,7 +21,7 @@ static void read_npm_line(struct import *import, struct import_place place, stru
 				      json_stringn_nocheck((const char *)value.data, value.size));
 		json_object_setn_new_nocheck(registries, (const char *)key.data, key.size, setting);
 	} else if ((cursor_is(key, "proxy") || cursor_is(key, "https-proxy")) &&
-		   import_contains(value, "://")) {
+		   cursor_find(value, "://")) {
 		import_note(import, place, IMPORT_PROXY_NOTE);
 	}
 }

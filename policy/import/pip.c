@@ -1,4 +1,5 @@
 /* A pip.conf, a requirements file, or what `pip config list` prints. */
+#include "base/ascii.h"
 #include "policy/import/reader.h"
 
 enum pip_setting {
@@ -29,7 +30,7 @@ static bool is_direct(struct cursor line)
 	cursor_span(&rest, is_before_at);
 	if (cursor_accept(&rest, "@") || cursor_accept(&line, "-e ") ||
 	    cursor_accept(&line, "--editable"))
-		return import_contains(rest, "://") && !import_contains(line, "file://");
+		return cursor_find(rest, "://") && !cursor_find(line, "file://");
 	cursor_span(&line, is_in_key);
 	return cursor_accept(&line, "://") && !cursor_accept(&line, "/");
 }
@@ -56,10 +57,10 @@ static enum pip_setting take_pip_key(struct cursor *line)
 	auto_free char *name = NULL;
 	struct cursor key, section;
 
-	cursor_span(line, import_is_blank);
+	cursor_span(line, ascii_is_blank);
 	cursor_accept(line, ":env:");
 	key = cursor_span(line, is_in_key);
-	cursor_span(line, import_is_blank);
+	cursor_span(line, ascii_is_blank);
 	if (!cursor_accept(line, "="))
 		cursor_accept(line, ":");
 	while (cursor_until(&key, '.', &section) || cursor_accept(&key, "-"))
@@ -112,7 +113,7 @@ int import_pip(struct import *import, struct import_place place, struct cursor t
 	struct cursor line;
 
 	while (import_next_line(&text, &place, &line)) {
-		size_t indent = cursor_span(&line, import_is_blank).size;
+		size_t indent = cursor_span(&line, ascii_is_blank).size;
 
 		if (import_is_ini_comment(line))
 			continue;

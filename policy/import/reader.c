@@ -1,5 +1,6 @@
 #include "policy/import/reader.h"
 
+#include "base/ascii.h"
 #include "base/file.h"
 
 int import_load(struct import *import, const char *path, struct buffer *text,
@@ -21,7 +22,7 @@ int import_load(struct import *import, const char *path, struct buffer *text,
 	if (import->size > IMPORT_SIZE_MAX)
 		return import_exceed(*place, IMPORT_SIZE_MAX, "bytes in all files", err);
 	rest = cursor_of(buffer_text(&raw), raw.size);
-	cursor_accept(&rest, "\xef\xbb\xbf");
+	cursor_skip_bom(&rest);
 	while (rest.size) {
 		if (cursor_accept(&rest, "\r\n") || cursor_accept(&rest, "\r"))
 			byte = '\n';
@@ -43,19 +44,14 @@ bool import_next_line(struct cursor *text, struct import_place *place, struct cu
 	return true;
 }
 
-bool import_is_blank(uint8_t byte)
-{
-	return byte == ' ' || byte == '\t';
-}
-
 static bool is_in_word(uint8_t byte)
 {
-	return !import_is_blank(byte);
+	return !ascii_is_blank(byte);
 }
 
 bool import_next_word(struct cursor *line, struct cursor *word)
 {
-	cursor_span(line, import_is_blank);
+	cursor_span(line, ascii_is_blank);
 	if (!line->size || line->data[0] == '#')
 		return false;
 	*word = cursor_span(line, is_in_word);
@@ -64,9 +60,7 @@ bool import_next_word(struct cursor *line, struct cursor *word)
 
 struct cursor import_trim(struct cursor text)
 {
-	cursor_span(&text, import_is_blank);
-	while (text.size && import_is_blank(text.data[text.size - 1]))
-		text.size--;
+	text = cursor_trim(text, ascii_is_blank);
 	if (text.size >= 2 && strchr("\"'", text.data[0]) &&
 	    text.data[0] == text.data[text.size - 1])
 		return cursor_of(text.data + 1, text.size - 2);
@@ -77,11 +71,6 @@ bool import_is_ini_comment(struct cursor line)
 {
 	line = import_trim(line);
 	return !line.size || line.data[0] == '#' || line.data[0] == ';';
-}
-
-bool import_contains(struct cursor text, const char *part)
-{
-	return text.size && memmem(text.data, text.size, part, strlen(part));
 }
 
 static void remark(struct import *import, struct import_place place, bool lost, const char *text)

@@ -27,10 +27,8 @@ bool import_next_line(struct cursor *text, struct import_place *place, struct cu
 bool import_next_word(struct cursor *line, struct cursor *word);
 /* Without the blanks around it, and then without a pair of quotes. */
 struct cursor import_trim(struct cursor text);
-bool import_is_blank(uint8_t byte);
 /* Or empty. */
 bool import_is_ini_comment(struct cursor line);
-bool import_contains(struct cursor text, const char *part);
 
 #define IMPORT_PROXY_NOTE "a proxy is no destination; give it to outgate as --upstream-proxy"
 

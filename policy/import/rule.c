@@ -73,7 +73,7 @@ static const char *parse_pattern(const struct import_dialect *dialect, struct cu
 		return "that tool gives *. no meaning; it spells a domain's subdomains .example.com";
 	if (dot && !dialect->has_dot)
 		return "that tool gives a leading dot no meaning; it spells subdomains *.example.com";
-	if (import_contains(text, "*"))
+	if (cursor_find(text, "*"))
 		return "a wildcard can stand only for whole labels at the start; list the names";
 	if (!parse_host(text, pattern) || (pattern->kind == PATTERN_RANGE && (star || dot)))
 		return "this is not a host name or an address";
@@ -148,8 +148,7 @@ static bool hides_a_host(struct cursor host, struct cursor path)
 	if (later.size == path.size)
 		return false;
 	segment = cursor_span(&later, is_in_authority);
-	return import_contains(segment, ".") || import_contains(segment, ":") ||
-	       !import_contains(host, ".");
+	return cursor_find(segment, ".") || cursor_find(segment, ":") || !cursor_find(host, ".");
 }
 
 static const char *add_url(struct import *import, struct import_place place, struct cursor url,
@@ -166,7 +165,7 @@ static const char *add_url(struct import *import, struct import_place place, str
 	host = after_credentials(cursor_span(&url, is_in_authority));
 	if (hides_a_host(host, url))
 		return "the URL's host is unclear; percent-encode any / ? or # in its password";
-	if (import_contains(host, "$"))
+	if (cursor_find(host, "$"))
 		return "the URL's host comes from a variable";
 	if (!split_port(&host, &port) || !parse_host(host, &pattern))
 		return "the URL has no valid host and port";

@@ -19,9 +19,8 @@ static const struct import_format *choose_format(uint8_t choice)
 static bool names_a_file(const struct import_format *format, struct cursor text)
 {
 	return format->read == import_squid &&
-	       (import_contains(text, "include") || import_contains(text, "\"") ||
-		import_contains(text, "'") || import_contains(text, "\\\n") ||
-		import_contains(text, "\\\r"));
+	       (cursor_find(text, "include") || cursor_find(text, "\"") || cursor_find(text, "'") ||
+		cursor_find(text, "\\\n") || cursor_find(text, "\\\r"));
 }
 
 static void check_result(const struct import *import)

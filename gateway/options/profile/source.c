@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/ascii.h"
 #include "base/file.h"
 #include "policy/words.h"
 
@@ -21,14 +22,9 @@ static const struct {
 #include "profiles.inc"
 };
 
-static bool is_name_byte(uint8_t byte)
-{
-	return isalnum(byte) || byte == '-' || byte == '_' || byte == '.';
-}
-
 static bool is_name(struct cursor text)
 {
-	struct cursor name = cursor_span(&text, is_name_byte);
+	struct cursor name = cursor_span(&text, ascii_is_name_byte);
 
 	return !text.size && name.size && name.size <= NAME_SIZE_MAX && isalnum(name.data[0]);
 }

@@ -1,11 +1,11 @@
 #include "gateway/runtime/bwrap/settings_cover.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/stat.h>
 
+#include "base/ascii.h"
 #include "base/file.h"
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/view/scrub.h"
@@ -113,11 +113,6 @@ struct search {
 	bool under_root;
 };
 
-static bool is_letter(uint8_t byte)
-{
-	return isalpha(byte);
-}
-
 /* The last word of the name that the table has. */
 static const struct kind *find_kind(const struct kind *table, const char *name)
 {
@@ -125,7 +120,7 @@ static const struct kind *find_kind(const struct kind *table, const char *name)
 	const struct kind *found = NULL;
 
 	do {
-		struct cursor word = cursor_span(&rest, is_letter);
+		struct cursor word = cursor_span(&rest, ascii_is_letter);
 
 		for (const struct kind *kind = table; word.size && kind->word; kind++)
 			if ((uint8_t)kind->word[0] == word.data[0] && cursor_is(word, kind->word))

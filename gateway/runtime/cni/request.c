@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <net/if.h>
 
+#include "base/ascii.h"
+
 #define IDENTIFIER_RULE \
 	"must begin with a letter or a digit, and go on with those, dots, hyphens and underscores"
 
@@ -24,17 +26,12 @@ static const struct {
 	[CNI_VERSION] = { "VERSION", CNI_0_1_0 },
 };
 
-static bool is_identifier_byte(uint8_t byte)
-{
-	return isalnum(byte) || byte == '_' || byte == '.' || byte == '-';
-}
-
 /* The form of a container's ID (section 2) and of a network's name (section 1). */
 static bool is_identifier(const char *text)
 {
 	struct cursor rest = cursor_of_text(text ? text : "");
 
-	cursor_span(&rest, is_identifier_byte);
+	cursor_span(&rest, ascii_is_name_byte);
 	return text && isalnum((uint8_t)text[0]) && !rest.size;
 }
 

@@ -1,6 +1,6 @@
 #include "gateway/runtime/cni/settings.h"
 
-#include <ctype.h>
+#include "base/ascii.h"
 
 /* The longest name of a pod, and of a ConfigMap's key. */
 #define KUBERNETES_NAME_MAX 253
@@ -138,15 +138,10 @@ static enum cni_code read_key(struct strings *words, const char *name, json_t *v
 			key->is_list ? "a list, and each item " : "", shape_names[key->shape]);
 }
 
-static bool is_name_byte(uint8_t byte)
-{
-	return isalnum(byte) || byte == '.' || byte == '-' || byte == '_';
-}
-
 /* Never ".", "..", or the "..data" of a ConfigMap's volume. */
 static bool is_plain_name(struct cursor text)
 {
-	struct cursor name = cursor_span(&text, is_name_byte);
+	struct cursor name = cursor_span(&text, ascii_is_name_byte);
 
 	return name.size && name.size <= KUBERNETES_NAME_MAX && !text.size && name.data[0] != '.';
 }

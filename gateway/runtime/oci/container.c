@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/pidfd.h>
 
+#include "base/ascii.h"
 #include "base/file.h"
 #include "gateway/monitor/control_client.h"
 #include "gateway/monitor/registry.h"
@@ -22,11 +23,6 @@ char *container_folder(const json_t *task)
 	return mem_strndup(file, (size_t)(strrchr(file, '/') - file));
 }
 
-static bool is_space(uint8_t byte)
-{
-	return byte == ' ';
-}
-
 /* The names of the links in a process's network namespace, as the keys of an object. */
 static json_t *links_of(json_int_t pid, struct error *err)
 {
@@ -39,7 +35,7 @@ static json_t *links_of(json_int_t pid, struct error *err)
 		return NULL;
 	links = mem_check(json_object());
 	for (lines = buffer_view(&table); cursor_split(&lines, '\n', &line);) {
-		cursor_span(&line, is_space);
+		cursor_span(&line, ascii_is_blank);
 		if (cursor_until(&line, ':', &name))
 			json_object_setn_new_nocheck(links, (const char *)name.data, name.size,
 						     json_true());

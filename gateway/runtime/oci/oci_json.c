@@ -63,7 +63,7 @@ json_t *oci_json_parse(struct cursor text, const char *what, struct error *err)
 	auto_json json_t *document = NULL;
 	json_error_t fault;
 
-	cursor_accept(&text, "\xef\xbb\xbf");
+	cursor_skip_bom(&text);
 	if (!hide_wide_numbers(text, &narrow)) {
 		error_set(err, "%s holds a NUL, or ends in the middle of a string", what);
 		return NULL;

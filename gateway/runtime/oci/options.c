@@ -1,20 +1,10 @@
 #include "gateway/runtime/oci/options.h"
 
-#include <ctype.h>
-
-static bool is_blank(uint8_t byte)
-{
-	return isspace(byte);
-}
+#include "base/ascii.h"
 
 static struct cursor trim(struct cursor text)
 {
-	if (!text.data)
-		return cursor_of_text("");
-	cursor_span(&text, is_blank);
-	while (text.size && is_blank(text.data[text.size - 1]))
-		text.size--;
-	return text;
+	return text.data ? cursor_trim(text, ascii_is_space) : cursor_of_text("");
 }
 
 /* The value is the rest of the line, and needs no quotes. */
@@ -24,7 +14,7 @@ static char *parse_line(struct cursor line)
 			   : cursor_accept(&line, "--label") ? "--label"
 							     : NULL;
 
-	if (!name || !(cursor_accept(&line, "=") || cursor_span(&line, is_blank).size) ||
+	if (!name || !(cursor_accept(&line, "=") || cursor_span(&line, ascii_is_space).size) ||
 	    !line.size || memchr(line.data, '\0', line.size))
 		return NULL;
 	return mem_printf("%s=%.*s", name, (int)line.size, line.data);
@@ -35,7 +25,7 @@ int oci_options_parse(struct cursor text, const char *path, struct strings *word
 {
 	struct cursor line;
 
-	cursor_accept(&text, "\xef\xbb\xbf");
+	cursor_skip_bom(&text);
 	for (unsigned int number = 1; cursor_split(&text, '\n', &line); number++) {
 		char *word;
 

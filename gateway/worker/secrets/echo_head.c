@@ -7,6 +7,7 @@
  */
 #include <inttypes.h>
 
+#include "base/ascii.h"
 #include "gateway/http/syntax.h"
 #include "gateway/worker/secrets/echo.h"
 
@@ -130,7 +131,7 @@ static bool check_charset(struct echo *echo, const struct http_head *head)
 
 	if (http_body_is_done(&echo->body) || !skip_past(&name, "charset="))
 		return true;
-	cursor_span(&name, http_is_space);
+	cursor_span(&name, ascii_is_blank);
 	if (!cursor_accept(&name, "\""))
 		cursor_accept(&name, "'");
 	for (size_t i = 0; i < ARRAY_SIZE(charsets); i++)
@@ -202,7 +203,7 @@ static void write_lines(const struct echo *echo, const struct http_response *res
 	struct cursor reason = head->start_line, code;
 
 	cursor_accept(&reason, "HTTP/1.");
-	if (!cursor_skip(&reason, 1) || !cursor_span(&reason, http_is_space).size ||
+	if (!cursor_skip(&reason, 1) || !cursor_span(&reason, ascii_is_blank).size ||
 	    !cursor_take(&reason, 3, &code))
 		abort();
 	buffer_printf(out, "HTTP/1.%u ", head->minor);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/ascii.h"
 #include "gateway/http/syntax.h"
 
 bool range_is_in_bytes(struct cursor value)
@@ -22,7 +23,7 @@ bool range_parse(struct cursor value, struct range *range)
 
 	if (!http_accept_nocase(&value, "bytes="))
 		return false;
-	cursor_span(&value, http_is_space);
+	cursor_span(&value, ascii_is_blank);
 	if (!read_position(&value, &read.first))
 		read.kind = RANGE_SUFFIX;
 	if (!cursor_accept(&value, "-") ||

@@ -13,6 +13,7 @@
 
 #include <openssl/evp.h>
 
+#include "base/ascii.h"
 #include "gateway/http/forwarded_head.h"
 #include "gateway/http/overrides.h"
 #include "gateway/http/syntax.h"
@@ -37,7 +38,7 @@ static bool decode_basic(struct cursor value, struct buffer *out)
 	auto_buffer struct buffer padded = { 0 };
 	size_t digits;
 
-	if (!http_accept_nocase(&value, "Basic") || !cursor_span(&value, http_is_space).size)
+	if (!http_accept_nocase(&value, "Basic") || !cursor_span(&value, ascii_is_blank).size)
 		return false;
 	while (value.size && value.data[value.size - 1] == '=')
 		value.size--;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/ascii.h"
 #include "base/cleanup.h"
 #include "gateway/http/syntax.h"
 
@@ -88,7 +89,7 @@ static bool is_character(uint32_t character, struct unescaped *out)
 static bool read_hex(struct source *from, int digits, uint32_t *number)
 {
 	for (*number = 0; digits; digits--) {
-		int digit = http_hex_value(read_byte(from));
+		int digit = ascii_hex_value(read_byte(from));
 
 		if (digit < 0)
 			return false;
@@ -134,7 +135,7 @@ static bool read_numbered_entity(struct source *from, struct unescaped *out)
 	uint32_t number = 0;
 
 	for (byte = base == 16 ? read_byte(from) : byte; byte != ';'; byte = read_byte(from)) {
-		int digit = http_hex_value(byte);
+		int digit = ascii_hex_value(byte);
 
 		if (digit < 0 || digit >= base || ++digits > ENTITY_DIGITS_MAX)
 			return false;

@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "base/ascii.h"
 #include "base/ip.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -19,6 +20,20 @@ TEST(a_failed_read_moves_nothing)
 	assert_false(cursor_decimal(&from, 9, &number));
 	assert_false(cursor_take(&from, 6, &child));
 	assert_int_equal(from.size, 5);
+}
+
+TEST(a_cursor_is_trimmed_and_searched_within_its_bounds)
+{
+	struct cursor text = cursor_of(" \ta b\r\n://", 7), nothing = { 0 };
+
+	assert_true(cursor_is(cursor_trim(text, ascii_is_space), "a b"));
+	assert_true(cursor_is(cursor_trim(text, ascii_is_blank), "a b\r\n"));
+	assert_int_equal(cursor_trim(nothing, ascii_is_space).size, 0);
+	assert_true(cursor_ends_with(text, "\r\n"));
+	assert_false(cursor_ends_with(nothing, "\n"));
+	assert_ptr_equal(cursor_find(text, "a "), text.data + 2);
+	assert_null(cursor_find(text, "\n:"));
+	assert_null(cursor_find(nothing, "a"));
 }
 
 TEST(decimals_do_not_overflow)

@@ -38,11 +38,6 @@ struct search {
 
 static void visit(struct search *search, const char *command);
 
-static bool ends_with(const char *text, const char *end)
-{
-	return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
-}
-
 static bool is_program(const char *path)
 {
 	struct stat status;
@@ -80,7 +75,7 @@ static void add_folder(struct search *search, const char *folder, const char *pa
 {
 	auto_free char *joined = path_join(folder, path), *real = realpath(joined, NULL);
 
-	if (!real || !view_can_be_home(real) || ends_with(real, "/.local") ||
+	if (!real || !view_can_be_home(real) || cursor_ends_with(cursor_of_text(real), "/.local") ||
 	    path_within(search->view->working_folder, real) || is_covered(search, real))
 		return;
 	for (size_t i = 0; i < search->homes->count; i++)
@@ -91,7 +86,8 @@ static void add_folder(struct search *search, const char *folder, const char *pa
 
 static bool is_prefix(const char *bin)
 {
-	for (size_t i = 0; ends_with(bin, "/bin") && i < ARRAY_SIZE(prefix_marks); i++) {
+	for (size_t i = 0;
+	     cursor_ends_with(cursor_of_text(bin), "/bin") && i < ARRAY_SIZE(prefix_marks); i++) {
 		auto_free char *mark = mem_printf("%s/../%s", bin, prefix_marks[i]);
 
 		if (access(mark, F_OK) == 0)
@@ -118,7 +114,7 @@ static void add_installation(struct search *search, const char *file)
 	if (is_prefix(folder))
 		add_folder(search, folder, "..");
 	for (size_t i = 0; i < ARRAY_SIZE(companions); i++)
-		if (ends_with(folder, companions[i].folder))
+		if (cursor_ends_with(cursor_of_text(folder), companions[i].folder))
 			add_folder(search, folder, companions[i].companion);
 }
 

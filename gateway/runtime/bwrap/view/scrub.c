@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 
+#include "base/ascii.h"
 #include "gateway/runtime/bwrap/view/scrub_names.h"
 #include "gateway/runtime/bwrap/view/scrub_url.h"
 
@@ -48,11 +49,6 @@ static bool is_in_name(uint8_t byte)
 	       byte == '-' || byte == '.';
 }
 
-static bool is_blank(uint8_t byte)
-{
-	return byte == ' ' || byte == '\t';
-}
-
 static bool is_quote(uint8_t byte)
 {
 	return byte == '"' || byte == '\'';
@@ -66,11 +62,6 @@ static bool is_in_line(uint8_t byte)
 static uint8_t peek(struct cursor text)
 {
 	return text.size ? text.data[0] : '\n';
-}
-
-static bool has(struct cursor text, const char *part)
-{
-	return text.size && memmem(text.data, text.size, part, strlen(part));
 }
 
 static struct cursor between(const uint8_t *start, struct cursor rest)
@@ -101,8 +92,7 @@ static bool is_harmless(const struct scan *scan, struct cursor value)
 {
 	bool expands = scan->syntax == SCRUB_SHELL && peek(value) != '\'';
 
-	while (value.size && isspace(value.data[value.size - 1]))
-		value.size--;
+	value = cursor_trim_end(value, ascii_is_space);
 	if (value.size > 1 && is_quote(value.data[0]) &&
 	    value.data[value.size - 1] == value.data[0])
 		value = cursor_of(value.data + 1, value.size - 2);
@@ -161,7 +151,7 @@ static bool starts_setting(struct cursor line)
 static void skip_lines(const struct scan *scan, struct cursor *text)
 {
 	struct cursor own = cursor_of(scan->line.start, (size_t)(text->data - scan->line.start));
-	size_t depth = cursor_span(&own, is_blank).size;
+	size_t depth = cursor_span(&own, ascii_is_blank).size;
 
 	for (;;) {
 		struct cursor line = cursor_span(text, is_in_line), next = *text;
@@ -170,7 +160,7 @@ static void skip_lines(const struct scan *scan, struct cursor *text)
 		cursor_accept(&next, "\r");
 		if (!cursor_accept(&next, "\n"))
 			return;
-		deeper = cursor_span(&next, is_blank).size > depth;
+		deeper = cursor_span(&next, ascii_is_blank).size > depth;
 		if (!joined && (!deeper || starts_setting(next)))
 			return;
 		*text = next;
@@ -182,7 +172,7 @@ static void drop_line(struct scan *scan, struct cursor value)
 	struct cursor rest = value, first = cursor_span(&rest, is_in_line);
 
 	rest = value;
-	if (has(first, "PRIVATE KEY-----") && !has(first, "-----END"))
+	if (cursor_find(first, "PRIVATE KEY-----") && !cursor_find(first, "-----END"))
 		skip_past(&rest, "-----END");
 	skip_lines(scan, &rest);
 	if (!is_harmless(scan, between(value.data, rest)))
@@ -244,17 +234,17 @@ static bool is_secret_line(struct cursor name, struct cursor value)
 	value = cursor_span(&value, is_in_line);
 	cursor_accept(&name, "--");
 	if (cursor_is(name, "user") || cursor_is_nocase(name, "-u") || cursor_is(name, "cert"))
-		return has(value, ":");
+		return cursor_find(value, ":");
 	if (cursor_is(name, "header") || cursor_is(name, "-H"))
-		return has(value, "Bearer ") || has(value, "Basic ");
-	return has(value, "PRIVATE KEY-----");
+		return cursor_find(value, "Bearer ") || cursor_find(value, "Basic ");
+	return cursor_find(value, "PRIVATE KEY-----");
 }
 
 /* Whether nothing but one word is left of the line, so that this is no sentence. */
 static bool is_one_word(struct cursor value)
 {
 	skip_word(&value, '\n', " \t");
-	cursor_span(&value, is_blank);
+	cursor_span(&value, ascii_is_blank);
 	return !is_in_line(peek(value));
 }
 
@@ -275,7 +265,7 @@ static void try_setting(struct scan *scan, struct cursor name)
 
 	if (outer && peek(value) == outer && cursor_skip(&value, 1))
 		outer = 0;
-	spaced = cursor_span(&value, is_blank).size;
+	spaced = cursor_span(&value, ascii_is_blank).size;
 	if (cursor_accept(&value, "::") || cursor_accept(&value, "://") ||
 	    (spaced && cursor_accept(&value, "==")))
 		return;
@@ -284,7 +274,7 @@ static void try_setting(struct scan *scan, struct cursor name)
 	if (scan->syntax == SCRUB_SHELL && sign && !colon && spaced && !scan->line.in_comment)
 		return; /* a comparison */
 	if (scan->syntax != SCRUB_SHELL || colon || spaced)
-		cursor_span(&value, is_blank);
+		cursor_span(&value, ascii_is_blank);
 	if (!sign && !(spaced && blank_assigns(scan, name, value, outer)))
 		return;
 	/* An apostrophe in a comment opens no string. */

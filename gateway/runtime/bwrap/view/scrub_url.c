@@ -6,11 +6,6 @@
 
 #define PATH_TOKEN_MIN 12
 
-static const uint8_t *find(struct cursor text, const char *part)
-{
-	return text.size ? memmem(text.data, text.size, part, strlen(part)) : NULL;
-}
-
 static struct cursor take_to(struct cursor *text, const uint8_t *end)
 {
 	struct cursor taken = cursor_of(text->data, (size_t)(end - text->data));
@@ -61,8 +56,8 @@ static bool is_cut_short(struct cursor authority, struct cursor path)
 		continue;
 	if (host.size == authority.size)
 		return !looks_like_host(host);
-	return !find(host, ".") && !find(host, ":") && cursor_until(&path, '@', &before) &&
-	       before.data[before.size - 1] != '/';
+	return !cursor_find(host, ".") && !cursor_find(host, ":") &&
+	       cursor_until(&path, '@', &before) && before.data[before.size - 1] != '/';
 }
 
 static void skip_user(struct cursor *url, bool is_ssh)
@@ -73,7 +68,7 @@ static void skip_user(struct cursor *url, bool is_ssh)
 	if (is_cut_short(reach, path))
 		reach = *url;
 	at = reach.size ? memrchr(reach.data, '@', reach.size) : NULL;
-	if (at && (!is_ssh || find(cursor_of(url->data, (size_t)(at - url->data)), ":")))
+	if (at && (!is_ssh || cursor_find(cursor_of(url->data, (size_t)(at - url->data)), ":")))
 		take_to(url, at + 1);
 }
 
@@ -134,7 +129,7 @@ static void add_url(struct buffer *out, struct cursor url, bool is_ssh)
 
 void scrub_urls(struct buffer *out, struct cursor text)
 {
-	for (const uint8_t *mark; (mark = find(text, "://"));) {
+	for (const uint8_t *mark; (mark = cursor_find(text, "://"));) {
 		struct cursor before = take_to(&text, mark + strlen("://"));
 		bool is_ssh = before.size >= strlen("ssh://") && memcmp(mark - 3, "ssh", 3) == 0;
 

@@ -5,6 +5,7 @@
 #include <openssl/sha.h>
 #include <sys/stat.h>
 
+#include "base/ascii.h"
 #include "base/file.h"
 #include "base/host_path.h"
 #include "base/text.h"
@@ -60,16 +61,12 @@ static char *project_folder(const char *project, const char *profile, struct err
 			  profile ? profile : "_");
 }
 
-static bool is_variable_byte(uint8_t byte)
-{
-	return isalnum(byte) || byte == '_';
-}
-
 static bool is_variable(const char *name)
 {
 	struct cursor rest = cursor_of_text(name);
 
-	return cursor_span(&rest, is_variable_byte).size && !rest.size && !isdigit((uint8_t)*name);
+	return cursor_span(&rest, ascii_is_variable_byte).size && !rest.size &&
+	       !isdigit((uint8_t)*name);
 }
 
 /* Gives the seed's "VARIABLE/FILE", and its line. */

@@ -2,16 +2,13 @@
 
 #include <stdlib.h>
 
+#include "base/ascii.h"
+
 #define DEPTH_MAX 32
 
 static bool is_space(uint8_t byte)
 {
 	return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
-}
-
-static bool is_digit(uint8_t byte)
-{
-	return byte >= '0' && byte <= '9';
 }
 
 static bool is_unescaped(uint8_t byte)
@@ -79,15 +76,15 @@ bool scan_string(struct cursor *from, struct cursor *inside)
 static bool take_number(struct cursor *from)
 {
 	cursor_accept(from, "-");
-	if (!cursor_accept(from, "0") && !cursor_span(from, is_digit).size)
+	if (!cursor_accept(from, "0") && !cursor_span(from, ascii_is_digit).size)
 		return false;
-	if (cursor_accept(from, ".") && !cursor_span(from, is_digit).size)
+	if (cursor_accept(from, ".") && !cursor_span(from, ascii_is_digit).size)
 		return false;
 	if (!cursor_accept(from, "e") && !cursor_accept(from, "E"))
 		return true;
 	if (!cursor_accept(from, "+"))
 		cursor_accept(from, "-");
-	return cursor_span(from, is_digit).size > 0;
+	return cursor_span(from, ascii_is_digit).size > 0;
 }
 
 static bool take_value(struct cursor *from, unsigned int depth);

@@ -14,7 +14,6 @@
 
 #define CHUNK_SIZE 16384
 #define RECORD_OPENING "{\"time\":"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static bool is_locked(int fd)
 {
@@ -115,7 +114,7 @@ static int next_line(struct source *source, struct error *err)
 		return 0;
 	source->line_number++;
 	source->blamed = false;
-	cursor_accept(&source->line, BYTE_ORDER_MARK);
+	cursor_skip_bom(&source->line);
 	scan_space(&source->line);
 	return 1;
 }
@@ -173,7 +172,7 @@ bool source_looks_like_log(struct source *source)
 	bool likely = read_chunk(source, &ignored) < 0;
 	struct cursor rest = cursor_of(buffer_text(&source->pending), source->pending.size), line;
 
-	cursor_accept(&rest, BYTE_ORDER_MARK);
+	cursor_skip_bom(&rest);
 	while (!likely && cursor_split(&rest, '\n', &line))
 		likely = cursor_accept(&line, RECORD_OPENING "\"");
 	source_rewind(source);

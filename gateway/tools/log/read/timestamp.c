@@ -1,9 +1,9 @@
 #include "gateway/tools/log/read/timestamp.h"
 
-#include <ctype.h>
 #include <sys/param.h>
 #include <time.h>
 
+#include "base/ascii.h"
 #include "base/buffer.h"
 #include "base/units.h"
 
@@ -16,11 +16,6 @@ int64_t timestamp_now(void)
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	return now.tv_sec * TIMESTAMP_SECOND + now.tv_nsec / 1000;
-}
-
-static bool is_digit(uint8_t byte)
-{
-	return byte >= '0' && byte <= '9';
 }
 
 static bool take_any(struct cursor *text, const char *choices)
@@ -64,7 +59,7 @@ static bool take_clock(struct cursor *text, int64_t *moment, int64_t *precision)
 	*moment += (int64_t)second * *precision;
 	if (!take_any(text, ".,"))
 		return true;
-	decimals = cursor_span(text, is_digit);
+	decimals = cursor_span(text, ascii_is_digit);
 	for (size_t i = 0; i < MIN(decimals.size, 6); i++)
 		*moment += (decimals.data[i] - '0') * (*precision /= 10);
 	return decimals.size > 0;
@@ -105,11 +100,6 @@ bool timestamp_parse(struct cursor text, int64_t *moment, int64_t *precision)
 	return true;
 }
 
-static bool is_letter(uint8_t byte)
-{
-	return isalpha(byte);
-}
-
 /* "2 hours 5 min ago" becomes "2h5m". Returns what to multiply that by. */
 static uint64_t abbreviate_age(struct cursor text, struct buffer *out)
 {
@@ -120,7 +110,7 @@ static uint64_t abbreviate_age(struct cursor text, struct buffer *out)
 
 	cursor_accept(&text, "-");
 	while (text.size) {
-		struct cursor word = cursor_span(&text, is_letter);
+		struct cursor word = cursor_span(&text, ascii_is_letter);
 
 		if (!word.size && cursor_u8(&text, &byte) && byte != ' ')
 			buffer_add(out, &byte, 1);

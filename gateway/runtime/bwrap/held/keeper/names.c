@@ -1,26 +1,14 @@
 #include "gateway/runtime/bwrap/held/keeper/names.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
+
+#include "base/ascii.h"
 
 __asm__(".pushsection .rodata\n"
 	"built_in: .incbin \"gateway/runtime/bwrap/held/keeper/names.list\"\n"
 	".byte 0\n"
 	".popsection\n");
 extern const char built_in[] __attribute__((visibility("hidden")));
-
-static bool is_blank(uint8_t byte)
-{
-	return isspace(byte);
-}
-
-static struct cursor trimmed(struct cursor line)
-{
-	cursor_span(&line, is_blank);
-	while (line.size && is_blank(line.data[line.size - 1]))
-		line.size--;
-	return line;
-}
 
 static int add_name(struct names *names, struct cursor line, struct error *err)
 {
@@ -63,12 +51,12 @@ int names_parse(struct names *names, struct cursor text, const char *source, str
 {
 	struct cursor line;
 
-	cursor_accept(&text, "\xef\xbb\xbf");
+	cursor_skip_bom(&text);
 	for (unsigned int number = 1; cursor_split(&text, '\n', &line); number++) {
 		for (size_t i = 0; i < line.size; i++)
-			if (line.data[i] == '#' && (!i || is_blank(line.data[i - 1])))
+			if (line.data[i] == '#' && (!i || ascii_is_space(line.data[i - 1])))
 				line.size = i;
-		line = trimmed(line);
+		line = cursor_trim(line, ascii_is_space);
 		if (line.size && add_line(names, line, paths, err) < 0)
 			return error_prefix(err, "%s:%u", source, number);
 	}
