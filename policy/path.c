@@ -2,39 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/percent.h"
 #include "policy/words.h"
-
-static bool is_escape(const uint8_t *bytes, size_t size)
-{
-	return size >= 3 && bytes[0] == '%' && isxdigit(bytes[1]) && isxdigit(bytes[2]);
-}
-
-static int hex_value(uint8_t digit)
-{
-	return isdigit(digit) ? digit - '0' : tolower(digit) - 'a' + 10;
-}
-
-/*
- * Undoes percent-encoding (RFC 3986, 2.1) until none is left, as a chain of servers might: both
- * %252e and %25%32%65 end as a dot. False if the path itself holds a broken escape, like %u002e.
- */
-static bool decode_fully(struct cursor path, uint8_t *out, size_t *decoded)
-{
-	size_t size = 0;
-
-	for (size_t i = 0; i < path.size; i++) {
-		if (path.data[i] == '%' && !is_escape(path.data + i, path.size - i))
-			return false;
-		out[size++] = path.data[i];
-		while (size >= 3 && is_escape(out + size - 3, 3)) {
-			size -= 2;
-			out[size - 1] =
-				(uint8_t)(hex_value(out[size]) << 4 | hex_value(out[size + 1]));
-		}
-	}
-	*decoded = size;
-	return true;
-}
 
 /* RFC 3629, 10: a lax decoder reads C0 AE as a dot. */
 static bool holds_overlong_form(struct cursor bytes)
@@ -82,9 +51,9 @@ bool path_is_ambiguous(struct cursor path)
 	uint8_t bytes[PATH_JUDGED_MAX];
 	struct cursor rest = cursor_of(bytes, 0);
 
-	if (path.size > sizeof(bytes) || words_hold(path, "#") ||
-	    !decode_fully(path, bytes, &rest.size))
+	if (path.size > sizeof(bytes) || words_hold(path, "#") || !percent_is_valid(path))
 		return true;
+	rest.size = percent_decode(path, PERCENT_FULLY, bytes);
 	/* A front end that passes the decoded path on would cut it, or start a second request. */
 	if (memchr(bytes, 0, rest.size) || words_hold(rest, "\r\n") || holds_overlong_form(rest))
 		return true;

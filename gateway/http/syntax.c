@@ -13,6 +13,7 @@
 #include <sys/param.h>
 
 #include "base/ascii.h"
+#include "base/percent.h"
 
 static const char *const role_names[HTTP_ROLE_COUNT] = {
 	[HTTP_CONTENT_LENGTH] = "content-length",
@@ -42,17 +43,11 @@ static bool is_tolerable(uint8_t byte)
 
 void http_add_folded(struct buffer *out, struct cursor text)
 {
-	uint8_t *folded = buffer_reserve(out, text.size), byte;
-	size_t size = 0;
+	uint8_t *folded = buffer_reserve(out, text.size);
+	size_t size = percent_decode(text, PERCENT_FULLY, folded);
 
-	while (cursor_u8(&text, &byte)) {
-		for (; size >= 2 && folded[size - 2] == '%' && isxdigit(folded[size - 1]) &&
-		       isxdigit(byte);
-		     size -= 2)
-			byte = (uint8_t)(ascii_hex_value(folded[size - 1]) * 16 +
-					 ascii_hex_value(byte));
-		folded[size++] = (uint8_t)tolower(byte);
-	}
+	for (size_t i = 0; i < size; i++)
+		folded[i] = (uint8_t)tolower(folded[i]);
 	out->size += size;
 }
 

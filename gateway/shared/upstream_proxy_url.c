@@ -1,30 +1,12 @@
 #include "gateway/shared/upstream_proxy_url.h"
 
-#include <ctype.h>
 #include <openssl/evp.h>
 
 #include "base/memory.h"
+#include "base/percent.h"
 #include "policy/address_class.h"
 
 #define USAGE "write it like http://proxy.example:3128 or http://USER:PASSWORD@proxy.example:3128"
-
-/* RFC 3986 section 2.1. A percent sign that starts no escape stands for itself. */
-static void add_decoded(struct buffer *out, struct cursor text)
-{
-	uint8_t byte;
-
-	while (cursor_u8(&text, &byte)) {
-		struct cursor rest = text;
-		char digits[3] = "";
-
-		if (byte == '%' && cursor_copy(&rest, digits, 2) && isxdigit((uint8_t)digits[0]) &&
-		    isxdigit((uint8_t)digits[1])) {
-			byte = (uint8_t)strtoul(digits, NULL, 16);
-			text = rest;
-		}
-		buffer_add(out, &byte, 1);
-	}
-}
 
 /* RFC 7617 section 2 */
 static char *encode_credentials(struct cursor userinfo)
@@ -32,8 +14,8 @@ static char *encode_credentials(struct cursor userinfo)
 	auto_buffer struct buffer plain = { 0 };
 	char *encoded;
 
-	buffer_reserve(&plain, userinfo.size + 1);
-	add_decoded(&plain, userinfo);
+	plain.size =
+		percent_decode(userinfo, PERCENT_ONCE, buffer_reserve(&plain, userinfo.size + 1));
 	if (!memchr(userinfo.data, ':', userinfo.size))
 		buffer_add_text(&plain, ":");
 	encoded = mem_alloc(plain.size * 4 / 3 + 5);
