@@ -23,22 +23,29 @@ static bool take_any(struct cursor *text, const char *choices)
 	return text->size && *text->data && strchr(choices, *text->data) && cursor_skip(text, 1);
 }
 
+/* -1 for a day that its month lacks. A log names one day many times, so the last is kept. */
+static time_t start_of_day(int year, int month, int day)
+{
+	static struct tm last;
+	static time_t start;
+
+	if (last.tm_year != year - 1900 || last.tm_mon != month - 1 || last.tm_mday != day) {
+		last = (struct tm){ .tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day };
+		start = timegm(&last);
+	}
+	return last.tm_mday == day ? start : -1;
+}
+
 static bool take_date(struct cursor *text, int64_t *moment)
 {
-	static const uint8_t lengths[] = { 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31 };
-	uint64_t year, month, day, leap;
+	uint64_t year, month, day;
 
 	if (!cursor_decimal(text, 9999, &year) || year < 1970 || !take_any(text, "-/") ||
-	    !cursor_decimal(text, 12, &month) || !month || !take_any(text, "-/"))
+	    !cursor_decimal(text, 12, &month) || !month || !take_any(text, "-/") ||
+	    !cursor_decimal(text, 31, &day))
 		return false;
-	leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-	if (!cursor_decimal(text, lengths[month - 1] + (month == 2 ? leap : 0), &day) || !day)
-		return false;
-	for (size_t i = 1; i < month; i++)
-		day += lengths[i - 1] + (i == 2 ? leap : 0);
-	day += (year - 1970) * 365 + (year - 1969) / 4 - (year - 1901) / 100 + (year - 1601) / 400;
-	*moment = (int64_t)(day - 1) * TIMESTAMP_DAY;
-	return true;
+	*moment = (int64_t)start_of_day((int)year, (int)month, (int)day) * TIMESTAMP_SECOND;
+	return *moment >= 0;
 }
 
 static bool take_clock(struct cursor *text, int64_t *moment, int64_t *precision)
