@@ -93,7 +93,8 @@ uninstrumented = $(filter-out -fsanitize% -fprofile% -fcoverage% --coverage,$(1)
 
 STUB_SOURCES := $(wildcard gateway/runtime/bwrap/stub/*.c)
 
-$(STUB): $(STUB_SOURCES) $(wildcard gateway/runtime/bwrap/stub/*.h) base/cleanup.h
+$(STUB): $(STUB_SOURCES) $(wildcard gateway/runtime/bwrap/stub/*.h) base/cleanup.h \
+		base/descriptors.h
 	@mkdir -p $(@D)
 	@echo "  CC  $@"
 	@$(call uninstrumented,$(LINK) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS)) -s -o $@ \

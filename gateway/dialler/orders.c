@@ -3,6 +3,7 @@
  * dialler, and so gets nothing more out of it.
  */
 #include "base/cleanup.h"
+#include "base/descriptors.h"
 #include "gateway/dialler/dialler.h"
 
 struct batch {
@@ -24,22 +25,13 @@ void dialler_report(const struct dialler *dialler, uint32_t query, int error, st
 
 static bool hand_over(const struct dialler *dialler, struct batch *batch)
 {
-	size_t size = batch->socket_count * sizeof(int);
-	union dialler_rights rights = { { CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS } };
 	struct iovec part = { batch->results, batch->result_count * sizeof(*batch->results) };
-	struct msghdr message = { .msg_iov = &part,
-				  .msg_iovlen = 1,
-				  .msg_control = &rights,
-				  .msg_controllen = size ? CMSG_SPACE(size) : 0 };
-	bool sent;
+	bool sent = descriptors_send(dialler->worker, &part, 1, batch->sockets, batch->socket_count,
+				     0) >= 0;
 
-	memcpy(CMSG_DATA(&rights.header), batch->sockets, size);
-	sent = sendmsg(dialler->worker, &message, MSG_NOSIGNAL) >= 0;
 	/* Descriptors in flight are limited for each user. That fails these dials, not the task. */
-	if (!sent && errno == ETOOMANYREFS) {
-		message.msg_controllen = 0;
-		sent = sendmsg(dialler->worker, &message, MSG_NOSIGNAL) >= 0;
-	}
+	if (!sent && errno == ETOOMANYREFS)
+		sent = descriptors_send(dialler->worker, &part, 1, NULL, 0, 0) >= 0;
 	while (batch->socket_count)
 		close(batch->sockets[--batch->socket_count]);
 	return sent;

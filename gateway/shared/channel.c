@@ -2,16 +2,12 @@
 
 #include <sys/socket.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/units.h"
 
 struct header {
 	uint32_t type, size;
-};
-
-union rights {
-	struct cmsghdr header;
-	char space[CMSG_SPACE(sizeof(int) * FENCE_SOCKET_COUNT)];
 };
 
 int channel_open(int ends[2])
@@ -36,16 +32,9 @@ int channel_send_fds(int channel, enum message_type type, struct cursor body, co
 {
 	struct header header = { type, (uint32_t)body.size };
 	struct iovec parts[] = { { &header, sizeof(header) }, { (void *)body.data, body.size } };
-	struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
-	union rights rights = { { CMSG_LEN(sizeof(int) * count), SOL_SOCKET, SCM_RIGHTS } };
-	ssize_t sent;
+	ssize_t sent = TEMP_FAILURE_RETRY(
+		descriptors_send(channel, parts, ARRAY_SIZE(parts), fds, count, 0));
 
-	if (count) {
-		memcpy(CMSG_DATA(&rights.header), fds, sizeof(int) * count);
-		message.msg_control = &rights;
-		message.msg_controllen = CMSG_SPACE(sizeof(int) * count);
-	}
-	sent = TEMP_FAILURE_RETRY(sendmsg(channel, &message, MSG_NOSIGNAL));
 	if (sent < (ssize_t)sizeof(header) || !cursor_skip(&body, (size_t)sent - sizeof(header)))
 		return -1;
 	return file_write_all(channel, body);
@@ -76,21 +65,12 @@ static int fail(int error)
 static int receive_header(int channel, struct header *header, bool trusted, struct message *out)
 {
 	struct iovec part = { header, sizeof(*header) };
-	union rights rights;
-	struct msghdr message = { .msg_iov = &part,
-				  .msg_iovlen = 1,
-				  .msg_control = &rights,
-				  .msg_controllen = trusted ? sizeof(rights) : 0 };
-	ssize_t got =
-		TEMP_FAILURE_RETRY(recvmsg(channel, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC));
-	const struct cmsghdr *passed = CMSG_FIRSTHDR(&message);
+	ssize_t got = TEMP_FAILURE_RETRY(descriptors_receive(channel, part, out->fds,
+							     trusted ? ARRAY_SIZE(out->fds) : 0,
+							     &out->fd_count, MSG_WAITALL));
 
 	if (got != sizeof(*header))
 		return got < 0 ? -1 : fail(EPIPE);
-	if (passed && passed->cmsg_type == SCM_RIGHTS) {
-		out->fd_count = (passed->cmsg_len - CMSG_LEN(0)) / sizeof(int);
-		memcpy(out->fds, CMSG_DATA(passed), out->fd_count * sizeof(int));
-	}
 	return 0;
 }
 

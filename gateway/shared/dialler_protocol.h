@@ -8,10 +8,11 @@
  */
 #pragma once
 
+#include "base/descriptors.h"
 #include "base/ip.h"
 #include "dns/wire/limits.h"
 
-#define DIALLER_BATCH_MAX 64 /* orders in a packet */
+#define DIALLER_BATCH_MAX DESCRIPTORS_MAX /* orders in a packet */
 /* A header, the longest name, its type and class, and an OPT record. */
 #define DIALLER_QUERY_SIZE_MAX (12 + 255 + 4 + 11)
 /* One byte more than a resolver is offered, by which a larger reply shows. */
@@ -44,10 +45,4 @@ struct dialler_result {
 	uint32_t query;
 	/* A dial with 0 or EINPROGRESS has a socket. EACCES is the guard's refusal. */
 	int32_t error;
-};
-
-/* Room for the sockets of one packet. */
-union dialler_rights {
-	struct cmsghdr header;
-	char space[CMSG_SPACE(sizeof(int) * DIALLER_BATCH_MAX)];
 };

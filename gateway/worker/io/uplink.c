@@ -10,6 +10,7 @@
 #include <sys/queue.h>
 
 #include "base/cleanup.h"
+#include "base/descriptors.h"
 #include "base/memory.h"
 #include "gateway/worker/io/peer.h"
 #include "gateway/worker/io/source_ports.h"
@@ -147,13 +148,10 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 {
 	uint8_t bytes[sizeof(struct dialler_result) + DIALLER_REPLY_SIZE_MAX];
 	struct iovec part = { bytes, sizeof(bytes) };
-	union dialler_rights rights;
-	struct msghdr message = { .msg_iov = &part,
-				  .msg_iovlen = 1,
-				  .msg_control = &rights,
-				  .msg_controllen = sizeof(rights) };
-	ssize_t size = recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-	const struct cmsghdr *passed = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+	int sockets[DIALLER_BATCH_MAX];
+	size_t count;
+	ssize_t size =
+		descriptors_receive(fd, part, sockets, ARRAY_SIZE(sockets), &count, MSG_DONTWAIT);
 	struct cursor packet = cursor_of(bytes, size > 0 ? (size_t)size : 0), rest = packet;
 	struct uplink *uplink = context;
 	struct dialler_result first;
@@ -166,9 +164,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 	else if (first.kind == ORDER_QUERY)
 		take_datagram(uplink, &first, rest);
 	else
-		take_results(uplink, packet,
-			     passed ? cursor_of(CMSG_DATA(passed), passed->cmsg_len - CMSG_LEN(0))
-				    : cursor_of(NULL, 0));
+		take_results(uplink, packet, cursor_of(sockets, count * sizeof(*sockets)));
 }
 
 struct uplink *uplink_new(struct event_base *base, int dialler)
