@@ -1,11 +1,12 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/memory.h"
+#include "base/host_path.h"
 #include "base/units.h"
 
 #define READ_SIZE 16384
@@ -72,6 +73,21 @@ char *file_absolute(const char *path, struct error *err)
 		return NULL;
 	}
 	return mem_printf("%s/%.*s", here[1] ? here : "", size, path);
+}
+
+int file_list(int base, const char *folder, struct strings *names)
+{
+	auto_close int fd = openat(base, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *items = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!items)
+		return -1;
+	take_fd(&fd);
+	for (const struct dirent *item; (item = readdir(items));)
+		if (!path_is_dots(item->d_name))
+			strings_add(names, item->d_name);
+	closedir(items);
+	return 0;
 }
 
 int file_make_folders(const char *path, mode_t mode, struct error *err)

@@ -1,9 +1,10 @@
 /* Whole files, through blocking descriptors. On failure errno is set as well as err. */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
+#include "base/memory.h"
 
 /* Appends the file to out. One of more than `most` bytes is an error. */
 must_check int file_read(const char *path, size_t most, struct buffer *out, struct error *err);
@@ -20,6 +21,9 @@ must_check int file_write(const char *path, const char *text, struct error *err)
  * it. */
 must_check char *file_absolute(const char *path, struct error *err);
 
+/* Adds the names in a folder, but for "." and "..". As openat(2), it returns -1 and sets errno. */
+int file_list(int base, const char *folder, struct strings *names);
+
 /* As `mkdir -p`. */
 must_check int file_make_folders(const char *path, mode_t mode, struct error *err);
 
@@ -28,3 +32,9 @@ void file_close_others(const int *keep, size_t count);
 
 /* Raises the soft limit on descriptors to the hard one, and returns it. */
 size_t file_raise_limit(void);
+
+/* Whether both are the status of one file. */
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -31,6 +30,18 @@ char *path_parent(const char *path)
 	const char *slash = strrchr(path, '/');
 
 	return slash && slash != path ? mem_strndup(path, (size_t)(slash - path)) : mem_strdup("/");
+}
+
+bool path_is_dots(const char *name)
+{
+	return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
+bool path_is_link(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
 }
 
 char *path_read_link(const char *path)
@@ -109,5 +120,10 @@ int path_open(int root, const char *path)
 		.resolve = RESOLVE_NO_SYMLINKS | (root == AT_FDCWD ? 0 : RESOLVE_IN_ROOT),
 	};
 
-	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	return path_open_how(root, path, how);
+}
+
+int path_open_how(int folder, const char *path, struct open_how how)
+{
+	return (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
 }

@@ -1,6 +1,7 @@
 /* Absolute paths of the host, and what lies on the way to them. */
 #pragma once
 
+#include <linux/openat2.h>
 #include <stdbool.h>
 
 #include "base/memory.h"
@@ -13,6 +14,9 @@ bool path_within(const char *path, const char *folder);
 must_check char *path_join(const char *folder, const char *name);
 must_check char *path_parent(const char *path);
 
+/* Whether the name is "." or "..". */
+bool path_is_dots(const char *name);
+
 /* How a path resolves. Whoever can replace one of its steps decides where it leads. */
 struct path_trail {
 	struct strings steps; /* each folder and symbolic link passed, by its real path */
@@ -24,9 +28,13 @@ struct path_trail {
 void path_trace(const char *path, struct path_trail *trail);
 void path_trail_free(struct path_trail *trail);
 
+bool path_is_link(const char *path);
 /* The target of a symbolic link, or NULL. */
 must_check char *path_read_link(const char *path);
 
 /* An O_PATH descriptor for a real path. A link on the way is ELOOP; one at the end is not followed.
  */
 must_check int path_open(int root, const char *path);
+
+/* openat2(2), for which libc has no function. */
+must_check int path_open_how(int folder, const char *path, struct open_how how);

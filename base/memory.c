@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/set.h"
+
 static int exhausted_status;
 
 void mem_exit_with(int status)
@@ -79,6 +81,20 @@ void strings_add_all(struct strings *list, const struct strings *more)
 {
 	for (size_t i = 0; i < more->count; i++)
 		strings_add(list, more->items[i]);
+}
+
+bool strings_have(const struct strings *list, const char *text)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (strcmp(list->items[i], text) == 0)
+			return true;
+	return false;
+}
+
+void strings_sort(struct strings *list)
+{
+	if (list->count)
+		qsort(list->items, list->count, sizeof(*list->items), set_by_text);
 }
 
 void strings_free(struct strings *list)

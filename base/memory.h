@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -41,4 +42,7 @@ void strings_add(struct strings *list, const char *text);
 /* Takes a string from malloc(). */
 void strings_take(struct strings *list, char *text);
 void strings_add_all(struct strings *list, const struct strings *more);
+bool strings_have(const struct strings *list, const char *text);
+/* By bytes. */
+void strings_sort(struct strings *list);
 void strings_free(struct strings *list);

@@ -106,7 +106,7 @@ static int check_target(int netns, struct error *err)
 				      "/proc/PID/ns/net or /run/netns/NAME");
 	if (stat(OWN_NETNS, &own) < 0 || fstat(netns, &target) < 0)
 		return error_errno(err, "cannot examine " OWN_NETNS);
-	if (own.st_dev == target.st_dev && own.st_ino == target.st_ino)
+	if (file_is_same(&own, &target))
 		return error_set(err,
 				 "that is the host's own network namespace, which outgate "
 				 "runs in; start the sandbox with no network (--network none)");

@@ -70,9 +70,8 @@ static int enter(const struct source *source, struct error *err)
 					 above->name);
 	if (source->depth > POLICY_DEPTH_MAX)
 		return error_set(err, "includes may nest at most %d deep", POLICY_DEPTH_MAX);
-	for (size_t i = 0; i < sources->count; i++)
-		if (strcmp(sources->items[i], source->identity) == 0)
-			return 0;
+	if (strings_have(sources, source->identity))
+		return 0;
 	if (sources->count == POLICY_FILES_MAX)
 		return error_set(err, "a policy may be made of at most %d files", POLICY_FILES_MAX);
 	strings_add(sources, source->identity);

@@ -10,7 +10,7 @@ static void sort_and_dedupe(struct strings *list)
 {
 	size_t kept = 1;
 
-	words_sort(list);
+	strings_sort(list);
 	for (size_t i = 1; i < list->count; i++) {
 		if (strcmp(list->items[i], list->items[kept - 1]) == 0)
 			free(list->items[i]);

@@ -7,9 +7,8 @@ static int note_secret(struct policy *policy, const struct statement *secret, st
 {
 	struct strings *names = &policy->secret_names;
 
-	for (size_t i = 0; i < names->count; i++)
-		if (strcmp(names->items[i], secret->secret) == 0)
-			return 0;
+	if (strings_have(names, secret->secret))
+		return 0;
 	if (names->count == POLICY_SECRETS_MAX)
 		return error_set(err, "%s: a policy may name at most %d secrets", secret->origin,
 				 POLICY_SECRETS_MAX);

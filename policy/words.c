@@ -93,13 +93,3 @@ int words_split_line(struct cursor line, struct cursor *text, struct cursor *com
 				      "before it");
 	return 0;
 }
-
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-void words_sort(struct strings *list)
-{
-	qsort(list->items, list->count, sizeof(*list->items), compare_texts);
-}

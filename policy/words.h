@@ -24,6 +24,3 @@ bool words_hold(struct cursor word, const char *bytes);
 
 /* Without the double quotes around it, if it has both. */
 struct cursor words_unquote(struct cursor text);
-
-/* By bytes. The list must not be empty. */
-void words_sort(struct strings *list);

@@ -40,14 +40,6 @@ struct dns_search {
 	struct track v4, v6;
 };
 
-static bool contains(const struct strings *list, const char *text)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (strcmp(list->items[i], text) == 0)
-			return true;
-	return false;
-}
-
 /* RFC 4074, 4: some servers deny that a name exists when it only lacks AAAA, so A decides. */
 static enum dns_rcode joint_rcode(const struct dns_search *search)
 {
@@ -92,7 +84,7 @@ static void join_tracks(struct track *v4, const struct track *v6)
 	for (size_t i = 0; i < v6->address_count; i++)
 		dns_addresses_add(v4->addresses, &v4->address_count, &v6->addresses[i]);
 	for (size_t i = 0; i < v6->cnames.count && v4->cnames.count < RESOLVER_CNAMES_MAX; i++)
-		if (!contains(&v4->cnames, v6->cnames.items[i]))
+		if (!strings_have(&v4->cnames, v6->cnames.items[i]))
 			strings_add(&v4->cnames, v6->cnames.items[i]);
 }
 
@@ -141,7 +133,7 @@ static void ask(struct track *track, const struct name *name)
 {
 	struct dns_search *search = track->search;
 
-	if (!search->forbidden && !contains(&search->announced, name->text)) {
+	if (!search->forbidden && !strings_have(&search->announced, name->text)) {
 		strings_add(&search->announced, name->text);
 		search->forbidden = !search->events.announce(search->events.context, name);
 	}

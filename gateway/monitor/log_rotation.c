@@ -97,7 +97,7 @@ static enum fate examine(struct rotation *rotation, bool *path_is_empty)
 		return FATE_REMOVED;
 	if ((uint64_t)ours.st_size < size)
 		return FATE_TRUNCATED;
-	if (*path_is_empty || ours.st_dev != there.st_dev || ours.st_ino != there.st_ino)
+	if (*path_is_empty || !file_is_same(&ours, &there))
 		return FATE_RENAMED;
 	rotation->size_in_place = size;
 	return FATE_IN_PLACE;

@@ -1,16 +1,15 @@
 #include "gateway/monitor/registry.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/ascii.h"
 #include "base/file.h"
+#include "base/host_path.h"
 #include "gateway/monitor/task.h"
 #include "gateway/shared/dirs.h"
 
@@ -32,21 +31,10 @@ int registry_check_name(const char *name, struct error *err)
 	return 0;
 }
 
-static int is_member(const struct dirent *entry)
-{
-	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
 static void list_folder(int folder, struct strings *names)
 {
-	struct dirent **entries = NULL;
-	int count = scandirat(folder, ".", &entries, is_member, alphasort);
-
-	for (int i = 0; i < count; i++) {
-		strings_add(names, entries[i]->d_name);
-		free(entries[i]);
-	}
-	free(entries);
+	file_list(folder, ".", names);
+	strings_sort(names);
 }
 
 /* The folder is a container's bundle too, so a hook may have left anything in it, even a mount. */
@@ -61,7 +49,7 @@ static void empty_folder(int folder)
 
 		if (unlinkat(folder, names.items[i], 0) == 0)
 			continue;
-		inner = (int)syscall(SYS_openat2, folder, names.items[i], &how, sizeof(how));
+		inner = path_open_how(folder, names.items[i], how);
 		if (inner >= 0)
 			empty_folder(inner);
 		unlinkat(folder, names.items[i], AT_REMOVEDIR);
@@ -147,7 +135,7 @@ void registry_release(struct registration *entry)
 		auto_close int all = openat(entry->fd, "..", FOLDER_FLAGS);
 
 		empty_folder(entry->fd);
-		unlinkat(all, strrchr(entry->path, '/') + 1, AT_REMOVEDIR);
+		unlinkat(all, basename(entry->path), AT_REMOVEDIR);
 	}
 	cleanup_close(&entry->fd);
 	free(take_pointer(&entry->path));

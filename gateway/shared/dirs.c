@@ -32,6 +32,16 @@ static const char *absolute_variable(const char *name)
 	return value && value[0] == '/' ? value : NULL;
 }
 
+char *dirs_config_folder(void)
+{
+	const char *config = absolute_variable("XDG_CONFIG_HOME");
+	const char *home = absolute_variable("HOME");
+
+	if (config)
+		return mem_strdup(config);
+	return home ? mem_printf("%s/.config", home) : NULL;
+}
+
 char *dirs_log_folder(struct error *err)
 {
 	const char *state = absolute_variable("XDG_STATE_HOME");

@@ -194,7 +194,7 @@ static char *format_request_options(struct request_group *group)
 		buffer_add_text(&out, " paths=");
 		add_prefix(group, &out);
 	} else if (!group->ambiguous) {
-		words_sort(&group->paths);
+		strings_sort(&group->paths);
 		for (size_t i = 0; i < group->paths.count; i++)
 			buffer_printf(&out, "%s%s", i ? "," : " paths=", group->paths.items[i]);
 	}
@@ -301,7 +301,7 @@ void suggest_each_statement(struct usage *usage,
 	}
 	if (!has_secrets)
 		return;
-	words_sort(&usage->secrets);
+	strings_sort(&usage->secrets);
 	for (size_t i = 0; i < usage->secrets.count; i++)
 		visit(context, usage->secrets.items[i], 0);
 }

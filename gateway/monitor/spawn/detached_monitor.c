@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "gateway/monitor/monitor.h"
 #include "gateway/monitor/spawn/answer.h"
 #include "gateway/monitor/spawn/spawn.h"
@@ -115,7 +116,7 @@ static int find_workload(const json_t *container, int netns)
 		return take_fd(&process);
 	if (!path || stat(path, &its) < 0 || fstat(netns, &fenced) < 0)
 		return -1;
-	return its.st_dev == fenced.st_dev && its.st_ino == fenced.st_ino ? take_fd(&process) : -1;
+	return file_is_same(&its, &fenced) ? take_fd(&process) : -1;
 }
 
 static int start(struct detached *self, struct error *err)

@@ -88,7 +88,7 @@ static int explain_missing(const char *name, struct error *err)
 	profile_source_names(MACHINE_FOLDER, &names);
 	if (own)
 		profile_source_names(own, &names);
-	words_sort(&names);
+	strings_sort(&names);
 	for (size_t i = 0; i < names.count; i++)
 		if (!i || strcmp(names.items[i], names.items[i - 1]) != 0)
 			buffer_printf(&list, "%s%s", i ? ", " : "", names.items[i]);

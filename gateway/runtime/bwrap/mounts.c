@@ -128,8 +128,7 @@ static int open_place(const struct stage *stage, const char *path, mode_t mode,
 	if (folder < 0 || fstat(folder, &above) < 0)
 		return -1;
 	errno = ENOENT;
-	if (above.st_dev != stage->device ||
-	    make(stage, folder, strrchr(path, '/') + 1, mode, content) < 0)
+	if (above.st_dev != stage->device || make(stage, folder, basename(path), mode, content) < 0)
 		return -1;
 	return path_open(stage->root, path);
 }

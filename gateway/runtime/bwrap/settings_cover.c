@@ -172,8 +172,8 @@ static void visit_entry(const struct search *search, const char *folder, const s
 	const struct kind *format;
 	auto_free char *path = NULL;
 
-	if ((!program && place.reach != EVERYTHING) || strcmp(name, ".") == 0 ||
-	    strcmp(name, "..") == 0 || find_kind(others, name))
+	if ((!program && place.reach != EVERYTHING) || path_is_dots(name) ||
+	    find_kind(others, name))
 		return;
 	if (program)
 		place.syntax = program->syntax;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 
 static const char *const names[] = { "standard input", "standard output", "standard error" };
 
@@ -46,8 +47,7 @@ static const char *find_same(const struct stat *stream, const struct strings *pa
 	struct stat file;
 
 	for (size_t i = 0; i < paths->count; i++)
-		if (stat(paths->items[i], &file) == 0 && file.st_dev == stream->st_dev &&
-		    file.st_ino == stream->st_ino)
+		if (stat(paths->items[i], &file) == 0 && file_is_same(&file, stream))
 			return paths->items[i];
 	return NULL;
 }

@@ -8,8 +8,8 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
+#include "base/host_path.h"
 #include "gateway/options/task_options.h"
 
 /* A rename anywhere on the machine makes openat2() give up a path that has "..". */
@@ -31,7 +31,7 @@ static int open_beneath(const struct denial_coalescer *folder, const char *path)
 	int fd, tries = 0;
 
 	do
-		fd = (int)syscall(SYS_openat2, folder->fd, below, &how, sizeof(how));
+		fd = path_open_how(folder->fd, below, how);
 	while (fd < 0 && errno == EAGAIN && ++tries < OPEN_TRIES);
 	return fd;
 }

@@ -76,13 +76,7 @@ static void format_podman(const char *name, const char *script, struct buffer *s
 
 static char *settings_folder(void)
 {
-	const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
-
-	if (dirs_is_root())
-		return mem_strdup("/etc");
-	if (config && config[0] == '/')
-		return mem_strdup(config);
-	return home && home[0] == '/' ? mem_printf("%s/.config", home) : NULL;
+	return dirs_is_root() ? mem_strdup("/etc") : dirs_config_folder();
 }
 
 int install_runtime(const char *engine, const char *name, const struct strings *command,

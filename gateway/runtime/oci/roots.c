@@ -4,10 +4,10 @@
 #include <glob.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/cursor.h"
+#include "base/host_path.h"
 #include "gateway/shared/trust_store.h"
 
 static char *path_of(int fd)
@@ -21,7 +21,7 @@ static char *path_of(int fd)
 static void add_if_file(int root, const char *path, struct strings *found)
 {
 	struct open_how how = { O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	auto_close int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	auto_close int fd = path_open_how(root, path, how);
 	auto_free char *top = path_of(root), *whole = path_of(fd);
 	struct cursor inside = cursor_of_text(whole ? whole : "");
 	struct stat status;

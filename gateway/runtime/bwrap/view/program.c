@@ -171,18 +171,11 @@ static void visit_script(struct search *search, const char *path)
 		visit_handover(search, line);
 }
 
-static bool is_link(const char *path)
-{
-	struct stat status;
-
-	return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
-}
-
 static bool is_workloads(const struct search *search, const struct path_trail *trail)
 {
 	for (size_t i = 0; i < trail->steps.count; i++)
 		if (view_can_change(search->view, trail->steps.items[i]) &&
-		    is_link(trail->steps.items[i]))
+		    path_is_link(trail->steps.items[i]))
 			return true;
 	return view_can_change(search->view, trail->end);
 }
@@ -199,11 +192,11 @@ static void visit(struct search *search, const char *command)
 	if (trail.error || (!search->follows_workload && is_workloads(search, &trail)))
 		return;
 	for (size_t i = 0; i < trail.steps.count; i++)
-		if (is_link(trail.steps.items[i]) && is_program(trail.steps.items[i]))
+		if (path_is_link(trail.steps.items[i]) && is_program(trail.steps.items[i]))
 			add_installation(search, trail.steps.items[i]);
 	add_installation(search, trail.end);
 	for (size_t i = 0; i < trail.steps.count; i++)
-		whole &= !is_link(trail.steps.items[i]) ||
+		whole &= !path_is_link(trail.steps.items[i]) ||
 			 is_covered(search, trail.steps.items[i]) ||
 			 view_has_link(search->view, trail.steps.items[i]);
 	/* A share by this name brings the links on its way. */

@@ -10,7 +10,7 @@ static int make_empty(const char *path, mode_t mode)
 {
 	auto_free char *parent = path_parent(path);
 	auto_close int folder = path_open(AT_FDCWD, parent);
-	const char *name = strrchr(path, '/') + 1;
+	const char *name = basename(path);
 	struct stat above;
 
 	if (folder < 0 || fstat(folder, &above) < 0)

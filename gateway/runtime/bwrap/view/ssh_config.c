@@ -73,9 +73,8 @@ static void follow_includes(struct search *search, struct cursor text)
 
 static bool is_new(struct search *search, const char *path)
 {
-	for (size_t i = 0; i < search->seen.count; i++)
-		if (strcmp(search->seen.items[i], path) == 0)
-			return false;
+	if (strings_have(&search->seen, path))
+		return false;
 	strings_add(&search->seen, path);
 	return true;
 }

@@ -57,7 +57,7 @@ static char *project_folder(const char *project, const char *profile, struct err
 			      status.stx_btime.tv_nsec, project);
 	SHA256((const uint8_t *)identity, strlen(identity), digest);
 	text_add_hex(&key, cursor_of(digest, KEY_SIZE));
-	return mem_printf("%s/%.64s.%s/%s", store, strrchr(project, '/') + 1, buffer_text(&key),
+	return mem_printf("%s/%.64s.%s/%s", store, basename(project), buffer_text(&key),
 			  profile ? profile : "_");
 }
 

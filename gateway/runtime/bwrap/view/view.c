@@ -148,7 +148,7 @@ static int unfold_etc(struct view *view, struct error *err)
 	for (const struct dirent *item; (item = readdir(folder));) {
 		auto_free char *path = path_join("/etc", item->d_name);
 
-		if (strcmp(item->d_name, ".") != 0 && strcmp(item->d_name, "..") != 0)
+		if (!path_is_dots(item->d_name))
 			add_system(view, path);
 	}
 	closedir(folder);

@@ -5,6 +5,8 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
+#include "base/host_path.h"
 #include "base/units.h"
 #include "gateway/shared/dirs.h"
 #include "gateway/shared/log_pieces.h"
@@ -72,15 +74,7 @@ static bool is_our_output(const struct stat *status)
 {
 	struct stat output;
 
-	return fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == status->st_dev &&
-	       output.st_ino == status->st_ino;
-}
-
-static bool is_link(const char *path)
-{
-	struct stat status;
-
-	return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+	return fstat(STDOUT_FILENO, &output) == 0 && file_is_same(&output, status);
 }
 
 /* A file that has several names goes by one without a link, if there is one. */
@@ -111,7 +105,7 @@ static int add_folder(struct map *files, const char *path, struct log_tally *tal
 
 		/* fts_number: whether a link below the root leads here. */
 		node->fts_number = node->fts_level &&
-				   (node->fts_parent->fts_number || is_link(node->fts_path));
+				   (node->fts_parent->fts_number || path_is_link(node->fts_path));
 		if (kind == FTS_F && !is_our_output(node->fts_statp))
 			note_name(add_file(files, node->fts_path, node->fts_statp, false, tally),
 				  node->fts_path, node->fts_number);
@@ -132,7 +126,7 @@ static int add_path(struct map *files, const char *path, struct log_tally *tally
 		return error_errno(err, "cannot open %s", path);
 	if (S_ISDIR(status.st_mode))
 		return add_folder(files, path, tally, err);
-	note_name(add_file(files, path, &status, true, tally), path, is_link(path));
+	note_name(add_file(files, path, &status, true, tally), path, path_is_link(path));
 	return 0;
 }
 

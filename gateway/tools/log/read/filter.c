@@ -183,10 +183,7 @@ static void follow_task(struct filter *filter, const struct parsed_record *recor
 
 static bool is_among(const struct strings *list, const char *text)
 {
-	for (size_t i = 0; text && i < list->count; i++)
-		if (strcmp(list->items[i], text) == 0)
-			return true;
-	return !list->count;
+	return !list->count || (text && strings_have(list, text));
 }
 
 static bool is_before_port(uint8_t byte)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/file.h"
 #include "base/host_path.h"
 #include "base/set.h"
 #include "gateway/runtime/bwrap/held/keeper/covers.h"
@@ -29,7 +30,7 @@ struct copy *copies_find_above(const struct keeper *keeper, const char *path)
 
 static struct node place_of(const struct copy *copy)
 {
-	return (struct node){ copy->parent, strrchr(copy->path, '/') + 1 };
+	return (struct node){ copy->parent, basename(copy->path) };
 }
 
 static struct node after_of(const struct copy *copy)
@@ -48,7 +49,7 @@ static bool is_open_on(int fd, struct node node)
 
 	return fstat(fd, &open) == 0 &&
 	       fstatat(node.folder, node.name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       open.st_dev == named.st_dev && open.st_ino == named.st_ino;
+	       file_is_same(&open, &named);
 }
 
 static int open_parent(const char *path)

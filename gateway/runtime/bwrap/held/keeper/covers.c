@@ -35,7 +35,7 @@ static void renew(struct keeper *keeper, struct cover *cover)
 {
 	auto_free char *parent = path_parent(cover->path);
 	auto_close int folder = path_open(AT_FDCWD, parent);
-	struct node place = { folder, strrchr(cover->path, '/') + 1 };
+	struct node place = { folder, basename(cover->path) };
 
 	if (cover->parent < 0)
 		cover->parent = tree_open((struct node){ folder, "." });

@@ -3,11 +3,12 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
+#include "base/file.h"
+#include "base/host_path.h"
 #include "gateway/runtime/bwrap/held/keeper/edits.h"
 
 #define UNNAMED (O_TMPFILE & ~O_DIRECTORY)
@@ -15,11 +16,6 @@
 #define DEV_TTY makedev(5, 0)
 #define WAITERS_MAX 256
 #define WAITER_TICK_US 50000
-
-static int open_with(int base, const char *path, struct open_how how)
-{
-	return (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
-}
 
 /* The sandbox's /proc has no "self" for the keeper. Returns the path with the caller's number. */
 static char *spell_out_self(struct caller *caller, int base, const char *path)
@@ -34,7 +30,7 @@ static char *spell_out_self(struct caller *caller, int base, const char *path)
 	thread = link - path >= 7 && strncmp(link - 7, "thread-", 7) == 0;
 	folder = mem_strndup(path, (size_t)(link - path) - (thread ? 7 : 0));
 	if (fstatat(base, folder, &found, AT_EMPTY_PATH) < 0 || stat("/proc", &proc) < 0 ||
-	    found.st_dev != proc.st_dev || found.st_ino != proc.st_ino)
+	    !file_is_same(&found, &proc))
 		return mem_strdup(path);
 	return thread ? mem_printf("%s%d/task/%d%s", folder, caller->own_process,
 				   caller->own_thread, link + 4)
@@ -50,11 +46,11 @@ static int find_restricted(struct caller *caller, int base, const char *path, ui
 	struct open_how how = { O_PATH | O_CLOEXEC | (flags & O_NOFOLLOW),
 				.resolve = resolve | RESOLVE_NO_MAGICLINKS };
 	auto_free char *own = spell_out_self(caller, base, path);
-	auto_close int found = open_with(base, resolve & RESOLVE_NO_SYMLINKS ? path : own, how);
+	auto_close int found = path_open_how(base, resolve & RESOLVE_NO_SYMLINKS ? path : own, how);
 
 	if (found >= 0)
 		return place_of_file(caller, take_fd(&found), place);
-	if (errno != ENOENT || !(flags & O_CREAT) || (found = open_with(base, parent, how)) < 0)
+	if (errno != ENOENT || !(flags & O_CREAT) || (found = path_open_how(base, parent, how)) < 0)
 		return -1;
 	return place_find(caller, found, slash ? slash + 1 : path, false, place);
 }
@@ -145,7 +141,7 @@ static bool is_closed_stream(const struct caller *caller, const struct place *pl
 static int check(const struct caller *caller, struct open_how how, bool strict)
 {
 	/* The kernel looks at the flags before the path. */
-	if (strict && open_with(-1, "", how) < 0 && errno != ENOENT)
+	if (strict && path_open_how(-1, "", how) < 0 && errno != ENOENT)
 		return -1;
 	errno = EPERM;
 	return caller->keeper->account->under_root && how.flags & (O_CREAT | UNNAMED) &&

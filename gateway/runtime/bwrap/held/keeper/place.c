@@ -5,7 +5,6 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/held/keeper/copies.h"
@@ -121,7 +120,7 @@ static int find(struct walk *walk, int base, const char *path, bool follow, stru
 static int open_folder(struct walk *walk, int base, const char *path)
 {
 	struct open_how how = { O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
-	int folder = (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
+	int folder = path_open_how(base, path, how);
 	auto_place struct place place = PLACE_NONE;
 	auto_close int found = -1;
 
@@ -232,7 +231,7 @@ static int find(struct walk *walk, int base, const char *path, bool follow, stru
 	if (place->folder < 0 || !(real = path_of(walk->caller, place->folder)))
 		return -1;
 	/* The kernel makes and removes nothing by these names. */
-	if (strcmp(place->name, ".") != 0 && strcmp(place->name, "..") != 0)
+	if (!path_is_dots(place->name))
 		place->path = path_join(real, place->name);
 	if (place_is_stubs(&(struct place){ .path = real }))
 		return -1;
@@ -271,7 +270,7 @@ static int lead_into(struct place *place, struct copy *copy)
 	cleanup_close(&place->folder);
 	free(place->name);
 	place->folder = folder;
-	place->name = mem_strdup(place->is_top ? STORE_AFTER : strrchr(rest, '/') + 1);
+	place->name = mem_strdup(place->is_top ? STORE_AFTER : basename(rest));
 	return folder < 0 ? -1 : 0;
 }
 

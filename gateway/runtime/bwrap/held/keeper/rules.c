@@ -215,8 +215,7 @@ static void survey_folder(struct rules *rules, const char *folder, unsigned int 
 					   : tree_mode((struct node){ dirfd(items), item->d_name });
 		auto_free char *path = NULL;
 
-		if ((!S_ISDIR(type) && !S_ISLNK(type)) || strcmp(item->d_name, ".") == 0 ||
-		    strcmp(item->d_name, "..") == 0)
+		if ((!S_ISDIR(type) && !S_ISLNK(type)) || path_is_dots(item->d_name))
 			continue;
 		path = path_join(folder, item->d_name);
 		survey_entry(rules, path, type & S_IFMT, depth);
