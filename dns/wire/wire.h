@@ -6,7 +6,6 @@
 #define DNS_HEADER_SIZE 12
 #define DNS_PLAIN_UDP_SIZE 512 /* RFC 1035, 2.3.4 */
 #define DNS_LABEL_SIZE_MAX 63
-#define DNS_WIRE_NAME_SIZE_MAX 255
 #define DNS_LENGTH_SIZE 2 /* before each message on TCP (RFC 1035, 4.2.2) */
 
 #define DNS_FLAG_QR 0x8000

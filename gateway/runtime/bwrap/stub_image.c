@@ -1,3 +1,4 @@
+#include "base/embed.h"
 #include "gateway/runtime/bwrap/stub/stub.h"
 
 /* GNUmakefile builds it, and says where. */
@@ -5,9 +6,4 @@
 #define STUB_IMAGE "build/stub"
 #endif
 
-__asm__(".pushsection .rodata\n"
-	".globl stub_image, stub_image_end\n"
-	".hidden stub_image, stub_image_end\n"
-	"stub_image: .incbin \"" STUB_IMAGE "\"\n"
-	"stub_image_end:\n"
-	".popsection\n");
+EMBED(stub_image, STUB_IMAGE);

@@ -5,14 +5,10 @@
  */
 #include <openssl/evp.h>
 
+#include "base/embed.h"
 #include "gateway/tools/log/report/report.h"
 
-/* The file's bytes and a NUL. GNUmakefile makes this object depend on each. */
-#define EMBED(name, path)                                                           \
-	extern const char(name)[];                                                  \
-	__asm__(".pushsection .rodata\n.globl " #name "\n.hidden " #name "\n" #name \
-		": .incbin \"" path "\"\n.byte 0\n.popsection")
-
+extern const char page_html[], page_css[], page_js[];
 EMBED(page_html, "gateway/tools/log/report/page.html");
 EMBED(page_css, "gateway/tools/log/report/page.css");
 EMBED(page_js, "gateway/tools/log/report/page.js");

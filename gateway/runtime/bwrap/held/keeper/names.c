@@ -3,12 +3,10 @@
 #include <fnmatch.h>
 
 #include "base/ascii.h"
+#include "base/embed.h"
 
-__asm__(".pushsection .rodata\n"
-	"built_in: .incbin \"gateway/runtime/bwrap/held/keeper/names.list\"\n"
-	".byte 0\n"
-	".popsection\n");
-extern const char built_in[] __attribute__((visibility("hidden")));
+extern const char held_names_built_in[];
+EMBED(held_names_built_in, "gateway/runtime/bwrap/held/keeper/names.list");
 
 static int add_name(struct names *names, struct cursor line, struct error *err)
 {
@@ -68,7 +66,7 @@ void names_add_built_in(struct names *names)
 	auto_with(strings_free) struct strings none = { 0 };
 	struct error err;
 
-	if (names_parse(names, cursor_of_text(built_in), "names.list", &none, &err) < 0)
+	if (names_parse(names, cursor_of_text(held_names_built_in), "names.list", &none, &err) < 0)
 		abort();
 }
 

@@ -1,0 +1,13 @@
+/* Carries a file inside the program. */
+#pragma once
+
+/*
+ * Defines `name` as the file's bytes, and `name`_end as the NUL after them. The compiler does not
+ * see the file, so GNUmakefile must make the object depend on it.
+ */
+#define EMBED(name, path)                                                                   \
+	__asm__(".pushsection .rodata\n"                                                    \
+		".globl " #name ", " #name "_end\n"                                         \
+		".hidden " #name ", " #name "_end\n" #name ": .incbin \"" path "\"\n" #name \
+		"_end: .byte 0\n"                                                           \
+		".popsection")
