@@ -1,5 +1,6 @@
 """A sandbox whose test is the client, and trusts only the task's own CA."""
 
+import base64
 import json
 import ssl
 from pathlib import Path
@@ -8,6 +9,10 @@ from lab.sandbox import request
 
 TOKEN = "tok-3f9a1c7e5b2d4086"
 END = "-----END CERTIFICATE-----"
+
+
+def basic(text):
+    return "Basic " + base64.b64encode(text.encode()).decode()
 
 
 class Inspected:

@@ -1,6 +1,5 @@
 """A server that repeats a secret hands the sandbox only its placeholder."""
 
-import base64
 import html
 import json
 import sys
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from echo_server import filler
-from inspected import TOKEN, Inspected
+from inspected import TOKEN, Inspected, basic
 from lab import pattern
 from lab.sandbox import request
 from memory import is_sanitized
@@ -41,10 +40,6 @@ def server(lab):
     address, pem = lab.site(HOST)
     lab.serve([sys.executable, Path(__file__).parents[1] / "echo_server.py", address, pem],
               address, 443)
-
-
-def basic(text):
-    return "Basic " + base64.b64encode(text.encode()).decode()
 
 
 @pytest.mark.parametrize("value", [TOKEN, SHORT, ESCAPED])

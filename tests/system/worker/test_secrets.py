@@ -1,19 +1,14 @@
 """Secrets: the sandbox holds a placeholder, and the gateway puts the value in."""
 
-import base64
 from pathlib import Path
 
 import pytest
-from inspected import TOKEN, Inspected
+from inspected import TOKEN, Inspected, basic
 from lab.client import descendants
 from lab.sandbox import request
 from memory import is_sanitized, memory_of
 
 POLICY = "allow ok.test\nallow example.com inspect\nallow no.test\nsecret TOKEN ok.test"
-
-
-def basic(text):
-    return "Basic " + base64.b64encode(text.encode()).decode()
 
 
 def test_the_value_is_swapped_in_headers_and_in_basic_authentication(lab, outgate):

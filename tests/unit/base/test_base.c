@@ -139,6 +139,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_failed_read_moves_nothing),
+		cmocka_unit_test(a_cursor_is_trimmed_and_searched_within_its_bounds),
 		cmocka_unit_test(decimals_do_not_overflow),
 		cmocka_unit_test(a_buffer_keeps_order_and_frees_itself),
 		cmocka_unit_test(addresses_have_one_spelling),

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/cleanup.h"
 #include "base/descriptors.h"
 
 TEST(no_more_descriptors_arrive_than_there_is_room_for)
@@ -27,4 +28,13 @@ TEST(no_more_descriptors_arrive_than_there_is_room_for)
 	}
 	close(ends[0]);
 	close(ends[1]);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_more_descriptors_arrive_than_there_is_room_for),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

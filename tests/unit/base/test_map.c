@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "base/cleanup.h"
 #include "base/map.h"
 #include "base/set.h"
 
@@ -43,4 +44,14 @@ TEST(a_map_copies_its_keys_and_keeps_their_order)
 	assert_int_equal(first->number, 0);
 	assert_int_equal(map.count, 2);
 	assert_ptr_equal(map.items[0], first);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_set_finds_what_it_holds),
+		cmocka_unit_test(a_map_copies_its_keys_and_keeps_their_order),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

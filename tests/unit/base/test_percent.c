@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "base/cleanup.h"
 #include "base/percent.h"
 
 static const struct {
@@ -30,4 +31,13 @@ TEST(escapes_are_undone_once_or_fully)
 		assert_string_equal(fully, cases[i].fully);
 		assert_int_equal(percent_is_valid(text), cases[i].valid);
 	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(escapes_are_undone_once_or_fully),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }
