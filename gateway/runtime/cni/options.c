@@ -17,12 +17,12 @@
 
 static const struct command plugin = { "cni", .sets = { &options_judge, &options_task } };
 
-struct denial_coalescer {
+struct folder {
 	const char *path; /* ends with a slash */
 	int fd;
 };
 
-static int open_beneath(const struct denial_coalescer *folder, const char *path)
+static int open_beneath(const struct folder *folder, const char *path)
 {
 	struct open_how how = { .flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
 				.resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS };
@@ -38,7 +38,7 @@ static int open_beneath(const struct denial_coalescer *folder, const char *path)
 
 static int open_in_folder(void *context, const char *path, struct error *err)
 {
-	const struct denial_coalescer *folder = context;
+	const struct folder *folder = context;
 	auto_close int fd = open_beneath(folder, path);
 	struct stat status;
 
@@ -59,7 +59,7 @@ static int add_pod_policy(struct policy *policy, const struct cni_settings *sett
 		mem_printf("%s/%s/", settings->policy_folder, settings->pod_namespace);
 	auto_free char *path = mem_printf("%s%s", own, settings->pod_policy);
 	auto_close int fd = open(own, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	struct denial_coalescer folder = { own, fd };
+	struct folder folder = { own, fd };
 
 	if (fd < 0)
 		return error_errno(err, "cannot open %s, for the pod's policy %s", own,
