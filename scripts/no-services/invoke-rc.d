@@ -1,0 +1,2 @@
+#!/bin/sh
+# Starts, stops and restarts nothing. See ../need-packages.
