@@ -7,6 +7,7 @@
 #include "gateway/dialler/dialler.h"
 #include "gateway/shared/confine.h"
 #include "gateway/shared/event_loop.h"
+#include "gateway/shared/footprint.h"
 #include "gateway/shared/host_news.h"
 #include "gateway/shared/policy_statements.h"
 
@@ -119,11 +120,13 @@ void dialler_main(const struct dialler_plan *plan)
 				     .catch_up = catch_up };
 	prctl(PR_SET_NAME, "outgate-dialler");
 	file_raise_limit();
+	footprint_drop_openssl();
 	if (confine_detach(keep, ARRAY_SIZE(keep), &err) < 0 || !(dialler->base = loop_new(&err)) ||
 	    confine_drop_privilege(plan->monitor, &err) < 0 || dialler_confine_calls(&err) < 0)
 		fail(err.text);
 	watch(plan->channel, on_monitor);
 	watch(plan->worker, on_worker);
+	footprint_trim();
 	event_base_dispatch(dialler->base);
 	for (;;)
 		hear_monitor(dialler);

@@ -6,6 +6,7 @@
 #include "dns/resolver/resolver.h"
 #include "gateway/shared/confine.h"
 #include "gateway/shared/event_loop.h"
+#include "gateway/shared/footprint.h"
 #include "gateway/shared/host_news.h"
 #include "gateway/shared/policy_statements.h"
 #include "gateway/shared/shared_memory.h"
@@ -141,6 +142,7 @@ static void start(struct worker *worker, const struct message *message)
 	worker->started = true;
 	arm_deadline(worker);
 	reply(worker, "");
+	footprint_trim();
 }
 
 static void checkpoint(struct worker *worker, const struct message *message)
