@@ -7,6 +7,7 @@
 
 #include "base/ascii.h"
 #include "base/file.h"
+#include "gateway/shared/dirs.h"
 #include "policy/words.h"
 
 #define MACHINE_FOLDER "/etc/outgate/profiles"
@@ -32,13 +33,11 @@ static bool is_name(struct cursor text)
 /* NULL if the user has none. The XDG Base Directory Specification has relative paths ignored. */
 static char *folder_of(enum profile_place place)
 {
-	const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+	auto_free char *config = dirs_config_folder();
 
 	if (place == PROFILE_MACHINE)
 		return mem_strdup(MACHINE_FOLDER);
-	if (config && config[0] == '/')
-		return mem_printf("%s" IN_CONFIG, config);
-	return home && home[0] == '/' ? mem_printf("%s/.config" IN_CONFIG, home) : NULL;
+	return config ? mem_printf("%s" IN_CONFIG, config) : NULL;
 }
 
 void profile_source_folders(const struct strings *homes, struct strings *folders)
