@@ -11,16 +11,14 @@ COMPLETIONS := $(SHARE)/outgate.bash $(SHARE)/outgate.zsh
 # $(call with_table,FORM) prints $<, with that form of the table in place of its marker.
 with_table = $(DESCRIBE) $(1) >$@.table && sed -e '/^.@TABLE@$$/{r $@.table' -e 'd;}' $<
 # $(call roff,SUMMARY)
-roff = awk -f man/roff.awk -v name=$(basename $(@F)) -v section=$(subst .,,$(suffix $@)) \
-	-v summary='$(1)' -v version=$(VERSION) -v date=$$(date -u +%F -d @$(SOURCE_DATE_EPOCH)) \
-	$< man/see-also.md >$@
+roff = packaging/man-page $(@F) '$(1)' $(VERSION) $(SOURCE_DATE_EPOCH) $< man/see-also.md >$@
 
 .PHONY: manual
 
 manual: $(MAN_PAGES) $(COMPLETIONS)
 
 $(MAN_PAGES) $(COMPLETIONS) $(SHARE)/outgate.md: | $(SHARE)
-$(MAN_PAGES): man/roff.awk man/see-also.md gateway/version.h
+$(MAN_PAGES): packaging/man-page packaging/man-page.awk man/see-also.md gateway/version.h
 
 $(SHARE):
 	@mkdir -p $@
@@ -57,7 +55,7 @@ ZSHDIR ?= $(DATADIR)/zsh/site-functions
 INSTALL ?= install
 
 PIECES = $(DATADIR)/outgate
-DOCUMENTS = README.md SECURITY.md NOTICE $(sort $(shell find docs examples -type f))
+DOCUMENTS = README.md CHANGELOG.md SECURITY.md NOTICE $(sort $(shell find docs examples -type f))
 
 # The one list of what is installed. $(1) names a function of MODE, SOURCE and TARGET.
 define each_installed

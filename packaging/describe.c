@@ -46,7 +46,7 @@ static void manual_option(const struct option_spec *spec)
 {
 	auto_free char *phrase = help_phrase(spec);
 
-	printf(": `--%s%s%s`\n%s\n\n", spec->name, spec->value ? " " : "",
+	printf("`--%s%s%s`\n: %s\n\n", spec->name, spec->value ? " " : "",
 	       spec->value ? spec->value : "", phrase);
 }
 
@@ -65,7 +65,7 @@ static const struct command *first_user(const struct option_set *wanted)
 static void manual_set(const struct command *command, const struct option_set *set)
 {
 	if (first_user(set) != command && set->options[1].name) {
-		printf(": %s, as for `%s`\n", set->title, first_user(set)->name);
+		printf("%s, as for `%s`\n: ", set->title, first_user(set)->name);
 		for (const struct option_spec *spec = set->options; spec->name; spec++)
 			printf("`--%s`%s", spec->name, spec[1].name ? ", " : "\n\n");
 		return;

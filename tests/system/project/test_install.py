@@ -116,8 +116,13 @@ def test_a_reference_loses_no_code_as_a_man_page(prefix, name):
     assert "`" not in page and not re.search(r"\]\((#|\w+\.md)", page)
 
 
+def test_whatis_finds_each_page(prefix):
+    for page in (prefix / "share/man").glob("*/*"):
+        assert f': "{page.stem} - ' in output("lexgrog", page)
+
+
 def test_a_wide_table_keeps_its_first_title(prefix):
-    assert re.search(r"\n +event:\n\n +start +When: ", manual(prefix, "outgate-log"))
+    assert re.search(r"\n +event:\n\n +start\n +When: ", manual(prefix, "outgate-log"))
 
 
 # Each types a line at a real shell's prompt, and has it list what could follow.
