@@ -3,6 +3,7 @@
 #include "base/host_path.h"
 #include "base/text.h"
 #include "gateway/cli/commands.h"
+#include "gateway/runtime/bwrap/git/staged.h"
 #include "gateway/runtime/bwrap/held/store/cow.h"
 #include "gateway/runtime/bwrap/held/store/diff.h"
 
@@ -74,6 +75,13 @@ static int show(struct review *review, const struct change *change)
 /* The visit of a folder comes after those of its entries, and is silent. */
 static int settled(struct review *review, const char *deed, const struct change *change)
 {
+	struct error err;
+
+	if (git_release_staged(change->record->location, change->path, &err) < 0) {
+		cli_message("%s stays held: %s", change_name(change, review->here), err.text);
+		review->status = STATUS_NO;
+		return 0;
+	}
 	if (!S_ISDIR(tree_mode(change->before)) && !S_ISDIR(tree_mode(change->after)))
 		tell(review, deed, change);
 	change_drop(change);

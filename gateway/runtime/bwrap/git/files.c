@@ -108,6 +108,21 @@ char *git_folder_of(const char *top)
 	return NULL;
 }
 
+char *git_top_of(const char *folder)
+{
+	auto_free char *dot_git = git_follow(folder, "gitdir", ""), *top = NULL;
+	auto_free char *path = path_join(folder, "config");
+	auto_git_config struct git_config config = { 0 };
+
+	if (dot_git && git_has(folder, "commondir"))
+		return path_parent(dot_git);
+	if (git_read_config(path, &config) && git_config_value(&config, "core.worktree"))
+		top = path_join(folder, git_config_value(&config, "core.worktree"));
+	if (top)
+		return realpath(top, NULL);
+	return strcasecmp(git_name(folder), ".git") == 0 ? path_parent(folder) : NULL;
+}
+
 char *git_common_folder(const char *folder)
 {
 	char *common = git_follow(folder, "commondir", "");

@@ -28,6 +28,8 @@ must_check char *git_follow(const char *folder, const char *name, const char *pr
 
 /* The real path of the git folder of a checkout's top, or of a bare repository. Otherwise NULL. */
 must_check char *git_folder_of(const char *top);
+/* The real path of a git folder's checkout, or NULL. */
+must_check char *git_top_of(const char *folder);
 /* Where the settings, hooks and objects of a git folder are. */
 must_check char *git_common_folder(const char *folder);
 

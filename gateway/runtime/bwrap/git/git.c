@@ -178,6 +178,7 @@ void git_free(struct git *git)
 	strings_free(&git->loose_worktrees);
 	strings_free(&git->programs);
 	strings_free(&git->relative_programs);
+	strings_free(&git->moved);
 	git_touched_free(&git->touched);
 	strings_free(&git->notes);
 	free(git->placeholder);

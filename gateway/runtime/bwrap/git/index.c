@@ -134,7 +134,7 @@ bool git_is_index(const char *path)
 	       strncasecmp(git_name(path), "sharedindex.", strlen("sharedindex.")) == 0;
 }
 
-static size_t hash_size_in(const char *folder)
+size_t git_hash_size(const char *folder)
 {
 	auto_free char *path =
 		path_join(folder, git_has(folder, "commondir") ? "../../config" : "config");
@@ -159,7 +159,7 @@ void git_list_forged_indexes(const char *folder, struct strings *forged)
 		if (!git_is_index(paths.items[i]))
 			continue;
 		if (git_read_up_to(paths.items[i], INDEX_MAX, &index)
-			    ? git_index_is_forged(buffer_view(&index), hash_size_in(folder))
+			    ? git_index_is_forged(buffer_view(&index), git_hash_size(folder))
 			    : errno == EFBIG)
 			strings_add(forged, paths.items[i]);
 	}

@@ -14,3 +14,5 @@ bool git_index_is_forged(struct cursor index, size_t hash_size);
 bool git_is_index(const char *path);
 /* Adds those of a git folder that are forged, or larger than 1 GiB. */
 void git_list_forged_indexes(const char *folder, struct strings *forged);
+/* Of an object's name in that repository, in bytes. */
+size_t git_hash_size(const char *folder);

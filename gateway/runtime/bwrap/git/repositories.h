@@ -20,6 +20,7 @@ struct git {
 	struct strings programs; /* found after the start */
 	struct strings relative_programs; /* from the top of whichever checkout git works in */
 	size_t global_count; /* the first of those, which hold for a new repository too */
+	struct strings moved; /* git folders in which a ref was written */
 	struct git_touched touched;
 	struct strings notes;
 	char *placeholder; /* the last one asked for */

@@ -354,19 +354,35 @@ static bool learn(struct git *git, const char *path)
 	return true;
 }
 
-/* The index is live, for the user's editor, so it can only be checked afterwards. */
+/* The index and the refs are live, for the user's editor, so they can only be checked afterwards.
+ */
 static bool note_index(struct git *git, const char *path)
 {
-	auto_free char *parent = path_parent(path);
+	auto_with(strings_free) struct strings worktrees = { 0 };
+	bool is_shared = is_named(path, "refs") || is_named(path, "packed-refs");
+	auto_free char *parent = NULL;
 
-	return !is_git_folder(git, parent) || git_touched_add(&git->touched, parent);
+	if (!is_shared && !git_is_index(path) && !is_named(path, "HEAD"))
+		return true;
+	parent = path_parent(path);
+	if (!is_git_folder(git, parent))
+		return true;
+	if (is_shared && !git_is_listed(&git->moved, parent) &&
+	    git->moved.count < GIT_FOLDERS_MAX) {
+		strings_add(&git->moved, parent);
+		git_list(parent, "worktrees", &worktrees);
+	}
+	for (size_t i = 0; i < worktrees.count; i++)
+		if (!git_worktree_is_hidden(git, worktrees.items[i]))
+			git_touched_add(&git->touched, worktrees.items[i]);
+	return git_touched_add(&git->touched, parent);
 }
 
 enum held_verdict git_judge(void *context, const char *path, mode_t type)
 {
 	struct git *git = context;
 
-	if (S_ISDIR(type) ? !learn(git, path) : git_is_index(path) && !note_index(git, path))
+	if ((S_ISDIR(type) && !learn(git, path)) || !note_index(git, path))
 		return HELD_REFUSED;
 	switch (git_role_of(git, path, type)) {
 	case GIT_NOTHING:

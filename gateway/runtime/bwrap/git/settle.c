@@ -364,10 +364,10 @@ bool git_settle(void *context, const struct held_change *change)
 	}
 }
 
-void git_finish(void *context, struct strings *notes)
+void git_finish(void *context, const struct held_outcome *outcome, struct strings *notes)
 {
-	const struct git *git = context;
+	struct git *git = context;
 
 	strings_add_all(notes, &git->notes);
-	git_touched_check(&git->touched, notes);
+	git_touched_check(&git->touched, outcome, notes);
 }

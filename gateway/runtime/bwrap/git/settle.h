@@ -5,4 +5,4 @@
 
 /* For struct held_hooks. */
 bool git_settle(void *context, const struct held_change *change);
-void git_finish(void *context, struct strings *notes);
+void git_finish(void *context, const struct held_outcome *outcome, struct strings *notes);

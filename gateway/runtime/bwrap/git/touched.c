@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "gateway/runtime/bwrap/git/files.h"
 #include "gateway/runtime/bwrap/git/index.h"
+#include "gateway/runtime/bwrap/git/staged.h"
 
 #define TOUCHED_MAX 2048
 
@@ -15,7 +16,15 @@ struct git_touched_folder {
 	int fd; /* finds it wherever the workload moves it */
 	dev_t device;
 	ino_t inode;
+	struct git_baseline baseline;
 };
+
+static void folder_free(struct git_touched_folder *folder)
+{
+	close(folder->fd);
+	free(folder->path);
+	git_baseline_free(&folder->baseline);
+}
 
 static bool is_same(const struct git_touched_folder *folder, const struct stat *status)
 {
@@ -30,12 +39,10 @@ static void forget_removed(struct git_touched *touched)
 		struct git_touched_folder folder = touched->folders[i];
 		struct stat status;
 
-		if (fstat(folder.fd, &status) < 0 || status.st_nlink) {
+		if (fstat(folder.fd, &status) < 0 || status.st_nlink)
 			touched->folders[kept++] = folder;
-		} else {
-			close(folder.fd);
-			free(folder.path);
-		}
+		else
+			folder_free(&folder);
 	}
 	touched->count = kept;
 }
@@ -43,8 +50,11 @@ static void forget_removed(struct git_touched *touched)
 bool git_touched_add(struct git_touched *touched, const char *folder)
 {
 	auto_close int fd = path_open(AT_FDCWD, folder);
+	struct git_baseline baseline;
 	struct stat status;
 
+	if (touched->closed)
+		return true;
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return errno == ENOENT;
 	for (size_t i = 0; i < touched->count; i++)
@@ -54,48 +64,63 @@ bool git_touched_add(struct git_touched *touched, const char *folder)
 		forget_removed(touched);
 	if (touched->count == TOUCHED_MAX)
 		return false;
+	if (!git_baseline_take(&baseline, folder)) {
+		git_baseline_free(&baseline);
+		return false;
+	}
 	touched->folders =
 		mem_resize(touched->folders, touched->count + 1, sizeof(*touched->folders));
 	touched->folders[touched->count++] =
 		(struct git_touched_folder){ mem_strdup(folder), take_fd(&fd), status.st_dev,
-					     status.st_ino };
+					     status.st_ino, baseline };
 	return true;
 }
 
-static void check(const struct git_touched_folder *folder, struct strings *notes)
+static void set_aside(const char *folder, const char *shown, const char *name, const char *fault,
+		      struct strings *notes)
+{
+	auto_free char *path = path_join(folder, name), *line = NULL;
+	auto_free char *aside = mem_printf("%s/forged-%s", folder, name);
+	bool gone = rename(path, aside) == 0 || unlink(path) == 0;
+
+	line = mem_printf("%s/%s %s; %s", shown, name, fault,
+			  gone ? "it is set aside, and `git reset` makes a new one"
+			       : "remove it before you run git there");
+	strings_take(notes, text_printable(line));
+}
+
+static void check(const struct git_touched_folder *folder, const struct held_outcome *outcome,
+		  struct strings *notes)
 {
 	auto_with(strings_free) struct strings forged = { 0 };
 	struct stat status;
 	bool stayed = lstat(folder->path, &status) == 0 && is_same(folder, &status);
 	auto_free char *path =
 		stayed ? mem_strdup(folder->path) : mem_printf("/proc/self/fd/%d", folder->fd);
+	auto_free char *real = stayed ? mem_strdup(path) : path_read_link(path);
 
 	git_list_forged_indexes(path, &forged);
-	for (size_t i = 0; i < forged.count; i++) {
-		const char *name = git_name(forged.items[i]);
-		auto_free char *aside = mem_printf("%s/forged-%s", path, name), *line = NULL;
-		bool gone = rename(forged.items[i], aside) == 0 || unlink(forged.items[i]) == 0;
-
-		line = mem_printf(
-			"%s/%s was not written by git, and could have it write outside the checkout; %s",
-			folder->path, name,
-			gone ? "it is set aside, and `git reset` makes a new one"
-			     : "remove it before you run git there");
-		strings_take(notes, text_printable(line));
-	}
+	for (size_t i = 0; i < forged.count; i++)
+		set_aside(path, folder->path, git_name(forged.items[i]),
+			  "was not written by git, and could have it write outside the checkout",
+			  notes);
+	if (!forged.count && real && !git_hold_staged(real, &folder->baseline, outcome, notes) &&
+	    git_has(path, "index"))
+		set_aside(path, folder->path, "index",
+			  "may have held files staged, and git failed to take them out", notes);
 }
 
-void git_touched_check(const struct git_touched *touched, struct strings *notes)
+void git_touched_check(struct git_touched *touched, const struct held_outcome *outcome,
+		       struct strings *notes)
 {
+	touched->closed = true;
 	for (size_t i = 0; i < touched->count; i++)
-		check(&touched->folders[i], notes);
+		check(&touched->folders[i], outcome, notes);
 }
 
 void git_touched_free(struct git_touched *touched)
 {
-	for (size_t i = 0; i < touched->count; i++) {
-		close(touched->folders[i].fd);
-		free(touched->folders[i].path);
-	}
+	for (size_t i = 0; i < touched->count; i++)
+		folder_free(&touched->folders[i]);
 	free(touched->folders);
 }

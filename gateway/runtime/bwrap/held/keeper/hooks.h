@@ -26,6 +26,15 @@ struct held_change {
 	const char *path, *before, *after;
 };
 
+/* What the keeper can be asked once all is settled. */
+struct held_outcome {
+	/* Whether a change to the path would be held or refused. */
+	bool (*is_held)(void *keeper, const char *path, mode_t type);
+	/* The folder in the store of the record in which a change to the path waits, or NULL. */
+	char *(*find_record)(void *keeper, const char *path);
+	void *keeper;
+};
+
 /* All run in the keeper, a fork of the monitor that outlives a killed one. Each may be NULL. */
 struct held_hooks {
 	/*
@@ -44,6 +53,6 @@ struct held_hooks {
 	 */
 	bool (*settle)(void *context, const struct held_change *change);
 	/* After the last settle(). What it adds to `notes` joins the closing lines. */
-	void (*finish)(void *context, struct strings *notes);
+	void (*finish)(void *context, const struct held_outcome *outcome, struct strings *notes);
 	void *context;
 };

@@ -166,6 +166,34 @@ static int offer(void *context, const struct record *record)
 	return changes_each(record, apply_now, keeper);
 }
 
+static bool is_held(void *context, const char *path, mode_t type)
+{
+	struct keeper *keeper = context;
+	auto_free char *parent = path_parent(path);
+
+	rules_survey(&keeper->rules, parent);
+	return rules_judge(&keeper->rules, path, type).verdict >= HELD_PRIVATE;
+}
+
+static char *find_record(void *context, const char *path)
+{
+	const struct keeper *keeper = context;
+
+	for (size_t i = 0; i < keeper->copy_count; i++) {
+		const struct copy *copy = keeper->copy_list[i];
+		auto_free char *before = NULL, *after = NULL;
+
+		if (!path_within(path, copy->path))
+			continue;
+		before = mem_printf(STORE_BEFORE "%s", path + strlen(copy->path));
+		after = mem_printf(STORE_AFTER "%s", path + strlen(copy->path));
+		if (!tree_same((struct node){ copy->record, before },
+			       (struct node){ copy->record, after }))
+			return mem_printf("%s/" STORE_RECORD, keeper->store.path, copy->number);
+	}
+	return NULL;
+}
+
 static void settle(struct keeper *keeper, mode_t mask)
 {
 	const struct held_hooks *hooks = &keeper->rules.hooks;
@@ -179,7 +207,9 @@ static void settle(struct keeper *keeper, mode_t mask)
 		store_each(&keeper->store, offer, keeper);
 	copies_lift_veils(keeper);
 	if (hooks->finish)
-		hooks->finish(hooks->context, &keeper->notes);
+		hooks->finish(hooks->context,
+			      &(struct held_outcome){ is_held, find_record, keeper },
+			      &keeper->notes);
 	store_tidy(&keeper->store);
 	while (wait(NULL) > 0)
 		continue;

@@ -1,0 +1,348 @@
+#include "gateway/runtime/bwrap/git/staged.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <openssl/evp.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "base/host_path.h"
+#include "base/text.h"
+#include "gateway/runtime/bwrap/git/files.h"
+#include "gateway/runtime/bwrap/git/index.h"
+#include "gateway/runtime/bwrap/git/plumbing.h"
+#include "gateway/runtime/bwrap/held/store/tree.h"
+
+#define FILE_MAX (1 << 30)
+#define SYMREFS_MAX 5
+#define NAMED_MAX 8
+#define LIST "staged"
+
+/* An item of that list is these texts, each with a NUL. */
+enum field {
+	FIELD_PATH,
+	FIELD_FOLDER,
+	FIELD_NAME,
+	FIELD_LEFT,
+	FIELD_STAGED,
+	FIELD_BEFORE,
+	FIELD_SKIPPED,
+	FIELD_COUNT
+};
+
+struct review {
+	const char *folder, *top;
+	const struct held_outcome *outcome;
+	struct git_entries old_index, index, old_tree, tree;
+	struct git_edits edits;
+	struct strings committed, unstaged; /* from the top */
+	bool failed;
+};
+
+static bool is_digit(uint8_t byte)
+{
+	return isxdigit(byte);
+}
+
+static char *object_name(struct cursor text)
+{
+	struct cursor name = cursor_span(&text, is_digit);
+
+	return name.size >= 40 ? mem_strndup(name.data, name.size) : NULL;
+}
+
+/* No git can be run while the workload waits, so the refs are read here. */
+static char *read_ref(const char *folder, const char *name, unsigned int depth)
+{
+	auto_free char *common = git_common_folder(folder), *target = NULL;
+	auto_free char *path = path_join(depth ? common : folder, name);
+	auto_free char *packed = path_join(common, "packed-refs");
+	auto_buffer struct buffer text = { 0 };
+	struct cursor rest, line, object;
+
+	if (git_read(path, &text)) {
+		rest = buffer_view(&text);
+		if (!cursor_accept(&rest, "ref: ") || !cursor_split(&rest, '\n', &line))
+			return object_name(rest);
+		target = mem_strndup(line.data, line.size);
+		return depth < SYMREFS_MAX ? read_ref(folder, target, depth + 1) : NULL;
+	}
+	git_read_up_to(packed, FILE_MAX, &text);
+	for (rest = buffer_view(&text); cursor_split(&rest, '\n', &line);)
+		if (cursor_until(&line, ' ', &object) && cursor_is(line, name))
+			return object_name(object);
+	return NULL;
+}
+
+bool git_baseline_take(struct git_baseline *baseline, const char *folder)
+{
+	auto_free char *path = path_join(folder, "index");
+	auto_buffer struct buffer index = { 0 };
+
+	*baseline = (struct git_baseline){ -1, read_ref(folder, "HEAD", 0) };
+	if (!git_read_up_to(path, FILE_MAX, &index))
+		return true;
+	baseline->index = memfd_create("index", MFD_CLOEXEC);
+	return file_write_all(baseline->index, buffer_view(&index)) == 0;
+}
+
+void git_baseline_free(struct git_baseline *baseline)
+{
+	cleanup_close(&baseline->index);
+	free(take_pointer(&baseline->head));
+}
+
+static bool is_blob(const char *version, unsigned int mode, struct cursor content)
+{
+	auto_buffer struct buffer object = { 0 }, found = { 0 };
+	const EVP_MD *hash = strlen(version) > 64 ? EVP_sha256() : EVP_sha1();
+	uint8_t digest[EVP_MAX_MD_SIZE];
+	unsigned int size = 0;
+
+	buffer_printf(&object, "blob %zu", content.size);
+	buffer_add(&object, "", 1);
+	buffer_add_cursor(&object, content);
+	EVP_Digest(buffer_view(&object).data, object.size, digest, &size, hash, NULL);
+	buffer_printf(&found, "%o ", mode);
+	for (unsigned int i = 0; i < size; i++)
+		buffer_printf(&found, "%02x", digest[i]);
+	buffer_add_text(&found, " 0");
+	return strcmp(buffer_text(&found), version) == 0;
+}
+
+/* Whether the host's file is that version, or would be with git's line ends. */
+static bool host_has(const char *path, const char *version)
+{
+	auto_buffer struct buffer text = { 0 }, plain = { 0 };
+	struct node file = { AT_FDCWD, path };
+	mode_t mode = tree_mode(file);
+	struct cursor bytes;
+
+	if (!S_ISREG(mode) && !S_ISLNK(mode))
+		return !version[0] || (S_ISDIR(mode) && strncmp(version, "160000", 6) == 0);
+	if (tree_read(file, FILE_MAX, &text) < 0)
+		return false;
+	mode = S_ISLNK(mode) ? S_IFLNK : mode & S_IXUSR ? 0100755 : 0100644;
+	bytes = buffer_view(&text);
+	for (size_t i = 0; i < bytes.size; i++)
+		if (bytes.data[i] != '\r' || i + 1 == bytes.size || bytes.data[i + 1] != '\n')
+			buffer_add(&plain, bytes.data + i, 1);
+	return is_blob(version, mode, bytes) || is_blob(version, mode, buffer_view(&plain));
+}
+
+static bool is_same(const struct git_entry *a, const struct git_entry *b)
+{
+	return strcmp(a->version, b->version) == 0;
+}
+
+static bool remember(const char *location, const char *const *fields)
+{
+	auto_free char *list = path_join(location, LIST);
+	auto_close int fd = open(list, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	auto_buffer struct buffer item = { 0 };
+
+	for (size_t i = 0; i < FIELD_COUNT; i++)
+		git_add_path(&item, fields[i]);
+	return file_write_all(fd, buffer_view(&item)) == 0;
+}
+
+static bool is_held(const struct review *review, const char *path, const struct git_entry *entry)
+{
+	return review->outcome->is_held(review->outcome->keeper, path,
+					strncmp(entry->version, "120000", 6) == 0 ? S_IFLNK
+										  : S_IFREG);
+}
+
+static void review_path(struct review *review, const char *name)
+{
+	struct git_entry before = git_entries_find(&review->old_index, name);
+	struct git_entry staged = git_entries_find(&review->index, name);
+	struct git_entry old_head = git_entries_find(&review->old_tree, name);
+	struct git_entry head = git_entries_find(&review->tree, name), left = before;
+	bool moved = !is_same(&head, &old_head);
+	auto_free char *path = NULL, *record = NULL;
+
+	if (!moved && is_same(&staged, &before) && staged.skipped >= before.skipped)
+		return;
+	/* Git writes no side of a conflict unless it is asked to. */
+	if (!moved && git_is_unmerged(&staged))
+		return;
+	path = path_join(review->top, name);
+	if (!is_held(review, path, &staged) && !is_held(review, path, &head))
+		return;
+	record = review->outcome->find_record(review->outcome->keeper, path);
+	if (moved && !host_has(path, head.version)) {
+		strings_add(&review->committed, name);
+		/* As outside the cone of a sparse checkout. */
+		if (!record && staged.skipped && is_same(&staged, &head))
+			return;
+		if (record) {
+			left = head;
+			left.skipped = true;
+		}
+	} else if (host_has(path, staged.version)) {
+		return;
+	} else {
+		left = moved ? head : before;
+		if (!is_same(&left, &staged))
+			strings_add(&review->unstaged, name);
+	}
+	git_edits_set(&review->edits, review->folder, &left);
+	if (record)
+		review->failed |= !remember(record, (const char *[]){ path, review->folder, name,
+								      left.version, staged.version,
+								      before.version,
+								      before.skipped ? "S" : "" });
+}
+
+/* Each path of the four lists, once. */
+static void review_paths(struct review *review)
+{
+	const struct git_entries *lists[] = { &review->index, &review->tree, &review->old_index,
+					      &review->old_tree };
+	size_t next[ARRAY_SIZE(lists)] = { 0 };
+
+	for (;;) {
+		const char *least = NULL;
+
+		for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+			if (next[i] < lists[i]->count &&
+			    (!least || strcmp(lists[i]->items[next[i]].path, least) < 0))
+				least = lists[i]->items[next[i]].path;
+		if (!least)
+			return;
+		review_path(review, least);
+		for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+			while (next[i] < lists[i]->count &&
+			       strcmp(lists[i]->items[next[i]].path, least) == 0)
+				next[i]++;
+	}
+}
+
+static void add_names(struct buffer *line, const struct strings *names)
+{
+	for (size_t i = 0; i < names->count && i < NAMED_MAX; i++)
+		buffer_printf(line, "%s%.200s", i ? ", " : "", names->items[i]);
+	if (names->count > NAMED_MAX)
+		buffer_add_text(line, " and more");
+}
+
+static void note_commits(const struct review *review, const char *old, const char *head,
+			 struct strings *notes)
+{
+	auto_with(strings_free) struct strings commits = { 0 };
+	auto_buffer struct buffer input = { 0 }, output = { 0 }, line = { 0 };
+	struct cursor rest, commit;
+
+	buffer_printf(&input, "%s\n%s%s%s--\n", head, old ? "^" : "", old ?: "", old ? "\n" : "");
+	for (size_t i = 0; i < review->committed.count; i++)
+		buffer_printf(&input, "%s\n", review->committed.items[i]);
+	git_plumb(review->folder, -1,
+		  (const char *[]){ "rev-list", "--abbrev-commit", "-9", "--stdin", NULL },
+		  buffer_view(&input), &output);
+	for (rest = buffer_view(&output); cursor_split(&rest, '\n', &commit);)
+		strings_take(&commits, mem_strndup(commit.data, commit.size));
+	if (!commits.count)
+		strings_take(&commits, mem_strndup(head, 7));
+	buffer_printf(&line, "commits in %s change held files: ", review->top);
+	add_names(&line, &commits);
+	buffer_add_text(&line, " (");
+	add_names(&line, &review->committed);
+	buffer_add_text(&line, "); review them before git checks them out");
+	strings_take(notes, text_printable(buffer_text(&line)));
+}
+
+static void note_unstaged(const struct review *review, struct strings *notes)
+{
+	auto_buffer struct buffer line = { 0 };
+
+	buffer_printf(&line, "held files are no longer staged in %s: ", review->top);
+	add_names(&line, &review->unstaged);
+	strings_take(notes, text_printable(buffer_text(&line)));
+}
+
+static void review_free(struct review *review)
+{
+	git_entries_free(&review->old_index);
+	git_entries_free(&review->index);
+	git_entries_free(&review->old_tree);
+	git_entries_free(&review->tree);
+	git_edits_free(&review->edits);
+	strings_free(&review->committed);
+	strings_free(&review->unstaged);
+}
+
+/* What cannot be read of the past counts as empty, which holds more. */
+bool git_hold_staged(const char *folder, const struct git_baseline *baseline,
+		     const struct held_outcome *outcome, struct strings *notes)
+{
+	auto_free char *top = git_top_of(folder), *head = read_ref(folder, "HEAD", 0);
+	auto_with(review_free) struct review review = { folder, top, outcome };
+
+	if (!top || !git_has(folder, "HEAD"))
+		return true;
+	if (!git_read_index(folder, -1, NULL, &review.index))
+		return false;
+	if (baseline->index >= 0)
+		git_read_index(folder, baseline->index, NULL, &review.old_index);
+	if (head && !git_same_value(head, baseline->head)) {
+		git_read_tree(folder, head, &review.tree);
+		if (baseline->head)
+			git_read_tree(folder, baseline->head, &review.old_tree);
+	}
+	review_paths(&review);
+	if (review.committed.count)
+		note_commits(&review, baseline->head, head, notes);
+	if (review.unstaged.count)
+		note_unstaged(&review, notes);
+	return git_edits_commit(&review.edits, folder) && !review.failed;
+}
+
+static bool take_item(struct cursor *rest, const char **fields)
+{
+	struct cursor field;
+
+	for (size_t i = 0; i < FIELD_COUNT; i++) {
+		if (!cursor_until(rest, '\0', &field))
+			return false;
+		fields[i] = (const char *)field.data;
+	}
+	return true;
+}
+
+/* The workload's version is staged only if it is the very file that the user has accepted. */
+static bool release(const char *const *fields)
+{
+	const char *folder = fields[FIELD_FOLDER], *name = fields[FIELD_NAME];
+	auto_with(git_edits_free) struct git_edits edits = { 0 };
+	auto_git_entries struct git_entries index = { 0 };
+	enum field chosen = FIELD_BEFORE;
+	struct git_entry entry;
+
+	if (!git_read_index(folder, -1, name, &index))
+		return !git_has(folder, "HEAD");
+	entry = git_entries_find(&index, name);
+	if (strcmp(entry.version, fields[FIELD_LEFT]) != 0)
+		return true;
+	if (host_has(fields[FIELD_PATH], fields[FIELD_STAGED]))
+		chosen = FIELD_STAGED;
+	else if (host_has(fields[FIELD_PATH], fields[FIELD_LEFT]))
+		chosen = FIELD_LEFT;
+	snprintf(entry.version, sizeof(entry.version), "%s", fields[chosen]);
+	entry.skipped = chosen == FIELD_BEFORE && fields[FIELD_SKIPPED][0];
+	git_edits_set(&edits, folder, &entry);
+	return git_edits_commit(&edits, folder);
+}
+
+int git_release_staged(const char *location, const char *path, struct error *err)
+{
+	auto_free char *list = path_join(location, LIST);
+	auto_buffer struct buffer text = { 0 };
+	const char *fields[FIELD_COUNT];
+
+	git_read_up_to(list, FILE_MAX, &text);
+	for (struct cursor rest = buffer_view(&text); take_item(&rest, fields);)
+		if (strcmp(fields[FIELD_PATH], path) == 0 && !release(fields))
+			return error_set(err, "git cannot update %s/index", fields[FIELD_FOLDER]);
+	return 0;
+}

@@ -1,0 +1,30 @@
+/*
+ * Git writes files from its index and from HEAD, which are live. So when a task ends, the entry of
+ * each held path is put right:
+ *
+ *	only staged	it goes back to what it was
+ *	committed	it is marked skip-worktree, so that `git checkout`, `stash` and `reset
+ *--hard` do not write the file, and `git commit -a` does not undo the commit
+ *
+ * The path's record in the store keeps a list, by which the entry follows the file once the user
+ * has applied or dropped it. A committed change with no such record counts as dropped.
+ */
+#pragma once
+
+#include "gateway/runtime/bwrap/held/keeper/hooks.h"
+
+/* A git folder as it was before the workload first changed its index or a ref. */
+struct git_baseline {
+	int index; /* a copy, or -1 */
+	char *head; /* an object's name, or NULL */
+};
+
+must_check bool git_baseline_take(struct git_baseline *baseline, const char *folder);
+void git_baseline_free(struct git_baseline *baseline);
+
+/* False if the index could not be put right. */
+must_check bool git_hold_staged(const char *folder, const struct git_baseline *baseline,
+				const struct held_outcome *outcome, struct strings *notes);
+
+/* Once the change to `path`, of the record at `location`, is applied or dropped. */
+must_check int git_release_staged(const char *location, const char *path, struct error *err);
