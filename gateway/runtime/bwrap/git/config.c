@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/ascii.h"
 #include "base/memory.h"
 
 #define KEY_MAX 1024 /* each setting has a copy of its header */
@@ -12,11 +13,6 @@
 static bool is_space(int c)
 {
 	return c == ' ' || c == '\t' || c == '\r' || c == '\n';
-}
-
-static bool is_blank(uint8_t c)
-{
-	return c == ' ' || c == '\t';
 }
 
 static bool is_name_part(uint8_t c)
@@ -162,7 +158,7 @@ static bool read_setting(struct git_config *config, struct cursor *rest)
 	if (!config->header_count || !isalpha(rest->data[0]))
 		return false;
 	add_lower(&name, cursor_span(rest, is_name_part));
-	cursor_span(rest, is_blank);
+	cursor_span(rest, ascii_is_blank);
 	c = next(rest);
 	if (name.size > KEY_MAX || (c != END && (c != '=' || !read_value(rest, &value))))
 		return false;
@@ -207,7 +203,7 @@ int git_config_parse(struct git_config *config, struct cursor text, struct error
 	if (memchr(text.data, '\0', text.size))
 		return error_set(err, "it holds a NUL");
 	buffer_add_cursor(&config->text, text);
-	cursor_accept(&rest, "\xef\xbb\xbf");
+	cursor_skip_bom(&rest);
 	while (rest.size) {
 		size_t place = offset(config, &rest);
 

@@ -135,7 +135,7 @@ bool git_has_url_credentials(struct cursor text)
 {
 	auto_buffer struct buffer stripped = { 0 };
 
-	if (!text.size || !memmem(text.data, text.size, "://", strlen("://")))
+	if (!cursor_find(text, "://"))
 		return false;
 	git_add_without_credentials(&stripped, text);
 	return stripped.size != text.size;

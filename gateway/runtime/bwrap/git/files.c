@@ -1,6 +1,5 @@
 #include "gateway/runtime/bwrap/git/files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <sys/stat.h>
@@ -9,13 +8,6 @@
 #include "base/host_path.h"
 
 #define FILE_MAX (16 << 20)
-
-const char *git_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
 
 bool git_has(const char *folder, const char *name)
 {
@@ -28,14 +20,11 @@ bool git_has(const char *folder, const char *name)
 void git_list(const char *folder, const char *name, struct strings *paths)
 {
 	auto_free char *parent = name ? path_join(folder, name) : mem_strdup(folder);
-	DIR *entries = opendir(parent);
+	auto_with(strings_free) struct strings names = { 0 };
 
-	if (!entries)
-		return;
-	for (const struct dirent *entry; (entry = readdir(entries));)
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			strings_take(paths, path_join(parent, entry->d_name));
-	closedir(entries);
+	file_list(AT_FDCWD, parent, &names);
+	for (size_t i = 0; i < names.count; i++)
+		strings_take(paths, path_join(parent, names.items[i]));
 }
 
 bool git_read_up_to(const char *path, size_t most, struct buffer *text)
@@ -120,7 +109,7 @@ char *git_top_of(const char *folder)
 		top = path_join(folder, git_config_value(&config, "core.worktree"));
 	if (top)
 		return realpath(top, NULL);
-	return strcasecmp(git_name(folder), ".git") == 0 ? path_parent(folder) : NULL;
+	return strcasecmp(basename(folder), ".git") == 0 ? path_parent(folder) : NULL;
 }
 
 char *git_common_folder(const char *folder)

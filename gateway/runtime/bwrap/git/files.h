@@ -4,8 +4,6 @@
 #include "base/memory.h"
 #include "gateway/runtime/bwrap/git/config.h"
 
-/* The last part of a path. */
-const char *git_name(const char *path);
 /* Also true of a symbolic link that leads nowhere. */
 bool git_has(const char *folder, const char *name);
 /* Adds the path of each entry of a folder, if there is one. */

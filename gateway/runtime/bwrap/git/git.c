@@ -32,7 +32,7 @@ static char *confirming_repository(const char *folder, const char *top)
 
 	if (named)
 		return strcmp(named, dot_git) == 0 &&
-				       strcmp(git_name(worktrees), "worktrees") == 0 &&
+				       strcmp(basename(worktrees), "worktrees") == 0 &&
 				       git_has(common, "HEAD") && git_has(common, "objects")
 			       ? take_pointer(&common)
 			       : NULL;

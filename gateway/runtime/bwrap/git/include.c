@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/host_path.h"
+#include "gateway/shared/dirs.h"
 
 #define DEPTH_MAX 10
 #define FILES_MAX 256
@@ -148,11 +149,9 @@ void git_read_with_includes(struct git_reader *reader, const char *path)
 
 char *git_user_file(const char *name)
 {
-	const char *base = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+	auto_free char *config = dirs_config_folder();
 
-	if (base && base[0] == '/')
-		return mem_printf("%s/git/%s", base, name);
-	return home && home[0] == '/' ? mem_printf("%s/.config/git/%s", home, name) : NULL;
+	return config ? mem_printf("%s/git/%s", config, name) : NULL;
 }
 
 void git_global_files(struct strings *paths)

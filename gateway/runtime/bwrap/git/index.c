@@ -130,8 +130,8 @@ bool git_index_is_forged(struct cursor index, size_t hash_size)
 
 bool git_is_index(const char *path)
 {
-	return strcasecmp(git_name(path), "index") == 0 ||
-	       strncasecmp(git_name(path), "sharedindex.", strlen("sharedindex.")) == 0;
+	return strcasecmp(basename(path), "index") == 0 ||
+	       strncasecmp(basename(path), "sharedindex.", strlen("sharedindex.")) == 0;
 }
 
 size_t git_hash_size(const char *folder)

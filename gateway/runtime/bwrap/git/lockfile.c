@@ -12,9 +12,9 @@
 
 int git_lock_take(struct git_lock *lock, const char *path, struct error *err)
 {
-	auto_free char *parent = path_parent(path), *name = mem_printf("%s.lock", git_name(path));
+	auto_free char *parent = path_parent(path), *name = mem_printf("%s.lock", basename(path));
 
-	*lock = (struct git_lock){ .file = -1, .name = mem_strdup(git_name(path)) };
+	*lock = (struct git_lock){ .file = -1, .name = mem_strdup(basename(path)) };
 	lock->folder = path_open(AT_FDCWD, parent);
 	for (int tries = 0; lock->folder >= 0; usleep(PAUSE_US)) {
 		lock->file =

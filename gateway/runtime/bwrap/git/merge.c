@@ -283,26 +283,19 @@ static void make_change(struct plan *plan, const struct change *change, struct r
 			run_add(additions, change->copy.items[i]);
 }
 
-static bool ends_with(const struct buffer *out, const char *end)
-{
-	struct cursor text = buffer_view(out);
-
-	return text.size >= strlen(end) && cursor_skip(&text, text.size - strlen(end)) &&
-	       cursor_is(text, end);
-}
-
 /* A last line may lack its end, or have a backslash there, which would join the next to it. */
 static void start_line(struct buffer *out)
 {
-	if (out->size && !ends_with(out, "\n"))
+	if (out->size && !cursor_ends_with(buffer_view(out), "\n"))
 		buffer_add_text(out, "\n");
-	if (ends_with(out, "\\\n") || ends_with(out, "\\\r\n"))
+	if (cursor_ends_with(buffer_view(out), "\\\n") ||
+	    cursor_ends_with(buffer_view(out), "\\\r\n"))
 		buffer_add_text(out, "\n");
 }
 
 static void drop_indent(struct buffer *out)
 {
-	while (ends_with(out, " ") || ends_with(out, "\t"))
+	while (cursor_ends_with(buffer_view(out), " ") || cursor_ends_with(buffer_view(out), "\t"))
 		out->size--;
 }
 

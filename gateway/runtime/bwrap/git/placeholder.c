@@ -51,7 +51,7 @@ static const char *commondir(const struct git *git, const char *folder)
 {
 	auto_free char *worktrees = path_parent(folder), *common = path_parent(worktrees);
 
-	if (strcmp(git_name(worktrees), "worktrees") == 0 && git_is_reserved(git, common))
+	if (strcmp(basename(worktrees), "worktrees") == 0 && git_is_reserved(git, common))
 		return "../..\n";
 	return git_is_reserved(git, folder) ? ".\n" : "/dev/null\n";
 }
@@ -61,9 +61,9 @@ const char *git_placeholder(void *context, const char *path)
 	struct git *git = context;
 	auto_free char *top = path_parent(path), *above = path_parent(top), *folder = NULL;
 
-	if (strcasecmp(git_name(path), "commondir") == 0)
+	if (strcasecmp(basename(path), "commondir") == 0)
 		return commondir(git, top);
-	if (strcmp(git_name(path), ".git") != 0 ||
+	if (strcmp(basename(path), ".git") != 0 ||
 	    git_has_program(git, top, git->relative_programs.count))
 		return NULL;
 	folder = worktree_folder(git, path);

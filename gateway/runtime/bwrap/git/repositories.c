@@ -23,17 +23,9 @@ struct visit {
 	bool signs; /* by a file that the sandbox sees as it is */
 };
 
-bool git_is_listed(const struct strings *list, const char *path)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (strcmp(list->items[i], path) == 0)
-			return true;
-	return false;
-}
-
 static void add_once(struct strings *list, const char *path)
 {
-	if (!git_is_listed(list, path))
+	if (!strings_have(list, path))
 		strings_add(list, path);
 }
 
@@ -92,7 +84,7 @@ static void cover_config(struct git *git, const char *real, const struct git_con
 
 	git_show_config(&shown, config);
 	buffer_add_text(&shown, more);
-	if (!git_is_listed(&git->configs, real) && cover(git, real, buffer_view(&shown)))
+	if (!strings_have(&git->configs, real) && cover(git, real, buffer_view(&shown)))
 		strings_add(&git->configs, real);
 }
 
@@ -163,7 +155,7 @@ static void hold_hooks(const struct visit *visit, const char *given)
 
 			hold_program(visit, hook);
 		}
-	} else if (strcmp(git_name(given), "_") == 0 && given[1]) {
+	} else if (strcmp(basename(given), "_") == 0 && given[1]) {
 		/* Husky's hooks run their namesakes in the folder above. */
 		auto_free char *above = path_parent(given);
 
@@ -236,8 +228,8 @@ static void on_file(void *context, const char *path, const struct git_config *co
 	struct git *git = visit->git;
 	auto_free char *real = realpath(path, NULL), *beside = path_parent(path);
 
-	if (git_is_listed(&git->folders, beside) &&
-	    git_is_among(git_name(path), "config config.worktree"))
+	if (strings_have(&git->folders, beside) &&
+	    git_is_among(basename(path), "config config.worktree"))
 		return;
 	hold(git, path);
 	if (!real)
@@ -320,7 +312,7 @@ static void cover_configs(const struct visit *visit, const char *folder, bool al
 
 	git_list(folder, NULL, &paths);
 	for (size_t i = 0; i < paths.count; i++) {
-		const char *name = git_name(paths.items[i]);
+		const char *name = basename(paths.items[i]);
 		bool is_main = strcmp(name, "config") == 0;
 		auto_git_config struct git_config config = { 0 };
 		auto_free char *real = NULL;
@@ -381,7 +373,7 @@ bool git_worktree_is_hidden(const struct git *git, const char *folder)
 	auto_free char *dot_git = git_read_pointer(file, "", folder);
 	auto_with(path_trail_free) struct path_trail trail = { 0 };
 
-	if (!dot_git || git_is_listed(&git->loose_worktrees, folder))
+	if (!dot_git || strings_have(&git->loose_worktrees, folder))
 		return false;
 	path_trace(dot_git, &trail);
 	return !git_in_reach(git, trail.end);
@@ -394,7 +386,7 @@ static void stand_in_for_worktree(struct git *git, const char *folder)
 
 	if (!dot_git && errno == ENOENT)
 		strings_add(&git->loose_worktrees, folder);
-	if (dot_git && strcmp(git_name(dot_git), ".git") == 0 && !path_within(dot_git, "/dev") &&
+	if (dot_git && strcmp(basename(dot_git), ".git") == 0 && !path_within(dot_git, "/dev") &&
 	    view_shows(git->view, folder) && !view_shows(git->view, dot_git))
 		view_add(git->view, VIEW_FOLDER, dot_git);
 }
@@ -451,14 +443,14 @@ static void survey_folder(struct git *git, const char *folder, const char *top, 
 	struct visit visit = { .git = git, .top = top };
 	bool is_linked = strcmp(common, folder) != 0;
 
-	if (git_is_listed(&git->folders, folder) || git_survey_is_full(git))
+	if (strings_have(&git->folders, folder) || git_survey_is_full(git))
 		return;
 	/* After the start, the way here may be the workload's. */
-	if (!git->held && strcmp(git_name(folder), ".git") != 0 && !strstr(folder, "/.git/"))
+	if (!git->held && strcmp(basename(folder), ".git") != 0 && !strstr(folder, "/.git/"))
 		return;
 	strings_add(&git->folders, folder);
 	if (is_linked)
-		survey_folder(git, common, strcmp(git_name(common), ".git") ? common : main_top,
+		survey_folder(git, common, strcmp(basename(common), ".git") ? common : main_top,
 			      is_first);
 	if (!is_linked || (top && git_in_reach(git, top)))
 		read_settings(&visit, shared);

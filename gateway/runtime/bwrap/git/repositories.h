@@ -26,8 +26,6 @@ struct git {
 	char *placeholder; /* the last one asked for */
 };
 
-bool git_is_listed(const struct strings *list, const char *path);
-
 /* The machine's and the user's configuration. */
 void git_survey_global(struct git *git);
 /* The repository whose top or git folder is `top`, if any, with its worktrees and submodules. */

@@ -43,7 +43,7 @@ static const struct place {
 
 static bool is_named(const char *path, const char *name)
 {
-	return strcasecmp(git_name(path), name) == 0;
+	return strcasecmp(basename(path), name) == 0;
 }
 
 static bool ends_with(const char *path, const char *end)
@@ -85,7 +85,7 @@ bool git_is_guarded(const struct git *git, const char *path)
 
 static bool is_known(const struct git *git, const char *folder)
 {
-	return is_named(folder, ".git") || git_is_listed(&git->folders, folder);
+	return is_named(folder, ".git") || strings_have(&git->folders, folder);
 }
 
 bool git_is_reserved(const struct git *git, const char *folder)
@@ -301,7 +301,7 @@ static bool gives_roles(const struct git *git, const char *path, const char *par
 	    (is_named(parent, "worktrees") && has(path, "commondir")))
 		return true;
 	return git_is_guarded(git, path) &&
-	       !(is_named(parent, "objects") && strlen(git_name(path)) == 2);
+	       !(is_named(parent, "objects") && strlen(basename(path)) == 2);
 }
 
 enum git_role git_role_of(const struct git *git, const char *path, mode_t type)
@@ -346,7 +346,7 @@ static bool learn(struct git *git, const char *path)
 	if (is_named(parent, "worktrees") && !git_has("/", path) &&
 	    git->loose_worktrees.count < GIT_FOLDERS_MAX)
 		strings_add(&git->loose_worktrees, path);
-	if (!is_hosts_file(dot_git, "config") || git_is_listed(&git->folders, dot_git))
+	if (!is_hosts_file(dot_git, "config") || strings_have(&git->folders, dot_git))
 		return true;
 	if (git_survey_is_full(git))
 		return false;
@@ -367,7 +367,7 @@ static bool note_index(struct git *git, const char *path)
 	parent = path_parent(path);
 	if (!is_git_folder(git, parent))
 		return true;
-	if (is_shared && !git_is_listed(&git->moved, parent) &&
+	if (is_shared && !strings_have(&git->moved, parent) &&
 	    git->moved.count < GIT_FOLDERS_MAX) {
 		strings_add(&git->moved, parent);
 		git_list(parent, "worktrees", &worktrees);

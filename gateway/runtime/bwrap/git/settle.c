@@ -131,7 +131,7 @@ static bool is_harmless_remote(const void *context, const char *path)
 	const struct repository *repository = context;
 	const struct git *git = repository->git;
 	auto_free char *above = path_parent(repository->folder);
-	bool has_checkout = strcmp(git_name(repository->folder), ".git") == 0;
+	bool has_checkout = strcmp(basename(repository->folder), ".git") == 0;
 	auto_free char *whole = path_join(has_checkout ? above : repository->folder, path);
 	auto_free char *real = resolve(git, whole), *folder = real ? git_folder_of(real) : NULL;
 
@@ -216,7 +216,7 @@ static bool settle_steps(struct git *git, const struct held_change *change)
 	git_read(change->path, &host);
 	if (!git_read(change->after, &after))
 		return false;
-	if (git_add_inert_steps(&inert, git_name(change->path), buffer_view(&after),
+	if (git_add_inert_steps(&inert, basename(change->path), buffer_view(&after),
 				buffer_view(&before)))
 		return true;
 	if (inert.size && !differs(&host, &before) && replace(git, change->path, &inert))
@@ -270,7 +270,7 @@ static bool commondir_is_harmless(const struct git *git, const struct held_chang
 	auto_free char *target = git_read_pointer(change->after, "", folder);
 	auto_free char *real = target ? resolve(git, target) : NULL;
 
-	return git_same_value(real, common) && strcmp(git_name(worktrees), "worktrees") == 0 &&
+	return git_same_value(real, common) && strcmp(basename(worktrees), "worktrees") == 0 &&
 	       folder_is_harmless(git, common) && git_has(common, "objects");
 }
 
@@ -289,7 +289,7 @@ static bool alternates_are_harmless(const struct git *git, const struct held_cha
 		auto_free char *folder = real ? path_parent(real) : NULL;
 
 		if (!real || given[0] == '"' || strstr(given, "..") ||
-		    !view_shows(&git->reach, real) || strcmp(git_name(real), "objects") != 0 ||
+		    !view_shows(&git->reach, real) || strcmp(basename(real), "objects") != 0 ||
 		    (view_can_change(&git->reach, real) && !folder_is_harmless(git, folder)))
 			return false;
 	}
@@ -322,7 +322,7 @@ static bool removal_is_harmless(enum git_role role, const char *path)
 /* The host's, or one that was left by a git that the end of the task cut short. */
 static bool is_lock(const struct git *git, const char *path)
 {
-	const char *ending = strrchr(git_name(path), '.');
+	const char *ending = strrchr(basename(path), '.');
 	auto_free char *locked = ending ? mem_strndup(path, (size_t)(ending - path)) : NULL;
 	enum git_role role = locked ? git_role_of(git, locked, S_IFREG) : GIT_NOTHING;
 
@@ -333,7 +333,7 @@ bool git_settle(void *context, const struct held_change *change)
 {
 	struct git *git = context;
 	mode_t type = type_of(change->after);
-	enum git_role role = git_is_listed(&git->configs, change->path)
+	enum git_role role = strings_have(&git->configs, change->path)
 				     ? GIT_CONFIG
 				     : git_role_of(git, change->path, type ? type : S_IFREG);
 
@@ -343,7 +343,7 @@ bool git_settle(void *context, const struct held_change *change)
 		return removal_is_harmless(role, change->path);
 	if (!S_ISREG(type))
 		return false;
-	if (git_is_listed(&git->logs, change->path) && role != GIT_PROGRAM)
+	if (strings_have(&git->logs, change->path) && role != GIT_PROGRAM)
 		return settle_log(git, change);
 	switch (role) {
 	case GIT_CONFIG:

@@ -101,7 +101,7 @@ static void check(const struct git_touched_folder *folder, const struct held_out
 
 	git_list_forged_indexes(path, &forged);
 	for (size_t i = 0; i < forged.count; i++)
-		set_aside(path, folder->path, git_name(forged.items[i]),
+		set_aside(path, folder->path, basename(forged.items[i]),
 			  "was not written by git, and could have it write outside the checkout",
 			  notes);
 	if (!forged.count && real && !git_hold_staged(real, &folder->baseline, outcome, notes) &&

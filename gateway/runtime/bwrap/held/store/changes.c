@@ -173,7 +173,7 @@ static int open_parent(const char *path, bool make)
 {
 	auto_free char *parent = path_parent(path);
 	auto_close int folder = path_open(AT_FDCWD, parent), above = -1;
-	struct node node = { -1, strrchr(parent, '/') + 1 };
+	struct node node = { -1, basename(parent) };
 
 	if (folder >= 0)
 		return tree_open((struct node){ folder, "." });
@@ -185,7 +185,7 @@ static int open_parent(const char *path, bool make)
 
 static struct node hosts_node(const struct change *change, int folder)
 {
-	return (struct node){ folder, strrchr(change->path, '/') + 1 };
+	return (struct node){ folder, basename(change->path) };
 }
 
 static bool conflicts(const struct change *change, struct node host)

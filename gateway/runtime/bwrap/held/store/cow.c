@@ -45,7 +45,7 @@ static int set_layer(int overlay, const char *option, int folder, const char *na
 
 int cow_mount(int lower, int store, const char *location)
 {
-	auto_close int record = tree_open((struct node){ store, strrchr(location, '/') + 1 });
+	auto_close int record = tree_open((struct node){ store, basename(location) });
 	auto_close int overlay = fsopen("overlay", FSOPEN_CLOEXEC);
 
 	if (overlay < 0 || set_layer(overlay, "lowerdir", lower, ".") < 0 ||

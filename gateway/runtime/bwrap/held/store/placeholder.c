@@ -60,7 +60,7 @@ void placeholder_leave(struct node node, int *fd)
 	if (*fd >= 0 && (flock(*fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
 	    fstat(*fd, &own) == 0 && own.st_mtime == MARK &&
 	    fstatat(node.folder, node.name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
-	    own.st_dev == named.st_dev && own.st_ino == named.st_ino)
+	    file_is_same(&own, &named))
 		unlinkat(node.folder, node.name, S_ISDIR(own.st_mode) ? AT_REMOVEDIR : 0);
 	cleanup_close(fd);
 }

@@ -122,7 +122,7 @@ static int tidy_record(void *unused, const struct record *record)
 	auto_free char *parent = path_parent(record->path);
 	auto_close int folder = path_open(AT_FDCWD, parent);
 
-	placeholder_clear((struct node){ folder, strrchr(record->path, '/') + 1 });
+	placeholder_clear((struct node){ folder, basename(record->path) });
 	if (cow_settle(record) < 0 || changes_prune(record))
 		return -1;
 	return tree_remove((struct node){ AT_FDCWD, record->location });

@@ -1,6 +1,5 @@
 #include "gateway/runtime/bwrap/held/store/tree.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/param.h>
@@ -30,25 +29,11 @@ int tree_open(struct node folder)
 	return openat(folder.folder, folder.name, READ_FLAGS | O_DIRECTORY);
 }
 
-static int compare_names(const void *first, const void *second)
-{
-	return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 int tree_list(int folder, struct strings *names)
 {
-	auto_close int fd = tree_open((struct node){ folder, "." });
-	DIR *items = fd < 0 ? NULL : fdopendir(fd);
-
-	if (!items)
+	if (file_list(folder, ".", names) < 0)
 		return -1;
-	take_fd(&fd);
-	for (const struct dirent *item; (item = readdir(items));)
-		if (strcmp(item->d_name, ".") != 0 && strcmp(item->d_name, "..") != 0)
-			strings_add(names, item->d_name);
-	closedir(items);
-	if (names->count)
-		qsort(names->items, names->count, sizeof(*names->items), compare_names);
+	strings_sort(names);
 	return 0;
 }
 
