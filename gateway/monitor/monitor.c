@@ -24,23 +24,6 @@ void task_options_free(struct task_options *options)
 	*options = (struct task_options){ 0 };
 }
 
-struct task *task_open(struct task_options *options, struct error *err)
-{
-	struct task *task = mem_alloc(sizeof(*task));
-
-	task->entry.fd = task->log.fd = -1;
-	task->started = time(NULL);
-	if (!options->labels)
-		options->labels = mem_check(json_object());
-	if (plan_make(&task->plan, options, err) == 0 &&
-	    registry_claim(&task->entry, task->plan.name, err) == 0 &&
-	    logfile_open(&task->log, options->log, task->plan.name, task->plan.id, options->group,
-			 err) == 0)
-		return task;
-	task_free(task);
-	return NULL;
-}
-
 void task_stop(struct task *task, enum task_cause cause)
 {
 	if (task->cause == TASK_RUNNING)
@@ -133,6 +116,27 @@ static void on_link_changed(evutil_socket_t fd, short what, void *context)
 		task_stop(task, TASK_CONTAINER_GONE);
 }
 
+/* The worker's program loads while the caller goes on planning. */
+struct task *task_open(struct task_options *options, struct error *err)
+{
+	struct task *task = mem_alloc(sizeof(*task));
+	const struct supervisor_events events = { on_stopped, on_checkpoint_written, on_log_moved,
+						  task };
+
+	task->entry.fd = task->log.fd = -1;
+	task->started = time(NULL);
+	if (!options->labels)
+		options->labels = mem_check(json_object());
+	if (plan_make(&task->plan, options, err) == 0 &&
+	    registry_claim(&task->entry, task->plan.name, err) == 0 &&
+	    logfile_open(&task->log, options->log, task->plan.name, task->plan.id, options->group,
+			 err) == 0 &&
+	    (task->worker = supervise_start(task->plan.id, &events, err)))
+		return task;
+	task_free(task);
+	return NULL;
+}
+
 static int send_plan(struct task *task, int dialler, struct error *err)
 {
 	auto_close int progress = shared_memory_new(sizeof(*task->progress), err);
@@ -152,16 +156,11 @@ static int send_plan(struct task *task, int dialler, struct error *err)
 /* The key is loaded after the dialler's fork, so only the monitor's memory ever holds it. */
 static int start_worker(struct task *task, struct error *err)
 {
-	const struct supervisor_events events = { on_stopped, on_checkpoint_written, on_log_moved,
-						  task };
 	const char *key_path = task->plan.options->sign_key;
 	auto_close int uplink = -1;
 	EVP_PKEY *key = NULL;
 
 	signal(SIGPIPE, SIG_IGN);
-	task->worker = supervise_start(task->plan.id, &events, err);
-	if (!task->worker)
-		return -1;
 	task->dialler = supervise_dialler_start(&task->plan, &uplink, on_dialler_failed, task, err);
 	if (!task->dialler || send_plan(task, uplink, err) < 0)
 		return -1;

@@ -1,8 +1,8 @@
 /*
- * A task, as its monitor holds it. The process that calls task_prepare() becomes the monitor:
+ * A task, as its monitor holds it. The process that calls task_open() becomes the monitor:
  *
- *	task_open()	checks the options, claims the name, opens the log; starts nothing
- *	task_prepare()	starts the worker, and opens the sandbox's namespace, still without a link
+ *	task_open()	checks the options, claims the name, opens the log, loads the worker
+ *	task_prepare()	instructs the worker, and opens the sandbox's namespace, without a link
  *	task_start()	builds the fence, and waits for the `start` record
  *	task_serve()	runs the event loop until the task has a cause to end, then cuts the network
  *	task_end()	has `end` written, and reaps the worker
@@ -41,14 +41,16 @@ void task_options_free(struct task_options *options);
 
 struct task;
 
-/* `options` must outlive the task, which may change them. */
+/*
+ * `options` must outlive the task, which may change them. The worker is a child, in a session of
+ * its own, that only task_end() and task_free() may reap.
+ */
 must_check struct task *task_open(struct task_options *options, struct error *err);
 
 /*
  * Afterwards the caller has left its network namespace, and without root is in a user namespace
  * (fence_open()). SIGPIPE is ignored and the soft limit on descriptors is as it was. No other
- * signal is touched. The worker is a child, in a session of its own, that only task_end() may
- * reap.
+ * signal is touched. The dialler is a child as the worker is.
  */
 must_check int task_prepare(struct task *task, const struct fence_link *link, struct error *err);
 

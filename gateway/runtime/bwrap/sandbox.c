@@ -102,7 +102,6 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 	for (size_t i = 0; options->hidden && i < options->hidden->count; i++)
 		if (held_hide(sandbox->held, options->hidden->items[i], err) < 0)
 			return -1;
-	settings_cover(&launch->view, sandbox->held, launch->account.under_root);
 	launch->bubblewrap = launch_find_bubblewrap(&launch->view, err);
 	if (launch->bubblewrap < 0)
 		return -1;
@@ -136,6 +135,7 @@ int sandbox_guard(struct sandbox *sandbox, const struct task_options *options, s
 	auto_with(steering_free) struct steering steering = { 0 };
 	struct view *view = &sandbox->launch.view;
 
+	settings_cover(view, sandbox->held, sandbox->launch.account.under_root);
 	if (steering_list(options, &steering, err) < 0 ||
 	    streams_guard(&steering.hidden, &steering.locked, err) < 0 ||
 	    steering_cover(view, &steering, err) < 0)
