@@ -46,11 +46,25 @@ bool ip_parse_range(struct cursor text, struct ip_range *range)
 	return true;
 }
 
+/* Most records hold several, and inet_ntop() would call sprintf() for each. */
+static void format_v4(const uint8_t *bytes, char *text)
+{
+	for (size_t i = 0; i < 4; i++) {
+		for (int unit = 100; unit; unit /= 10)
+			if (bytes[i] >= unit || unit == 1)
+				*text++ = (char)('0' + bytes[i] / unit % 10);
+		*text++ = i < 3 ? '.' : '\0';
+	}
+}
+
 struct ip_text ip_format(const struct ip *ip)
 {
 	struct ip_text out = { "" };
 
-	inet_ntop(ip->family, ip->bytes, out.text, INET6_ADDRSTRLEN);
+	if (ip->family == AF_INET)
+		format_v4(ip->bytes, out.text);
+	else
+		inet_ntop(ip->family, ip->bytes, out.text, INET6_ADDRSTRLEN);
 	return out;
 }
 
