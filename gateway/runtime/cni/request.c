@@ -9,7 +9,7 @@
 	"must begin with a letter or a digit, and go on with those, dots, hyphens and underscores"
 
 const char *const cni_version_names[CNI_VERSION_COUNT] = {
-	"0.1.0", "0.2.0", "0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0",
+	"0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0",
 };
 
 /* Section 2, "CNI operations". */
@@ -18,12 +18,12 @@ static const struct {
 	enum cni_version since;
 	bool needs_container, needs_netns;
 } operations[] = {
-	[CNI_ADD] = { "ADD", CNI_0_1_0, true, true },
-	[CNI_DEL] = { "DEL", CNI_0_1_0, true },
+	[CNI_ADD] = { "ADD", CNI_0_3_0, true, true },
+	[CNI_DEL] = { "DEL", CNI_0_3_0, true },
 	[CNI_CHECK] = { "CHECK", CNI_0_4_0, true, true },
 	[CNI_STATUS] = { "STATUS", CNI_1_1_0 },
 	[CNI_GC] = { "GC", CNI_1_1_0 },
-	[CNI_VERSION] = { "VERSION", CNI_0_1_0 },
+	[CNI_VERSION] = { "VERSION", CNI_0_3_0 },
 };
 
 /* The form of a container's ID (section 2) and of a network's name (section 1). */
@@ -79,10 +79,12 @@ static enum cni_code check_variables(const struct cni_request *request, struct e
 static enum cni_code read_version(struct cni_request *request, struct error *err)
 {
 	const json_t *given = json_object_get(request->config, "cniVersion");
-	/* The key is younger than the first version. */
-	const char *name = given ? json_string_value(given) : cni_version_names[CNI_0_1_0];
+	const char *name = json_string_value(given);
 	enum cni_version since = operations[request->operation].since;
 
+	if (!given)
+		return cni_fail(CNI_BAD_VERSION, err, "the network needs a cniVersion, %s or later",
+				cni_version_names[0]);
 	if (!name)
 		return cni_fail(CNI_UNDECODABLE, err, "cniVersion must be a string");
 	while (strcmp(name, cni_version_names[request->version]) != 0)

@@ -30,8 +30,6 @@ enum cni_code {
 #define cni_fail(code, ...) (error_format(__VA_ARGS__), (code))
 
 enum cni_version {
-	CNI_0_1_0,
-	CNI_0_2_0,
 	CNI_0_3_0,
 	CNI_0_3_1,
 	CNI_0_4_0,

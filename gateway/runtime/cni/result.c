@@ -7,10 +7,9 @@ static const char *const lists[] = { "interfaces", "ips", "routes" };
 /* By family_table. */
 static const struct {
 	const char *version, *address, *gateway, *everywhere;
-	const char *old_key; /* before 0.3.0 */
 } families[] = {
-	{ "4", FENCE_SANDBOX_V4 "/32", FENCE_GATEWAY_V4, "0.0.0.0/0", "ip4" },
-	{ "6", FENCE_SANDBOX_V6 "/128", FENCE_GATEWAY_V6, "::/0", "ip6" },
+	{ "4", FENCE_SANDBOX_V4 "/32", FENCE_GATEWAY_V4, "0.0.0.0/0" },
+	{ "6", FENCE_SANDBOX_V6 "/128", FENCE_GATEWAY_V6, "::/0" },
 };
 
 static json_t *previous_result(const struct cni_request *request)
@@ -53,16 +52,6 @@ static json_t *route_of(size_t family)
 			 families[family].gateway);
 }
 
-static void add_old_form(json_t *result, const struct cni_link_state *survey)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
-		if (survey->families[i].has_address)
-			json_object_set_new(result, families[i].old_key,
-					    json_pack("{ss ss s[o]}", "ip", families[i].address,
-						      "gateway", families[i].gateway, "routes",
-						      route_of(i)));
-}
-
 /* 1.0.0 took `version` from an address, and 1.1.0 gave an interface `mtu`. */
 static void add_link(json_t *result, const struct cni_request *request,
 		     const struct cni_link_state *survey)
@@ -92,10 +81,7 @@ json_t *cni_result_make(const struct cni_request *request, const struct cni_link
 	json_t *result = mem_check(previous ? json_deep_copy(previous) : json_object());
 
 	json_object_set_new(result, "cniVersion", json_string(cni_version_names[request->version]));
-	if (request->version < CNI_0_3_0)
-		add_old_form(result, survey);
-	else
-		add_link(result, request, survey);
+	add_link(result, request, survey);
 	json_object_set_new(result, "dns", json_pack("{s[s]}", "nameservers", FENCE_GATEWAY_V4));
 	return result;
 }

@@ -16,7 +16,7 @@ def request(command, version="1.1.0", **keys):
 
 
 def seeds():
-    for version in ("0.2.0", "0.4.0", "1.1.0"):
+    for version in ("0.3.0", "0.4.0", "1.1.0"):
         yield request("ADD", version, **SETTINGS)
         yield request("CHECK", version, prevResult=PREVIOUS)
     for name in ("build.policy", "../other/build.policy", "..data"):

@@ -8,6 +8,8 @@ import pytest
 from compat import compare, release, scenario
 from lab import log
 
+WITHDRAWN_CNI_VERSIONS = ("0.1.0", "0.2.0")
+
 each_release = pytest.mark.parametrize("folder", release.RELEASES, ids=lambda path: path.name)
 
 
@@ -38,6 +40,9 @@ def test_the_policy_keeps_its_verdicts(outgate, folder):
 @each_release
 def test_commands_keep_their_statuses_and_output(outgate, folder):
     outputs = recorded(folder, "outputs")
+    (spoken,) = outputs["cni VERSION"]
+    spoken["supportedVersions"] = [version for version in spoken["supportedVersions"]
+                                   if version not in WITHDRAWN_CNI_VERSIONS]
     lost = {case.command: case.lost(outputs.pop(case.command), kept)
             for case, kept in release.run(outgate, folder) if kept is not None}
     assert {command: faults for command, faults in lost.items() if faults} == {}

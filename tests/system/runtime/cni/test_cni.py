@@ -10,7 +10,7 @@ from lab import net
 from lab.client import wait_for
 from runtimes import cni, conformance, image
 
-VERSIONS = ["0.1.0", "0.2.0", "0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0"]
+VERSIONS = ["0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0"]
 ROUTES = [{"dst": "0.0.0.0/0", "gw": net.GATEWAY4}, {"dst": "::/0", "gw": net.GATEWAY6}]
 IPS = [{"address": "198.18.0.2/32", "gateway": net.GATEWAY4},
        {"address": "fd6f:7574::2/128", "gateway": net.GATEWAY6}]
@@ -55,21 +55,16 @@ def test_version_echoes_the_version_asked_for(outgate, plugin):
     assert json.loads(outgate(env={"CNI_COMMAND": "VERSION"}).ok())["cniVersion"] == "1.1.0"
 
 
-@pytest.mark.parametrize("version", [None, *VERSIONS])
+@pytest.mark.parametrize("version", VERSIONS)
 def test_each_version_has_its_own_result(plugin, container, version):
     result = plugin("ADD", container, cniVersion=version, env={"CNI_IFNAME": "net7"})
-    version = version or "0.1.0"
-    if version < "0.3.0":
-        expected = {key: {"ip": ip["address"], "gateway": ip["gateway"], "routes": [route]}
-                    for key, ip, route in zip(("ip4", "ip6"), IPS, ROUTES)}
-    else:
-        (link,) = json.loads(container.sh("ip -j link show net7"))
-        expected = {
-            "interfaces": [{"name": "net7", "mac": link["address"], "sandbox": container.netns,
-                            **({"mtu": link["mtu"]} if version >= "1.1.0" else {})}],
-            "ips": [{**ip, "interface": 0, **({"version": family} if version < "1" else {})}
-                    for ip, family in zip(IPS, "46")],
-            "routes": ROUTES}
+    (link,) = json.loads(container.sh("ip -j link show net7"))
+    expected = {
+        "interfaces": [{"name": "net7", "mac": link["address"], "sandbox": container.netns,
+                        **({"mtu": link["mtu"]} if version >= "1.1.0" else {})}],
+        "ips": [{**ip, "interface": 0, **({"version": family} if version < "1" else {})}
+                for ip, family in zip(IPS, "46")],
+        "routes": ROUTES}
     assert result == {"cniVersion": version, "dns": DNS, **expected}
 
 
@@ -91,6 +86,8 @@ def test_the_result_has_no_ipv6_where_the_container_has_none(plugin, container):
 def test_bad_requests_get_their_codes_and_start_nothing(plugin, container):
     for code, command, keys, named in [
         (1, "ADD", {"cniVersion": "2.0.0"}, "2.0.0"),
+        (1, "ADD", {"cniVersion": "0.2.0"}, "0.3.0 to 1.1.0"),
+        (1, "ADD", {"cniVersion": None}, "0.3.0 or later"),
         (1, "CHECK", {"cniVersion": "0.3.1"}, "0.4.0"),
         (1, "GC", {"cniVersion": "1.0.0"}, "1.1.0"),
         (1, "STATUS", {"cniVersion": "1.0.0"}, "1.1.0"),
