@@ -1,7 +1,7 @@
 /*
- * The decision. The worker, `policy explain` and `policy replay` all call these functions and no
- * others, so they cannot disagree. None allocates, blocks or changes anything. The strings in a
- * verdict live as long as the policy that gave it.
+ * What the rules say. The worker, `policy explain` and `policy replay` all judge with these
+ * functions, and a whole request through decision.h, so they cannot disagree. None allocates,
+ * blocks or changes anything. The strings in a verdict live as long as the policy that gave it.
  */
 #pragma once
 
@@ -45,7 +45,7 @@ struct verdict {
 
 	/* Only from judge_destination(), when it allows: */
 	enum check check;
-	bool inspect; /* TLS is opened, and each request goes to judge_request() */
+	bool inspect; /* TLS is opened, and each request goes to decision_make() */
 	struct allowance allowances[1 + JUDGE_CEILINGS_MAX];
 	size_t allowance_count;
 };
@@ -87,7 +87,7 @@ struct verdict judge_destination(const struct judge *judge, const struct destina
 struct verdict judge_address(const struct judge *judge, const struct destination *destination,
 			     const struct ip *address, const struct ip_list *own);
 
-/* One HTTP request to an allowed destination. Where that is not inspected, any is allowed. */
+/* One reading of a request. Where the destination is allowed and not inspected, any passes. */
 struct verdict judge_request(const struct judge *judge, const struct destination *destination,
 			     const struct judged_request *request);
 

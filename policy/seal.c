@@ -104,7 +104,7 @@ static int check_expect(struct policy *policy, const struct statement *expect, s
 {
 	const struct target *target = expect->target;
 	struct judge judge = { .policy = policy };
-	struct verdict verdict = target_judge(&judge, target, NULL);
+	struct verdict verdict = target_decide(&judge, target, NULL).verdict;
 	auto_free char *what = NULL;
 
 	if (expect->expects_allow == !verdict.reason)

@@ -23,7 +23,7 @@ struct statement *statement_new(const struct draft *draft)
 void statement_free_fields(struct statement *statement)
 {
 	if (statement->target)
-		free(statement->target->path);
+		target_free(statement->target);
 	free(statement->target);
 	strings_free(&statement->methods);
 	strings_free(&statement->paths);

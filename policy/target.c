@@ -31,6 +31,11 @@ static bool is_before_query(uint8_t byte)
 	return byte != '?' && byte != '#';
 }
 
+static bool is_before_fragment(uint8_t byte)
+{
+	return byte != '#';
+}
+
 static int take_scheme(struct cursor *text, uint16_t *port, struct error *err)
 {
 	struct cursor rest = *text, scheme = cursor_span(&rest, is_scheme_byte);
@@ -193,7 +198,15 @@ int target_parse(struct cursor word, struct cursor method, struct target *target
 	    0)
 		return -1;
 	target->path = path.size ? mem_strndup(path.data, path.size) : mem_strdup("/");
+	overrides_read_query(&target->overrides, cursor_of_text(target->method),
+			     cursor_span(&parts.path, is_before_fragment));
 	return 0;
+}
+
+void target_free(struct target *target)
+{
+	free(take_pointer(&target->path));
+	overrides_free(&target->overrides);
 }
 
 char *target_format(const struct target *target)
@@ -203,25 +216,18 @@ char *target_format(const struct target *target)
 			  target->path ? target->path : "");
 }
 
-struct judged_request target_request(const struct target *target)
+struct decision target_decide(const struct judge *judge, const struct target *target,
+			      const struct ip_list *own)
 {
-	return (struct judged_request){
-		.method = cursor_of_text(target->method),
-		.path = cursor_of_text(target->path ? target->path : ""),
+	struct verdict connection = judge_destination(judge, &target->destination, own);
+	const struct decision_request request = {
+		.to = &target->destination,
+		.sent = { cursor_of_text(target->method),
+			  cursor_of_text(target->path ? target->path : "") },
+		.overrides = target->overrides,
 	};
-}
 
-struct verdict target_judge(const struct judge *judge, const struct target *target,
-			    const struct ip_list *own)
-{
-	struct verdict connection = judge_destination(judge, &target->destination, own), verdict;
-	struct judged_request request = target_request(target);
-
-	if (connection.reason || !connection.inspect || !target->path)
-		return connection;
-	verdict = judge_request(judge, &target->destination, &request);
-	if (verdict.reason)
-		return verdict;
-	connection.rule = verdict.rule;
-	return connection;
+	if (connection.reason || !target->path)
+		return (struct decision){ connection, request.sent };
+	return decision_make(judge, &request);
 }

@@ -1,7 +1,7 @@
 /* Hosts as people write them, with ports or as a URL: in rules, `expect` and `policy explain`. */
 #pragma once
 
-#include "policy/judge.h"
+#include "policy/decision.h"
 #include "policy/path.h"
 #include "policy/ports.h"
 
@@ -10,6 +10,7 @@ struct target {
 	struct destination destination;
 	char method[METHOD_SIZE_MAX + 1]; /* empty if only the connection is in question */
 	char *path;
+	struct overrides overrides; /* from the URL's query */
 	bool bad_name; /* it did not parse, and the worker would refuse its host as well */
 };
 
@@ -19,10 +20,12 @@ must_check int target_parse_rule(struct cursor word, struct pattern *pattern, st
 
 /*
  * host[:port], or a URL. It is a request if it is a URL or `method` is not empty; the defaults are
- * port 443, GET and /. The caller frees target->path.
+ * port 443, GET and /. The caller calls target_free().
  */
 must_check int target_parse(struct cursor word, struct cursor method, struct target *target,
 			    struct error *err);
+
+void target_free(struct target *target);
 
 /* Copies a method in upper case. */
 must_check int target_parse_method(struct cursor word, char method[METHOD_SIZE_MAX + 1],
@@ -31,8 +34,6 @@ must_check int target_parse_method(struct cursor word, char method[METHOD_SIZE_M
 /* "example.com:443", or "GET example.com:443/path". */
 must_check char *target_format(const struct target *target);
 
-struct judged_request target_request(const struct target *target);
-
-/* The connection's verdict, unless the target is a request that is inspected. */
-struct verdict target_judge(const struct judge *judge, const struct target *target,
-			    const struct ip_list *own);
+/* Of the connection, unless the target is a request. `own` is as for judge_destination(). */
+struct decision target_decide(const struct judge *judge, const struct target *target,
+			      const struct ip_list *own);

@@ -36,37 +36,44 @@ static void set_text(json_t *object, const char *key, const char *text)
 }
 
 /* In the gateway's order: the connection, the address that it resolves to, the request. */
-static struct verdict decide(const struct inquiry *inquiry, const struct judge *judge,
-			     const struct target *target)
+static struct decision decide(const struct inquiry *inquiry, const struct judge *judge,
+			      const struct target *target)
 {
-	struct verdict verdict = judge_destination(judge, &target->destination, &inquiry->own);
+	const struct destination *to = &target->destination;
+	struct decision decision = target_decide(judge, target, &inquiry->own);
+	struct verdict address;
 
-	if (!verdict.reason && target->destination.name.size && inquiry->resolved.family)
-		verdict = judge_address(judge, &target->destination, &inquiry->resolved,
-					&inquiry->own);
-	return verdict.reason ? verdict : target_judge(judge, target, &inquiry->own);
+	if (!to->name.size || !inquiry->resolved.family ||
+	    judge_destination(judge, to, &inquiry->own).reason)
+		return decision;
+	address = judge_address(judge, to, &inquiry->resolved, &inquiry->own);
+	if (address.reason)
+		decision.verdict = address;
+	return decision;
 }
 
 /* Whether the ceilings would deny it under any policy. */
 static bool is_above_ceiling(const struct inquiry *inquiry, const struct target *target)
 {
 	for (size_t i = 0; i < inquiry->judge.ceiling_count; i++)
-		if (decide(inquiry, &(struct judge){ inquiry->judge.ceilings[i] }, target).reason)
+		if (decide(inquiry, &(struct judge){ inquiry->judge.ceilings[i] }, target)
+			    .verdict.reason)
 			return true;
 	return false;
 }
 
 static void describe_denial(const struct inquiry *inquiry, const struct target *target,
-			    const struct verdict *verdict, json_t *answer)
+			    const struct decision *decision, json_t *answer)
 {
-	struct judged_request request = target_request(target);
+	const struct verdict *verdict = &decision->verdict;
 	auto_with(cure_free) struct cure cure = { 0 };
 
 	set_text(answer, "reason", reason_name(verdict->reason));
 	set_text(answer, "meaning", reason_meaning(verdict->reason));
 	cure_find(&cure, &inquiry->judge,
 		  &(struct refusal){ verdict->reason, verdict->rule, &target->destination,
-				     target->path ? &request : NULL, .name_files = true });
+				     target->path ? &decision->reading : NULL,
+				     .name_files = true });
 	if (cure.above_ceiling || (cure.remedy.rule.size && is_above_ceiling(inquiry, target))) {
 		json_object_set_new(answer, "above_ceiling", json_true());
 	} else if (cure.remedy.rule.size) {
@@ -129,7 +136,8 @@ static json_t *answer_question(const struct inquiry *inquiry, const struct quest
 	const struct target *target = &question->target;
 	auto_buffer struct buffer statement = { 0 };
 	json_t *answer = mem_check(json_object());
-	struct verdict verdict;
+	struct decision decision;
+	const struct verdict *verdict = &decision.verdict;
 
 	set_text(answer, "target", question->text);
 	if (target->bad_name) {
@@ -138,16 +146,16 @@ static json_t *answer_question(const struct inquiry *inquiry, const struct quest
 		set_text(answer, "meaning", question->fault.text);
 		return answer;
 	}
-	verdict = decide(inquiry, &inquiry->judge, target);
-	set_text(answer, "verdict", verdict.reason ? "deny" : "allow");
+	decision = decide(inquiry, &inquiry->judge, target);
+	set_text(answer, "verdict", verdict->reason ? "deny" : "allow");
 	describe_target(target, answer);
-	set_text(answer, "rule", verdict.rule);
-	if (judge_quote_rule(&inquiry->judge, verdict.rule, &statement))
+	set_text(answer, "rule", verdict->rule);
+	if (judge_quote_rule(&inquiry->judge, verdict->rule, &statement))
 		set_text(answer, "statement", buffer_text(&statement));
-	if (verdict.reason)
-		describe_denial(inquiry, target, &verdict, answer);
+	if (verdict->reason)
+		describe_denial(inquiry, target, &decision, answer);
 	else
-		describe_terms(&inquiry->judge, target, &verdict, answer);
+		describe_terms(&inquiry->judge, target, verdict, answer);
 	return answer;
 }
 
@@ -240,7 +248,7 @@ static int read_questions(const struct args *args, struct inquiry *inquiry, stru
 static void inquiry_free(struct inquiry *inquiry)
 {
 	for (size_t i = 0; i < inquiry->count; i++)
-		free(inquiry->questions[i].target.path);
+		target_free(&inquiry->questions[i].target);
 	free(inquiry->questions);
 	host_addresses_free(&inquiry->own);
 	judge_free(&inquiry->judge);

@@ -10,8 +10,8 @@
 #include <sys/param.h>
 
 #include "base/ascii.h"
-#include "gateway/http/overrides.h"
 #include "gateway/http/syntax.h"
+#include "policy/overrides.h"
 
 /* What fits in 64 bits. Leading zeros count, as they do for Go's server. */
 #define SIZE_DIGITS_MAX 16

@@ -324,3 +324,27 @@ enum parse http_sniff(struct cursor input)
 		return PARSE_DONE;
 	return result == PARSE_MORE && input.size >= HTTP_SNIFF_MAX ? PARSE_DONE : result;
 }
+
+/* Not inlined, since its array is cleared on entry and few requests need it. */
+__attribute__((noinline)) static void read_override_fields(const struct http_request *request,
+							   struct overrides *overrides)
+{
+	const struct judged_request sent = { request->method, request->path };
+	const struct http_head *head = &request->head;
+	struct override_field given[HTTP_FIELDS_MAX];
+
+	for (size_t i = 0; i < head->field_count; i++)
+		given[i] = (struct override_field){ head->fields[i].name, head->fields[i].value };
+	overrides_read_fields(overrides, &sent, given, head->field_count);
+}
+
+void http_read_overrides(const struct http_request *request, struct overrides *overrides)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < request->head.field_count; i++)
+		any |= overrides_is_field(request->head.fields[i].name);
+	if (any)
+		read_override_fields(request, overrides);
+	overrides_read_query(overrides, request->method, request->query);
+}

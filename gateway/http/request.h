@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gateway/http/http.h"
-#include "policy/name.h"
+#include "policy/overrides.h"
 
 /* destination_parse() for a URL's authority or a Host, where an empty port is the usual one. */
 must_check bool http_parse_authority(struct cursor authority, uint16_t usual_port,
@@ -11,6 +11,9 @@ must_check bool http_parse_authority(struct cursor authority, uint16_t usual_por
 /* The Host field, or the target's authority, if it names a host other than `to`. Else NULL. */
 const struct cursor *http_other_host(const struct http_request *request,
 				     const struct destination *to);
+
+/* Adds what its fields and its query offer in place of its method and its path. */
+void http_read_overrides(const struct http_request *request, struct overrides *overrides);
 
 /* Whether a head that parsed has a transfer coding besides chunked. */
 bool http_is_compressed(const struct http_head *head);

@@ -13,7 +13,6 @@
 #include <sys/param.h>
 
 #include "base/ascii.h"
-#include "base/percent.h"
 
 static const char *const role_names[HTTP_ROLE_COUNT] = {
 	[HTTP_CONTENT_LENGTH] = "content-length",
@@ -41,16 +40,6 @@ static bool is_tolerable(uint8_t byte)
 	return byte && byte != '\r';
 }
 
-void http_add_folded(struct buffer *out, struct cursor text)
-{
-	uint8_t *folded = buffer_reserve(out, text.size);
-	size_t size = percent_decode(text, PERCENT_FULLY, folded);
-
-	for (size_t i = 0; i < size; i++)
-		folded[i] = (uint8_t)tolower(folded[i]);
-	out->size += size;
-}
-
 static bool all_are(struct cursor bytes, bool (*test)(uint8_t byte))
 {
 	cursor_span(&bytes, test);
@@ -71,27 +60,6 @@ bool http_accept_nocase(struct cursor *from, const char *text)
 		return false;
 	*from = rest;
 	return true;
-}
-
-/* RFC 9110 5.6.1 */
-bool http_next_element(struct cursor *list, struct cursor *element)
-{
-	while (cursor_split(list, ',', element)) {
-		*element = cursor_trim(*element, ascii_is_blank);
-		if (element->size)
-			return true;
-	}
-	return false;
-}
-
-bool http_name_is(struct cursor name, const char *text)
-{
-	uint8_t byte;
-
-	for (; *text; text++)
-		if (!cursor_u8(&name, &byte) || (ispunct(byte) ? '-' : tolower(byte)) != *text)
-			return false;
-	return !name.size;
 }
 
 enum http_role http_role_of(struct cursor name)

@@ -1,7 +1,7 @@
 /* The grammar that requests, responses, bodies and the rewriter share. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/http_text.h"
 #include "gateway/http/http.h"
 
 /* The fields that say where a message ends, where it goes, or what becomes of its connection. */
@@ -27,17 +27,9 @@ bool http_is_token(uint8_t byte);
 /* Anything but a control character, though a tab is text. */
 bool http_is_text(uint8_t byte);
 
-/* In lower case, and with percent-encoding undone (RFC 3986 2.1), however often it was applied. */
-void http_add_folded(struct buffer *out, struct cursor text);
-
 /* Consumes `text`, in any case, if the bytes begin with it. */
 bool http_accept_nocase(struct cursor *from, const char *text);
 
-/* The next element of a comma-separated list that is not empty. */
-must_check bool http_next_element(struct cursor *list, struct cursor *element);
-
-/* In any case, and with any punctuation for a hyphen: CGI and PHP make an underscore of each. */
-bool http_name_is(struct cursor name, const char *text);
 enum http_role http_role_of(struct cursor name);
 bool http_is_for_proxy(struct cursor name);
 

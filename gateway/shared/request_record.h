@@ -1,8 +1,9 @@
 /* What the log says of a request. Of its query it says only the size. */
 #pragma once
 
-#include "gateway/http/overrides.h"
+#include "gateway/http/http.h"
 #include "gateway/shared/log_record.h"
+#include "policy/overrides.h"
 
 /* Longer values are cut. */
 #define REQUEST_PATH_LOGGED 8192

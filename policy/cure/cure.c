@@ -18,13 +18,24 @@ static void add_origin(const struct refusal *refusal, const char *origin, struct
 			      : "");
 }
 
-/* A name that was only looked up may be meant for any port. */
+/*
+ * A name that was only looked up may be meant for any port, unless a label begins with an
+ * underscore: nothing connects to such a name (RFC 8552).
+ */
+static bool needs_unknown_port(const struct refusal *refusal)
+{
+	const char *name = refusal->to->name.text;
+
+	return !refusal->to->port && refusal->reason != REASON_PRIVATE_ADDRESS && name[0] != '_' &&
+	       !strstr(name, "._");
+}
+
 static bool find_remedy(struct missing_rule *remedy, const struct policy *policy,
 			const struct refusal *refusal)
 {
 	if (!missing_rule_find(remedy, policy, refusal->reason, refusal->to, refusal->request))
 		return false;
-	if (!refusal->to->port && refusal->reason != REASON_PRIVATE_ADDRESS)
+	if (needs_unknown_port(refusal))
 		buffer_add_text(&remedy->rule, ":*");
 	return true;
 }
@@ -145,7 +156,7 @@ static void cure_unlisted(struct cure *cure, const struct judge *judge,
 	} else if (cure->remedy.conflicts) {
 		buffer_add_text(out, "adding private to its rule would allow it");
 		add_origin(refusal, refusal->rule, out);
-	} else if (!refusal->to->port && refusal->reason != REASON_PRIVATE_ADDRESS) {
+	} else if (needs_unknown_port(refusal)) {
 		buffer_add_text(out, "only a look-up was seen, so narrow * to the client's port, "
 				     "such as 443 for HTTPS or 22 for ssh");
 	}

@@ -3,9 +3,9 @@
  * one that was judged; and a secret leaves only inside verified TLS.
  */
 #include "gateway/http/forwarded_head.h"
-#include "gateway/worker/secrets/rewrite.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/http_stream.h"
+#include "tests/unit/passage.h"
 
 static char name[] = "TOKEN", placeholder[] = "placeholder", value[] = "the secret's value";
 static const struct secrets secrets = { { { name, placeholder, value } }, 1 };
@@ -64,12 +64,12 @@ static bool is_respelt(void)
 static void check_rewrite(bool verified_tls, bool for_proxy)
 {
 	const struct destination destination = { .name = { 7, "ok.test" }, .port = 443 };
-	const struct rewrite how = { &secrets, the_judge(), &destination, verified_tls, for_proxy };
+	const struct rewrite how = { &secrets, &destination, for_proxy };
 	secret_set used, found = rewrite_find_placeholders(&secrets, &before);
 	auto_buffer struct buffer out = { 0 };
 	struct cursor original = before.head.bytes;
 
-	if (!rewrite_request(&how, &before, &out, &used)) {
+	if (!passage_try(the_judge(), &how, verified_tls, &before, &out, &used)) {
 		assert(!out.size && used && used == found);
 		return;
 	}

@@ -84,21 +84,26 @@ static struct denial check_form(const struct conn *conn, const struct http_reque
 	return (struct denial){ REASON_NONE };
 }
 
-static struct denial check_rules(const struct flow *flow, struct hearing *hearing,
-				 struct verdict *verdict)
+static struct denial decide(const struct flow *flow, struct hearing *hearing,
+			    const struct placeholders *found, struct verdict *verdict)
 {
-	const struct http_request *request = hearing->request;
-	struct denial denial;
+	const struct decision_request request = {
+		.to = flow->to,
+		.sent = hearing->judged,
+		.overrides = hearing->overrides,
+		.verified_tls = flow->server.tls != NULL,
+		.secrets = found->uses,
+		.secret_count = found->count,
+	};
+	struct decision decision = decision_make(&flow->proxy->judge, &request);
+	struct denial denial = denial_of(decision.verdict);
 
-	*verdict = overrides_judge(&hearing->overrides, &flow->proxy->judge, flow->to,
-				   &hearing->judged);
-	denial = denial_of(*verdict);
-	hearing->overridden = hearing->judged.method.data != request->method.data ||
-			      hearing->judged.path.data != request->path.data;
-	if (hearing->overridden)
-		denial.detail = "a header overrides the method or the path";
-	else if (denial.reason == REASON_BAD_REQUEST && overrides_are_too_many(&hearing->overrides))
-		denial.detail = "headers override the method or the path in more than 8 ways";
+	*verdict = decision.verdict;
+	hearing->judged = decision.reading;
+	hearing->overridden = decision.overridden;
+	if (denial.reason == REASON_SECRET_MISUSE)
+		hearing->secrets = decision.misused;
+	denial.detail = decision.detail;
 	return denial;
 }
 
@@ -127,13 +132,14 @@ bool request_judge_again(const struct conn *conn)
 {
 	auto_overrides struct overrides overrides = { 0 };
 	const struct flow *flow = &conn->flow;
-	struct judged_request request;
+	struct decision_request request = { flow->to };
 	struct cursor lines;
 
-	if (flow->state != FLOW_OPEN || !recall(conn, &request, &lines))
+	if (flow->state != FLOW_OPEN || !recall(conn, &request.sent, &lines))
 		return true;
 	overrides_load(&overrides, lines);
-	return !overrides_judge(&overrides, &flow->proxy->judge, flow->to, &request).reason;
+	request.overrides = overrides;
+	return !decision_make(&flow->proxy->judge, &request).verdict.reason;
 }
 
 static void begin_exchange(struct conn *conn, const struct hearing *hearing)
@@ -155,24 +161,23 @@ static void pass(struct conn *conn, const struct http_request *request)
 {
 	struct flow *flow = &conn->flow;
 	struct proxy *proxy = flow->proxy;
-	const struct rewrite how = { proxy->secrets,
-				     &proxy->judge,
-				     flow->to,
-				     .verified_tls = flow->server.tls != NULL,
+	const struct rewrite how = { proxy->secrets, flow->to,
 				     .for_proxy = conn->role == ROLE_PROXY,
 				     .drop_upgrade = drops_upgrade(flow, request) };
 	struct hearing hearing = { request, .judged = judged_form(flow, request) };
 	struct denial denial = check_form(conn, request);
 	auto_record struct record record = { 0 };
 	auto_buffer struct buffer head = { 0 };
+	auto_with(rewrite_free_placeholders) struct placeholders found = { 0 };
 	struct verdict verdict = { 0 };
 
-	overrides_read(&hearing.overrides, request);
+	http_read_overrides(request, &hearing.overrides);
+	rewrite_search(proxy->secrets, request, &found);
 	if (!denial.reason)
-		denial = check_rules(flow, &hearing, &verdict);
+		denial = decide(flow, &hearing, &found, &verdict);
 	if (!denial.reason && request->head.bytes.size > budget_left(proxy, &flow->budgets))
 		denial = denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
-	if (!denial.reason && !rewrite_request(&how, request, &head, &hearing.secrets))
+	if (!denial.reason && !rewrite_request(&how, request, &found, &head, &hearing.secrets))
 		denial.reason = REASON_SECRET_MISUSE;
 	if (!denial.reason) {
 		describe(&record, flow, &hearing);

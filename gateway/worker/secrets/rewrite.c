@@ -1,9 +1,9 @@
 /*
- * A head is first searched and then written.
+ * A head is first searched, then decided on (policy/decision.h), and then written.
  *
  * The search is generous: it finds a placeholder in any case, percent-encoded, or inside Basic
  * credentials, and one that stands where its secret may not go stops the request. The swap is
- * exact, and happens only in the fields that the search approved. So a spelling that the search
+ * exact, and happens only in the fields where the search found it. So a spelling that the search
  * misses leaves as a worthless placeholder, and never as the secret.
  *
  * A secret holds no line break (secret.c) and never enters a field that has a role or is an
@@ -15,14 +15,11 @@
 
 #include "base/ascii.h"
 #include "gateway/http/forwarded_head.h"
-#include "gateway/http/overrides.h"
 #include "gateway/http/syntax.h"
 
 struct writer {
 	const struct rewrite *how;
 	const struct http_request *request;
-	bool trace; /* the server may take it for one */
-	secret_set approved[HTTP_FIELDS_MAX];
 	struct buffer head;
 	secret_set used;
 };
@@ -113,61 +110,50 @@ secret_set rewrite_find_in_framing(const struct secrets *secrets, struct cursor 
 	       (http_read_field(&trailer, false, &field) ? 0 : find_in_value(secrets, field.value));
 }
 
-/* The reply to TRACE is the request (RFC 9110 9.3.8). TRACK is IIS's name for it. */
-static bool is_trace(struct cursor method)
+/* No secret enters a field that frames or routes the request, or that ends with us. */
+static bool takes_secrets(struct cursor name)
 {
-	return cursor_is_nocase(method, "TRACE") || cursor_is_nocase(method, "TRACK");
+	return http_role_of(name) == HTTP_ORDINARY && !http_is_for_proxy(name);
 }
 
-static bool may_be_trace(const struct http_request *request)
+/* `field` holds them in its value, or is NULL. */
+static void add_uses(struct placeholders *found, const struct secrets *secrets, secret_set set,
+		     const struct http_field *field)
 {
-	auto_overrides struct overrides overrides = { 0 };
-	bool trace = is_trace(request->method);
+	for (unsigned int i = 0; set && i < secrets->count; i++) {
+		struct secret_use use = { secrets->items[i].name, i };
 
-	overrides_read(&overrides, request);
-	for (size_t i = 0; i < overrides.methods.count; i++)
-		trace |= is_trace(cursor_of_text(overrides.methods.items[i]));
-	return trace || overrides_are_too_many(&overrides);
-}
-
-/* Those of `wanted` that may go in this field. */
-static secret_set approve(const struct writer *writer, struct cursor name, secret_set wanted)
-{
-	const struct rewrite *how = writer->how;
-	secret_set approved = 0;
-
-	if (!wanted || !how->verified_tls || writer->trace || http_role_of(name) != HTTP_ORDINARY ||
-	    http_is_for_proxy(name) || overrides_is_field(name))
-		return 0;
-	for (size_t i = 0; i < how->secrets->count; i++) {
-		const struct secret *secret = &how->secrets->items[i];
-
-		if ((wanted & secret_bit(i)) && secret->value &&
-		    judge_secret(how->judge, secret->name, how->destination, name))
-			approved |= secret_bit(i);
+		if (!(set & secret_bit(i)))
+			continue;
+		if (field && secrets->items[i].value && takes_secrets(field->name))
+			use.header = field->name;
+		found->uses = mem_resize(found->uses, found->count + 1, sizeof(use));
+		found->uses[found->count++] = use;
 	}
-	return approved;
 }
 
-/* Fills writer->approved, and returns the secrets that stand where they may not go. */
-static secret_set search(struct writer *writer)
+void rewrite_search(const struct secrets *secrets, const struct http_request *request,
+		    struct placeholders *found)
 {
-	const struct secrets *secrets = writer->how->secrets;
-	const struct http_head *head = &writer->request->head;
-	secret_set misused;
+	const struct http_head *head = &request->head;
+	secret_set elsewhere;
 
 	if (!secrets || !secrets->count)
-		return 0;
-	writer->trace = may_be_trace(writer->request);
-	misused = find_in_text(secrets, head->start_line);
+		return;
+	elsewhere = find_in_text(secrets, head->start_line);
 	for (size_t i = 0; i < head->field_count; i++) {
 		const struct http_field *field = &head->fields[i];
-		secret_set found = find_in_value(secrets, field->value);
 
-		writer->approved[i] = approve(writer, field->name, found);
-		misused |= find_in_text(secrets, field->name) | (found & ~writer->approved[i]);
+		elsewhere |= find_in_text(secrets, field->name);
+		found->in_value[i] = find_in_value(secrets, field->value);
+		add_uses(found, secrets, found->in_value[i], field);
 	}
-	return misused;
+	add_uses(found, secrets, elsewhere, NULL);
+}
+
+void rewrite_free_placeholders(struct placeholders *found)
+{
+	free(take_pointer(&found->uses));
 }
 
 /* If `text` begins with an approved placeholder, consumes it and appends its secret. */
@@ -227,7 +213,7 @@ static void write_field(struct writer *writer, const struct http_field *field, s
 	buffer_add_cursor(&writer->head, rest);
 }
 
-static bool write_head(struct writer *writer)
+static bool write_head(struct writer *writer, const struct placeholders *approved)
 {
 	const struct rewrite *how = writer->how;
 	const struct http_head *head = &writer->request->head;
@@ -237,21 +223,17 @@ static bool write_head(struct writer *writer)
 	forward_write_start(&forward, how->destination, &writer->head);
 	for (size_t i = 0; i < head->field_count && writer->head.size <= REWRITE_HEAD_MAX; i++)
 		if (!forward.dropped[i])
-			write_field(writer, &head->fields[i], writer->approved[i]);
+			write_field(writer, &head->fields[i], approved->in_value[i]);
 	forward_write_end(&forward, &writer->head);
 	return writer->head.size <= REWRITE_HEAD_MAX;
 }
 
 bool rewrite_request(const struct rewrite *how, const struct http_request *request,
-		     struct buffer *out, secret_set *used)
+		     const struct placeholders *approved, struct buffer *out, secret_set *used)
 {
 	struct writer writer = { .how = how, .request = request };
-	bool fits;
+	bool fits = write_head(&writer, approved);
 
-	*used = search(&writer);
-	if (*used)
-		return false;
-	fits = write_head(&writer);
 	if (fits)
 		buffer_add_cursor(out, buffer_view(&writer.head));
 	*used = writer.used;

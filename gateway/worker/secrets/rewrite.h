@@ -7,26 +7,36 @@
 
 #include "gateway/http/http.h"
 #include "gateway/shared/secret.h"
-#include "policy/judge.h"
+#include "policy/decision.h"
 
 #define REWRITE_HEAD_MAX (2 * HTTP_HEAD_MAX)
 
 struct rewrite {
 	const struct secrets *secrets;
-	const struct judge *judge;
 	const struct destination *destination;
-	bool verified_tls; /* the request will leave inside TLS that we verified */
 	bool for_proxy; /* it was sent to us as a proxy */
 	bool drop_upgrade; /* its offer of another protocol is not passed on */
 };
 
+/* Where the placeholders stand in a head. Zeroed is empty. */
+struct placeholders {
+	struct secret_use *uses; /* for decision_make(), numbered as in a secret_set */
+	size_t count;
+	secret_set in_value[HTTP_FIELDS_MAX];
+};
+
+void rewrite_search(const struct secrets *secrets, const struct http_request *request,
+		    struct placeholders *found);
+void rewrite_free_placeholders(struct placeholders *found);
+
 /*
- * Appends the head as it is to leave, and sets *used to the secrets that were put in. If a
- * placeholder stands anywhere that its secret may not go, it appends nothing, sets *used to those
- * secrets, and returns false. So it does if secrets would grow the head beyond REWRITE_HEAD_MAX.
+ * Only for a request that decision_make() allowed with these placeholders. Appends the head as it
+ * is to leave, and sets *used to the secrets that were put in. If they would grow it beyond
+ * REWRITE_HEAD_MAX, it appends nothing and returns false.
  */
 must_check bool rewrite_request(const struct rewrite *how, const struct http_request *request,
-				struct buffer *out, secret_set *used);
+				const struct placeholders *approved, struct buffer *out,
+				secret_set *used);
 
 /* The secrets whose placeholders stand anywhere in a head: for CONNECT, which is never passed on.
  */

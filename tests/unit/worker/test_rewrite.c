@@ -1,4 +1,4 @@
-#include "gateway/worker/secrets/rewrite.h"
+#include "tests/unit/passage.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/wire.h"
 
@@ -14,6 +14,7 @@ static struct secrets secrets;
 static struct judge judge;
 static struct destination destination;
 static struct rewrite how;
+static bool verified_tls;
 static struct http_request request;
 
 static void add_secret(const char *name, struct cursor value, const char *placeholder)
@@ -43,7 +44,8 @@ static int set_up(void **state)
 	add_secret("TOKEN", WIRE("t0ken"), TOKEN);
 	add_secret("KEY", WIRE("k3y"), KEY);
 	assert_true(destination_parse(WIRE("ok.test"), 443, &destination));
-	how = (struct rewrite){ &secrets, &judge, &destination, .verified_tls = true };
+	how = (struct rewrite){ &secrets, &destination };
+	verified_tls = true;
 	return 0;
 }
 
@@ -66,7 +68,7 @@ static void assert_rewritten(const char *text, const char *expected, secret_set 
 {
 	auto_buffer struct buffer out = { 0 };
 	secret_set used = ~named;
-	bool passed = rewrite_request(&how, parsed(text), &out, &used);
+	bool passed = passage_try(&judge, &how, verified_tls, parsed(text), &out, &used);
 
 	assert_string_equal(buffer_text(&out), expected ? expected : "");
 	assert_int_equal(passed, expected != NULL);
@@ -145,9 +147,9 @@ TEST(placeholders_are_swapped_inside_basic_credentials)
 TEST(a_secret_needs_verified_tls_and_the_policy)
 {
 	assert_rewritten(GET "A: " TOKEN "\r\nB: " KEY "\r\n\r\n", NULL, 2);
-	how.verified_tls = false;
+	verified_tls = false;
 	assert_rewritten(GET "A: " TOKEN "\r\n\r\n", NULL, 1);
-	how.verified_tls = true;
+	verified_tls = true;
 	assert_true(destination_parse(WIRE("other.test"), 443, &destination));
 	assert_rewritten(GET "A: " TOKEN "\r\n\r\n", NULL, 1);
 	assert_rewritten(GET "Authorization: Basic " BASIC_TOKEN "\r\n\r\n", NULL, 1);

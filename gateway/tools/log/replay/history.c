@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "gateway/shared/request_record.h"
 #include "policy/analysis/outranked.h"
+#include "policy/service.h"
 
 struct reading {
 	struct history *history;
@@ -80,6 +81,17 @@ bool terms_equal(const struct terms *a, const struct terms *b)
 	       is_same(&a->ceilings, &b->ceilings);
 }
 
+struct verdict terms_judge_question(const struct terms *terms, const struct name *name,
+				    struct name *host)
+{
+	enum service service;
+
+	if (!terms->lacks_services)
+		return service_judge(&terms->judge, name, host, &service);
+	*host = *name;
+	return judge_name(&terms->judge, name);
+}
+
 void terms_free(struct terms *terms)
 {
 	judge_free(&terms->judge);
@@ -116,6 +128,7 @@ static int load_start(struct history_task *task, const struct parsed_record *rec
 	judge->audit = record->text[FIELD_AUDIT];
 	task->started = record->time;
 	task->narrow_wins = record->text[FIELD_NARROW_WINS];
+	task->logged.lacks_services = !task->narrow_wins;
 	if (json_array_size(ceilings) > JUDGE_CEILINGS_MAX)
 		return error_set(err, "more than %d ceilings", JUDGE_CEILINGS_MAX);
 	for (size_t i = 0; i < json_array_size(ceilings); i++)

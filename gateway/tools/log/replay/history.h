@@ -1,8 +1,8 @@
 /* Reads logs, and hands over each record with the policy and the ceilings that held at the time. */
 #pragma once
 
-#include "gateway/http/overrides.h"
 #include "gateway/tools/log/read/read.h"
+#include "policy/overrides.h"
 
 /* What statements tell that no verdict does. */
 struct wording {
@@ -15,11 +15,16 @@ struct wording {
 struct terms {
 	struct judge judge;
 	struct wording policy, ceilings;
+	bool lacks_services; /* logged by 1.0, where a host's rule did not cover its service names
+			      */
 };
 
 /* Fills in the rest from terms->judge, again if need be. */
 void terms_describe(struct terms *terms);
 bool terms_equal(const struct terms *a, const struct terms *b);
+/* A DNS question, as the worker judged it. *host is the name whose addresses it then vetted. */
+struct verdict terms_judge_question(const struct terms *terms, const struct name *name,
+				    struct name *host);
 void terms_free(struct terms *terms);
 
 struct history_task {

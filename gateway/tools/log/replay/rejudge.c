@@ -6,6 +6,7 @@
 #include "gateway/tools/log/replay/rejudge.h"
 
 #include "policy/analysis/probe.h"
+#include "policy/decision.h"
 
 static const struct outcome allowed = { REASON_NONE };
 
@@ -26,34 +27,46 @@ static struct outcome as_logged(const struct retrial *retrial)
 
 static struct verdict judge_target(const struct terms *terms, const struct retrial *retrial)
 {
+	struct name host;
+
 	if (retrial->entry->event == RECORD_DNS)
-		return judge_name(&terms->judge, &retrial->to.name);
+		return terms_judge_question(terms, &retrial->to.name, &host);
 	return judge_destination(&terms->judge, &retrial->to, NULL);
+}
+
+struct destination rejudge_host(const struct terms *terms, const struct retrial *retrial)
+{
+	struct destination host = retrial->to;
+
+	if (retrial->entry->event == RECORD_DNS && host.name.size)
+		terms_judge_question(terms, &retrial->to.name, &host.name);
+	return host;
 }
 
 /* A refused address that the logged terms let pass can only have been one of the host's own. */
 static bool was_own(const struct retrial *retrial, const struct ip *address)
 {
 	const struct parsed_record *entry = retrial->entry;
+	struct destination host = rejudge_host(retrial->logged, retrial);
 	enum reason reason = history_reason(entry);
 
 	if (!entry->denied || reason == REASON_LIMIT)
 		return false;
 	return reason == REASON_HOST_ADDRESS ||
-	       !judge_address(&retrial->logged->judge, &retrial->to, address, NULL).reason;
+	       !judge_address(&retrial->logged->judge, &host, address, NULL).reason;
 }
 
 static struct outcome rejudge_addresses(const struct retrial *retrial)
 {
 	struct cursor list = parsed_record_list(retrial->entry, FIELD_ADDRESSES);
+	struct destination host = rejudge_host(retrial->proposed, retrial);
 	enum reason first = REASON_NONE;
 	struct ip address;
 
 	while (history_next_address(&list, &address)) {
 		const struct ip_list own = { &address, was_own(retrial, &address) };
 		enum reason reason =
-			judge_address(&retrial->proposed->judge, &retrial->to, &address, &own)
-				.reason;
+			judge_address(&retrial->proposed->judge, &host, &address, &own).reason;
 
 		if (!reason)
 			return allowed;
@@ -106,34 +119,46 @@ struct header_counts {
 	unsigned int possible, passing;
 };
 
-static void count_header(const struct retrial *retrial, const char *secret, const char *header,
-			 struct header_counts *counts)
+static bool may_send(const struct terms *terms, struct decision_request request,
+		     const struct secret_use *use)
 {
-	struct cursor name = cursor_of_text(header);
+	request.verified_tls = true;
+	request.secrets = use;
+	request.secret_count = 1;
+	return !decision_make(&terms->judge, &request).misused;
+}
 
-	if (judge_secret(&retrial->logged->judge, secret, &retrial->to, name) !=
-	    retrial->entry->allowed)
+static void count_header(const struct retrial *retrial, const struct decision_request *request,
+			 const char *secret, const char *header, struct header_counts *counts)
+{
+	const struct secret_use use = { secret, .header = cursor_of_text(header) };
+
+	if (may_send(retrial->logged, *request, &use) != retrial->entry->allowed)
 		return;
 	counts->possible++;
-	counts->passing += judge_secret(&retrial->proposed->judge, secret, &retrial->to, name);
+	counts->passing += may_send(retrial->proposed, *request, &use);
 }
 
 /* The log does not say which header held a secret, so each that fits its verdict is tried. */
-static struct header_counts count_headers(const struct retrial *retrial, const char *secret)
+static struct header_counts count_headers(const struct retrial *retrial,
+					  const struct decision_request *request,
+					  const char *secret)
 {
 	const struct wording *wordings[] = { &retrial->logged->policy, &retrial->logged->ceilings,
 					     &retrial->proposed->policy,
 					     &retrial->proposed->ceilings };
 	struct header_counts counts = { 0 };
 
-	count_header(retrial, secret, PROBE_HEADER, &counts);
+	count_header(retrial, request, secret, PROBE_HEADER, &counts);
 	for (size_t i = 0; i < ARRAY_SIZE(wordings); i++)
 		for (size_t j = 0; j < wordings[i]->headers.count; j++)
-			count_header(retrial, secret, wordings[i]->headers.items[j], &counts);
+			count_header(retrial, request, secret, wordings[i]->headers.items[j],
+				     &counts);
 	return counts;
 }
 
-static struct outcome rejudge_secrets(const struct retrial *retrial)
+static struct outcome rejudge_secrets(const struct retrial *retrial,
+				      const struct decision_request *request)
 {
 	struct cursor list = parsed_record_list(retrial->entry, FIELD_SECRETS), item;
 	bool misused = history_reason(retrial->entry) == REASON_SECRET_MISUSE;
@@ -141,7 +166,7 @@ static struct outcome rejudge_secrets(const struct retrial *retrial)
 
 	while (parsed_record_list_next(&list, &item)) {
 		auto_free char *secret = mem_strndup(item.data, item.size);
-		struct header_counts counts = count_headers(retrial, secret);
+		struct header_counts counts = count_headers(retrial, request, secret);
 
 		if (retrial->entry->allowed && !counts.passing)
 			return denied(REASON_SECRET_MISUSE);
@@ -163,44 +188,43 @@ static bool was_overridden(const struct parsed_record *entry)
 }
 
 /* The framer gives this reason too, whatever the policy says. Its denials have a detail. */
-static bool was_malformed(const struct retrial *retrial, const struct overrides *overrides,
-			  struct judged_request request)
+static bool was_malformed(const struct retrial *retrial, const struct decision_request *request)
 {
 	const struct parsed_record *entry = retrial->entry;
 
 	if (history_reason(entry) != REASON_BAD_REQUEST)
 		return false;
-	return (entry->text[FIELD_DETAIL] && !overrides->methods.count &&
-		!overrides->paths.count) ||
-	       overrides_judge(overrides, &retrial->logged->judge, &retrial->to, &request).reason !=
-		       REASON_BAD_REQUEST;
+	return (entry->text[FIELD_DETAIL] && !request->overrides.methods.count &&
+		!request->overrides.paths.count) ||
+	       decision_make(&retrial->logged->judge, request).verdict.reason != REASON_BAD_REQUEST;
 }
 
 static struct outcome rejudge_request(const struct retrial *retrial)
 {
 	const struct judge *judge = &retrial->proposed->judge;
 	auto_overrides struct overrides overrides = { 0 };
-	struct judged_request request;
+	struct decision_request request = { &retrial->to };
 	enum reason reason;
 
-	if (!history_request(retrial->entry, &request))
+	if (!history_request(retrial->entry, &request.sent))
 		return as_logged(retrial);
 	history_overrides(retrial->entry, &overrides);
-	if (was_malformed(retrial, &overrides, request))
+	request.overrides = overrides;
+	if (was_malformed(retrial, &request))
 		return as_logged(retrial);
 	if ((history_path_is_inexact(retrial->entry) ||
 	     history_overrides_are_inexact(&overrides)) &&
-	    !probe_any_path(judge, &retrial->to, &request))
+	    !probe_any_path(judge, &retrial->to, &request.sent))
 		return unknown("the path is not logged in full");
 	/* Where the host is inspected, such an offer is dropped and the request goes on. */
-	if (retrial->entry->allowed && request.upgrade == UPGRADE_OTHER)
-		request.upgrade = UPGRADE_NONE;
-	reason = overrides_judge(&overrides, judge, &retrial->to, &request).reason;
+	if (retrial->entry->allowed && request.sent.upgrade == UPGRADE_OTHER)
+		request.sent.upgrade = UPGRADE_NONE;
+	reason = decision_make(judge, &request).verdict.reason;
 	if (reason)
 		return denied(reason);
 	if (was_overridden(retrial->entry) && !probe_any_request(judge, &retrial->to))
 		return unknown("a header overrode the method or the path, and is not logged");
-	return rejudge_secrets(retrial);
+	return rejudge_secrets(retrial, &request);
 }
 
 /* A flow that opened with the wrong bytes. */

@@ -19,6 +19,9 @@ struct retrial {
 /* For a `dns`, `connect`, `tls`, `http` or `packet` record. Budgets are not counted here. */
 struct outcome rejudge(const struct retrial *retrial);
 
+/* What is resolved for the attempt: its destination, or the host behind a service name. */
+struct destination rejudge_host(const struct terms *terms, const struct retrial *retrial);
+
 /* For an attempt that a limit stopped: unknown if that limit is now wider, and otherwise denied. */
 struct outcome rejudge_limit(const struct retrial *retrial);
 

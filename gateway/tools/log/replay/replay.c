@@ -205,6 +205,7 @@ static void propose(struct task_state *state, const struct history_task *task)
 	*proposed = given->judge.ceiling_count ? *given : *logged;
 	proposed->judge.policy = with_policy->judge.policy;
 	proposed->policy = with_policy->policy;
+	proposed->lacks_services = with_policy->lacks_services;
 	proposed->judge.audit = given->judge.audit || with_policy->judge.audit;
 	state->same = logged->judge.policy && terms_equal(proposed, logged);
 	state->spending.started = task->started;

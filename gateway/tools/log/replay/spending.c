@@ -13,7 +13,8 @@ static struct outcome at_limit(enum limit limit)
 struct outcome spending_admit(struct spending *spending, const struct retrial *retrial)
 {
 	const struct judge *judge = &retrial->proposed->judge;
-	const char *name = retrial->to.name.text;
+	const struct destination host = rejudge_host(retrial->proposed, retrial);
+	const char *name = host.name.text;
 	int64_t age_ms = (retrial->entry->time - spending->started) / 1000;
 
 	if (spending->started && age_ms > 0 &&

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "policy/address_class.h"
 #include "policy/cure/missing_rule.h"
+#include "policy/path.h"
+#include "policy/service.h"
 
 #define SHOWN_PATH_MAX 200
 
@@ -145,7 +147,7 @@ static char *format_target(const struct destination *to, const struct judged_req
 
 	buffer_add_text(&text, destination_format(to).text);
 	if (request)
-		buffer_printf(&text, " %.*s %.*s", (int)MIN(request->method.size, HTTP_METHOD_MAX),
+		buffer_printf(&text, " %.*s %.*s", (int)MIN(request->method.size, METHOD_SIZE_MAX),
 			      (const char *)request->method.data, SHOWN_PATH_MAX,
 			      (const char *)request->path.data);
 	return text_printable(buffer_text(&text));
@@ -186,6 +188,22 @@ static void add_limits(struct traffic *survey, struct policy *policy)
 		survey->limits[limit] = MAX(survey->limits[limit], judge_limit(&alone, limit));
 }
 
+/*
+ * A question for a service name counts as one for its host, whose rule will cover it. The name
+ * stays if a rule for it alone decided, since one for the host would open more, or lift nothing.
+ */
+static void strip_service(const struct judge *judge, const struct parsed_record *record,
+			  struct name *name)
+{
+	const struct name asked = *name;
+	enum service service;
+	struct name host;
+
+	service_judge(judge, &asked, name, &service);
+	if (record->allowed && service_split(&asked, &host) && !judge_name(judge, &host).reason)
+		*name = host;
+}
+
 static void on_entry(void *context, struct history_task *task, const struct parsed_record *record)
 {
 	struct surveying *surveying = context;
@@ -193,12 +211,17 @@ static void on_entry(void *context, struct history_task *task, const struct pars
 	struct policy *policy =
 		task->logged.judge.policy ? task->logged.judge.policy : surveying->empty;
 	struct destination to;
+	bool is_aimed = record->event != RECORD_GAP && history_destination(record, &to);
 
+	if (is_aimed && record->event == RECORD_DNS && to.name.size)
+		strip_service(task->logged.judge.policy ? &task->logged.judge
+							: &(struct judge){ policy },
+			      record, &to.name);
 	if (!task->state || record->event == RECORD_POLICY)
 		add_limits(survey, policy);
 	survey->tasks += !task->state;
 	task->state = survey;
-	if (record->event == RECORD_GAP || !history_destination(record, &to)) {
+	if (!is_aimed) {
 		if (record->event == RECORD_GAP || record->denied)
 			survey->unlisted += record->number[FIELD_COUNT];
 	} else if (record->denied) {

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "base/memory.h"
-#include "gateway/http/http.h"
 #include "policy/judge.h"
 
 #define OVERRIDES_MAX 8 /* methods, and as many paths, beside the request's own */
@@ -18,9 +17,17 @@ struct overrides {
 
 #define auto_overrides auto_with(overrides_free)
 
+struct override_field {
+	struct cursor name, value;
+};
+
 bool overrides_is_field(struct cursor name);
 
-void overrides_read(struct overrides *overrides, const struct http_request *request);
+/* Other fields among those given are passed over. */
+void overrides_read_fields(struct overrides *overrides, const struct judged_request *sent,
+			   const struct override_field *given, size_t count);
+/* `query` begins with its "?", or is empty. */
+void overrides_read_query(struct overrides *overrides, struct cursor method, struct cursor query);
 void overrides_free(struct overrides *overrides);
 
 bool overrides_are_too_many(const struct overrides *overrides);
@@ -33,7 +40,3 @@ void overrides_load(struct overrides *overrides, struct cursor lines);
 must_check bool overrides_reading(const struct overrides *overrides,
 				  const struct judged_request *sent, size_t index,
 				  struct judged_request *reading);
-
-/* judge_request() for every reading. On a denial, *request becomes the one that was refused. */
-struct verdict overrides_judge(const struct overrides *overrides, const struct judge *judge,
-			       const struct destination *to, struct judged_request *request);

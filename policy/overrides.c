@@ -1,8 +1,9 @@
-#include "gateway/http/overrides.h"
+#include "policy/overrides.h"
 
 #include <ctype.h>
 
-#include "gateway/http/syntax.h"
+#include "base/http_text.h"
+#include "policy/path.h"
 
 enum kind {
 	METHOD,
@@ -90,7 +91,7 @@ static void add_prefixed(struct overrides *overrides, struct cursor prefix, stru
 	add_path(overrides, buffer_view(&longer), own);
 }
 
-static void add_value(struct overrides *overrides, const struct http_request *request,
+static void add_value(struct overrides *overrides, const struct judged_request *request,
 		      enum kind kind, struct cursor value)
 {
 	if (kind == METHOD) {
@@ -112,7 +113,7 @@ static void add_value(struct overrides *overrides, const struct http_request *re
  * fields. It may then use any one element. A comma is also at home inside a path, so there the
  * whole counts too, and an element only if it could be a path.
  */
-static void add_field(struct overrides *overrides, const struct http_request *request,
+static void add_field(struct overrides *overrides, const struct judged_request *request,
 		      enum kind kind, struct cursor value)
 {
 	struct cursor element;
@@ -127,14 +128,14 @@ static void add_field(struct overrides *overrides, const struct http_request *re
 }
 
 /* Prefixes come last in fields[], so they apply to every path that another field gave. */
-static void add_fields(struct overrides *overrides, const struct http_request *request,
-		       size_t which)
+static void add_fields(struct overrides *overrides, const struct judged_request *request,
+		       const struct override_field *given, size_t given_count, size_t which)
 {
 	auto_buffer struct buffer joined = { 0 };
 	size_t count = 0;
 
-	for (size_t i = 0; i < request->head.field_count; i++) {
-		const struct http_field *field = &request->head.fields[i];
+	for (size_t i = 0; i < given_count; i++) {
+		const struct override_field *field = &given[i];
 
 		if (!http_name_is(field->name, fields[which].name))
 			continue;
@@ -165,7 +166,7 @@ static bool names_method(struct cursor name)
 /* Servers put it in capitals. Only the word is kept, since the log is to hold no query. */
 static void add_parameter(struct overrides *overrides, struct cursor value, struct cursor own)
 {
-	uint8_t method[HTTP_METHOD_MAX], byte;
+	uint8_t method[METHOD_SIZE_MAX], byte;
 	size_t size = 0;
 
 	cursor_span(&value, is_padding);
@@ -180,10 +181,10 @@ static bool is_in_parameter(uint8_t byte)
 	return byte != '&' && byte != ';';
 }
 
-static void add_parameters(struct overrides *overrides, const struct http_request *request)
+void overrides_read_query(struct overrides *overrides, struct cursor method, struct cursor query)
 {
 	auto_buffer struct buffer folded = { 0 };
-	struct cursor query = request->query, name;
+	struct cursor name;
 
 	while (cursor_skip(&query, 1)) {
 		struct cursor parameter = cursor_span(&query, is_in_parameter);
@@ -196,20 +197,15 @@ static void add_parameters(struct overrides *overrides, const struct http_reques
 			continue;
 		folded.size = 0;
 		http_add_folded(&folded, parameter);
-		add_parameter(overrides, buffer_view(&folded), request->method);
+		add_parameter(overrides, buffer_view(&folded), method);
 	}
 }
 
-void overrides_read(struct overrides *overrides, const struct http_request *request)
+void overrides_read_fields(struct overrides *overrides, const struct judged_request *sent,
+			   const struct override_field *given, size_t count)
 {
-	bool present[ARRAY_SIZE(fields) + 1] = { 0 };
-
-	for (size_t i = 0; i < request->head.field_count; i++)
-		present[find_field(request->head.fields[i].name)] = true;
-	for (size_t which = 0; which < ARRAY_SIZE(fields); which++)
-		if (present[which])
-			add_fields(overrides, request, which);
-	add_parameters(overrides, request);
+	for (size_t which = 0; count && which < ARRAY_SIZE(fields); which++)
+		add_fields(overrides, sent, given, count, which);
 }
 
 void overrides_free(struct overrides *overrides)
@@ -256,23 +252,4 @@ bool overrides_reading(const struct overrides *overrides, const struct judged_re
 	if (path)
 		reading->path = cursor_of_text(overrides->paths.items[path - 1]);
 	return true;
-}
-
-struct verdict overrides_judge(const struct overrides *overrides, const struct judge *judge,
-			       const struct destination *to, struct judged_request *request)
-{
-	struct verdict verdict = judge_request(judge, to, request);
-	struct judged_request reading;
-
-	if (verdict.reason || !verdict.inspect)
-		return verdict;
-	for (size_t i = 1; overrides_reading(overrides, request, i, &reading); i++) {
-		struct verdict other = judge_request(judge, to, &reading);
-
-		if (other.reason) {
-			*request = reading;
-			return other;
-		}
-	}
-	return overrides_are_too_many(overrides) ? (struct verdict){ REASON_BAD_REQUEST } : verdict;
 }

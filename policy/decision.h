@@ -1,0 +1,36 @@
+/*
+ * The one decision on an HTTP request. The worker, `policy explain`, `expect` and `policy replay`
+ * all ask here, so they cannot disagree. It knows no version of HTTP, does no I/O, and allocates
+ * and changes nothing. What a task has spent of its budgets is the worker's to add.
+ */
+#pragma once
+
+#include "policy/overrides.h"
+
+/* One place in a request where a secret's placeholder stands. */
+struct secret_use {
+	const char *name;
+	unsigned int number; /* the caller's, below 32 */
+	struct cursor header; /* whose value holds it; empty for a place that no secret may enter */
+};
+
+struct decision_request {
+	const struct destination *to;
+	struct judged_request sent; /* with the upgrade that would be passed on */
+	struct overrides overrides; /* borrowed */
+	bool verified_tls; /* it would leave inside TLS to a server that was verified */
+	const struct secret_use *secrets;
+	size_t secret_count;
+};
+
+struct decision {
+	struct verdict verdict;
+	struct judged_request reading; /* as sent, or the other reading that the rules refused */
+	bool overridden; /* it is the latter */
+	const char *detail; /* of a denial, or NULL */
+	/* Bit N: secret N stands where it may not go. Set even if the rules deny the request. */
+	uint32_t misused;
+};
+
+/* In order: the destination, the rules for each reading, and each use of a secret. */
+struct decision decision_make(const struct judge *judge, const struct decision_request *request);
