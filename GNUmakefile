@@ -8,7 +8,8 @@ PKG_CONFIG ?= pkg-config
 CPPFLAGS ?= -D_FORTIFY_SOURCE=2
 CFLAGS ?= -O2 -g
 
-LIBRARIES := libevent_core libmnl libnftnl ldns libssl libcrypto jansson zlib yaml-0.1 libidn2 \
+# The loader searches them in this order at every start, so those with the most symbols come first.
+LIBRARIES := libcrypto libssl ldns libevent_core libmnl libnftnl jansson zlib yaml-0.1 libidn2 \
 	libpsl libseccomp
 # Asked for once, and only when a recipe needs them: `make check` may first have to install them.
 LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := \

@@ -12,6 +12,7 @@
 #include "gateway/monitor/spawn/spawn.h"
 #include "gateway/monitor/spawn/tap.h"
 #include "gateway/shared/channel.h"
+#include "gateway/shared/footprint.h"
 
 static const int caught_signals[] = { SIGTERM, SIGINT, SIGHUP };
 
@@ -219,6 +220,9 @@ static int serve(struct detached *self, struct error *err)
 	result = hand_over(self, err);
 	if (result < 0)
 		task_stop(self->task, TASK_FAILURE);
+	if (!self->options->sign_key)
+		footprint_drop_openssl();
+	footprint_trim();
 	cause = task_serve(self->task, &ending);
 	if (self->workload >= 0 && (cause == TASK_LIFETIME || cause == TASK_TIMEOUT))
 		pidfd_send_signal(self->workload, SIGKILL, NULL, 0);
