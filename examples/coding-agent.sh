@@ -12,17 +12,16 @@ set -eu
 key=$1 git_host=$2 model_host=$3
 shift 3
 folder=$(mktemp -d)
-mkdir "$folder/shared"
 trap '[ -z "${SSH_AGENT_PID:-}" ] || kill "$SSH_AGENT_PID"; rm -rf "$folder"' EXIT
 trap 'exit 1' HUP INT TERM
 
 # An agent of its own, which holds this one key and signs only for this one host.
 unset SSH_AGENT_PID
-eval "$(ssh-agent -s -a "$folder/shared/agent")" >/dev/null
+eval "$(ssh-agent -s -a "$folder/agent")" >/dev/null
 for file in "$HOME/.ssh/known_hosts" /etc/ssh/ssh_known_hosts; do
 	[ ! -f "$file" ] || ssh-keygen -F "$git_host" -f "$file" || true
-done >"$folder/shared/known_hosts"
-ssh-add -q -H "$folder/shared/known_hosts" -h "$git_host" "$key"
+done >"$folder/known_hosts"
+ssh-add -q -H "$folder/known_hosts" -h "$git_host" "$key"
 
 set -- -- "$@"
 if [ -n "${MODEL_API_KEY:-}" ]; then
@@ -31,5 +30,5 @@ if [ -n "${MODEL_API_KEY:-}" ]; then
 fi
 
 outgate run --allow "$git_host:22" --allow-host "$model_host" --label "repository=$PWD" \
-	--ro "$folder/shared" --env SSH_AUTH_SOCK \
-	--env "GIT_SSH_COMMAND=ssh -o UserKnownHostsFile='$folder/shared/known_hosts'" "$@"
+	--ro "$SSH_AUTH_SOCK" --ro "$folder/known_hosts" --env SSH_AUTH_SOCK \
+	--env "GIT_SSH_COMMAND=ssh -o UserKnownHostsFile='$folder/known_hosts'" "$@"

@@ -80,6 +80,11 @@ const char *policy_statement(const struct policy *policy, size_t index, struct b
 	return policy->statements[index]->origin;
 }
 
+void policy_note_file(struct policy *policy, const char *path)
+{
+	strings_add(&policy->files, path);
+}
+
 const struct strings *policy_files(const struct policy *policy)
 {
 	return &policy->files;

@@ -95,6 +95,8 @@ const char *policy_statement(const struct policy *policy, size_t index, struct b
 
 /* Every file that was read, includes too: absolute paths, with symbolic links unresolved. */
 const struct strings *policy_files(const struct policy *policy);
+/* Adds one, for a policy whose statements were read by another process. */
+void policy_note_file(struct policy *policy, const char *path);
 
 /* The names that its `secret` statements use, each once. */
 const struct strings *policy_secret_names(const struct policy *policy);

@@ -29,6 +29,10 @@ static void put_buffer(struct buffer *out, const struct buffer *buffer)
 
 static void put_policy(struct buffer *out, const struct policy *policy)
 {
+	const struct strings *files = policy_files(policy);
+
+	/* The closing lines say which file to edit. */
+	put_text(out, files->count ? files->items[0] : NULL);
 	put_count(out, policy_statement_count(policy));
 	for (size_t i = 0; i < policy_statement_count(policy); i++) {
 		auto_buffer struct buffer text = { 0 };
@@ -116,7 +120,11 @@ static char *get_text(struct cursor *in)
 
 static int get_policy(struct cursor *in, struct policy **policy, struct error *err)
 {
+	auto_free char *file = get_text(in);
+
 	*policy = policy_new();
+	if (file)
+		policy_note_file(*policy, file);
 	for (size_t left = get_count(in); left; left--) {
 		auto_free char *origin = get_text(in);
 		auto_free char *text = get_text(in);

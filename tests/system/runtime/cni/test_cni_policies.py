@@ -60,9 +60,9 @@ def test_the_configuration_sets_the_tasks_options(lab, outgate, plugin, containe
     key = outgate.work / "key.pem"
     outgate.spawn("openssl", "genpkey", "-algorithm", "ed25519", "-out", key).wait().ok()
     plugin("ADD", container, audit=True, labels={"pool": "a=b", "pod": "not-this"}, signKey=key,
-           resolvers=[net.OTHER_RESOLVER4], addressPool="100.96.0.0/16",
+           resolvers=[net.OTHER_RESOLVER4], addressPool="100.97.0.0/16",
            group=str(outgate.account.pw_gid), **cni.pod())
-    assert container.network.standin("ok.test").startswith("100.96.")
+    assert container.network.standin("ok.test").startswith("100.97.")
     assert {event["address"] for event in lab.seen("dns")} == {net.OTHER_RESOLVER4}
     plugin("DEL", container)
     assert plugin.log.one("start")["labels"] == {"pool": "a=b", "pod": "job-1", "namespace": "team"}
