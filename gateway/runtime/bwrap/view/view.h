@@ -37,6 +37,7 @@ struct view_entry {
 	char *path, *source;
 	struct buffer content;
 	bool executable;
+	bool held; /* a VIEW_FILE that may look writable, since the keeper takes each write */
 	bool copy_on_write; /* a VIEW_READABLE with an overlay on it, */
 	char *upper; /* whose record in the store this is (store/cow.h) */
 	bool owned; /* under root, the files of its owner are the workload's */

@@ -45,6 +45,11 @@ struct held_hooks {
 	enum held_verdict (*judge)(void *context, const char *path, mode_t type);
 	/* The text of the host's placeholder for a new file; NULL for none. Runs as judge(). */
 	const char *(*placeholder)(void *context, const char *path);
+	/* Before the workload reads a folder's entries. Runs as judge(). */
+	void (*on_listing)(void *context, const char *folder);
+	/* Whether a file that the host has put in place of a covered one has no secret. Likewise.
+	 */
+	bool (*is_public)(void *context, const char *path);
 	/*
 	 * The rest run with the monitor's rights and view, once the workload and the placeholders
 	 * are gone. settle() may change the host's file, and rewrite `before` and `after`. True has
