@@ -2,11 +2,16 @@
 
 #include <sys/stat.h>
 
+#include "base/file.h"
+#include "base/host_path.h"
 #include "gateway/monitor/task.h"
 #include "gateway/runtime/bwrap/environment.h"
 #include "gateway/runtime/bwrap/stub/stub.h"
 #include "gateway/runtime/bwrap/sysfs.h"
 #include "gateway/runtime/bwrap/view/ssh_config.h"
+
+#define KNOWN_HOSTS ".ssh/known_hosts"
+#define KNOWN_HOSTS_MAX (16 << 20)
 
 /* The host's may name modules that talk to its daemons. */
 #define NSSWITCH_CONF                                                                        \
@@ -44,6 +49,24 @@ static void add_socket_list(struct view *view)
 		view_add_file(view, STUB_SOCKETS, buffer_view(&list));
 }
 
+/* A link may lead to it among the user's dotfiles, but not to a key. */
+static void add_known_hosts(struct view *view, const struct account *account)
+{
+	auto_free char *inside = path_join(account->home, KNOWN_HOSTS);
+
+	for (size_t i = 0; i < account->caller_homes.count && !view_shows(view, inside); i++) {
+		auto_free char *path = path_join(account->caller_homes.items[i], KNOWN_HOSTS);
+		auto_free char *real = realpath(path, NULL);
+		auto_buffer struct buffer text = { 0 };
+		struct error ignored;
+		struct stat file;
+
+		if (real && strstr(basename(real), "known_hosts") && stat(real, &file) == 0 &&
+		    S_ISREG(file.st_mode) && file_read(real, KNOWN_HOSTS_MAX, &text, &ignored) == 0)
+			view_add_seed(view, inside, buffer_view(&text));
+	}
+}
+
 int injected_files_add_basics(struct view *view, const struct account *account, struct error *err)
 {
 	auto_free char *hosts = hosts_text();
@@ -60,6 +83,7 @@ int injected_files_add_basics(struct view *view, const struct account *account, 
 		if (view_add_etc_file(view, files[i][0], files[i][1], err) < 0)
 			return -1;
 	add_socket_list(view);
+	add_known_hosts(view, account);
 	ssh_config_add(view, account->home);
 	sysfs_add(view);
 	view_add_file(view, STUB_PATH,
