@@ -32,11 +32,6 @@ enum {
 	RANK_PRIVATE,
 };
 
-static const struct policy *layer_policy(const struct judge *judge, size_t layer)
-{
-	return layer ? judge->ceilings[layer - 1] : judge->policy;
-}
-
 static const char *origin_of(const struct statement *rule)
 {
 	return rule ? rule->origin : NULL;
@@ -50,7 +45,7 @@ static struct verdict denial(enum reason reason, const struct statement *rule)
 static struct ruling consult(struct attempt *attempt, size_t layer, const struct place *place)
 {
 	struct ruling ruling =
-		ruling_find(layer_policy(attempt->judge, layer), place, attempt->port);
+		ruling_find(judge_policy_of(attempt->judge, layer), place, attempt->port);
 
 	attempt->end = MIN(attempt->end, ruling.end);
 	attempt->listed_private |= ruling.listed_private;
@@ -248,7 +243,7 @@ struct verdict judge_request(const struct judge *judge, const struct destination
 
 	for (size_t layer = 0; verdict.inspect && layer <= judge->ceiling_count; layer++) {
 		struct ruling ruling =
-			ruling_find(layer_policy(judge, layer), &place, destination->port);
+			ruling_find(judge_policy_of(judge, layer), &place, destination->port);
 		const struct statement *rule = ruling.allow;
 		enum reason reason = REASON_NONE;
 
@@ -274,7 +269,7 @@ static bool sends_secret(const struct judge *judge, const char *secret,
 	struct place place = place_of_destination(destination);
 
 	for (size_t layer = 0; layer <= judge->ceiling_count; layer++)
-		if (!ruling_sends_secret(layer_policy(judge, layer), &place, destination->port,
+		if (!ruling_sends_secret(judge_policy_of(judge, layer), &place, destination->port,
 					 secret, header))
 			return false;
 	return !judge_destination(judge, destination, NULL).reason;
@@ -295,7 +290,7 @@ bool judge_secret_anywhere(const struct judge *judge, const char *secret,
 bool judge_quote_rule(const struct judge *judge, const char *rule, struct buffer *text)
 {
 	for (size_t layer = 0; rule && layer <= judge->ceiling_count; layer++) {
-		const struct policy *policy = layer_policy(judge, layer);
+		const struct policy *policy = judge_policy_of(judge, layer);
 
 		for (size_t i = 0; i < policy->count; i++) {
 			if (policy->statements[i]->origin == rule) {
@@ -312,7 +307,7 @@ uint64_t judge_limit(const struct judge *judge, enum limit limit)
 	uint64_t smallest = JUDGE_NO_LIMIT;
 
 	for (size_t layer = 0; layer <= judge->ceiling_count; layer++)
-		smallest = MIN(smallest, layer_policy(judge, layer)->limits[limit]);
+		smallest = MIN(smallest, judge_policy_of(judge, layer)->limits[limit]);
 	return smallest;
 }
 
@@ -338,7 +333,7 @@ void judge_each_inspected(const struct judge *judge,
 			  void *context)
 {
 	for (unsigned int layer = 0; layer <= judge->ceiling_count; layer++) {
-		const struct policy *policy = layer_policy(judge, layer);
+		const struct policy *policy = judge_policy_of(judge, layer);
 
 		for (size_t i = 0; i < policy->count; i++) {
 			const struct statement *rule = policy->statements[i];

@@ -19,6 +19,12 @@ struct judge {
 	bool audit;
 };
 
+/* Layer 0 is the policy, and the ceilings follow. */
+static inline struct policy *judge_policy_of(const struct judge *judge, size_t layer)
+{
+	return layer ? judge->ceilings[layer - 1] : judge->policy;
+}
+
 /* What the client must send, once the port's default and every `as=` are applied. */
 enum check {
 	CHECK_NONE, /* as=tcp */

@@ -16,18 +16,13 @@ struct reach {
 	struct port_set named, private;
 };
 
-static struct policy *layer_policy(const struct judge *judge, size_t layer)
-{
-	return layer ? judge->ceilings[layer - 1] : judge->policy;
-}
-
 static void add_ports(struct port_set *set, struct port_range range)
 {
 	for (unsigned int port = range.first; port <= range.last;) {
 		size_t bytes = port % CHAR_BIT ? 0 : (range.last + 1 - port) / CHAR_BIT;
 
 		memset(&set->bits[port / CHAR_BIT], UINT8_MAX, bytes);
-		setbit(set->bits, port);
+		set->bits[port / CHAR_BIT] |= (uint8_t)(1u << port % CHAR_BIT);
 		port += bytes ? (unsigned int)bytes * CHAR_BIT : 1;
 	}
 }
@@ -59,8 +54,8 @@ struct reach *reach_new(const struct judge *judge)
 	reach->private = reach->named;
 	for (size_t layer = 0; layer <= judge->ceiling_count; layer++) {
 		if (layer || !judge->audit)
-			keep_named_ports(&reach->named, layer_policy(judge, layer), false);
-		keep_named_ports(&reach->private, layer_policy(judge, layer), true);
+			keep_named_ports(&reach->named, judge_policy_of(judge, layer), false);
+		keep_named_ports(&reach->private, judge_policy_of(judge, layer), true);
 	}
 	return reach;
 }
@@ -69,7 +64,7 @@ struct reach *reach_new(const struct judge *judge)
 static bool any_layer_denies(const struct judge *judge, const struct destination *to)
 {
 	for (size_t layer = 0; layer <= judge->ceiling_count; layer++)
-		if (judge_destination(&(struct judge){ layer_policy(judge, layer) }, to, NULL)
+		if (judge_destination(&(struct judge){ judge_policy_of(judge, layer) }, to, NULL)
 			    .reason == REASON_DENIED_BY_RULE)
 			return true;
 	return false;
