@@ -1,0 +1,54 @@
+"""An idle task gives back what it needed only to start, and can still do all of its work."""
+
+import ctypes
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from lab import client
+from memory import is_sanitized
+from running import create
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def children(pid):
+    return {name: child for child, (parent, name) in client.processes().items() if parent == pid}
+
+
+def written_kib(pid):
+    rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    return int(re.search(r"^Pss_Anon: +(\d+)", rollup, re.M)[1])
+
+
+@pytest.mark.root
+def test_an_idle_task_holds_under_one_and_a_half_mebibytes(outgate):
+    task = create(outgate, "--allow", "ok.test")
+    if is_sanitized(task.pid):
+        pytest.skip("a sanitizer has memory of its own")
+    task.status()
+    pids = [task.pid, *children(task.pid).values()]
+    assert len(pids) == 3
+    assert sum(map(written_kib, pids)) < 1536
+
+
+@pytest.fixture
+def adopting():
+    """Makes detached monitors our children, so that their exit status can be seen."""
+    prctl = ctypes.CDLL(None).prctl
+    assert prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    yield
+    prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+
+
+# With a CA the monitor has used OpenSSL, whose clean-up at exit would read the tables.
+@pytest.mark.parametrize("rule", ["ok.test", "ok.test methods=GET"])
+def test_a_monitor_reloads_ends_the_log_and_exits_without_openssl(adopting, outgate, rule):
+    task = create(outgate, "--allow", rule)
+    task("reload", "--add", "--allow", "bücher.test").ok()
+    os.kill(children(task.pid)["outgate-worker"], signal.SIGKILL)
+    assert os.waitpid(task.pid, 0)[1] == 0
+    assert task.log.one("end")["cause"] == "failure"
