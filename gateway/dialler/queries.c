@@ -27,10 +27,13 @@ static struct query **place_of(struct dialler *dialler, uint32_t id)
 void dialler_forget(struct dialler *dialler, uint32_t id)
 {
 	auto_free struct query *query = take_pointer(place_of(dialler, id));
-	auto_close int fd = query ? event_get_fd(query->readable) : -1;
+	int fd;
 
-	if (query)
-		event_free(query->readable);
+	if (!query)
+		return;
+	fd = event_get_fd(query->readable);
+	event_free(query->readable);
+	close(fd);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
