@@ -197,7 +197,7 @@ static int carry_out(struct stage *stage, struct view_entry *entry, int shared)
 		break;
 	case VIEW_FILE:
 		fd = make_tree(stage, S_IFREG | (entry->executable ? 0755 : 0644), &entry->content,
-			       true);
+			       !entry->held);
 		break;
 	case VIEW_HIDE:
 		fd = make_cover(stage, entry->path);

@@ -21,7 +21,7 @@ static int clone_cover(struct keeper *keeper, struct cover *cover, bool folder)
 		    tree_write((struct node){ record, COVER }, buffer_view(&cover->content)) < 0)
 			return -1;
 	}
-	return graft_clone(keeper, cover->record, name, true);
+	return graft_clone(keeper, cover->record, name, folder || !cover->held);
 }
 
 static int cover_again(struct keeper *keeper, struct cover *cover, struct node place)
@@ -29,6 +29,14 @@ static int cover_again(struct keeper *keeper, struct cover *cover, struct node p
 	auto_close int tree = clone_cover(keeper, cover, S_ISDIR(tree_mode(place)));
 
 	return tree < 0 ? -1 : graft_attach(keeper, tree, place);
+}
+
+static bool reveals(const struct keeper *keeper, const struct cover *cover)
+{
+	const struct held_hooks *hooks = &keeper->rules.hooks;
+
+	return !cover->content.size || !hooks->is_public ||
+	       !hooks->is_public(hooks->context, cover->path);
 }
 
 static void renew(struct keeper *keeper, struct cover *cover)
@@ -41,12 +49,15 @@ static void renew(struct keeper *keeper, struct cover *cover)
 		cover->parent = tree_open((struct node){ folder, "." });
 	graft_watch(cover->parent);
 	for (int left = ATTEMPTS; tree_mode(place) && !graft_is_mount(place); left--) {
-		if (cover_again(keeper, cover, place) == 0)
+		bool tell = !cover->late && reveals(keeper, cover);
+		int result = cover_again(keeper, cover, place);
+
+		if (result == 0 && tell)
 			keeper_note(keeper,
 				    "the host replaced %s, which was readable until it was covered "
 				    "again a moment later",
 				    cover->path);
-		else if (!left && errno != ENOENT)
+		else if (result < 0 && !left && errno != ENOENT)
 			keeper_fail(keeper, "cannot cover %s again", cover->path);
 		if (!left)
 			return;

@@ -10,6 +10,8 @@
 struct cover {
 	char *path;
 	struct buffer content; /* shown in place of a file */
+	bool held; /* a write makes a copy; otherwise it is refused */
+	bool late; /* added after the start, and not mounted yet */
 	int parent; /* watched */
 	unsigned int record; /* in the store, once it has been needed */
 };
