@@ -15,6 +15,7 @@
 #include "gateway/runtime/bwrap/seccomp_filter.h"
 #include "gateway/runtime/bwrap/settings_cover.h"
 #include "gateway/runtime/bwrap/socket_file.h"
+#include "gateway/runtime/bwrap/ssh_agent.h"
 #include "gateway/runtime/bwrap/streams.h"
 #include "gateway/runtime/bwrap/stub/packet.h"
 #include "gateway/runtime/bwrap/stub/stub.h"
@@ -38,6 +39,7 @@ struct sandbox {
 	struct strings given_environment;
 	struct held *held;
 	struct git *git;
+	struct ssh_agent *agent;
 	struct task *task;
 	struct event *watches[WATCH_COUNT];
 	pid_t child; /* bubblewrap; 0 unless it is there to be reaped */
@@ -173,6 +175,8 @@ static ssize_t read_channel(struct sandbox *sandbox)
 	do
 		size = packet_receive(sandbox->channel, &packet, sizeof(packet), &fd, MSG_DONTWAIT);
 	while (size < 0 && errno == ECONNRESET);
+	if (fd >= 0)
+		ssh_agent_unlink(sandbox->agent);
 	if (fd >= 0 && !started)
 		sandbox->command_fd = take_fd(&fd);
 	else if (fd >= 0 && !packet.report.bound)
@@ -233,6 +237,9 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	pid_t child;
 
 	sandbox->task = task;
+	if (launch->account.under_root &&
+	    ssh_agent_relay(&sandbox->agent, &launch->view, task_event_base(task), err) < 0)
+		return -1;
 	if (held_plan(sandbox->held, &launch->account, task, err) < 0)
 		return -1;
 	launch->netns = fence_sandbox_fd(task_fence(task));
@@ -325,6 +332,7 @@ void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result)
 
 	*result = (struct sandbox_result){ .status = -1 };
 	unwatch(sandbox);
+	ssh_agent_free(take_pointer(&sandbox->agent));
 	if (!sandbox->child)
 		return;
 	status = end_and_reap(sandbox);
