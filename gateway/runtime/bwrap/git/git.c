@@ -1,15 +1,14 @@
 #include "gateway/runtime/bwrap/git/git.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #include "base/host_path.h"
+#include "base/text.h"
 #include "gateway/runtime/bwrap/git/placeholder.h"
 #include "gateway/runtime/bwrap/git/preferences.h"
 #include "gateway/runtime/bwrap/git/role.h"
+#include "gateway/runtime/bwrap/git/search.h"
 #include "gateway/runtime/bwrap/git/settle.h"
-
-#define NEIGHBOURS_MAX 1024 /* entries at the top of a share that are looked at */
 
 static bool have_one_owner(const char *a, const char *b)
 {
@@ -91,27 +90,6 @@ void git_share_linked(struct view *view)
 		share_linked(view, top);
 }
 
-/* A folder of checkouts is a usual place to start in. */
-static void survey_neighbours(struct git *git, const char *share)
-{
-	DIR *entries = opendir(share);
-	size_t count = 0;
-
-	if (!entries)
-		return;
-	for (const struct dirent *entry; count++ < NEIGHBOURS_MAX && (entry = readdir(entries));) {
-		auto_free char *path = NULL;
-
-		if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) ||
-		    strspn(entry->d_name, ".") == strlen(entry->d_name))
-			continue;
-		path = path_join(share, entry->d_name);
-		if (git_has(path, ".git"))
-			git_find_repositories(git, path);
-	}
-	closedir(entries);
-}
-
 static void survey_shares(struct git *git)
 {
 	for (size_t i = 0; i < git->reach.count; i++) {
@@ -123,8 +101,32 @@ static void survey_shares(struct git *git)
 		top = find_top(share->path);
 		if (top)
 			git_find_repositories(git, top);
-		survey_neighbours(git, share->path);
 	}
+}
+
+static void mark_hidden(struct git *git, const char *path)
+{
+	auto_free char *parent = path_parent(path);
+	auto_free char *top = view_can_change(&git->reach, path) ? find_top(parent) : NULL;
+	auto_free char *folder = top ? git_folder_of(top) : NULL;
+
+	if (folder && !path_within(path, folder) && git_in_reach(git, folder))
+		git_hidden_mark(&git->hidden, folder, top, path);
+}
+
+/* A home that is kept in git is no project's top. */
+static void advise_top(const struct view *view, struct held *held, const char *home)
+{
+	auto_free char *top = find_top(view->working_folder), *line = NULL, *shown = NULL;
+	auto_free char *dot_git = top ? path_join(top, ".git") : NULL;
+
+	if (!top || view_shows(view, dot_git) || path_within(home, top))
+		return;
+	line = mem_printf("git saw no repository, as only this folder of the checkout was shared; "
+			  "to use git, add --rw '%s'",
+			  top);
+	shown = text_printable(line);
+	held_add_note(held, shown);
 }
 
 static void supply_preferences(struct view *view, const char *home)
@@ -140,14 +142,17 @@ static void supply_preferences(struct view *view, const char *home)
 struct git *git_guard(struct view *view, struct held *held, const char *home, struct error *err)
 {
 	struct git *git = mem_alloc(sizeof(*git));
+	bool is_whole;
 
 	for (size_t i = 0; i < view->count; i++)
 		if (view->entries[i].kind < VIEW_PIN || view->entries[i].kind == VIEW_HIDE)
-			view_add(&git->reach, view->entries[i].kind, view->entries[i].path);
+			view_add(&git->reach, view->entries[i].kind, view->entries[i].path)
+				->copy_on_write = view->entries[i].copy_on_write;
 	git->view = view;
 	git->held = held;
 	git_survey_global(git);
 	survey_shares(git);
+	is_whole = git_search_shares(git);
 	git->view = NULL;
 	git->held = NULL;
 	if (git_survey_is_full(git)) {
@@ -158,12 +163,20 @@ struct git *git_guard(struct view *view, struct held *held, const char *home, st
 		git_free(git);
 		return NULL;
 	}
+	git->running = held;
+	for (size_t i = 0; i < git->reach.count; i++)
+		if (git->reach.entries[i].kind == VIEW_HIDE)
+			mark_hidden(git, git->reach.entries[i].path);
+	advise_top(view, held, home);
 	supply_preferences(view, home);
-	held_set_hooks(held, &(struct held_hooks){ .judge = git_judge,
-						   .placeholder = git_placeholder,
-						   .settle = git_settle,
-						   .finish = git_finish,
-						   .context = git });
+	held_set_hooks(held,
+		       &(struct held_hooks){ .judge = git_judge,
+					     .placeholder = git_placeholder,
+					     .on_listing = is_whole ? NULL : git_search_listed,
+					     .is_public = git_is_public,
+					     .settle = git_settle,
+					     .finish = git_finish,
+					     .context = git });
 	return git;
 }
 
@@ -171,6 +184,8 @@ void git_free(struct git *git)
 {
 	if (!git)
 		return;
+	git_hidden_free(&git->hidden);
+	free(git->last_listed);
 	view_free(&git->reach);
 	strings_free(&git->folders);
 	strings_free(&git->configs);

@@ -3,8 +3,10 @@
  * runs a program. docs/git.md has the user's side; held.h is the mechanism.
  *
  *	repositories.c	at the start, reads the host's repositories and hides their credentials
+ *	hidden.c	keeps git from committing a hidden file as empty
  *	role.c		meanwhile, says of each path what git would do with it
  *	settle.c	at the end, lets through what is inert
+ *	staged.c	and keeps held files from coming back through the index
  */
 #pragma once
 

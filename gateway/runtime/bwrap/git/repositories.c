@@ -1,12 +1,13 @@
 /*
  * An earlier workload may have written what is read here, so it only ever holds or hides more.
  *
- * No tree is walked. The repositories at and just below the top of each share are surveyed before
- * the start. One that lies deeper is surveyed before the workload first changes anything in it.
+ * A repository is surveyed when search.h finds it, and at the latest before the workload first
+ * changes anything in it.
  */
 #include "gateway/runtime/bwrap/git/repositories.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/host_path.h"
@@ -65,12 +66,23 @@ static void hold(struct git *git, const char *path)
 		add_once(&git->programs, trail.end);
 }
 
+/* After the start, a file in a copy-on-write share may be the workload's own. */
+static bool can_cover(const struct git *git, const char *real)
+{
+	if (git->held)
+		return view_shows(git->view, real);
+	return git->running && view_shows(&git->reach, real) &&
+	       !git_is_copy_on_write(&git->reach, real);
+}
+
 /* Shows other content in place of a file. Returns whether the sandbox would have seen it. */
 static bool cover(struct git *git, const char *real, struct cursor content)
 {
-	if (!git->held || !view_shows(git->view, real))
+	if (!can_cover(git, real))
 		return false;
-	if (path_within(real, "/etc") && !view_can_change(git->view, real))
+	if (!git->held)
+		held_add_file_late(git->running, real, content);
+	else if (path_within(real, "/etc") && !view_can_change(git->view, real))
 		view_add_file(git->view, real, content);
 	else
 		held_add_file(git->held, real, content);
@@ -339,10 +351,11 @@ static void cover_credentials(const struct visit *visit, const char *folder, boo
 	auto_free char *common = git_common_folder(folder);
 	struct git *git = visit->git;
 
-	if (!git->held || !view_shows(git->view, folder))
+	if (!can_cover(git, folder))
 		return;
 	/* Covered though it has no credential, since the user may add one meanwhile. */
-	cover_configs(visit, folder, is_first && !git_is_copy_on_write(git->view, folder));
+	cover_configs(visit, folder,
+		      is_first && git->held && !git_is_copy_on_write(git->view, folder));
 	cover_log(git, fetched);
 	cover_logs(git, folder, "remotes", 0);
 	cover_logs(git, folder, "branches", 0);
@@ -440,6 +453,7 @@ static void survey_folder(struct git *git, const char *folder, const char *top, 
 	auto_free char *common = git_common_folder(folder), *main_top = path_parent(common);
 	auto_free char *shared = path_join(common, "config");
 	auto_free char *own = path_join(folder, "config.worktree");
+	auto_free char *real_top = top ? realpath(top, NULL) : NULL;
 	struct visit visit = { .git = git, .top = top };
 	bool is_linked = strcmp(common, folder) != 0;
 
@@ -449,6 +463,8 @@ static void survey_folder(struct git *git, const char *folder, const char *top, 
 	if (!git->held && strcmp(basename(folder), ".git") != 0 && !strstr(folder, "/.git/"))
 		return;
 	strings_add(&git->folders, folder);
+	if (real_top && strcmp(real_top, folder) != 0)
+		git_touched_add_checkout(&git->touched, folder, real_top);
 	if (is_linked)
 		survey_folder(git, common, strcmp(basename(common), ".git") ? common : main_top,
 			      is_first);
@@ -467,4 +483,38 @@ void git_find_repositories(struct git *git, const char *top)
 
 	if (folder)
 		survey_folder(git, folder, top, true);
+}
+
+/* A held copy is a mount. */
+static bool is_hosts_file(const char *folder, const char *name)
+{
+	auto_free char *path = path_join(folder, name);
+	struct statx status;
+
+	return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) == 0 &&
+	       !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+bool git_has_unknown_repository(const struct git *git, const char *top)
+{
+	auto_free char *dot_git = path_join(top, ".git");
+
+	return is_hosts_file(dot_git, "config") && !strings_have(&git->folders, dot_git);
+}
+
+void git_find_nested(struct git *git, const char *top)
+{
+	auto_free char *folder = git_has_unknown_repository(git, top) ? git_folder_of(top) : NULL;
+
+	if (folder)
+		survey_folder(git, folder, top, false);
+}
+
+bool git_is_public(void *context, const char *path)
+{
+	const struct git *git = context;
+	auto_git_config struct git_config config = { 0 };
+
+	return strings_have(&git->configs, path) && git_read_config(path, &config) &&
+	       !git_has_credentials(&config);
 }

@@ -3,6 +3,7 @@
 
 #include "gateway/runtime/bwrap/git/files.h"
 #include "gateway/runtime/bwrap/git/git.h"
+#include "gateway/runtime/bwrap/git/hidden.h"
 #include "gateway/runtime/bwrap/git/touched.h"
 
 #define GIT_FOLDERS_MAX 2048
@@ -11,6 +12,9 @@ struct git {
 	struct view reach; /* the shares and the hidden paths */
 	struct view *view; /* these two only before the start */
 	struct held *held;
+	struct held *running; /* from the start until the workload is gone */
+	char *last_listed; /* see search.h */
+	struct git_hidden hidden;
 	/* All by their real paths. */
 	struct strings folders; /* git folders whose settings are the user's own */
 	struct strings configs; /* shown without their credentials */
@@ -30,6 +34,12 @@ struct git {
 void git_survey_global(struct git *git);
 /* The repository whose top or git folder is `top`, if any, with its worktrees and submodules. */
 void git_find_repositories(struct git *git, const char *top);
+/* The same for one that lies deeper, whose settings are covered only if they have a credential. */
+void git_find_nested(struct git *git, const char *top);
+/* Whether `top` has a `.git` folder of the host's that has not been surveyed. */
+bool git_has_unknown_repository(const struct git *git, const char *top);
+/* For struct held_hooks. */
+bool git_is_public(void *context, const char *path);
 
 bool git_survey_is_full(const struct git *git);
 

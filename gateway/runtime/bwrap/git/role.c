@@ -328,25 +328,15 @@ enum git_role git_role_of(const struct git *git, const char *path, mode_t type)
 	return role;
 }
 
-/* A held copy is a mount. */
-static bool is_hosts_file(const char *folder, const char *name)
-{
-	auto_free char *path = path_join(folder, name);
-	struct statx status;
-
-	return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) == 0 &&
-	       !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
-}
-
 /* A folder is asked about before anything in it changes. False if it is one repository too many. */
 static bool learn(struct git *git, const char *path)
 {
-	auto_free char *parent = path_parent(path), *dot_git = path_join(path, ".git");
+	auto_free char *parent = path_parent(path);
 
 	if (is_named(parent, "worktrees") && !git_has("/", path) &&
 	    git->loose_worktrees.count < GIT_FOLDERS_MAX)
 		strings_add(&git->loose_worktrees, path);
-	if (!is_hosts_file(dot_git, "config") || strings_have(&git->folders, dot_git))
+	if (!git_has_unknown_repository(git, path))
 		return true;
 	if (git_survey_is_full(git))
 		return false;
@@ -354,35 +344,45 @@ static bool learn(struct git *git, const char *path)
 	return true;
 }
 
-/* The index and the refs are live, for the user's editor, so they can only be checked afterwards.
- */
-static bool note_index(struct git *git, const char *path)
+/* A branch may be the HEAD of any worktree. */
+static bool note_refs(struct git *git, const char *folder)
 {
 	auto_with(strings_free) struct strings worktrees = { 0 };
-	bool is_shared = is_named(path, "refs") || is_named(path, "packed-refs");
-	auto_free char *parent = NULL;
 
-	if (!is_shared && !git_is_index(path) && !is_named(path, "HEAD"))
+	if (!is_git_folder(git, folder))
 		return true;
-	parent = path_parent(path);
-	if (!is_git_folder(git, parent))
-		return true;
-	if (is_shared && !strings_have(&git->moved, parent) &&
-	    git->moved.count < GIT_FOLDERS_MAX) {
-		strings_add(&git->moved, parent);
-		git_list(parent, "worktrees", &worktrees);
+	if (!strings_have(&git->moved, folder) && git->moved.count < GIT_FOLDERS_MAX) {
+		strings_add(&git->moved, folder);
+		git_list(folder, "worktrees", &worktrees);
 	}
 	for (size_t i = 0; i < worktrees.count; i++)
 		if (!git_worktree_is_hidden(git, worktrees.items[i]))
 			git_touched_add(&git->touched, worktrees.items[i]);
-	return git_touched_add(&git->touched, parent);
+	return git_touched_add(&git->touched, folder);
+}
+
+/* The index and the refs are live, for the user's editor, so they are checked afterwards. */
+static bool note_file(struct git *git, const char *path)
+{
+	auto_free char *parent = path_parent(path);
+
+	for (const char *at = path; (at = strstr(at + 1, "/refs/heads/"));) {
+		auto_free char *folder = mem_strndup(path, (size_t)(at - path));
+
+		if (!note_refs(git, folder))
+			return false;
+	}
+	if (is_named(path, "packed-refs"))
+		return note_refs(git, parent);
+	return (!git_is_index(path) && !is_named(path, "HEAD")) || !is_git_folder(git, parent) ||
+	       git_touched_add(&git->touched, parent);
 }
 
 enum held_verdict git_judge(void *context, const char *path, mode_t type)
 {
 	struct git *git = context;
 
-	if ((S_ISDIR(type) && !learn(git, path)) || !note_index(git, path))
+	if (S_ISDIR(type) ? !learn(git, path) : !note_file(git, path))
 		return HELD_REFUSED;
 	switch (git_role_of(git, path, type)) {
 	case GIT_NOTHING:

@@ -259,6 +259,9 @@ static bool pointer_is_harmless(struct git *git, const struct held_change *chang
 		return false;
 	if (old)
 		return strcmp(old, real) == 0;
+	git_touched_add_checkout(&git->touched, real, top);
+	if (!git_is_reserved(git, real))
+		git_touched_add_whole(&git->touched, real);
 	git_find_repositories(git, real);
 	return !git_has_program(git, top, git->relative_programs.count);
 }
@@ -337,6 +340,7 @@ bool git_settle(void *context, const struct held_change *change)
 				     ? GIT_CONFIG
 				     : git_role_of(git, change->path, type ? type : S_IFREG);
 
+	git->running = NULL;
 	if ((role == GIT_KEPT && !type) || is_lock(git, change->path))
 		return drop(change);
 	if (!type)
@@ -368,6 +372,8 @@ void git_finish(void *context, const struct held_outcome *outcome, struct string
 {
 	struct git *git = context;
 
+	git->running = NULL;
 	strings_add_all(notes, &git->notes);
 	git_touched_check(&git->touched, outcome, notes);
+	git_hidden_unmark(&git->hidden);
 }

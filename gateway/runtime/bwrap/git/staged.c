@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "gateway/runtime/bwrap/git/files.h"
 #include "gateway/runtime/bwrap/git/index.h"
+#include "gateway/runtime/bwrap/git/lockfile.h"
 #include "gateway/runtime/bwrap/git/plumbing.h"
 #include "gateway/runtime/bwrap/held/store/tree.h"
 
@@ -146,6 +147,35 @@ static bool remember(const char *location, const char *const *fields)
 	return file_write_all(fd, buffer_view(&item)) == 0;
 }
 
+/* Adds or removes the pattern for just this path. gitignore(5) has no way to write a line end. */
+static bool set_excluded(const char *folder, const char *name, bool excluded)
+{
+	auto_free char *common = git_common_folder(folder),
+		       *path = path_join(common, "info/exclude");
+	auto_buffer struct buffer lines = { 0 }, old = { 0 }, text = { 0 };
+	auto_with(git_lock_release) struct git_lock lock;
+	struct error ignored;
+	const char *found;
+
+	if (git_lock_take(&lock, path, &ignored) < 0 || strchr(name, '\n') ||
+	    S_ISLNK(tree_mode((struct node){ AT_FDCWD, path })) ||
+	    (!git_read(path, &old) && errno != ENOENT))
+		return false;
+	buffer_add_text(&lines, "\n# until `outgate held apply` or `drop`\n/");
+	for (const char *at = name; *at; at++)
+		buffer_printf(&lines, "%s%c", strchr("\\*?[ ", *at) ? "\\" : "", *at);
+	buffer_add_text(&lines, "\n");
+	found = strstr(buffer_text(&old), buffer_text(&lines));
+	if (excluded == (found != NULL))
+		return true;
+	if (found)
+		buffer_printf(&text, "%.*s%s", (int)(found - buffer_text(&old)), buffer_text(&old),
+			      found + lines.size);
+	else
+		buffer_printf(&text, "%s%s", buffer_text(&old), buffer_text(&lines));
+	return git_lock_commit(&lock, buffer_view(&text), &ignored) == 0;
+}
+
 static bool is_held(const struct review *review, const char *path, const struct git_entry *entry)
 {
 	return review->outcome->is_held(review->outcome->keeper, path,
@@ -180,6 +210,8 @@ static void review_path(struct review *review, const char *name)
 			left = head;
 			left.skipped = true;
 		}
+		if (record && !head.version[0])
+			set_excluded(review->folder, name, true);
 	} else if (host_has(path, staged.version)) {
 		return;
 	} else {
@@ -273,13 +305,13 @@ static void review_free(struct review *review)
 }
 
 /* What cannot be read of the past counts as empty, which holds more. */
-bool git_hold_staged(const char *folder, const struct git_baseline *baseline,
+bool git_hold_staged(const char *folder, const char *top, const struct git_baseline *baseline,
 		     const struct held_outcome *outcome, struct strings *notes)
 {
-	auto_free char *top = git_top_of(folder), *head = read_ref(folder, "HEAD", 0);
+	auto_free char *head = read_ref(folder, "HEAD", 0);
 	auto_with(review_free) struct review review = { folder, top, outcome };
 
-	if (!top || !git_has(folder, "HEAD"))
+	if (!git_has(folder, "HEAD"))
 		return true;
 	if (!git_read_index(folder, -1, NULL, &review.index))
 		return false;
@@ -319,6 +351,8 @@ static bool release(const char *const *fields)
 	enum field chosen = FIELD_BEFORE;
 	struct git_entry entry;
 
+	if (!fields[FIELD_LEFT][0])
+		set_excluded(folder, name, false);
 	if (!git_read_index(folder, -1, name, &index))
 		return !git_has(folder, "HEAD");
 	entry = git_entries_find(&index, name);

@@ -4,7 +4,8 @@
  *
  *	only staged	it goes back to what it was
  *	committed	it is marked skip-worktree, so that `git checkout`, `stash` and `reset
- *--hard` do not write the file, and `git commit -a` does not undo the commit
+ *--hard` do not write the file, and `git commit -a` does not undo the commit;
+ *			a file that the commit removes is listed in info/exclude, for `git add -A`
  *
  * The path's record in the store keeps a list, by which the entry follows the file once the user
  * has applied or dropped it. A committed change with no such record counts as dropped.
@@ -23,7 +24,8 @@ must_check bool git_baseline_take(struct git_baseline *baseline, const char *fol
 void git_baseline_free(struct git_baseline *baseline);
 
 /* False if the index could not be put right. */
-must_check bool git_hold_staged(const char *folder, const struct git_baseline *baseline,
+must_check bool git_hold_staged(const char *folder, const char *top,
+				const struct git_baseline *baseline,
 				const struct held_outcome *outcome, struct strings *notes);
 
 /* Once the change to `path`, of the record at `location`, is applied or dropped. */

@@ -76,6 +76,40 @@ bool git_touched_add(struct git_touched *touched, const char *folder)
 	return true;
 }
 
+void git_touched_add_checkout(struct git_touched *touched, const char *folder, const char *top)
+{
+	strings_add(&touched->checkouts, folder);
+	strings_add(&touched->checkouts, top);
+}
+
+void git_touched_add_whole(struct git_touched *touched, const char *folder)
+{
+	git_touched_add(touched, folder);
+	for (size_t i = 0; i < touched->count; i++)
+		if (strcmp(touched->folders[i].path, folder) == 0)
+			git_baseline_free(&touched->folders[i].baseline);
+}
+
+/* The git folder's own word on its checkout is the workload's, and may be missing. */
+static bool hold_staged(const struct git_touched *touched, const char *folder,
+			const struct git_baseline *baseline, const struct held_outcome *outcome,
+			struct strings *notes)
+{
+	auto_with(strings_free) struct strings tops = { 0 };
+	char *named = git_top_of(folder);
+	bool held = true;
+
+	if (named)
+		strings_take(&tops, named);
+	for (size_t i = 0; i < touched->checkouts.count; i += 2)
+		if (strcmp(touched->checkouts.items[i], folder) == 0 &&
+		    !strings_have(&tops, touched->checkouts.items[i + 1]))
+			strings_add(&tops, touched->checkouts.items[i + 1]);
+	for (size_t i = 0; i < tops.count; i++)
+		held &= git_hold_staged(folder, tops.items[i], baseline, outcome, notes);
+	return held;
+}
+
 static void set_aside(const char *folder, const char *shown, const char *name, const char *fault,
 		      struct strings *notes)
 {
@@ -89,8 +123,8 @@ static void set_aside(const char *folder, const char *shown, const char *name, c
 	strings_take(notes, text_printable(line));
 }
 
-static void check(const struct git_touched_folder *folder, const struct held_outcome *outcome,
-		  struct strings *notes)
+static void check(const struct git_touched *touched, const struct git_touched_folder *folder,
+		  const struct held_outcome *outcome, struct strings *notes)
 {
 	auto_with(strings_free) struct strings forged = { 0 };
 	struct stat status;
@@ -104,7 +138,8 @@ static void check(const struct git_touched_folder *folder, const struct held_out
 		set_aside(path, folder->path, basename(forged.items[i]),
 			  "was not written by git, and could have it write outside the checkout",
 			  notes);
-	if (!forged.count && real && !git_hold_staged(real, &folder->baseline, outcome, notes) &&
+	if (!forged.count && real &&
+	    !hold_staged(touched, real, &folder->baseline, outcome, notes) &&
 	    git_has(path, "index"))
 		set_aside(path, folder->path, "index",
 			  "may have held files staged, and git failed to take them out", notes);
@@ -115,7 +150,7 @@ void git_touched_check(struct git_touched *touched, const struct held_outcome *o
 {
 	touched->closed = true;
 	for (size_t i = 0; i < touched->count; i++)
-		check(&touched->folders[i], outcome, notes);
+		check(touched, &touched->folders[i], outcome, notes);
 }
 
 void git_touched_free(struct git_touched *touched)
@@ -123,4 +158,5 @@ void git_touched_free(struct git_touched *touched)
 	for (size_t i = 0; i < touched->count; i++)
 		folder_free(&touched->folders[i]);
 	free(touched->folders);
+	strings_free(&touched->checkouts);
 }

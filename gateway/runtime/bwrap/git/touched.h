@@ -9,11 +9,15 @@
 struct git_touched {
 	struct git_touched_folder *folders;
 	size_t count;
+	struct strings checkouts; /* pairs: a git folder, and a top whose `.git` leads to it */
 	bool closed; /* the workload is gone */
 };
 
 /* False if the folder cannot be remembered, as when there are 2,048 others. */
 bool git_touched_add(struct git_touched *touched, const char *folder);
+void git_touched_add_checkout(struct git_touched *touched, const char *folder, const char *top);
+/* For a git folder that the workload may have filled before it was one. All in it counts as new. */
+void git_touched_add_whole(struct git_touched *touched, const char *folder);
 /* Sets each forged index aside, holds what is staged in the others (staged.h), and says so. */
 void git_touched_check(struct git_touched *touched, const struct held_outcome *outcome,
 		       struct strings *notes);

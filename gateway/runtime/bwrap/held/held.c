@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/host_path.h"
 #include "gateway/monitor/task.h"
-#include "gateway/runtime/bwrap/held/keeper/keeper.h"
+#include "gateway/runtime/bwrap/held/keeper/covers.h"
 #include "gateway/runtime/bwrap/held/store/changes.h"
 #include "gateway/runtime/bwrap/held/store/cow.h"
 #include "gateway/runtime/bwrap/stub/packet.h"
@@ -80,24 +80,46 @@ void held_add_path(struct held *held, const char *path)
 	strings_add(&held->keeper.paths, path);
 }
 
-static void add_cover(struct keeper *keeper, const char *path, struct cursor content)
+static struct cover *add_cover(struct keeper *keeper, const char *path, struct cursor content)
 {
 	struct cover *cover;
 
 	for (size_t i = 0; i < keeper->cover_count; i++)
 		if (strcmp(keeper->covers[i].path, path) == 0)
-			return;
+			return NULL;
 	keeper->covers = mem_grow(keeper->covers, keeper->cover_count, sizeof(*keeper->covers));
 	cover = &keeper->covers[keeper->cover_count++];
 	*cover = (struct cover){ mem_strdup(path), .parent = -1 };
 	buffer_add_cursor(&cover->content, content);
+	return cover;
 }
 
 void held_add_file(struct held *held, const char *path, struct cursor content)
 {
+	struct cover *cover = add_cover(&held->keeper, path, content);
+
 	view_add_file(held->view, path, content);
-	add_cover(&held->keeper, path, content);
+	if (cover && view_can_change(held->view, path))
+		cover->held = view_add(held->view, VIEW_FILE, path)->held = true;
 	rules_add(&held->keeper.rules, path, HELD_PRIVATE);
+}
+
+void held_add_file_late(struct held *held, const char *path, struct cursor content)
+{
+	struct cover *cover = add_cover(&held->keeper, path, content);
+
+	if (!cover)
+		return;
+	rules_add(&held->keeper.rules, path, HELD_PRIVATE);
+	cover->held = rules_govern(&held->keeper.rules, path);
+	cover->late = true;
+	covers_renew(&held->keeper, -1);
+	cover->late = false;
+}
+
+void held_add_note(struct held *held, const char *line)
+{
+	strings_add(&held->keeper.notes, line);
 }
 
 void held_set_hooks(struct held *held, const struct held_hooks *hooks)

@@ -1,8 +1,12 @@
 """What is staged or committed for a held path does not come back through git."""
 
+import os
 import shutil
+import signal
 
 import pytest
+
+from lab.client import wait_for
 
 COMMIT = "git commit -q --allow-empty -m message"
 HUSKY = ("git init -qb main; mkdir .husky; echo true >.husky/pre-commit; echo old >.envrc\n"
@@ -81,3 +85,64 @@ def test_the_next_task_does_not_undo_a_merge(outgate):
     assert host(outgate, "git diff --name-only b HEAD; cat .envrc") == "file\nold\n"
     assert host(outgate, "outgate held apply >&2; git status --short; echo mine >>.envrc\n"
                          "git status --short") == " M .envrc\n"
+
+
+MARKED = "git ls-files -t | grep -v ^H || :"
+SECRETS = ("git init -qb main; mkdir keys; echo a | tee .env keys/a file mine; git add .\n"
+           f"{COMMIT}; echo sesame >.env; git update-index --skip-worktree mine")
+HIDE = "--hide", ".env", "--hide", "keys", "--hide", "mine"
+
+
+@pytest.mark.each_user
+def test_a_hidden_file_is_not_committed_as_empty(outgate):
+    host(outgate, SECRETS)
+    inside(outgate, "test ! -s .env; echo b >>file; git stash -q; git stash pop -q\n"
+                    "git commit -qam next; git add -A; git reset -q --hard", *HIDE)
+    assert host(outgate, f"git diff --name-only HEAD~ HEAD; git status --short; {MARKED}\n"
+                         "cat .env") == "file\n M .env\nS mine\nsesame\n"
+
+
+def test_the_last_task_that_hides_a_file_gives_it_back_to_git(outgate):
+    host(outgate, SECRETS)
+    task = outgate.start(*HIDE, "--", "sh", "-c", "echo paused; cat")
+    task.expect("paused")
+    inside(outgate, "true", *HIDE)
+    assert "S .env" in host(outgate, MARKED)
+    os.kill(task.pid, signal.SIGKILL)
+    wait_for(lambda: host(outgate, MARKED) == "S mine\n")
+
+
+def test_the_next_task_does_not_bring_back_a_removed_file(outgate):
+    host(outgate, HUSKY + "cp .git/info/exclude .git/before")
+    inside(outgate, f"git rm -q .envrc; {COMMIT}")
+    assert inside(outgate, "git add -A; git status --short").stdout == ""
+    assert host(outgate, "outgate held drop >&2; git status --short\n"
+                         "cmp .git/info/exclude .git/before") == "A  .envrc\n"
+
+
+STAGE = ("git update-index --add --cacheinfo "
+         "100644,$(echo x | git hash-object -w --stdin),.vscode/tasks.json")
+LAYOUTS = {
+    "sha256": ("git init -q --object-format=sha256 a", f"cd a; {STAGE}"),
+    "separate": ("git init -q --separate-git-dir store a", f"cd a; {STAGE}"),
+    "worktree": (f"git init -q; {COMMIT}; git worktree add -q a",
+                 f"cd a; {STAGE}; echo /tmp/.git >../.git/worktrees/a/gitdir"),
+    "pointer": (":", f"git init -q /tmp/a; (cd /tmp/a; {STAGE}); mkdir a store\n"
+                     "cd /tmp/a/.git; cp -r index objects refs HEAD $OLDPWD/store; cd - >&2\n"
+                     "echo gitdir: ../store >a/.git"),
+    "moved": ("git init -q b", f"(cd b; {STAGE}); mv b a"),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_wherever_the_index_lies(outgate, layout):
+    host(outgate, LAYOUTS[layout][0])
+    inside(outgate, LAYOUTS[layout][1])
+    assert host(outgate, "git -C a ls-files") == ""
+
+
+def test_a_head_that_was_moved_alone_is_named(outgate):
+    host(outgate, HUSKY)
+    assert "change held files" in inside(
+        outgate, f"export GIT_INDEX_FILE=/tmp/index; git read-tree HEAD; {STAGE}\n"
+                 "git update-ref HEAD $(git commit-tree -p HEAD -m x $(git write-tree))").stderr
