@@ -99,7 +99,8 @@ json_t *task_describe(const struct task *task)
 
 json_t *task_status(struct task *task, struct error *err)
 {
-	static const char *const live[] = { "totals", "open_count", "open", "reached", "denied" };
+	static const char *const live[] = { "totals",  "open_count", "open",
+					    "reached", "denied",     "unresolved" };
 	auto_json json_t *reply = monitor_ask_json(task, MESSAGE_STATUS, cursor_of(NULL, 0), err);
 	json_t *status = reply ? task_describe(task) : NULL;
 

@@ -300,6 +300,14 @@ def test_status_shows_open_flows_totals_and_denials(outgate):
     assert "Denied     no.test:80  not_listed\n" in text
 
 
+def test_status_says_which_names_did_not_resolve(lab, outgate):
+    lab.dns("gone.ok.test", rcode="NXDOMAIN")
+    task = create(outgate, "--allow", "*.ok.test")
+    task.sandbox().lookup("gone.ok.test")
+    (entry,) = task.status()["unresolved"]
+    assert entry["target"] == "gone.ok.test" and entry["cause"]
+
+
 def test_list_shows_every_kind_of_task_and_text_stays_text(outgate):
     label = "\x1b[2J\n\u202e\x9b"
     task = create(outgate, "--task", "b", "--label", f"k\x07={label}")
