@@ -138,9 +138,15 @@ int args_parse(const struct command *command, char *const *words, struct args *a
 void args_copy(const struct args *from, struct args *to)
 {
 	*to = (struct args){ .command = from->command };
-	for (size_t i = 0; i < from->given_count; i++)
-		for (size_t j = 0; j < from->given[i].values.count; j++)
-			args_add(to, from->given[i].spec, from->given[i].values.items[j]);
+	for (size_t i = 0; i < from->given_count; i++) {
+		const struct given_option *given = &from->given[i];
+
+		for (size_t j = 0; j < given->values.count; j++) {
+			args_add(to, given->spec, given->values.items[j]);
+			if (given->spec->has_password)
+				blank_password(given->values.items[j]);
+		}
+	}
 	strings_add_all(&to->operands, &from->operands);
 	strings_add_all(&to->statements, &from->statements);
 	strings_add_all(&to->origins, &from->origins);

@@ -70,6 +70,7 @@ struct args {
 /* `words` follow the command's name, and end with NULL. args must be freed either way. */
 must_check int args_parse(const struct command *command, char *const *words, struct args *args,
 			  struct error *err);
+/* A password moves: it is blanked in `from`, so that there is only one to wipe. */
 void args_copy(const struct args *from, struct args *to);
 void args_free(struct args *args);
 
