@@ -1,4 +1,4 @@
-/* What UDP and TCP throw away behind the ruleset, by the statistics of the gateway's namespace. */
+/* What UDP and TCP throw away behind the ruleset, by the statistics of the fence's namespace. */
 #pragma once
 
 #include <stdint.h>

@@ -21,7 +21,7 @@ static const struct {
 	{ NET "ipv4/icmp_ratemask", "0" },
 	{ NET "ipv6/icmp/ratemask", "\n" },
 	{ NET "core/somaxconn", "16384" },
-	/* A connection starts with a small window, even in the backlog. The gateway widens it. */
+	/* A connection starts with a small window, even in the backlog. The worker widens it. */
 	{ NET "ipv4/tcp_rmem", "4096 8192" },
 	/* The link loses nothing, and pacing would only slow it. */
 	{ NET "ipv4/tcp_congestion_control", "reno" },
@@ -33,7 +33,7 @@ int sysctl_set_gateway(struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(gateway_settings); i++)
 		if (file_write(gateway_settings[i].path, gateway_settings[i].value, err) < 0 &&
 		    errno != ENOENT)
-			return error_prefix(err, "the gateway's namespace needs a writable " NET
+			return error_prefix(err, "the fence's namespace needs a writable " NET
 						 " (in a container, unmask /proc/sys)");
 	return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * The order of building is what keeps the fence closed:
  *
- *   1. Enter the sandbox's namespace, just to open a netlink socket there, and then the gateway's.
+ *   1. Enter the sandbox's namespace, just to open a netlink socket there, and then the fence's.
  *   2. Make the link, with both ends down. The ingress chain needs it to exist.
  *   3. Open the sockets and install the rules.
  *   4. Bring the gateway's end up, and the sandbox's last.

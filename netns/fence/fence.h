@@ -1,5 +1,5 @@
 /*
- * The fence: the gateway's namespace, the link to the sandbox, the ruleset and the sockets behind
+ * The fence: a namespace of its own, the link to the sandbox, the ruleset and the sockets behind
  * it. The monitor builds and holds it; the worker process gets only the sockets.
  */
 #pragma once
@@ -17,7 +17,7 @@ must_check struct fence *fence_open(const struct fence_link *link, struct error 
 
 /*
  * Builds all the rest, the ruleset before any link is up, or fails and leaves the sandbox's
- * namespace without a link. The calling process moves into the gateway's namespace for good.
+ * namespace without a link. The calling process moves into the fence's namespace for good.
  */
 must_check int fence_build(struct fence *fence, const struct fence_plan *plan, struct error *err);
 

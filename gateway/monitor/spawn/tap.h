@@ -6,7 +6,7 @@
 #include "netns/fence/fence.h"
 
 /*
- * A tap takes one reader. This leaves the device in the gateway's namespace, with which it goes,
+ * A tap takes one reader. This leaves the device in the fence's namespace, with which it goes,
  * for a VMM of the user `owner` to open by name. With `passed`, it stays open there instead, for
  * the caller to pass on. Either way the fence no longer holds it.
  */

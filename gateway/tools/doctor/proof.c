@@ -99,12 +99,12 @@ static int try_other_ways(const struct server *server, struct error *err)
 
 static int be_workload(struct task *task, const struct server *server, struct error *err)
 {
-	auto_close int gateway = namespace_open(err);
+	auto_close int fence = namespace_open(err);
 
-	if (gateway < 0 || namespace_enter(fence_sandbox_fd(task_fence(task)), err) < 0 ||
+	if (fence < 0 || namespace_enter(fence_sandbox_fd(task_fence(task)), err) < 0 ||
 	    try_names(server, err) < 0 || try_other_ways(server, err) < 0)
 		return -1;
-	return namespace_enter(gateway, err);
+	return namespace_enter(fence, err);
 }
 
 static int serve_and_end(struct task *task, const struct server *server, struct error *err)
