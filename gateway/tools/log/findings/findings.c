@@ -254,12 +254,14 @@ void findings_add_missing_end(struct findings *findings, const char *task, const
 void findings_add_failure(struct findings *findings, const char *task, const char *task_id,
 			  struct watch_place end, uint64_t unplaced)
 {
+	const char *what =
+		"A process of outgate's failed or was killed, so the last attempts may be missing";
 	struct finding *finding = raise_finding(
 		findings, FINDING_FAILURE, end, unplaced ? "got_out" : "unknown",
-		mem_printf(
-			"A process of outgate's failed or was killed, so the last attempts may be "
-			"missing. Flows that have no close sent %s since the last checkpoint",
-			units_format_size(unplaced).text),
+		unplaced ? mem_printf(
+				   "%s. Flows that have no close sent %s since the last checkpoint",
+				   what, units_format_size(unplaced).text)
+			 : mem_strdup(what),
 		mem_strdup("an end with the cause failure"));
 
 	finding->task = task;
