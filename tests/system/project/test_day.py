@@ -65,8 +65,6 @@ def move_in(lab, outgate):
     wait_for(agent.exists)
     key = outgate.write(outgate.home / ".ssh/id_ed25519", Path(net.SSH_KEY).read_text(), 0o600)
     outgate.spawn("ssh-add", key).wait().ok()
-    if outgate.user == "root":  # The agent serves only its own uid, and root's task has another.
-        return "--cow", key.parent
     return "--ro", agent, "--env", "SSH_AUTH_SOCK"
 
 
