@@ -76,8 +76,14 @@ static int show(struct review *review, const struct change *change)
 static int settled(struct review *review, const char *deed, const struct change *change)
 {
 	struct error err;
+	int released = git_release_staged(change->record->location, change->path, &err);
 
-	if (git_release_staged(change->record->location, change->path, &err) < 0) {
+	if (released > 0)
+		cli_message(
+			"HEAD still has the task's %s, which `git stash` or `git reset --hard` would write; "
+			"yours is staged, so commit it",
+			change_name(change, review->here));
+	if (released < 0) {
 		cli_message("%s stays held: %s", change_name(change, review->here), err.text);
 		review->status = STATUS_NO;
 		return 0;

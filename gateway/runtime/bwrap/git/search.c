@@ -2,12 +2,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/host_path.h"
 
-/* In units of one entry read, which is about a quarter of a microsecond. */
-#define WORK_MAX 12000
+/* In units of one entry read, which is about half a microsecond. */
+#define WORK_MAX 6000
 #define WORK_OF_LOOKUP 4
 #define WORK_OF_OPEN 20
 #define WORK_OF_SURVEY 400
@@ -77,14 +78,18 @@ static bool is_share(const struct view_entry *entry)
 bool git_search_shares(struct git *git)
 {
 	struct search search = { git };
+	bool is_whole;
 
 	for (size_t i = 0; i < git->reach.count; i++)
 		if (is_share(&git->reach.entries[i]))
 			search_folder(&search, git->reach.entries[i].path, NEIGHBOURS_MAX);
+	is_whole = search.work < WORK_MAX;
+	/* A wide top leaves some for what lies below. */
+	search.work = MIN(search.work, WORK_MAX / 2);
 	for (size_t i = 0; i < search.queue.count && search.work < WORK_MAX; i++)
 		search_folder(&search, search.queue.items[i], 0);
 	strings_free(&search.queue);
-	return search.work < WORK_MAX;
+	return is_whole && search.work < WORK_MAX;
 }
 
 void git_search_listed(void *context, const char *folder)

@@ -343,7 +343,7 @@ static bool take_item(struct cursor *rest, const char **fields)
 }
 
 /* The workload's version is staged only if it is the very file that the user has accepted. */
-static bool release(const char *const *fields)
+static bool release(const char *const *fields, bool *lingers)
 {
 	const char *folder = fields[FIELD_FOLDER], *name = fields[FIELD_NAME];
 	auto_with(git_edits_free) struct git_edits edits = { 0 };
@@ -363,6 +363,7 @@ static bool release(const char *const *fields)
 	else if (host_has(fields[FIELD_PATH], fields[FIELD_LEFT]))
 		chosen = FIELD_LEFT;
 	snprintf(entry.version, sizeof(entry.version), "%s", fields[chosen]);
+	*lingers |= chosen == FIELD_BEFORE && strcmp(fields[FIELD_LEFT], fields[FIELD_BEFORE]) != 0;
 	entry.skipped = chosen == FIELD_BEFORE && fields[FIELD_SKIPPED][0];
 	git_edits_set(&edits, folder, &entry);
 	return git_edits_commit(&edits, folder);
@@ -373,10 +374,11 @@ int git_release_staged(const char *location, const char *path, struct error *err
 	auto_free char *list = path_join(location, LIST);
 	auto_buffer struct buffer text = { 0 };
 	const char *fields[FIELD_COUNT];
+	bool lingers = false;
 
 	git_read_up_to(list, FILE_MAX, &text);
 	for (struct cursor rest = buffer_view(&text); take_item(&rest, fields);)
-		if (strcmp(fields[FIELD_PATH], path) == 0 && !release(fields))
+		if (strcmp(fields[FIELD_PATH], path) == 0 && !release(fields, &lingers))
 			return error_set(err, "git cannot update %s/index", fields[FIELD_FOLDER]);
-	return 0;
+	return lingers;
 }

@@ -28,5 +28,6 @@ must_check bool git_hold_staged(const char *folder, const char *top,
 				const struct git_baseline *baseline,
 				const struct held_outcome *outcome, struct strings *notes);
 
-/* Once the change to `path`, of the record at `location`, is applied or dropped. */
+/* Once the change to `path`, of the record at `location`, is applied or dropped. Returns 1 if
+ * HEAD keeps a version that the user has not accepted. */
 must_check int git_release_staged(const char *location, const char *path, struct error *err);

@@ -72,7 +72,9 @@ def test_a_commit_is_named_and_git_does_not_write_its_held_files(outgate):
     assert f"{result.stdout.strip()} (.husky/pre-commit, .vscode/tasks.json)" in result.stderr
     inside(outgate, "git update-index --no-skip-worktree .husky/pre-commit")
     host(outgate, "echo x >file; git stash -q; git reset -q --hard; git checkout -- .\n"
-                  f"{UNHARMED}; outgate held drop; git checkout -- .; {UNHARMED}")
+                  f"{UNHARMED}")
+    assert "HEAD still has the task's .husky/pre-commit" in outgate("held", "drop").stderr
+    host(outgate, f"git checkout -- .; {UNHARMED}")
     assert host(outgate, "git status --short; git ls-files -t | grep -v ^H || :") == ""
 
 
