@@ -309,6 +309,11 @@ void plan_send(const struct plan *plan, struct supervisor *worker, const int *fd
 
 void plan_forget_secrets(struct plan *plan)
 {
+	char *url = (char *)plan->options->upstream_proxy;
+
+	/* The option's own text holds the proxy's password too, unless it names a file. */
+	if (plan->upstream_proxy.credentials && url[0] != '@')
+		explicit_bzero(url, strlen(url));
 	secret_forget_values(&plan->secrets);
 	upstream_proxy_forget(&plan->upstream_proxy);
 }
