@@ -153,7 +153,7 @@ static int send_plan(struct task *task, int dialler, struct error *err)
 	return 0;
 }
 
-/* The key is loaded after the dialler's fork, so only the monitor's memory ever holds it. */
+/* The key is loaded after the dialler's fork, so the dialler's memory never holds it. */
 static int start_worker(struct task *task, struct error *err)
 {
 	const char *key_path = task->plan.options->sign_key;

@@ -54,7 +54,7 @@ must_check struct task *task_open(struct task_options *options, struct error *er
  */
 must_check int task_prepare(struct task *task, const struct fence_link *link, struct error *err);
 
-/* Afterwards the caller is in the gateway's network namespace, and a workload may run. */
+/* Afterwards the caller is in the fence's namespace, and a workload may run. */
 must_check int task_start(struct task *task, struct error *err);
 
 /* The caller may add events of its own. Valid after task_prepare(). */
@@ -79,7 +79,7 @@ void task_free(struct task *task);
 /* task, task_id, log, pid (the monitor's), started, labels, and command or container. */
 must_check json_t *task_describe(const struct task *task);
 
-/* The same, and from the worker, untrusted: totals, open_count, open, reached, denied. */
+/* The same, and the untrusted totals, open_count, open, reached, denied and unresolved. */
 must_check json_t *task_status(struct task *task, struct error *err);
 
 /* Takes a `reload` request (control.h). Changes all or nothing. */
