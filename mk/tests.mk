@@ -15,7 +15,8 @@ SANITIZED := BUILD=$(BUILD)/sanitized CPPFLAGS= CFLAGS='-O1 -g $(SANITIZE)'
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(shell find tests/unit -name 'test_*.c')))
 
-.PHONY: check check-plain check-sanitized check-unit check-system check-stress unit-tests
+.PHONY: check check-unit check-system check-stress unit-tests
+.PHONY: check-plain-1 check-plain-2 check-sanitized-1 check-sanitized-2
 .PHONY: sanitized lab demo
 
 $(UNIT_TESTS): %: %.o $(ARCHIVE)
@@ -37,13 +38,17 @@ check:
 	@$(MAKE) --no-print-directory $(JOBS) all unit-tests
 	@$(MAKE) --no-print-directory $(JOBS) $(SANITIZED) all unit-tests
 	@$(MAKE) --no-print-directory $(CHECK_TARGETS)
-	@echo "Testing the plain and the sanitized build, in two labs. Each reports when it is done."
-	@$(MAKE) --no-print-directory -j2 --output-sync check-plain check-sanitized
+	@echo "Testing the plain and the sanitized build, in four labs. Each reports when it is done."
+	@$(MAKE) --no-print-directory -j4 --output-sync check-sanitized-1 check-sanitized-2 \
+		check-plain-1 check-plain-2
 
-check-plain: check-unit check-system
+# Half of the system tests each, since a lab spends half of its time waiting.
+check-plain-1: check-unit
+check-plain-1 check-plain-2: check-plain-%: all
+	LAB_PART=$*/2 OUTGATE=$(BUILD)/outgate $(PYTEST) tests/system $(PYTEST_FLAGS)
 
-check-sanitized:
-	@$(MAKE) --no-print-directory $(SANITIZED) check-plain
+check-sanitized-1 check-sanitized-2: check-sanitized-%:
+	@$(MAKE) --no-print-directory $(SANITIZED) check-plain-$*
 
 check-stress:
 	@$(NEED) $(CHECK_PACKAGES) guest $(if $(shell command -v npm),,tools)

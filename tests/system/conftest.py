@@ -23,6 +23,14 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("user", [pytest.param("root", marks=pytest.mark.root), "nobody"])
 
 
+def pytest_collection_modifyitems(config, items):
+    """LAB_PART=N/COUNT keeps one part of the files, so that several labs can share the suite."""
+    part, count = map(int, os.environ.get("LAB_PART", "1/1").split("/"))
+    mine = set(sorted({item.path for item in items})[part - 1::count])
+    config.hook.pytest_deselected(items=[item for item in items if item.path not in mine])
+    items[:] = [item for item in items if item.path in mine]
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.getuid() != 0:
         pytest.skip(f"{item.name} needs a lab that root started")
