@@ -1,6 +1,6 @@
 #include "policy/index.h"
 
-#include "policy/address_class.h"
+#include "policy/terms/address_class.h"
 
 /* A range begins with its family, which is no byte of a name, so the two never collide. */
 static struct cursor key_of_range(const struct ip_range *range)

@@ -9,8 +9,8 @@
  */
 #include <sys/param.h>
 
-#include "policy/address_class.h"
 #include "policy/ruling.h"
+#include "policy/terms/address_class.h"
 
 /* An attempt on one port, and the address that it would dial if that is known. */
 struct attempt {

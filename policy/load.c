@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "policy/presets.h"
 #include "policy/store.h"
-#include "policy/words.h"
+#include "policy/terms/words.h"
 
 struct source {
 	struct policy *policy;

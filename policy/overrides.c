@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/http_text.h"
-#include "policy/path.h"
+#include "policy/terms/path.h"
 
 enum kind {
 	METHOD,

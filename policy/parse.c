@@ -6,9 +6,9 @@
 
 #include "base/ascii.h"
 #include "base/units.h"
-#include "policy/address_class.h"
 #include "policy/statement.h"
-#include "policy/words.h"
+#include "policy/terms/address_class.h"
+#include "policy/terms/words.h"
 
 #define SECRET_NAME_MAX 128
 

@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "policy/statement.h"
-#include "policy/words.h"
+#include "policy/terms/words.h"
 
 /* So that the same set always has the same spelling. */
 static void sort_and_dedupe(struct strings *list)

@@ -1,6 +1,6 @@
-#include "policy/address_class.h"
 #include "policy/policy.h"
-#include "policy/words.h"
+#include "policy/terms/address_class.h"
+#include "policy/terms/words.h"
 
 /* [2001:db8::]/32 becomes 2001:db8::/32. Brackets hold nothing but IPv6. */
 static bool split_range(struct cursor text, struct ip *address, struct cursor *prefix)

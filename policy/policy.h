@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
-#include "policy/name.h"
+#include "policy/terms/name.h"
 
 #define POLICY_FILE_MAX 32000000 /* bytes */
 #define POLICY_LINE_MAX 8192 /* bytes, before the comment */

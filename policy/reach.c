@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <sys/param.h>
 
-#include "policy/address_class.h"
 #include "policy/store.h"
+#include "policy/terms/address_class.h"
 
 struct port_set {
 	uint8_t bits[PORT_END / CHAR_BIT];

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "policy/words.h"
+#include "policy/terms/words.h"
 
 /* [SCHEME://]HOST[:PORTS][PATH] */
 struct parts {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "policy/decision.h"
-#include "policy/path.h"
-#include "policy/ports.h"
+#include "policy/terms/path.h"
+#include "policy/terms/ports.h"
 
 /* One attempt to put to a policy. */
 struct target {

@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "policy/address_class.h"
+#include "policy/terms/address_class.h"
 
 #define POOL_PREFIX_MAX 30
 

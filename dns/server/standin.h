@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dns/wire/limits.h"
-#include "policy/name.h"
+#include "policy/terms/name.h"
 
 #define STANDIN_DEFAULT_POOL "198.19.0.0/16"
 

@@ -3,7 +3,7 @@
 
 #include "dns/wire/limits.h"
 #include "dns/wire/records.h"
-#include "policy/name.h"
+#include "policy/terms/name.h"
 
 #define DNS_TYPE_A 1
 #define DNS_TYPE_AAAA 28

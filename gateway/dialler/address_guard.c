@@ -3,7 +3,7 @@
  * lead to under the policy (reach.h), the configured resolvers, and the upstream proxy.
  */
 #include "gateway/dialler/dialler.h"
-#include "policy/address_class.h"
+#include "policy/terms/address_class.h"
 
 /* On some clouds the resolver is port 53 of a metadata address. */
 static const union ip_socket *find_resolver(const struct dialler *dialler,

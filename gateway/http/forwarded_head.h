@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "gateway/http/syntax.h"
-#include "policy/name.h"
+#include "policy/terms/name.h"
 
 struct forward {
 	const struct http_request *request;

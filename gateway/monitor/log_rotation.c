@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "gateway/shared/channel.h"
-#include "gateway/shared/log_pieces.h"
+#include "gateway/shared/log/log_pieces.h"
 #include "gateway/shared/shared_memory.h"
 
 /* logrotate's `create` fails if a file is there already. */

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "gateway/monitor/logfile.h"
-#include "gateway/shared/log_tail.h"
+#include "gateway/shared/log/log_tail.h"
 
 struct rotation;
 

@@ -7,7 +7,7 @@
 #include "gateway/monitor/orphaned_log.h"
 #include "gateway/shared/event_loop.h"
 #include "gateway/shared/shared_memory.h"
-#include "policy/address_class.h"
+#include "policy/terms/address_class.h"
 
 static const struct timeval checkpoint_interval = { 10, 0 }, log_check_interval = { 1, 0 };
 

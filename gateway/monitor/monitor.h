@@ -5,7 +5,7 @@
 #include "gateway/monitor/host_watch.h"
 #include "gateway/monitor/log_rotation.h"
 #include "gateway/monitor/registry.h"
-#include "gateway/shared/log_progress.h"
+#include "gateway/shared/log/log_progress.h"
 
 struct task {
 	struct plan plan;

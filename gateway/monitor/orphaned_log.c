@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "gateway/shared/log_record.h"
+#include "gateway/shared/log/log_record.h"
 
 #define READ_BACK_MAX (64 << 20)
 /* The largest that every reader of JSON takes exactly. */

@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "gateway/monitor/logfile.h"
-#include "gateway/shared/log_progress.h"
+#include "gateway/shared/log/log_progress.h"
 
 /*
  * Finds the last whole record, and cuts off the torn line after it. False if there is no `start`,

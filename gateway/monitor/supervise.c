@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 #include "gateway/monitor/worker_exec.h"
-#include "gateway/shared/log_signature.h"
+#include "gateway/shared/log/log_signature.h"
 
 /* Each message renews the monitor's patience, so only so many may come before a reply. */
 #define MOVES_BEFORE_REPLY_MAX 1000

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/percent.h"
-#include "policy/address_class.h"
+#include "policy/terms/address_class.h"
 
 #define USAGE "write it like http://proxy.example:3128 or http://USER:PASSWORD@proxy.example:3128"
 

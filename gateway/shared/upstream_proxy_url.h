@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "policy/name.h"
+#include "policy/terms/name.h"
 
 struct upstream_proxy_plan {
 	struct destination proxy;

@@ -1,8 +1,8 @@
 #include "policy/analysis/lint.h"
 
-#include "policy/address_class.h"
 #include "policy/analysis/lint_rules.h"
 #include "policy/ruling.h"
+#include "policy/terms/address_class.h"
 
 #define PORT_DNS 53
 

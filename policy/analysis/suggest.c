@@ -1,7 +1,7 @@
 #include "policy/analysis/suggest.h"
 
 #include "policy/ruling.h"
-#include "policy/words.h"
+#include "policy/terms/words.h"
 
 /* So that SUGGEST_PATHS_MAX of them fit on a line. */
 #define LISTED_PATH_MAX 512

@@ -1,9 +1,9 @@
 /* The rule that would lift a denial. It is built from a sandbox's bytes, and people paste it. */
 #include "policy/cure/missing_rule.h"
 
-#include "policy/address_class.h"
 #include "policy/ruling.h"
-#include "policy/words.h"
+#include "policy/terms/address_class.h"
+#include "policy/terms/words.h"
 
 /* A path is offered only if it means itself both in a policy and between a shell's quotes. */
 static bool can_list(const struct judged_request *request)

@@ -1,6 +1,6 @@
 /* From a pattern or a URL to a rule. No message here repeats its input. */
-#include "policy/address_class.h"
 #include "policy/import/reader.h"
+#include "policy/terms/address_class.h"
 
 static bool is_loopback(const struct pattern *pattern)
 {

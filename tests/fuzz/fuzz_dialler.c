@@ -3,7 +3,7 @@
  * here, and assert that they are asked only for what the policy below opens.
  */
 #include "gateway/dialler/dialler.h"
-#include "policy/address_class.h"
+#include "policy/terms/address_class.h"
 #include "tests/fuzz/fuzz.h"
 
 #define RESOLVER "169.254.169.254" /* as on Google Cloud */

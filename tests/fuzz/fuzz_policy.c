@@ -2,8 +2,8 @@
  * A policy file and, after a NUL, lines of DESTINATION METHOD PATH. The effective statements, as
  * the monitor sends them to the gateway, load again and judge alike; metadata is never allowed.
  */
-#include "policy/address_class.h"
 #include "policy/judge.h"
+#include "policy/terms/address_class.h"
 #include "tests/fuzz/fuzz.h"
 
 #define QUESTIONS_MAX 16

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/memory.h"
-#include "gateway/runtime/bwrap/git/credentials.h"
-#include "gateway/runtime/bwrap/git/merge.h"
+#include "gateway/runtime/bwrap/git/config/credentials.h"
+#include "gateway/runtime/bwrap/git/config/merge.h"
 
 static inline bool model_parses(struct git_config *config, struct cursor text)
 {

@@ -2,7 +2,7 @@
 
 #include "base/host_path.h"
 #include "gateway/options/profile/source.h"
-#include "policy/words.h"
+#include "policy/terms/words.h"
 
 #define PARTS_MAX 16 /* profiles in one, which also ends a cycle */
 

@@ -8,7 +8,7 @@
 #include "base/ascii.h"
 #include "base/file.h"
 #include "gateway/shared/dirs.h"
-#include "policy/words.h"
+#include "policy/terms/words.h"
 
 #define MACHINE_FOLDER "/etc/outgate/profiles"
 #define IN_CONFIG "/outgate/profiles"

@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/cursor.h"
-#include "policy/name.h"
+#include "policy/terms/name.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 

@@ -10,7 +10,7 @@
 #include "gateway/runtime/cni/options.h"
 #include "gateway/runtime/cni/result.h"
 #include "gateway/shared/dirs.h"
-#include "policy/address_class.h"
+#include "policy/terms/address_class.h"
 
 #define RUNTIME "cni"
 

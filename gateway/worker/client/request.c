@@ -1,7 +1,7 @@
 #include "gateway/worker/client/request.h"
 
 #include "gateway/http/request.h"
-#include "gateway/shared/request_record.h"
+#include "gateway/shared/log/request_record.h"
 #include "gateway/worker/client/error_response.h"
 #include "gateway/worker/client/protocol_check.h"
 #include "gateway/worker/secrets/rewrite.h"

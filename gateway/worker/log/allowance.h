@@ -14,7 +14,7 @@
  */
 #pragma once
 
-#include "gateway/shared/log_record.h"
+#include "gateway/shared/log/log_record.h"
 #include "policy/reason.h"
 
 #define ALLOWANCE_RESERVE 16 /* lines of one place */

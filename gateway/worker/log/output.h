@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "gateway/shared/log_tail.h"
+#include "gateway/shared/log/log_tail.h"
 
 struct log_output {
 	int fd;

@@ -14,9 +14,9 @@
 #include <event2/event.h>
 #include <time.h>
 
-#include "gateway/shared/log_progress.h"
-#include "gateway/shared/log_record.h"
-#include "gateway/shared/log_signature.h"
+#include "gateway/shared/log/log_progress.h"
+#include "gateway/shared/log/log_record.h"
+#include "gateway/shared/log/log_signature.h"
 #include "gateway/worker/log/output.h"
 
 #define LOG_FORMAT 1

@@ -1,7 +1,7 @@
 #include "gateway/worker/secrets/echo_scope.h"
 
 #include "base/memory.h"
-#include "policy/ports.h"
+#include "policy/terms/ports.h"
 
 struct recipient {
 	struct destination host;

@@ -1,7 +1,7 @@
 /* Reads a TLS ClientHello, however it is cut into records. Does no I/O. */
 #pragma once
 
-#include "policy/name.h"
+#include "policy/terms/name.h"
 
 #define HELLO_SIZE_MAX 65536 /* the handshake message */
 #define HELLO_WIRE_MAX (HELLO_SIZE_MAX + 4096) /* with the headers of its records */

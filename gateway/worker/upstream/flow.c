@@ -10,7 +10,7 @@
 #include "gateway/worker/upstream/pending_denial.h"
 #include "gateway/worker/upstream/upstream_proxy.h"
 #include "gateway/worker/verdict/hint.h"
-#include "policy/address_class.h"
+#include "policy/terms/address_class.h"
 
 static const struct destination nowhere;
 
@@ -97,7 +97,7 @@ static void on_dialled(void *context, int fd, const struct ip *address, int erro
 	else if (error == ETIMEDOUT)
 		fail(flow, "timeout", "the server did not answer");
 	else if (error == EMFILE || error == ENFILE)
-		fail(flow, "limit", "the gateway is out of descriptors");
+		fail(flow, "limit", "the worker is out of descriptors");
 	else
 		fail(flow, "unreachable", "there is no way to the server");
 	flow->wake(-1, 0, flow->owner);

@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "gateway/http/request.h"
-#include "gateway/shared/request_record.h"
+#include "gateway/shared/log/request_record.h"
 
 #define PLACES 256 /* for each reason; destinations that hash alike share an allowance */
 #define KNOWN_MAX 4096

@@ -4,7 +4,7 @@
 
 #include "gateway/worker/verdict/names.h"
 #include "gateway/worker/verdict/nflog_packet.h"
-#include "policy/address_class.h"
+#include "policy/terms/address_class.h"
 
 /* Batches to read before reconciling: more than a socket can hold, yet an end under a flood. */
 #define DRAIN_MAX 4096

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "gateway/shared/log_record.h"
+#include "gateway/shared/log/log_record.h"
 #include "policy/reason.h"
 
 /* Later destinations are only in the totals, and in the log. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/set.h"
-#include "policy/name.h"
+#include "policy/terms/name.h"
 
 struct targets {
 	struct set index;

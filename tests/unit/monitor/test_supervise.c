@@ -5,7 +5,7 @@
 
 #include "gateway/monitor/supervise.h"
 #include "gateway/monitor/worker_exec.h"
-#include "gateway/shared/log_signature.h"
+#include "gateway/shared/log/log_signature.h"
 #include "tests/unit/unit.h"
 
 #define OUT_OF_TURN "the worker sent a message out of turn"

@@ -1,5 +1,5 @@
 /* Names, destinations, patterns and the address guard. */
-#include "policy/address_class.h"
+#include "policy/terms/address_class.h"
 #include "tests/unit/policy_support.h"
 
 TEST(a_name_has_one_spelling)

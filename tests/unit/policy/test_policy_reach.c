@@ -1,6 +1,6 @@
 /* The dialler's view of a policy, against the judge's. Each test starts from a fixed seed. */
-#include "policy/address_class.h"
 #include "policy/reach.h"
+#include "policy/terms/address_class.h"
 #include "tests/unit/policy_model.h"
 
 #define ROUNDS 400

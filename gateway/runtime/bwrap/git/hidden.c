@@ -4,7 +4,7 @@
 #include <sys/file.h>
 
 #include "base/file.h"
-#include "gateway/runtime/bwrap/git/files.h"
+#include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/plumbing.h"
 #include "gateway/runtime/bwrap/held/store/store.h"
 

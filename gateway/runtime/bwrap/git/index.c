@@ -2,7 +2,7 @@
 #include "gateway/runtime/bwrap/git/index.h"
 
 #include "base/host_path.h"
-#include "gateway/runtime/bwrap/git/files.h"
+#include "gateway/runtime/bwrap/git/config/files.h"
 
 #define INDEX_MAX (1 << 30)
 #define SHA1_SIZE 20

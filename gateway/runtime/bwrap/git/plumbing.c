@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/host_path.h"
-#include "gateway/runtime/bwrap/git/files.h"
+#include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/index.h"
 
 #define SECONDS_MAX 30

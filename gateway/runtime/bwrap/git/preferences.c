@@ -5,9 +5,9 @@
 #include "gateway/runtime/bwrap/git/preferences.h"
 
 #include "base/host_path.h"
-#include "gateway/runtime/bwrap/git/credentials.h"
-#include "gateway/runtime/bwrap/git/include.h"
-#include "gateway/runtime/bwrap/git/inert.h"
+#include "gateway/runtime/bwrap/git/config/credentials.h"
+#include "gateway/runtime/bwrap/git/config/include.h"
+#include "gateway/runtime/bwrap/git/config/inert.h"
 #include "gateway/shared/dirs.h"
 
 struct preferences {

@@ -11,9 +11,9 @@
 #include <sys/stat.h>
 
 #include "base/host_path.h"
-#include "gateway/runtime/bwrap/git/credentials.h"
-#include "gateway/runtime/bwrap/git/include.h"
-#include "gateway/runtime/bwrap/git/inert.h"
+#include "gateway/runtime/bwrap/git/config/credentials.h"
+#include "gateway/runtime/bwrap/git/config/include.h"
+#include "gateway/runtime/bwrap/git/config/inert.h"
 
 #define SYSTEM_CONFIG "/etc/gitconfig"
 #define NESTING_MAX 32 /* of the folders in modules/ and logs/ */

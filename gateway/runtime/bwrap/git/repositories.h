@@ -1,7 +1,7 @@
 /* What is known of the host's repositories. */
 #pragma once
 
-#include "gateway/runtime/bwrap/git/files.h"
+#include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/git.h"
 #include "gateway/runtime/bwrap/git/hidden.h"
 #include "gateway/runtime/bwrap/git/touched.h"

@@ -6,10 +6,10 @@
 #include "base/file.h"
 #include "base/host_path.h"
 #include "base/text.h"
-#include "gateway/runtime/bwrap/git/credentials.h"
+#include "gateway/runtime/bwrap/git/config/credentials.h"
+#include "gateway/runtime/bwrap/git/config/lockfile.h"
+#include "gateway/runtime/bwrap/git/config/merge.h"
 #include "gateway/runtime/bwrap/git/index.h"
-#include "gateway/runtime/bwrap/git/lockfile.h"
-#include "gateway/runtime/bwrap/git/merge.h"
 #include "gateway/runtime/bwrap/git/role.h"
 #include "gateway/runtime/bwrap/git/steps.h"
 

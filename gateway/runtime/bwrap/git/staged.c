@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "base/host_path.h"
 #include "base/text.h"
-#include "gateway/runtime/bwrap/git/files.h"
+#include "gateway/runtime/bwrap/git/config/files.h"
+#include "gateway/runtime/bwrap/git/config/lockfile.h"
 #include "gateway/runtime/bwrap/git/index.h"
-#include "gateway/runtime/bwrap/git/lockfile.h"
 #include "gateway/runtime/bwrap/git/plumbing.h"
 #include "gateway/runtime/bwrap/held/store/tree.h"
 

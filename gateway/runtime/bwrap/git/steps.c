@@ -1,7 +1,7 @@
 #include "gateway/runtime/bwrap/git/steps.h"
 
 #include "base/memory.h"
-#include "gateway/runtime/bwrap/git/inert.h"
+#include "gateway/runtime/bwrap/git/config/inert.h"
 
 /* git-rebase(1), less `exec`. */
 static const char commands[] = "pick p revert edit e reword r fixup f squash s break b label l "

@@ -5,7 +5,7 @@
 
 #include "base/host_path.h"
 #include "base/text.h"
-#include "gateway/runtime/bwrap/git/files.h"
+#include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/index.h"
 #include "gateway/runtime/bwrap/git/staged.h"
 

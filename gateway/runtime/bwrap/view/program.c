@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/host_path.h"
-#include "policy/words.h"
+#include "policy/terms/words.h"
 
 #define VISITS_MAX 16 /* programs that lead to one another */
 #define HEAD_SIZE 2048 /* of a script; a wrapper is shorter */

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "gateway/runtime/bwrap/view/protected_paths.h"
 #include "gateway/shared/dirs.h"
-#include "policy/words.h"
+#include "policy/terms/words.h"
 
 #define INSIDE "/run/outgate/state"
 #define KEY_SIZE 16

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "gateway/shared/log_signature.h"
+#include "gateway/shared/log/log_signature.h"
 
 #define DIGESTS_PER_BLOCK 32
 

@@ -9,7 +9,7 @@
 #include "base/host_path.h"
 #include "base/units.h"
 #include "gateway/shared/dirs.h"
-#include "gateway/shared/log_pieces.h"
+#include "gateway/shared/log/log_pieces.h"
 
 /* For this long after a rotation, a follower looks for what it missed in the other pieces. */
 #define ROTATION_MS 10000

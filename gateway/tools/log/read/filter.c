@@ -5,9 +5,9 @@
 
 #include "gateway/tools/log/read/read.h"
 #include "gateway/tools/log/read/timestamp.h"
-#include "policy/address_class.h"
-#include "policy/name.h"
 #include "policy/reason.h"
+#include "policy/terms/address_class.h"
+#include "policy/terms/name.h"
 
 /* One of `choices`, or several with commas between them. */
 static int add_words(struct strings *list, const char *value, const char *const *choices,

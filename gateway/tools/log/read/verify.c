@@ -15,7 +15,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "gateway/shared/log_pieces.h"
+#include "gateway/shared/log/log_pieces.h"
 #include "gateway/tools/log/read/verify_task.h"
 
 #define SIGNATURE_OPENING ",\"signature\":\""

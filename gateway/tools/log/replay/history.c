@@ -1,7 +1,7 @@
 #include "gateway/tools/log/replay/history.h"
 
 #include "base/map.h"
-#include "gateway/shared/request_record.h"
+#include "gateway/shared/log/request_record.h"
 #include "policy/analysis/outranked.h"
 #include "policy/service.h"
 

@@ -3,10 +3,10 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "policy/address_class.h"
 #include "policy/cure/missing_rule.h"
-#include "policy/path.h"
 #include "policy/service.h"
+#include "policy/terms/address_class.h"
+#include "policy/terms/path.h"
 
 #define SHOWN_PATH_MAX 200
 
