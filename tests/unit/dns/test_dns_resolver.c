@@ -1,3 +1,5 @@
+#include <sys/param.h>
+
 #include "dns/resolver/channel.h"
 #include "gateway/dialler/dialler.h"
 #include "gateway/worker/io/uplink.h"
@@ -18,6 +20,7 @@ static struct world {
 	struct event *orders;
 	struct uplink *uplink;
 	struct policy *policy;
+	size_t servers_set;
 	const char *forbidden;
 	struct asked held;
 	int descriptors;
@@ -73,15 +76,10 @@ static void stop_dialler(void)
 
 static void set_servers(const union ip_socket *servers, size_t count)
 {
-	for (size_t i = 0; i < count && world.dialler.server_count < RESOLVER_SERVERS_MAX; i++) {
-		size_t known = 0;
-
-		while (known < world.dialler.server_count &&
-		       memcmp(&world.dialler.servers[known], &servers[i], sizeof(*servers)) != 0)
-			known++;
-		if (known == world.dialler.server_count)
-			world.dialler.servers[world.dialler.server_count++] = servers[i];
-	}
+	/* Those before stay, as for a dialler that has not heard the news. */
+	for (size_t i = 0; i < count; i++)
+		world.dialler.servers[world.servers_set++ % RESOLVER_SERVERS_MAX] = servers[i];
+	world.dialler.server_count = MIN(world.servers_set, RESOLVER_SERVERS_MAX);
 	resolver_set_servers(world.resolver, servers, count);
 }
 
