@@ -20,7 +20,8 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 PARTS = {
     "day": "tests/system/project/test_day.py -m 'not runtimes' -k 'whole_day and git'",
     "hostile-git": "tests/system/runtime/bwrap/test_git_hostile.py -k 'not without_a_sandbox'",
-    "hostile-held": "tests/system/runtime/bwrap/test_held.py -k 'no_listed_name or every_way or hosts_rename'",
+    "hostile-held": "tests/system/runtime/bwrap/test_held.py "
+                    "-k 'no_listed_name or every_way or hosts_rename'",
     "agents": "tests/agents -k 'without_the_key and natively'",
 }
 SHARE = """
