@@ -57,6 +57,7 @@ static void fuzz(struct cursor input)
 	reader.order = input.size % 2 ? LOG_BY_TIME : LOG_BY_FILE;
 	strings_add(&paths, fuzz_file(input));
 	fuzz_must(log_read(&reader, &paths, &err) == 0);
-	assert(reader.tally.records == count && !reader.tally.unreadable_files);
+	assert(reader.tally.records == count + reader.tally.repeats);
+	assert(!reader.tally.unreadable_files);
 	strings_free(&paths);
 }
