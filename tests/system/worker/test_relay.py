@@ -172,9 +172,10 @@ def test_descriptors_run_out_then_free_up(outgate):
     subprocess.run(["prlimit", f"--pid={worker}", f"--nofile={len(descriptors(worker)) + 20}:"],
                    user=owner.st_uid, group=owner.st_gid, check=True)
     flows = []
-    for _ in range(60):
-        with contextlib.suppress(ConnectionError):
-            flows.append(box.connect(standin, net.BANNER))
+    for number in range(60):
+        flows.append(box.connect(standin, net.BANNER))
+        if number < 10:  # one at a time, or a dial that failed would free a descriptor again
+            assert flows[-1].readline()
     before = processor_ticks(worker)
     time.sleep(1)  # the span over which a spin would show
     assert processor_ticks(worker) - before < os.sysconf("SC_CLK_TCK") / 5
