@@ -49,6 +49,17 @@ void buffer_consume(struct buffer *buffer, size_t size)
 		buffer_free(buffer);
 }
 
+void buffer_move(struct buffer *to, struct buffer *from)
+{
+	if (to->memory) {
+		buffer_add_cursor(to, buffer_view(from));
+		free(from->memory);
+	} else {
+		*to = *from;
+	}
+	*from = (struct buffer){ 0 };
+}
+
 const char *buffer_text(struct buffer *buffer)
 {
 	*buffer_reserve(buffer, 1) = '\0';

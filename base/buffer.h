@@ -20,6 +20,9 @@ uint8_t *buffer_reserve(struct buffer *buffer, size_t size);
 /* Forgets the first `size` bytes. A buffer that this empties is freed. */
 void buffer_consume(struct buffer *buffer, size_t size);
 
+/* Appends all of `from`, which is left empty. */
+void buffer_move(struct buffer *to, struct buffer *from);
+
 /* The bytes with a NUL after them, valid until the next change. */
 const char *buffer_text(struct buffer *buffer);
 

@@ -156,3 +156,12 @@ enum parse http_body_frame(struct http_body *body, struct cursor input, size_t *
 	*size = line.bytes.size;
 	return PARSE_DONE;
 }
+
+void http_add_chunk(struct buffer *out, struct cursor data)
+{
+	if (!data.size)
+		return;
+	buffer_printf(out, "%zx\r\n", data.size);
+	buffer_add_cursor(out, data);
+	buffer_add_text(out, "\r\n");
+}

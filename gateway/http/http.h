@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/cursor.h"
+#include "base/buffer.h"
 
 #define HTTP_HEAD_MAX 65536
 #define HTTP_FIELDS_MAX 256
@@ -103,3 +103,6 @@ bool http_body_is_done(const struct http_body *body);
  * never asks for more.
  */
 must_check enum parse http_body_frame(struct http_body *body, struct cursor input, size_t *size);
+
+/* Appends `data` as one chunk, unless it is empty. */
+void http_add_chunk(struct buffer *out, struct cursor data);

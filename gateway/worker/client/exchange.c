@@ -69,6 +69,23 @@ struct flaw {
 	const char *uncheckable;
 };
 
+/* Checks the line of framing that `from` has sent next, which is *size bytes long. */
+static enum io read_framing(struct conn *conn, struct http_body *body, struct peer *from,
+			    size_t *size, struct flaw *flaw)
+{
+	enum parse parse;
+	enum io io;
+
+	while ((parse = http_body_frame(body, buffer_view(&from->in), size)) == PARSE_MORE)
+		if ((io = peer_fill(from)) != IO_DONE)
+			return io;
+	flaw->malformed = parse == PARSE_INVALID;
+	if (parse == PARSE_DONE && from == &conn->client)
+		flaw->misused = rewrite_find_in_framing(
+			conn->flow.proxy->secrets, cursor_of(buffer_view(&from->in).data, *size));
+	return flaw->malformed || flaw->misused ? IO_FAILED : IO_DONE;
+}
+
 /*
  * Streams a body through `move`, which is conn_send() or conn_receive(). Framing is checked before
  * it joins the bytes that may pass. IO_DONE means that all of it has been written.
@@ -78,24 +95,43 @@ static enum io pass_body(struct conn *conn, struct http_body *body, struct peer 
 {
 	for (;;) {
 		enum io io = move(conn, &body->data);
-		enum parse parse;
 		size_t size;
 
 		if (io != IO_DONE || http_body_is_done(body))
 			return io;
-		parse = http_body_frame(body, buffer_view(&from->in), &size);
-		flaw->malformed = parse == PARSE_INVALID ||
-				  (parse == PARSE_DONE &&
-				   __builtin_add_overflow(body->data, size, &body->data));
-		if (parse == PARSE_DONE && from == &conn->client)
-			flaw->misused = rewrite_find_in_framing(
-				conn->flow.proxy->secrets,
-				cursor_of(buffer_view(&from->in).data, size));
-		if (flaw->malformed || flaw->misused)
-			return IO_FAILED;
-		if (parse == PARSE_MORE && (io = peer_fill(from)) != IO_DONE)
+		if ((io = read_framing(conn, body, from, &size, flaw)) != IO_DONE)
 			return io;
+		flaw->malformed = __builtin_add_overflow(body->data, size, &body->data);
+		if (flaw->malformed)
+			return IO_FAILED;
 	}
+}
+
+/* As pass_body(), for a request that has a filter. IO_WAIT too if that has ended the exchange. */
+static enum io pass_filtered(struct conn *conn, struct flaw *flaw)
+{
+	struct http_body *body = &conn->exchange.request_body;
+	struct body_filter *filter = conn->exchange.filter;
+	struct peer *client = &conn->client;
+	enum io io;
+
+	for (body_filter_release(conn); (io = conn_send(conn, &filter->cleared)) == IO_DONE;
+	     body_filter_release(conn)) {
+		size_t size = 0;
+
+		if (filter->finished && http_body_is_done(body))
+			break;
+		if (body->data && !client->in.size)
+			io = peer_fill(client);
+		else if (!body->data && !http_body_is_done(body))
+			io = read_framing(conn, body, client, &size, flaw);
+		if (io != IO_DONE)
+			break;
+		if (!(body->data && !size ? body_filter_data(conn)
+					  : body_filter_framing(conn, size)))
+			return IO_WAIT;
+	}
+	return io;
 }
 
 /* One step of the check, from the server's buffer to the client's. */
@@ -156,7 +192,9 @@ static bool send_request(struct conn *conn)
 	struct flaw flaw = { 0 };
 
 	if (exchange->request == REQUEST_BODY) {
-		enum io io = pass_body(conn, &exchange->request_body, client, conn_send, &flaw);
+		enum io io = exchange->filter ? pass_filtered(conn, &flaw)
+					      : pass_body(conn, &exchange->request_body, client,
+							  conn_send, &flaw);
 
 		if (flaw.misused)
 			return request_refuse_unread(conn, &(struct denial){ REASON_SECRET_MISUSE },
@@ -305,17 +343,37 @@ bool exchange_judge_again(const struct conn *conn)
 	return !(masker_for(&conn->flow).secrets & ~checked) && request_judge_again(conn);
 }
 
+/* RFC 9110 10.1.1: a client may wait for leave to send the body that the head is held for. */
+static void prepare_filter(struct conn *conn)
+{
+	struct body_filter *filter = conn->exchange.filter;
+	struct http_request request;
+	bool expects = false;
+
+	if (http_parse_request(buffer_view(&conn->client.in), &request) != PARSE_DONE)
+		abort();
+	filter->chunked = request.head.framing == HTTP_CHUNKED;
+	for (size_t i = 0; i < request.head.field_count; i++)
+		expects |= cursor_is_nocase(request.head.fields[i].name, "expect");
+	if (expects && filter->holds_head && request.head.minor)
+		buffer_add_text(&conn->client.out, "HTTP/1.1 100 Continue\r\n\r\n");
+}
+
 void exchange_queue_head(struct conn *conn, struct cursor head)
 {
+	struct exchange *exchange = &conn->exchange;
 	struct masker masker = masker_for(&conn->flow);
+	struct buffer *out = exchange->filter ? &exchange->filter->head : &conn->flow.server.out;
 
+	if (exchange->filter)
+		prepare_filter(conn);
 	if (!masker.secrets) {
-		buffer_add_cursor(&conn->flow.server.out, head);
+		buffer_add_cursor(out, head);
 		return;
 	}
-	conn->exchange.echo = mem_alloc(sizeof(struct echo));
-	conn->exchange.echo->masker = masker;
-	echo_request(conn->exchange.echo, head, &conn->flow.server.out);
+	exchange->echo = mem_alloc(sizeof(struct echo));
+	exchange->echo->masker = masker;
+	echo_request(exchange->echo, head, out);
 }
 
 enum io exchange_relay(struct conn *conn)
@@ -333,7 +391,8 @@ enum io exchange_relay(struct conn *conn)
 
 size_t exchange_held(const struct exchange *exchange)
 {
-	return exchange->judged.capacity + (exchange->echo ? echo_held(exchange->echo) : 0);
+	return exchange->judged.capacity + body_filter_held(exchange->filter) +
+	       (exchange->echo ? echo_held(exchange->echo) : 0);
 }
 
 void exchange_free(struct exchange *exchange)
@@ -341,6 +400,7 @@ void exchange_free(struct exchange *exchange)
 	if (exchange->echo)
 		echo_free(exchange->echo);
 	free(exchange->echo);
+	body_filter_free(exchange->filter);
 	buffer_free(&exchange->judged);
 	*exchange = (struct exchange){ REQUEST_AWAITED };
 }

@@ -8,11 +8,8 @@
  */
 #pragma once
 
-#include "gateway/http/http.h"
+#include "gateway/worker/client/body_filter.h"
 #include "gateway/worker/io/peer.h"
-#include "gateway/worker/verdict/attempt.h"
-
-struct conn;
 
 /* Zeroed, it awaits a request. */
 struct exchange {
@@ -33,6 +30,7 @@ struct exchange {
 	struct http_body request_body, response_body;
 	struct buffer judged; /* the request under way, if request.c may need it again */
 	struct echo *echo; /* NULL unless the response is checked for secrets */
+	struct body_filter *filter; /* NULL, or set by request.c before conn_send_head(); owned */
 };
 
 /* A stage: see conn.h. */

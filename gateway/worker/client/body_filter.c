@@ -1,0 +1,83 @@
+/*
+ * What the check lets pass goes back to the front of the client's buffer, and leaves from there
+ * through conn_send() like any other byte, so budgets count what the server gets.
+ */
+#include "gateway/worker/client/body_filter.h"
+
+#include <sys/param.h>
+
+#include "gateway/worker/client/conn.h"
+
+static bool take(struct conn *conn, struct cursor data, bool last)
+{
+	struct body_filter *filter = conn->exchange.filter;
+	auto_buffer struct buffer out = { 0 };
+
+	if (!filter->take(filter, conn, data, last, &out))
+		return false;
+	if (filter->chunked)
+		http_add_chunk(&filter->passed, buffer_view(&out));
+	else
+		buffer_add_cursor(&filter->passed, buffer_view(&out));
+	return true;
+}
+
+bool body_filter_data(struct conn *conn)
+{
+	struct http_body *body = &conn->exchange.request_body;
+	struct cursor data = buffer_view(&conn->client.in);
+
+	data.size = MIN(data.size, body->data);
+	if (!take(conn, data, false))
+		return false;
+	body->data -= data.size;
+	buffer_consume(&conn->client.in, data.size);
+	return true;
+}
+
+/* The chunks are cut anew, so of the client's framing only the trailers pass. */
+bool body_filter_framing(struct conn *conn, size_t size)
+{
+	const struct http_body *body = &conn->exchange.request_body;
+	struct body_filter *filter = conn->exchange.filter;
+
+	if (!filter->finished && (body->framing_size || http_body_is_done(body))) {
+		filter->finished = true;
+		if (!take(conn, cursor_of_text(""), true))
+			return false;
+		buffer_add_text(&filter->passed, filter->chunked ? "0\r\n" : "");
+	}
+	if (filter->finished)
+		buffer_add(&filter->passed, buffer_view(&conn->client.in).data, size);
+	buffer_consume(&conn->client.in, size);
+	return true;
+}
+
+void body_filter_release(struct conn *conn)
+{
+	struct body_filter *filter = conn->exchange.filter;
+	struct buffer *in = &conn->client.in;
+
+	if (filter->holds_head)
+		return;
+	buffer_move(&conn->flow.server.out, &filter->head);
+	if (!filter->passed.size)
+		return;
+	filter->cleared = filter->passed.size;
+	buffer_move(&filter->passed, in);
+	buffer_move(in, &filter->passed);
+}
+
+size_t body_filter_held(const struct body_filter *filter)
+{
+	return filter ? filter->held + filter->head.capacity + filter->passed.capacity : 0;
+}
+
+void body_filter_free(struct body_filter *filter)
+{
+	if (!filter)
+		return;
+	buffer_free(&filter->head);
+	buffer_free(&filter->passed);
+	filter->free(filter);
+}
