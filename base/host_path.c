@@ -113,6 +113,15 @@ void path_trail_free(struct path_trail *trail)
 	free(take_pointer(&trail->end));
 }
 
+const char *path_trail_holder(const struct path_trail *trail, const struct strings *folders)
+{
+	for (size_t i = 0; i < trail->steps.count; i++)
+		for (size_t j = 0; j < folders->count; j++)
+			if (path_within(trail->steps.items[i], folders->items[j]))
+				return folders->items[j];
+	return NULL;
+}
+
 int path_open(int root, const char *path)
 {
 	struct open_how how = {

@@ -27,6 +27,8 @@ struct path_trail {
 
 void path_trace(const char *path, struct path_trail *trail);
 void path_trail_free(struct path_trail *trail);
+/* The first of `folders` that holds a step of the trail, or NULL. */
+const char *path_trail_holder(const struct path_trail *trail, const struct strings *folders);
 
 bool path_is_link(const char *path);
 /* The target of a symbolic link, or NULL. */

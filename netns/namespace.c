@@ -71,7 +71,7 @@ static int map_to_itself(const char *path, unsigned int id, struct error *err)
 	return file_write(path, line, err);
 }
 
-static int enter_new_user_namespace(struct error *err)
+int namespace_enter_new_user(struct error *err)
 {
 	uid_t uid = geteuid();
 	gid_t gid = getegid();
@@ -126,7 +126,7 @@ int namespace_gain_privilege(const struct fence_link *link, bool *entered, struc
 	*entered = true;
 	if (link->kind == FENCE_ATTACH)
 		return enter_owner(link->netns, err);
-	return enter_new_user_namespace(err);
+	return namespace_enter_new_user(err);
 }
 
 int namespace_enter_new(struct error *err)

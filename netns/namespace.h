@@ -15,3 +15,6 @@ must_check int namespace_enter(int netns, struct error *err);
 
 /* A descriptor for the network namespace that the caller is in. */
 must_check int namespace_open(struct error *err);
+
+/* Enters a new user namespace, in which the caller keeps its user and its group. */
+must_check int namespace_enter_new_user(struct error *err);

@@ -18,6 +18,7 @@ void task_options_free(struct task_options *options)
 	strings_free(&options->inspectable);
 	strings_free(&options->resolvers);
 	strings_free(&options->upstream_cas);
+	strings_free(&options->writable);
 	json_decref(options->labels);
 	json_decref(options->command);
 	json_decref(options->container);

@@ -29,6 +29,7 @@ struct task_options {
 	const char *upstream_proxy;
 	const char *address_pool;
 	struct strings secrets, inspectable, resolvers, upstream_cas;
+	struct strings writable; /* the real paths that the workload can write, as far as known */
 	json_t *labels; /* an object of strings */
 	json_t *command; /* an array of strings, or NULL */
 	json_t *container; /* an object of strings (id, runtime, pid, pod...), or NULL */

@@ -132,6 +132,16 @@ struct sandbox *sandbox_new(const struct sandbox_options *options, struct error 
 	return NULL;
 }
 
+void sandbox_list_writable(const struct sandbox *sandbox, struct strings *paths)
+{
+	const struct view *view = &sandbox->launch.view;
+
+	for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
+	     entry++)
+		if (entry->kind == VIEW_WRITABLE || entry->kind == VIEW_STATE)
+			strings_add(paths, entry->kind == VIEW_STATE ? entry->source : entry->path);
+}
+
 int sandbox_guard(struct sandbox *sandbox, const struct task_options *options, struct error *err)
 {
 	auto_with(steering_free) struct steering steering = { 0 };

@@ -39,6 +39,7 @@ struct sandbox_result {
 struct sandbox;
 
 must_check struct sandbox *sandbox_new(const struct sandbox_options *options, struct error *err);
+void sandbox_list_writable(const struct sandbox *sandbox, struct strings *paths);
 must_check int sandbox_guard(struct sandbox *sandbox, const struct task_options *options,
 			     struct error *err);
 must_check int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err);

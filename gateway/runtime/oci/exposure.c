@@ -16,11 +16,10 @@ static const char *find_holder(const struct strings *shared, const char *path)
 static int check_locked(const struct strings *writable, const char *file, struct error *err)
 {
 	auto_with(path_trail_free) struct path_trail trail = { 0 };
-	const char *holder = NULL;
+	const char *holder;
 
 	path_trace(file, &trail);
-	for (size_t i = 0; !holder && i < trail.steps.count; i++)
-		holder = find_holder(writable, trail.steps.items[i]);
+	holder = path_trail_holder(&trail, writable);
 	if (holder)
 		return error_set(
 			err,
@@ -57,13 +56,14 @@ static int check_log_folder(const struct strings *visible, const struct strings 
 	return days.count ? check_hidden(visible, writable, folder, err) : 0;
 }
 
-int exposure_check(const json_t *spec, const struct task_options *options, const char *options_file,
+int exposure_check(const json_t *spec, struct task_options *options, const char *options_file,
 		   struct error *err)
 {
 	auto_with(strings_free) struct strings visible = { 0 }, writable = { 0 };
 	auto_with(steering_free) struct steering steering = { 0 };
 
 	spec_list_shared(spec, &visible, &writable);
+	strings_add_all(&options->writable, &writable);
 	if (steering_list(options, &steering, err) < 0)
 		return -1;
 	if (options_file)
