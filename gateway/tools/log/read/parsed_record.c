@@ -53,6 +53,8 @@ const struct parsed_record_field_spec parsed_record_fields[FIELD_UNKNOWN] = {
 	[FIELD_RECEIVED] = FIELD("received", KIND_NUMBER),
 	[FIELD_DURATION_MS] = FIELD("duration_ms", KIND_NUMBER),
 	[FIELD_ERROR] = FIELD("error", KIND_TEXT),
+	[FIELD_PID] = FIELD("process.pid", KIND_NUMBER),
+	[FIELD_EXE] = FIELD("process.exe", KIND_TEXT),
 	[FIELD_COUNT] = FIELD("count", KIND_NUMBER),
 	[FIELD_LAST_TIME] = FIELD("last_time", KIND_TEXT),
 	[FIELD_CAUSE] = FIELD("cause", KIND_TEXT),
@@ -139,6 +141,19 @@ static char *store(struct parsed_record *record, enum parsed_record_field field,
 	return to + 1;
 }
 
+static char *store_process(struct parsed_record *record, struct cursor object, char *to)
+{
+	struct cursor name, value;
+
+	for (char mark = '{'; scan_mark(&object, mark) && scan_string(&object, &name) &&
+			      scan_mark(&object, ':') && scan_value(&object, &value);
+	     mark = ',')
+		if (cursor_is(name, "pid") || cursor_is(name, "exe"))
+			to = store(record, cursor_is(name, "pid") ? FIELD_PID : FIELD_EXE, value,
+				   to);
+	return to;
+}
+
 static bool take_members(struct parsed_record *record, struct cursor *from)
 {
 	char *to = (char *)buffer_reserve(&record->storage, from->size);
@@ -150,6 +165,10 @@ static bool take_members(struct parsed_record *record, struct cursor *from)
 
 		if (!scan_string(from, &name) || !scan_mark(from, ':') || !scan_value(from, &value))
 			return false;
+		if (cursor_is(name, "process")) {
+			to = store_process(record, value, to);
+			continue;
+		}
 		field = find_field(name, field);
 		if (field == FIELD_UNKNOWN)
 			continue;

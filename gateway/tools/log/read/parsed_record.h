@@ -64,6 +64,8 @@ enum parsed_record_field {
 	FIELD_RECEIVED,
 	FIELD_DURATION_MS,
 	FIELD_ERROR,
+	FIELD_PID, /* these two are the members of `process` */
+	FIELD_EXE,
 	FIELD_COUNT,
 	FIELD_LAST_TIME,
 	FIELD_CAUSE,
