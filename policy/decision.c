@@ -1,5 +1,8 @@
 #include "policy/decision.h"
 
+#include "policy/push.h"
+#include "policy/sigv4.h"
+
 static struct decision apply_rules(const struct judge *judge,
 				   const struct decision_request *request)
 {
@@ -24,6 +27,26 @@ static struct decision apply_rules(const struct judge *judge,
 	return decision;
 }
 
+static void apply_push(const struct judge *judge, const struct decision_request *request,
+		       struct decision *decision)
+{
+	struct judged_request reading;
+
+	for (size_t i = 0; !decision->verdict.reason && decision->verdict.inspect &&
+			   overrides_reading(&request->overrides, &request->sent, i, &reading);
+	     i++) {
+		struct push_verdict push = push_judge(judge, request->to, &reading, request->refs);
+
+		decision->needs_refs |= push.narrowed;
+		if (push.reason) {
+			decision->verdict = (struct verdict){ push.reason, push.rule };
+			decision->refused_ref = request->refs->items[push.refused];
+		} else if (push.rule) {
+			decision->verdict.rule = push.rule;
+		}
+	}
+}
+
 /* The reply to TRACE is the request (RFC 9110 9.3.8). TRACK is IIS's name for it. */
 static bool is_trace(struct cursor method)
 {
@@ -44,6 +67,9 @@ static bool may_be_trace(const struct decision_request *request)
 static bool may_send(const struct judge *judge, const struct decision_request *request,
 		     const struct secret_use *use)
 {
+	if (use->scope)
+		return request->verified_tls && !may_be_trace(request) &&
+		       sigv4_may_sign(judge, request->to, use->name, use->scope);
 	return request->verified_tls && use->header.size && !overrides_is_field(use->header) &&
 	       !may_be_trace(request) && judge_secret(judge, use->name, request->to, use->header);
 }
@@ -52,6 +78,12 @@ struct decision decision_make(const struct judge *judge, const struct decision_r
 {
 	struct decision decision = apply_rules(judge, request);
 
+	apply_push(judge, request, &decision);
+	if (!decision.verdict.reason && request->not_signed &&
+	    sigv4_is_required(judge, request->to)) {
+		decision.verdict = (struct verdict){ REASON_OTHER_CREDENTIALS };
+		decision.detail = request->not_signed;
+	}
 	for (size_t i = 0; i < request->secret_count; i++)
 		if (!may_send(judge, request, &request->secrets[i]))
 			decision.misused |= UINT32_C(1) << request->secrets[i].number;

@@ -12,6 +12,7 @@ struct secret_use {
 	const char *name;
 	unsigned int number; /* the caller's, below 32 */
 	struct cursor header; /* whose value holds it; empty for a place that no secret may enter */
+	const char *scope; /* or else it is the key id of a signature for this: see sigv4.h */
 };
 
 struct decision_request {
@@ -21,6 +22,8 @@ struct decision_request {
 	bool verified_tls; /* it would leave inside TLS to a server that was verified */
 	const struct secret_use *secrets;
 	size_t secret_count;
+	const struct strings *refs; /* that it pushes, as push.h names them; NULL if not read */
+	const char *not_signed; /* why the task's AWS keys are not its one credential, or NULL */
 };
 
 struct decision {
@@ -30,7 +33,9 @@ struct decision {
 	const char *detail; /* of a denial, or NULL */
 	/* Bit N: secret N stands where it may not go. Set even if the rules deny the request. */
 	uint32_t misused;
+	bool needs_refs; /* `push=` applies: without the refs, an allow is not yet final */
+	const char *refused_ref;
 };
 
-/* In order: the destination, the rules for each reading, and each use of a secret. */
+/* In order: the destination, the rules for each reading, the refs, and each use of a secret. */
 struct decision decision_make(const struct judge *judge, const struct decision_request *request);

@@ -92,8 +92,8 @@ static int parse_allow(struct cursor text, struct draft *draft, struct error *er
 		return -1;
 	if (rule->as == CHECK_NONE && rule->inspect)
 		return error_set(err,
-				 "as=tcp checks nothing, so it cannot go with inspect, methods= "
-				 "or paths=; remove one");
+				 "as=tcp checks nothing, so it cannot go with inspect, methods=, "
+				 "paths= or push=; remove one");
 	if ((names_the_host(pattern) || strcmp(pattern->name.text, "outgate.internal") == 0) &&
 	    (pattern->kind != PATTERN_EXACT || draft->ports.form == PORTS_IMPLIED))
 		return error_set(err, "only an exact rule with ports reaches the host; write "
@@ -173,7 +173,9 @@ static int parse_expect(struct cursor text, struct draft *draft, struct error *e
 	if (statement_parse_options(text, statement, &method, err) < 0)
 		return -1;
 	statement->target = mem_alloc(sizeof(*statement->target));
-	return target_parse(word, method, statement->target, err);
+	if (target_parse(word, method, statement->target, err) < 0)
+		return -1;
+	return target_make_push(statement->target, &statement->push, err);
 }
 
 /* Why a line without a keyword looks like something other than a host; NULL if it does not. */

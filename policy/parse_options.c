@@ -2,6 +2,8 @@
 #include <ctype.h>
 
 #include "base/units.h"
+#include "policy/push.h"
+#include "policy/sigv4.h"
 #include "policy/statement.h"
 #include "policy/terms/words.h"
 
@@ -64,6 +66,50 @@ static int parse_paths(struct cursor value, struct statement *rule, struct error
 	return 0;
 }
 
+static int parse_push(struct cursor value, struct statement *rule, struct error *err)
+{
+	struct cursor ref;
+
+	while (cursor_split(&value, ',', &ref)) {
+		if (!push_is_pattern(ref))
+			return error_set(
+				err,
+				"\"%.*s\" cannot stand in push=; write a ref in full, like "
+				"refs/heads/main, or end it with *",
+				WORD(ref));
+		strings_take(&rule->push, mem_strndup(ref.data, ref.size));
+	}
+	sort_and_dedupe(&rule->push);
+	rule->inspect = true;
+	return 0;
+}
+
+static int parse_sigv4(struct cursor value, struct statement *secret, struct error *err)
+{
+	struct cursor scope;
+
+	while (cursor_split(&value, ',', &scope)) {
+		if (!sigv4_is_scope(scope, true))
+			return error_set(err, "sigv4= takes SERVICE/REGION, like s3/eu-west-1, or "
+					      "s3/* for every region");
+		strings_take(&secret->sigv4, mem_strndup(scope.data, scope.size));
+	}
+	sort_and_dedupe(&secret->sigv4);
+	return secret->header ? error_set(err, "sigv4= signs, and sends its secret nowhere; remove "
+					       "the other option")
+			      : 0;
+}
+
+static int parse_ref(struct cursor value, struct statement *expect, struct error *err)
+{
+	struct cursor ref;
+
+	while (cursor_split(&value, ',', &ref))
+		if (target_parse_ref(ref, &expect->push, err) < 0)
+			return -1;
+	return 0;
+}
+
 static int parse_upload(struct cursor value, struct statement *rule, struct error *err)
 {
 	return units_parse_size(value, &rule->amount, err);
@@ -86,11 +132,14 @@ enum option_id {
 	OPTION_PRIVATE,
 	OPTION_METHODS,
 	OPTION_PATHS,
+	OPTION_PUSH,
 	OPTION_INSPECT,
 	OPTION_WEBSOCKET,
 	OPTION_UPLOAD,
 	OPTION_HEADER,
+	OPTION_SIGV4,
 	OPTION_METHOD,
+	OPTION_REF,
 	OPTION_COUNT,
 };
 
@@ -104,11 +153,14 @@ static const struct option {
 	[OPTION_PRIVATE] = { "private", STATEMENT_ALLOW },
 	[OPTION_METHODS] = { "methods", STATEMENT_ALLOW, "GET,HEAD", parse_methods },
 	[OPTION_PATHS] = { "paths", STATEMENT_ALLOW, "/a/*,/b", parse_paths },
+	[OPTION_PUSH] = { "push", STATEMENT_ALLOW, "refs/heads/agent/*", parse_push },
 	[OPTION_INSPECT] = { "inspect", STATEMENT_ALLOW },
 	[OPTION_WEBSOCKET] = { "websocket", STATEMENT_ALLOW },
 	[OPTION_UPLOAD] = { "upload", STATEMENT_ALLOW, "5MB", parse_upload },
 	[OPTION_HEADER] = { "header", STATEMENT_SECRET, "Authorization", parse_header },
+	[OPTION_SIGV4] = { "sigv4", STATEMENT_SECRET, "s3/eu-west-1", parse_sigv4 },
 	[OPTION_METHOD] = { "method", STATEMENT_EXPECT, "POST" },
+	[OPTION_REF] = { "ref", STATEMENT_EXPECT, "refs/heads/main", parse_ref },
 };
 
 static int refuse_option(struct cursor name, enum statement_kind kind, struct error *err)

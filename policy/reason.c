@@ -23,6 +23,9 @@ static const struct {
 	[REASON_BAD_NAME] = { "bad_name", "the name is not a valid host name" },
 	[REASON_BAD_REQUEST] = { "bad_request", "the request is malformed or ambiguous" },
 	[REASON_BAD_PACKET] = { "bad_packet", "the packet is malformed, forged or a fragment" },
+	[REASON_REF_NOT_LISTED] = { "ref_not_listed", "no rule allows this push" },
+	[REASON_OTHER_CREDENTIALS] = { "other_credentials",
+				       "this host takes only what the task's AWS keys sign" },
 };
 
 const char *reason_name(enum reason reason)

@@ -27,6 +27,8 @@ void statement_free_fields(struct statement *statement)
 	free(statement->target);
 	strings_free(&statement->methods);
 	strings_free(&statement->paths);
+	strings_free(&statement->push);
+	strings_free(&statement->sigv4);
 	free(statement->secret);
 	free(statement->header);
 	free(statement->origin);
@@ -123,7 +125,9 @@ void statement_format_options(const struct statement *rule, struct buffer *out)
 		buffer_add_text(out, " private");
 	format_list(" methods=", &rule->methods, out);
 	format_list(" paths=", &rule->paths, out);
-	if (rule->inspect && !rule->methods.count && !rule->paths.count)
+	format_list(" push=", &rule->push, out);
+	format_list(" sigv4=", &rule->sigv4, out);
+	if (rule->inspect && !statement_is_narrow(rule))
 		buffer_add_text(out, " inspect");
 	if (rule->websocket)
 		buffer_add_text(out, " websocket");

@@ -19,6 +19,7 @@ struct statement {
 	char *used_at; /* the origin of the `use` line that brought it in, or NULL */
 	char *waivers; /* the codes after "# accept:", or NULL */
 	struct strings methods, paths; /* empty for any */
+	struct strings push, sigv4; /* patterns: see push.h and sigv4.h */
 	char *secret, *header; /* header is in lower case, or NULL for any */
 	struct target *target; /* of an `expect` */
 	enum limit limit;
@@ -77,10 +78,11 @@ static inline bool statement_is_rule(const struct statement *statement)
 	return statement->kind <= STATEMENT_SECRET;
 }
 
-/* Whether it names methods or paths. An allow that does not is plain, even with `inspect`. */
+/* Whether it names methods, paths or refs. An allow that does not is plain, even with `inspect`. */
 static inline bool statement_is_narrow(const struct statement *statement)
 {
-	return statement->inspect && (statement->methods.count || statement->paths.count);
+	return statement->inspect &&
+	       (statement->methods.count || statement->paths.count || statement->push.count);
 }
 
 /* Canonical, without ports. */

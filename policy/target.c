@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "policy/push.h"
 #include "policy/terms/words.h"
 
 /* [SCHEME://]HOST[:PORTS][PATH] */
@@ -203,8 +204,38 @@ int target_parse(struct cursor word, struct cursor method, struct target *target
 	return 0;
 }
 
+int target_parse_ref(struct cursor word, struct strings *refs, struct error *err)
+{
+	struct cursor name = word;
+
+	cursor_accept(&name, ":");
+	if (!push_is_ref(name))
+		return error_set(err, "\"%.*s\" is not a ref in full, like refs/heads/main",
+				 WORD(word));
+	strings_take(refs, mem_strndup(word.data, word.size));
+	return 0;
+}
+
+int target_make_push(struct target *target, const struct strings *refs, struct error *err)
+{
+	if (!refs->count)
+		return 0;
+	if (!target->path)
+		return error_set(err, "a push needs the URL of a repository");
+	if (!push_is_path(cursor_of_text(target->path))) {
+		auto_free char *folder = target->path;
+
+		target->path = mem_printf("%s%sgit-receive-pack", folder,
+					  cursor_ends_with(cursor_of_text(folder), "/") ? "" : "/");
+	}
+	strcpy(target->method, "POST");
+	strings_add_all(&target->refs, refs);
+	return 0;
+}
+
 void target_free(struct target *target)
 {
+	strings_free(&target->refs);
 	free(take_pointer(&target->path));
 	overrides_free(&target->overrides);
 }
@@ -225,6 +256,7 @@ struct decision target_decide(const struct judge *judge, const struct target *ta
 		.sent = { cursor_of_text(target->method),
 			  cursor_of_text(target->path ? target->path : "") },
 		.overrides = target->overrides,
+		.refs = &target->refs,
 	};
 
 	if (connection.reason || !target->path)

@@ -11,6 +11,7 @@ struct target {
 	char method[METHOD_SIZE_MAX + 1]; /* empty if only the connection is in question */
 	char *path;
 	struct overrides overrides; /* from the URL's query */
+	struct strings refs; /* of a push, as push.h names them */
 	bool bad_name; /* it did not parse, and the worker would refuse its host as well */
 };
 
@@ -24,6 +25,13 @@ must_check int target_parse_rule(struct cursor word, struct pattern *pattern, st
  */
 must_check int target_parse(struct cursor word, struct cursor method, struct target *target,
 			    struct error *err);
+
+/* Adds REF, or :REF for a deletion. */
+must_check int target_parse_ref(struct cursor word, struct strings *refs, struct error *err);
+
+/* Makes a repository's URL the push of these refs to it, unless there are none. */
+must_check int target_make_push(struct target *target, const struct strings *refs,
+				struct error *err);
 
 void target_free(struct target *target);
 

@@ -328,6 +328,11 @@ static const struct {
 				 "a malformed or ambiguous request must be mended in the client" },
 	[REASON_BAD_PACKET] = { NULL,
 				"no rule can allow a malformed or forged packet, or a fragment" },
+	[REASON_REF_NOT_LISTED] = { NULL, "push to a ref that the rule's push= names, or add the "
+					  "ref there; no push= allows a deletion" },
+	[REASON_OTHER_CREDENTIALS] = { NULL,
+				       "have the client sign with SigV4 over https, with the "
+				       "keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY" },
 };
 
 void cure_find(struct cure *cure, const struct judge *judge, const struct refusal *given)
