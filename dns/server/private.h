@@ -29,9 +29,9 @@ struct dns_server {
 /* Where a message came from, and so the way back for its reply. */
 struct dns_origin {
 	struct ip server;
-	struct dns_client *client; /* NULL for UDP, which has the fields below */
-	int fd;
 	union ip_socket peer;
+	struct dns_client *client; /* NULL for UDP, which has `fd` */
+	int fd;
 };
 
 /* Reads a message, and has it answered by one call of the transport's reply, now or later. */

@@ -39,6 +39,8 @@ static struct dns_question *keep(const struct dns_query *query, const struct dns
 	pending->question.raw = cursor_of(pending->bytes + wire_size, raw_size);
 	pending->question.type = query->type;
 	pending->question.server = origin->server;
+	pending->question.client = origin->peer;
+	pending->question.tcp = origin->client != NULL;
 	pending->origin = *origin;
 	pending->echo = query->echo;
 	pending->echo.question.data = pending->bytes;

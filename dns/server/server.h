@@ -14,6 +14,8 @@ struct dns_question {
 	struct cursor raw; /* then: its labels' bytes, joined by dots */
 	uint16_t type;
 	struct ip server; /* the address that the sandbox asked */
+	union ip_socket client;
+	bool tcp;
 };
 
 struct dns_server_events {

@@ -122,6 +122,7 @@ static bool read_message(struct dns_client *client)
 	dns_timer_set(client->timer, DNS_CLIENT_IDLE_MS);
 	client->heard = true;
 	client->pending++;
+	getpeername(client->fd, &origin.peer.any, &(socklen_t){ sizeof(origin.peer) });
 	dns_server_handle(client->server, &origin, cursor_of(input->body, input->size));
 	dns_stream_reset(input);
 	return true;

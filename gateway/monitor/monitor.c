@@ -141,15 +141,16 @@ struct task *task_open(struct task_options *options, struct error *err)
 static int send_plan(struct task *task, int dialler, struct error *err)
 {
 	auto_close int progress = shared_memory_new(sizeof(*task->progress), err);
-	auto_close int tail = -1, answers = -1;
+	auto_close int tail = -1, answers = -1, ident = -1;
 	bool is_file;
 
-	if (progress < 0 || rotation_new(&task->rotation, &task->log, err) < 0)
+	if (progress < 0 || rotation_new(&task->rotation, &task->log, err) < 0 ||
+	    !(task->ident = supervise_ident_new(&ident, err)))
 		return -1;
 	task->progress = shared_memory_map(progress, sizeof(*task->progress));
 	is_file = rotation_take_link(task->rotation, &tail, &answers);
 	plan_send(&task->plan, task->worker,
-		  (int[WORKER_FD_COUNT]){ dialler, task->log.fd, progress, tail, answers },
+		  (int[WORKER_FD_COUNT]){ dialler, ident, task->log.fd, progress, tail, answers },
 		  is_file ? WORKER_FD_COUNT : WORKER_FD_TAIL);
 	return 0;
 }
@@ -234,6 +235,8 @@ int task_start(struct task *task, struct error *err)
 	if (build_fence(task, err) < 0 ||
 	    supervise_dialler_ask(task->dialler, MESSAGE_START, cursor_of(NULL, 0), err) < 0)
 		return -1;
+	supervise_ident_start(task->ident, &task->link, task->fence,
+			      task->plan.options->command != NULL);
 	fence_take_sockets(task->fence, sockets);
 	if (supervise_hand_over(task->worker, sockets, err) < 0)
 		return -1;
@@ -317,6 +320,7 @@ static void dismantle(struct task *task, json_t *end, const char *failure)
 	host_watch_free(take_pointer(&task->news));
 	supervise_free(take_pointer(&task->worker));
 	supervise_dialler_free(take_pointer(&task->dialler));
+	supervise_ident_free(take_pointer(&task->ident));
 	registry_release(&task->entry);
 	rotation_free(take_pointer(&task->rotation));
 	logfile_release(&task->log);

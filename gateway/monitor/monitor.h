@@ -5,6 +5,7 @@
 #include "gateway/monitor/host_watch.h"
 #include "gateway/monitor/log_rotation.h"
 #include "gateway/monitor/registry.h"
+#include "gateway/monitor/supervise_ident.h"
 #include "gateway/shared/log/log_progress.h"
 
 struct task {
@@ -18,6 +19,7 @@ struct task {
 	struct event_base *base;
 	struct supervisor *worker;
 	struct dialler_hold *dialler;
+	struct ident_hold *ident;
 	struct host_watch *news;
 	struct fence_link link;
 	struct fence *fence;

@@ -62,7 +62,8 @@ int call_filter_load(const struct call_filter *filter, struct error *err)
 	bool loaded =
 		context && add_calls(context, SCMP_ACT_ALLOW, common, ARRAY_SIZE(common)) == 0 &&
 		add_calls(context, SCMP_ACT_ALLOW, filter->allowed, filter->allowed_count) == 0 &&
-		add_calls(context, SCMP_ACT_ERRNO(EACCES), refused, ARRAY_SIZE(refused)) == 0 &&
+		(filter->opens_files ||
+		 add_calls(context, SCMP_ACT_ERRNO(EACCES), refused, ARRAY_SIZE(refused)) == 0) &&
 		add_rules(context, &plain_memory, 1) == 0 &&
 		add_rules(context, filter->narrowed, filter->narrowed_count) == 0 &&
 		seccomp_load(context) == 0;

@@ -1,11 +1,12 @@
 /*
  * The seccomp filter of a confined process. Any call that is not listed kills it. Besides its own
  * list, each may run an event loop, use memory and receive. None can run a program, make a process,
- * signal another one or open a file.
+ * or signal another one, and only the ident process can open a file.
  */
 #pragma once
 
 #include <seccomp.h>
+#include <stdbool.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
@@ -30,6 +31,7 @@ struct call_filter {
 	size_t allowed_count;
 	const struct call_rule *narrowed;
 	size_t narrowed_count;
+	bool opens_files; /* as far as its own list says */
 };
 
 /* Sets no_new_privs too. */

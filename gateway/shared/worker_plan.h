@@ -18,6 +18,7 @@
 /* The descriptors that come with the plan. The last two come only if the log is a regular file. */
 enum worker_fd {
 	WORKER_FD_DIALLER,
+	WORKER_FD_IDENT,
 	WORKER_FD_LOG,
 	WORKER_FD_PROGRESS,
 	WORKER_FD_TAIL,

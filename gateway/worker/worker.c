@@ -340,6 +340,7 @@ static int prepare(struct worker *worker, const int fds[WORKER_FD_COUNT], struct
 	uname(&worker->node);
 	proxy->log = log_new(proxy->base, &log);
 	proxy->uplink = uplink_new(proxy->base, fds[WORKER_FD_DIALLER]);
+	proxy->owners.ident = fds[WORKER_FD_IDENT];
 	proxy->judge = plan->judge;
 	proxy->secrets = &plan->secrets;
 	proxy->upstream_proxy = plan->settings.is_chained ? &plan->upstream_proxy : NULL;

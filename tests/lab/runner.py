@@ -43,6 +43,10 @@ class Process:
     def dialler_pid(self):
         return self.child("outgate-dialler")
 
+    @property
+    def ident_pid(self):
+        return self.child("outgate-ident")
+
     def child(self, name):
         (pid,) = (pid for pid, known in processes().items() if known == (self.pid, name))
         return pid
@@ -57,7 +61,7 @@ class Process:
 
     def await_workload(self):
         """Waits for its exit, while the test keeps the task from ending."""
-        own = {self.worker_pid, self.dialler_pid}
+        own = {self.worker_pid, self.dialler_pid, self.ident_pid}
         wait_for(lambda: set(descendants(self.pid)) <= own, "the workload to end")
 
     def expect(self, text):

@@ -14,6 +14,7 @@ struct record {
 	uint64_t flow; /* 0 for none. It is kept apart, since repeats differ in it. */
 	bool settles; /* closes an account that is open, so even a full log takes it */
 	const struct destination *aimed_at; /* of a denial, for its allowance; may be NULL */
+	const struct process *process; /* of an attempt; may be NULL. Repeats differ in its pid. */
 	struct buffer members; /* each with a comma before it */
 };
 

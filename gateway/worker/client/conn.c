@@ -38,6 +38,7 @@ void conn_deny_unnamed(struct conn *conn, const struct denial *denial, const str
 	record_text(&record, "via", "proxy");
 	if (raw)
 		attempt_add_raw(&record, *raw);
+	record.process = flow_process(&conn->flow);
 	attempt_deny(conn->flow.proxy, &record, denial, NULL, NULL);
 	conn->unheard = false;
 }
@@ -248,7 +249,7 @@ void conn_accept(struct proxy *proxy, int fd, bool steered)
 
 	LIST_INSERT_HEAD(&proxy->conns, conn, link);
 	proxy_wake_sweep(proxy);
-	flow_init(&conn->flow, proxy, on_event, conn);
+	flow_init(&conn->flow, proxy, &conn->client, on_event, conn);
 	peer_open(&conn->client, proxy->base, fd, on_event, conn);
 	conn->client.readable = true;
 	conn->unheard = !steered;

@@ -62,6 +62,7 @@ static void refuse(struct conn *conn, const struct hearing *hearing, struct deni
 	auto_record struct record record = { 0 };
 
 	describe(&record, &conn->flow, hearing);
+	record.process = flow_process(&conn->flow);
 	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, &hearing->judged);
 	conn->unheard = false;
 	error_response_denial(conn, &denial, &hearing->judged);
@@ -257,6 +258,7 @@ bool request_refuse_unread(struct conn *conn, const struct denial *denial, secre
 	record_destination(&record, conn->flow.to);
 	describe_unread(&record, conn);
 	describe_secrets(&record, conn->flow.proxy->secrets, secrets);
+	record.process = flow_process(&conn->flow);
 	attempt_deny(conn->flow.proxy, &record, denial, conn->flow.to, NULL);
 	conn->unheard = false;
 	/* An answer of ours must not land inside the server's. */

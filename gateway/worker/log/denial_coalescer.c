@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/set.h"
+#include "gateway/shared/log/process_record.h"
 #include "gateway/worker/log/allowance.h"
 
 struct fold {
@@ -12,6 +13,7 @@ struct fold {
 	struct cursor members; /* points just behind this structure */
 	enum reason reason;
 	struct destination to;
+	struct process process; /* with the pid of the first repeat */
 	uint64_t repeats;
 	struct timespec first, last;
 };
@@ -37,6 +39,7 @@ static int compare(const void *left, const void *right)
 	if (a->members.size != b->members.size)
 		return a->members.size < b->members.size ? -1 : 1;
 	order = memcmp(a->members.data, b->members.data, a->members.size);
+	order = order ? order : strcmp(a->process.exe, b->process.exe);
 	return order ? order : strcmp(a->event, b->event);
 }
 
@@ -84,6 +87,7 @@ static void write_repeats(struct denial_coalescer *coalescer, struct fold *fold)
 
 	if (may_describe(coalescer, fold, fold->repeats)) {
 		buffer_add_cursor(&record.members, fold->members);
+		process_record(&record, &fold->process);
 		record_number(&record, "count", fold->repeats);
 		log_stamp(coalescer->log, &record, "last_time", &fold->last);
 		log_add_at(coalescer->log, &record, &fold->first);
@@ -165,15 +169,23 @@ void coalescer_add_denial(struct denial_coalescer *coalescer, const struct recor
 	const struct fold key = { .event = record->event,
 				  .members = buffer_view(&record->members),
 				  .reason = reason,
-				  .to = record->aimed_at ? *record->aimed_at : nowhere };
+				  .to = record->aimed_at ? *record->aimed_at : nowhere,
+				  .process = record->process ? *record->process
+							     : (struct process){ 0 } };
 	struct fold *known = set_find(&coalescer->index, &key, compare);
 
 	if (known) {
 		clock_gettime(CLOCK_REALTIME, &known->last);
-		if (!known->repeats++)
+		if (!known->repeats++) {
 			known->first = known->last;
+			known->process.pid = key.process.pid;
+		}
 	} else if (may_describe(coalescer, &key, 1)) {
-		log_add(coalescer->log, record);
+		auto_record struct record whole = { record->event, record->flow };
+
+		record_members(&whole, record);
+		process_record(&whole, record->process);
+		log_add(coalescer->log, &whole);
 		log_flush(coalescer->log);
 		if (coalescer->count < COALESCER_ENTRIES_MAX &&
 		    key.members.size <= COALESCER_KEY_MAX)

@@ -1,7 +1,8 @@
 /*
  * Keeps denials from flooding the log, while their counts still add up to the attempts.
  *
- * A denial is written at once. Its repeats are counted, and written once a second as one record.
+ * A denial is written at once. Its repeats are counted, and written once a second as one record
+ * for each program, whatever the pids: a loop that starts one again and again is no flood.
  * New denials draw on an allowance of lines (allowance.h); past it they are only counted, in `gap`
  * records.
  *

@@ -14,11 +14,20 @@
 
 static const struct destination nowhere;
 
-void flow_init(struct flow *flow, struct proxy *proxy, event_callback_fn wake, void *owner)
+void flow_init(struct flow *flow, struct proxy *proxy, const struct peer *client,
+	       event_callback_fn wake, void *owner)
 {
-	*flow = (struct flow){
-		.proxy = proxy, .wake = wake, .owner = owner, .to = &nowhere, .server.fd = -1
-	};
+	*flow = (struct flow){ .proxy = proxy,
+			       .client = client,
+			       .wake = wake,
+			       .owner = owner,
+			       .to = &nowhere,
+			       .server.fd = -1 };
+}
+
+const struct process *flow_process(const struct flow *flow)
+{
+	return owner_of_client(&flow->proxy->owners, OWNER_CONNECTION, flow->client->fd);
 }
 
 static void describe_connect(const struct flow *flow, struct record *record,
@@ -35,6 +44,7 @@ static void deny(struct flow *flow, struct denial denial, const struct answer *a
 	auto_record struct record record = { 0 };
 
 	describe_connect(flow, &record, answer->addresses, answer->address_count);
+	record.process = flow_process(flow);
 	flow->pending_denial = pending_denial_new(&record, &denial);
 	flow->denial = denial;
 	flow->state = FLOW_DENIED;
@@ -147,6 +157,7 @@ static void allow(struct flow *flow, const struct verdict *verdict, const struct
 
 	describe_connect(flow, &record, vetted->addresses, vetted->count);
 	record_flag(&record, "unvetted", unvetted);
+	record.process = owner_of_first_flow(&proxy->owners, flow->to, flow->client->fd);
 	denial = attempt_allow(proxy, &record, verdict);
 	if (denial.reason) {
 		deny(flow, denial, &names_no_answer);
@@ -345,5 +356,5 @@ void flow_close(struct flow *flow, const char *error, const char *detail)
 	free(flow->sni);
 	if (flow->to != &nowhere)
 		targets_release(&flow->proxy->targets, flow->to);
-	flow_init(flow, flow->proxy, flow->wake, flow->owner);
+	flow_init(flow, flow->proxy, flow->client, flow->wake, flow->owner);
 }

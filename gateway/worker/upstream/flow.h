@@ -27,6 +27,7 @@ struct flow {
 	/* Called when the state has changed by itself, and for events on `server`. */
 	event_callback_fn wake;
 	void *owner;
+	const struct peer *client; /* the sandbox's side */
 
 	enum flow_state state;
 	enum check check;
@@ -49,7 +50,8 @@ struct flow {
 	struct peer server;
 };
 
-void flow_init(struct flow *flow, struct proxy *proxy, event_callback_fn wake, void *owner);
+void flow_init(struct flow *flow, struct proxy *proxy, const struct peer *client,
+	       event_callback_fn wake, void *owner);
 
 /* Closes the flow that there is, and sets `to` without judging it: for a refusal to name. */
 void flow_aim(struct flow *flow, const struct destination *to);
@@ -72,6 +74,9 @@ must_check bool flow_judge_again(struct flow *flow);
 
 /* Counts bytes from the sandbox, which budget_left() must have had room for, and bytes to it. */
 void flow_count(struct flow *flow, uint64_t sent, uint64_t received);
+
+/* The program at the sandbox's side, for a denial or a question: see owner.h. */
+const struct process *flow_process(const struct flow *flow);
 
 /* Adds the destination and the bytes so far. */
 void flow_describe(const struct flow *flow, struct record *record);

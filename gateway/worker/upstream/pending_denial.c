@@ -14,6 +14,7 @@
 struct pending_denial {
 	struct record facts;
 	struct denial denial;
+	struct process process;
 	char *rule;
 };
 
@@ -23,6 +24,9 @@ struct pending_denial *pending_denial_new(const struct record *facts, const stru
 
 	*pending_denial = (struct pending_denial){ { facts->event, facts->flow }, *denial };
 	record_members(&pending_denial->facts, facts);
+	if (facts->process)
+		pending_denial->process = *facts->process;
+	pending_denial->facts.process = &pending_denial->process;
 	pending_denial->denial.rule = pending_denial->rule =
 		denial->rule ? mem_strdup(denial->rule) : NULL;
 	return pending_denial;

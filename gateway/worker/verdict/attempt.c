@@ -15,6 +15,7 @@ struct denial attempt_allow(struct proxy *proxy, const struct record *facts,
 	record_members(&record, facts);
 	record_text(&record, "rule", verdict->rule);
 	record_flag(&record, "audit", verdict->audit);
+	process_record(&record, facts->process);
 	if (!log_add(proxy->log, &record))
 		return denial_at_limit(judge_limit_name(LIMIT_LOG));
 	proxy->tally.allowed++;
@@ -33,6 +34,7 @@ void attempt_deny(struct proxy *proxy, const struct record *facts, const struct 
 	record_text(&record, "limit", denial->limit);
 	record_text(&record, "detail", denial->detail);
 	record.aimed_at = to;
+	record.process = facts->process;
 	coalescer_add_denial(proxy->coalescer, &record, denial->reason);
 	hint_denial(proxy, denial, to, request, 1);
 }

@@ -78,6 +78,7 @@ static void deny(const struct asking *asking, const struct answer *answer, struc
 	auto_record struct record record = { "dns" };
 
 	describe(&record, asking->question, answer, rcode);
+	record.process = owner_of_question(&asking->proxy->owners, asking->question);
 	attempt_deny(asking->proxy, &record, &denial, &asking->to, NULL);
 	dns_server_reply(asking->question, rcode, (struct dns_records){ 0 });
 }

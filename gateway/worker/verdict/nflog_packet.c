@@ -26,8 +26,8 @@ static void read_port(struct cursor transport, struct packet *packet)
 	case IPPROTO_UDPLITE:
 	case IPPROTO_SCTP:
 	case IPPROTO_DCCP:
-		packet->has_port =
-			cursor_skip(&transport, 2) && cursor_u16(&transport, &packet->port);
+		packet->has_port = cursor_u16(&transport, &packet->source_port) &&
+				   cursor_u16(&transport, &packet->port);
 	}
 }
 
@@ -39,6 +39,7 @@ static void read_v4(struct cursor bytes, struct packet *packet)
 	if (!cursor_copy(&bytes, &header, sizeof(header)))
 		return;
 	packet->address = ip_from_bytes(AF_INET, &header.daddr);
+	packet->source = ip_from_bytes(AF_INET, &header.saddr);
 	packet->protocol = header.protocol;
 	if (header.ihl >= 5 && !(ntohs(header.frag_off) & V4_FRAGMENT_OFFSET) &&
 	    cursor_skip(&bytes, header.ihl * 4U - sizeof(header)))
@@ -74,6 +75,7 @@ static void read_v6(struct cursor bytes, struct packet *packet)
 	if (!cursor_copy(&bytes, &header, sizeof(header)))
 		return;
 	packet->address = ip_from_bytes(AF_INET6, &header.ip6_dst);
+	packet->source = ip_from_bytes(AF_INET6, &header.ip6_src);
 	packet->protocol = header.ip6_nxt;
 	while (is_extension(packet->protocol))
 		if (!skip_extension(&bytes, &packet->protocol))

@@ -6,9 +6,10 @@
 struct packet {
 	enum fence_refusal refusal;
 	struct ip address; /* the destination; of family 0 if it cannot be read */
+	struct ip source;
 	uint8_t protocol; /* behind any IPv6 extension headers */
 	bool has_port;
-	uint16_t port;
+	uint16_t port, source_port;
 };
 
 typedef void packet_fn(void *context, const struct packet *packet);

@@ -10,6 +10,7 @@
 #include "gateway/worker/log/denial_coalescer.h"
 #include "gateway/worker/secrets/echo_scope.h"
 #include "gateway/worker/tls/root_bundle.h"
+#include "gateway/worker/verdict/owner.h"
 #include "gateway/worker/verdict/tally.h"
 #include "gateway/worker/verdict/targets.h"
 #include "netns/layout.h"
@@ -26,6 +27,7 @@ struct proxy {
 	struct uplink *uplink;
 	struct denial_coalescer *coalescer;
 	struct tally tally;
+	struct owners owners;
 
 	struct judge judge;
 	uint64_t limits[LIMIT_COUNT];

@@ -58,6 +58,18 @@ static struct denial find_denial(const struct proxy *proxy, const struct packet 
 			      : (struct denial){ kinds[packet->refusal].reason };
 }
 
+/* The fence's reset has already parted a TCP socket from its port. */
+static const struct process *find_sender(struct proxy *proxy, const struct packet *packet)
+{
+	const struct ident_question ends = { packet->source_port, packet->port, packet->source,
+					     packet->address, packet->protocol };
+
+	if (packet->protocol != IPPROTO_UDP || !packet->has_port ||
+	    packet->refusal == FENCE_BAD_PACKET)
+		return NULL;
+	return owner_of(&proxy->owners, OWNER_PACKET, &ends);
+}
+
 static void on_packet(void *context, const struct packet *packet)
 {
 	struct destination to = { .address = packet->address,
@@ -74,6 +86,7 @@ static void on_packet(void *context, const struct packet *packet)
 	if (packet->has_port)
 		record_number(&record, "port", packet->port);
 	record_text(&record, "host", to.name.size ? to.name.text : NULL);
+	record.process = find_sender(refused->proxy, packet);
 	attempt_deny(refused->proxy, &record, &denial, &to, NULL);
 }
 

@@ -98,7 +98,7 @@ def test_200_tasks_at_once(lab, outgate):
              for n in range(200)]
     for task in tasks:
         task.expect("ready")
-    shares = [sum(map(share, (task.pid, task.worker_pid, task.dialler_pid)))
+    shares = [sum(map(share, (task.pid, task.worker_pid, task.dialler_pid, task.ident_pid)))
               for task in tasks[::20]]
     figure(f"{sum(shares) / len(shares) / 1e6:.1f} MB of proportional set size a task")
     for first in range(0, 200, 10):  # no more at once than the mock resolver can answer

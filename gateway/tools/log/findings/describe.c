@@ -39,6 +39,8 @@ static const struct {
 	{ FIELD_DURATION_MS, "ms=" },
 	{ FIELD_ERROR, "error=" },
 	{ FIELD_COUNT, "count=" },
+	{ FIELD_EXE, "exe=" },
+	{ FIELD_PID, "pid=" },
 	{ FIELD_VIA, "via=" },
 	{ FIELD_SNI, "sni=" },
 	{ FIELD_HOST_HEADER, "host_header=" },

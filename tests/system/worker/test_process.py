@@ -1,0 +1,174 @@
+"""Records name the program that made the attempt, and the sandbox gains nothing by that."""
+
+import os
+import signal
+
+import pytest
+from lab import net
+from lab.client import suspended, wait_for
+
+CURL = "/usr/bin/curl"
+PYTHON = os.path.realpath("/usr/bin/python3")
+CLIENT = """
+import os, socket, subprocess, sys
+def query(name):
+    return bytes([0, 1, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, 1]) + name + b"\\4test\\0\\0\\1\\0\\1"
+def dial():
+    return socket.create_connection(("198.18.0.1", 3128))
+def attempt(host, s=None):
+    with s or dial() as s:
+        s.sendall(b"CONNECT %s:443 HTTP/1.1\\r\\n\\r\\n" % host.encode())
+        assert b" 403 " in s.recv(4096)
+"""
+
+
+def exes(log, event, **fields):
+    return {record.get("process", {}).get("exe") for record in log.find(event, **fields)}
+
+
+@pytest.mark.each_user
+def test_a_denied_curl_is_named_with_its_own_pid_on_every_path(outgate):
+    ways = {
+        ("connect", "a.no.test"): "https://a.no.test/",
+        ("connect", "b.no.test"): "http://b.no.test/",
+        ("connect", "c.no.test"): "-x [fd6f:7574::1]:3128 https://c.no.test/",
+        ("dns", "d.no.test"): "--noproxy '*' https://d.no.test/",
+        ("connect", "e.ok.test"): "--noproxy '*' https://e.ok.test:8443/",
+        ("http", "example.com"): "http://example.com/closed",
+        ("tls", "f.ok.test"): "--connect-to no.test:443:f.ok.test:443 https://no.test/",
+    }
+    script = "".join(f"curl -so /dev/null {words} & echo $!; wait; " for words in ways.values())
+    task = outgate.sh(script, "--allow", ".ok.test", "--allow", "example.com paths=/open")
+    for (event, host), pid in zip(ways, task.ok().split(), strict=True):
+        found = task.log.find(event, host=host, verdict="deny")
+        assert found, (event, host)
+        assert all(record["process"] == {"pid": int(pid), "exe": CURL} for record in found)
+
+
+def test_only_the_first_flow_to_each_host_is_named(outgate):
+    task = outgate.sh("curl -s http://ok.test/; curl -s https://ok.test/; "
+                      "curl -s --noproxy '*' http://a.ok.test/", "--allow", ".ok.test")
+    assert [record.get("process", {}).get("exe") for record in task.log.find("connect")] == [
+        CURL, None, CURL]
+
+
+def test_datagrams_and_dns_over_tcp_are_named(outgate):
+    task = outgate.start("--", "python3", "-c", CLIENT + f"""
+for name, family, server in ((b"a", socket.AF_INET, "198.18.0.1"),
+                             (b"b", socket.AF_INET6, "::ffff:198.18.0.1"),
+                             (b"c", socket.AF_INET6, "fd6f:7574::1")):
+    s = socket.socket(family, socket.SOCK_DGRAM)
+    s.sendto(query(name), (server, 53))
+    s.recv(512)
+t = socket.create_connection(("198.18.0.1", 53))
+t.sendall(bytes([0, len(query(b"d"))]) + query(b"d"))
+t.recv(512)
+s.sendto(b"x", ("{net.NO6}", 123))
+print("sent", flush=True)
+sys.stdin.read()""").expect("sent")
+    wait_for(lambda: task.log.find("packet"))
+    task.wait().ok()
+    assert len(task.log.find("dns")) == 4
+    assert exes(task.log, "dns") == exes(task.log, "packet") == {PYTHON}
+
+
+def test_repeats_fold_by_program_and_not_by_pid(outgate):
+    task = outgate.sh("cp /usr/bin/curl /tmp/other; for i in 1 2 3 4 5 6; do "
+                      "curl -s https://no.test/; /tmp/other -s https://no.test/; done; true")
+    for exe in CURL, "/tmp/other":
+        own = [record for record in task.log.find("connect") if record["process"]["exe"] == exe]
+        assert sum(record.get("count", 1) for record in own) == 6
+        assert any("count" in record for record in own)
+        assert len({record["process"]["pid"] for record in own}) == len(own)
+
+
+def test_the_name_is_the_file_and_stays_text(outgate):
+    hostile = "/tmp/=\x1b[2J\"\n,\u202e"
+    task = outgate.python(f"""
+import os, shutil, subprocess
+def run(path, host, **options):
+    subprocess.run(["/usr/bin/git", "-s", "https://" + host], executable=path, **options)
+run("{CURL}", "argv.test")
+run(shutil.copy("{CURL}", {hostile!r}), "hostile.test")
+fd = os.open(shutil.copy("{CURL}", "/tmp/gone"), os.O_RDONLY)
+os.unlink("/tmp/gone")
+run(f"/proc/self/fd/{{fd}}", "gone.test", pass_fds=[fd])
+deep = "/tmp" + ("/" + "d" * 200) * 15
+os.makedirs(deep)
+run(shutil.copy("{CURL}", deep), "deep.test")""")
+    task.ok()
+    named = {record["host"]: record["process"]["exe"] for record in task.log.find("connect")}
+    assert named == {"argv.test": CURL, "hostile.test": hostile, "gone.test": "/tmp/gone (deleted)",
+                     "deep.test": "..." + (("/" + "d" * 200) * 3 + "/curl")[-509:]}
+    for words in ("show",), ("summary",), ("export", "--format", "csv"):
+        text = outgate("log", *words, task.log_path).ok()
+        assert "\x1b" not in text and "\u202e" not in text and '\n,' not in text
+
+
+def test_where_it_is_not_sure_it_is_left_out(outgate):
+    task = outgate.python(CLIENT + """
+s = dial()
+other = subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[s.fileno()])
+attempt("shared.test", s)
+
+first, second = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))
+for s in first, second:
+    s.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    s.bind(("", 4444))
+other = subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[first.fileno()])
+first.close()
+second.sendto(query(b"a"), ("198.18.0.1", 53))
+second.recv(512)
+attempt("alone.test")""")
+    task.ok()
+    assert exes(task.log, "connect", host="shared.test") == exes(task.log, "dns") == {None}
+    assert exes(task.log, "connect", host="alone.test") == {PYTHON}
+
+
+def test_curl_is_named_beside_more_descriptors_than_are_read(outgate):
+    task = outgate.python(CLIENT + """
+held = [os.dup(0) for _ in range(900)]
+crowd = [subprocess.Popen(["sleep", "60"], pass_fds=held) for _ in range(20)]
+subprocess.run(["curl", "-s", "https://new.test/"])
+attempt("old.test")""")
+    task.ok()
+    assert exes(task.log, "connect", host="new.test") == {CURL}
+    assert exes(task.log, "connect", host="old.test") == {None}
+
+
+def test_a_suspended_monitor_does_not_matter(outgate):
+    task = outgate.start("--", "sh", "-c", "echo ready; read _; curl -s no.test; echo done")
+    task.expect("ready")
+    with suspended(task.pid):
+        task.send()
+        task.expect("done")
+    assert exes(task.wait().log, "connect") == {CURL}
+
+
+@pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL])
+def test_without_an_answer_attempts_are_judged_and_logged_all_the_same(outgate, how):
+    task = outgate.start("--allow", "ok.test", "--", "python3", "-uc", CLIENT + """
+print("ready")
+input()
+for n in range(50):
+    attempt(f"n{n}.test")
+subprocess.run(["curl", "-s", "http://ok.test/"])
+input()
+subprocess.run(["curl", "-s", "https://after.test/"])""").expect("ready")
+    ident = task.ident_pid
+    os.kill(ident, how)
+    task.send()
+    task.expect("hello from ok.test")
+    assert task.log.attempts("connect", verdict="deny") == 50
+    assert exes(task.log, "connect") == {None}
+    os.kill(ident, signal.SIGCONT)
+    task.send()
+    task.wait().ok()
+    # The answer that came late is not taken for a later attempt's.
+    assert exes(task.log, "connect", host="after.test") == {CURL if how == signal.SIGSTOP else None}
+
+
+def test_a_process_outside_the_sandbox_is_never_named(outgate):
+    box = outgate.sandbox()
+    box.get("absolute", "no.test", 80, "/")
+    assert exes(box.finish(), "connect") == {None}
