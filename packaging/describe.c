@@ -18,6 +18,7 @@ static const struct {
 	{ "wait", "NAME", "task" },
 	{ "stop", "NAME", "task" },
 	{ "reload", "NAME", "task" },
+	{ NULL, "TASK", "task" },
 	{ NULL, "PRESET", "preset" },
 	{ NULL, "GROUP", "group" },
 	{ NULL, "FILE", "file" },

@@ -3,7 +3,7 @@
  * address guard and --audit. The order of the reasons is fixed:
  *
  *   metadata; the policy's deny; the host's own address; what the policy does not list; a private
- *   address; the ceilings, in the order given.
+ *   address; the ceilings, in the order given; the want of an approval.
  *
  * A ceiling can only take away: every step over one either denies or makes the verdict stricter.
  */
@@ -27,7 +27,8 @@ struct attempt {
 
 /* Above any progress. */
 enum {
-	RANK_AUDITED = 1000,
+	RANK_ASKED = 1000,
+	RANK_AUDITED,
 	RANK_ALLOWED,
 	RANK_PRIVATE,
 };
@@ -95,27 +96,59 @@ static struct verdict judge_layer_address(struct attempt *attempt, size_t layer,
 	return denial(REASON_NONE, NULL);
 }
 
+/*
+ * Such a name leads to no address that an approval could open. It is often one that a resolver made
+ * up from a search domain, and a client that got an answer for it would never try the name it
+ * meant.
+ */
+static bool is_local_name(struct cursor name)
+{
+	static const char *const suffixes[] = { ".local", ".localdomain", ".internal", ".lan",
+						".arpa" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+		if (cursor_ends_with(name, suffixes[i]))
+			return true;
+	return !cursor_find(name, ".");
+}
+
+/* Whether the policy leaves the attempt to an approval. */
+static bool is_asked(const struct attempt *attempt, const struct ruling *ruling)
+{
+	const struct place *place = &attempt->place;
+
+	if (place->shape == PATTERN_RANGE ? attempt->class != ADDRESS_PUBLIC : place_is_host(place))
+		return false;
+	if (ruling->ask && ruling->ask->shape != PATTERN_ANY)
+		return true;
+	return (ruling->ask || (attempt->judge->ask && !ruling->allow)) &&
+	       (place->shape == PATTERN_RANGE || !is_local_name(place->name));
+}
+
 static struct verdict judge_layer(struct attempt *attempt, size_t layer,
 				  const struct ruling *ruling)
 {
 	bool direct = attempt->place.shape == PATTERN_RANGE;
-	bool waived = !layer && attempt->judge->audit && !direct && !place_is_host(&attempt->place);
+	bool asks = !layer && is_asked(attempt, ruling), listed = ruling->allow && !ruling->ask;
+	bool waived = asks || (!layer && attempt->judge->audit && !direct &&
+			       !place_is_host(&attempt->place));
 	struct verdict verdict = { 0 };
 
-	attempt->progress += !ruling->deny + 2U * (ruling->allow || waived);
+	attempt->progress += !ruling->deny + 2U * (listed || waived);
 	if (ruling->deny)
 		return denial(REASON_DENIED_BY_RULE, ruling->deny);
-	if (!direct && !ruling->allow && !waived)
+	if (!direct && !listed && !waived)
 		return denial(ruling->listed ? REASON_PORT_NOT_LISTED : REASON_NOT_LISTED, NULL);
 	if (attempt->address)
 		verdict = judge_layer_address(attempt, layer, ruling->allow);
 	if (verdict.reason)
 		return verdict;
-	if (direct && !ruling->allow)
+	if (direct && !listed && !asks)
 		return denial(REASON_DIRECT_ADDRESS, NULL);
 	attempt->progress++;
-	verdict.rule = origin_of(ruling->allow);
-	verdict.audit = !ruling->allow;
+	verdict.rule = origin_of(asks ? ruling->ask : ruling->allow);
+	verdict.audit = !listed && !asks;
+	verdict.asks = asks;
 	return verdict;
 }
 
@@ -165,6 +198,8 @@ static struct verdict judge_attempt(struct attempt *attempt)
 		if (bound.reason || !add_conditions(&verdict, layer, &ruling))
 			return (struct verdict){ .reason = REASON_CEILING, .rule = bound.rule };
 	}
+	if (verdict.asks && !attempt->judge->as_approved)
+		return (struct verdict){ REASON_NOT_APPROVED, verdict.rule, .asks = true };
 	if (verdict.inspect && verdict.check < CHECK_TLS)
 		verdict.check = CHECK_TLS_OR_HTTP;
 	return verdict;
@@ -173,6 +208,8 @@ static struct verdict judge_attempt(struct attempt *attempt)
 /* Among denials, the one that came closest to passing tells the most. */
 static unsigned int rank_of(const struct verdict *verdict, const struct attempt *attempt)
 {
+	if (verdict->asks)
+		return RANK_ASKED;
 	if (verdict->reason)
 		return attempt->progress;
 	return verdict->audit		  ? RANK_AUDITED
@@ -199,7 +236,8 @@ static struct verdict judge_any_port(struct attempt *attempt)
 			rank = rank_of(&verdict, attempt);
 		}
 	}
-	return (struct verdict){ best.reason, best.rule, best.audit, best.private_allowed };
+	return (struct verdict){ best.reason, best.rule, best.audit, best.private_allowed,
+				 best.asks };
 }
 
 struct verdict judge_name(const struct judge *judge, const struct name *name)

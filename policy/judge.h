@@ -17,6 +17,9 @@ struct judge {
 	struct policy *ceilings[JUDGE_CEILINGS_MAX];
 	size_t ceiling_count;
 	bool audit;
+	bool ask; /* --ask */
+	/* What needs an approval passes, and the caller must heed the verdict's `asks` itself. */
+	bool as_approved;
 };
 
 /* Layer 0 is the policy, and the ceilings follow. */
@@ -48,6 +51,7 @@ struct verdict {
 	/* The deciding rule of the policy, and of every ceiling, says `private`; with no port, on
 	 * some. */
 	bool private_allowed;
+	bool asks; /* it needs an approval, and nothing else stands in its way */
 
 	/* Only from judge_destination(), when it allows: */
 	enum check check;

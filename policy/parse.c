@@ -60,7 +60,7 @@ static bool names_the_host(const struct pattern *pattern)
 
 static void imply_ports(enum statement_kind kind, struct ports *ports)
 {
-	if (kind == STATEMENT_ALLOW)
+	if (kind == STATEMENT_ALLOW || kind == STATEMENT_ASK)
 		ports_add(ports, PORT_HTTP, PORT_HTTP);
 	if (kind == STATEMENT_DENY)
 		ports_add(ports, 1, UINT16_MAX);
@@ -101,6 +101,19 @@ static int parse_allow(struct cursor text, struct draft *draft, struct error *er
 	/* These need no `private`, and must not disagree over it. */
 	if (pattern->kind == PATTERN_RANGE || names_the_host(pattern))
 		rule->private = false;
+	return 0;
+}
+
+static int parse_ask(struct cursor text, struct draft *draft, struct error *err)
+{
+	const struct pattern *pattern = &draft->pattern;
+
+	if (parse_rule(text, draft, err) < 0)
+		return -1;
+	if (names_the_host(pattern) ||
+	    (pattern->kind == PATTERN_RANGE && lies_within(&pattern->range, ADDRESS_PRIVATE)))
+		return error_set(err, "no approval opens the host or a private address; allow it, "
+				      "or remove the line");
 	return 0;
 }
 
@@ -217,11 +230,12 @@ static int parse_bare(struct cursor text, struct draft *draft, struct error *err
 	    (name_parse_unicode(first, &draft->pattern.name, err) == 0 &&
 	     strchr(draft->pattern.name.text, '.')))
 		return parse_allow(text, draft, err);
-	return error_set(err,
-			 "\"%.*s\" is neither a host nor one of allow, deny, use, include, secret, "
-			 "limit and expect; put a # before a title, or \"allow\" before a name "
-			 "without a dot",
-			 WORD(first));
+	return error_set(
+		err,
+		"\"%.*s\" is neither a host nor one of allow, deny, ask, use, include, secret, "
+		"limit and expect; put a # before a title, or \"allow\" before a name "
+		"without a dot",
+		WORD(first));
 }
 
 static const struct keyword {
@@ -231,7 +245,8 @@ static const struct keyword {
 } keywords[] = {
 	{ "allow", STATEMENT_ALLOW, parse_allow },    { "deny", STATEMENT_DENY, parse_rule },
 	{ "secret", STATEMENT_SECRET, parse_secret }, { "limit", STATEMENT_LIMIT, parse_limit },
-	{ "expect", STATEMENT_EXPECT, parse_expect }, { NULL, STATEMENT_ALLOW, parse_bare },
+	{ "expect", STATEMENT_EXPECT, parse_expect }, { "ask", STATEMENT_ASK, parse_ask },
+	{ NULL, STATEMENT_ALLOW, parse_bare },
 };
 
 struct statement *statement_parse(struct cursor text, struct error *err)

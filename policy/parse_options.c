@@ -174,6 +174,9 @@ static int refuse_option(struct cursor name, enum statement_kind kind, struct er
 		if (option->kind == kind)
 			buffer_printf(&known, "%s%s%s", known.size ? ", " : "", option->name,
 				      option->example ? "=" : "");
+	if (kind == STATEMENT_ASK)
+		return error_set(err, "an ask takes no option such as \"%.*s\"; put it on an allow",
+				 WORD(name));
 	if (!known.size)
 		return error_set(err,
 				 "a deny takes no option such as \"%.*s\": it closes the host "

@@ -103,7 +103,8 @@ void policy_each_address_allow(const struct policy *policy,
 	for (size_t i = 0; i < policy->count; i++) {
 		const struct statement *rule = policy->statements[i];
 
-		if (rule->kind != STATEMENT_ALLOW || rule->shape != PATTERN_RANGE)
+		if ((rule->kind != STATEMENT_ALLOW && rule->kind != STATEMENT_ASK) ||
+		    rule->shape != PATTERN_RANGE)
 			continue;
 		for (size_t n = 0; n < rule->port_count; n++)
 			visit(context, &rule->range, rule->ports[n].first, rule->ports[n].last);

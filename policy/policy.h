@@ -101,7 +101,7 @@ void policy_note_file(struct policy *policy, const char *path);
 /* The names that its `secret` statements use, each once. */
 const struct strings *policy_secret_names(const struct policy *policy);
 
-/* Calls back for each range of ports of each address allow. */
+/* Calls back for each range of ports of each `allow` or `ask` of addresses. */
 void policy_each_address_allow(const struct policy *policy,
 			       void (*visit)(void *context, const struct ip_range *range,
 					     uint16_t first_port, uint16_t last_port),

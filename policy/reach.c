@@ -87,3 +87,13 @@ bool reach_includes(const struct reach *reach, const struct ip *address, uint16_
 		return !any_layer_denies(&reach->judge, &direct);
 	return !judge_destination(&reach->judge, &direct, own).reason;
 }
+
+bool reach_by_approval(const struct reach *reach, const struct destination *approved,
+		       const struct ip *address, const struct ip_list *own)
+{
+	struct judge judge = reach->judge;
+
+	judge.as_approved = true;
+	return (approved->name.size || ip_equal(&approved->address, address)) &&
+	       !judge_address(&judge, approved, address, own).reason;
+}

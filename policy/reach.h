@@ -14,3 +14,7 @@ must_check struct reach *reach_new(const struct judge *judge);
 /* `own` holds the host's addresses. */
 bool reach_includes(const struct reach *reach, const struct ip *address, uint16_t port,
 		    const struct ip_list *own);
+
+/* The same for a name or an address that was approved, on the port of that approval. */
+bool reach_by_approval(const struct reach *reach, const struct destination *approved,
+		       const struct ip *address, const struct ip_list *own);

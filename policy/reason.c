@@ -26,6 +26,7 @@ static const struct {
 	[REASON_REF_NOT_LISTED] = { "ref_not_listed", "no rule allows this push" },
 	[REASON_OTHER_CREDENTIALS] = { "other_credentials",
 				       "this host takes only what the task's AWS keys sign" },
+	[REASON_NOT_APPROVED] = { "not_approved", "it needs an approval, and has none" },
 };
 
 const char *reason_name(enum reason reason)

@@ -85,7 +85,7 @@ struct ruling ruling_find(const struct policy *policy, const struct place *place
 	struct walk walk = index_walk(&policy->index, place);
 	bool exact_only = place_is_host(place);
 	const struct statement *rule;
-	unsigned int level = 0;
+	unsigned int level = 0, ask_level = 0;
 
 	while ((rule = index_next(&walk))) {
 		if (rule->kind == STATEMENT_ALLOW && exact_only && rule->shape != PATTERN_EXACT)
@@ -99,6 +99,11 @@ struct ruling ruling_find(const struct policy *policy, const struct place *place
 			ruling.deny = ruling.deny ? ruling.deny : rule;
 		} else if (rule->kind == STATEMENT_SECRET) {
 			ruling.secret = rule;
+		} else if (rule->kind == STATEMENT_ASK) {
+			if (!ruling.ask || (ask_level == walk.level && !has_every_port(rule))) {
+				ruling.ask = rule;
+				ask_level = walk.level;
+			}
 		} else if (!ruling.allow) {
 			ruling.allow = ruling.peers = rule;
 			ruling.shape = walk.place.shape;
@@ -108,6 +113,10 @@ struct ruling ruling_find(const struct policy *policy, const struct place *place
 			ruling.allow = rule;
 		}
 	}
+	if (ruling.ask && ruling.allow &&
+	    (level != ask_level ? level < ask_level
+				: has_every_port(ruling.allow) <= has_every_port(ruling.ask)))
+		ruling.ask = NULL;
 	ruling.narrow = ruling.allow && rank_of(policy, ruling.allow) >= RANK_NARROW;
 	unite_peers(&ruling);
 	return ruling;

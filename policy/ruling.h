@@ -6,6 +6,7 @@
 struct ruling {
 	const struct statement *deny; /* the most specific that matches */
 	const struct statement *allow; /* the first of those that tie; set even under a deny */
+	const struct statement *ask; /* the most specific, unless `allow` is as specific */
 	const struct statement *secret; /* one that may be sent here */
 	const struct statement *budget; /* the peer with the smallest `upload=` */
 	const struct statement *peers; /* the first allow of the deciding pattern on this port */
@@ -32,7 +33,7 @@ const struct statement *ruling_next_peer(const struct ruling *ruling, const stru
 
 static inline bool ruling_allows(const struct ruling *ruling)
 {
-	return ruling->allow && !ruling->deny;
+	return ruling->allow && !ruling->deny && !ruling->ask;
 }
 
 /* The rule's `as=`, or else the port's default. `rule` may be NULL. */

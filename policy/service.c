@@ -62,7 +62,7 @@ struct verdict service_judge(const struct judge *judge, const struct name *name,
 	struct verdict verdict = judge_name(judge, name);
 
 	*service = service_split(name, host);
-	if (*service && !verdict.rule)
+	if (*service && (!verdict.rule || verdict.asks))
 		verdict = find_ceilings_deny(judge, name);
 	if (*service && !verdict.rule)
 		return judge_name(judge, host);

@@ -148,6 +148,8 @@ void statement_format(const struct statement *statement, struct buffer *out)
 	}
 	if (statement->kind == STATEMENT_SECRET)
 		buffer_printf(out, "secret %s ", statement->secret);
+	else if (statement->kind == STATEMENT_ASK)
+		buffer_add_text(out, "ask ");
 	else
 		buffer_add_text(out, statement->kind == STATEMENT_ALLOW ? "allow " : "deny ");
 	format_place(statement, out);

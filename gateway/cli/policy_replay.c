@@ -103,6 +103,7 @@ static bool names_a_policy(const struct args *args)
 static int load_given(const struct args *args, struct judge *given, struct error *err)
 {
 	given->audit = args_flag(args, "audit");
+	given->ask = args_flag(args, "ask");
 	if (args_values(args, "ceiling")->count) {
 		if (options_load_judge(args, given, err) < 0)
 			return -1;

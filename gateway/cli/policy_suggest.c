@@ -29,6 +29,8 @@ static void write_rule(struct buffer *out, const json_t *rule)
 	add_count(&comment, " ", json_get_integer(rule, "lookups"), "look-up");
 	if (json_object_get(rule, "audited"))
 		buffer_add_text(&comment, ", by --audit");
+	if (json_object_get(rule, "approved"))
+		buffer_add_text(&comment, ", by approval");
 	if (json_object_get(rule, "shared"))
 		buffer_add_text(&comment, "; strangers can receive data here");
 	if (comment.size)

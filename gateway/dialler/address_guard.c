@@ -1,6 +1,7 @@
 /*
  * The dialler's own address guard. It knows no names, so it lets through what some name could
- * lead to under the policy (reach.h), the configured resolvers, and the upstream proxy.
+ * lead to under the policy (reach.h) or an approval, the configured resolvers, and the upstream
+ * proxy.
  */
 #include "gateway/dialler/dialler.h"
 #include "policy/terms/address_class.h"
@@ -28,6 +29,21 @@ static bool is_upstream_proxy(const struct dialler *dialler, const struct dialle
 	       (proxy->name.size || ip_equal(&proxy->address, &order->address));
 }
 
+static bool reaches(const struct dialler *dialler, const struct reach *reach,
+		    const struct dialler_order *order)
+{
+	if (reach_includes(reach, &order->address, order->port, &dialler->own))
+		return true;
+	for (size_t i = 0; i < dialler->approvals.count; i++) {
+		const struct approval *each = &dialler->approvals.items[i];
+
+		if (each->to.port == order->port && approval_opens(each) &&
+		    reach_by_approval(reach, &each->to, &order->address, &dialler->own))
+			return true;
+	}
+	return false;
+}
+
 static bool may_dial(const struct dialler *dialler, const struct dialler_order *order)
 {
 	enum address_class class = address_classify(&order->address, &dialler->own);
@@ -36,9 +52,8 @@ static bool may_dial(const struct dialler *dialler, const struct dialler_order *
 		return class != ADDRESS_METADATA;
 	if (dialler->upstream_proxy.port && class == ADDRESS_PUBLIC)
 		return false;
-	return reach_includes(dialler->reach, &order->address, order->port, &dialler->own) ||
-	       (dialler->next_reach &&
-		reach_includes(dialler->next_reach, &order->address, order->port, &dialler->own));
+	return reaches(dialler, dialler->reach, order) ||
+	       (dialler->next_reach && reaches(dialler, dialler->next_reach, order));
 }
 
 static bool vet(const struct dialler *dialler, const struct dialler_order *order,

@@ -13,6 +13,7 @@
 
 #include <event2/event.h>
 
+#include "gateway/shared/approvals.h"
 #include "gateway/shared/dialler_protocol.h"
 #include "policy/reach.h"
 
@@ -22,6 +23,7 @@ struct dialler {
 
 	/* Of the policy in force and, while a reload is under way, of the next. */
 	struct reach *reach, *next_reach;
+	struct approvals approvals; /* from the monitor, never from the worker */
 	struct ip_list own;
 	union ip_socket servers[RESOLVER_SERVERS_MAX];
 	size_t server_count;

@@ -57,6 +57,16 @@ static void end_reload(const struct message *message)
 	reply();
 }
 
+static void take_approval(const struct message *message)
+{
+	struct approval_order order;
+
+	if (!message_read(message, &order, sizeof(order)))
+		abort();
+	approvals_put(&self.dialler.approvals, &order.approval);
+	reply();
+}
+
 static void hear_monitor(struct dialler *dialler)
 {
 	auto_with(message_free) struct message message = { 0 };
@@ -71,6 +81,8 @@ static void hear_monitor(struct dialler *dialler)
 		begin_reload(&message);
 	else if (message.type == MESSAGE_RELOADED)
 		end_reload(&message);
+	else if (message.type == MESSAGE_APPROVAL)
+		take_approval(&message);
 	else
 		reply(); /* MESSAGE_START: it is confined, and has heard all before this */
 }

@@ -3,6 +3,7 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
+#include "gateway/monitor/asking.h"
 #include "gateway/monitor/monitor.h"
 #include "gateway/monitor/registry.h"
 #include "policy/analysis/outranked.h"
@@ -79,6 +80,10 @@ static json_t *serve(struct task *task, const json_t *request)
 		reply = task_status(task, &err);
 	else if (strcmp(command, "describe") == 0)
 		reply = task_describe(task);
+	else if (strcmp(command, "pending") == 0)
+		reply = asking_pending(task, request, &err);
+	else if (strcmp(command, "approve") == 0 || strcmp(command, "refuse") == 0)
+		reply = asking_answer(task, request, &err);
 	else if (strcmp(command, "reload") == 0 && task_reload(task, request, &err) == 0)
 		reply = describe_reloaded(task);
 	return reply ? reply : failure_reply(err.text);

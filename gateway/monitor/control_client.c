@@ -108,7 +108,8 @@ json_t *client_ask(const char *name, const json_t *request, struct error *err)
 		return NULL;
 	if (awaits_end)
 		monitor = watch_monitor(fd);
-	if (asks_for(request, "describe") || asks_for(request, "status"))
+	if (asks_for(request, "describe") || asks_for(request, "status") ||
+	    asks_for(request, "pending"))
 		setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &question_patience,
 			   sizeof(question_patience));
 	send_request(fd, request);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
+#include "gateway/monitor/asking.h"
 #include "gateway/monitor/orphaned_log.h"
 #include "gateway/shared/event_loop.h"
 #include "gateway/shared/shared_memory.h"
@@ -122,13 +123,13 @@ struct task *task_open(struct task_options *options, struct error *err)
 {
 	struct task *task = mem_alloc(sizeof(*task));
 	const struct supervisor_events events = { on_stopped, on_checkpoint_written, on_log_moved,
-						  task };
+						  task, asking_on_change };
 
 	task->entry.fd = task->log.fd = -1;
 	task->started = time(NULL);
 	if (!options->labels)
 		options->labels = mem_check(json_object());
-	if (plan_make(&task->plan, options, err) == 0 &&
+	if (asking_open(task, options, err) == 0 && plan_make(&task->plan, options, err) == 0 &&
 	    registry_claim(&task->entry, task->plan.name, err) == 0 &&
 	    logfile_open(&task->log, options->log, task->plan.name, task->plan.id, options->group,
 			 err) == 0 &&
@@ -182,7 +183,7 @@ static int build_fence(struct task *task, struct error *err)
 {
 	struct fence_plan plan = { .link = task->link, .pool = task->plan.pool };
 	auto_free struct fence_steer *steers =
-		monitor_steers(task->plan.options->judge.policy, &plan.steer_count);
+		monitor_steers(&task->plan.options->judge, &plan.steer_count);
 
 	plan.steers = steers;
 	plan.metadata = address_metadata_ranges(&plan.metadata_count);
@@ -317,6 +318,7 @@ static json_t *end_orphaned_log(struct task *task)
 /* The name and the log are free again before anyone who waits hears of the end. */
 static void dismantle(struct task *task, json_t *end, const char *failure)
 {
+	asking_free(take_pointer(&task->asking));
 	host_watch_free(take_pointer(&task->news));
 	supervise_free(take_pointer(&task->worker));
 	supervise_dialler_free(take_pointer(&task->dialler));

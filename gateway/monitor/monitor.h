@@ -24,6 +24,7 @@ struct task {
 	struct fence_link link;
 	struct fence *fence;
 	struct control *control;
+	struct asking *asking;
 	struct event *checkpoint, *log_check, *deadline, *link_changed;
 	struct buffer trust_bundle;
 
@@ -31,8 +32,8 @@ struct task {
 	struct error failure;
 };
 
-/* The ranges that the fence must steer to the worker under this policy. The caller frees them. */
-must_check struct fence_steer *monitor_steers(const struct policy *policy, size_t *count);
+/* The ranges that the fence must steer to the worker under this judge. The caller frees them. */
+must_check struct fence_steer *monitor_steers(const struct judge *judge, size_t *count);
 
 /* If the log's file has been renamed, goes on in a new one now, and not within a second or two. */
 void monitor_reopen_log(struct task *task);

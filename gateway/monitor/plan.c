@@ -284,6 +284,7 @@ void plan_send(const struct plan *plan, struct supervisor *worker, const int *fd
 			      .pool = plan->pool,
 			      .clock = clock_of(plan),
 			      .port_count = count_host_ports(),
+			      .ask_timeout_ms = options->ask_timeout_ms,
 			      .is_signed = options->sign_key != NULL,
 			      .is_chained = options->upstream_proxy != NULL },
 		.judge = options->judge,

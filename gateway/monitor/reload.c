@@ -16,23 +16,33 @@ static void add_steer(void *context, const struct ip_range *range, uint16_t firs
 	list->items[list->count++] = (struct fence_steer){ *range, first_port, last_port };
 }
 
-struct fence_steer *monitor_steers(const struct policy *policy, size_t *count)
+/* With --ask, a connection to any address may have to be held. */
+static void add_steers(const struct judge *judge, struct steer_list *list)
+{
+	policy_each_address_allow(judge->policy, add_steer, list);
+	if (!judge->ask)
+		return;
+	add_steer(list, &(struct ip_range){ { AF_INET } }, 1, UINT16_MAX);
+	add_steer(list, &(struct ip_range){ { AF_INET6 } }, 1, UINT16_MAX);
+}
+
+struct fence_steer *monitor_steers(const struct judge *judge, size_t *count)
 {
 	struct steer_list list = { 0 };
 
-	policy_each_address_allow(policy, add_steer, &list);
+	add_steers(judge, &list);
 	*count = list.count;
 	return list.items;
 }
 
 /* Steers what either policy allows. Steering allows nothing by itself: the worker judges. */
-static int steer(struct task *task, const struct policy *one, const struct policy *other,
+static int steer(struct task *task, const struct judge *one, const struct policy *other,
 		 struct error *err)
 {
 	struct steer_list list = { 0 };
 	int result;
 
-	policy_each_address_allow(one, add_steer, &list);
+	add_steers(one, &list);
 	if (other)
 		policy_each_address_allow(other, add_steer, &list);
 	result = fence_set_steers(task->fence, list.items, list.count, err);
@@ -50,8 +60,7 @@ static int switch_policy(struct task *task, struct policy *next, const json_t *o
 	bool taken;
 
 	trial.policy = next;
-	if (plan_check_policy(&task->plan, &trial, err) < 0 ||
-	    steer(task, judge->policy, next, err) < 0 ||
+	if (plan_check_policy(&task->plan, &trial, err) < 0 || steer(task, judge, next, err) < 0 ||
 	    supervise_dialler_ask(task->dialler, MESSAGE_RELOAD, cursor_of_text(text), err) < 0)
 		return -1;
 	taken = supervise_ask(task->worker, MESSAGE_RELOAD, cursor_of_text(text), NULL, err) == 0;
@@ -65,7 +74,7 @@ static int switch_policy(struct task *task, struct policy *next, const json_t *o
 		monitor_arm_deadline(task);
 	}
 	/* If this fails, some denials come after the handshake instead of before it. No more. */
-	steer(task, judge->policy, NULL, &late);
+	steer(task, judge, NULL, &late);
 	return taken ? 0 : -1;
 }
 

@@ -24,7 +24,7 @@ struct supervisor {
 		DUE_CHECKPOINT,
 		DUE_REPLY
 	} due;
-	bool may_sign, log_stopped;
+	bool may_sign, log_stopped, questions_changed;
 	unsigned int moves;
 	struct message reply;
 	bool lost, reaped;
@@ -106,11 +106,21 @@ static bool take_log_moved(struct supervisor *supervisor, struct message *messag
 	return true;
 }
 
+static bool take_questions_changed(struct supervisor *supervisor, struct message *message)
+{
+	if (message->body.size || supervisor->questions_changed ||
+	    !supervisor->events.questions_changed)
+		return false;
+	supervisor->questions_changed = true;
+	supervisor->events.questions_changed(supervisor->events.context);
+	return true;
+}
+
 /* All that a worker may send. Each returns false if the message is out of turn or malformed. */
 static bool (*const accepted[MESSAGE_TYPE_COUNT])(struct supervisor *, struct message *) = {
 	[MESSAGE_REPLY] = take_reply,	      [MESSAGE_REFUSAL] = take_reply,
 	[MESSAGE_SIGN] = take_digest,	      [MESSAGE_LOG_STOPPED] = take_log_stopped,
-	[MESSAGE_LOG_MOVED] = take_log_moved,
+	[MESSAGE_LOG_MOVED] = take_log_moved, [MESSAGE_QUESTIONS_CHANGED] = take_questions_changed,
 };
 
 static int hear(struct supervisor *supervisor)
@@ -176,7 +186,10 @@ int supervise_ask(struct supervisor *supervisor, enum message_type type, struct 
 		return -1;
 	supervisor->may_sign = type == MESSAGE_END;
 	supervise_tell(supervisor, type, body);
-	return await_reply(supervisor, reply, err);
+	if (await_reply(supervisor, reply, err) < 0)
+		return -1;
+	supervisor->questions_changed &= type != MESSAGE_QUESTIONS;
+	return 0;
 }
 
 int supervise_hand_over(struct supervisor *supervisor, int sockets[FENCE_SOCKET_COUNT],

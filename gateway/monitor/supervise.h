@@ -19,6 +19,8 @@ struct supervisor_events {
 	/* The worker waits to be told where its log goes on. */
 	void (*log_moved)(void *context);
 	void *context;
+	/* May be NULL. It must not ask the worker before it returns. */
+	void (*questions_changed)(void *context);
 };
 
 struct supervisor;

@@ -34,6 +34,8 @@ struct task_options {
 	json_t *command; /* an array of strings, or NULL */
 	json_t *container; /* an object of strings (id, runtime, pid, pod...), or NULL */
 	uint64_t timeout_ms; /* 0 for none */
+	const char *ask_command;
+	uint64_t ask_timeout_ms;
 	bool upstream_resolves;
 	bool quiet;
 };

@@ -14,10 +14,11 @@ const struct option_set options_policy = {
 };
 
 const struct option_set options_judge = {
-	"Ceilings and audit",
+	"Ceilings, audit and approval",
 	(const struct option_spec[]){
 		{ "ceiling", "FILE", "a further policy that must also allow each attempt", true },
 		{ "audit", NULL, "let unlisted public names through, and mark them in the log" },
+		{ "ask", NULL, "hold what no rule lists, until it is approved or refused" },
 		{ 0 },
 	},
 };
@@ -105,7 +106,9 @@ int options_load_ceilings(const struct strings *paths, struct judge *judge, stru
 
 int options_load_judge(const struct args *args, struct judge *judge, struct error *err)
 {
-	*judge = (struct judge){ .audit = args_flag(args, "audit") };
+	*judge = (struct judge){ .audit = args_flag(args, "audit"), .ask = args_flag(args, "ask") };
+	if (judge->audit && judge->ask)
+		return error_set(err, "--audit lets through what --ask would hold; give only one");
 	judge->policy = options_load_policy(args, err);
 	if (!judge->policy)
 		return -1;

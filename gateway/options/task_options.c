@@ -1,5 +1,6 @@
 #include "gateway/options/task_options.h"
 
+#include "gateway/shared/approvals.h"
 #include "policy/analysis/outranked.h"
 
 #define LABEL_SIZE_MAX 1024
@@ -26,6 +27,10 @@ const struct option_set options_task = {
 		{ "upstream-ca", "FILE", "trust these roots too, for inspected hosts", true },
 		{ "address-pool", "CIDR",
 		  "take stand-in addresses from here (default: 198.19.0.0/16)" },
+		{ "ask-command", "PROGRAM",
+		  "run this program for each question; it approves by exiting with 0" },
+		{ "ask-timeout", "TIME",
+		  "deny what is not approved within this time (default: 5m)" },
 		{ "quiet", NULL, "print no summary at the end; only 'run' has one" },
 		{ 0 },
 	},
@@ -59,6 +64,17 @@ int options_load_labels(const struct args *args, json_t *labels, struct error *e
 	return 0;
 }
 
+static int load_asking(const struct args *args, struct task_options *options, struct error *err)
+{
+	const char *timeout = args_value(args, "ask-timeout");
+
+	options->ask_command = args_value(args, "ask-command");
+	options->ask_timeout_ms = APPROVAL_TIMEOUT_DEFAULT_MS;
+	if (timeout && approval_parse_time(timeout, &options->ask_timeout_ms, err) < 0)
+		return error_prefix(err, "--ask-timeout %s", timeout);
+	return 0;
+}
+
 static void warn_of_outranked(const struct judge *judge)
 {
 	auto_with(strings_free) struct strings warnings = { 0 };
@@ -87,7 +103,8 @@ int options_load_task(const struct args *args, struct task_options *options, str
 	strings_add_all(&options->inspectable, args_values(args, "inspectable"));
 	strings_add_all(&options->resolvers, args_values(args, "resolver"));
 	strings_add_all(&options->upstream_cas, args_values(args, "upstream-ca"));
-	if (options_load_labels(args, options->labels, err) < 0)
+	if (options_load_labels(args, options->labels, err) < 0 ||
+	    load_asking(args, options, err) < 0)
 		return -1;
 	if (options_load_judge(args, &options->judge, err) < 0)
 		return -1;

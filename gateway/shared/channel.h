@@ -27,6 +27,8 @@ enum message_type {
 	MESSAGE_STATUS, /* replies JSON */
 	MESSAGE_RELOAD, /* JSON: statements, labels */
 	MESSAGE_RELOADED, /* bool: whether the worker took that policy. To the dialler alone. */
+	MESSAGE_QUESTIONS, /* replies JSON: totals, open_count, questions */
+	MESSAGE_APPROVAL, /* struct approval_order; replies JSON. To the dialler first. */
 	MESSAGE_SETTLE, /* replies once an exited workload's last bytes are passed on */
 	MESSAGE_CUT,
 	MESSAGE_END, /* struct message_end; replies JSON, and the worker exits */
@@ -37,6 +39,7 @@ enum message_type {
 	MESSAGE_SIGN, /* a digest, during MESSAGE_CHECKPOINT or MESSAGE_END */
 	MESSAGE_LOG_STOPPED, /* int: an errno, or 0 at `limit log` */
 	MESSAGE_LOG_MOVED, /* it writes nothing until the monitor answers: see log/output.h */
+	MESSAGE_QUESTIONS_CHANGED, /* once, until the next MESSAGE_QUESTIONS */
 
 	MESSAGE_TYPE_COUNT,
 };

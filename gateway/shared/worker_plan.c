@@ -77,6 +77,7 @@ void worker_plan_write(const struct worker_plan *plan, struct buffer *message)
 	for (size_t i = 0; i < plan->bundle_paths.count; i++)
 		put_text(message, plan->bundle_paths.items[i]);
 	put_count(message, plan->judge.audit);
+	put_count(message, plan->judge.ask);
 	put_policy(message, plan->judge.policy);
 	put_count(message, plan->judge.ceiling_count);
 	for (size_t i = 0; i < plan->judge.ceiling_count; i++)
@@ -168,6 +169,7 @@ int worker_plan_read(struct cursor message, struct worker_plan *plan, struct err
 	for (size_t left = get_count(&message); left; left--)
 		strings_take(&plan->bundle_paths, get_text(&message));
 	plan->judge.audit = get_count(&message);
+	plan->judge.ask = get_count(&message);
 	if (get_policy(&message, &plan->judge.policy, err) < 0)
 		return -1;
 	plan->judge.ceiling_count = get_count(&message);

@@ -39,6 +39,7 @@ struct worker_settings {
 	struct ip_range pool;
 	struct task_clock clock;
 	size_t port_count; /* in the host's range of source ports; 0 if that is not known */
+	uint64_t ask_timeout_ms;
 	bool is_signed, is_chained;
 };
 

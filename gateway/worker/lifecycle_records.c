@@ -67,6 +67,7 @@ void lifecycle_record_start(struct proxy *proxy, const struct worker_plan *plan,
 	describe_policy(&record, proxy->judge.policy, json_object_get(plan->about, "labels"));
 	describe_ceilings(&record, &proxy->judge);
 	record_flag(&record, "audit", proxy->judge.audit);
+	record_flag(&record, "ask", proxy->judge.ask);
 	record_flag(&record, "narrow_wins", true);
 	record_flag(&record, "signed", plan->settings.is_signed);
 	record_text(&record, "address_pool", ip_format_range(&plan->settings.pool).text);

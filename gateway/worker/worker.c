@@ -14,6 +14,7 @@
 #include "gateway/worker/io/uplink.h"
 #include "gateway/worker/lifecycle_records.h"
 #include "gateway/worker/tls/tls_context.h"
+#include "gateway/worker/upstream/question.h"
 
 /* How long a workload's last bytes get to leave, once it has exited: longer while they move. */
 #define SETTLE_MS 2000
@@ -188,6 +189,34 @@ static void reload(struct worker *worker, const struct message *message)
 	policy_free(policy);
 }
 
+static void list_questions(struct worker *worker, const struct message *message)
+{
+	auto_record struct record record = { 0 };
+
+	tally_describe_totals(&worker->proxy.tally, &record);
+	record_number(&record, "open_count", worker->proxy.flow_count);
+	questions_describe(&worker->proxy, &record);
+	reply_record(worker, &record);
+}
+
+static void take_approval(struct worker *worker, const struct message *message)
+{
+	auto_record struct record outcome = { 0 };
+	struct approval_order order;
+
+	if (!message_read(message, &order, sizeof(order)))
+		abort();
+	if (questions_answer(&worker->proxy, &order, &outcome))
+		reply_record(worker, &outcome);
+	else
+		refuse(worker, "the answer could not be logged, so the task is ending");
+}
+
+static void on_questions_changed(void *context)
+{
+	tell(context, MESSAGE_QUESTIONS_CHANGED, cursor_of(NULL, 0));
+}
+
 static void on_settle(evutil_socket_t fd, short what, void *context)
 {
 	static const struct timeval again = { 0, 1000 };
@@ -241,6 +270,8 @@ static handler *const handlers[MESSAGE_TYPE_COUNT] = {
 	[MESSAGE_CHECKPOINT] = checkpoint,
 	[MESSAGE_STATUS] = status,
 	[MESSAGE_RELOAD] = reload,
+	[MESSAGE_QUESTIONS] = list_questions,
+	[MESSAGE_APPROVAL] = take_approval,
 	[MESSAGE_SETTLE] = settle,
 	[MESSAGE_CUT] = cut,
 	[MESSAGE_END] = end,
@@ -342,10 +373,14 @@ static int prepare(struct worker *worker, const int fds[WORKER_FD_COUNT], struct
 	proxy->uplink = uplink_new(proxy->base, fds[WORKER_FD_DIALLER]);
 	proxy->owners.ident = fds[WORKER_FD_IDENT];
 	proxy->judge = plan->judge;
+	proxy->judge.as_approved = true;
 	proxy->secrets = &plan->secrets;
 	proxy->upstream_proxy = plan->settings.is_chained ? &plan->upstream_proxy : NULL;
 	ports_init(plan->settings.port_count);
 	proxy_init(proxy, &plan->settings.pool);
+	questions_init(proxy,
+		       &(struct questions_plan){ plan->settings.ask_timeout_ms, proxy_judge_again,
+						 on_questions_changed, worker });
 	worker->deadline = mem_check(evtimer_new(proxy->base, on_deadline, worker));
 	worker->settle = mem_check(evtimer_new(proxy->base, on_settle, worker));
 	event_add(mem_check(event_new(proxy->base, worker->channel, EV_READ | EV_PERSIST,

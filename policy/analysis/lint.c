@@ -136,8 +136,8 @@ static bool lint_shared_host(const struct judge *judge, const struct statement *
 	size_t position = 0;
 
 	/* The wider warnings say it better. */
-	if (rule->kind == STATEMENT_DENY || rule->shape == PATTERN_ANY ||
-	    is_public_wildcard(rule) || is_kept_to_paths(rule))
+	if (rule->kind == STATEMENT_DENY || rule->kind == STATEMENT_ASK ||
+	    rule->shape == PATTERN_ANY || is_public_wildcard(rule) || is_kept_to_paths(rule))
 		return false;
 	while (lint_next_shared_host(&pattern, &position, &host)) {
 		if (is_denied(judge->policy, rule, &host.pattern))

@@ -139,7 +139,7 @@ bool lint_shadowed(const struct judge *judge, const struct statement *rule, stru
 	if (outranked_by(judge->policy, rule, message))
 		return true;
 	/* Denying part of a preset, or two presets that share a host, is how they are used. */
-	if (rule->kind == STATEMENT_SECRET || rule->used_at)
+	if (rule->kind == STATEMENT_SECRET || rule->kind == STATEMENT_ASK || rule->used_at)
 		return false;
 	for (sweep = sweep_begin(judge->policy, rule); sweep_next(&sweep);) {
 		shadow = allows ? find_allow_shadow(&sweep) : find_deny_shadow(&sweep);

@@ -15,6 +15,7 @@ struct usage {
 	struct destination to;
 	uint64_t connections;
 	uint64_t audited; /* of those, the ones that only --audit let through */
+	uint64_t approved; /* and those that only an approval did */
 	bool private; /* it needed a private address */
 
 	bool opaque; /* some flow was not inspected, so its requests may be unknown */

@@ -312,6 +312,7 @@ static const struct {
 	[REASON_REQUEST_NOT_LISTED] = { cure_unlisted },
 	[REASON_PRIVATE_ADDRESS] = { cure_unlisted },
 	[REASON_DIRECT_ADDRESS] = { cure_unlisted },
+	[REASON_NOT_APPROVED] = { cure_unlisted },
 	[REASON_DENIED_BY_RULE] = { cure_deny },
 	[REASON_CEILING] = { cure_ceiling },
 	[REASON_LIMIT] = { cure_limit },

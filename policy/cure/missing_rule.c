@@ -21,6 +21,7 @@ static bool can_lift(enum reason reason, const struct destination *destination,
 	case REASON_PORT_NOT_LISTED:
 	case REASON_PRIVATE_ADDRESS:
 	case REASON_DIRECT_ADDRESS:
+	case REASON_NOT_APPROVED:
 		if (!destination->name.size)
 			return address_classify(&destination->address, NULL) >= ADDRESS_PRIVATE;
 		return destination->port || strcmp(destination->name.text, NAME_OF_HOST) != 0;

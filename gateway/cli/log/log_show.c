@@ -6,7 +6,7 @@
 
 static const char *verdict_style(const struct parsed_record *record)
 {
-	if (record->text[FIELD_AUDIT])
+	if (record->text[FIELD_AUDIT] || parsed_record_is(record, FIELD_VERDICT, "ask"))
 		return STYLE_YELLOW;
 	return record->denied ? STYLE_RED : STYLE_GREEN;
 }

@@ -44,6 +44,7 @@ static const struct key {
 	{ "policyFolder", NULL, SHAPE_FOLDER },
 	{ "ceilings", "ceiling", SHAPE_PATH, .is_list = true },
 	{ "audit", "audit", SHAPE_FLAG },
+	{ "ask", "ask", SHAPE_FLAG },
 	{ "labels", "label", SHAPE_PAIRS },
 	{ "logFolder", "log", SHAPE_FOLDER },
 	{ "group", "group", SHAPE_TEXT },

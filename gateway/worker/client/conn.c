@@ -10,6 +10,7 @@
 #include "gateway/worker/client/request.h"
 #include "gateway/worker/io/relay.h"
 #include "gateway/worker/upstream/pending_denial.h"
+#include "gateway/worker/upstream/question.h"
 #include "gateway/worker/verdict/hint.h"
 
 /* A flow is not looked into for a dead peer while bytes still move. */
@@ -17,6 +18,7 @@
 /* Keep-alive probes find a peer that is gone, and never cut one that is only quiet. */
 #define PROBE_CLIENT_SECONDS 2
 #define PROBE_SERVER_SECONDS 30
+#define HELD_READ_MAX 4096 /* past a ClientHello */
 
 static struct socket_pair sockets_of(struct conn *conn)
 {
@@ -148,10 +150,34 @@ static bool step_denied(struct conn *conn)
 	return !pending_denial_awaits_request(&conn->client) && refuse_flow(conn);
 }
 
+/* It reads as far as a request line, for the question to show, and to notice a client that leaves.
+ */
+static bool step_held(struct conn *conn)
+{
+	struct peer *client = &conn->client;
+	bool more = pending_denial_awaits_request(client);
+
+	conn->deadline_ms = 0;
+	if (!more || conn->role == ROLE_TUNNEL)
+		question_show(&conn->flow, conn->role == ROLE_TUNNEL ? cursor_of(NULL, 0)
+								     : buffer_view(&client->in));
+	while (client->in.size < HELD_READ_MAX && peer_fill(client) == IO_DONE)
+		continue;
+	/* Elsewhere an end may be a half-close, after which the client still awaits its answer. */
+	if (client->reset || (client->ended && (conn->flow.check == CHECK_TLS ||
+						(conn->role == ROLE_TUNNEL && !client->in.size))))
+		return conn_end(conn, "denied", NULL);
+	return false;
+}
+
 static bool step_connecting(struct conn *conn)
 {
 	struct flow *flow = &conn->flow;
 
+	if (flow->state == FLOW_HELD)
+		return step_held(conn);
+	if (!conn->deadline_ms)
+		conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
 	if (flow->state == FLOW_DENIED && conn->role == ROLE_TRANSPARENT)
 		return conn_enter(conn, STAGE_DENIED,
 				  flow->to->port == 80 ? PENDING_DENIAL_HTTP_MS
@@ -283,7 +309,7 @@ static uint64_t quiet_ms(struct conn *conn, uint64_t now_ms)
 {
 	uint64_t bytes = conn->flow.id + conn->flow.sent + conn->flow.received;
 
-	if (!conn->active_ms || bytes != conn->active_bytes)
+	if (!conn->active_ms || bytes != conn->active_bytes || conn->flow.state == FLOW_HELD)
 		conn->active_ms = now_ms;
 	conn->active_bytes = bytes;
 	return now_ms - conn->active_ms;
@@ -322,7 +348,8 @@ void conn_judge_again(struct conn *conn)
 
 bool conn_is_settled(const struct conn *conn)
 {
-	return conn->stage == STAGE_ANSWER || conn->flow.server.shut || conn->flow.server.broken;
+	return conn->stage == STAGE_ANSWER || conn->flow.state == FLOW_HELD ||
+	       conn->flow.server.shut || conn->flow.server.broken;
 }
 
 void conn_cut(struct conn *conn)

@@ -7,6 +7,7 @@
 #include "gateway/worker/client/conn.h"
 #include "gateway/worker/client/listen.h"
 #include "gateway/worker/io/source_ports.h"
+#include "gateway/worker/upstream/question.h"
 #include "gateway/worker/verdict/names.h"
 #include "gateway/worker/verdict/refused_packets.h"
 
@@ -81,8 +82,14 @@ void proxy_set_policy(struct proxy *proxy, struct policy *policy)
 	policy_free(proxy->judge.policy);
 	proxy->judge.policy = policy;
 	read_limits(proxy);
+	proxy_judge_again(proxy);
+}
+
+void proxy_judge_again(struct proxy *proxy)
+{
 	for_each_conn(proxy)
 		conn_judge_again(conn);
+	questions_review(proxy);
 }
 
 bool proxy_is_settled(struct proxy *proxy)
@@ -99,6 +106,7 @@ void proxy_cut(struct proxy *proxy)
 	proxy->cut = true;
 	for_each_conn(proxy)
 		conn_cut(conn);
+	questions_review(proxy);
 	names_cut(proxy);
 }
 

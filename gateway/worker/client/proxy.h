@@ -30,3 +30,6 @@ void proxy_describe_flows(const struct proxy *proxy, struct record *record, cons
 
 /* Keeps the sweep going, which minds every connection's deadlines. */
 void proxy_wake_sweep(struct proxy *proxy);
+
+/* Closes the flows that are no longer allowed, and settles the questions that need no answer. */
+void proxy_judge_again(struct proxy *proxy);

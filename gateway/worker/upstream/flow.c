@@ -8,6 +8,7 @@
 #include "gateway/worker/upstream/dial.h"
 #include "gateway/worker/upstream/flow_hint.h"
 #include "gateway/worker/upstream/pending_denial.h"
+#include "gateway/worker/upstream/question.h"
 #include "gateway/worker/upstream/upstream_proxy.h"
 #include "gateway/worker/verdict/hint.h"
 #include "policy/terms/address_class.h"
@@ -219,6 +220,8 @@ static void take_answer(struct flow *flow, const struct answer *answer)
 	struct denial denial = judge(flow, &verdict);
 
 	flow->lookup = NULL;
+	if (!denial.reason && verdict.asks && !question_is_approved(flow))
+		denial = (struct denial){ REASON_NOT_APPROVED, verdict.rule };
 	if (denial.reason)
 		deny(flow, denial, &names_no_answer);
 	else
@@ -263,23 +266,40 @@ void flow_aim(struct flow *flow, const struct destination *to)
 	flow->to = targets_hold(&flow->proxy->targets, to);
 }
 
-void flow_open(struct flow *flow, const struct destination *to, bool via_proxy)
+static void begin(struct flow *flow)
 {
+	const struct destination *to = flow->to;
 	struct verdict verdict;
-	struct denial denial;
+	struct denial denial = judge(flow, &verdict);
 
-	flow_aim(flow, to);
-	flow->id = ++flow->proxy->last_flow;
 	flow->opened_ms = units_now_ms();
-	flow->via_proxy = via_proxy;
-	denial = judge(flow, &verdict);
+	if (!denial.reason && verdict.asks)
+		denial = question_admit(flow, &verdict);
 	if (denial.reason)
 		deny(flow, denial, &names_no_answer);
+	else if (flow->question)
+		flow->state = FLOW_HELD;
 	else if (to->name.size)
 		resolve(flow, &verdict);
 	else
 		allow(flow, &verdict, &(struct vetted){ { to->address }, 1 }, &names_no_answer,
 		      false);
+}
+
+void flow_open(struct flow *flow, const struct destination *to, bool via_proxy)
+{
+	flow_aim(flow, to);
+	flow->id = ++flow->proxy->last_flow;
+	flow->via_proxy = via_proxy;
+	begin(flow);
+}
+
+void flow_resume(struct flow *flow, struct denial denial)
+{
+	if (denial.reason)
+		deny(flow, denial, &names_no_answer);
+	else
+		begin(flow);
 }
 
 bool flow_judge_again(struct flow *flow)
@@ -289,6 +309,8 @@ bool flow_judge_again(struct flow *flow)
 	if (flow->state != FLOW_DIALLING && flow->state != FLOW_OPEN)
 		return true;
 	verdict = judge_destination(&flow->proxy->judge, flow->to, &flow->proxy->own);
+	if (verdict.asks && !question_is_approved(flow))
+		return false;
 	/* A check that was not made at the start cannot be made in mid-stream. */
 	if (verdict.reason || !address_is_allowed(flow) || verdict.inspect > flow->inspect ||
 	    (verdict.check != flow->check && verdict.check != CHECK_NONE &&
@@ -340,6 +362,8 @@ static void log_close(struct flow *flow, const char *error, const char *detail)
 
 void flow_close(struct flow *flow, const char *error, const char *detail)
 {
+	if (flow->question)
+		flow_resume(flow, question_leave(flow));
 	/* An attempt that ends during its look-up still gets its verdict. */
 	if (flow->lookup) {
 		resolver_cancel(flow->lookup);

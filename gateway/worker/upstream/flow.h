@@ -2,7 +2,7 @@
  * A flow: one destination, and our connection to it. CONNECT, an absolute-form request and a
  * transparent connection all come here with a name and a port, and take the same steps:
  *
- *	judge, resolve, vet, log, dial
+ *	judge, perhaps wait for an approval (question.h), resolve, vet, log, dial
  *
  * Nothing is dialled before the `connect` record is written, and only what that record lists. Every
  * flow with an allowing `connect` record gets one `close` record.
@@ -15,6 +15,7 @@
 
 enum flow_state {
 	FLOW_NONE,
+	FLOW_HELD,
 	FLOW_RESOLVING,
 	FLOW_DIALLING,
 	FLOW_OPEN,
@@ -33,6 +34,7 @@ struct flow {
 	enum check check;
 	bool via_proxy, inspect, logged, has_sni, ech;
 	bool own_tls; /* only the server's side is TLS; it counts in proxy->inspected_count */
+	bool once; /* it has used up an approval that was given for once */
 	struct denial denial;
 	struct pending_denial *pending_denial; /* of a FLOW_DENIED that is not yet logged */
 	const char *error;
@@ -44,6 +46,7 @@ struct flow {
 	struct name *sni; /* only if it is not the flow's own name */
 	struct budgets budgets;
 
+	struct question *question; /* of a FLOW_HELD */
 	struct lookup *lookup;
 	struct dial *dial;
 	struct upstream_proxy *upstream_proxy;
@@ -69,7 +72,10 @@ void flow_close(struct flow *flow, const char *error, const char *detail);
 /* For FLOW_DENIED, with what the client has sent. Closing the flow does it too, without that. */
 void flow_log_denial(struct flow *flow, struct cursor sent);
 
-/* After a reload: whether the flow may go on as it is. */
+/* For a FLOW_HELD that its question has let go: judges it anew, unless `denial` has a reason. */
+void flow_resume(struct flow *flow, struct denial denial);
+
+/* After a reload or an answer: whether the flow may go on as it is. */
 must_check bool flow_judge_again(struct flow *flow);
 
 /* Counts bytes from the sandbox, which budget_left() must have had room for, and bytes to it. */

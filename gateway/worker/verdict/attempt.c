@@ -16,6 +16,7 @@ struct denial attempt_allow(struct proxy *proxy, const struct record *facts,
 	record_text(&record, "rule", verdict->rule);
 	record_flag(&record, "audit", verdict->audit);
 	process_record(&record, facts->process);
+	record_flag(&record, "approved", verdict->asks);
 	if (!log_add(proxy->log, &record))
 		return denial_at_limit(judge_limit_name(LIMIT_LOG));
 	proxy->tally.allowed++;

@@ -56,7 +56,8 @@ static const struct failure {
 	{ "uncheckable", "", NULL,
 	  "a host that is sent secrets could repeat them there; fetch this in a task without one" },
 	{ "idle", "", "it was silent for longer than 'limit idle'", "raise that limit" },
-	{ "revoked", "", "a reload closed it", "connect again, if the new policy allows it" },
+	{ "revoked", "", "a reload, a refusal or an approval's end closed it",
+	  "connect again, if the new policy allows it" },
 	{ "limit", "descriptors", NULL, "raise `ulimit -Hn`, or open fewer connections at once" },
 };
 

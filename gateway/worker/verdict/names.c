@@ -11,13 +11,38 @@ static const struct answer the_host = { DNS_NOERROR, loopback, ARRAY_SIZE(loopba
 const struct answer names_no_address = { DNS_NOERROR };
 const struct answer names_no_answer = { DNS_SERVFAIL };
 
+struct lent_name {
+	const char *key;
+	bool admitted;
+};
+
 struct denial names_admit(struct proxy *proxy, const struct name *name, struct ip *standin)
 {
-	if (standin_find(proxy->standins, name, standin) ||
-	    (standin_count(proxy->standins) < proxy->limits[LIMIT_NAMES] &&
-	     standin_bind(proxy->standins, name, standin)))
+	struct lent_name *lent = map_find(&proxy->lent_names, name->text);
+	bool bound = standin_find(proxy->standins, name, standin);
+
+	if (bound && (!lent || lent->admitted))
 		return (struct denial){ REASON_NONE };
-	return denial_at_limit(judge_limit_name(LIMIT_NAMES));
+	if (standin_count(proxy->standins) - proxy->lent_count >= proxy->limits[LIMIT_NAMES] ||
+	    (!bound && !standin_bind(proxy->standins, name, standin)))
+		return denial_at_limit(judge_limit_name(LIMIT_NAMES));
+	if (lent) {
+		lent->admitted = true;
+		proxy->lent_count--;
+	}
+	return (struct denial){ REASON_NONE };
+}
+
+struct denial names_lend(struct proxy *proxy, const struct name *name, struct ip *standin)
+{
+	if (standin_find(proxy->standins, name, standin))
+		return (struct denial){ REASON_NONE };
+	if (proxy->lent_count == PROXY_LENT_NAMES_MAX ||
+	    !standin_bind(proxy->standins, name, standin))
+		return denial_at_limit("questions");
+	map_get(&proxy->lent_names, name->text, sizeof(struct lent_name));
+	proxy->lent_count++;
+	return (struct denial){ REASON_NONE };
 }
 
 const struct answer *names_known(struct proxy *proxy, const struct name *name,

@@ -26,6 +26,9 @@ void names_cut(struct proxy *proxy);
  */
 struct denial names_admit(struct proxy *proxy, const struct name *name, struct ip *standin);
 
+/* A stand-in for a name that awaits an approval. It counts only once names_admit() has had it. */
+struct denial names_lend(struct proxy *proxy, const struct name *name, struct ip *standin);
+
 /*
  * What is known of an allowed name without asking upstream; NULL if it has to be asked. With
  * --upstream-resolves, *unvetted may be set instead: the upstream proxy will look it up.

@@ -183,7 +183,39 @@ static void take_addresses(const struct asking *asking, const struct answer *ans
 		give_standin(asking, *answer, unvetted);
 }
 
-/* Replies if it is denied. */
+/*
+ * A resolver gives up within seconds, so it is not the question that waits for an approval but the
+ * connection that follows. Nothing is looked up: the stand-in is all that the client needs.
+ */
+static void lend_standin(const struct asking *asking)
+{
+	const struct dns_question *question = asking->question;
+	bool give = question->type == DNS_TYPE_A && !asking->service;
+	auto_record struct record record = { "dns" };
+	auto_buffer struct buffer wire = { 0 };
+	struct denial denial = { REASON_NONE };
+	struct ip standin = { 0 };
+
+	if (give)
+		denial = names_lend(asking->proxy, &question->name, &standin);
+	record_text(&record, "verdict", "ask");
+	describe(&record, question, &names_no_address, DNS_NOERROR);
+	record_ip(&record, "standin", &standin);
+	record_text(&record, "rule", asking->verdict.rule);
+	if (!denial.reason && !log_add(asking->proxy->log, &record))
+		denial = denial_at_limit(judge_limit_name(LIMIT_LOG));
+	if (denial.reason) {
+		deny(asking, &names_no_address, denial);
+		return;
+	}
+	if (give)
+		dns_records_add(&wire, DNS_TYPE_A, DNS_TTL_MAX_S,
+				cursor_of(standin.bytes, ip_size(&standin)));
+	dns_server_reply(asking->question, DNS_NOERROR,
+			 (struct dns_records){ buffer_view(&wire), give });
+}
+
+/* Replies unless it may go upstream. */
 static bool judge_question(struct asking *asking)
 {
 	const struct name *name = &asking->question->name;
@@ -193,7 +225,12 @@ static bool judge_question(struct asking *asking)
 				     : (struct verdict){ REASON_BAD_NAME };
 	if (asking->verdict.reason)
 		deny(asking, &names_no_address, denial_of(asking->verdict));
-	return !asking->verdict.reason;
+	else if (asking->verdict.asks &&
+		 !approvals_grant_name(&asking->proxy->approvals, &asking->to.name))
+		lend_standin(asking);
+	else
+		return true;
+	return false;
 }
 
 static void on_answer(void *context, const struct answer *answer)

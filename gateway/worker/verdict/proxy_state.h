@@ -3,9 +3,11 @@
 
 #include <sys/queue.h>
 
+#include "base/map.h"
 #include "base/set.h"
 #include "dns/server/server.h"
 #include "dns/server/standin.h"
+#include "gateway/shared/approvals.h"
 #include "gateway/shared/secret.h"
 #include "gateway/worker/log/denial_coalescer.h"
 #include "gateway/worker/secrets/echo_scope.h"
@@ -20,6 +22,7 @@
 #define PROXY_INSPECTED_MAX 512 /* of those, with TLS opened */
 #define PROXY_HELD_MAX (16 << 20) /* bytes in all their buffers together */
 #define PROXY_NAMES_DEFAULT 65536
+#define PROXY_LENT_NAMES_MAX 4096 /* with a stand-in, but neither a rule nor an approval */
 
 struct proxy {
 	struct event_base *base;
@@ -29,13 +32,17 @@ struct proxy {
 	struct tally tally;
 	struct owners owners;
 
-	struct judge judge;
+	struct judge judge; /* `as_approved`: flow.c and names_dns.c heed each verdict's `asks` */
+	struct approvals approvals;
+	struct questions *asked;
 	uint64_t limits[LIMIT_COUNT];
 	struct set budgets; /* budget.c */
 	struct ip_list own;
 
 	struct resolver *resolver;
 	struct standins *standins;
+	struct map lent_names; /* names.c */
+	size_t lent_count;
 	struct dns_server *dns;
 	LIST_HEAD(, asking) questions; /* names.c */
 	const struct secrets *secrets;

@@ -13,6 +13,11 @@ static const struct {
 	const char *prefix;
 } details[] = {
 	{ FIELD_REASON, "" },
+	{ FIELD_DECISION, "" },
+	{ FIELD_ONCE, "once" },
+	{ FIELD_BY, "by=" },
+	{ FIELD_UNTIL, "until=" },
+	{ FIELD_WAITING, "waiting=" },
 	{ FIELD_LIMIT, "limit=" },
 	{ FIELD_TYPE, "" },
 	{ FIELD_RCODE, "" },
@@ -54,6 +59,9 @@ static const struct {
 	{ FIELD_ECH, "ech" },
 	{ FIELD_UNVETTED, "unvetted" },
 	{ FIELD_SIGNED, "signed" },
+	{ FIELD_APPROVED, "approved" },
+	{ FIELD_ASK, "ask" },
+	{ FIELD_WHY, "- " },
 	{ FIELD_DETAIL, "- " },
 };
 

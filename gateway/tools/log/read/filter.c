@@ -39,7 +39,8 @@ static int add_event(struct filter *filter, const char *value, struct error *err
 
 static int add_verdict(struct filter *filter, const char *value, struct error *err)
 {
-	return add_words(&filter->verdicts, value, (const char *[]){ "allow", "deny" }, 2, err);
+	return add_words(&filter->verdicts, value, (const char *[]){ "allow", "deny", "ask" }, 3,
+			 err);
 }
 
 static int add_reason(struct filter *filter, const char *value, struct error *err)
@@ -301,6 +302,8 @@ static const char *verdict_of(const struct parsed_record *record)
 {
 	if (record->event == RECORD_CLOSE || record->event == RECORD_RESOLVE)
 		return "allow";
+	if (record->event == RECORD_QUESTION)
+		return "ask";
 	return record->event == RECORD_GAP ? "deny" : record->text[FIELD_VERDICT];
 }
 

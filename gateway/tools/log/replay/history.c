@@ -77,8 +77,8 @@ static bool is_same(const struct wording *a, const struct wording *b)
 
 bool terms_equal(const struct terms *a, const struct terms *b)
 {
-	return a->judge.audit == b->judge.audit && is_same(&a->policy, &b->policy) &&
-	       is_same(&a->ceilings, &b->ceilings);
+	return a->judge.audit == b->judge.audit && a->judge.ask == b->judge.ask &&
+	       is_same(&a->policy, &b->policy) && is_same(&a->ceilings, &b->ceilings);
 }
 
 struct verdict terms_judge_question(const struct terms *terms, const struct name *name,
@@ -126,6 +126,8 @@ static int load_start(struct history_task *task, const struct parsed_record *rec
 	struct judge *judge = &task->logged.judge;
 
 	judge->audit = record->text[FIELD_AUDIT];
+	judge->ask = record->text[FIELD_ASK];
+	judge->as_approved = true; /* each record says whether it was */
 	task->started = record->time;
 	task->narrow_wins = record->text[FIELD_NARROW_WINS];
 	task->logged.lacks_services = !task->narrow_wins;

@@ -28,10 +28,11 @@ static void add_statement(void *context, const char *statement, uint64_t request
 
 	json_array_append_new(
 		proposing->list,
-		json_pack("{ss so* so* so* so*}", "statement", statement, "connections",
+		json_pack("{ss so* so* so* so* so*}", "statement", statement, "connections",
 			  count_json(is_allow && !requests ? usage->connections : 0), "requests",
 			  count_json(requests), "audited",
-			  count_json(is_allow ? usage->audited : 0), "shared",
+			  count_json(is_allow ? usage->audited : 0), "approved",
+			  count_json(is_allow ? usage->approved : 0), "shared",
 			  is_allow && !requests && is_shared(&usage->to) ? json_true() : NULL));
 	proposing->statements++;
 }

@@ -268,6 +268,9 @@ struct outcome rejudge(const struct retrial *retrial)
 	verdict = judge_target(retrial->proposed, retrial);
 	if (verdict.reason)
 		return denied(verdict.reason);
+	/* The answers are taken to be those that were given. */
+	if (verdict.asks && !retrial->entry->text[FIELD_APPROVED])
+		return denied(REASON_NOT_APPROVED);
 	if (reason == REASON_LIMIT)
 		return rejudge_limit(retrial);
 	if (reason == REASON_NAME_MISMATCH || reason == REASON_WRONG_PROTOCOL)

@@ -207,6 +207,8 @@ static void propose(struct task_state *state, const struct history_task *task)
 	proposed->policy = with_policy->policy;
 	proposed->lacks_services = with_policy->lacks_services;
 	proposed->judge.audit = given->judge.audit || with_policy->judge.audit;
+	proposed->judge.ask = given->judge.ask || with_policy->judge.ask;
+	proposed->judge.as_approved = true;
 	state->same = logged->judge.policy && terms_equal(proposed, logged);
 	state->spending.started = task->started;
 }

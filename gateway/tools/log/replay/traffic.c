@@ -99,6 +99,7 @@ static void add_connect(struct surveying *surveying, const struct policy *policy
 		!to->name.size || record->text[FIELD_ADDRESSES] || record->text[FIELD_UNVETTED];
 	suggest_add_connections(&use->usage, policy, record->number[FIELD_COUNT],
 				record->text[FIELD_AUDIT]);
+	use->usage.approved += record->text[FIELD_APPROVED] ? record->number[FIELD_COUNT] : 0;
 	if (lookup)
 		lookup->connected = true;
 }
