@@ -11,7 +11,9 @@
 struct secret_use {
 	const char *name;
 	unsigned int number; /* the caller's, below 32 */
-	struct cursor header; /* whose value holds it; empty for a place that no secret may enter */
+	/* Whose value holds it; "?" and a parameter of the query; or empty, where none may enter.
+	 */
+	struct cursor header;
 	const char *scope; /* or else it is the key id of a signature for this: see sigv4.h */
 };
 

@@ -101,7 +101,8 @@ struct verdict judge_address(const struct judge *judge, const struct destination
 struct verdict judge_request(const struct judge *judge, const struct destination *destination,
 			     const struct judged_request *request);
 
-/* Whether the policy and every ceiling let this secret go to this destination, in this header. */
+/* Whether the policy and every ceiling let this secret go to this destination, in this header. A
+ * parameter of the query is given as "?" and its name. */
 bool judge_secret(const struct judge *judge, const char *secret,
 		  const struct destination *destination, struct cursor header);
 

@@ -180,16 +180,23 @@ static int add_preset(struct source source, struct cursor name, struct error *er
 static int add_statement(const struct source *source, const char *origin, struct cursor text,
 			 struct cursor waivers, struct error *err)
 {
+	auto_with(strings_free) struct strings secrets = { 0 };
 	struct statement *statement = statement_parse(text, err);
+	int result;
 
 	if (!statement)
 		return -1;
+	statement_take_secrets(statement, &secrets);
 	statement->origin = mem_strdup(origin);
 	if (source->used_at)
 		statement->used_at = mem_strdup(source->used_at);
 	if (waivers.size)
 		statement->waivers = mem_strndup(waivers.data, waivers.size);
-	return policy_keep(source->policy, statement, err);
+	result = policy_keep(source->policy, statement, err);
+	for (size_t i = 0; result == 0 && i < secrets.count; i++)
+		result = add_statement(source, origin, cursor_of_text(secrets.items[i]), waivers,
+				       err);
+	return result;
 }
 
 /* Editors show what follows a lone CR as a line of its own, so a reviewer would count on it. */

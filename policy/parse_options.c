@@ -1,7 +1,9 @@
 /* The options that may follow a host. */
 #include <ctype.h>
 
+#include "base/ascii.h"
 #include "base/units.h"
+#include "policy/overrides.h"
 #include "policy/push.h"
 #include "policy/sigv4.h"
 #include "policy/statement.h"
@@ -127,6 +129,41 @@ static int parse_header(struct cursor value, struct statement *secret, struct er
 	return 0;
 }
 
+/* Kept with a "?" before it, which no header has. */
+static int parse_query(struct cursor value, struct statement *secret, struct error *err)
+{
+	auto_overrides struct overrides overrides = { 0 };
+	auto_free char *query = NULL;
+
+	if (secret->header)
+		return error_set(err, "give header= or query=, not both; write a line for each");
+	secret->header = mem_printf("?%.*s", (int)value.size, value.data);
+	for (const char *at = secret->header + 1; *at; at++)
+		if (!isalnum((uint8_t)*at) && !strchr("-_.", *at))
+			return error_set(err, "query= takes the name of one parameter, such as "
+					      "key; write a line for each");
+	query = mem_printf("%s=PUT", secret->header);
+	overrides_read_query(&overrides, cursor_of_text("POST"), cursor_of_text(query));
+	if (overrides.methods.count)
+		return error_set(err, "servers take the method from %s, so it cannot hold a secret",
+				 secret->header + 1);
+	return 0;
+}
+
+/* No word is shown, since someone may have written the value there. */
+static int parse_secrets(struct cursor value, struct statement *rule, struct error *err)
+{
+	struct cursor name;
+
+	rule->secret = mem_strndup(value.data, value.size);
+	while (cursor_split(&value, ',', &name))
+		if (!name.size || isdigit(name.data[0]) ||
+		    !cursor_span(&name, ascii_is_variable_byte).size || name.size)
+			return error_set(err, "secret= takes the NAME given to --secret; the value "
+					      "never stands in a policy");
+	return 0;
+}
+
 enum option_id {
 	OPTION_AS,
 	OPTION_PRIVATE,
@@ -136,7 +173,9 @@ enum option_id {
 	OPTION_INSPECT,
 	OPTION_WEBSOCKET,
 	OPTION_UPLOAD,
+	OPTION_SECRET,
 	OPTION_HEADER,
+	OPTION_QUERY,
 	OPTION_SIGV4,
 	OPTION_METHOD,
 	OPTION_REF,
@@ -157,11 +196,20 @@ static const struct option {
 	[OPTION_INSPECT] = { "inspect", STATEMENT_ALLOW },
 	[OPTION_WEBSOCKET] = { "websocket", STATEMENT_ALLOW },
 	[OPTION_UPLOAD] = { "upload", STATEMENT_ALLOW, "5MB", parse_upload },
+	[OPTION_SECRET] = { "secret", STATEMENT_ALLOW, "TOKEN", parse_secrets },
 	[OPTION_HEADER] = { "header", STATEMENT_SECRET, "Authorization", parse_header },
+	[OPTION_QUERY] = { "query", STATEMENT_SECRET, "key", parse_query },
 	[OPTION_SIGV4] = { "sigv4", STATEMENT_SECRET, "s3/eu-west-1", parse_sigv4 },
 	[OPTION_METHOD] = { "method", STATEMENT_EXPECT, "POST" },
 	[OPTION_REF] = { "ref", STATEMENT_EXPECT, "refs/heads/main", parse_ref },
 };
+
+/* With secret=, an allow stands for a `secret` statement too. */
+static bool is_offered(const struct option *option, enum statement_kind kind)
+{
+	return option->kind == kind ||
+	       (option->kind == STATEMENT_SECRET && kind == STATEMENT_ALLOW);
+}
 
 static int refuse_option(struct cursor name, enum statement_kind kind, struct error *err)
 {
@@ -195,7 +243,7 @@ static int collect_option(struct cursor word, enum statement_kind kind, struct c
 	const struct option *option = options;
 
 	while (option < options + OPTION_COUNT &&
-	       (option->kind != kind || !cursor_is_nocase(name, option->name)))
+	       (!is_offered(option, kind) || !cursor_is_nocase(name, option->name)))
 		option++;
 	if (option == options + OPTION_COUNT)
 		return refuse_option(name, kind, err);
@@ -219,6 +267,11 @@ int statement_parse_options(struct cursor text, struct statement *fields, struct
 	while (words_next(&text, &word))
 		if (collect_option(word, fields->kind, values, err) < 0)
 			return -1;
+	for (size_t id = 0; id < OPTION_COUNT; id++)
+		if (values[id].size && options[id].kind != fields->kind &&
+		    !values[OPTION_SECRET].size)
+			return error_set(err, "%s= is not an option here without secret=NAME",
+					 options[id].name);
 	fields->private = values[OPTION_PRIVATE].size;
 	fields->inspect = values[OPTION_INSPECT].size;
 	fields->websocket = values[OPTION_WEBSOCKET].size;

@@ -110,3 +110,21 @@ void policy_each_address_allow(const struct policy *policy,
 			visit(context, &rule->range, rule->ports[n].first, rule->ports[n].last);
 	}
 }
+
+void policy_each_secret_host(const struct policy *policy, const char *header,
+			     void (*visit)(void *context, const char *secret,
+					   const struct pattern *pattern, uint16_t port),
+			     void *context)
+{
+	for (size_t i = 0; policy->secret_names.count && i < policy->count; i++) {
+		const struct statement *rule = policy->statements[i];
+		struct pattern pattern;
+
+		if (rule->kind != STATEMENT_SECRET || rule->sigv4.count ||
+		    !statement_has_slot(rule, cursor_of_text(header)))
+			continue;
+		pattern = statement_to_pattern(rule);
+		for (size_t n = 0; n < rule->port_count; n++)
+			visit(context, rule->secret, &pattern, rule->ports[n].first);
+	}
+}

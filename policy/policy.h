@@ -106,3 +106,9 @@ void policy_each_address_allow(const struct policy *policy,
 			       void (*visit)(void *context, const struct ip_range *range,
 					     uint16_t first_port, uint16_t last_port),
 			       void *context);
+
+/* Calls back for each `secret` statement that allows this header, with each range's first port. */
+void policy_each_secret_host(const struct policy *policy, const char *header,
+			     void (*visit)(void *context, const char *secret,
+					   const struct pattern *pattern, uint16_t port),
+			     void *context);

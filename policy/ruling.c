@@ -177,7 +177,7 @@ bool ruling_sends_secret(const struct policy *policy, const struct place *place,
 	while ((rule = index_next(&walk)))
 		if (rule->kind == STATEMENT_SECRET && statement_has_port(rule, port) &&
 		    strcmp(rule->secret, secret) == 0 && !(header && rule->sigv4.count) &&
-		    (!rule->header || !header || cursor_is_nocase(*header, rule->header)))
+		    (!header || statement_has_slot(rule, *header)))
 			return true;
 	return false;
 }

@@ -43,7 +43,7 @@ enum check ruling_check(const struct statement *rule, unsigned int port);
 enum reason ruling_judge_request(const struct ruling *ruling, const struct judged_request *request,
 				 const struct statement **rule);
 
-/* Whether a `secret` line lets it go there. With header NULL, in any one header. */
+/* Whether a `secret` line lets it go there. `header` is a slot, or NULL for any one. */
 bool ruling_sends_secret(const struct policy *policy, const struct place *place, unsigned int port,
 			 const char *secret, const struct cursor *header);
 

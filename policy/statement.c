@@ -135,8 +135,40 @@ void statement_format_options(const struct statement *rule, struct buffer *out)
 		buffer_add_text(out, " upload=");
 		statement_format_size(rule->amount, out);
 	}
-	if (rule->header)
+	if (rule->header && rule->header[0] == '?')
+		buffer_printf(out, " query=%s", rule->header + 1);
+	else if (rule->header)
 		buffer_printf(out, " header=%s", rule->header);
+}
+
+void statement_take_secrets(struct statement *rule, struct strings *lines)
+{
+	const struct statement slot = { .header = rule->header,
+					.sigv4 = rule->sigv4,
+					.amount = JUDGE_NO_LIMIT,
+					.as = CHECK_SNIFF };
+
+	if (rule->kind != STATEMENT_ALLOW || !rule->secret)
+		return;
+	for (struct cursor names = cursor_of_text(rule->secret), name;
+	     cursor_split(&names, ',', &name);) {
+		auto_buffer struct buffer line = { 0 };
+
+		buffer_printf(&line, "secret %.*s ", (int)name.size, name.data);
+		format_place(rule, &line);
+		statement_format_options(&slot, &line);
+		strings_add(lines, buffer_text(&line));
+	}
+	free(take_pointer(&rule->secret));
+	free(take_pointer(&rule->header));
+	strings_free(&rule->sigv4);
+}
+
+bool statement_has_slot(const struct statement *secret, struct cursor slot)
+{
+	if (slot.size && slot.data[0] == '?')
+		return secret->header && cursor_is(slot, secret->header);
+	return !secret->header || cursor_is_nocase(slot, secret->header);
 }
 
 void statement_format(const struct statement *statement, struct buffer *out)

@@ -21,7 +21,9 @@ struct statement {
 	char *waivers; /* the codes after "# accept:", or NULL */
 	struct strings methods, paths; /* empty for any */
 	struct strings push, sigv4; /* patterns: see push.h and sigv4.h */
-	char *secret, *header; /* header is in lower case, or NULL for any */
+	char *secret; /* of an `allow`: its list, until statement_take_secrets() */
+	/* A header in lower case, "?" and a parameter of the query, or NULL for any header. */
+	char *header;
 	struct target *target; /* of an `expect` */
 	enum limit limit;
 	bool expects_allow;
@@ -60,6 +62,12 @@ void statement_free(struct statement *statement);
 
 /* Appends the canonical spelling, which parses back to the same. Not for an `expect`. */
 void statement_format(const struct statement *statement, struct buffer *out);
+
+/* Adds the `secret` statement for each name in an allow's `secret=`, and takes that option off. */
+void statement_take_secrets(struct statement *rule, struct strings *lines);
+
+/* Whether a `secret` may go in this slot: a header, or "?" and a parameter of the query. */
+bool statement_has_slot(const struct statement *secret, struct cursor slot);
 
 /* Appends each option, with a space before it. */
 void statement_format_options(const struct statement *rule, struct buffer *out);

@@ -74,6 +74,7 @@ static void set_environment(const struct task_options *options, const json_t *st
 
 	json_add_printable(&text, started);
 	running_forget_secrets(&options->secrets);
+	running_forget_secrets(&options->secret_commands);
 	setenv(VMM_VARIABLE, buffer_text(&text), 1);
 }
 

@@ -183,6 +183,7 @@ static int wrap(const struct args *args, const struct invocation *call, struct e
 	if (verb == VERB_DELETE)
 		container_await_end(call->id);
 	running_forget_secrets(args_values(args, "secret"));
+	running_forget_secrets(args_values(args, "secret-command"));
 	return invocation_exec(call, input, err);
 }
 
@@ -223,7 +224,8 @@ static int hook_create_runtime(const struct args *args, json_t *state, struct er
 	if (!spec || load_request(args, spec, json_get_text(state, "id"), &request, err) < 0 ||
 	    !(task = spawn_prepare(&spawn, &request.options, err)))
 		return -1;
-	if (request.options.secrets.count || json_object_get(task, "ca_bundle"))
+	if (request.options.secrets.count || request.options.secret_commands.count ||
+	    json_object_get(task, "ca_bundle"))
 		return error_set(err, "a createRuntime hook cannot give the container a CA or a "
 				      "placeholder; use the wrapper, or the precreate hook");
 	return container_attach(&spawn, task, state, err);

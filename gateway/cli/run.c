@@ -70,6 +70,7 @@ static int load_options(struct run *run, struct sandbox_options *sandbox, struct
 		.hidden = args_values(args, "hide"),
 		.environment = args_values(args, "env"),
 		.secrets = &run->options.secrets,
+		.secret_commands = &run->options.secret_commands,
 		.programs = args_values(args, "program"),
 		.profile_files = &run->profile_files,
 		.state = { args_value(args, "profile"), args_values(args, "state"),

@@ -97,6 +97,7 @@ static void print_status(const json_t *status)
 	add_text_line(&out, "Log", status, "log");
 	add_pairs_line(&out, "Labels", json_object_get(status, "labels"));
 	add_pairs_line(&out, "Container", json_object_get(status, "container"));
+	add_pairs_line(&out, "Secrets", json_object_get(status, "secret_faults"));
 	buffer_printf(&out, HEADING "%lld allowed, %lld denied\n", "Attempts",
 		      json_get_integer(totals, "allowed"), json_get_integer(totals, "denied"));
 	buffer_printf(&out, HEADING "%lld in all, %lld open; ", "Flows",

@@ -1,4 +1,5 @@
 /* What others learn of a task: its runtime, its workload and the control socket's clients. */
+#include "gateway/monitor/git_credentials.h"
 #include "gateway/monitor/monitor.h"
 
 #define PROXY_URL "http://" FENCE_GATEWAY_V4 ":3128"
@@ -79,6 +80,7 @@ void task_environment(const struct task *task, const char *bundle_path, struct s
 	for (size_t i = 0; i < secrets->count; i++)
 		strings_take(variables, mem_printf("%s=%s", secrets->items[i].name,
 						   secrets->items[i].placeholder));
+	git_credentials_add(task->plan.options->judge.policy, secrets, variables);
 	for (size_t i = 0; task->plan.inspectable_count && i < ARRAY_SIZE(trust_variables); i++)
 		strings_take(variables, mem_printf("%s=%s", trust_variables[i], bundle_path));
 }
@@ -99,12 +101,15 @@ json_t *task_describe(const struct task *task)
 
 json_t *task_status(struct task *task, struct error *err)
 {
-	static const char *const live[] = { "totals",  "open_count", "open",
-					    "reached", "denied",     "unresolved" };
+	static const char *const live[] = { "totals", "open_count", "open",	"reached",
+					    "denied", "unresolved", "responses" };
 	auto_json json_t *reply = monitor_ask_json(task, MESSAGE_STATUS, cursor_of(NULL, 0), err);
 	json_t *status = reply ? task_describe(task) : NULL;
 
 	for (size_t i = 0; status && i < ARRAY_SIZE(live); i++)
 		json_object_set(status, live[i], json_object_get(reply, live[i]));
+	if (status)
+		json_object_set_new(status, "secret_faults",
+				    secret_sources_faults(task->plan.sources));
 	return status;
 }

@@ -16,6 +16,8 @@ void task_options_free(struct task_options *options)
 {
 	judge_free(&options->judge);
 	strings_free(&options->secrets);
+	strings_free(&options->secret_commands);
+	strings_free(&options->secret_places);
 	strings_free(&options->inspectable);
 	strings_free(&options->resolvers);
 	strings_free(&options->upstream_cas);
@@ -199,6 +201,7 @@ static void add_events(struct task *task)
 	event_add(task->log_check, &log_check_interval);
 	task->deadline = mem_check(evtimer_new(task->base, on_deadline, task));
 	monitor_arm_deadline(task);
+	secret_sources_watch(task->plan.sources, task->base, task->worker);
 	if (task->link.kind != FENCE_ATTACH)
 		return;
 	task->link_changed = mem_check(event_new(task->base, fence_watch_fd(task->fence),
@@ -271,6 +274,7 @@ enum task_cause task_serve(struct task *task, struct error *err)
 		if (event_base_dispatch(task->base) != 0)
 			on_stopped(task, TASK_FAILURE, "the monitor's event loop failed");
 	/* The caller may go on running the loop, while it ends the workload. */
+	secret_sources_free(take_pointer(&task->plan.sources));
 	event_del(task->checkpoint);
 	event_del(task->log_check);
 	event_del(task->deadline);
@@ -319,6 +323,7 @@ static json_t *end_orphaned_log(struct task *task)
 static void dismantle(struct task *task, json_t *end, const char *failure)
 {
 	asking_free(take_pointer(&task->asking));
+	secret_sources_free(take_pointer(&task->plan.sources));
 	host_watch_free(take_pointer(&task->news));
 	supervise_free(take_pointer(&task->worker));
 	supervise_dialler_free(take_pointer(&task->dialler));

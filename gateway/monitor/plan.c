@@ -49,51 +49,6 @@ static int read_network(struct plan *plan, struct error *err)
 	return 0;
 }
 
-static void wipe(struct buffer *buffer)
-{
-	if (buffer->memory)
-		explicit_bzero(buffer->memory, buffer->capacity);
-	buffer_free(buffer);
-}
-
-static int read_private_file(const char *path, struct buffer *out, struct error *err)
-{
-	/* Growing would leave copies behind. */
-	buffer_reserve(out, 4 * SECRET_SIZE_MAX);
-	return file_read(path, SECRET_SIZE_MAX, out, err);
-}
-
-/* NAME, or NAME=@FILE. */
-static int read_secret(struct plan *plan, const char *given, struct error *err)
-{
-	const char *rest = strchrnul(given, '=');
-	auto_free char *name = mem_strndup(given, (size_t)(rest - given));
-	auto_with(wipe) struct buffer content = { 0 };
-	char *variable = getenv(name);
-	int result;
-
-	if (*rest && rest[1] != '@')
-		return error_set(
-			err,
-			"--secret %s takes no value, which anyone could read in the list of "
-			"processes; set the variable, or write %s=@FILE",
-			name, name);
-	if (*rest && read_private_file(rest + 2, &content, err) < 0)
-		return error_prefix(err, "--secret %s", name);
-	if (!*rest && !variable)
-		return error_set(
-			err, "--secret %s: that variable is not set; export it, or write %s=@FILE",
-			name, name);
-	result = secret_add(&plan->secrets, name,
-			    *rest ? buffer_view(&content) : cursor_of_text(variable), err);
-	/* It would show in /proc/PID/environ. */
-	if (variable) {
-		explicit_bzero(variable, strlen(variable));
-		unsetenv(name);
-	}
-	return result;
-}
-
 static bool is_not_space(uint8_t byte)
 {
 	return !isspace(byte);
@@ -103,14 +58,14 @@ static bool is_not_space(uint8_t byte)
 static int read_upstream_proxy(struct plan *plan, struct error *err)
 {
 	const char *given = plan->options->upstream_proxy;
-	auto_with(wipe) struct buffer content = { 0 };
+	auto_secret struct buffer content = given ? secret_buffer() : (struct buffer){ 0 };
 	struct cursor url;
 
 	if (!given)
 		return plan->options->upstream_resolves
 			       ? error_set(err, "--upstream-resolves needs --upstream-proxy")
 			       : 0;
-	if (given[0] == '@' && read_private_file(given + 1, &content, err) < 0)
+	if (given[0] == '@' && file_read(given + 1, SECRET_SIZE_MAX, &content, err) < 0)
 		return error_prefix(err, "--upstream-proxy");
 	url = cursor_of_text(given);
 	if (given[0] == '@') {
@@ -182,9 +137,8 @@ int plan_make(struct plan *plan, struct task_options *options, struct error *err
 	*plan = (struct plan){ .options = options, .started_ms = units_now_ms() };
 	if (choose_names(plan, err) < 0 || read_network(plan, err) < 0)
 		return -1;
-	for (size_t i = 0; i < options->secrets.count; i++)
-		if (read_secret(plan, options->secrets.items[i], err) < 0)
-			return -1;
+	if (secret_sources_read(&plan->sources, options, &plan->secrets, err) < 0)
+		return -1;
 	if (read_upstream_proxy(plan, err) < 0 || read_inspectable(plan, err) < 0 ||
 	    read_roots(plan, err) < 0)
 		return -1;
@@ -213,21 +167,13 @@ static void check_covered(void *context, const struct pattern *pattern, unsigned
 	coverage->missing = pattern_format(pattern);
 }
 
-static bool has_secret(const struct plan *plan, const char *name)
-{
-	for (size_t i = 0; i < plan->secrets.count; i++)
-		if (strcmp(plan->secrets.items[i].name, name) == 0)
-			return true;
-	return false;
-}
-
 int plan_check_policy(const struct plan *plan, const struct judge *judge, struct error *err)
 {
 	const struct strings *needed = policy_secret_names(judge->policy);
 	struct coverage coverage = { plan };
 
 	for (size_t i = 0; i < needed->count; i++)
-		if (!has_secret(plan, needed->items[i]))
+		if (!secret_find(&plan->secrets, needed->items[i]))
 			return error_set(
 				err,
 				"the policy uses the secret %s, which the task was not given; "
@@ -278,7 +224,7 @@ static size_t count_host_ports(void)
 void plan_send(const struct plan *plan, struct supervisor *worker, const int *fds, size_t count)
 {
 	const struct task_options *options = plan->options;
-	auto_with(wipe) struct buffer message = { 0 };
+	auto_secret struct buffer message = { 0 };
 	struct worker_plan sent = {
 		.settings = { .monitor = getpid(),
 			      .pool = plan->pool,

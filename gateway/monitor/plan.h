@@ -6,6 +6,7 @@
 
 #include "dns/resolver/resolver.h"
 #include "dns/server/standin.h"
+#include "gateway/monitor/secret_sources.h"
 #include "gateway/monitor/task.h"
 #include "gateway/shared/worker_plan.h"
 
@@ -20,6 +21,7 @@ struct plan {
 	size_t server_count;
 
 	struct secrets secrets;
+	struct secret_sources *sources; /* the task frees them, as its network ends */
 	struct upstream_proxy_plan upstream_proxy;
 
 	/* What the task's CA may sign for. With none there is no CA. */

@@ -28,14 +28,18 @@ struct task_options {
 	const char *sign_key;
 	const char *upstream_proxy;
 	const char *address_pool;
-	struct strings secrets, inspectable, resolvers, upstream_cas;
+	struct strings secrets, secret_commands, inspectable, resolvers, upstream_cas;
 	struct strings writable; /* the real paths that the workload can write, as far as known */
+	struct strings secret_places; /* task_open() adds the files and folders to keep covered */
 	json_t *labels; /* an object of strings */
 	json_t *command; /* an array of strings, or NULL */
 	json_t *container; /* an object of strings (id, runtime, pid, pod...), or NULL */
 	uint64_t timeout_ms; /* 0 for none */
 	const char *ask_command;
 	uint64_t ask_timeout_ms;
+	uint64_t secret_refresh_ms; /* 0 for the default */
+	/* Tells the user of a fault that the task outlives. May be NULL. */
+	printf_like(1, 2) void (*warn)(const char *format, ...);
 	bool upstream_resolves;
 	bool quiet;
 };

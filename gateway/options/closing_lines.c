@@ -50,12 +50,27 @@ static void print_denied(const json_t *entry)
 		    buffer_text(&more));
 }
 
+static void print_response(const json_t *entry)
+{
+	json_int_t status = json_get_integer(entry, "status"),
+		   count = json_get_integer(entry, "count");
+	auto_buffer struct buffer more = { 0 };
+
+	if (count > 1)
+		buffer_printf(&more, " (%lld times)", count);
+	if (status == 401)
+		buffer_add_text(&more, "; a credential is missing, wrong or expired");
+	cli_message("%s answered %lld%s", text_of(entry, "target"), status, buffer_text(&more));
+}
+
 static bool reason_is_new(const json_t *list, size_t index)
 {
-	const json_t *reason = json_object_get(json_array_get(list, index), "reason");
+	const char *key =
+		json_object_get(json_array_get(list, index), "status") ? "status" : "reason";
+	const json_t *reason = json_object_get(json_array_get(list, index), key);
 
 	for (size_t i = 0; reason && i < index; i++)
-		if (json_equal(reason, json_object_get(json_array_get(list, i), "reason")))
+		if (json_equal(reason, json_object_get(json_array_get(list, i), key)))
 			return false;
 	return reason != NULL;
 }
@@ -82,6 +97,7 @@ static void print_list(const json_t *list, void (*print)(const json_t *entry), c
 void cli_print_outcome(const json_t *outcome, const char *log_path)
 {
 	print_list(json_object_get(outcome, "reached"), print_reached, "reached");
+	print_list(json_object_get(outcome, "responses"), print_response, "got errors from");
 	print_list(json_object_get(outcome, "unresolved"), print_unresolved, "could not resolve");
 	print_list(json_object_get(outcome, "denied"), print_denied, "denied");
 	cli_message("log: %s", log_path);

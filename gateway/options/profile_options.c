@@ -38,6 +38,12 @@ static bool has_name(const struct strings *values, const char *text)
 	return false;
 }
 
+static bool has_secret_named(const struct args *args, const char *text)
+{
+	return has_name(args_values(args, "secret"), text) ||
+	       has_name(args_values(args, "secret-command"), text);
+}
+
 static bool has_path(const struct strings *values, const char *path)
 {
 	auto_free char *real = realpath(path, NULL);
@@ -59,6 +65,8 @@ static bool is_overridden(const struct args *args, const struct option_spec *spe
 
 	if (!spec->repeats)
 		return args_flag(args, spec->name);
+	if (strcmp(spec->name, "secret") == 0 || strcmp(spec->name, "secret-command") == 0)
+		return has_secret_named(args, value);
 	if (takes(spec, "NAME[=") || takes(spec, "KEY=") || takes(spec, "VARIABLE"))
 		return has_name(args_values(args, spec->name), value);
 	for (size_t i = 0; i < ARRAY_SIZE(shares); i++) {
@@ -142,7 +150,7 @@ static bool take_secret(struct args *args, const struct profile_line *line, stru
 	auto_free char *name = mem_strndup(line->value, strcspn(line->value, " \t"));
 	const char *variable = getenv(name);
 
-	if (has_name(args_values(args, "secret"), name))
+	if (has_secret_named(args, name))
 		return true;
 	if (!variable || !variable[0]) {
 		buffer_printf(missing, "%s%s", missing->size ? " or " : "", name);

@@ -1,5 +1,6 @@
 #include "gateway/options/task_options.h"
 
+#include "base/units.h"
 #include "gateway/shared/approvals.h"
 #include "policy/analysis/outranked.h"
 
@@ -16,6 +17,10 @@ const struct option_set options_task = {
 		{ "secret", "NAME[=@FILE]",
 		  "hold this variable or file outside the sandbox, which gets a placeholder",
 		  true },
+		{ "secret-command", "NAME=COMMAND",
+		  "the same for what this command prints, run outside the sandbox", true },
+		{ "secret-refresh", "TIME",
+		  "run each such command again after this long (default: 5m)" },
 		{ "inspectable", "PATTERN", "let a later reload inspect these names", true },
 		{ "resolver", "ADDRESS[:PORT]", "ask this DNS server, not those of resolv.conf",
 		  true },
@@ -86,6 +91,23 @@ static void warn_of_outranked(const struct judge *judge)
 		cli_message("%s", warnings.items[i]);
 }
 
+static int load_secrets(const struct args *args, struct task_options *options, struct error *err)
+{
+	const char *refresh = args_value(args, "secret-refresh");
+
+	strings_add_all(&options->secrets, args_values(args, "secret"));
+	strings_add_all(&options->secret_commands, args_values(args, "secret-command"));
+	if (refresh && !options->secret_commands.count)
+		return error_set(err, "--secret-refresh needs --secret-command; a file is followed "
+				      "without it");
+	if (refresh &&
+	    units_parse_duration(cursor_of_text(refresh), &options->secret_refresh_ms, err) < 0)
+		return error_prefix(err, "--secret-refresh %s", refresh);
+	if (refresh && !options->secret_refresh_ms)
+		return error_set(err, "--secret-refresh must be above zero");
+	return 0;
+}
+
 int options_load_task(const struct args *args, struct task_options *options, struct error *err)
 {
 	*options = (struct task_options){
@@ -98,13 +120,13 @@ int options_load_task(const struct args *args, struct task_options *options, str
 		.labels = mem_check(json_object()),
 		.upstream_resolves = args_flag(args, "upstream-resolves"),
 		.quiet = args_flag(args, "quiet"),
+		.warn = cli_message,
 	};
-	strings_add_all(&options->secrets, args_values(args, "secret"));
 	strings_add_all(&options->inspectable, args_values(args, "inspectable"));
 	strings_add_all(&options->resolvers, args_values(args, "resolver"));
 	strings_add_all(&options->upstream_cas, args_values(args, "upstream-ca"));
-	if (options_load_labels(args, options->labels, err) < 0 ||
-	    load_asking(args, options, err) < 0)
+	if (load_secrets(args, options, err) < 0 || load_asking(args, options, err) < 0 ||
+	    options_load_labels(args, options->labels, err) < 0)
 		return -1;
 	if (options_load_judge(args, &options->judge, err) < 0)
 		return -1;

@@ -18,6 +18,7 @@ enum message_type {
 	MESSAGE_HOSTS, /* the hosts file */
 	MESSAGE_ADDRESSES, /* struct ip[]: the host's own */
 	MESSAGE_LOCAL_RANGES, /* struct ip_range[]: what its routes make its own as well */
+	MESSAGE_SECRET, /* a secret's number, as a byte, and its value by now */
 	MESSAGE_SIGNATURE, /* answers MESSAGE_SIGN */
 
 	/* From the monitor, each met with MESSAGE_REPLY or MESSAGE_REFUSAL: */
@@ -29,6 +30,7 @@ enum message_type {
 	MESSAGE_RELOADED, /* bool: whether the worker took that policy. To the dialler alone. */
 	MESSAGE_QUESTIONS, /* replies JSON: totals, open_count, questions */
 	MESSAGE_APPROVAL, /* struct approval_order; replies JSON. To the dialler first. */
+	MESSAGE_SECRET_FAILED, /* its number, why, a NUL, and text to reply with secrets masked */
 	MESSAGE_SETTLE, /* replies once an exited workload's last bytes are passed on */
 	MESSAGE_CUT,
 	MESSAGE_END, /* struct message_end; replies JSON, and the worker exits */

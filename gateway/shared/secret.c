@@ -21,8 +21,10 @@ static struct cursor without_wrapping(struct cursor value)
 	return cursor_trim(value, ascii_is_space);
 }
 
-static int check_value(const char *name, struct cursor value, struct error *err)
+int secret_check_value(const char *name, struct cursor *given, struct error *err)
 {
+	struct cursor value = *given = without_wrapping(*given);
+
 	if (!value.size)
 		return error_set(err, "the secret %s is empty", name);
 	if (value.size > SECRET_SIZE_MAX)
@@ -82,13 +84,11 @@ int secret_add(struct secrets *secrets, const char *name, struct cursor value, s
 {
 	auto_buffer struct buffer placeholder = { 0 };
 
-	for (size_t i = 0; i < secrets->count; i++)
-		if (strcmp(secrets->items[i].name, name) == 0)
-			return error_set(err, "the secret %s is given twice", name);
+	if (secret_find(secrets, name))
+		return error_set(err, "the secret %s is given twice", name);
 	if (secrets->count == SECRETS_MAX)
 		return error_set(err, "a task can have at most %d secrets", SECRETS_MAX);
-	value = without_wrapping(value);
-	if (check_value(name, value, err) < 0)
+	if (secret_check_value(name, &value, err) < 0)
 		return -1;
 	if (make_placeholder(secrets, placeholder_size(value.size), &placeholder) < 0)
 		return error_errno(err, "cannot make a placeholder for the secret %s", name);
@@ -101,14 +101,71 @@ int secret_add(struct secrets *secrets, const char *name, struct cursor value, s
 	return 0;
 }
 
+static void forget(char *value)
+{
+	if (value)
+		explicit_bzero(value, strlen(value));
+	free(value);
+}
+
+/* Keeps the newest that fit, but for one that has become the value again. */
+static void trim_earlier(struct secret *secret)
+{
+	struct strings *earlier = &secret->earlier;
+	size_t count = 0, size = 0;
+
+	for (size_t i = earlier->count; i--;) {
+		if (strcmp(earlier->items[i], secret->value) != 0 &&
+		    ++count <= SECRET_EARLIER_MAX &&
+		    (size += strlen(earlier->items[i])) <= SECRET_EARLIER_SIZE_MAX)
+			continue;
+		forget(earlier->items[i]);
+		memmove(&earlier->items[i], &earlier->items[i + 1],
+			(earlier->count-- - i) * sizeof(*earlier->items));
+	}
+}
+
+bool secret_replace(struct secret *secret, struct cursor value)
+{
+	if (cursor_is(value, secret->value))
+		return false;
+	strings_take(&secret->earlier, secret->value);
+	secret->value = mem_strndup(value.data, value.size);
+	trim_earlier(secret);
+	return true;
+}
+
+const struct secret *secret_find(const struct secrets *secrets, const char *name)
+{
+	for (size_t i = 0; i < secrets->count; i++)
+		if (strcmp(secrets->items[i].name, name) == 0)
+			return &secrets->items[i];
+	return NULL;
+}
+
+struct buffer secret_buffer(void)
+{
+	struct buffer buffer = { 0 };
+
+	buffer_reserve(&buffer, 4 * SECRET_SIZE_MAX);
+	return buffer;
+}
+
+void secret_wipe(struct buffer *buffer)
+{
+	if (buffer->memory)
+		explicit_bzero(buffer->memory, buffer->capacity);
+	buffer_free(buffer);
+}
+
 void secret_forget_values(struct secrets *secrets)
 {
-	for (size_t i = 0; i < secrets->count; i++) {
-		char *value = take_pointer(&secrets->items[i].value);
-
-		if (value)
-			explicit_bzero(value, strlen(value));
-		free(value);
+	for (struct secret *secret = secrets->items; secret < secrets->items + secrets->count;
+	     secret++) {
+		forget(take_pointer(&secret->value));
+		while (secret->earlier.count)
+			forget(secret->earlier.items[--secret->earlier.count]);
+		strings_free(&secret->earlier);
 	}
 }
 

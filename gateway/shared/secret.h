@@ -2,14 +2,19 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/memory.h"
 
 #define SECRETS_MAX 32
 #define SECRET_SIZE_MAX 16384
+/* How many of the values that a secret has had before stay masked, and their bytes together. */
+#define SECRET_EARLIER_MAX 256
+#define SECRET_EARLIER_SIZE_MAX (256 << 10)
 
 struct secret {
 	char *name;
 	char *placeholder;
 	char *value;
+	struct strings earlier; /* oldest first */
 };
 
 struct secrets {
@@ -21,12 +26,25 @@ struct secrets {
 typedef uint32_t secret_set;
 
 /*
- * Gives it a random placeholder, in lower case, and as long as the value unless that is short. A
- * BOM, and space and line ends around the value, are dropped. A value that cannot stand in a header
- * is an error that does not show it.
+ * Drops a BOM, and space and line ends around the value. A value that cannot stand in a header is
+ * an error that does not show it.
  */
+must_check int secret_check_value(const char *name, struct cursor *given, struct error *err);
+
+/* Checks it, and gives it a random placeholder: in lower case, and as long unless it is short. */
 must_check int secret_add(struct secrets *secrets, const char *name, struct cursor value,
 			  struct error *err);
+
+/* For a value that was checked. The placeholder stays. False if it is the value already. */
+bool secret_replace(struct secret *secret, struct cursor value);
+
+/* NULL if there is none. */
+const struct secret *secret_find(const struct secrets *secrets, const char *name);
+
+/* Has room for all that a source can give, since growing would leave copies behind. */
+struct buffer secret_buffer(void);
+void secret_wipe(struct buffer *buffer);
+#define auto_secret auto_with(secret_wipe)
 
 /* Wipes and frees the values, but keeps names and placeholders. */
 void secret_forget_values(struct secrets *secrets);

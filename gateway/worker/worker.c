@@ -13,6 +13,7 @@
 #include "gateway/worker/io/source_ports.h"
 #include "gateway/worker/io/uplink.h"
 #include "gateway/worker/lifecycle_records.h"
+#include "gateway/worker/secret_news.h"
 #include "gateway/worker/tls/tls_context.h"
 #include "gateway/worker/upstream/question.h"
 
@@ -111,6 +112,19 @@ static void set_hosts(struct worker *worker, const struct message *message)
 static void set_addresses(struct worker *worker, const struct message *message)
 {
 	host_news_read_addresses(message, &worker->proxy.own);
+}
+
+static void set_secret(struct worker *worker, const struct message *message)
+{
+	secret_news_value(&worker->proxy, &worker->plan->secrets, buffer_view(&message->body));
+}
+
+static void secret_failed(struct worker *worker, const struct message *message)
+{
+	auto_buffer struct buffer masked = { 0 };
+
+	secret_news_failure(&worker->proxy, buffer_view(&message->body), &masked);
+	reply(worker, buffer_text(&masked));
 }
 
 static void certificate(struct worker *worker, const struct message *message)
@@ -265,6 +279,8 @@ static handler *const handlers[MESSAGE_TYPE_COUNT] = {
 	[MESSAGE_HOSTS] = set_hosts,
 	[MESSAGE_ADDRESSES] = set_addresses,
 	[MESSAGE_LOCAL_RANGES] = set_addresses,
+	[MESSAGE_SECRET] = set_secret,
+	[MESSAGE_SECRET_FAILED] = secret_failed,
 	[MESSAGE_CERTIFICATE] = certificate,
 	[MESSAGE_START] = start,
 	[MESSAGE_CHECKPOINT] = checkpoint,

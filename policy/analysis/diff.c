@@ -174,7 +174,9 @@ static void compare_secrets(struct diff *diff, const struct side *side, const st
 					 &header)))
 			continue;
 		detail = mem_printf("the secret %s, in %s%s", rule->secret,
-				    rule->header ? "the header " : "any header",
+				    !rule->header	     ? "any header"
+				    : rule->header[0] == '?' ? "the query, as "
+							     : "the header ",
 				    rule->header ? rule->header : "");
 		note_change(diff,
 			    (struct diff_change){ side->effect, "secret", .detail = detail,

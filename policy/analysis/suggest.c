@@ -161,16 +161,16 @@ void suggest_add_secret(struct usage *usage, const struct policy *policy, struct
 	const struct statement *rule;
 
 	while ((rule = index_next(&walk))) {
-		auto_free char *text = NULL;
+		auto_buffer struct buffer text = { 0 };
 
 		if (rule->kind != STATEMENT_SECRET || !cursor_is(secret, rule->secret) ||
 		    !statement_has_port(rule, usage->to.port))
 			continue;
-		text = mem_printf("secret %s %s:%u%s%s", rule->secret, format_host(usage).text,
-				  usage->to.port, rule->header ? " header=" : "",
-				  rule->header ? rule->header : "");
-		if (!holds(&usage->secrets, cursor_of_text(text)))
-			strings_add(&usage->secrets, text);
+		buffer_printf(&text, "secret %s %s:%u", rule->secret, format_host(usage).text,
+			      usage->to.port);
+		statement_format_options(rule, &text);
+		if (!holds(&usage->secrets, buffer_view(&text)))
+			strings_add(&usage->secrets, buffer_text(&text));
 	}
 }
 

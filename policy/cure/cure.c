@@ -221,7 +221,7 @@ static void cure_secret(struct cure *cure, const struct judge *judge, const stru
 	else if (judge_secret_anywhere(judge, name, refusal->to))
 		buffer_add_text(out,
 				"a secret is sent only over TLS, in a header that its `secret` "
-				"line allows");
+				"line allows, or in the parameter that its query= names");
 	else
 		buffer_printf(out,
 			      "if the secret belongs there, add 'secret %s %s:%u' to the policy%s",

@@ -81,6 +81,7 @@ static int add_profile(struct sandbox *sandbox, const struct sandbox_options *op
 static int prepare(struct sandbox *sandbox, const struct sandbox_options *options,
 		   struct error *err)
 {
+	auto_with(strings_free) struct strings secrets = { 0 };
 	struct launch *launch = &sandbox->launch;
 	struct view_request request = {
 		.readable = options->readable,
@@ -90,10 +91,13 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 		.home = launch->account.home,
 	};
 
+	strings_add_all(&secrets, options->secrets);
+	if (options->secret_commands)
+		strings_add_all(&secrets, options->secret_commands);
 	if (streams_check(err) < 0 || check_pids(options->pids, err) < 0 ||
 	    view_init(&launch->view, &request, err) < 0 || add_profile(sandbox, options, err) < 0 ||
-	    environment_add_given(&sandbox->given_environment, options->environment,
-				  options->secrets, err) < 0 ||
+	    environment_add_given(&sandbox->given_environment, options->environment, &secrets,
+				  err) < 0 ||
 	    injected_files_add_basics(&launch->view, &launch->account, err) < 0)
 		return -1;
 	git_share_linked(&launch->view);
@@ -152,6 +156,9 @@ int sandbox_guard(struct sandbox *sandbox, const struct task_options *options, s
 	    streams_guard(&steering.hidden, &steering.locked, err) < 0 ||
 	    steering_cover(view, &steering, err) < 0)
 		return -1;
+	for (size_t i = 0; i < options->secret_places.count; i++)
+		if (held_hide(sandbox->held, options->secret_places.items[i], err) < 0)
+			return -1;
 	sandbox->git = git_guard(view, sandbox->held, sandbox->launch.account.home, err);
 	return sandbox->git ? 0 : -1;
 }

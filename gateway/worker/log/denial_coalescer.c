@@ -67,7 +67,16 @@ void coalescer_add_gap(struct log *log, uint64_t count, const char *cause, enum 
 
 static void add_flood(void *log, uint64_t count, enum reason reason, const struct record *where)
 {
-	add_gap(log, count, "flood", reason, where);
+	auto_record struct record responses = { "response" };
+
+	if (reason) {
+		add_gap(log, count, "flood", reason, where);
+		return;
+	}
+	record_number(&responses, "count", count);
+	record_text(&responses, "cause", "flood");
+	record_members(&responses, where);
+	log_add(log, &responses);
 }
 
 /* Takes a line of the allowances, or else counts the attempts for a gap. */
@@ -103,7 +112,7 @@ void coalescer_finish(struct denial_coalescer *coalescer)
 		if (fold->repeats)
 			write_repeats(coalescer, fold);
 	allowance_report(coalescer->allowances, add_flood, coalescer->log);
-	for (enum reason reason = 0; reason < REASON_COUNT; reason++) {
+	for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
 		if (coalescer->past_limit[reason])
 			coalescer_add_gap(coalescer->log, coalescer->past_limit[reason], "flood",
 					  reason, NULL);

@@ -20,6 +20,7 @@ struct denial_coalescer;
 
 struct denial_coalescer *coalescer_new(struct event_base *base, struct log *log);
 
+/* With REASON_NONE it is a `response`. Those are no attempts, so no `gap` counts them. */
 void coalescer_add_denial(struct denial_coalescer *coalescer, const struct record *record,
 			  enum reason reason);
 

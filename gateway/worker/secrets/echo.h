@@ -31,6 +31,7 @@ struct echo {
 
 	bool old_client; /* HTTP/1.0, which has no chunks */
 	struct range range;
+	size_t margin; /* as it was asked for; a secret may have changed since */
 
 	struct http_body body;
 	bool until_close; /* the server's framing */

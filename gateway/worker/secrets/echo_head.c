@@ -98,9 +98,7 @@ static bool plan_range(struct echo *echo, const struct http_response *response,
 		return refuse(echo,
 			      "a part of a compressed response cannot be checked for secrets");
 	if (echo->range.kind == RANGE_NONE ||
-	    !range_narrow(echo->range, sent,
-			  needles_reach(echo->masker.needles, echo->masker.secrets),
-			  &changes->part))
+	    !range_narrow(echo->range, sent, echo->margin, &changes->part))
 		return refuse(echo, "the response is a part that may cut through a secret");
 	echo->partial = true;
 	echo->expected = sent.size;

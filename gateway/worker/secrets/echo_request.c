@@ -25,8 +25,8 @@ static void write_range(struct echo *echo, const struct http_field *field, struc
 		return;
 	buffer_add_cursor(out, field->name);
 	buffer_add_text(out, ": ");
-	range_add_widened(out, echo->range,
-			  needles_reach(echo->masker.needles, echo->masker.secrets));
+	echo->margin = needles_reach(echo->masker.needles, echo->masker.secrets);
+	range_add_widened(out, echo->range, echo->margin);
 	buffer_add_text(out, "\r\n");
 }
 

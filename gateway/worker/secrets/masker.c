@@ -62,7 +62,10 @@ static void try_layers(const struct needle *needle, struct cursor text, struct l
 	enum parse parse = compare(needle, &rest, layers, &last_digit);
 
 	best->undecided |= parse == PARSE_MORE && text.size < reach;
-	if (parse == PARSE_DONE && window.size - rest.size > best->size)
+	/* Of two that match alike, the one that was added first. */
+	if (parse == PARSE_DONE &&
+	    (window.size - rest.size > best->size ||
+	     (window.size - rest.size == best->size && needle < best->needle)))
 		*best = (struct match){ needle, window.size - rest.size, last_digit,
 					best->undecided };
 }
@@ -117,18 +120,30 @@ static void try_needle(const struct needle *needle, struct cursor text, struct m
 	}
 }
 
+static void try_chain(const struct masker *masker, unsigned int chain, struct cursor opening,
+		      struct cursor text, struct match *best)
+{
+	for (uint32_t link = masker->needles->chains[chain]; link;) {
+		const struct needle *needle = &masker->needles->items[link - 1];
+
+		if ((needle->secret & masker->secrets) && may_pass_gate(needle, opening))
+			try_needle(needle, text, best);
+		link = needle->next;
+	}
+}
+
 static struct match match_at(const struct masker *masker, struct cursor text)
 {
 	uint8_t bytes[NEEDLE_GATE_MAX];
 	struct cursor opening = read_opening(text, bytes);
 	struct match best = { NULL };
 
-	for (size_t i = 0; i < masker->needles->count; i++) {
-		const struct needle *needle = &masker->needles->items[i];
-
-		if ((needle->secret & masker->secrets) && may_pass_gate(needle, opening))
-			try_needle(needle, text, &best);
+	if (opening.size) {
+		try_chain(masker, needles_chain_of(bytes[0]), opening, text, &best);
+		try_chain(masker, ESCAPING_PERCENT, opening, text, &best);
 	}
+	for (unsigned int chain = 0; !opening.size && chain <= UINT8_MAX; chain++)
+		try_chain(masker, chain, opening, text, &best);
 	return best;
 }
 

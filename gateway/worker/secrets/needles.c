@@ -70,11 +70,19 @@ static bool is_unreserved(uint8_t byte)
 	return isalnum(byte) || !byte || strchr("-._~", byte);
 }
 
+uint8_t needles_chain_of(uint8_t first)
+{
+	return first == '+' ? ' ' : first && strchr(ESCAPINGS, first) ? ESCAPING_PERCENT : first;
+}
+
 /* Takes the needle's buffers. */
 static void add(struct needles *needles, struct needle needle)
 {
 	struct cursor text = buffer_view(&needle.text);
+	uint32_t *chain = &needles->chains[needles_chain_of(text.data[0])];
 
+	needle.next = *chain;
+	*chain = (uint32_t)needles->count + 1;
 	needle.gate = MAX(1, MIN(text.size / BYTES_PER_GATE_BYTE, NEEDLE_GATE_MAX));
 	if (cursor_span(&text, is_unreserved).size != needle.text.size ||
 	    needle.text.size != needle.replacement.size)
@@ -116,7 +124,7 @@ static uint8_t add_digits(struct buffer *out, struct cursor bytes, size_t at)
 
 /*
  * Inside base64, where the value's first `shared` bits complete the digit before. The two lengths
- * differ by whole groups of three bytes (secret.c), so what follows keeps its digits.
+ * differ by whole groups of three bytes, so what follows keeps its digits.
  */
 static void add_base64(struct needles *needles, secret_set secret, struct cursor value,
 		       struct cursor placeholder, size_t shared)
@@ -216,32 +224,65 @@ static void add_parts(struct needles *needles, secret_set secret, struct cursor 
 		add_plain(needles, secret, value, placeholder);
 }
 
-struct needles *needles_new(const struct secrets *secrets)
+/* A later value may be of any length. Spaces then make up the placeholder's last group in base64.
+ */
+static void add_forms(struct needles *needles, secret_set secret, struct cursor value,
+		      struct cursor placeholder)
 {
-	struct needles *needles = mem_alloc(sizeof(*needles));
+	auto_buffer struct buffer padded = { 0 };
 
-	for (size_t i = 0; i < secrets->count; i++) {
-		struct cursor value = cursor_of_text(secrets->items[i].value);
-		struct cursor placeholder = cursor_of_text(secrets->items[i].placeholder);
-		secret_set secret = (secret_set)1 << i;
-
-		if (value.size < placeholder.size)
-			needles->short_values |= secret;
-		add_charsets(needles, secret, value, placeholder);
-		for (size_t shared = 0; shared < 6; shared += 2)
-			add_base64(needles, secret, value, placeholder, shared);
-		add_parts(needles, secret, value, placeholder);
-	}
-	return needles;
+	if (value.size < placeholder.size)
+		needles->short_values |= secret;
+	add_charsets(needles, secret, value, placeholder);
+	buffer_add_cursor(&padded, placeholder);
+	buffer_add(&padded, "  ", (value.size + 2 * placeholder.size) % 3);
+	for (size_t shared = 0; shared < 6; shared += 2)
+		add_base64(needles, secret, value, buffer_view(&padded), shared);
 }
 
-void needles_free(struct needles *needles)
+static void add_value(struct needles *needles, const struct secrets *secrets, size_t number,
+		      const char *text)
+{
+	struct cursor placeholder = cursor_of_text(secrets->items[number].placeholder);
+	secret_set secret = (secret_set)1 << number;
+
+	add_forms(needles, secret, cursor_of_text(text), placeholder);
+	add_parts(needles, secret, cursor_of_text(text), placeholder);
+}
+
+static void clear(struct needles *needles)
 {
 	for (size_t i = 0; i < needles->count; i++) {
 		buffer_free(&needles->items[i].text);
 		buffer_free(&needles->items[i].replacement);
 	}
 	free(needles->items);
+	memset(needles, 0, sizeof(*needles));
+}
+
+void needles_renew(struct needles *needles, const struct secrets *secrets)
+{
+	clear(needles);
+	for (size_t i = 0; i < secrets->count; i++) {
+		const struct secret *secret = &secrets->items[i];
+
+		for (size_t j = 0; j < secret->earlier.count; j++)
+			add_value(needles, secrets, i, secret->earlier.items[j]);
+		add_value(needles, secrets, i, secret->value);
+	}
+}
+
+struct needles *needles_new(const struct secrets *secrets)
+{
+	struct needles *needles = mem_alloc(sizeof(*needles));
+
+	needles_renew(needles, secrets);
+	return needles;
+}
+
+void needles_free(struct needles *needles)
+{
+	clear(needles);
 	free(needles);
 }
 

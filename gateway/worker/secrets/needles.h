@@ -18,20 +18,28 @@ struct needle {
 	struct buffer text, replacement;
 	struct edge before, after;
 	size_t gate; /* how many of its first bytes may decide what is held back: see masker.c */
+	uint32_t next; /* in its chain */
 };
 
 struct needles {
 	struct needle *items;
 	size_t count;
-	secret_set short_values; /* whose placeholder is the longer */
-	secret_set
-		uneven; /* those, and others with a form of another length than its replacement */
+	/* By needles_chain_of() their first byte. A link is an index plus one, or 0 at the end. */
+	uint32_t chains[UINT8_MAX + 1];
+	secret_set short_values; /* whose placeholder is longer than a value */
+	secret_set uneven; /* with a form of another length than its replacement */
 	/* By two bytes, as memory has them: whether a needle, however escaped, may begin so. */
 	bool may_begin[UINT16_MAX + 1];
 };
 
+/* For each secret's value, and its earlier ones. */
 struct needles *needles_new(const struct secrets *secrets);
+/* After a value has changed. Maskers that use these needles go on with the new ones. */
+void needles_renew(struct needles *needles, const struct secrets *secrets);
 void needles_free(struct needles *needles);
+
+/* A plus and a space share a chain, and so do all the bytes that may begin an escape. */
+uint8_t needles_chain_of(uint8_t first);
 
 /* The most bytes that one of these secrets can take up in a text. */
 size_t needles_reach(const struct needles *needles, secret_set secrets);

@@ -3,14 +3,15 @@
  *
  * The search is generous: it finds a placeholder in any case, percent-encoded, or inside Basic
  * credentials, and one that stands where its secret may not go stops the request. The swap is
- * exact, and happens only in the fields where the search found it. So a spelling that the search
- * misses leaves as a worthless placeholder, and never as the secret.
+ * exact, and happens only in the fields or the query where the search found it. So a spelling that
+ * the search misses leaves as a worthless placeholder, and never as the secret.
  *
  * A secret holds no line break (secret.c) and never enters a field that has a role or is an
  * override, so the head that leaves is framed and routed exactly like the one that was judged.
  */
 #include "gateway/worker/secrets/rewrite.h"
 
+#include <ctype.h>
 #include <openssl/evp.h>
 
 #include "base/ascii.h"
@@ -116,20 +117,50 @@ static bool takes_secrets(struct cursor name)
 	return http_role_of(name) == HTTP_ORDINARY && !http_is_for_proxy(name);
 }
 
-/* `field` holds them in its value, or is NULL. */
+/* `slot` is as in struct secret_use. */
 static void add_uses(struct placeholders *found, const struct secrets *secrets, secret_set set,
-		     const struct http_field *field)
+		     struct cursor slot)
 {
 	for (unsigned int i = 0; set && i < secrets->count; i++) {
 		struct secret_use use = { secrets->items[i].name, i };
 
 		if (!(set & secret_bit(i)))
 			continue;
-		if (field && secrets->items[i].value && takes_secrets(field->name))
-			use.header = field->name;
+		if (secrets->items[i].value)
+			use.header = slot;
 		found->uses = mem_resize(found->uses, found->count + 1, sizeof(use));
 		found->uses[found->count++] = use;
 	}
+}
+
+/*
+ * Returns those that are in no parameter's value. Some servers end a value at ";" or "#", so what
+ * has one of those is not taken for a value.
+ */
+static secret_set search_target(const struct secrets *secrets, const struct http_request *request,
+				struct placeholders *found)
+{
+	struct cursor line = request->head.start_line, query = request->query, pair, name;
+	secret_set elsewhere = find_in_text(secrets, line);
+
+	if (!elsewhere || !query.size)
+		return elsewhere;
+	elsewhere = find_in_text(secrets, cursor_of(line.data, (size_t)(query.data - line.data)));
+	found->parameters = mem_strndup(query.data, query.size);
+	for (query = cursor_of(found->parameters + 1, query.size - 1);
+	     cursor_split(&query, '&', &pair);) {
+		secret_set set = find_in_text(secrets, pair);
+
+		if (!set || cursor_find(pair, ";") || cursor_find(pair, "#") ||
+		    !cursor_until(&pair, '=', &name) || find_in_text(secrets, name)) {
+			elsewhere |= set;
+			continue;
+		}
+		found->parameters[(const char *)name.data - found->parameters - 1] = '?';
+		add_uses(found, secrets, set, cursor_of(name.data - 1, name.size + 1));
+		found->in_query |= set;
+	}
+	return elsewhere;
 }
 
 void rewrite_search(const struct secrets *secrets, const struct http_request *request,
@@ -140,20 +171,23 @@ void rewrite_search(const struct secrets *secrets, const struct http_request *re
 
 	if (!secrets || !secrets->count)
 		return;
-	elsewhere = find_in_text(secrets, head->start_line);
+	elsewhere = search_target(secrets, request, found);
 	for (size_t i = 0; i < head->field_count; i++) {
 		const struct http_field *field = &head->fields[i];
 
 		elsewhere |= find_in_text(secrets, field->name);
 		found->in_value[i] = find_in_value(secrets, field->value);
-		add_uses(found, secrets, found->in_value[i], field);
+		if (found->in_value[i])
+			add_uses(found, secrets, found->in_value[i],
+				 takes_secrets(field->name) ? field->name : cursor_of_text(""));
 	}
-	add_uses(found, secrets, elsewhere, NULL);
+	add_uses(found, secrets, elsewhere, cursor_of_text(""));
 }
 
 void rewrite_free_placeholders(struct placeholders *found)
 {
 	free(take_pointer(&found->uses));
+	free(take_pointer(&found->parameters));
 }
 
 /* If `text` begins with an approved placeholder, consumes it and appends its secret. */
@@ -213,6 +247,39 @@ static void write_field(struct writer *writer, const struct http_field *field, s
 	buffer_add_cursor(&writer->head, rest);
 }
 
+/* RFC 3986 2.3: all but the unreserved bytes of a secret are escaped, so it stays in its place. */
+static void write_query(struct writer *writer, struct cursor query, secret_set approved)
+{
+	while (query.size && writer->head.size <= REWRITE_HEAD_MAX) {
+		auto_buffer struct buffer value = { 0 };
+		secret_set swapped = swap_one(writer->how->secrets, approved, &query, &value);
+		uint8_t byte;
+
+		if (!swapped && cursor_u8(&query, &byte))
+			buffer_add(&writer->head, &byte, 1);
+		for (struct cursor rest = buffer_view(&value); cursor_u8(&rest, &byte);)
+			buffer_printf(&writer->head,
+				      isalnum(byte) || strchr("-._~", byte) ? "%c" : "%%%02X",
+				      byte);
+		writer->used |= swapped;
+	}
+}
+
+static void write_start(struct writer *writer, const struct forward *forward, secret_set approved)
+{
+	auto_buffer struct buffer start = { 0 };
+	struct cursor rest, before, query;
+
+	forward_write_start(forward, writer->how->destination, approved ? &start : &writer->head);
+	rest = buffer_view(&start);
+	if (cursor_until(&rest, '?', &before) &&
+	    cursor_take(&rest, writer->request->query.size - 1, &query)) {
+		buffer_add(&writer->head, before.data, before.size + 1);
+		write_query(writer, query, approved);
+	}
+	buffer_add_cursor(&writer->head, rest);
+}
+
 static bool write_head(struct writer *writer, const struct placeholders *approved)
 {
 	const struct rewrite *how = writer->how;
@@ -220,7 +287,7 @@ static bool write_head(struct writer *writer, const struct placeholders *approve
 	struct forward forward;
 
 	forward_plan(&forward, writer->request, how->for_proxy, how->drop_upgrade);
-	forward_write_start(&forward, how->destination, &writer->head);
+	write_start(writer, &forward, approved->in_query);
 	for (size_t i = 0; i < head->field_count && writer->head.size <= REWRITE_HEAD_MAX; i++)
 		if (!forward.dropped[i])
 			write_field(writer, &head->fields[i], approved->in_value[i]);

@@ -23,6 +23,8 @@ struct placeholders {
 	struct secret_use *uses; /* for decision_make(), numbered as in a secret_set */
 	size_t count;
 	secret_set in_value[HTTP_FIELDS_MAX];
+	secret_set in_query;
+	char *parameters; /* a copy of the query, with "?" before each, for `uses` */
 };
 
 void rewrite_search(const struct secrets *secrets, const struct http_request *request,

@@ -62,6 +62,50 @@ struct tally_denied *tally_deny(struct tally *tally, const char *target, enum re
 	return entry;
 }
 
+static struct tally_response *find_response(struct tally *tally, const char *target,
+					    unsigned int status)
+{
+	for (size_t i = 0; i < tally->response_count; i++)
+		if (tally->responses[i].status == status &&
+		    strcmp(tally->responses[i].target, target) == 0)
+			return &tally->responses[i];
+	return NULL;
+}
+
+void tally_response(struct tally *tally, const char *target, unsigned int status)
+{
+	struct tally_response *entry = find_response(tally, target, status);
+
+	if (entry)
+		entry->count++;
+	else if (tally->response_count < (status == 401 ? ARRAY_SIZE(tally->responses) : TALLY_MAX))
+		tally->responses[tally->response_count++] =
+			(struct tally_response){ mem_strdup(target), status, 1 };
+}
+
+void tally_withdraw_response(struct tally *tally, const char *target, unsigned int status)
+{
+	struct tally_response *entry = find_response(tally, target, status);
+
+	if (entry && entry->count)
+		entry->count--;
+}
+
+static void describe_responses(const struct tally *tally, struct record *record)
+{
+	record_begin_array(record, "responses");
+	for (size_t i = 0; i < tally->response_count; i++) {
+		auto_record struct record item = { 0 };
+
+		record_text(&item, "target", tally->responses[i].target);
+		record_number(&item, "status", tally->responses[i].status);
+		record_number(&item, "count", tally->responses[i].count);
+		if (tally->responses[i].count)
+			record_item_object(record, &item);
+	}
+	record_end_array(record);
+}
+
 void tally_describe_totals(const struct tally *tally, struct record *record)
 {
 	auto_record struct record totals = { 0 };
@@ -76,6 +120,7 @@ void tally_describe_totals(const struct tally *tally, struct record *record)
 
 void tally_describe_lists(const struct tally *tally, struct record *record)
 {
+	describe_responses(tally, record);
 	record_begin_array(record, "reached");
 	for (size_t i = 0; i < tally->reached_count; i++) {
 		auto_record struct record item = { 0 };

@@ -31,12 +31,22 @@ struct tally_denied {
 	uint64_t count;
 };
 
+struct tally_response {
+	char *target;
+	unsigned int status;
+	uint64_t count;
+};
+
 struct tally {
 	uint64_t allowed, denied, flows, sent, received;
 	struct tally_reached reached[TALLY_MAX];
 	/* Each reason gets one place even when the list is otherwise full. */
 	struct tally_denied refused[TALLY_MAX + REASON_COUNT];
 	struct tally_unresolved unresolved[TALLY_MAX];
+	/* A 401, which says that a credential has failed, gets a place in an otherwise full list.
+	 */
+	struct tally_response responses[2 * TALLY_MAX];
+	size_t response_count;
 	size_t reached_count, refused_count, unresolved_count;
 	bool reason_listed[REASON_COUNT];
 };
@@ -56,7 +66,11 @@ void tally_unresolved(struct tally *tally, const char *name, char *cause);
 struct tally_denied *tally_deny(struct tally *tally, const char *target, enum reason reason,
 				const char *variant, uint64_t count);
 
+/* A server's refusal; and one taken back, if there is one. */
+void tally_response(struct tally *tally, const char *target, unsigned int status);
+void tally_withdraw_response(struct tally *tally, const char *target, unsigned int status);
+
 /* Adds `totals`. */
 void tally_describe_totals(const struct tally *tally, struct record *record);
-/* Adds `reached`, `denied` and `unresolved`. */
+/* Adds `reached`, `denied`, `unresolved` and `responses`. */
 void tally_describe_lists(const struct tally *tally, struct record *record);

@@ -41,6 +41,8 @@ static const struct kind kinds[RECORD_UNKNOWN + 1] = {
 	[RECORD_DNS] = { CLASS_DNS, DNS_TRAFFIC },
 	[RECORD_CONNECT] = { CLASS_NETWORK, NETWORK_OPEN },
 	[RECORD_HTTP] = { CLASS_HTTP, ID_OTHER },
+	[RECORD_RESPONSE] = { CLASS_HTTP, ID_OTHER },
+	[RECORD_SECRET] = { CLASS_LIFECYCLE, LIFECYCLE_UPDATE },
 	[RECORD_TLS] = { CLASS_NETWORK, NETWORK_REFUSE },
 	[RECORD_CLOSE] = { CLASS_NETWORK, NETWORK_CLOSE },
 	[RECORD_PACKET] = { CLASS_NETWORK, NETWORK_REFUSE },
@@ -92,7 +94,7 @@ static struct kind classify(const struct parsed_record *record)
 
 	/* An HTTP Activity needs a request; one that could not be read is a refused connection. */
 	if (kind.class == CLASS_HTTP && !record->text[FIELD_PATH])
-		kind = kinds[RECORD_CONNECT];
+		kind = kinds[record->event == RECORD_RESPONSE ? RECORD_UNKNOWN : RECORD_CONNECT];
 	if (kind.class == CLASS_HTTP)
 		kind.activity = find_id(record, FIELD_METHOD, methods, ARRAY_SIZE(methods));
 	else if (kind.class == CLASS_NETWORK && record->denied)
@@ -203,7 +205,9 @@ static void set_http(struct mapped_record *document, const struct parsed_record 
 	mapped_record_set(document, "http_request.url.hostname",
 			  parsed_record_json(record, FIELD_HOST));
 	mapped_record_move(document, (const struct mapped_record_move[]){
-					     { FIELD_PATH, "http_request.url.path" }, { 0 } });
+					     { FIELD_PATH, "http_request.url.path" },
+					     { FIELD_STATUS, "http_response.code" },
+					     { 0 } });
 	if (kind.activity != ID_OTHER)
 		mapped_record_move(document,
 				   (const struct mapped_record_move[]){

@@ -22,6 +22,7 @@ static const struct {
 	{ FIELD_TYPE, "" },
 	{ FIELD_RCODE, "" },
 	{ FIELD_PROTOCOL, "" },
+	{ FIELD_STATUS, "" },
 	{ FIELD_METHOD, "" },
 	{ FIELD_PATH, "" },
 	{ FIELD_PATH_BYTES, "path_bytes=" },

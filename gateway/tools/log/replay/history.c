@@ -36,6 +36,9 @@ static void describe_statement(struct wording *wording, struct cursor text)
 		while (cursor_split(&text, ' ', &word))
 			if (cursor_accept(&word, "header="))
 				strings_take(&wording->headers, mem_strndup(word.data, word.size));
+			else if (cursor_accept(&word, "query="))
+				strings_take(&wording->headers,
+					     mem_printf("?%.*s", (int)word.size, word.data));
 	}
 }
 

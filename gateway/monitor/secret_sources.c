@@ -1,0 +1,338 @@
+#include "gateway/monitor/secret_sources.h"
+
+#include <ctype.h>
+#include <sys/param.h>
+
+#include "base/ascii.h"
+#include "base/file.h"
+#include "gateway/monitor/host_program.h"
+#include "gateway/monitor/secret_file.h"
+#include "gateway/monitor/supervise.h"
+
+/* A command that failed is tried again after this long, then twice as long, up to its usual time.
+ */
+#define RETRY_MS 1000
+/* A word of a command's standard error is not shown from this size on, if it may be a credential.
+ */
+#define TOKEN_SIZE_MIN 8
+
+struct source {
+	struct secret_sources *all;
+	char *name;
+	struct secret_file *file;
+	struct host_program *command;
+	struct host_run *run;
+	struct event *due;
+	unsigned int failures; /* in a row */
+	char *fault; /* the last of those */
+};
+
+struct secret_sources {
+	struct task_options *options;
+	struct supervisor *worker;
+	struct source items[SECRETS_MAX]; /* numbered as the secrets are */
+	size_t count;
+};
+
+/* All that a source gives, first and later, passes here. `value` is from secret_buffer(). */
+static int to_value(const struct source *source, struct cursor text, struct buffer *value,
+		    struct error *err)
+{
+	if (secret_check_value(source->name, &text, err) < 0)
+		return -1;
+	buffer_add_cursor(value, text);
+	return 0;
+}
+
+static bool is_in_token(uint8_t byte)
+{
+	return isalnum(byte) || (byte && strchr("+=_-~", byte));
+}
+
+static bool may_be_token(struct cursor word, const struct host_result *result)
+{
+	size_t digits = 0, capitals = 0;
+
+	for (size_t i = 0; i < word.size; i++) {
+		digits += isdigit(word.data[i]) != 0;
+		capitals += isupper(word.data[i]) != 0;
+	}
+	return word.size >= TOKEN_SIZE_MIN &&
+	       (digits || (capitals > word.size / 4 && capitals < word.size * 3 / 4) ||
+		memmem(result->output, result->size, word.data, word.size));
+}
+
+/* A failing command may print a credential that we have never seen, as under `set -x`. */
+static void add_complaint(struct buffer *out, const struct host_result *result)
+{
+	struct cursor rest = cursor_trim(cursor_of_text(result->complaint), ascii_is_space);
+	bool is_cut = strlen(result->complaint) == sizeof(result->complaint) - 1;
+
+	buffer_add_text(out, rest.size ? ": " : "");
+	for (uint8_t byte; rest.size; is_cut = false) {
+		struct cursor word = cursor_span(&rest, is_in_token);
+
+		buffer_add_cursor(out, is_cut || may_be_token(word, result) ? cursor_of_text("...")
+									    : word);
+		if (cursor_u8(&rest, &byte))
+			buffer_add(out, byte == '\n' ? &(uint8_t){ ' ' } : &byte, 1);
+	}
+}
+
+static int add_first(const struct source *source, struct cursor text, struct secrets *secrets,
+		     struct error *err)
+{
+	auto_secret struct buffer value = secret_buffer();
+
+	return to_value(source, text, &value, err) < 0
+		       ? -1
+		       : secret_add(secrets, source->name, buffer_view(&value), err);
+}
+
+/* `rest` follows the NAME of --secret. */
+static int read_given(struct source *source, const char *rest, struct secrets *secrets,
+		      struct error *err)
+{
+	auto_secret struct buffer content = secret_buffer();
+	const char *name = source->name;
+	char *variable = getenv(name);
+	int result;
+
+	if (*rest && rest[1] != '@')
+		return error_set(
+			err,
+			"--secret %s takes no value, which anyone could read in the list of "
+			"processes; set the variable, or write %s=@FILE",
+			name, name);
+	if (*rest && file_read(rest + 2, SECRET_SIZE_MAX, &content, err) < 0)
+		return error_prefix(err, "--secret %s", name);
+	if (!*rest && !variable)
+		return error_set(
+			err, "--secret %s: that variable is not set; export it, or write %s=@FILE",
+			name, name);
+	result = add_first(source, *rest ? buffer_view(&content) : cursor_of_text(variable),
+			   secrets, err);
+	if (*rest)
+		source->file = secret_file_follow(rest + 2, source->all->options);
+	return result;
+}
+
+static int run_first(const struct source *source, struct secrets *secrets, struct error *err)
+{
+	auto_buffer struct buffer complaint = { 0 };
+	struct host_result result;
+	int added = -1;
+
+	host_program_run(source->command, SECRET_COMMAND_TIMEOUT_MS, &result);
+	if (result.status == 0) {
+		added = add_first(source, cursor_of(result.output, result.size), secrets, err);
+	} else {
+		add_complaint(&complaint, &result);
+		error_format(
+			err, "%s%s%s", result.failure, buffer_text(&complaint),
+			source->all->options->writable.count && result.status > 0
+				? " (it runs in /, and sees nothing that the sandbox can write)"
+				: "");
+	}
+	explicit_bzero(&result, sizeof(result));
+	return added < 0 ? error_prefix(err, "--secret-command %s", source->name) : 0;
+}
+
+/* The text is not shown, since a command without NAME= may hold anything. */
+static int open_command(struct source *source, const char *rest, struct error *err)
+{
+	struct cursor name = cursor_of_text(source->name);
+
+	if (!cursor_span(&name, ascii_is_variable_byte).size || name.size || !*rest || !rest[1])
+		return error_set(err, "write --secret-command 'NAME=COMMAND', where NAME is the "
+				      "variable that the sandbox gets");
+	source->command = host_program_open(rest + 1, source->all->options, err);
+	return source->command ? 0 : error_prefix(err, "--secret-command %s", source->name);
+}
+
+/* It would show in /proc/PID/environ. */
+static void forget_variable(const char *name)
+{
+	char *variable = getenv(name);
+
+	if (variable)
+		explicit_bzero(variable, strlen(variable));
+	unsetenv(name);
+}
+
+static void warn_if_unused(const struct task_options *options, const char *name)
+{
+	if (options->warn && !strings_have(policy_secret_names(options->judge.policy), name))
+		options->warn("no rule uses the secret %s, so it is sent nowhere; add secret=%s to "
+			      "the rule for its host",
+			      name, name);
+}
+
+int secret_sources_read(struct secret_sources **sources, struct task_options *options,
+			struct secrets *secrets, struct error *err)
+{
+	const struct strings *given = &options->secrets, *commands = &options->secret_commands;
+	struct secret_sources *all = *sources = mem_alloc(sizeof(*all));
+
+	all->options = options;
+	if (given->count + commands->count > SECRETS_MAX)
+		return error_set(err, "a task can have at most %d secrets", SECRETS_MAX);
+	for (size_t i = 0; i < given->count + commands->count; i++) {
+		const char *text =
+			i < given->count ? given->items[i] : commands->items[i - given->count];
+		struct source *source = &all->items[all->count++];
+
+		*source = (struct source){ all, mem_strndup(text, strcspn(text, "=")) };
+		if (i >= given->count && open_command(source, strchrnul(text, '='), err) < 0)
+			return -1;
+	}
+	for (size_t i = 0; i < all->count; i++) {
+		struct source *source = &all->items[i];
+
+		if ((source->command ? run_first(source, secrets, err)
+				     : read_given(source, strchrnul(given->items[i], '='), secrets,
+						  err)) < 0)
+			return -1;
+	}
+	for (size_t i = 0; i < all->count; i++) {
+		forget_variable(all->items[i].name);
+		warn_if_unused(options, all->items[i].name);
+	}
+	return 0;
+}
+
+static void add_number(struct buffer *message, const struct source *source)
+{
+	buffer_add(message, &(uint8_t){ (uint8_t)(source - source->all->items) }, 1);
+}
+
+/* The log gets each failure, and the user the first in a row. The worker masks the complaint. */
+static void fail(struct source *source, const char *why, struct cursor complaint)
+{
+	auto_buffer struct buffer message = { 0 }, masked = { 0 };
+	struct error lost;
+
+	add_number(&message, source);
+	buffer_add(&message, why, strlen(why) + 1);
+	buffer_add_cursor(&message, complaint);
+	if (supervise_ask(source->all->worker, MESSAGE_SECRET_FAILED, buffer_view(&message),
+			  &masked, &lost) < 0)
+		return;
+	free(source->fault);
+	source->fault = mem_printf("%s%.2048s", why, buffer_text(&masked));
+	if (!source->failures++ && source->all->options->warn)
+		source->all->options->warn(
+			"cannot renew the secret %s, so its last value stays: %s", source->name,
+			source->fault);
+}
+
+static void renew(struct source *source, struct cursor text)
+{
+	auto_secret struct buffer message = secret_buffer(), value = secret_buffer();
+	struct error err;
+
+	if (to_value(source, text, &value, &err) < 0) {
+		fail(source, err.text, cursor_of_text(""));
+		return;
+	}
+	add_number(&message, source);
+	buffer_add_cursor(&message, buffer_view(&value));
+	supervise_tell(source->all->worker, MESSAGE_SECRET, buffer_view(&message));
+	source->failures = 0;
+	free(take_pointer(&source->fault));
+}
+
+static void schedule(struct source *source)
+{
+	uint64_t refresh_ms = source->all->options->secret_refresh_ms;
+	uint64_t ms = source->file ? SECRET_FILE_LOOK_MS
+		      : refresh_ms ? refresh_ms
+				   : SECRET_REFRESH_DEFAULT_MS;
+
+	if (source->failures)
+		ms = MIN(ms, (uint64_t)RETRY_MS << MIN(source->failures - 1, 16));
+	evtimer_add(source->due,
+		    &((struct timeval){ (time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000) }));
+}
+
+static void on_command_done(void *context, const struct host_result *result)
+{
+	struct source *source = context;
+
+	source->run = NULL;
+	if (result->status == 0) {
+		renew(source, cursor_of(result->output, result->size));
+	} else {
+		auto_free char *why = mem_printf("its command failed: %s", result->failure);
+		auto_secret struct buffer complaint = secret_buffer();
+
+		add_complaint(&complaint, result);
+		fail(source, why, buffer_view(&complaint));
+	}
+	schedule(source);
+}
+
+static void on_command_due(evutil_socket_t fd, short what, void *context)
+{
+	struct source *source = context;
+
+	source->run =
+		host_program_start(source->command, event_get_base(source->due), cursor_of_text(""),
+				   SECRET_COMMAND_TIMEOUT_MS, on_command_done, source);
+}
+
+static void on_look_due(evutil_socket_t fd, short what, void *context)
+{
+	struct source *source = context;
+	struct buffer content = secret_buffer();
+	struct error err;
+	int news = secret_file_look(source->file, &content, &err);
+
+	if (news > 0)
+		renew(source, buffer_view(&content));
+	else if (news < 0)
+		fail(source, err.text, cursor_of_text(""));
+	secret_wipe(&content);
+	schedule(source);
+}
+
+void secret_sources_watch(struct secret_sources *sources, struct event_base *base,
+			  struct supervisor *worker)
+{
+	sources->worker = worker;
+	for (struct source *source = sources->items; source < sources->items + sources->count;
+	     source++) {
+		if (!source->file && !source->command)
+			continue;
+		source->due = mem_check(
+			evtimer_new(base, source->file ? on_look_due : on_command_due, source));
+		schedule(source);
+	}
+}
+
+json_t *secret_sources_faults(const struct secret_sources *sources)
+{
+	json_t *faults = mem_check(json_object());
+
+	for (size_t i = 0; sources && i < sources->count; i++)
+		if (sources->items[i].fault)
+			json_object_set_new(faults, sources->items[i].name,
+					    json_of_text(sources->items[i].fault));
+	return faults;
+}
+
+void secret_sources_free(struct secret_sources *sources)
+{
+	for (size_t i = 0; sources && i < sources->count; i++) {
+		struct source *source = &sources->items[i];
+
+		host_program_cancel(source->run);
+		host_program_free(source->command);
+		secret_file_free(source->file);
+		if (source->due)
+			event_free(source->due);
+		free(source->name);
+		free(source->fault);
+	}
+	free(sources);
+}
