@@ -8,6 +8,8 @@
 #include "gateway/monitor/host_program.h"
 #include "gateway/monitor/secret_file.h"
 #include "gateway/monitor/supervise.h"
+#include "gateway/shared/aws_keys.h"
+#include "policy/sigv4.h"
 
 /* A command that failed is tried again after this long, then twice as long, up to its usual time.
  */
@@ -19,6 +21,7 @@
 struct source {
 	struct secret_sources *all;
 	char *name;
+	bool is_sigv4;
 	struct secret_file *file;
 	struct host_program *command;
 	struct host_run *run;
@@ -38,6 +41,12 @@ struct secret_sources {
 static int to_value(const struct source *source, struct cursor text, struct buffer *value,
 		    struct error *err)
 {
+	auto_secret struct buffer keys = secret_buffer();
+
+	if (source->is_sigv4 && aws_keys_normalize(text, &keys, err) < 0)
+		return error_prefix(err, "the secret %s", source->name);
+	if (source->is_sigv4)
+		text = buffer_view(&keys);
 	if (secret_check_value(source->name, &text, err) < 0)
 		return -1;
 	buffer_add_cursor(value, text);
@@ -106,6 +115,10 @@ static int read_given(struct source *source, const char *rest, struct secrets *s
 			name, name);
 	if (*rest && file_read(rest + 2, SECRET_SIZE_MAX, &content, err) < 0)
 		return error_prefix(err, "--secret %s", name);
+	if (!*rest && !variable && source->is_sigv4)
+		return aws_keys_from_environment(&content, err) < 0
+			       ? error_prefix(err, "--secret %s", name)
+			       : secret_add(secrets, name, buffer_view(&content), err);
 	if (!*rest && !variable)
 		return error_set(
 			err, "--secret %s: that variable is not set; export it, or write %s=@FILE",
@@ -183,6 +196,7 @@ int secret_sources_read(struct secret_sources **sources, struct task_options *op
 		struct source *source = &all->items[all->count++];
 
 		*source = (struct source){ all, mem_strndup(text, strcspn(text, "=")) };
+		source->is_sigv4 = sigv4_is_secret(options->judge.policy, source->name);
 		if (i >= given->count && open_command(source, strchrnul(text, '='), err) < 0)
 			return -1;
 	}
@@ -195,7 +209,12 @@ int secret_sources_read(struct secret_sources **sources, struct task_options *op
 			return -1;
 	}
 	for (size_t i = 0; i < all->count; i++) {
+		secrets->items[i].is_sigv4 = all->items[i].is_sigv4;
 		forget_variable(all->items[i].name);
+		if (all->items[i].is_sigv4) {
+			forget_variable("AWS_SECRET_ACCESS_KEY");
+			forget_variable("AWS_SESSION_TOKEN");
+		}
 		warn_if_unused(options, all->items[i].name);
 	}
 	return 0;

@@ -14,6 +14,7 @@ struct secret {
 	char *name;
 	char *placeholder;
 	char *value;
+	bool is_sigv4; /* its values are as aws_keys.h has them */
 	struct strings earlier; /* oldest first */
 };
 

@@ -52,6 +52,7 @@ static void put_secrets(struct buffer *out, const struct worker_plan *plan)
 	for (size_t i = 0; i < secrets->count; i++) {
 		put_text(out, secrets->items[i].name);
 		put_text(out, secrets->items[i].placeholder);
+		put_count(out, secrets->items[i].is_sigv4);
 		room += 2 * sizeof(size_t) + strlen(secrets->items[i].value);
 	}
 	buffer_reserve(out, room + (plan->upstream_proxy.credentials
@@ -144,6 +145,7 @@ static void get_secrets(struct cursor *in, struct worker_plan *plan)
 	for (size_t i = 0; i < secrets->count; i++) {
 		secrets->items[i].name = get_text(in);
 		secrets->items[i].placeholder = get_text(in);
+		secrets->items[i].is_sigv4 = get_count(in);
 	}
 	for (size_t i = 0; i < secrets->count; i++)
 		secrets->items[i].value = get_text(in);

@@ -64,8 +64,8 @@ static void try_layers(const struct needle *needle, struct cursor text, struct l
 	best->undecided |= parse == PARSE_MORE && text.size < reach;
 	/* Of two that match alike, the one that was added first. */
 	if (parse == PARSE_DONE &&
-	    (window.size - rest.size > best->size ||
-	     (window.size - rest.size == best->size && needle < best->needle)))
+	    (window.size - rest.size > best->size || (window.size - rest.size == best->size &&
+						      (uintptr_t)needle < (uintptr_t)best->needle)))
 		*best = (struct match){ needle, window.size - rest.size, last_digit,
 					best->undecided };
 }
@@ -138,6 +138,8 @@ static struct match match_at(const struct masker *masker, struct cursor text)
 	struct cursor opening = read_opening(text, bytes);
 	struct match best = { NULL };
 
+	if (masker->own && may_pass_gate(masker->own, opening))
+		try_needle(masker->own, text, &best);
 	if (opening.size) {
 		try_chain(masker, needles_chain_of(bytes[0]), opening, text, &best);
 		try_chain(masker, ESCAPING_PERCENT, opening, text, &best);

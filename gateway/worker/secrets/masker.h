@@ -14,6 +14,8 @@ struct masker {
 	/* For a stream whose length is fixed: a replacement is cut, or filled up with spaces. */
 	bool keep_length;
 	struct buffer held;
+	/* Found besides, in this stream alone: a request's signature, in hex. May be NULL. */
+	const struct needle *own;
 };
 
 /* Appends what can pass by now. */

@@ -9,11 +9,15 @@
 
 #include "base/memory.h"
 #include "gateway/http/syntax.h"
+#include "gateway/shared/aws_keys.h"
 #include "gateway/worker/secrets/unescape.h"
 
 #define BYTES_PER_GATE_BYTE 6
 /* Anything shorter that is not the value itself turns up in innocent text. */
 #define DERIVED_SIZE_MIN 8
+/* A shorter id of an AWS key is a word, such as "minioadmin". */
+#define KEY_ID_SIZE_MIN 16
+#define HEX_DIGITS "0123456789abcdef"
 
 /* RFC 4648 4 */
 static const uint8_t base64[64] =
@@ -240,12 +244,48 @@ static void add_forms(struct needles *needles, secret_set secret, struct cursor 
 		add_base64(needles, secret, value, buffer_view(&padded), shared);
 }
 
+/* With a replacement of its own length: the placeholder, cut or repeated. */
+static void add_key(struct needles *needles, secret_set secret, struct cursor key, size_t least,
+		    struct cursor placeholder)
+{
+	auto_buffer struct buffer alike = { 0 };
+
+	while (alike.size < key.size)
+		buffer_add(&alike, placeholder.data, MIN(placeholder.size, key.size - alike.size));
+	if (key.size >= least)
+		add_forms(needles, secret, key, buffer_view(&alike));
+}
+
+static void add_aws_keys(struct needles *needles, secret_set secret, struct cursor value,
+			 struct cursor placeholder)
+{
+	auto_buffer struct buffer hex = { 0 };
+	struct aws_keys keys;
+
+	if (!aws_keys_split(value, &keys))
+		abort();
+	add_key(needles, secret, keys.id, KEY_ID_SIZE_MIN, placeholder);
+	add_key(needles, secret, keys.secret, DERIVED_SIZE_MIN, placeholder);
+	add_key(needles, secret, keys.token, DERIVED_SIZE_MIN, placeholder);
+	/* As S3 quotes a request whose signature it refuses, in CanonicalRequestBytes. */
+	for (uint8_t byte; cursor_u8(&keys.token, &byte);)
+		buffer_printf(&hex, hex.size ? " %02x" : "%02x", byte);
+	add_key(needles, secret, buffer_view(&hex), DERIVED_SIZE_MIN, placeholder);
+	/* For a masker's own needle, which is a signature. */
+	for (size_t pair = 0; pair <= UINT8_MAX; pair++)
+		allow_pair(needles, HEX_DIGITS[pair / 16], HEX_DIGITS[pair % 16]);
+}
+
 static void add_value(struct needles *needles, const struct secrets *secrets, size_t number,
 		      const char *text)
 {
 	struct cursor placeholder = cursor_of_text(secrets->items[number].placeholder);
 	secret_set secret = (secret_set)1 << number;
 
+	if (secrets->items[number].is_sigv4) {
+		add_aws_keys(needles, secret, cursor_of_text(text), placeholder);
+		return;
+	}
 	add_forms(needles, secret, cursor_of_text(text), placeholder);
 	add_parts(needles, secret, cursor_of_text(text), placeholder);
 }
