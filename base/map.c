@@ -27,6 +27,21 @@ void *map_get(struct map *map, const char *key, size_t size)
 	return value;
 }
 
+void map_sweep(struct map *map, bool (*drop)(void *value, void *context), void *context)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < map->count; i++) {
+		if (!drop(map->items[i], context)) {
+			map->items[kept++] = map->items[i];
+			continue;
+		}
+		set_remove(&map->set, map->items[i], set_by_text);
+		free(map->items[i]);
+	}
+	map->count = kept;
+}
+
 void map_sort(struct map *map, int (*compare)(const void *a, const void *b))
 {
 	if (map->count)

@@ -1,6 +1,7 @@
 /* A set that owns its values, by a key of text, and lists them as they came. Zeroed is empty. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/set.h"
@@ -16,6 +17,9 @@ void *map_find(const struct map *map, const char *key);
 
 /* The same, but adds a value of `size` bytes, zeroed but for its copy of the key, if need be. */
 __attribute__((returns_nonnull)) void *map_get(struct map *map, const char *key, size_t size);
+
+/* Frees the values for which `drop` is true, which first frees what they point to. */
+void map_sweep(struct map *map, bool (*drop)(void *value, void *context), void *context);
 
 /* `compare` is given two pointers to items. */
 void map_sort(struct map *map, int (*compare)(const void *a, const void *b));

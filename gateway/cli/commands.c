@@ -27,6 +27,7 @@ const struct command *const command_table[] = {
 	&command_log_summary,
 	&command_log_report,
 	&command_log_export,
+	&command_log_metrics,
 	&command_log_verify,
 	&command_log_prune,
 	&command_doctor,

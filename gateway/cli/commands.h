@@ -29,6 +29,7 @@ extern const struct command command_log_show;
 extern const struct command command_log_summary;
 extern const struct command command_log_report;
 extern const struct command command_log_export;
+extern const struct command command_log_metrics;
 extern const struct command command_log_verify;
 extern const struct command command_log_prune;
 extern const struct command command_doctor;

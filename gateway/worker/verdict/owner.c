@@ -6,8 +6,15 @@
 #include "base/units.h"
 #include "dns/server/server.h"
 
-/* The least that a search counts for. Datagrams overflow their queue while the worker waits. */
-static const uint64_t least_ms[OWNER_KIND_COUNT] = { [OWNER_DNS] = 2, [OWNER_PACKET] = 10 };
+static const struct {
+	uint64_t parts; /* its share is one in so many of the time */
+	uint64_t least_ms; /* that a search counts for: datagrams overflow their queue meanwhile */
+} kinds[OWNER_KIND_COUNT] = {
+	[OWNER_FIRST_FLOW] = { 20 },
+	[OWNER_CONNECTION] = { 5 },
+	[OWNER_DNS] = { 5, 2 },
+	[OWNER_PACKET] = { 5, 10 },
+};
 
 static bool receive(struct owners *owners, int flags)
 {
@@ -31,11 +38,11 @@ const struct process *owner_of(struct owners *owners, enum owner_kind kind,
 	uint64_t *paid_until = &owners->paid_until_ms[kind], began = units_now_ms();
 	bool answered;
 
-	if (*paid_until > began + (uint64_t)OWNER_BURST_MS * OWNER_SHARE)
+	if (*paid_until > began + OWNER_BURST_MS * kinds[kind].parts)
 		return NULL;
 	answered = ask(owners, ends);
-	*paid_until =
-		MAX(*paid_until, began) + MAX(units_now_ms() - began, least_ms[kind]) * OWNER_SHARE;
+	*paid_until = MAX(*paid_until, began) +
+		      MAX(units_now_ms() - began, kinds[kind].least_ms) * kinds[kind].parts;
 	return answered && owners->answer.pid ? &owners->answer : NULL;
 }
 

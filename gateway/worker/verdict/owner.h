@@ -10,8 +10,7 @@
 #include "base/map.h"
 #include "gateway/shared/ident_protocol.h"
 
-#define OWNER_BURST_MS 1000 /* of waiting, for each kind */
-#define OWNER_SHARE 5 /* after that, one part in so many of the time */
+#define OWNER_BURST_MS 1000 /* of waiting, before a kind is held to its share */
 #define OWNER_HOSTS_MAX 4096 /* remembered as having had their first flow */
 
 enum owner_kind {

@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import itertools
 import json
+import os
 import shlex
 import signal
 
@@ -67,8 +68,8 @@ def attached(rig, pid):
 
 
 @contextlib.contextmanager
-def outgate(rig, via="sni"):
-    """`via` is sni, connect, dns, inspect or secret."""
+def outgate(rig, via="sni", naming=True):
+    """`via` is sni, connect, dns, inspect or secret. A task names no program without its ident."""
     log, others = rig.folder() / "log", outgate_processes()
     inspected = via in ("inspect", "secret")
     rule = ["--allow", f"{NAME}:{HTTPS_PORT} methods=GET paths=/*"] * inspected
@@ -79,8 +80,12 @@ def outgate(rig, via="sni"):
     task = json.loads(call(*create_command(log, *rule)))
     try:
         family = {pid: parent for pid, parent in outgate_processes().items() if pid not in others}
-        gateway, = (pid for pid, parent in family.items()
-                    if parent in family and client.processes()[pid][1] != "outgate-dialler")
+        children = {client.processes()[pid][1]: pid for pid in family if family[pid] in family}
+        ident = children.pop("outgate-ident", None)
+        gateway, = (pid for name, pid in children.items() if name != "outgate-dialler")
+        if not naming:
+            os.kill(ident, signal.SIGKILL)
+            del family[ident]
         rig.pin(family)
         set_tcp(task["netns"])
         way = Way(net.GATEWAY4, 53, list(family), task["netns"], answer=net.POOL.split("/")[0],

@@ -1,11 +1,15 @@
 """Records name the program that made the attempt, and the sandbox gains nothing by that."""
 
+import csv
+import json
 import os
 import signal
 
 import pytest
 from lab import net
 from lab.client import suspended, wait_for
+
+from running import Task, container
 
 CURL = "/usr/bin/curl"
 PYTHON = os.path.realpath("/usr/bin/python3")
@@ -172,3 +176,50 @@ def test_a_process_outside_the_sandbox_is_never_named(outgate):
     box = outgate.sandbox()
     box.get("absolute", "no.test", 80, "/")
     assert exes(box.finish(), "connect") == {None}
+
+
+@pytest.mark.each_user
+def test_a_container_is_named_also_when_a_process_joins_it_later(outgate):
+    box = container(outgate)
+    task = Task(outgate, "attach", "--pid", box.pid)
+    curl = [CURL, "-s", "-x", f"{net.GATEWAY4}:{net.PROXY}"]
+    # The first search meets this one while it is still outside.
+    late = outgate.spawn("sh", "-c", 'read _; exec "$@"', "-", *task.enter(), *curl, "late.test")
+    outgate.spawn(*task.enter(), "unshare", "-pf", *curl, "first.test").wait()
+    late.wait("\n")
+    assert [record["process"] for record in task.stop().find("connect")] == [
+        {"pid": 1, "exe": CURL}, {"pid": late.pid, "exe": CURL}]
+
+
+def test_the_tools_show_filter_and_export_it(outgate):
+    task = outgate.python(CLIENT + """
+attempt("no.test")
+for _ in range(2):
+    subprocess.run(["curl", "-s", "http://ok.test/"])""", "--allow", "ok.test")
+    pid = task.log.one("connect", host="no.test")["process"]["pid"]
+
+    def tool(*words):
+        return outgate("log", *words, task.log_path)
+
+    def events(process):
+        lines = tool("show", "--json", "--process", process).ok().splitlines()
+        return [json.loads(line)["event"] for line in lines]
+
+    def exported(form):
+        return tool("export", "--format", form, "--verdict", "deny").ok()
+
+    assert f"exe={PYTHON} pid={pid}" in tool("show").ok()
+    assert events("curl") == events(CURL) == ["connect", "http", "close"]
+    assert events("python*") == events(str(pid)) == ["connect"] and events("url") == []
+    assert "missed 1 flow or denial" in tool("show", "--process", "curl").stderr
+    totals = json.loads(tool("summary", "--json", "--process", "curl").ok())["totals"]
+    assert (totals["denied"], totals["sent"]) == (0, task.log.find("close")[0]["sent"])
+    (row,) = csv.DictReader(exported("csv").splitlines())
+    assert (row["process.pid"], row["process.exe"]) == (str(pid), PYTHON)
+    name = os.path.basename(PYTHON)
+    assert json.loads(exported("ecs"))["process"] == {
+        "pid": pid, "name": name, "executable": PYTHON}
+    ocsf = json.loads(exported("ocsf"))
+    assert ocsf["metadata"]["profiles"] == ["security_control", "host"]
+    assert ocsf["actor"]["process"] == {
+        "pid": pid, "name": name, "file": {"path": PYTHON, "name": name, "type_id": 1}}

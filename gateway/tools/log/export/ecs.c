@@ -163,6 +163,7 @@ static void add_entry(struct buffer *out, const struct parsed_record *record,
 				  mapped_record_answers(&document, "data"));
 		mapped_record_move(&document, dns_moves);
 	}
+	mapped_record_move_process(&document, "process", "executable");
 	mapped_record_move(&document, common_moves);
 	tame_rest(document.rest);
 	mapped_record_finish(&document, "outgate", out);

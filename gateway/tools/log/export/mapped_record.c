@@ -59,6 +59,23 @@ void mapped_record_move(struct mapped_record *document, const struct mapped_reco
 	}
 }
 
+bool mapped_record_move_process(struct mapped_record *document, const char *path,
+				const char *exe_path)
+{
+	const char *exe = document->entry->text[FIELD_EXE];
+	struct mapped_record process = { 0 };
+
+	if (!exe)
+		return false;
+	process.out = mem_check(json_pack("{so* so}", "pid",
+					  parsed_record_json(document->entry, FIELD_PID), "name",
+					  json_of_text(basename(exe))));
+	mapped_record_set(&process, exe_path, json_of_text(exe));
+	mapped_record_set(document, path, process.out);
+	json_object_del(document->rest, "process");
+	return true;
+}
+
 json_t *mapped_record_answers(const struct mapped_record *document, const char *data_key)
 {
 	static const enum parsed_record_field fields[] = { FIELD_CNAMES, FIELD_ADDRESSES };

@@ -26,6 +26,11 @@ void mapped_record_set_number(struct mapped_record *document, const char *path, 
 
 void mapped_record_move(struct mapped_record *document, const struct mapped_record_move *moves);
 
+/* Moves `process`: `pid`, `name` and the member `exe_path` go under `path`. False if there is none.
+ */
+bool mapped_record_move_process(struct mapped_record *document, const char *path,
+				const char *exe_path);
+
 /* The record's `cnames` and `addresses` as objects, with `type` and the member `data_key`. */
 must_check json_t *mapped_record_answers(const struct mapped_record *document,
 					 const char *data_key);

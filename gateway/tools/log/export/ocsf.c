@@ -29,6 +29,7 @@ enum {
 	SEVERITY_LOW = 2,
 	SEVERITY_HIGH = 4,
 	DIRECTION_OUTBOUND = 2,
+	FILE_REGULAR = 1,
 };
 
 struct kind {
@@ -152,16 +153,36 @@ static void set_metadata(struct mapped_record *document, const struct parsed_rec
 				    parsed_record_json(record, FIELD_TIME), "tags", tags));
 }
 
+static void add_profile(struct mapped_record *document, const char *name)
+{
+	json_t *profiles = json_object_get(json_object_get(document->out, "metadata"), "profiles");
+
+	if (profiles)
+		json_array_append_new(profiles, json_string(name));
+	else
+		mapped_record_set(document, "metadata.profiles", json_pack("[s]", name));
+}
+
 /* The security_control profile, where 1 is allowed and 2 is denied or blocked. */
 static void set_verdict(struct mapped_record *document, const struct parsed_record *record)
 {
 	if (!record->allowed && !record->denied)
 		return;
-	mapped_record_set(document, "metadata.profiles", json_pack("[s]", "security_control"));
+	add_profile(document, "security_control");
 	mapped_record_set_number(document, "action_id", record->allowed ? 1 : 2);
 	mapped_record_set_number(document, "disposition_id", record->allowed ? 1 : 2);
 	mapped_record_move(document, (const struct mapped_record_move[]){
 					     { FIELD_RULE, "firewall_rule.name" }, { 0 } });
+}
+
+static void set_actor(struct mapped_record *document, const struct parsed_record *record)
+{
+	if (!mapped_record_move_process(document, "actor.process", "file.path"))
+		return;
+	add_profile(document, "host");
+	mapped_record_set(document, "actor.process.file.name",
+			  json_of_text(basename(record->text[FIELD_EXE])));
+	mapped_record_set_number(document, "actor.process.file.type_id", FILE_REGULAR);
 }
 
 static void set_connection(struct mapped_record *document, const struct parsed_record *record,
@@ -227,6 +248,7 @@ static void add_entry(struct buffer *out, const struct parsed_record *record,
 		set_verdict(&document, record);
 		set_connection(&document, record, task);
 	}
+	set_actor(&document, record);
 	if (kind.class == CLASS_NETWORK || kind.class == CLASS_HTTP)
 		mapped_record_move(&document, flow_moves);
 	if ((kind.class == CLASS_NETWORK || kind.class == CLASS_HTTP) &&

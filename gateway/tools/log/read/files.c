@@ -48,6 +48,7 @@ static struct log_file *add_file(struct map *files, const char *path, const stru
 	struct log_file *file = map_get(files, key, sizeof(*file));
 	bool known = file->path;
 
+	file->unseen = 0;
 	if (known && file->size == (uint64_t)status->st_size &&
 	    file->changed == time_of_change(status) && !(named && file->other))
 		return file;
@@ -217,13 +218,24 @@ void log_files_refresh(struct map *files, const struct strings *paths, int64_t s
 	}
 }
 
+static bool release_if_unseen(void *value, void *calls)
+{
+	struct log_file *file = value;
+
+	if (file->unseen++ < *(unsigned int *)calls)
+		return false;
+	source_close(&file->source);
+	strings_free(&file->names);
+	return true;
+}
+
+void log_files_forget(struct map *files, unsigned int calls)
+{
+	map_sweep(files, release_if_unseen, &calls);
+}
+
 void log_files_free(struct map *files)
 {
-	for (size_t i = 0; i < files->count; i++) {
-		struct log_file *file = files->items[i];
-
-		source_close(&file->source);
-		strings_free(&file->names);
-	}
+	log_files_forget(files, 0);
 	map_free(files);
 }

@@ -12,6 +12,7 @@ struct log_file {
 	uint64_t size;
 	int64_t changed;
 	uint64_t rotated_until_ms; /* for a follower: it began anew a moment ago */
+	unsigned int unseen; /* for a follower: calls of log_files_forget() since it was found */
 	uint8_t opening[128]; /* for a follower: its first bytes, and zeroes */
 	bool stream; /* a pipe, which can be opened only once */
 	bool linked; /* reached only through a symbolic link */
@@ -34,5 +35,8 @@ void log_files_note_openings(struct map *files);
  * pieces that rotation makes of a named file are taken in if they were written after `since`.
  */
 void log_files_refresh(struct map *files, const struct strings *paths, int64_t since);
+
+/* Drops the files that were not found in the course of so many calls. */
+void log_files_forget(struct map *files, unsigned int calls);
 
 void log_files_free(struct map *files);

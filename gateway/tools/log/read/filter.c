@@ -68,6 +68,14 @@ static int add_label(struct filter *filter, const char *value, struct error *err
 	return 0;
 }
 
+static int add_process(struct filter *filter, const char *value, struct error *err)
+{
+	if (!*value)
+		return error_set(err, "give a program's name, its path, a pattern or a pid");
+	strings_add(&filter->processes, value);
+	return 0;
+}
+
 static int add_address(struct filter *filter, const char *value, struct error *err)
 {
 	filter->ranges = mem_grow(filter->ranges, filter->range_count, sizeof(*filter->ranges));
@@ -127,6 +135,7 @@ int filter_add(struct filter *filter, const char *criterion, const char *value, 
 		{ "task", add_task },	    { "label", add_label }, { "host", add_host },
 		{ "address", add_address }, { "event", add_event }, { "verdict", add_verdict },
 		{ "reason", add_reason },   { "since", add_since }, { "until", add_until },
+		{ "process", add_process },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(criteria); i++)
@@ -298,6 +307,36 @@ static bool has_address(const struct filter *filter, const struct parsed_record 
 		flows_find(&filter->task->at_address, record->number[FIELD_FLOW]));
 }
 
+/* A program that has removed its own file is still found by its name. */
+static bool is_program(const char *exe, const char *wanted)
+{
+	static const char deleted[] = " (deleted)";
+	const char *part = strchr(wanted, '/') ? exe : basename(exe);
+	size_t mark = cursor_ends_with(cursor_of_text(part), deleted) ? strlen(deleted) : 0;
+	auto_free char *bare = mem_strndup(part, strlen(part) - mark);
+
+	return strcmp(wanted, part) == 0 || fnmatch(wanted, part, 0) == 0 ||
+	       fnmatch(wanted, bare, 0) == 0;
+}
+
+static bool has_process(const struct filter *filter, const struct parsed_record *record)
+{
+	const char *exe = record->text[FIELD_EXE];
+
+	if (!filter->processes.count)
+		return true;
+	if (!exe)
+		return record->text[FIELD_FLOW] &&
+		       flows_find(&filter->task->of_process, record->number[FIELD_FLOW]);
+	for (size_t i = 0; i < filter->processes.count; i++) {
+		const char *wanted = filter->processes.items[i];
+
+		if (parsed_record_is(record, FIELD_PID, wanted) || is_program(exe, wanted))
+			return true;
+	}
+	return false;
+}
+
 static const char *verdict_of(const struct parsed_record *record)
 {
 	if (record->event == RECORD_CLOSE || record->event == RECORD_RESOLVE)
@@ -307,11 +346,16 @@ static const char *verdict_of(const struct parsed_record *record)
 	return record->event == RECORD_GAP ? "deny" : record->text[FIELD_VERDICT];
 }
 
-bool filter_has_facts(const struct filter *filter, const struct parsed_record *record)
+static bool has_other_facts(const struct filter *filter, const struct parsed_record *record)
 {
 	return is_among(&filter->verdicts, verdict_of(record)) &&
 	       is_among(&filter->reasons, record->text[FIELD_REASON]) && has_host(filter, record) &&
 	       has_address(filter, record);
+}
+
+bool filter_has_facts(const struct filter *filter, const struct parsed_record *record)
+{
+	return has_other_facts(filter, record) && has_process(filter, record);
 }
 
 bool filter_has_event(const struct filter *filter, const struct parsed_record *record)
@@ -378,9 +422,14 @@ static void follow_flows(struct filter *filter, const struct parsed_record *reco
 	struct filter_task *task = filter->task;
 
 	flows_remove(&task->at_address, task->closed);
+	flows_remove(&task->of_process, task->closed);
 	task->closed = record->event == RECORD_CLOSE ? record->number[FIELD_FLOW] : 0;
-	if (record->event == RECORD_CONNECT && record->allowed && has_address(filter, record))
+	if (record->event != RECORD_CONNECT || !record->allowed)
+		return;
+	if (filter->range_count && has_address(filter, record))
 		flows_get(&task->at_address, record->number[FIELD_FLOW], sizeof(uint64_t));
+	if (filter->processes.count && has_process(filter, record))
+		flows_get(&task->of_process, record->number[FIELD_FLOW], sizeof(uint64_t));
 }
 
 bool filter_match(struct filter *filter, const struct parsed_record *record)
@@ -388,13 +437,17 @@ bool filter_match(struct filter *filter, const struct parsed_record *record)
 	uint64_t attempts = record->number[FIELD_COUNT];
 
 	follow_task(filter, record);
-	if (filter->range_count)
+	if (filter->range_count || filter->processes.count)
 		follow_flows(filter, record);
 	if (!filter->task->chosen || !filter_in_period(filter, record->time, record->last_time))
 		return false;
 	if (!filter_has_event(filter, record) || !filter_has_facts(filter, record)) {
 		filter->undecided +=
 			record->event == RECORD_GAP && may_hide(filter, record) ? attempts : 0;
+		if (filter->processes.count && !record->text[FIELD_EXE] &&
+		    (record->denied || record->event == RECORD_CONNECT) &&
+		    filter_has_event(filter, record) && has_other_facts(filter, record))
+			filter->unnamed += attempts;
 		return false;
 	}
 	if (record->time < filter->since ||
@@ -407,7 +460,7 @@ bool filter_divides_tasks(const struct filter *filter)
 {
 	return filter->labels.count || filter->hosts.count || filter->events.count ||
 	       filter->verdicts.count || filter->reasons.count || filter->range_count ||
-	       filter->since || filter->has_until;
+	       filter->processes.count || filter->since || filter->has_until;
 }
 
 void filter_caveats(const struct filter *filter, struct strings *caveats)
@@ -431,6 +484,12 @@ void filter_caveats(const struct filter *filter, struct strings *caveats)
 					" more attempt%s may match, counted in gaps but "
 					"not described; see `outgate log show --event gap`.",
 					filter->undecided, log_plural(filter->undecided)));
+	if (filter->unnamed)
+		strings_take(caveats,
+			     mem_printf("--process may have missed %" PRIu64
+					" flow%s or denial%s whose program the log does not name.",
+					filter->unnamed, log_plural(filter->unnamed),
+					log_plural(filter->unnamed)));
 	if (filter->straddling)
 		strings_take(caveats, mem_printf("Up to %" PRIu64
 						 " of these attempts lie just outside the chosen "
@@ -440,8 +499,9 @@ void filter_caveats(const struct filter *filter, struct strings *caveats)
 
 void filter_free(struct filter *filter)
 {
-	struct strings *lists[] = { &filter->tasks,  &filter->labels,	&filter->hosts,
-				    &filter->events, &filter->verdicts, &filter->reasons };
+	struct strings *lists[] = { &filter->tasks,    &filter->labels,	  &filter->hosts,
+				    &filter->events,   &filter->verdicts, &filter->reasons,
+				    &filter->processes };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		strings_free(lists[i]);
@@ -451,6 +511,7 @@ void filter_free(struct filter *filter)
 		json_decref(task->labels);
 		json_decref(task->node);
 		flows_free(&task->at_address);
+		flows_free(&task->of_process);
 	}
 	map_free(&filter->known);
 	free(filter->ranges);

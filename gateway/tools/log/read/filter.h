@@ -3,7 +3,7 @@
  * hold. Zeroed chooses all.
  *
  * A record is chosen for what it is part of, and not only for its own fields: `close` and `resolve`
- * are allowed, a `gap` is denied, and a request has the address of its flow.
+ * are allowed, a `gap` is denied, and a request has the address and the process of its flow.
  */
 #pragma once
 
@@ -21,16 +21,18 @@ struct filter_task {
 	bool chosen; /* by its name and its labels */
 	bool has_start;
 	struct flows at_address; /* open, and to an address that is wanted */
+	struct flows of_process; /* open, and of a process that is wanted */
 	uint64_t closed; /* the flow that its last record closed */
 };
 
 struct filter {
-	struct strings tasks, labels, hosts, events, verdicts, reasons;
+	struct strings tasks, labels, hosts, events, verdicts, reasons, processes;
 	struct ip_range *ranges;
 	size_t range_count;
 	int64_t since, until;
 	bool has_until;
 	uint64_t undecided; /* attempts in gaps that say too little to be chosen or not */
+	uint64_t unnamed; /* flows and denials that lack only a process to be chosen or not */
 	uint64_t straddling; /* in chosen records whose repeats reach outside the period */
 	struct map known;
 	struct filter_task *task; /* of the record last shown to filter_match() */
@@ -46,7 +48,7 @@ bool filter_match(struct filter *filter, const struct parsed_record *record);
 /* The parts of filter_match(), for the task that it was last shown. */
 bool filter_in_period(const struct filter *filter, int64_t first, int64_t last);
 bool filter_has_event(const struct filter *filter, const struct parsed_record *record);
-/* The verdict, the reason, the host and the address. */
+/* The verdict, the reason, the host, the address and the process. */
 bool filter_has_facts(const struct filter *filter, const struct parsed_record *record);
 
 /* Whether it can choose some of a task's records and not others. */

@@ -224,10 +224,17 @@ static void read_due_files(struct pass *pass)
 static void follow(struct pass *pass, const struct strings *paths)
 {
 	struct log_reader *reader = pass->reader;
+	int pause_ms = FOLLOW_INTERVAL_MS + (int)(pass->files.count / FOLLOW_FILES_PER_MS);
 
 	if (reader->on_idle)
 		reader->on_idle(reader->context);
-	poll(NULL, 0, FOLLOW_INTERVAL_MS + (int)(pass->files.count / FOLLOW_FILES_PER_MS));
+	if (reader->on_wait)
+		reader->on_wait(reader->context, pause_ms);
+	else
+		poll(NULL, 0, pause_ms);
+	/* A record that is held points to its file's path. */
+	if (reader->forgets && !pass->sequencer.held.count)
+		log_files_forget(&pass->files, FOLLOW_WAITS);
 	log_files_refresh(&pass->files, paths, pass->began);
 	read_due_files(pass);
 }
@@ -245,7 +252,7 @@ int log_read(struct log_reader *reader, const struct strings *paths, struct erro
 {
 	struct pass pass = { .reader = reader,
 			     .heap.precedes = is_earlier,
-			     .sequencer = { deliver, reader },
+			     .sequencer = { deliver, reader, reader->forgets },
 			     .awake_max = count_usable_descriptors(),
 			     .began = timestamp_now() };
 	int result;

@@ -41,9 +41,14 @@ struct log_reader {
 	void (*on_idle)(void *context);
 	/* Each record as it stands in its file, before any is dropped or put in order. */
 	void (*on_line)(void *context, const struct parsed_record *record);
+	/* Under LOG_FOLLOW, takes the place of sleeping for that long. */
+	void (*on_wait)(void *context, int milliseconds);
 	void *context;
 	enum log_order order;
 	bool progress; /* a long read shows how far it is, if standard error is a terminal */
+	/* Bounds memory: files that have gone are forgotten with their paths; see sequencer.h too.
+	 */
+	bool forgets;
 	bool stop; /* a callback may set it */
 	struct log_tally tally;
 	bool progress_shown;

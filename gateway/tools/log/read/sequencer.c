@@ -9,8 +9,8 @@
 struct sequence {
 	const char *key; /* its task_id */
 	uint64_t next, delivered;
-	uint64_t whole; /* once it has ended without a hole, its length; `digests` are then dropped
-			 */
+	uint64_t whole; /* all before it is a copy: once it has ended without a hole, its length */
+	uint64_t heard; /* sequencer->tasks_met at its last record */
 	struct digests digests;
 	struct heap held; /* by `seq` */
 };
@@ -63,7 +63,10 @@ static void deliver(struct sequencer *sequencer, struct sequence *task,
 		    const struct parsed_record *record)
 {
 	task->next = MAX(task->next, record->number[FIELD_SEQ] + 1);
-	if (++task->delivered == task->next && record->event == RECORD_END && !task->held.count) {
+	task->delivered++;
+	if (!task->held.count &&
+	    ((record->event == RECORD_END && task->delivered == task->next) ||
+	     (sequencer->forgets && task->next >= task->whole + SEQUENCER_RECORDS_KEPT))) {
 		task->whole = task->next;
 		digests_free(&task->digests);
 		heap_free(&task->held);
@@ -125,13 +128,35 @@ void sequencer_release(struct sequencer *sequencer, uint64_t arrivals)
 	}
 }
 
+static bool release_if_old(void *value, void *context)
+{
+	const struct sequencer *sequencer = context;
+	struct sequence *task = value;
+
+	if (task->held.count || task->heard + SEQUENCER_TASKS_KEPT > sequencer->tasks_met)
+		return false;
+	digests_free(&task->digests);
+	heap_free(&task->held);
+	return true;
+}
+
+static struct sequence *meet(struct sequencer *sequencer, const char *id)
+{
+	struct sequence *task = map_get(&sequencer->tasks, id, sizeof(*task));
+	bool is_new = !task->heard;
+
+	task->heard = sequencer->tasks_met += is_new;
+	if (sequencer->forgets && is_new && sequencer->tasks_met % SEQUENCER_TASKS_KEPT == 0)
+		map_sweep(&sequencer->tasks, release_if_old, sequencer);
+	return task;
+}
+
 void sequencer_add(struct sequencer *sequencer, const struct parsed_record *record)
 {
 	struct sequence *task = sequencer->recent;
 
 	if (!task || !parsed_record_is(record, FIELD_TASK_ID, task->key))
-		task = sequencer->recent =
-			map_get(&sequencer->tasks, record->text[FIELD_TASK_ID], sizeof(*task));
+		task = sequencer->recent = meet(sequencer, record->text[FIELD_TASK_ID]);
 	if (is_repeat(sequencer, task, record)) {
 		sequencer->repeats++;
 	} else if (!sequencer->held.count && record->number[FIELD_SEQ] <= task->next) {

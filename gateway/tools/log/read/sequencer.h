@@ -14,14 +14,23 @@
 
 #define SEQUENCER_HELD_MAX (128 << 20)
 
-/* Set the first two, and zero the rest. */
+/*
+ * One that `forgets` knows a copy only among the tasks last heard of, at least this many. And
+ * every so many records of a task, it takes all that is still missing before them for a copy.
+ */
+#define SEQUENCER_TASKS_KEPT 65536
+#define SEQUENCER_RECORDS_KEPT 4096
+
+/* Set the first three, and zero the rest. */
 struct sequencer {
 	void (*deliver)(void *context, const struct parsed_record *record);
 	void *context;
+	bool forgets;
 	uint64_t repeats; /* dropped */
 	uint64_t late; /* handed over after they had been given up */
 
 	struct map tasks;
+	uint64_t tasks_met;
 	struct sequence *recent;
 	struct heap held; /* by time */
 	size_t held_size;
