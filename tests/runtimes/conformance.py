@@ -70,6 +70,12 @@ def check_log(records):
         assert denied.attempts("packet", address=address, reason=reason) >= 2
 
 
+def check_named(records):
+    """For a runtime whose processes the host can see."""
+    for event in "connect", "dns":
+        assert all("process" in record for record in records.find(event, verdict="deny")), records
+
+
 def check(lab, output, records, container=None, variables=True, net_admin=True):
     """`container` holds what the log must say of it, and `variables` whether the pairing sets the
     proxy variables. `net_admin` is whether the script's changes must succeed, or which of them."""

@@ -68,6 +68,7 @@ def test_attach_conforms_and_ends_with_its_container(lab, outgate):
     end = json.loads(waiter.wait().ok())
     assert end == task.log[-1] and end["cause"] == "container_gone"
     conformance.check(lab, output, task.log, container={"pid": str(box.pid)})
+    conformance.check_named(task.log)
     conformance.nothing_left(lab, before, tasks_folder(outgate))
 
 

@@ -56,6 +56,16 @@ def test_repeats_and_gaps_count_and_copies_do_not(outgate):
         'tasks_ended_total{cause="exit"}': 1, "tasks_started_total": 1}.items()
 
 
+def test_questions_answers_responses_and_inbound_flows_count(outgate):
+    task = Task("asks").add("question", host="no.test").add("approval", decision="refused")
+    task.add("inbound", verdict="allow", via="inbound").add("close", via="inbound", sent=5)
+    task.add("response", status=403, count=4).add("response", status=418)
+    assert series(printed(outgate, task)).items() >= {
+        'error_responses_total{status="403"}': 4, 'error_responses_total{status="other"}': 1,
+        "questions_total": 1, 'approvals_total{decision="refused"}': 1, "sent_bytes_total": 5,
+        'flows_total{via="inbound"}': 1, 'allowed_total{event="inbound"}': 1}.items()
+
+
 def test_an_open_flow_counts_at_each_checkpoint_and_only_once(outgate):
     task = Task("long").flow(sent=10).add("checkpoint", totals={"sent": 510})
     assert series(printed(outgate, task))["sent_bytes_total"] == 510

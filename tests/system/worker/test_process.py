@@ -9,6 +9,7 @@ import pytest
 from lab import net
 from lab.client import suspended, wait_for
 
+from older import without_landlock
 from running import Task, container
 
 CURL = "/usr/bin/curl"
@@ -47,6 +48,13 @@ def test_a_denied_curl_is_named_with_its_own_pid_on_every_path(outgate):
         found = task.log.find(event, host=host, verdict="deny")
         assert found, (event, host)
         assert all(record["process"] == {"pid": int(pid), "exe": CURL} for record in found)
+
+
+@pytest.mark.each_user
+def test_the_stub_that_makes_a_call_for_a_program_is_not_taken_for_it(outgate):
+    script = "for i in $(seq 20); do curl -s --noproxy '*' $i.test; curl -s $i.test; done"
+    log = outgate.run("--", "sh", "-c", script, preexec_fn=without_landlock).log
+    assert exes(log, "dns") == exes(log, "connect") == {CURL}
 
 
 def test_only_the_first_flow_to_each_host_is_named(outgate):
@@ -138,6 +146,18 @@ attempt("old.test")""")
     task.ok()
     assert exes(task.log, "connect", host="new.test") == {CURL}
     assert exes(task.log, "connect", host="old.test") == {None}
+
+
+def test_a_flood_of_one_kind_is_counted_and_leaves_the_others_their_names(outgate):
+    task = outgate.python(CLIENT + """
+s = socket.socket(type=socket.SOCK_DGRAM)
+for _ in range(3000):
+    s.sendto(query(b"a"), ("198.18.0.1", 53))
+    s.recv(512)
+subprocess.run(["curl", "-s", "https://no.test/"])""")
+    task.ok()
+    assert task.log.attempts("dns") == 3000 and exes(task.log, "dns") == {PYTHON, None}
+    assert exes(task.log, "connect") == {CURL}
 
 
 def test_a_suspended_monitor_does_not_matter(outgate):

@@ -42,6 +42,7 @@ def test_conformance(lab, outgate, plugin):
     conformance.check(lab, container.process.stdout, plugin.log, variables=False, container={
         "id": container.id, "runtime": "cni", "network": "sandboxes", "interface": "eth0",
         "pod": "job-1", "namespace": "team", "pod_uid": "4-2"})
+    conformance.check_named(plugin.log)
     conformance.nothing_left(lab, before)
     assert (container.links, plugin.tasks) == ([], set())
     shown = outgate("log", "show", "--json", "--label", "pod=job-1", "--label", "namespace=team",

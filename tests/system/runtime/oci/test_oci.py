@@ -60,6 +60,7 @@ def test_conformance(lab, outgate, oci, bundle, runtime):
     output = oci("run", "box", options=ALLOW, cwd=bundle.path).ok()
     records = conformance.ended(outgate.logs)
     conformance.check(lab, output, records, {"id": "box", "runtime": runtime})
+    conformance.check_named(records)
     assert (records.one("end")["task"], records.one("end")["cause"]) == ("box", "container_gone")
     assert (bundle.path / "config.json").read_text() == written
     conformance.nothing_left(lab, before, oci.tasks)
