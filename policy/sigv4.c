@@ -31,18 +31,24 @@ bool sigv4_is_secret(const struct policy *policy, const char *secret)
 }
 
 /* S3 serves plain HTTP too, and a rule opens port 80 beside 443 by default. */
-bool sigv4_is_required(const struct judge *judge, const struct destination *to)
+bool sigv4_narrows(const struct policy *policy, const struct place *place, unsigned int port)
 {
-	struct place place = place_of_destination(to);
-	struct walk walk = index_walk(&judge->policy->index, &place);
+	struct walk walk = index_walk(&policy->index, place);
 	const struct statement *rule;
 
 	while ((rule = index_next(&walk)))
 		if (rule->sigv4.count &&
-		    (statement_has_port(rule, to->port) ||
-		     (to->port == PORT_HTTP && statement_has_port(rule, PORT_HTTPS))))
+		    (statement_has_port(rule, port) ||
+		     (port == PORT_HTTP && statement_has_port(rule, PORT_HTTPS))))
 			return true;
 	return false;
+}
+
+bool sigv4_is_required(const struct judge *judge, const struct destination *to)
+{
+	struct place place = place_of_destination(to);
+
+	return sigv4_narrows(judge->policy, &place, to->port);
 }
 
 bool sigv4_is_listed(const struct policy *policy, const struct place *place, unsigned int port,

@@ -19,6 +19,9 @@ bool sigv4_is_secret(const struct policy *policy, const char *secret);
 /* Whether the host takes only requests that such a secret signs. */
 bool sigv4_is_required(const struct judge *judge, const struct destination *to);
 
+/* The same, by one policy. */
+bool sigv4_narrows(const struct policy *policy, const struct place *place, unsigned int port);
+
 /* Whether one policy lets the secret sign there for a scope, or for all that a pattern matches. */
 bool sigv4_is_listed(const struct policy *policy, const struct place *place, unsigned int port,
 		     const char *secret, const char *scope);

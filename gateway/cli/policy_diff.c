@@ -19,12 +19,13 @@ static json_t *amount_json(const struct diff_change *change, uint64_t amount)
 static void print_change_json(void *context, const struct diff_change *change)
 {
 	auto_json json_t *object = json_pack(
-		"{ss ss ss* ss* ss* ss* ss* so* ss* ss* ss* so* so*}", "effect", change->effect,
-		"aspect", change->aspect, "pattern", change->pattern, "ports", change->ports,
-		"detail", *change->detail ? change->detail : NULL, "method", change->method, "path",
-		change->path, "websocket", change->websocket ? json_true() : NULL, "secret",
-		change->secret, "header", change->header, "limit", change->limit, "old",
-		amount_json(change, change->old), "new", amount_json(change, change->new));
+		"{ss ss ss* ss* ss* ss* ss* so* ss* ss* ss* ss* ss* so* so*}", "effect",
+		change->effect, "aspect", change->aspect, "pattern", change->pattern, "ports",
+		change->ports, "detail", *change->detail ? change->detail : NULL, "method",
+		change->method, "path", change->path, "websocket",
+		change->websocket ? json_true() : NULL, "secret", change->secret, "header",
+		change->header, "sigv4", change->sigv4, "ref", change->ref, "limit", change->limit,
+		"old", amount_json(change, change->old), "new", amount_json(change, change->new));
 
 	cli_print_json(mem_check(object));
 }

@@ -4,6 +4,8 @@
 #include "gateway/options/policy_options.h"
 #include "netns/host.h"
 #include "policy/cure/cure.h"
+#include "policy/push.h"
+#include "policy/sigv4.h"
 #include "policy/statement.h"
 
 struct question {
@@ -18,12 +20,14 @@ struct inquiry {
 	size_t count;
 	struct ip resolved; /* from --resolves-to */
 	struct ip_list own;
+	struct strings refs;
 };
 
 static const struct option_set options_explain = {
 	"Options",
 	(const struct option_spec[]){
 		{ "method", "METHOD", "judge a request with this method; a URL alone means GET" },
+		{ "ref", "REF", "judge a git push of REF to each URL; :REF deletes", true },
 		{ "resolves-to", "ADDRESS", "judge each name as if it resolved to this address" },
 		{ 0 },
 	},
@@ -118,6 +122,25 @@ static void describe_terms(const struct judge *judge, const struct target *targe
 		json_object_set(answer, "secrets", secrets);
 }
 
+/* What a push or a signature must be, beyond what the target says. */
+static void describe_conditions(const struct judge *judge, const struct target *target,
+				const struct decision *decision, json_t *answer)
+{
+	struct strings patterns = { 0 };
+	json_t *list = decision->needs_refs ? json_array() : NULL;
+
+	if (list) {
+		push_list_patterns(judge, &target->destination, &decision->reading, &patterns);
+		for (size_t i = 0; i < patterns.count; i++)
+			json_array_append_new(list, json_of_text(patterns.items[i]));
+		json_object_set_new(answer, "push", list);
+	}
+	strings_free(&patterns);
+	set_text(answer, "ref", decision->refused_ref);
+	if (!decision->verdict.reason && sigv4_is_required(judge, &target->destination))
+		json_object_set_new(answer, "sigv4", json_true());
+}
+
 static void describe_target(const struct target *target, json_t *answer)
 {
 	const struct destination *destination = &target->destination;
@@ -156,6 +179,7 @@ static json_t *answer_question(const struct inquiry *inquiry, const struct quest
 		describe_denial(inquiry, target, &decision, answer);
 	else
 		describe_terms(&inquiry->judge, target, verdict, answer);
+	describe_conditions(&inquiry->judge, target, &decision, answer);
 	return answer;
 }
 
@@ -172,7 +196,7 @@ static void print_field(const char *label, const char *before, const char *text)
 static void print_terms(const json_t *answer)
 {
 	auto_buffer struct buffer upload = { 0 };
-	const json_t *secret;
+	const json_t *item;
 	size_t i;
 
 	if (json_object_get(answer, "audit"))
@@ -186,8 +210,14 @@ static void print_terms(const json_t *answer)
 		statement_format_size((uint64_t)json_get_integer(answer, "upload"), &upload);
 		print_field("upload", "at most ", buffer_text(&upload));
 	}
-	json_array_foreach(json_object_get(answer, "secrets"), i, secret)
-		print_field("secret", "", json_string_value(secret));
+	json_array_foreach(json_object_get(answer, "secrets"), i, item)
+		print_field("secret", "", json_string_value(item));
+	if (json_object_get(answer, "sigv4"))
+		print_field("sigv4", "", "only requests that the task's AWS keys sign");
+	json_array_foreach(json_object_get(answer, "push"), i, item)
+		print_field("push", "may update ", json_string_value(item));
+	if (json_object_get(answer, "push") && !i)
+		print_field("push", "", "may update no ref");
 }
 
 static void print_answer(const struct question *question, const json_t *answer)
@@ -202,6 +232,7 @@ static void print_answer(const struct question *question, const json_t *answer)
 
 	printf("%s %s\n", json_get_text(answer, "verdict"), printable);
 	print_field("reason", cause, json_get_text(answer, "meaning"));
+	print_field("ref", "", json_get_text(answer, "ref"));
 	print_field("rule", origin, json_get_text(answer, "statement"));
 	print_field("missing", "allow ", json_get_text(answer, "missing"));
 	print_field("caveat", "", json_get_text(answer, "caveat"));
@@ -226,9 +257,13 @@ static int read_questions(const struct args *args, struct inquiry *inquiry, stru
 	const char *method = args_value(args, "method"),
 		   *resolved = args_value(args, "resolves-to");
 	bool has_address = resolved;
+	const struct strings *refs = args_values(args, "ref");
 
 	if (resolved && !ip_parse(cursor_of_text(resolved), &inquiry->resolved))
 		return error_set(err, "--resolves-to takes an IP address, not \"%s\"", resolved);
+	for (size_t i = 0; i < refs->count; i++)
+		if (target_parse_ref(cursor_of_text(refs->items[i]), &inquiry->refs, err) < 0)
+			return -1;
 	inquiry->questions = mem_alloc(args->operands.count * sizeof(*inquiry->questions));
 	while (inquiry->count < args->operands.count) {
 		struct question *question = &inquiry->questions[inquiry->count];
@@ -240,6 +275,9 @@ static int read_questions(const struct args *args, struct inquiry *inquiry, stru
 		    !question->target.bad_name)
 			return error_set(err, "target %zu: %s", inquiry->count,
 					 question->fault.text);
+		if (!question->target.bad_name &&
+		    target_make_push(&question->target, &inquiry->refs, err) < 0)
+			return error_prefix(err, "target %zu", inquiry->count);
 		has_address |= question->target.destination.address.family != 0;
 	}
 	return has_address ? read_own_addresses(&inquiry->own, err) : 0;
@@ -250,6 +288,7 @@ static void inquiry_free(struct inquiry *inquiry)
 	for (size_t i = 0; i < inquiry->count; i++)
 		target_free(&inquiry->questions[i].target);
 	free(inquiry->questions);
+	strings_free(&inquiry->refs);
 	host_addresses_free(&inquiry->own);
 	judge_free(&inquiry->judge);
 }

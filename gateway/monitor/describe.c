@@ -71,6 +71,20 @@ struct cursor task_trust_bundle(const struct task *task)
 	return buffer_view(&task->trust_bundle);
 }
 
+/* The first set of keys is the clients' default. Any will do for a secret key: see aws/claim.h. */
+static void add_aws_keys(const struct secrets *secrets, struct strings *variables)
+{
+	for (size_t i = 0; i < secrets->count; i++) {
+		const char *placeholder = secrets->items[i].placeholder;
+
+		if (!secrets->items[i].is_sigv4)
+			continue;
+		strings_take(variables, mem_printf("AWS_ACCESS_KEY_ID=%s", placeholder));
+		strings_take(variables, mem_printf("AWS_SECRET_ACCESS_KEY=%s", placeholder));
+		return;
+	}
+}
+
 void task_environment(const struct task *task, const char *bundle_path, struct strings *variables)
 {
 	const struct secrets *secrets = &task->plan.secrets;
@@ -80,6 +94,7 @@ void task_environment(const struct task *task, const char *bundle_path, struct s
 	for (size_t i = 0; i < secrets->count; i++)
 		strings_take(variables, mem_printf("%s=%s", secrets->items[i].name,
 						   secrets->items[i].placeholder));
+	add_aws_keys(secrets, variables);
 	git_credentials_add(task->plan.options->judge.policy, secrets, variables);
 	for (size_t i = 0; task->plan.inspectable_count && i < ARRAY_SIZE(trust_variables); i++)
 		strings_take(variables, mem_printf("%s=%s", trust_variables[i], bundle_path));

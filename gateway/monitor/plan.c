@@ -9,6 +9,7 @@
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/supervise.h"
 #include "gateway/shared/trust_store.h"
+#include "policy/sigv4.h"
 
 #define PORT_RANGE_PATH "/proc/sys/net/ipv4/ip_local_port_range"
 #define ROOTS_MAX (16 << 20)
@@ -179,6 +180,13 @@ int plan_check_policy(const struct plan *plan, const struct judge *judge, struct
 				"the policy uses the secret %s, which the task was not given; "
 				"start it with --secret %s",
 				needed->items[i], needed->items[i]);
+	for (size_t i = 0; i < needed->count; i++)
+		if (sigv4_is_secret(judge->policy, needed->items[i]) &&
+		    !secret_find(&plan->secrets, needed->items[i])->is_sigv4)
+			return error_set(err,
+					 "the secret %s was not read as AWS keys; start the task "
+					 "with its sigv4= line",
+					 needed->items[i]);
 	judge_each_inspected(judge, check_covered, &coverage);
 	if (coverage.missing.text[0])
 		return error_set(err,

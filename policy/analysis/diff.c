@@ -9,6 +9,8 @@
 #include <sys/param.h>
 
 #include "policy/analysis/requests.h"
+#include "policy/push.h"
+#include "policy/sigv4.h"
 
 struct side {
 	const struct policy *policy;
@@ -142,6 +144,67 @@ static void compare_requests(struct diff *diff, const struct side *side, const s
 	}
 }
 
+static void note_push(struct diff *diff, const struct side *side, const struct requests *set,
+		      const char *refs)
+{
+	auto_free char *detail =
+		mem_printf("git pushes to %s, on %s", refs ? refs : "any ref, and deletions",
+			   set->path ? set->path : "any path");
+
+	note_change(diff, (struct diff_change){ side->effect, "push", .detail = detail,
+						.path = set->path, .ref = refs });
+}
+
+/* Where the other side has no `push=`, its requests tell all. */
+static void compare_pushes(struct diff *diff, const struct side *side, const struct side *other)
+{
+	const struct ruling *ruling = &side->ruling;
+	bool narrowed = push_is_narrowed(ruling);
+
+	if (!push_is_narrowed(&other->ruling))
+		return;
+	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie)) {
+		for (size_t i = 0; i < requests_count(tie, false); i++) {
+			struct requests set = requests_at(tie, i, false);
+
+			if (!requests_may_push(&set))
+				continue;
+			set.method = "POST";
+			if (!narrowed)
+				note_push(diff, side, &set, NULL);
+			for (size_t j = 0; j < tie->push.count; j++)
+				if (!requests_push_within(&set, tie->push.items[j], &other->ruling))
+					note_push(diff, side, &set, tie->push.items[j]);
+		}
+	}
+}
+
+static void compare_scopes(struct diff *diff, const struct side *side, const struct side *other)
+{
+	struct walk walk = index_walk(&side->policy->index, diff->place);
+	const struct statement *rule;
+
+	while ((rule = index_next(&walk))) {
+		for (size_t i = 0; i < rule->sigv4.count; i++) {
+			const char *scope = rule->sigv4.items[i];
+			auto_free char *detail =
+				mem_printf("the secret %s, to sign for %s", rule->secret, scope);
+
+			if (statement_has_port(rule, diff->run.first) &&
+			    !(ruling_allows(&other->ruling) &&
+			      sigv4_is_listed(other->policy, diff->place, diff->run.first,
+					      rule->secret, scope)))
+				note_change(diff, (struct diff_change){
+							  side->effect, "secret", .detail = detail,
+							  .secret = rule->secret, .sigv4 = scope });
+		}
+	}
+	if (ruling_allows(&other->ruling) &&
+	    sigv4_narrows(other->policy, diff->place, diff->run.first) &&
+	    !sigv4_narrows(side->policy, diff->place, diff->run.first))
+		note(diff, side->effect, "credentials", "requests with other AWS keys, or none");
+}
+
 static void compare_protocols(struct diff *diff, const struct side *side, const struct side *other)
 {
 	static const char *const beyond[] = {
@@ -168,7 +231,8 @@ static void compare_secrets(struct diff *diff, const struct side *side, const st
 		struct cursor header = cursor_of_text(rule->header ? rule->header : "");
 		auto_free char *detail = NULL;
 
-		if (rule->kind != STATEMENT_SECRET || !statement_has_port(rule, diff->run.first) ||
+		if (rule->kind != STATEMENT_SECRET || rule->sigv4.count ||
+		    !statement_has_port(rule, diff->run.first) ||
 		    (ruling_allows(&other->ruling) &&
 		     ruling_sends_secret(other->policy, diff->place, diff->run.first, rule->secret,
 					 &header)))
@@ -195,10 +259,12 @@ static void compare_one_way(struct diff *diff, const struct side *side, const st
 			note(diff, side->effect, "private", "private addresses");
 		compare_protocols(diff, side, other);
 		compare_requests(diff, side, other);
+		compare_pushes(diff, side, other);
 	} else {
 		note_connection(diff, side);
 	}
 	compare_secrets(diff, side, other);
+	compare_scopes(diff, side, other);
 }
 
 /* Appends "from 5MB to none", and returns the effect. */

@@ -13,6 +13,8 @@ struct diff_change {
 	const char *method, *path; /* of a request; NULL for any */
 	bool websocket;
 	const char *secret, *header; /* the header is NULL for any */
+	const char *sigv4; /* the scope of such a secret */
+	const char *ref; /* of a push; NULL for any, with deletions */
 	const char *limit; /* the kind of a budget, which has amounts */
 	uint64_t old, new; /* JUDGE_NO_LIMIT for none */
 };

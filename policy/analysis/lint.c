@@ -1,5 +1,6 @@
 #include "policy/analysis/lint.h"
 
+#include "policy/analysis/lint_bypass.h"
 #include "policy/analysis/lint_rules.h"
 #include "policy/ruling.h"
 #include "policy/terms/address_class.h"
@@ -166,6 +167,8 @@ static const struct warning {
 	{ "host_ports", lint_host_ports },
 	{ "localhost", lint_localhost },
 	{ "dns_port", lint_dns_port },
+	{ "push_bypass", NULL, lint_push_bypass },
+	{ "new_credentials", lint_new_credentials },
 	{ "shadowed", NULL, lint_shadowed },
 	{ "unused_secret", NULL, lint_unused_secret },
 	{ "ceiling", NULL, lint_ceiling },

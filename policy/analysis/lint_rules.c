@@ -4,6 +4,8 @@
 
 #include "policy/analysis/outranked.h"
 #include "policy/analysis/requests.h"
+#include "policy/push.h"
+#include "policy/sigv4.h"
 
 /* A pass over a rule's places and ports, one step for each run that the policy treats alike. */
 struct sweep {
@@ -54,6 +56,9 @@ static bool covers_requests(const struct statement *outer, const struct statemen
 /* Whether `inner` adds nothing on a port that the two share. */
 static bool covers_terms(const struct statement *outer, const struct statement *inner)
 {
+	for (size_t i = 0; i < inner->push.count; i++)
+		if (!push_covers(&outer->push, inner->push.items[i]))
+			return false;
 	return outer->amount <= inner->amount && (outer->inspect || !inner->inspect) &&
 	       covers_requests(outer, inner);
 }
@@ -164,6 +169,18 @@ static bool exceeds_requests(const struct statement *rule, const struct ruling *
 	return false;
 }
 
+static bool exceeds_refs(const struct statement *rule, const struct ruling *bound)
+{
+	for (size_t i = 0; i < requests_count(rule, false); i++) {
+		struct requests set = requests_at(rule, i, false);
+
+		for (size_t j = 0; requests_may_push(&set) && j < rule->push.count; j++)
+			if (!requests_push_within(&set, rule->push.items[j], bound))
+				return true;
+	}
+	return false;
+}
+
 /* What the ceiling holds back of the rule at this step, or NULL. */
 static const char *find_excess(struct sweep *sweep, const struct policy *ceiling)
 {
@@ -175,6 +192,12 @@ static const char *find_excess(struct sweep *sweep, const struct policy *ceiling
 
 	sweep->ruling.end = MIN(sweep->ruling.end, bound.end);
 	if (sweep->ruling.deny)
+		return NULL;
+	for (size_t i = 0; i < rule->sigv4.count; i++)
+		if (!sigv4_is_listed(ceiling, sweep->place, bound.port, rule->secret,
+				     rule->sigv4.items[i]))
+			return "all of this sigv4= for ";
+	if (rule->sigv4.count)
 		return NULL;
 	if (rule->kind == STATEMENT_SECRET)
 		return ruling_sends_secret(ceiling, sweep->place, bound.port, rule->secret, &header)
@@ -188,6 +211,8 @@ static const char *find_excess(struct sweep *sweep, const struct policy *ceiling
 		return "private addresses for ";
 	if (own != imposed && (own == CHECK_NONE || (own >= CHECK_TLS && imposed >= CHECK_TLS)))
 		return "this as= for ";
+	if (exceeds_refs(rule, &bound))
+		return "pushes to all of these refs on ";
 	return exceeds_requests(rule, &bound) ? "all of these requests to " : NULL;
 }
 

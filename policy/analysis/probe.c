@@ -1,9 +1,16 @@
 #include "policy/analysis/probe.h"
 
+#include "policy/push.h"
+#include "policy/sigv4.h"
+
 bool probe_any_request(const struct judge *judge, const struct destination *to)
 {
+	const struct judged_request push = { cursor_of_text("POST"),
+					     cursor_of_text("/git-receive-pack") };
+
 	return probe_any_path(judge, to,
-			      &(struct judged_request){ cursor_of_text("OUTGATEPROBE") });
+			      &(struct judged_request){ cursor_of_text("OUTGATEPROBE") }) &&
+	       !push_judge(judge, to, &push, NULL).narrowed && !sigv4_is_required(judge, to);
 }
 
 bool probe_any_path(const struct judge *judge, const struct destination *to,

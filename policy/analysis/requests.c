@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "policy/push.h"
+
 size_t requests_count(const struct statement *rule, bool opaque)
 {
 	return MAX(rule->methods.count, 1) * MAX(rule->paths.count, 1) *
@@ -36,6 +38,22 @@ bool requests_within_ruling(const struct requests *set, const struct ruling *rul
 		if (requests_within_rule(set, tie, opaque))
 			return true;
 	return false;
+}
+
+bool requests_push_within(const struct requests *set, const char *refs, const struct ruling *ruling)
+{
+	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie))
+		if (requests_within_rule(set, tie, false) && push_covers(&tie->push, refs))
+			return true;
+	return !push_is_narrowed(ruling);
+}
+
+bool requests_may_push(const struct requests *set)
+{
+	struct cursor path = cursor_of_text(set->path ? set->path : "*");
+
+	return !set->websocket && (!set->method || strcmp(set->method, "POST") == 0) &&
+	       (cursor_ends_with(path, "*") || push_is_path(path));
 }
 
 bool requests_intersect(const struct requests *a, struct requests b, struct requests *common)

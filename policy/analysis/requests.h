@@ -17,6 +17,14 @@ bool requests_within_rule(const struct requests *set, const struct statement *ru
 /* Whether one of the ties lets them all through. */
 bool requests_within_ruling(const struct requests *set, const struct ruling *ruling, bool opaque);
 
+/* Whether the ruling's `push=`, if it has any, lets them update all the refs that `refs` matches.
+ */
+bool requests_push_within(const struct requests *set, const char *refs,
+			  const struct ruling *ruling);
+
+/* Whether one of them can be a git push. */
+bool requests_may_push(const struct requests *set);
+
 /* False if they have no request in common. */
 bool requests_intersect(const struct requests *a, struct requests b, struct requests *common);
 

@@ -1,5 +1,6 @@
 #include "policy/analysis/suggest.h"
 
+#include "policy/push.h"
 #include "policy/ruling.h"
 #include "policy/terms/words.h"
 
@@ -10,6 +11,7 @@
 struct request_group {
 	char *method; /* "" for one that `methods=` cannot name */
 	char *bound; /* that pattern; "" if the rule had none */
+	char *push; /* the `push=` that they ran under, with a space before it; or "" */
 	bool websocket;
 	uint64_t count;
 
@@ -81,8 +83,26 @@ static const char *find_bound(const struct ruling *ruling, const struct judged_r
 	return "";
 }
 
+/* A POST that could push nowhere must not come to push anywhere, so it gets a ref that is none. */
+static void format_push(const struct usage *usage, const struct policy *policy,
+			const struct judged_request *request, struct buffer *out)
+{
+	struct ruling ruling = ruling_of(usage, policy);
+	struct strings patterns = { 0 };
+
+	if (!push_is_narrowed(&ruling) ||
+	    (path_is_method(request->method) && !cursor_is(request->method, "POST")))
+		return;
+	push_list_patterns(&(struct judge){ (struct policy *)(uintptr_t)policy }, &usage->to,
+			   request, &patterns);
+	for (size_t i = 0; i < patterns.count; i++)
+		buffer_printf(out, "%s%s", i ? "," : " push=", patterns.items[i]);
+	buffer_add_text(out, patterns.count ? "" : " push=refs/none");
+	strings_free(&patterns);
+}
+
 static struct request_group *find_group(struct usage *usage, const struct judged_request *request,
-					const char *bound)
+					const char *bound, const char *push)
 {
 	struct cursor method =
 		path_is_method(request->method) ? request->method : cursor_of_text("");
@@ -92,7 +112,7 @@ static struct request_group *find_group(struct usage *usage, const struct judged
 	for (size_t i = 0; i < usage->group_count; i++) {
 		group = &usage->groups[i];
 		if (cursor_is(method, group->method) && strcmp(bound, group->bound) == 0 &&
-		    websocket == group->websocket)
+		    strcmp(push, group->push) == 0 && websocket == group->websocket)
 			return group;
 	}
 	if (usage->group_count == SUGGEST_GROUPS_MAX)
@@ -100,7 +120,7 @@ static struct request_group *find_group(struct usage *usage, const struct judged
 	usage->groups = mem_grow(usage->groups, usage->group_count, sizeof(*usage->groups));
 	group = &usage->groups[usage->group_count++];
 	*group = (struct request_group){ mem_strndup(method.data, method.size), mem_strdup(bound),
-					 websocket };
+					 mem_strdup(push), websocket };
 	return group;
 }
 
@@ -132,11 +152,13 @@ int suggest_add_request(struct usage *usage, const struct policy *policy,
 {
 	struct ruling ruling = ruling_of(usage, policy);
 	const char *bound = find_bound(&ruling, request, inexact);
+	auto_buffer struct buffer push = { 0 };
 	struct request_group *group;
 
 	if (!bound || (!ruling.inspect && !ruling.secret))
 		return 0;
-	group = find_group(usage, request, bound);
+	format_push(usage, policy, request, &push);
+	group = find_group(usage, request, bound, buffer_text(&push));
 	if (!group)
 		return error_set(err,
 				 "%s got more than %d kinds of request; write its rules by hand",
@@ -198,6 +220,7 @@ static char *format_request_options(struct request_group *group)
 		for (size_t i = 0; i < group->paths.count; i++)
 			buffer_printf(&out, "%s%s", i ? "," : " paths=", group->paths.items[i]);
 	}
+	buffer_add_text(&out, group->push);
 	buffer_add_text(&out, group->websocket ? " websocket" : "");
 	return mem_strdup(buffer_text(&out));
 }
@@ -254,7 +277,8 @@ static bool used_websocket(const struct usage *usage)
 static bool needs_plain_rule(const struct usage *usage)
 {
 	for (size_t i = 0; i < usage->group_count; i++)
-		if (!*usage->groups[i].method && !strstr(usage->groups[i].options, "paths="))
+		if (!*usage->groups[i].method && !strstr(usage->groups[i].options, "paths=") &&
+		    !*usage->groups[i].push)
 			return true;
 	return false;
 }
@@ -313,6 +337,7 @@ void suggest_free(struct usage *usage)
 
 		free(group->method);
 		free(group->bound);
+		free(group->push);
 		free(group->common);
 		free(group->options);
 		strings_free(&group->paths);

@@ -1,6 +1,8 @@
 #include "policy/cure/cure.h"
 
+#include "policy/push.h"
 #include "policy/ruling.h"
+#include "policy/sigv4.h"
 
 static bool is_host(const struct destination *to)
 {
@@ -165,7 +167,11 @@ static void cure_unlisted(struct cure *cure, const struct judge *judge,
 static void cure_ceiling(struct cure *cure, const struct judge *judge,
 			 const struct refusal *refusal)
 {
-	if (!advise_ceilings(judge, refusal, &cure->advice))
+	if (advise_ceilings(judge, refusal, &cure->advice))
+		return;
+	if (refusal->request && push_is_path(refusal->request->path))
+		buffer_add_text(&cure->advice, "push to a ref that each ceiling's push= names");
+	else
 		buffer_add_text(&cure->advice,
 				"a ceiling allows it only on other ports, or with another as=");
 }
@@ -218,6 +224,10 @@ static void cure_secret(struct cure *cure, const struct judge *judge, const stru
 
 	if (judge_destination(judge, refusal->to, NULL).check == CHECK_HTTP)
 		buffer_add_text(out, "a secret is sent only over TLS, so use https");
+	else if (sigv4_is_required(judge, refusal->to))
+		buffer_add_text(
+			out, "AWS keys sign only for a SERVICE/REGION in the sigv4= of the policy "
+			     "and each ceiling, and never a call that answers with credentials");
 	else if (judge_secret_anywhere(judge, name, refusal->to))
 		buffer_add_text(out,
 				"a secret is sent only over TLS, in a header that its `secret` "

@@ -42,6 +42,25 @@ static void record_list(struct record *record, const char *key, const struct str
 	record_end_array(record);
 }
 
+/* The one that was refused is always among them. */
+void request_record_refs(struct record *record, const struct strings *refs, const char *refused)
+{
+	size_t count = refs ? MIN(refs->count, REQUEST_REFS_LOGGED) : 0;
+
+	if (!count)
+		return;
+	record_begin_array(record, "refs");
+	for (size_t i = 0; i < count; i++) {
+		const char *ref = refused && i + 1 == count ? refused : refs->items[i];
+
+		refused = ref == refused ? NULL : refused;
+		record_item_text(record, cursor_of_text(ref));
+	}
+	record_end_array(record);
+	if (count < refs->count)
+		record_number(record, "ref_count", refs->count);
+}
+
 void request_record_overrides(struct record *record, const struct overrides *overrides,
 			      const struct judged_request *refused)
 {

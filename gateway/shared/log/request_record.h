@@ -7,6 +7,7 @@
 
 /* Longer values are cut. */
 #define REQUEST_PATH_LOGGED 8192
+#define REQUEST_REFS_LOGGED 256
 #define REQUEST_OVERRIDE_LOGGED 1024
 
 /* `path`, unless it is empty, and `path_bytes` if that is cut. */
@@ -19,3 +20,7 @@ void request_record_target(struct record *record, const struct http_request *req
 /* `refused` is the reading that the rules denied, or NULL. */
 void request_record_overrides(struct record *record, const struct overrides *overrides,
 			      const struct judged_request *refused);
+
+/* `refs`, and `ref_count` if they are too many. `refs` may be NULL, and so may `refused` of them.
+ */
+void request_record_refs(struct record *record, const struct strings *refs, const char *refused);

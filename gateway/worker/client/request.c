@@ -3,7 +3,9 @@
 #include "gateway/http/request.h"
 #include "gateway/shared/log/request_record.h"
 #include "gateway/worker/client/error_response.h"
+#include "gateway/worker/client/git_push.h"
 #include "gateway/worker/client/protocol_check.h"
+#include "gateway/worker/client/signing.h"
 #include "gateway/worker/secrets/rewrite.h"
 #include "gateway/worker/upstream/pending_denial.h"
 
@@ -14,6 +16,10 @@ struct hearing {
 	struct judged_request judged; /* as sent, or the reading that the rules refused */
 	bool overridden; /* it is the latter */
 	secret_set secrets; /* those used, or misused */
+	struct signing signing;
+	bool needs_refs;
+	const struct strings *refs; /* of a push, once they are read */
+	const char *refused_ref;
 };
 
 /* An inspected flow stays HTTP, or becomes WebSocket. Any other offer is dropped (RFC 9110 7.8). */
@@ -55,9 +61,11 @@ static void describe(struct record *record, const struct flow *flow, const struc
 		record_text(record, "upgrade",
 			    hearing->judged.upgrade == UPGRADE_WEBSOCKET ? "websocket" : "other");
 	describe_secrets(record, flow->proxy->secrets, hearing->secrets);
+	record_text(record, "sigv4", hearing->signing.secret ? hearing->signing.claim.scope : NULL);
+	request_record_refs(record, hearing->refs, hearing->refused_ref);
 }
 
-static void refuse(struct conn *conn, const struct hearing *hearing, struct denial denial)
+static void log_denial(struct conn *conn, const struct hearing *hearing, struct denial denial)
 {
 	auto_record struct record record = { 0 };
 
@@ -65,6 +73,11 @@ static void refuse(struct conn *conn, const struct hearing *hearing, struct deni
 	record.process = flow_process(&conn->flow);
 	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, &hearing->judged);
 	conn->unheard = false;
+}
+
+static void refuse(struct conn *conn, const struct hearing *hearing, struct denial denial)
+{
+	log_denial(conn, hearing, denial);
 	error_response_denial(conn, &denial, &hearing->judged);
 }
 
@@ -95,6 +108,8 @@ static struct denial decide(const struct flow *flow, struct hearing *hearing,
 		.verified_tls = flow->server.tls != NULL,
 		.secrets = found->uses,
 		.secret_count = found->count,
+		.refs = hearing->refs,
+		.not_signed = hearing->signing.not_signed,
 	};
 	struct decision decision = decision_make(&flow->proxy->judge, &request);
 	struct denial denial = denial_of(decision.verdict);
@@ -102,6 +117,8 @@ static struct denial decide(const struct flow *flow, struct hearing *hearing,
 	*verdict = decision.verdict;
 	hearing->judged = decision.reading;
 	hearing->overridden = decision.overridden;
+	hearing->needs_refs = decision.needs_refs && !hearing->refs;
+	hearing->refused_ref = decision.refused_ref;
 	if (denial.reason == REASON_SECRET_MISUSE)
 		hearing->secrets = decision.misused;
 	denial.detail = decision.detail;
@@ -133,14 +150,16 @@ bool request_judge_again(const struct conn *conn)
 {
 	auto_overrides struct overrides overrides = { 0 };
 	const struct flow *flow = &conn->flow;
-	struct decision_request request = { flow->to };
+	struct decision_request request = { flow->to, .refs = git_push_refs(conn) };
+	struct decision decision;
 	struct cursor lines;
 
 	if (flow->state != FLOW_OPEN || !recall(conn, &request.sent, &lines))
 		return true;
 	overrides_load(&overrides, lines);
 	request.overrides = overrides;
-	return !decision_make(&flow->proxy->judge, &request).verdict.reason;
+	decision = decision_make(&flow->proxy->judge, &request);
+	return !decision.verdict.reason && (request.refs || !decision.needs_refs);
 }
 
 static void begin_exchange(struct conn *conn, const struct hearing *hearing)
@@ -158,41 +177,94 @@ static void begin_exchange(struct conn *conn, const struct hearing *hearing)
 	conn_enter(conn, STAGE_HTTP, 0);
 }
 
-static void pass(struct conn *conn, const struct http_request *request)
+/* Judges a head. If it is allowed, appends it as it is to leave. */
+static struct denial hear(struct conn *conn, struct hearing *hearing, struct verdict *verdict,
+			  struct buffer *head)
 {
+	const struct http_request *request = hearing->request;
 	struct flow *flow = &conn->flow;
 	struct proxy *proxy = flow->proxy;
 	const struct rewrite how = { proxy->secrets, flow->to,
 				     .for_proxy = conn->role == ROLE_PROXY,
 				     .drop_upgrade = drops_upgrade(flow, request) };
-	struct hearing hearing = { request, .judged = judged_form(flow, request) };
 	struct denial denial = check_form(conn, request);
-	auto_record struct record record = { 0 };
-	auto_buffer struct buffer head = { 0 };
 	auto_with(rewrite_free_placeholders) struct placeholders found = { 0 };
-	struct verdict verdict = { 0 };
 
-	http_read_overrides(request, &hearing.overrides);
+	hearing->judged = judged_form(flow, request);
+	http_read_overrides(request, &hearing->overrides);
 	rewrite_search(proxy->secrets, request, &found);
+	signing_read(&hearing->signing, flow, request, &found);
 	if (!denial.reason)
-		denial = decide(flow, &hearing, &found, &verdict);
-	if (!denial.reason && request->head.bytes.size > budget_left(proxy, &flow->budgets))
-		denial = denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
-	if (!denial.reason && !rewrite_request(&how, request, &found, &head, &hearing.secrets))
+		denial = decide(flow, hearing, &found, verdict);
+	if (!denial.reason && !rewrite_request(&how, request, &found, head, &hearing->secrets))
 		denial.reason = REASON_SECRET_MISUSE;
-	if (!denial.reason) {
-		describe(&record, flow, &hearing);
-		denial = attempt_allow(proxy, &record, &verdict);
-	}
+	if (denial.reason || !hearing->signing.secret)
+		return denial;
+	hearing->secrets |= (secret_set)1 << (hearing->signing.secret - proxy->secrets->items);
+	return signing_check(&hearing->signing, request, hearing->needs_refs);
+}
+
+static struct denial log_allow(const struct flow *flow, const struct hearing *hearing,
+			       const struct verdict *verdict)
+{
+	auto_record struct record record = { 0 };
+
+	describe(&record, flow, hearing);
+	return attempt_allow(flow->proxy, &record, verdict);
+}
+
+static void pass(struct conn *conn, const struct http_request *request)
+{
+	struct flow *flow = &conn->flow;
+	struct hearing hearing = { request };
+	auto_buffer struct buffer head = { 0 };
+	struct verdict verdict = { 0 };
+	struct denial denial = hear(conn, &hearing, &verdict, &head);
+
+	if (!denial.reason && request->head.bytes.size > budget_left(flow->proxy, &flow->budgets))
+		denial = denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
+	if (!denial.reason && !hearing.needs_refs && !signing_awaits_body(&hearing.signing))
+		denial = log_allow(flow, &hearing, &verdict);
 	if (denial.reason) {
 		refuse(conn, &hearing, denial);
-	} else if (!log_commit(proxy->log)) {
+	} else if (!log_commit(flow->proxy->log)) {
 		conn_end(conn, "ended", NULL);
 	} else {
-		conn_send_head(conn, buffer_view(&head), request->head.bytes.size);
+		if (hearing.needs_refs)
+			git_push_send_head(conn, request, buffer_view(&head));
+		else if (hearing.signing.secret)
+			signing_send_head(&hearing.signing, conn, request, buffer_view(&head));
+		else
+			conn_send_head(conn, buffer_view(&head), request->head.bytes.size);
 		begin_exchange(conn, &hearing);
 	}
 	overrides_free(&hearing.overrides);
+}
+
+bool request_settle(struct conn *conn, struct settlement *settlement)
+{
+	struct http_request request;
+	struct hearing hearing = { &request, .refs = settlement->refs };
+	auto_buffer struct buffer head = { 0 };
+	struct verdict verdict = { 0 };
+	struct denial denial;
+
+	if (http_parse_request(settlement->head, &request) != PARSE_DONE)
+		abort();
+	denial = hear(conn, &hearing, &verdict, &head);
+	/* A reload has changed which filter this request needs. */
+	if (!denial.reason && (hearing.needs_refs || !settlement->refs == !hearing.signing.secret))
+		denial.reason = REASON_SECRET_MISUSE;
+	if (!denial.reason)
+		denial = settlement->denial;
+	if (!denial.reason)
+		denial = log_allow(&conn->flow, &hearing, &verdict);
+	if (denial.reason)
+		log_denial(conn, &hearing, denial);
+	settlement->denial = denial;
+	settlement->refused_ref = hearing.refused_ref;
+	overrides_free(&hearing.overrides);
+	return log_commit(conn->flow.proxy->log) || !conn_end(conn, "ended", NULL);
 }
 
 static void refuse_unnamed(struct conn *conn, struct denial denial, const struct cursor *raw)

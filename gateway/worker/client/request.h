@@ -12,6 +12,17 @@ void request_handle(struct conn *conn, const struct http_request *request);
 /* For the https:// request that has waited for our handshake with its server. Returns true. */
 bool request_resume(struct conn *conn);
 
+/* What a body filter has learnt of a request whose head it holds, and whose verdict has waited. */
+struct settlement {
+	struct cursor head; /* as the client sent it */
+	const struct strings *refs; /* of a push */
+	struct denial denial; /* the filter's own, if any; then the verdict */
+	const char *refused_ref; /* set with the verdict: one of `refs`, or NULL */
+};
+
+/* Judges it again and logs it. The filter answers a denial. False if the connection has ended. */
+must_check bool request_settle(struct conn *conn, struct settlement *settlement);
+
 /* After a reload: whether every reading of the request that is under way is still allowed. */
 bool request_judge_again(const struct conn *conn);
 

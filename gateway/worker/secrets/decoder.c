@@ -24,7 +24,8 @@ bool decoder_add_coding(struct decoder *decoder, struct cursor name)
 	bool is_gzip = cursor_is_nocase(name, "gzip") || cursor_is_nocase(name, "x-gzip");
 	struct inflater *inflater;
 
-	if (cursor_is_nocase(name, "identity"))
+	/* The second tells how an object was uploaded, and some stores keep the label. */
+	if (cursor_is_nocase(name, "identity") || cursor_is_nocase(name, "aws-chunked"))
 		return true;
 	if (decoder->count == DECODER_CODINGS_MAX ||
 	    (!is_gzip && !cursor_is_nocase(name, "deflate")))

@@ -29,6 +29,10 @@ struct echo {
 	struct masker masker;
 	const char *problem; /* after a refusal: a fixed phrase */
 
+	struct needle signature; /* that outgate made for the request */
+	bool asks_for_object;
+	bool verbatim; /* the body is such an object, and passes unread */
+
 	bool old_client; /* HTTP/1.0, which has no chunks */
 	struct range range;
 	size_t margin; /* as it was asked for; a secret may have changed since */
@@ -54,6 +58,16 @@ enum echo_step {
 
 /* `head` is a sound request's. Appends it as it is to leave. */
 void echo_request(struct echo *echo, struct cursor head, struct buffer *out);
+
+/*
+ * In place of that, for a download from S3 where the host gets no secret but its AWS keys. An
+ * object was stored before the request, and the secret key is never sent. So a range needs no
+ * margins, and the object passes byte for byte, in whatever coding it was stored.
+ */
+void echo_request_object(struct echo *echo, struct cursor head, struct buffer *out);
+
+/* Masks the signature too, with which someone else could repeat the request. */
+void echo_note_signature(struct echo *echo, const char *signature);
 
 /*
  * For each head of the response, interim ones too. Appends what can pass by now. False, with

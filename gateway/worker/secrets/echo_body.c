@@ -38,6 +38,10 @@ static enum echo_step pass_text(struct echo *echo, struct cursor text, struct bu
 
 	if (echo->partial && __builtin_sub_overflow(echo->expected, text.size, &echo->expected))
 		return refuse(echo, "the response is longer than its Content-Range");
+	if (echo->verbatim) {
+		buffer_add_cursor(out, text);
+		return ECHO_AGAIN;
+	}
 	/* A download needs no copy in between. */
 	if (echo->framing == ECHO_SAME_LENGTH && !echo->partial) {
 		masker_add(&echo->masker, text, out);
@@ -138,6 +142,8 @@ void echo_free(struct echo *echo)
 {
 	masker_free(&echo->masker);
 	decoder_free(&echo->decoder);
+	buffer_free(&echo->signature.text);
+	buffer_free(&echo->signature.replacement);
 	buffer_free(&echo->head);
 	buffer_free(&echo->gathered);
 	buffer_free(&echo->trailers);

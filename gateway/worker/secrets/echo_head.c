@@ -152,6 +152,16 @@ static bool is_download(const struct http_response *response)
 	       !mentions(type->value, "xml");
 }
 
+/* S3 gives each object both validators, and neither to what it writes for a request. */
+static bool is_object(const struct http_response *response)
+{
+	const struct http_field *tag = find(&response->head, "etag");
+
+	return (response->status == 200 || response->status == 206) && tag &&
+	       !mentions(tag->value, "W/\"") && find(&response->head, "last-modified") &&
+	       response->head.framing == HTTP_SIZED;
+}
+
 static enum echo_framing choose_framing(const struct echo *echo,
 					const struct http_response *response)
 {
@@ -185,6 +195,8 @@ static bool is_dropped(const struct echo *echo, const struct changes *changes,
 	if (is_named(field, "content-encoding") || is_named(field, "accept-ranges") ||
 	    is_named(field, "repr-digest"))
 		return changes->decoded;
+	if (mentions(field->name, "x-amz-checksum-"))
+		return changes->decoded || echo->partial;
 	/* The digest of a margin that ends inside a secret would also spell that out. */
 	for (size_t i = 0; i < ARRAY_SIZE(digests); i++)
 		if (is_named(field, digests[i]))
@@ -197,7 +209,8 @@ static void write_lines(const struct echo *echo, const struct http_response *res
 			const struct changes *changes, struct buffer *out)
 {
 	const struct http_head *head = &response->head;
-	const struct masker masker = { echo->masker.needles, echo->masker.secrets };
+	const struct masker masker = { echo->masker.needles, echo->masker.secrets,
+				       .own = echo->masker.own };
 	struct cursor reason = head->start_line, code;
 
 	cursor_accept(&reason, "HTTP/1.");
@@ -257,6 +270,9 @@ static bool plan_body(struct echo *echo, const struct http_response *response, b
 {
 	http_body_start(&echo->body, &response->head);
 	echo->until_close = response->head.framing == HTTP_UNTIL_CLOSE;
+	echo->verbatim = echo->asks_for_object && is_object(response);
+	if (echo->verbatim)
+		return true;
 	if (!plan_decoding(echo, response, changes) || !plan_range(echo, response, changes) ||
 	    !check_charset(echo, &response->head))
 		return false;

@@ -52,7 +52,7 @@ void echo_request(struct echo *echo, struct cursor head, struct buffer *out)
 	echo->old_client = line.text.size && line.text.data[line.text.size - 1] == '0';
 	buffer_add_cursor(out, line.bytes);
 	while (http_next_line(&head, &line) && !http_read_field(&line, false, &field)) {
-		if (asks_for_bytes(&field))
+		if (asks_for_bytes(&field) && !echo->asks_for_object)
 			write_range(echo, &field, out);
 		else if (http_name_is(field.name, "te"))
 			write_te(field.value, out);
@@ -61,4 +61,19 @@ void echo_request(struct echo *echo, struct cursor head, struct buffer *out)
 	}
 	/* RFC 9110 12.5.3: without the field, any coding would be acceptable. */
 	buffer_add_text(out, "Accept-Encoding: identity\r\n\r\n");
+}
+
+void echo_request_object(struct echo *echo, struct cursor head, struct buffer *out)
+{
+	echo->asks_for_object = true;
+	echo->range = (struct range){ RANGE_NONE };
+	echo_request(echo, head, out);
+}
+
+void echo_note_signature(struct echo *echo, const char *signature)
+{
+	echo->signature.gate = NEEDLE_GATE_MAX;
+	buffer_add_text(&echo->signature.text, signature);
+	buffer_printf(&echo->signature.replacement, "%0*d", (int)strlen(signature), 0);
+	echo->masker.own = &echo->signature;
 }

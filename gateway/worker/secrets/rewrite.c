@@ -126,7 +126,7 @@ static void add_uses(struct placeholders *found, const struct secrets *secrets, 
 
 		if (!(set & secret_bit(i)))
 			continue;
-		if (secrets->items[i].value)
+		if (secrets->items[i].value && !secrets->items[i].is_sigv4)
 			use.header = slot;
 		found->uses = mem_resize(found->uses, found->count + 1, sizeof(use));
 		found->uses[found->count++] = use;

@@ -240,20 +240,25 @@ bool history_refused_request(const struct parsed_record *record, struct judged_r
 	return true;
 }
 
-static void read_overrides(const struct parsed_record *record, enum parsed_record_field field,
-			   struct strings *list)
+static void read_list(const struct parsed_record *record, enum parsed_record_field field,
+		      size_t most, struct strings *list)
 {
 	auto_json json_t *items = record->text[field] ? parsed_record_json(record, field) : NULL;
 
-	for (size_t i = 0; i < json_array_size(items) && i <= OVERRIDES_MAX; i++)
+	for (size_t i = 0; i < json_array_size(items) && i < most; i++)
 		if (json_is_string(json_array_get(items, i)))
 			strings_add(list, json_string_value(json_array_get(items, i)));
 }
 
 void history_overrides(const struct parsed_record *record, struct overrides *overrides)
 {
-	read_overrides(record, FIELD_OVERRIDE_METHODS, &overrides->methods);
-	read_overrides(record, FIELD_OVERRIDE_PATHS, &overrides->paths);
+	read_list(record, FIELD_OVERRIDE_METHODS, OVERRIDES_MAX + 1, &overrides->methods);
+	read_list(record, FIELD_OVERRIDE_PATHS, OVERRIDES_MAX + 1, &overrides->paths);
+}
+
+void history_refs(const struct parsed_record *record, struct strings *refs)
+{
+	read_list(record, FIELD_REFS, REQUEST_REFS_LOGGED, refs);
 }
 
 bool history_overrides_are_inexact(const struct overrides *overrides)

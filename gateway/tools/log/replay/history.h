@@ -73,3 +73,6 @@ must_check bool history_next_address(struct cursor *list, struct ip *address);
 
 /* REASON_NONE for a record with no reason, and REASON_COUNT for one from a later version. */
 enum reason history_reason(const struct parsed_record *record);
+
+/* Adds the refs of a push, as far as they are logged. */
+void history_refs(const struct parsed_record *record, struct strings *refs);

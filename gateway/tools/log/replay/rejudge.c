@@ -7,6 +7,7 @@
 
 #include "policy/analysis/probe.h"
 #include "policy/decision.h"
+#include "policy/sigv4.h"
 
 static const struct outcome allowed = { REASON_NONE };
 
@@ -157,6 +158,17 @@ static struct header_counts count_headers(const struct retrial *retrial,
 	return counts;
 }
 
+/* What the logged terms let the keys sign, and was refused all the same, was so for its content. */
+static struct outcome rejudge_signature(const struct retrial *retrial,
+					const struct decision_request *request, const char *secret)
+{
+	const struct secret_use use = { secret, .scope = retrial->entry->text[FIELD_SIGV4] };
+
+	if (!may_send(retrial->proposed, *request, &use))
+		return denied(REASON_SECRET_MISUSE);
+	return may_send(retrial->logged, *request, &use) ? as_logged(retrial) : allowed;
+}
+
 static struct outcome rejudge_secrets(const struct retrial *retrial,
 				      const struct decision_request *request)
 {
@@ -166,8 +178,16 @@ static struct outcome rejudge_secrets(const struct retrial *retrial,
 
 	while (parsed_record_list_next(&list, &item)) {
 		auto_free char *secret = mem_strndup(item.data, item.size);
-		struct header_counts counts = count_headers(retrial, request, secret);
+		struct header_counts counts;
 
+		if (retrial->entry->text[FIELD_SIGV4] &&
+		    sigv4_is_secret(retrial->logged->judge.policy, secret)) {
+			outcome = rejudge_signature(retrial, request, secret);
+			if (outcome.reason)
+				return outcome;
+			continue;
+		}
+		counts = count_headers(retrial, request, secret);
 		if (retrial->entry->allowed && !counts.passing)
 			return denied(REASON_SECRET_MISUSE);
 		if (misused ? counts.passing
@@ -199,17 +219,37 @@ static bool was_malformed(const struct retrial *retrial, const struct decision_r
 	       decision_make(&retrial->logged->judge, request).verdict.reason != REASON_BAD_REQUEST;
 }
 
+/* For a push that the proposed terms narrow, and allow as far as its refs are logged. */
+static struct outcome rejudge_push(const struct retrial *retrial,
+				   const struct decision_request *request)
+{
+	const struct parsed_record *entry = retrial->entry;
+
+	if (history_reason(entry) == REASON_REF_NOT_LISTED && entry->text[FIELD_DETAIL])
+		return as_logged(retrial);
+	if (entry->text[FIELD_REF_COUNT] ||
+	    (!request->refs->count &&
+	     !(entry->allowed && decision_make(&retrial->logged->judge, request).needs_refs)))
+		return unknown("the refs of the push are not all logged");
+	return rejudge_secrets(retrial, request);
+}
+
 static struct outcome rejudge_request(const struct retrial *retrial)
 {
 	const struct judge *judge = &retrial->proposed->judge;
 	auto_overrides struct overrides overrides = { 0 };
-	struct decision_request request = { &retrial->to };
-	enum reason reason;
+	auto_with(strings_free) struct strings refs = { 0 };
+	struct decision_request request = { &retrial->to, .refs = &refs,
+					    .not_signed = retrial->entry->text[FIELD_SIGV4]
+								  ? NULL
+								  : "not by the task's keys" };
+	struct decision decision;
 
 	if (!history_request(retrial->entry, &request.sent))
 		return as_logged(retrial);
 	history_overrides(retrial->entry, &overrides);
 	request.overrides = overrides;
+	history_refs(retrial->entry, &refs);
 	if (was_malformed(retrial, &request))
 		return as_logged(retrial);
 	if ((history_path_is_inexact(retrial->entry) ||
@@ -219,9 +259,11 @@ static struct outcome rejudge_request(const struct retrial *retrial)
 	/* Where the host is inspected, such an offer is dropped and the request goes on. */
 	if (retrial->entry->allowed && request.sent.upgrade == UPGRADE_OTHER)
 		request.sent.upgrade = UPGRADE_NONE;
-	reason = decision_make(judge, &request).verdict.reason;
-	if (reason)
-		return denied(reason);
+	decision = decision_make(judge, &request);
+	if (decision.verdict.reason)
+		return denied(decision.verdict.reason);
+	if (decision.needs_refs)
+		return rejudge_push(retrial, &request);
 	if (was_overridden(retrial->entry) && !probe_any_request(judge, &retrial->to))
 		return unknown("a header overrode the method or the path, and is not logged");
 	return rejudge_secrets(retrial, &request);
