@@ -4,6 +4,7 @@
 #include "gateway/worker/client/ending.h"
 #include "gateway/worker/client/error_response.h"
 #include "gateway/worker/client/request.h"
+#include "gateway/worker/client/response_record.h"
 #include "gateway/worker/secrets/echo.h"
 #include "gateway/worker/secrets/rewrite.h"
 
@@ -230,6 +231,7 @@ static bool take_response(struct conn *conn, const struct http_response *respons
 	    (exchange->upgrade == UPGRADE_NONE || (conn->flow.inspect && !response->websocket)))
 		return error_response_failure(conn, "reset",
 					      "the server switched to a protocol not asked for");
+	response_record_add(conn, response->status);
 	if (!exchange->echo)
 		buffer_add_cursor(&conn->client.out, response->head.bytes);
 	else if (!echo_head(exchange->echo, response, exchange->to_head, &conn->client.out))

@@ -3,7 +3,6 @@
 #include "gateway/shared/log/request_record.h"
 
 #define STATUS_REFUSAL_MIN 400
-#define STATUS_UNAUTHORIZED 401
 
 void response_record_add(struct conn *conn, unsigned int status)
 {
@@ -11,14 +10,14 @@ void response_record_add(struct conn *conn, unsigned int status)
 	struct cursor judged = buffer_view(&conn->exchange.judged), method = { 0 }, path = { 0 };
 	auto_record struct record record = { "response", flow->id, .aimed_at = flow->to };
 	bool known = cursor_until(&judged, ' ', &method) && cursor_split(&judged, '\n', &path);
-
 	/* git asks without credentials first. A 401 that it then overcomes is not worth a line. */
-	if (status == 200 && known && cursor_ends_with(path, "/info/refs"))
-		tally_withdraw_response(&flow->proxy->tally, attempt_target(flow->to).text,
-					STATUS_UNAUTHORIZED);
+	bool is_git = known && cursor_ends_with(path, "/info/refs");
+
+	if (is_git && status == 200)
+		tally_overcome(&flow->proxy->tally, attempt_target(flow->to).text);
 	if (status < STATUS_REFUSAL_MIN)
 		return;
-	tally_response(&flow->proxy->tally, attempt_target(flow->to).text, status);
+	tally_response(&flow->proxy->tally, attempt_target(flow->to).text, status, is_git);
 	record_number(&record, "status", status);
 	record_destination(&record, flow->to);
 	if (known) {

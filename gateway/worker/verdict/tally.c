@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#define UNAUTHORIZED 401
+
 struct tally_reached *tally_reach(struct tally *tally, const char *target, uint64_t sent,
 				  uint64_t received, const char *error)
 {
@@ -72,23 +74,29 @@ static struct tally_response *find_response(struct tally *tally, const char *tar
 	return NULL;
 }
 
-void tally_response(struct tally *tally, const char *target, unsigned int status)
+void tally_response(struct tally *tally, const char *target, unsigned int status, bool is_challenge)
 {
 	struct tally_response *entry = find_response(tally, target, status);
 
-	if (entry)
-		entry->count++;
-	else if (tally->response_count < (status == 401 ? ARRAY_SIZE(tally->responses) : TALLY_MAX))
-		tally->responses[tally->response_count++] =
-			(struct tally_response){ mem_strdup(target), status, 1 };
+	if (!entry && tally->response_count >=
+			      (status == UNAUTHORIZED ? ARRAY_SIZE(tally->responses) : TALLY_MAX))
+		return;
+	if (!entry) {
+		entry = &tally->responses[tally->response_count++];
+		*entry = (struct tally_response){ mem_strdup(target), status };
+	}
+	entry->count++;
+	entry->challenges += is_challenge;
 }
 
-void tally_withdraw_response(struct tally *tally, const char *target, unsigned int status)
+void tally_overcome(struct tally *tally, const char *target)
 {
-	struct tally_response *entry = find_response(tally, target, status);
+	struct tally_response *entry = find_response(tally, target, UNAUTHORIZED);
 
-	if (entry && entry->count)
+	if (entry && entry->challenges) {
+		entry->challenges--;
 		entry->count--;
+	}
 }
 
 static void describe_responses(const struct tally *tally, struct record *record)

@@ -34,7 +34,7 @@ struct tally_denied {
 struct tally_response {
 	char *target;
 	unsigned int status;
-	uint64_t count;
+	uint64_t count, challenges; /* the latter are among the former */
 };
 
 struct tally {
@@ -66,9 +66,10 @@ void tally_unresolved(struct tally *tally, const char *name, char *cause);
 struct tally_denied *tally_deny(struct tally *tally, const char *target, enum reason reason,
 				const char *variant, uint64_t count);
 
-/* A server's refusal; and one taken back, if there is one. */
-void tally_response(struct tally *tally, const char *target, unsigned int status);
-void tally_withdraw_response(struct tally *tally, const char *target, unsigned int status);
+/* A server's refusal. A 401 that `is_challenge` is taken back by the next tally_overcome(). */
+void tally_response(struct tally *tally, const char *target, unsigned int status,
+		    bool is_challenge);
+void tally_overcome(struct tally *tally, const char *target);
 
 /* Adds `totals`. */
 void tally_describe_totals(const struct tally *tally, struct record *record);

@@ -308,6 +308,56 @@ TEST(past_the_hosts_that_are_remembered_all_are_checked)
 	policy_free(judge.policy);
 }
 
+static void replace_value(const char *text)
+{
+	assert_true(secret_replace(&secrets.items[0], cursor_of_text(text)));
+	needles_renew((struct needles *)masker.needles, &secrets);
+}
+
+static void a_stream_under_way_is_masked_for_the_old_value_and_the_new(void **state)
+{
+	auto_buffer struct buffer out = { 0 };
+	auto_free char *expected = NULL;
+
+	use_secret("first-0123456789");
+	masker_add(&masker, cursor_of_text("<first-01234"), &out);
+	replace_value("second-is-longer-0123456789");
+	masker_add(&masker, cursor_of_text("56789> <second-is-longer-0123456789>"), &out);
+	masker_finish(&masker, &out);
+	expected = mem_printf("<%s> <%s>", placeholder, placeholder);
+	assert_string_equal(buffer_text(&out), expected);
+}
+
+static bool is_masked(int width, int number)
+{
+	auto_free char *text = mem_printf("tok-%0*d", width, number);
+	auto_buffer struct buffer out = { 0 };
+
+	masker_apply(&masker, cursor_of_text(text), &out);
+	return !strstr(buffer_text(&out), "tok-");
+}
+
+static void earlier_values_are_kept_up_to_their_limits(void **state)
+{
+	static const int widths[] = { 12, SECRET_SIZE_MAX - 4 };
+	static const int kept[] = { SECRET_EARLIER_MAX, SECRET_EARLIER_SIZE_MAX / SECRET_SIZE_MAX };
+
+	for (size_t i = 0; i < ARRAY_SIZE(widths); i++) {
+		use_secret("first-0123456789");
+		/* The last comes twice over, and takes one place. */
+		for (int turn = 0; turn < kept[i] + 4; turn++) {
+			auto_free char *text = mem_printf("tok-%0*d", widths[i],
+							  turn < kept[i] + 2 ? turn : turn - 2);
+
+			assert_true(secret_replace(&secrets.items[0], cursor_of_text(text)));
+		}
+		needles_renew((struct needles *)masker.needles, &secrets);
+		assert_int_equal(secrets.items[0].earlier.count, kept[i]);
+		assert_true(is_masked(widths[i], 1));
+		assert_false(is_masked(widths[i], 0));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -320,6 +370,8 @@ int main(void)
 		cmocka_unit_test(right_and_wrong_guesses_are_held_alike_and_no_line_is),
 		cmocka_unit_test(a_placeholder_is_as_long_as_all_but_a_short_value),
 		cmocka_unit_test(only_bytes_that_came_with_their_margins_pass),
+		cmocka_unit_test(a_stream_under_way_is_masked_for_the_old_value_and_the_new),
+		cmocka_unit_test(earlier_values_are_kept_up_to_their_limits),
 		cmocka_unit_test(past_the_hosts_that_are_remembered_all_are_checked),
 	};
 

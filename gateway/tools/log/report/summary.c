@@ -61,6 +61,22 @@ static void count_reason(struct summary *summary, const struct parsed_record *re
 	reason->example = mem_strdup(buffer_text(&example));
 }
 
+static void count_response(struct summary *summary, const struct parsed_record *record)
+{
+	auto_buffer struct buffer destination = { 0 };
+	struct summary_response *response;
+	auto_free char *key = NULL;
+
+	describe_destination(&destination, record);
+	key = mem_printf("%s %s", record->text[FIELD_STATUS], buffer_text(&destination));
+	response = map_get(&summary->responses, key, sizeof(*response));
+	if (!response->destination)
+		response->destination = mem_strdup(buffer_text(&destination));
+	response->status = record->number[FIELD_STATUS];
+	add_up(&response->count, record->number[FIELD_COUNT]);
+	count(&response->counts, record);
+}
+
 static struct watch *get_watch(struct summary_task *task)
 {
 	if (!task->watch)
@@ -81,6 +97,8 @@ static void count_everywhere(struct summary *summary, struct summary_task *task,
 		count_reason(summary, record);
 	if (!host)
 		return;
+	if (record->event == RECORD_RESPONSE && record->text[FIELD_STATUS])
+		count_response(summary, record);
 	destination = map_get(&summary->destinations, host, sizeof(*destination));
 	count(&destination->counts, record);
 	destination->tasks += fresh;
@@ -300,6 +318,16 @@ static int compare_reasons(const void *left, const void *right)
 	return compare_counts(&a->counts, &b->counts, a->key, b->key);
 }
 
+/* A 401 first, since it tells of a credential that has failed. */
+static int compare_responses(const void *left, const void *right)
+{
+	const struct summary_response *a = *(void *const *)left, *b = *(void *const *)right;
+	const uint64_t pairs[][2] = { { a->status == 401, b->status == 401 },
+				      { a->count, b->count } };
+
+	return compare_measures(pairs, ARRAY_SIZE(pairs), a->key, b->key);
+}
+
 static void judge_open_end(struct summary *summary, struct summary_task *task)
 {
 	task->running = task->file->last_task == task &&
@@ -342,6 +370,7 @@ void summary_finish(struct summary *summary)
 	map_sort(&summary->tasks, compare_tasks);
 	map_sort(&summary->destinations, compare_destinations);
 	map_sort(&summary->reasons, compare_reasons);
+	map_sort(&summary->responses, compare_responses);
 }
 
 const char *summary_task_state(const struct summary_task *task)
@@ -361,6 +390,9 @@ void summary_free(struct summary *summary)
 	}
 	for (size_t i = 0; i < summary->reasons.count; i++)
 		free(((struct summary_reason *)summary->reasons.items[i])->example);
+	for (size_t i = 0; i < summary->responses.count; i++)
+		free(((struct summary_response *)summary->responses.items[i])->destination);
+	map_free(&summary->responses);
 	map_free(&summary->tasks);
 	map_free(&summary->destinations);
 	map_free(&summary->reasons);

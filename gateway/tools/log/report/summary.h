@@ -53,12 +53,19 @@ struct summary_reason {
 	char *example; /* the first destination */
 };
 
+struct summary_response {
+	const char *key; /* the status and the destination */
+	char *destination;
+	uint64_t status, count;
+	struct summary_counts counts; /* for its span */
+};
+
 /* Set `filter` and findings.large_upload, and zero the rest. */
 struct summary {
 	struct filter *filter;
 	struct timeline timeline;
 	struct summary_counts totals;
-	struct map tasks, destinations, reasons, files;
+	struct map tasks, destinations, reasons, responses, files;
 	struct findings findings;
 	size_t task_count; /* those with a chosen record */
 	size_t flagged_count; /* those with a finding */

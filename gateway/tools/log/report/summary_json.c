@@ -88,6 +88,17 @@ static json_t *reason_json(const void *item)
 	return object;
 }
 
+static json_t *response_json(const void *item)
+{
+	const struct summary_response *response = item;
+	json_t *object = mem_check(json_pack(
+		"{so sI sI}", "destination", json_of_text(response->destination), "status",
+		(json_int_t)response->status, "count", (json_int_t)response->count));
+
+	set_span(object, &response->counts);
+	return object;
+}
+
 static json_t *list_json(const struct map *map, size_t most, json_t *(*convert)(const void *item))
 {
 	json_t *list = mem_check(json_array());
@@ -125,10 +136,11 @@ json_t *summary_json(const struct summary *summary, const struct log_tally *tall
 				   (json_int_t)summary->duplicates);
 
 	return mem_check(json_pack(
-		"{so so so so so so* so so}", "findings", findings_json(&summary->findings),
+		"{so so so so so so so* so so}", "findings", findings_json(&summary->findings),
 		"totals", with_counts(totals, &summary->totals), "destinations",
 		list_json(&summary->destinations, most, destination_json), "reasons",
-		list_json(&summary->reasons, most, reason_json), "tasks",
+		list_json(&summary->reasons, most, reason_json), "responses",
+		list_json(&summary->responses, most, response_json), "tasks",
 		list_json(&summary->tasks, MIN(most, summary->task_count), task_json), "left_out",
 		left_out_json(summary), "caveats", caveats_json(summary), "read",
 		log_tally_json(tally)));

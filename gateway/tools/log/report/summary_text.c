@@ -127,6 +127,16 @@ static void add_reason(struct table *table, const void *item)
 	table_add(table, STYLE_PLAIN, reason->example);
 }
 
+static void add_response(struct table *table, const void *item)
+{
+	const struct summary_response *response = item;
+
+	add_host(table, response->destination);
+	table_add_number(table, STYLE_YELLOW, response->status);
+	table_add_number(table, STYLE_PLAIN, response->count);
+	add_span(table, &response->counts);
+}
+
 static void add_task(struct table *table, const void *item)
 {
 	const struct summary_task *task = item;
@@ -160,6 +170,8 @@ void summary_print(const struct summary *summary, FILE *out, bool colour, size_t
 						  COUNT_TITLES } };
 	struct table reasons = { .titles = { "REASON", ">DENIED", "FIRST SEEN", "LAST SEEN",
 					     "FIRST DESTINATION" } };
+	struct table responses = { .titles = { "SERVER", ">STATUS", ">RESPONSES", "FIRST SEEN",
+					       "LAST SEEN" } };
 	struct table tasks = { .titles = { "TASK", "ID", "STATE", ">FINDINGS", COUNT_TITLES } };
 	const struct page page = { out, colour, most };
 
@@ -170,5 +182,7 @@ void summary_print(const struct summary *summary, FILE *out, bool colour, size_t
 	print_table(&page, &destinations, summary->destinations.items, summary->destinations.count,
 		    add_destination);
 	print_table(&page, &reasons, summary->reasons.items, summary->reasons.count, add_reason);
+	print_table(&page, &responses, summary->responses.items, summary->responses.count,
+		    add_response);
 	print_table(&page, &tasks, summary->tasks.items, summary->task_count, add_task);
 }
