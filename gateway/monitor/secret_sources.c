@@ -93,9 +93,10 @@ static int add_first(const struct source *source, struct cursor text, struct sec
 {
 	auto_secret struct buffer value = secret_buffer();
 
-	return to_value(source, text, &value, err) < 0
-		       ? -1
-		       : secret_add(secrets, source->name, buffer_view(&value), err);
+	if (to_value(source, text, &value, err) < 0)
+		return -1;
+	return (source->is_sigv4 ? secret_add_sigv4 : secret_add)(secrets, source->name,
+								  buffer_view(&value), err);
 }
 
 /* `rest` follows the NAME of --secret. */
@@ -118,7 +119,7 @@ static int read_given(struct source *source, const char *rest, struct secrets *s
 	if (!*rest && !variable && source->is_sigv4)
 		return aws_keys_from_environment(&content, err) < 0
 			       ? error_prefix(err, "--secret %s", name)
-			       : secret_add(secrets, name, buffer_view(&content), err);
+			       : secret_add_sigv4(secrets, name, buffer_view(&content), err);
 	if (!*rest && !variable)
 		return error_set(
 			err, "--secret %s: that variable is not set; export it, or write %s=@FILE",
@@ -209,7 +210,6 @@ int secret_sources_read(struct secret_sources **sources, struct task_options *op
 			return -1;
 	}
 	for (size_t i = 0; i < all->count; i++) {
-		secrets->items[i].is_sigv4 = all->items[i].is_sigv4;
 		forget_variable(all->items[i].name);
 		if (all->items[i].is_sigv4) {
 			forget_variable("AWS_SECRET_ACCESS_KEY");

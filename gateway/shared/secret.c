@@ -13,6 +13,7 @@
 #define PLACEHOLDER_RANDOM_DIGITS 32
 #define PLACEHOLDER_RANDOM_DIGITS_MIN 5
 #define PLACEHOLDER_SIZE_MIN 12
+#define PLACEHOLDER_KEY_ID_SIZE 20 /* as the ids of AWS keys are */
 
 /* What an editor or `echo` puts around a token. */
 static struct cursor without_wrapping(struct cursor value)
@@ -80,7 +81,8 @@ static int make_placeholder(const struct secrets *secrets, size_t size, struct b
 	return 0;
 }
 
-int secret_add(struct secrets *secrets, const char *name, struct cursor value, struct error *err)
+static int add(struct secrets *secrets, const char *name, struct cursor value, bool is_sigv4,
+	       struct error *err)
 {
 	auto_buffer struct buffer placeholder = { 0 };
 
@@ -90,15 +92,29 @@ int secret_add(struct secrets *secrets, const char *name, struct cursor value, s
 		return error_set(err, "a task can have at most %d secrets", SECRETS_MAX);
 	if (secret_check_value(name, &value, err) < 0)
 		return -1;
-	if (make_placeholder(secrets, placeholder_size(value.size), &placeholder) < 0)
+	if (make_placeholder(secrets,
+			     is_sigv4 ? PLACEHOLDER_KEY_ID_SIZE : placeholder_size(value.size),
+			     &placeholder) < 0)
 		return error_errno(err, "cannot make a placeholder for the secret %s", name);
 
 	secrets->items[secrets->count++] = (struct secret){
 		.name = mem_strdup(name),
 		.placeholder = mem_strdup(buffer_text(&placeholder)),
 		.value = mem_strndup(value.data, value.size),
+		.is_sigv4 = is_sigv4,
 	};
 	return 0;
+}
+
+int secret_add(struct secrets *secrets, const char *name, struct cursor value, struct error *err)
+{
+	return add(secrets, name, value, false, err);
+}
+
+int secret_add_sigv4(struct secrets *secrets, const char *name, struct cursor value,
+		     struct error *err)
+{
+	return add(secrets, name, value, true, err);
 }
 
 static void forget(char *value)

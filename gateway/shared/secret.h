@@ -36,6 +36,10 @@ must_check int secret_check_value(const char *name, struct cursor *given, struct
 must_check int secret_add(struct secrets *secrets, const char *name, struct cursor value,
 			  struct error *err);
 
+/* The same for AWS keys. The placeholder stands for their id. */
+must_check int secret_add_sigv4(struct secrets *secrets, const char *name, struct cursor value,
+				struct error *err);
+
 /* For a value that was checked. The placeholder stays. False if it is the value already. */
 bool secret_replace(struct secret *secret, struct cursor value);
 
