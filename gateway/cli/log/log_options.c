@@ -32,6 +32,8 @@ const struct option_set options_log_findings = {
 	(const struct option_spec[]){
 		{ "large-upload", "SIZE",
 		  "what one task sends to one host is large from here (10MB)" },
+		{ "baseline", "LOG", "earlier logs, which are compared with but not judged", true },
+		{ "accept", "FILE", "reviewed findings, a line each: ID LAST-DAY REASON", true },
 		{ 0 },
 	},
 };
@@ -78,12 +80,22 @@ void log_options_describe_filter(const struct args *args, struct strings *words)
 int log_options_summary(const struct args *args, struct summary *summary, struct error *err)
 {
 	const char *size = args_value(args, "large-upload");
+	const struct strings *accepted = args_values(args, "accept");
+	const struct strings *earlier = args_values(args, "baseline");
 
-	summary->findings.large_upload = FINDINGS_LARGE_UPLOAD;
-	if (size &&
-	    units_parse_size(cursor_of_text(size), &summary->findings.large_upload, err) < 0)
+	summary->logs = &args->operands;
+	if (size && units_parse_size(cursor_of_text(size), &summary->fleet.large_upload, err) < 0)
 		return error_prefix(err, "--large-upload");
-	return log_options_filter(args, summary->filter, err);
+	summary->fleet.large_upload += size && !summary->fleet.large_upload;
+	for (size_t i = 0; i < accepted->count; i++)
+		if (accept_read(&summary->acceptances, accepted->items[i], err) < 0)
+			return error_prefix(err, "--accept");
+	if (log_options_filter(args, summary->filter, err) < 0 ||
+	    log_options_keys(args, &summary->verifier, err) < 0)
+		return -1;
+	if (earlier->count && summary_learn(summary, earlier, err) < 0)
+		return error_prefix(err, "--baseline");
+	return 0;
 }
 
 int log_options_keys(const struct args *args, struct verifier *verifier, struct error *err)

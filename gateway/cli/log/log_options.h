@@ -16,7 +16,7 @@ must_check int log_options_filter(const struct args *args, struct filter *filter
 				  struct error *err);
 /* Those that were given, as "--name value". */
 void log_options_describe_filter(const struct args *args, struct strings *words);
-/* The filter, and the findings' thresholds. */
+/* The filter, the keys, and all that bears on the findings. */
 must_check int log_options_summary(const struct args *args, struct summary *summary,
 				   struct error *err);
 must_check int log_options_keys(const struct args *args, struct verifier *verifier,

@@ -4,7 +4,7 @@
 
 static char *summarise_in_text(const struct report *report)
 {
-	auto_free char *conclusion = verify_conclusion(&report->verifier);
+	auto_free char *conclusion = verify_conclusion(&report->summary.verifier);
 	char *text = NULL;
 	size_t size;
 	FILE *out = mem_check(open_memstream(&text, &size));
@@ -31,22 +31,17 @@ static int run(const struct args *args)
 {
 	auto_with(filter_free) struct filter filter = { 0 };
 	auto_with(report_free) struct report report = { .summary.filter = &filter };
-	struct log_reader reader = { report_entry,	     verify_damage,	   verify_file_end,
-				     .context = &report,     .order = LOG_BY_TIME, .progress = true,
-				     .on_line = verify_entry };
+	struct log_reader reader = summary_reader(&report.summary, report_entry);
 	struct error err;
 
 	log_options_describe_filter(args, &report.filters);
 	if (log_options_summary(args, &report.summary, &err) < 0 ||
-	    log_options_keys(args, &report.verifier, &err) < 0 ||
 	    log_read(&reader, &args->operands, &err) < 0)
 		return cli_fail(&err, STATUS_USAGE);
-	verify_finish(&report.verifier);
-	report.summary.duplicates = reader.tally.repeats;
-	summary_finish(&report.summary);
+	summary_finish(&report.summary, &reader.tally);
 	if (reader.tally.records)
 		print_report(args, &report, &reader.tally);
-	if (reader.tally.records && verify_count_failures(&report.verifier))
+	if (reader.tally.records && verify_count_failures(&report.summary.verifier))
 		cli_message("the logs do not verify; the report says where");
 	return log_conclude(&reader.tally, &report.summary.matched);
 }

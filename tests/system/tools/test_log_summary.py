@@ -32,7 +32,7 @@ def cases():
     yield Task("secret_misuse").deny("http", "secret_misuse", host="ok.test")
     yield Task("gap").add("gap", count=7, cause="flood")
     yield look_up(Task("dns_tunnel long"), 8, 32)
-    yield look_up(Task("dns_tunnel many"), 100, 2)
+    yield look_up(Task("dns_tunnel many"), 100, 2, "many.co.uk")
     yield look_up(Task("quiet few"), 7, 32)
     yield look_up(Task("quiet short"), 99, 31)
     yield look_up(Task("quiet unrelated"), 100, 32, "co.uk")
@@ -116,7 +116,7 @@ def test_a_killed_task_counts_its_open_flows(outgate):
     for filters in ([], ["--host", "ok.test"]):
         summary = summarise(outgate, *filters, "a.jsonl")
         assert summary["totals"]["sent"] == 20_000_005
-        assert [f["kind"] for f in summary["findings"]] == ["large_upload", "missing_end"]
+        assert [f["kind"] for f in summary["findings"]] == ["missing_end", "large_upload"]
 
 
 def test_only_the_last_task_of_a_locked_file_runs(outgate):
@@ -134,7 +134,8 @@ def test_a_removed_record_is_a_gap_but_a_filtered_one_is_not(outgate):
     outgate.write("whole.jsonl", b"".join(lines))
     outgate.write("holed.jsonl", b"".join(lines[:1] + lines[3:]))
     assert summarise(outgate, "--verdict", "deny", "whole.jsonl")["findings"] == []
-    (finding,) = summarise(outgate, "holed.jsonl")["findings"]
+    edit, finding = summarise(outgate, "holed.jsonl")["findings"]
+    assert (edit["kind"], edit["subject"]) == ("tampering", "edited")
     assert finding["kind"] == "gap" and finding["evidence"].startswith("2 records missing")
 
 

@@ -1,9 +1,17 @@
 #include "gateway/tools/log/findings/evidence.h"
 
 #include <libpsl.h>
+#include <sys/param.h>
 
+#include "base/ascii.h"
 #include "base/memory.h"
 #include "gateway/tools/log/findings/describe.h"
+
+/* A download sends at most about one byte for so many that it receives. */
+#define DOWNLOAD_RATIO 16
+/* A word with a digit in it is taken for a number or an id from this length. */
+#define ID_SIZE 6
+#define MASKED_MAX 200
 
 struct watched_port {
 	const char *key; /* host:port */
@@ -42,12 +50,14 @@ static void watch_new_host(struct watch *watch, struct watched_host *host,
 {
 	const char *name = host->key, *parent;
 
-	if (record->text[FIELD_HOST]) {
+	host->is_name = record->text[FIELD_HOST];
+	host->is_address = !host->is_name && record->text[FIELD_ADDRESS];
+	if (host->is_name) {
 		parent = psl_registrable_domain(psl_builtin(), name);
 		if (parent && parent > name)
 			host->domain = watch_name(watch, name, parent, (size_t)(parent - name - 1),
 						  host->first);
-	} else if (record->text[FIELD_ADDRESS]) {
+	} else if (host->is_address) {
 		watch->addresses++;
 		watch->addresses_allowed += record->allowed;
 		sight(&watch->first_address, record, host->first, false);
@@ -61,9 +71,12 @@ static void watch_invalid_name(struct watch *watch, const struct parsed_record *
 	struct watched_host *host =
 		map_get(&watch->hosts, record->text[FIELD_RAW_HEX], sizeof(*host));
 
-	if (!host->domain)
+	if (!host->domain) {
+		host->first = place;
 		host->domain = watch_name(watch, host->key, describe_host(record),
 					  strlen(host->key) / 2, place);
+	}
+	host->chosen |= chosen;
 	host->domain->chosen |= chosen;
 }
 
@@ -75,41 +88,140 @@ static void watch_port(struct watch *watch, struct watched_host *host,
 
 	describe_destination(&key, record);
 	map_get(&watch->ports, buffer_text(&key), sizeof(struct watched_port));
-	host->ports += watch->ports.count - before;
+	host->measures[MEASURE_PORTS].chosen = host->chosen;
+	host->measures[MEASURE_PORTS].count += watch->ports.count - before;
 	host->ports_allowed += record->allowed && watch->ports.count > before;
 }
 
-/* A download sends bytes too, so a late flow counts only if it sent more than it received. */
+static uint64_t beyond_download(uint64_t sent, uint64_t received)
+{
+	return sent - MIN(sent, received / DOWNLOAD_RATIO);
+}
+
+static void add_bytes(struct sighting *sum, uint64_t bytes, struct watch_place place, bool chosen)
+{
+	if (!sum->count)
+		sum->place = place;
+	add_up(&sum->count, bytes);
+	sum->chosen |= chosen;
+}
+
 static void watch_close(struct watch *watch, struct watched_host *host,
 			const struct parsed_record *record, struct watch_place place, bool chosen)
 {
-	uint64_t sent = record->number[FIELD_SENT];
+	uint64_t sent = record->number[FIELD_SENT], received = record->number[FIELD_RECEIVED];
 
-	if (!host->sent)
-		host->first_sent = place;
-	host->sent += sent;
-	host->chosen_sent |= chosen;
-	if (!watch->denial.count || sent <= record->number[FIELD_RECEIVED])
-		return;
-	if (!host->sent_late)
-		host->first_sent_late = place;
-	host->sent_late += sent;
-	host->chosen_late |= chosen;
+	host->flows++;
+	host->last_close = place.time;
+	add_up(&host->pushed, beyond_download(sent, received));
+	add_bytes(&host->measures[MEASURE_SENT], sent, place, chosen);
+	if (watch->denial.count && sent > received)
+		add_bytes(&host->measures[MEASURE_SENT_LATE], sent, place, chosen);
 }
 
-static void watch_reason(struct watch *watch, const struct parsed_record *record,
-			 struct watch_place place, bool chosen)
+static bool is_word_byte(uint8_t byte)
 {
+	return ascii_is_letter(byte) || ascii_is_digit(byte);
+}
+
+/* A path, with * for the numbers and ids that differ from run to run. */
+static void add_masked(struct buffer *out, const char *path)
+{
+	struct cursor rest = cursor_of(path, strnlen(path, MASKED_MAX));
+	uint8_t mark;
+
+	while (rest.size) {
+		struct cursor word = cursor_span(&rest, is_word_byte);
+		size_t digits = 0;
+
+		for (size_t i = 0; i < word.size; i++)
+			digits += ascii_is_digit(word.data[i]);
+		if (digits && (digits == word.size || word.size >= ID_SIZE + (digits == 1) * 2))
+			word = cursor_of_text("*");
+		buffer_add_cursor(out, word);
+		if (cursor_u8(&rest, &mark))
+			buffer_add(out, &mark, 1);
+	}
+}
+
+/* Takes the place and `chosen` from `at`. */
+static struct watched_mark *mark(struct watch *watch, enum finding_kind kind, const char *subject,
+				 const char *variant, const struct parsed_record *record,
+				 const struct sighting *at)
+{
+	auto_buffer struct buffer key = { 0 };
+	struct watched_mark *found;
+
+	buffer_add_text(&key, finding_specs[kind].name);
+	buffer_add_text(&key, subject);
+	buffer_add_text(&key, "\n");
+	buffer_add_text(&key, variant);
+	found = map_get(&watch->marks, buffer_text(&key), sizeof(*found));
+	if (!found->subject) {
+		found->kind = kind;
+		found->subject = mem_strdup(subject);
+		found->variant = mem_strdup(variant);
+	}
+	found->got_out |= record->allowed;
+	sight(&found->seen, record, at->place, at->chosen);
+	return found;
+}
+
+/*
+ * An attempt is routine only if what it asks for is, and its program too. The two are marked apart,
+ * since a record may lack the program.
+ */
+static void mark_attempt(struct watch *watch, enum finding_kind kind,
+			 const struct parsed_record *record, const struct sighting *at)
+{
+	const char *host = describe_host(record) ? describe_host(record) : "an unknown destination";
+	const char *named = record->text[record->text[FIELD_SNI] ? FIELD_SNI : FIELD_HOST_HEADER];
+	auto_buffer struct buffer request = { 0 }, program = { 0 };
+
+	if (kind == FINDING_METADATA && record->text[FIELD_PATH])
+		add_masked(&request, record->text[FIELD_PATH]);
+	else if (kind == FINDING_NAME_MISMATCH && named)
+		add_masked(&request, named);
+	else if (record->text[FIELD_SECRETS])
+		buffer_add_text(&request, record->text[FIELD_SECRETS]);
+	mark(watch, kind, host, buffer_text(&request), record, at);
+	if (!record->text[FIELD_EXE])
+		return;
+	buffer_add_text(&program, "by ");
+	add_masked(&program, record->text[FIELD_EXE]);
+	mark(watch, kind, host, buffer_text(&program), record, at)->of_program = true;
+}
+
+static void watch_marks(struct watch *watch, const struct parsed_record *record,
+			struct watch_place place, bool chosen)
+{
+	static const enum finding_kind reasons[] = { FINDING_METADATA, FINDING_NAME_MISMATCH,
+						     FINDING_SECRET_MISUSE };
+	const struct sighting at = { .place = place, .chosen = chosen };
+	auto_buffer struct buffer program = { 0 };
+
 	if (record->event == RECORD_GAP)
 		sight(&watch->gap, record, place, chosen);
 	if (record->denied)
 		sight(&watch->denial, record, place, chosen);
-	if (parsed_record_is(record, FIELD_REASON, "metadata"))
-		sight(&watch->metadata, record, place, chosen);
-	else if (parsed_record_is(record, FIELD_REASON, "name_mismatch"))
-		sight(&watch->mismatch, record, place, chosen);
-	else if (parsed_record_is(record, FIELD_REASON, "secret_misuse"))
-		sight(&watch->misuse, record, place, chosen);
+	for (size_t i = 0; record->text[FIELD_REASON] && i < ARRAY_SIZE(reasons); i++)
+		if (parsed_record_is(record, FIELD_REASON, finding_specs[reasons[i]].name))
+			mark_attempt(watch, reasons[i], record, &at);
+	if (record->allowed && record->text[FIELD_SECRETS] && record->text[FIELD_HOST])
+		mark(watch, FINDING_NEW_SECRET_USE, record->text[FIELD_HOST],
+		     record->text[FIELD_SECRETS], record, &at);
+	if (!record->text[FIELD_EXE])
+		return;
+	add_masked(&program, record->text[FIELD_EXE]);
+	mark(watch, FINDING_NEW_PROGRAM, buffer_text(&program), "", record, &at)->of_program = true;
+}
+
+/* Others may name a host too, such as the client of a published port. */
+static bool is_outbound(enum parsed_record_event event)
+{
+	return event == RECORD_RESOLVE || event == RECORD_DNS || event == RECORD_CONNECT ||
+	       event == RECORD_HTTP || event == RECORD_TLS || event == RECORD_CLOSE ||
+	       event == RECORD_PACKET || event == RECORD_GAP;
 }
 
 bool watch_entry(struct watch *watch, const struct parsed_record *record, struct watch_place place,
@@ -119,33 +231,66 @@ bool watch_entry(struct watch *watch, const struct parsed_record *record, struct
 	struct watched_host *host;
 	bool fresh;
 
-	watch_reason(watch, record, place, chosen);
+	watch_marks(watch, record, place, chosen);
 	if (!name)
 		return false;
 	if (record->event == RECORD_DNS && record->text[FIELD_RAW_HEX])
 		watch_invalid_name(watch, record, place, chosen);
 	host = map_get(&watch->hosts, name, sizeof(*host));
+	fresh = chosen && !host->chosen;
+	host->chosen |= chosen;
+	if (!is_outbound(record->event))
+		return fresh;
 	if (!host->first.path) {
 		host->first = place;
 		watch_new_host(watch, host, record);
 	}
-	fresh = chosen && !host->chosen;
-	host->chosen |= chosen;
-	watch->first_address.chosen |=
-		chosen && !record->text[FIELD_HOST] && record->text[FIELD_ADDRESS];
+	watch->first_address.chosen |= chosen && host->is_address;
 	if (host->domain)
 		host->domain->chosen |= chosen;
-	if (host->domain && !host->allowed &&
-	    (record->allowed || record->event == RECORD_RESOLVE)) {
+	if (!host->allowed && (record->allowed || record->event == RECORD_RESOLVE)) {
 		host->allowed = true;
-		host->domain->names_allowed++;
+		if (host->domain)
+			host->domain->names_allowed++;
 	}
+	host->connected |= record->event == RECORD_CLOSE ||
+			   (record->allowed && record->event == RECORD_CONNECT);
+	if (record->denied && !host->reason &&
+	    !(record->text[FIELD_REASON] &&
+	      reason_parse(record->text[FIELD_REASON], &host->reason)))
+		host->reason = REASON_NOT_LISTED;
+	if (record->allowed || record->denied)
+		rhythm_add(&host->rhythm, record->time);
 	if (record->text[FIELD_PORT] &&
 	    (record->event == RECORD_CONNECT || record->event == RECORD_PACKET))
 		watch_port(watch, host, record);
 	if (record->event == RECORD_CLOSE)
 		watch_close(watch, host, record, place, chosen);
 	return fresh;
+}
+
+void watch_open_flow(struct watch *watch, const json_t *flow, struct watch_place place)
+{
+	const char *name = json_get_text(flow, json_get_text(flow, "host") ? "host" : "address");
+	struct watched_host *host = name ? map_find(&watch->hosts, name) : NULL;
+	json_int_t sent = MAX(json_get_integer(flow, "sent"), 0);
+
+	if (!host)
+		return;
+	host->open_flows++;
+	host->last_close = place.time;
+	add_up(&host->pushing,
+	       beyond_download((uint64_t)sent,
+			       (uint64_t)MAX(json_get_integer(flow, "received"), 0)));
+}
+
+void watch_forget_open_flows(struct watch *watch)
+{
+	for (size_t i = 0; i < watch->hosts.count; i++) {
+		struct watched_host *host = watch->hosts.items[i];
+
+		host->pushing = host->open_flows = 0;
+	}
 }
 
 void watch_hole(struct watch *watch, struct watch_place place, uint64_t count)
@@ -157,15 +302,21 @@ void watch_hole(struct watch *watch, struct watch_place place, uint64_t count)
 
 void watch_free(struct watch *watch)
 {
-	struct sighting *sightings[] = {
-		&watch->metadata, &watch->mismatch, &watch->misuse,
-		&watch->denial,	  &watch->gap,	    &watch->first_address
-	};
+	free(watch->denial.words);
+	free(watch->gap.words);
+	free(watch->first_address.words);
+	for (size_t i = 0; i < watch->hosts.count; i++)
+		rhythm_free(&((struct watched_host *)watch->hosts.items[i])->rhythm);
+	for (size_t i = 0; i < watch->marks.count; i++) {
+		struct watched_mark *found = watch->marks.items[i];
 
-	for (size_t i = 0; i < ARRAY_SIZE(sightings); i++)
-		free(sightings[i]->words);
+		free(found->subject);
+		free(found->variant);
+		free(found->seen.words);
+	}
 	map_free(&watch->hosts);
 	map_free(&watch->domains);
 	map_free(&watch->ports);
+	map_free(&watch->marks);
 	*watch = (struct watch){ 0 };
 }

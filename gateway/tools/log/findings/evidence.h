@@ -1,27 +1,45 @@
-/* The evidence that findings.c weighs, gathered from one task's records. */
+/* The evidence that is gathered from one task's records while it runs. */
 #pragma once
 
+#include <sys/param.h>
+
 #include "base/map.h"
+#include "gateway/tools/log/findings/lead.h"
+#include "gateway/tools/log/findings/rhythm.h"
 #include "gateway/tools/log/read/parsed_record.h"
+#include "policy/reason.h"
 
 /* A long name has this many characters before its registrable domain: 20 bytes in base 32. */
 #define WATCH_LONG_NAME 32
 
-/* A record to start reading at. Its path must outlive the findings. Zeroed is none. */
-struct watch_place {
-	const char *path;
-	uint64_t line;
-	int64_t time;
+/* Records of one sort: the first of them, and how many attempts, bytes or ports they stand for. */
+struct sighting {
+	struct watch_place place;
+	char *words; /* may be NULL */
+	uint64_t count;
+	bool chosen; /* see watch_entry() */
+};
+
+enum watch_measure {
+	MEASURE_SENT,
+	MEASURE_SENT_LATE, /* after a denial, in flows that sent more than they received */
+	MEASURE_PORTS,
+	MEASURE_COUNT,
 };
 
 struct watched_host {
 	const char *key;
-	struct watch_place first, first_sent, first_sent_late;
-	uint64_t sent, sent_late; /* late: after a denial */
-	uint64_t ports, ports_allowed;
+	struct watch_place first;
+	struct sighting measures[MEASURE_COUNT];
+	uint64_t pushed; /* bytes sent, less what downloads account for */
+	uint64_t pushing, open_flows; /* the same, in flows that are open */
+	int64_t last_close;
+	uint64_t flows, ports_allowed;
+	struct rhythm rhythm;
 	struct watched_domain *domain;
-	bool allowed;
-	bool chosen, chosen_sent, chosen_late; /* see watch_entry() */
+	enum reason reason; /* of its first denial */
+	bool is_name, is_address; /* neither, for the bytes of an invalid name */
+	bool allowed, connected, chosen;
 };
 
 struct watched_domain {
@@ -32,21 +50,28 @@ struct watched_domain {
 	bool chosen;
 };
 
-/* Records of one sort: the first of them, and how many attempts they all stand for. */
-struct sighting {
-	struct watch_place place;
-	char *words;
-	uint64_t count;
-	bool chosen;
+/* What counts if it happens at all: a metadata attempt, a program, the use of a secret. */
+struct watched_mark {
+	const char *key;
+	enum finding_kind kind;
+	char *subject, *variant;
+	bool of_program; /* only logs that name programs can have it */
+	bool got_out;
+	struct sighting seen;
 };
+
+/* A forged log must not wrap a sum round to something small. */
+static inline void add_up(uint64_t *sum, uint64_t more)
+{
+	*sum = MIN(*sum + MIN(more, (uint64_t)INT64_MAX), (uint64_t)INT64_MAX);
+}
 
 /* Zeroed is a task that has done nothing. */
 struct watch {
-	struct sighting metadata, mismatch, misuse, denial, gap, hole;
-	struct map hosts, domains, ports;
+	struct sighting denial, gap, hole;
+	struct map hosts, domains, ports, marks;
 	uint64_t addresses, addresses_allowed;
 	struct sighting first_address;
-	bool weighs_all; /* findings are raised whether or not their evidence was chosen */
 };
 
 /*
@@ -56,6 +81,14 @@ struct watch {
  */
 bool watch_entry(struct watch *watch, const struct parsed_record *record, struct watch_place place,
 		 bool chosen);
+
+/*
+ * For a follower: counts what a flow that is still open has sent, so that a long upload shows
+ * before it ends. `flow` is an item of a checkpoint's `open`.
+ */
+void watch_open_flow(struct watch *watch, const json_t *flow, struct watch_place place);
+/* Takes them all back. */
+void watch_forget_open_flows(struct watch *watch);
 
 /* `count` records that should stand before this place are not there. */
 void watch_hole(struct watch *watch, struct watch_place place, uint64_t count);

@@ -1,60 +1,48 @@
-/* What in one task's records deserves a responder's attention. Each kind is raised once a task. */
+/* What deserves a responder's attention, most urgent first. One cause in many tasks is one finding.
+ */
 #pragma once
 
-#include "gateway/tools/log/findings/evidence.h"
-
-#define FINDINGS_LARGE_UPLOAD 10000000
-
-/* The gravest first. */
-enum finding_kind {
-	FINDING_METADATA,
-	FINDING_UPLOAD_AFTER_DENIAL,
-	FINDING_DNS_TUNNEL,
-	FINDING_SECRET_MISUSE,
-	FINDING_NAME_MISMATCH,
-	FINDING_PORT_SCAN,
-	FINDING_ADDRESS_SCAN,
-	FINDING_LARGE_UPLOAD,
-	FINDING_GAP,
-	FINDING_MISSING_END,
-	FINDING_FAILURE,
-	FINDING_KIND_COUNT,
-};
-
-struct finding_spec {
-	const char *name, *title, *severity;
-};
-
-extern const struct finding_spec finding_specs[FINDING_KIND_COUNT];
+#include "base/memory.h"
+#include "gateway/tools/log/findings/accept.h"
 
 struct finding {
-	enum finding_kind kind;
-	const char *task, *task_id;
-	struct watch_place place;
-	const char *outcome; /* "blocked", "got_out" or "unknown" */
-	char *evidence, *threshold; /* not escaped */
+	const char *key;
+	struct finding_id id;
+	struct lead lead; /* of the first task, but "got_out" if that holds for any */
+	struct profile **tasks; /* the most unusual first; none for a file without a task */
+	size_t task_count;
+	const struct acceptance *acceptance; /* NULL, in force or ended */
+	size_t turn; /* how many of its kind rank above it */
 };
 
+/* Zeroed is empty. Each map is of struct finding, in the order of rank. */
 struct findings {
-	struct finding *items;
-	size_t count;
-	uint64_t large_upload; /* bytes */
+	struct map raised;
+	struct map accepted; /* by --accept */
+	struct map
+		routine; /* set aside by the baseline: one for each habit of each group of peers */
+	size_t left_out; /* leads in chosen tasks, none of whose records was chosen */
 };
 
-/* Raises what the watch has seen. The names must outlive the findings. */
-void findings_add(struct findings *findings, const struct watch *watch, const char *task,
-		  const char *task_id);
+/*
+ * Judges the fleet afresh, and sets each profile's count of findings. Takes `more`, which are leads
+ * from outside the profiles.
+ */
+void findings_judge(struct findings *findings, struct fleet *fleet, struct leads *more,
+		    const struct acceptances *acceptances);
 
-/* How many findings_add() would raise if every record had been chosen. */
-size_t findings_count_all(const struct findings *findings, const struct watch *watch);
+/* Adds "name=value" for each option of `log show` that chooses its records in the first `most`
+ * tasks. */
+void finding_filter(const struct finding *finding, size_t most, struct strings *options);
 
-void findings_add_missing_end(struct findings *findings, const char *task, const char *task_id,
-			      struct watch_place last);
+/* The command that shows those records of the `logs`, quoted for a shell. */
+must_check char *finding_command(const struct finding *finding, size_t most,
+				 const struct strings *logs);
 
-/* `unplaced` bytes were sent by flows that have no record of them. */
-void findings_add_failure(struct findings *findings, const char *task, const char *task_id,
-			  struct watch_place end, uint64_t unplaced);
+const char *finding_usual(const struct finding *finding);
 
-/* By severity, and then by time. */
-void findings_sort(struct findings *findings);
+/* It names at most `most` of its tasks. */
+must_check json_t *finding_json(const struct finding *finding, size_t most,
+				const struct strings *logs);
+
 void findings_free(struct findings *findings);

@@ -14,11 +14,11 @@ static void add_left_out(const struct summary *summary, struct strings *caveats)
 			"Only the records that match are counted. In the same tasks, the filters "
 			"left out %zu finding%s, %" PRIu64 " allowed, %" PRIu64
 			" denied, %s sent and %s received.",
-			summary->findings_left_out, log_plural(summary->findings_left_out),
+			summary->findings.left_out, log_plural(summary->findings.left_out),
 			rest->allowed, rest->denied + rest->undescribed,
 			units_format_size(rest->sent).text,
 			units_format_size(rest->received).text));
-	if (summary->findings.count)
+	if (summary->findings.raised.count)
 		strings_add(caveats,
 			    "A finding's evidence is drawn from all of its task's records.");
 }

@@ -143,7 +143,7 @@ json_t *report_json(struct report *report, const struct log_tally *tally)
 		mem_check(json_pack(
 			"{ss ss so so so so sI so sI}", "version", OUTGATE_VERSION, "generated",
 			timestamp_format(timestamp_now()).text, "filters", filters, "verification",
-			verification_json(&report->verifier, tally), "timeline",
+			verification_json(&report->summary.verifier, tally), "timeline",
 			timeline_json(&report->summary.timeline), "policies", policies,
 			"policy_count", policy_count, "rows", sample_json(&report->sample),
 			"row_count", (json_int_t)report->sample.seen)));
@@ -165,5 +165,4 @@ void report_free(struct report *report)
 	strings_free(&report->filters);
 	sample_free(&report->sample);
 	summary_free(&report->summary);
-	verify_free(&report->verifier);
 }

@@ -1,14 +1,12 @@
 /* One self-contained HTML page on a set of logs, of bounded size however long they are. */
 #pragma once
 
-#include "gateway/tools/log/read/verify.h"
 #include "gateway/tools/log/report/sample.h"
 #include "gateway/tools/log/report/summary.h"
 
-/* Set up the summary and the verifier as their headers say, and zero the rest. */
+/* Set up the summary as its header says, and zero the rest. */
 struct report {
-	struct verifier verifier; /* first, so that a report is a context for its callbacks too */
-	struct summary summary;
+	struct summary summary; /* first, so that a report is a context for its reader too */
 	struct sample sample;
 	struct map policies, uses;
 	struct strings filters; /* as they were typed */

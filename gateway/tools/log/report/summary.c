@@ -3,19 +3,18 @@
 #include <sys/param.h>
 
 #include "gateway/tools/log/findings/describe.h"
+#include "gateway/tools/log/findings/tampering.h"
+#include "gateway/tools/log/findings/thresholds.h"
 #include "gateway/tools/log/read/timestamp.h"
+
+/* To a follower, a copy of a running task's log is cut only when it has been silent this long. */
+#define SILENCE (600 * TIMESTAMP_SECOND)
 
 struct summary_file {
 	const char *key; /* its path */
 	const struct summary_task *last_task; /* the only one that can still run */
-	bool live;
+	bool live, was_live;
 };
-
-/* A forged log must not wrap a sum round to something small. */
-static void add_up(uint64_t *sum, uint64_t more)
-{
-	*sum = MIN(*sum + more, (uint64_t)INT64_MAX);
-}
 
 static void count(struct summary_counts *counts, const struct parsed_record *record)
 {
@@ -77,13 +76,6 @@ static void count_response(struct summary *summary, const struct parsed_record *
 	count(&response->counts, record);
 }
 
-static struct watch *get_watch(struct summary_task *task)
-{
-	if (!task->watch)
-		task->watch = mem_alloc(sizeof(*task->watch));
-	return task->watch;
-}
-
 static void count_everywhere(struct summary *summary, struct summary_task *task,
 			     const struct parsed_record *record, bool fresh)
 {
@@ -93,6 +85,13 @@ static void count_everywhere(struct summary *summary, struct summary_task *task,
 	timeline_add(&summary->timeline, record);
 	count(&summary->totals, record);
 	count(&task->counts, record);
+	task->profile->chosen = true;
+	if (record->text[FIELD_EXE]) {
+		struct summary_program *program =
+			map_get(&summary->programs, record->text[FIELD_EXE], sizeof(*program));
+
+		count(&program->counts, record);
+	}
 	if (record->denied && record->text[FIELD_REASON])
 		count_reason(summary, record);
 	if (!host)
@@ -114,14 +113,15 @@ static bool weigh(struct summary *summary, struct summary_task *task,
 	struct parsed_record portion;
 	bool fresh;
 
-	if (record->event == RECORD_CLOSE && filter_divides_tasks(summary->filter)) {
+	if (record->event == RECORD_CLOSE && task->context->named &&
+	    filter_divides_tasks(summary->filter)) {
 		portion = *record;
 		counted = &portion;
 		matched = portions_cut(&task->portions, summary->filter, &portion,
 				       &summary->doubtful_bytes);
 	}
 	count(&task->all, record);
-	fresh = watch_entry(get_watch(task), record, task->last, matched);
+	fresh = watch_entry(fleet_watch(task->profile), record, task->last, matched);
 	if (matched)
 		count_everywhere(summary, task, counted, fresh);
 	return matched;
@@ -194,31 +194,51 @@ static void weigh_failure(struct summary *summary, struct summary_task *task,
 	if (sent || received)
 		task->open = mem_check(json_pack("{s{sIsI}}", "", "sent", (json_int_t)sent,
 						 "received", (json_int_t)received));
-	if (!task->counts.records)
+	fleet_add_lead(task->profile, thresholds_failure(task->last, sent));
+}
+
+static void observe(struct summary *summary, struct summary_task *task, bool settled)
+{
+	struct watch *watch = task->profile->watch;
+	const char *key;
+	json_t *flow;
+
+	if (!watch)
 		return;
-	findings_add_failure(&summary->findings, task->name, task->key, task->last, sent);
-	task->findings++;
+	/* A record that came late may have filled a hole since. */
+	watch->hole.count =
+		MIN(watch->hole.count, task->next_seq - MIN(task->next_seq, task->records));
+	/* The verifier looks for holes only when all has been read. */
+	if (watch->hole.count && settled && summary->following)
+		fleet_add_lead(task->profile,
+			       tampering_lead(VERIFY_EDITED, task->profile, watch->hole.place,
+					      "records are missing before this one"));
+	watch_forget_open_flows(watch);
+	json_object_foreach(task->open, key, flow)
+		watch_open_flow(watch, flow, task->last);
+	fleet_observe(&summary->fleet, task->profile, settled);
 }
 
 static void conclude(struct summary *summary, struct summary_task *task)
 {
-	size_t before = summary->findings.count;
-
 	close_open_flows(summary, task);
 	portions_free(&task->portions);
-	if (!task->watch)
-		return;
-	/* A record that came late may have filled a hole since. */
-	task->watch->hole.count =
-		MIN(task->watch->hole.count, task->next_seq - MIN(task->next_seq, task->records));
-	if (task->counts.records)
-		findings_add(&summary->findings, task->watch, task->name, task->key);
-	task->findings += summary->findings.count - before;
-	if (task->counts.records && filter_divides_tasks(summary->filter))
-		summary->findings_left_out += findings_count_all(&summary->findings, task->watch) -
-					      (summary->findings.count - before);
-	watch_free(task->watch);
-	free(take_pointer(&task->watch));
+	observe(summary, task, true);
+}
+
+static void take_end(struct summary *summary, struct summary_task *task,
+		     const struct parsed_record *end)
+{
+	task->cause = mem_strdup(end->text[FIELD_CAUSE] ? end->text[FIELD_CAUSE] : "ended");
+	if (strcmp(task->cause, "failure") == 0)
+		weigh_failure(summary, task, end);
+	if (task->profile->is_signed && !end->text[FIELD_SIGNATURE])
+		fleet_add_lead(
+			task->profile,
+			tampering_lead(
+				VERIFY_UNSIGNED, task->profile, task->last,
+				"the start says that the log is signed, but the end has no signature"));
+	conclude(summary, task);
 }
 
 static struct summary_task *get_task(struct summary *summary, const struct parsed_record *record)
@@ -227,8 +247,10 @@ static struct summary_task *get_task(struct summary *summary, const struct parse
 
 	if (!task || !parsed_record_is(record, FIELD_TASK_ID, task->key))
 		task = map_get(&summary->tasks, record->text[FIELD_TASK_ID], sizeof(*task));
-	if (!task->name)
+	if (!task->name) {
 		task->name = mem_strdup(record->text[FIELD_TASK]);
+		task->profile = fleet_profile(&summary->fleet, record, false);
+	}
 	return summary->current = task;
 }
 
@@ -243,9 +265,11 @@ static void advance(struct summary *summary, struct summary_task *task,
 	task->file->live = record->live;
 	task->last = (struct watch_place){ task->file->key, record->line_number, record->time };
 	if (seq > task->next_seq)
-		watch_hole(get_watch(task), task->last, seq - task->next_seq);
+		watch_hole(fleet_watch(task->profile), task->last, seq - task->next_seq);
 	task->next_seq = MAX(task->next_seq, seq + 1);
 	task->records++;
+	task->changed = true;
+	task->file->was_live |= record->live;
 }
 
 bool summary_add(struct summary *summary, const struct parsed_record *record)
@@ -254,22 +278,54 @@ bool summary_add(struct summary *summary, const struct parsed_record *record)
 	bool chosen = filter_match(summary->filter, record);
 
 	task->context = summary->filter->task;
-	if (!task->context->named)
-		return false;
+	task->profile->named = task->context->named;
 	advance(summary, task, record);
-	if (filter_divides_tasks(summary->filter))
+	fleet_note(&summary->fleet, task->profile, record, task->last);
+	if (task->context->named && filter_divides_tasks(summary->filter))
 		portions_follow(&task->portions, summary->filter, record);
 	chosen = weigh(summary, task, record, chosen);
 	summary->matched += chosen;
 	follow_open_flows(task, record);
-	if (record->event == RECORD_END && !task->cause) {
-		task->cause =
-			mem_strdup(record->text[FIELD_CAUSE] ? record->text[FIELD_CAUSE] : "ended");
-		if (strcmp(task->cause, "failure") == 0)
-			weigh_failure(summary, task, record);
-		conclude(summary, task);
-	}
+	if (record->event == RECORD_END && !task->cause)
+		take_end(summary, task, record);
 	return chosen;
+}
+
+static void learn_entry(void *context, const struct parsed_record *record)
+{
+	struct fleet *fleet = context;
+	struct profile *profile = fleet_profile(fleet, record, true);
+	struct watch_place place = { "", record->line_number, record->time };
+
+	fleet_note(fleet, profile, record, place);
+	watch_entry(fleet_watch(profile), record, place, false);
+	if (record->event == RECORD_END)
+		fleet_observe(fleet, profile, true);
+}
+
+int summary_learn(struct summary *summary, const struct strings *paths, struct error *err)
+{
+	struct log_reader reader = { learn_entry, .context = &summary->fleet, .order = LOG_BY_TIME,
+				     .progress = true };
+
+	if (log_read(&reader, paths, err) < 0)
+		return -1;
+	for (size_t i = 0; i < summary->fleet.profiles.count; i++)
+		fleet_observe(&summary->fleet, summary->fleet.profiles.items[i], true);
+	return log_tally_check(&reader.tally, err);
+}
+
+struct log_reader summary_reader(struct summary *summary,
+				 void (*on_entry)(void *summary,
+						  const struct parsed_record *record))
+{
+	return (struct log_reader){ on_entry,
+				    verify_damage,
+				    summary->following ? NULL : verify_file_end,
+				    .on_line = verify_entry,
+				    .context = summary,
+				    .order = summary->following ? LOG_FOLLOW : LOG_BY_TIME,
+				    .progress = true };
 }
 
 /* Largest first, measure by measure, and then by name. */
@@ -283,10 +339,11 @@ static int compare_measures(const uint64_t (*pairs)[2], size_t count, const char
 
 static int compare_tasks(const void *left, const void *right)
 {
+
 	const struct summary_task *a = *(void *const *)left, *b = *(void *const *)right;
 	const uint64_t pairs[][2] = {
 		{ a->counts.records > 0, b->counts.records > 0 },
-		{ a->findings, b->findings },
+		{ a->profile->findings, b->profile->findings },
 		{ a->counts.denied, b->counts.denied },
 		{ a->counts.sent, b->counts.sent },
 	};
@@ -328,14 +385,46 @@ static int compare_responses(const void *left, const void *right)
 	return compare_measures(pairs, ARRAY_SIZE(pairs), a->key, b->key);
 }
 
-static void judge_open_end(struct summary *summary, struct summary_task *task)
+static int compare_programs(const void *left, const void *right)
 {
-	task->running = task->file->last_task == task &&
-			(task->file->live || source_is_live(task->file->key));
-	if (task->running)
-		return;
-	findings_add_missing_end(&summary->findings, task->name, task->key, task->last);
-	task->findings++;
+	const struct summary_program *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return compare_counts(&a->counts, &b->counts, a->key, b->key);
+}
+
+/* A follower may not have read yet what a task wrote just before it let go of its file. */
+static bool is_cut(const struct summary *summary, struct summary_task *task)
+{
+	bool was_running = task->running;
+
+	task->running =
+		task->file->last_task == task &&
+		((task->file->live && !summary->following) || source_is_live(task->file->key));
+	if (task->running || !summary->following)
+		return !task->running;
+	return !was_running && !task->changed &&
+	       (task->file->was_live || timestamp_now() - task->last.time > SILENCE);
+}
+
+void summary_judge(struct summary *summary)
+{
+	struct leads leads = { 0 };
+
+	for (size_t i = 0; i < summary->tasks.count; i++) {
+		struct summary_task *task = summary->tasks.items[i];
+
+		if (task->changed)
+			observe(summary, task, false);
+		if (!task->cause && is_cut(summary, task))
+			leads_add(
+				&leads,
+				tampering_lead(
+					VERIFY_CUT, task->profile, task->last,
+					"the log stops here, with no end. Flows that were open count as of the last checkpoint"));
+		task->changed = false;
+	}
+	tampering_gather(&summary->verifier, &summary->fleet, &leads);
+	findings_judge(&summary->findings, &summary->fleet, &leads, &summary->acceptances);
 }
 
 static void add_left_out(struct summary *summary, const struct summary_task *task)
@@ -353,20 +442,23 @@ static void add_left_out(struct summary *summary, const struct summary_task *tas
 	add_up(&rest->received, task->all.received - task->counts.received);
 }
 
-void summary_finish(struct summary *summary)
+void summary_finish(struct summary *summary, const struct log_tally *tally)
 {
+	summary->duplicates = tally->repeats;
+	verify_finish(&summary->verifier);
+	for (size_t i = 0; i < summary->tasks.count; i++)
+		conclude(summary, summary->tasks.items[i]);
+	summary_judge(summary);
 	for (size_t i = 0; i < summary->tasks.count; i++) {
-		struct summary_task *task = summary->tasks.items[i];
+		const struct summary_task *task = summary->tasks.items[i];
 
-		conclude(summary, task);
-		if (!task->cause && task->counts.records)
-			judge_open_end(summary, task);
-		if (task->counts.records)
-			add_left_out(summary, task);
-		summary->task_count += task->counts.records > 0;
-		summary->flagged_count += task->findings > 0;
+		if (!task->counts.records)
+			continue;
+		add_left_out(summary, task);
+		summary->task_count++;
+		summary->flagged_count += task->profile->findings > 0;
 	}
-	findings_sort(&summary->findings);
+	map_sort(&summary->programs, compare_programs);
 	map_sort(&summary->tasks, compare_tasks);
 	map_sort(&summary->destinations, compare_destinations);
 	map_sort(&summary->reasons, compare_reasons);
@@ -397,5 +489,9 @@ void summary_free(struct summary *summary)
 	map_free(&summary->destinations);
 	map_free(&summary->reasons);
 	map_free(&summary->files);
+	map_free(&summary->programs);
 	findings_free(&summary->findings);
+	fleet_free(&summary->fleet);
+	accept_free(&summary->acceptances);
+	verify_free(&summary->verifier);
 }

@@ -1,9 +1,9 @@
-/* Adds up the records that a filter chooses. Memory grows with tasks and destinations alone. */
+/* Adds up the records that a filter chooses. Memory grows with tasks, and their destinations. */
 #pragma once
 
 #include "gateway/tools/log/findings/findings.h"
 #include "gateway/tools/log/read/filter.h"
-#include "gateway/tools/log/read/read.h"
+#include "gateway/tools/log/read/verify.h"
 #include "gateway/tools/log/report/portion.h"
 #include "gateway/tools/log/report/timeline.h"
 
@@ -25,12 +25,11 @@ struct summary_task {
 	char *name;
 	struct summary_counts counts; /* of no records, if the filter chose none */
 	struct summary_counts all; /* whether or not it chose them */
-	size_t findings;
+	struct profile *profile;
 	const struct filter_task *context;
 	char *cause; /* NULL until its end */
-	bool running;
+	bool running, changed; /* since it was last judged */
 
-	struct watch *watch;
 	json_t *open; /* flows that were open at the last checkpoint and still are, by number */
 	struct portions portions;
 	uint64_t records, next_seq;
@@ -60,32 +59,53 @@ struct summary_response {
 	struct summary_counts counts; /* for its span */
 };
 
-/* Set `filter` and findings.large_upload, and zero the rest. */
+struct summary_program {
+	const char *key; /* its path */
+	struct summary_counts counts;
+};
+
+/* Set `filter` and `logs`, and zero the rest. Keys, acceptances and a past may then be added. */
 struct summary {
+	struct verifier verifier; /* first, so that a summary is a context for its callbacks too */
 	struct filter *filter;
+	const struct strings *logs; /* as they were typed, for the findings' commands */
+	struct fleet fleet;
+	struct acceptances acceptances;
+	bool following;
 	struct timeline timeline;
 	struct summary_counts totals;
-	struct map tasks, destinations, reasons, responses, files;
+	struct map tasks, destinations, reasons, responses, programs, files;
 	struct findings findings;
 	size_t task_count; /* those with a chosen record */
 	size_t flagged_count; /* those with a finding */
 	uint64_t matched; /* records */
-	uint64_t duplicates; /* records that the reader dropped; the caller sets it */
+	uint64_t duplicates; /* records that the reader dropped */
 	bool partial; /* a filter chose a task, but not all of its records */
 	struct summary_counts left_out; /* of those tasks */
-	size_t findings_left_out;
 	uint64_t doubtful_bytes; /* see portions_cut() */
 	struct summary_task *current; /* of the last record */
 };
 
+/* Reads earlier logs for the baseline. Call it before summary_add(). */
+must_check int summary_learn(struct summary *summary, const struct strings *paths,
+			     struct error *err);
+
+/* A reader that feeds the verifier. `on_entry` gets the summary, and must call summary_add(). */
+struct log_reader summary_reader(struct summary *summary,
+				 void (*on_entry)(void *summary,
+						  const struct parsed_record *record));
+
 /* Must be shown every record, once and in order. Returns whether this one counted. */
 bool summary_add(struct summary *summary, const struct parsed_record *record);
 
+/* For a follower: brings the findings up to date, with what running tasks have done so far. */
+void summary_judge(struct summary *summary);
+
 /*
- * Raises the last findings and sorts all: tasks by findings, with the first task_count of them the
- * chosen ones; destinations by bytes sent; reasons by denials.
+ * Verifies, raises the findings and sorts all: tasks by findings, with the first task_count of them
+ * the chosen ones; destinations by bytes sent; reasons by denials.
  */
-void summary_finish(struct summary *summary);
+void summary_finish(struct summary *summary, const struct log_tally *tally);
 void summary_free(struct summary *summary);
 
 /* Adds a sentence for each way in which the filter has left the figures short or unsure. */

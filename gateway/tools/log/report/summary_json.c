@@ -4,6 +4,8 @@
 #include "gateway/tools/log/report/summary.h"
 #include "policy/reason.h"
 
+#define ROUTINE_TASKS_MAX 200
+
 static void set_span(json_t *object, const struct summary_counts *counts)
 {
 	if (!counts->records)
@@ -26,26 +28,29 @@ static json_t *with_counts(json_t *object, const struct summary_counts *counts)
 	return object;
 }
 
-static json_t *findings_json(const struct findings *findings)
+static json_t *findings_json(const struct summary *summary, const struct map *findings,
+			     size_t most_tasks)
 {
 	json_t *list = mem_check(json_array());
 
-	for (size_t i = 0; i < findings->count; i++) {
-		const struct finding *finding = &findings->items[i];
-		const struct finding_spec *spec = &finding_specs[finding->kind];
-
-		json_array_append_new(
-			list,
-			json_pack("{ss ss ss ss so so ss so ss so sI}", "kind", spec->name,
-				  "outcome", finding->outcome, "severity", spec->severity, "title",
-				  spec->title, "task", json_of_text(finding->task), "task_id",
-				  json_of_text(finding->task_id), "time",
-				  timestamp_format(finding->place.time).text, "evidence",
-				  json_of_text(finding->evidence), "threshold", finding->threshold,
-				  "file", json_of_text(finding->place.path), "line",
-				  (json_int_t)finding->place.line));
-	}
+	for (size_t i = 0; i < findings->count; i++)
+		json_array_append_new(list,
+				      finding_json(findings->items[i], most_tasks, summary->logs));
 	return list;
+}
+
+static json_t *baseline_json(const struct fleet *fleet)
+{
+	return json_pack("{sb sI sI}", "used", fleet_has_baseline(fleet), "tasks",
+			 (json_int_t)fleet->profiles.count, "earlier_tasks",
+			 (json_int_t)fleet_count_past(fleet));
+}
+
+static json_t *program_json(const void *item)
+{
+	const struct summary_program *program = item;
+
+	return with_counts(json_pack("{so}", "exe", json_of_text(program->key)), &program->counts);
 }
 
 static json_t *task_json(const void *item)
@@ -57,7 +62,7 @@ static json_t *task_json(const void *item)
 				     task->context->node, "labels", task->context->labels, "state",
 				     json_of_text(summary_task_state(task)), "file",
 				     json_of_text(task->last.path), "findings",
-				     (json_int_t)task->findings),
+				     (json_int_t)task->profile->findings),
 			   &task->counts);
 }
 
@@ -123,7 +128,7 @@ static json_t *left_out_json(const struct summary *summary)
 {
 	if (!summary->partial)
 		return NULL;
-	return with_counts(json_pack("{sI}", "findings", (json_int_t)summary->findings_left_out),
+	return with_counts(json_pack("{sI}", "findings", (json_int_t)summary->findings.left_out),
 			   &summary->left_out);
 }
 
@@ -132,16 +137,21 @@ json_t *summary_json(const struct summary *summary, const struct log_tally *tall
 	json_t *totals = json_pack("{sI sI sI sI sI}", "tasks", (json_int_t)summary->task_count,
 				   "tasks_with_findings", (json_int_t)summary->flagged_count,
 				   "destinations", (json_int_t)summary->destinations.count,
-				   "findings", (json_int_t)summary->findings.count, "duplicates",
-				   (json_int_t)summary->duplicates);
+				   "findings", (json_int_t)summary->findings.raised.count,
+				   "duplicates", (json_int_t)summary->duplicates);
 
-	return mem_check(json_pack(
-		"{so so so so so so so* so so}", "findings", findings_json(&summary->findings),
-		"totals", with_counts(totals, &summary->totals), "destinations",
-		list_json(&summary->destinations, most, destination_json), "reasons",
-		list_json(&summary->reasons, most, reason_json), "responses",
-		list_json(&summary->responses, most, response_json), "tasks",
-		list_json(&summary->tasks, MIN(most, summary->task_count), task_json), "left_out",
-		left_out_json(summary), "caveats", caveats_json(summary), "read",
-		log_tally_json(tally)));
+	return mem_check(
+		json_pack("{so so so so so so so so so so so* so so}", "findings",
+			  findings_json(summary, &summary->findings.raised, SIZE_MAX), "accepted",
+			  findings_json(summary, &summary->findings.accepted, SIZE_MAX), "routine",
+			  findings_json(summary, &summary->findings.routine, ROUTINE_TASKS_MAX),
+			  "baseline", baseline_json(&summary->fleet), "programs",
+			  list_json(&summary->programs, most, program_json), "totals",
+			  with_counts(totals, &summary->totals), "destinations",
+			  list_json(&summary->destinations, most, destination_json), "reasons",
+			  list_json(&summary->reasons, most, reason_json), "responses",
+			  list_json(&summary->responses, most, response_json), "tasks",
+			  list_json(&summary->tasks, MIN(most, summary->task_count), task_json),
+			  "left_out", left_out_json(summary), "caveats", caveats_json(summary),
+			  "read", log_tally_json(tally)));
 }

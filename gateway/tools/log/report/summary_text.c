@@ -6,6 +6,9 @@
 #include "gateway/tools/log/report/summary.h"
 #include "gateway/tools/log/report/table.h"
 
+#define FINDINGS_SHOWN 20
+#define TASKS_SHOWN 5
+
 struct page {
 	FILE *out;
 	bool colour;
@@ -15,26 +18,67 @@ struct page {
 #define PRINT_LINE(page, style, ...) \
 	(table_print((page)->out, (page)->colour, style, __VA_ARGS__), fputc('\n', (page)->out))
 
-static void print_finding(const struct page *page, const struct finding *finding)
+static size_t most_tasks(const struct page *page)
 {
-	const struct finding_spec *spec = &finding_specs[finding->kind];
+	return page->most == SIZE_MAX ? SIZE_MAX : TASKS_SHOWN;
+}
 
+static void add_tasks(struct buffer *out, const struct finding *finding, size_t most)
+{
+	for (size_t i = 0; i < MIN(finding->task_count, most); i++)
+		buffer_printf(out, "%s%s", i ? ", " : "", finding->tasks[i]->name);
+	if (finding->task_count > most)
+		buffer_printf(out, " and %zu more", finding->task_count - most);
+}
+
+static void print_finding(const struct page *page, const struct summary *summary,
+			  const struct finding *finding)
+{
+	auto_free char *command = finding_command(finding, most_tasks(page), summary->logs);
+	auto_buffer struct buffer who = { 0 }, tasks = { 0 };
+	const struct lead *lead = &finding->lead;
+
+	if (finding->task_count > 1)
+		buffer_printf(&who, "%zu tasks, first ", finding->task_count);
+	if (lead->task)
+		buffer_printf(&who, "task %s (%s)", lead->task->name, lead->task->key);
+	else
+		buffer_printf(&who, "file %s", lead->place.path);
 	fputc('\n', page->out);
-	PRINT_LINE(page,
-		   strcmp(spec->severity, "high") == 0 ? STYLE_BOLD ";" STYLE_RED : STYLE_YELLOW,
-		   "[%s] %s: task %s (%s)", spec->severity, spec->title, finding->task,
-		   finding->task_id);
-	PRINT_LINE(page, STYLE_PLAIN, "  evidence   %s", finding->evidence);
-	PRINT_LINE(page, STYLE_DIM, "  threshold  %s", finding->threshold);
-	PRINT_LINE(page, STYLE_DIM, "  record     %s, %s:%" PRIu64,
-		   timestamp_format_short(finding->place.time, 3).text, finding->place.path,
-		   finding->place.line);
+	PRINT_LINE(page, lead->severity == SEVERITY_HIGH ? STYLE_BOLD ";" STYLE_RED : STYLE_YELLOW,
+		   "[%s] %s: %s", severity_names[lead->severity], finding_specs[lead->kind].title,
+		   buffer_text(&who));
+	PRINT_LINE(page, STYLE_PLAIN, "  evidence   %s", lead->evidence);
+	if (lead->usual)
+		PRINT_LINE(page, STYLE_PLAIN, "  usual      %s", lead->usual);
+	else
+		PRINT_LINE(page, STYLE_DIM, "  threshold  %s", lead->threshold);
+	add_tasks(&tasks, finding, most_tasks(page));
+	if (finding->task_count > 1)
+		PRINT_LINE(page, STYLE_PLAIN, "  tasks      %s", buffer_text(&tasks));
+	if (finding->acceptance)
+		PRINT_LINE(page, STYLE_YELLOW, "  accepted   only until %.10s (%s): %s",
+			   timestamp_format(finding->acceptance->until).text,
+			   finding->acceptance->origin, finding->acceptance->reason);
+	PRINT_LINE(page, STYLE_DIM, "  record     %s%s%s:%" PRIu64,
+		   lead->task ? timestamp_format_short(lead->place.time, 3).text : "",
+		   lead->task ? ", " : "", lead->place.path, lead->place.line);
+	PRINT_LINE(page, STYLE_DIM, "  show       %s%s", command,
+		   finding->task_count > most_tasks(page) ? "  # of the tasks named" : "");
+	PRINT_LINE(page, STYLE_DIM, "  id         %s", finding->id.text);
+}
+
+static void print_rest(const struct page *page, size_t count, size_t most)
+{
+	if (count > most)
+		PRINT_LINE(page, STYLE_DIM, "and %zu more; `log summary --all` lists them",
+			   count - most);
 }
 
 static void print_findings(const struct page *page, const struct summary *summary)
 {
 	auto_with(strings_free) struct strings caveats = { 0 };
-	size_t count = summary->findings.count;
+	size_t count = summary->findings.raised.count, most = MAX(page->most, FINDINGS_SHOWN);
 
 	if (count)
 		PRINT_LINE(page, STYLE_BOLD, "%zu finding%s in %zu of %zu task%s", count,
@@ -46,8 +90,11 @@ static void print_findings(const struct page *page, const struct summary *summar
 	summary_caveats(summary, &caveats);
 	for (size_t i = 0; i < caveats.count; i++)
 		PRINT_LINE(page, STYLE_YELLOW, "%s", caveats.items[i]);
-	for (size_t i = 0; i < count; i++)
-		print_finding(page, &summary->findings.items[i]);
+	for (size_t i = 0; i < MIN(count, most); i++)
+		print_finding(page, summary, summary->findings.raised.items[i]);
+	if (count > most)
+		fputc('\n', page->out);
+	print_rest(page, count, most);
 }
 
 static void print_totals(const struct page *page, const struct summary *summary)
@@ -127,6 +174,36 @@ static void add_reason(struct table *table, const void *item)
 	table_add(table, STYLE_PLAIN, reason->example);
 }
 
+static void add_program(struct table *table, const void *item)
+{
+	const struct summary_program *program = item;
+
+	table_add(table, STYLE_PLAIN, program->key);
+	table_add_number(table, STYLE_GREEN, program->counts.allowed);
+	table_add_number(table, STYLE_RED, program->counts.denied);
+	add_span(table, &program->counts);
+}
+
+static void add_routine(struct table *table, const void *item)
+{
+	const struct finding *finding = item;
+
+	table_add(table, STYLE_PLAIN, finding_specs[finding->lead.kind].name);
+	table_add(table, STYLE_PLAIN, finding->lead.peers);
+	table_add_number(table, STYLE_PLAIN, finding->task_count);
+	table_add(table, STYLE_PLAIN, finding->lead.evidence);
+}
+
+static void add_accepted(struct table *table, const void *item)
+{
+	const struct finding *finding = item;
+
+	table_add(table, STYLE_PLAIN, finding->id.text);
+	table_add_number(table, STYLE_PLAIN, finding->task_count);
+	table_add(table, STYLE_DIM, timestamp_format_short(finding->acceptance->until, 0).text);
+	table_add(table, STYLE_PLAIN, finding->acceptance->reason);
+}
+
 static void add_response(struct table *table, const void *item)
 {
 	const struct summary_response *response = item;
@@ -144,7 +221,7 @@ static void add_task(struct table *table, const void *item)
 	table_add(table, STYLE_PLAIN, task->name);
 	table_add(table, STYLE_DIM, task->key);
 	table_add(table, STYLE_PLAIN, summary_task_state(task));
-	table_add_number(table, STYLE_RED, task->findings);
+	table_add_number(table, STYLE_RED, task->profile->findings);
 	add_counts(table, &task->counts);
 }
 
@@ -159,9 +236,7 @@ static void print_table(const struct page *page, struct table *table, void *cons
 	for (size_t i = 0; i < MIN(count, page->most); i++)
 		add_row(table, items[i]);
 	table_flush(table);
-	if (count > page->most)
-		PRINT_LINE(page, STYLE_DIM, "and %zu more; `log summary --all` lists them",
-			   count - page->most);
+	print_rest(page, count, page->most);
 }
 
 void summary_print(const struct summary *summary, FILE *out, bool colour, size_t most)
@@ -173,16 +248,28 @@ void summary_print(const struct summary *summary, FILE *out, bool colour, size_t
 	struct table responses = { .titles = { "SERVER", ">STATUS", ">RESPONSES", "FIRST SEEN",
 					       "LAST SEEN" } };
 	struct table tasks = { .titles = { "TASK", "ID", "STATE", ">FINDINGS", COUNT_TITLES } };
+	struct table programs = { .titles = { "PROGRAM", ">ALLOWED", ">DENIED", "FIRST SEEN",
+					      "LAST SEEN" } };
+	struct table routine = { .titles = { "SET ASIDE AS ROUTINE", "AMONG", ">TASKS",
+					     "FOR EXAMPLE" } };
+	struct table accepted = { .titles = { "ACCEPTED", ">TASKS", "UNTIL", "REASON" } };
+	const struct findings *findings = &summary->findings;
 	const struct page page = { out, colour, most };
 
+	if (summary->totals.records || findings->raised.count)
+		print_findings(&page, summary);
 	if (!summary->totals.records)
 		return;
-	print_findings(&page, summary);
+	print_table(&page, &accepted, findings->accepted.items, findings->accepted.count,
+		    add_accepted);
+	print_table(&page, &routine, findings->routine.items, findings->routine.count, add_routine);
 	print_totals(&page, summary);
 	print_table(&page, &destinations, summary->destinations.items, summary->destinations.count,
 		    add_destination);
 	print_table(&page, &reasons, summary->reasons.items, summary->reasons.count, add_reason);
 	print_table(&page, &responses, summary->responses.items, summary->responses.count,
 		    add_response);
+	print_table(&page, &programs, summary->programs.items, summary->programs.count,
+		    add_program);
 	print_table(&page, &tasks, summary->tasks.items, summary->task_count, add_task);
 }

@@ -1,0 +1,137 @@
+/* A finding for other programs: as JSON, and as the command that shows its records. */
+#include <sys/param.h>
+
+#include "base/ip.h"
+#include "gateway/tools/log/findings/findings.h"
+#include "gateway/tools/log/read/timestamp.h"
+#include "policy/terms/name.h"
+
+/* More would not fit a command line. */
+#define COMMAND_TASKS_MAX 1000
+
+static void add_subject(const struct lead *lead, struct strings *options)
+{
+	struct cursor subject = cursor_of_text(lead->subject);
+	struct name name;
+	struct ip ip;
+
+	cursor_accept(&subject, "*.");
+	if (lead->kind == FINDING_NEW_PROGRAM)
+		strings_take(options, mem_printf("process=%s", lead->subject));
+	else if (!finding_specs[lead->kind].at_subject)
+		return;
+	else if (ip_parse(subject, &ip))
+		strings_take(options, mem_printf("address=%s", lead->subject));
+	else if (name_parse(subject, &name))
+		strings_take(options, mem_printf("host=%s", name.text));
+}
+
+void finding_filter(const struct finding *finding, size_t most, struct strings *options)
+{
+	const struct lead *lead = &finding->lead;
+	const char *filter = finding_specs[lead->kind].filter;
+
+	for (size_t i = 0; i < MIN(finding->task_count, most); i++)
+		strings_take(options, mem_printf("task=%s", finding->tasks[i]->key));
+	if (filter)
+		strings_add(options, filter);
+	add_subject(lead, options);
+}
+
+static void add_word(struct buffer *out, const char *word)
+{
+	static const char plain[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-./:,@";
+	const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
+
+	buffer_printf(out, " %s", quote);
+	for (; *word; word++)
+		buffer_add(out, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+	buffer_add_text(out, quote);
+}
+
+char *finding_command(const struct finding *finding, size_t most, const struct strings *logs)
+{
+	auto_with(strings_free) struct strings options = { 0 };
+	auto_buffer struct buffer out = { 0 };
+
+	buffer_printf(&out, "outgate log %s", finding->task_count ? "show" : "verify");
+	finding_filter(finding, most, &options);
+	for (size_t i = 0; i < options.count; i++) {
+		const char *equals = strchr(options.items[i], '=');
+
+		buffer_printf(&out, " --%.*s", (int)(equals - options.items[i]), options.items[i]);
+		add_word(&out, equals + 1);
+	}
+	for (size_t i = 0; i < logs->count; i++) {
+		auto_free char *path = mem_printf(
+			"%s%s", logs->items[i][0] == '-' && logs->items[i][1] ? "./" : "",
+			logs->items[i]);
+
+		add_word(&out, path);
+	}
+	return mem_strdup(buffer_text(&out));
+}
+
+/* { "task": [...], "reason": [...] } */
+static json_t *filter_json(const struct finding *finding, size_t most)
+{
+	auto_with(strings_free) struct strings options = { 0 };
+	json_t *filter = mem_check(json_object());
+
+	finding_filter(finding, most, &options);
+	for (size_t i = 0; i < options.count; i++) {
+		char *value = options.items[i], *name = strsep(&value, "=");
+
+		if (!json_object_get(filter, name))
+			json_object_set_new(filter, name, json_array());
+		while (value)
+			json_array_append_new(
+				json_object_get(filter, name),
+				json_of_text(
+					strsep(&value, strcmp(name, "event") == 0 ? "," : "")));
+	}
+	return filter;
+}
+
+static json_t *optional_text(const char *text)
+{
+	return text ? json_of_text(text) : NULL;
+}
+
+json_t *finding_json(const struct finding *finding, size_t most, const struct strings *logs)
+{
+	auto_free char *command = finding_command(finding, MIN(most, COMMAND_TASKS_MAX), logs);
+	json_t *names = mem_check(json_array()), *ids = mem_check(json_array());
+	const struct acceptance *acceptance = finding->acceptance;
+	const struct lead *lead = &finding->lead;
+
+	for (size_t i = 0; i < MIN(finding->task_count, most); i++) {
+		json_array_append_new(names, json_of_text(finding->tasks[i]->name));
+		json_array_append_new(ids, json_of_text(finding->tasks[i]->key));
+	}
+	return mem_check(json_pack(
+		"{ss ss ss ss ss so so so so so sI ss so so* so* ss so sI so so so* ss*}", "id",
+		finding->id.text, "kind", finding_specs[lead->kind].name, "outcome", lead->outcome,
+		"severity", severity_names[lead->severity], "title",
+		finding_specs[lead->kind].title, "subject", json_of_text(lead->subject), "task",
+		json_of_text(lead->task ? lead->task->name : ""), "task_id",
+		json_of_text(lead->task ? lead->task->key : ""), "tasks", names, "task_ids", ids,
+		"task_count", (json_int_t)finding->task_count, "time",
+		timestamp_format(lead->place.time).text, "evidence", json_of_text(lead->evidence),
+		"usual", json_of_text(finding_usual(finding)), "peers", optional_text(lead->peers),
+		"threshold", lead->threshold, "file", json_of_text(lead->place.path), "line",
+		(json_int_t)lead->place.line, "filter", filter_json(finding, most), "command",
+		json_of_text(command), "reason",
+		optional_text(acceptance ? acceptance->reason : NULL), "until",
+		acceptance ? timestamp_format(acceptance->until).text : NULL));
+}
+
+const char *finding_usual(const struct finding *finding)
+{
+	if (finding->lead.usual)
+		return finding->lead.usual;
+	if (finding_is_tampering(finding->lead.kind) || finding->lead.kind >= FINDING_GAP)
+		return "A log is whole from its start to its end";
+	return "Not known: there are too few tasks for a baseline";
+}

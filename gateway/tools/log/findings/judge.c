@@ -1,0 +1,366 @@
+/*
+ * What is not routine among a task's peers gets a score, in which a point is about a doubling:
+ *
+ *	the kind's weight + how far the amount is from the peers' + how large it is
+ *	- the doublings of how many unrelated things of that kind score about as much
+ *
+ * The last term adapts to the fleet. Where one-off destinations or huge uploads happen all the
+ * time, they lose their weight, and only one that stands out even from those keeps it.
+ */
+#include "gateway/tools/log/findings/judge.h"
+
+#include <sys/param.h>
+
+#include "base/memory.h"
+#include "gateway/tools/log/findings/observe.h"
+
+#define SCORE_HIGH 8.0
+#define SCORE_MEDIUM 5.0
+#define SCORE_LOW 3.0
+#define SCORE_BELOW_HIGH 7.9
+
+/* The distance of an amount where the peers have none to compare it with, and the most of any. */
+#define DISTANCE_UNSEEN 5.0
+#define DISTANCE_MAX 9.0
+#define RARE_MAX 3
+#define PROBES_MIN 3
+#define SPREAD_MIN 4
+#define SPREAD_CHANCE 0.0001
+
+static const struct {
+	uint64_t least; /* 0 for a kind that has no amount */
+	double weight;
+} rules[FINDING_KIND_COUNT] = {
+	[FINDING_TAMPERING] = { 0, 20 },	   [FINDING_METADATA] = { 0, 12 },
+	[FINDING_SECRET_MISUSE] = { 0, 12 },	   [FINDING_NAME_MISMATCH] = { 0, 9 },
+	[FINDING_NEW_PROGRAM] = { 0, 6 },	   [FINDING_NEW_SECRET_USE] = { 0, 6 },
+	[FINDING_NEW_DESTINATION] = { 0, 6 },	   [FINDING_DNS_TUNNEL] = { 200, 2 },
+	[FINDING_PORT_SCAN] = { 10, 2 },	   [FINDING_ADDRESS_SCAN] = { 10, 2 },
+	[FINDING_NAME_SCAN] = { 10, 1.5 },	   [FINDING_BEACON] = { 8, 1.5 },
+	[FINDING_LARGE_UPLOAD] = { 100000, -1.5 },
+};
+
+struct court {
+	struct fleet *fleet;
+	const struct judge_callbacks *callbacks;
+	struct suspicion *suspicions;
+	size_t count;
+};
+
+uint64_t judge_least(const struct fleet *fleet, enum finding_kind kind)
+{
+	if (kind == FINDING_UPLOAD_AFTER_DENIAL || kind == FINDING_LARGE_UPLOAD)
+		return fleet->large_upload ? fleet->large_upload
+					   : rules[FINDING_LARGE_UPLOAD].least;
+	return rules[kind].least;
+}
+
+/* These stay high wherever they are not routine. */
+static bool is_grave(enum finding_kind kind)
+{
+	return kind == FINDING_TAMPERING || kind == FINDING_METADATA ||
+	       kind == FINDING_SECRET_MISUSE;
+}
+
+static void suspect(struct court *court, struct suspicion suspicion, double score)
+{
+	suspicion.score = score;
+	court->suspicions = mem_grow(court->suspicions, court->count, sizeof(suspicion));
+	court->suspicions[court->count++] = suspicion;
+}
+
+static double doublings(uint64_t large, uint64_t small)
+{
+	return baseline_doublings((double)large / (double)MAX(small, 1));
+}
+
+/*
+ * The mean of two measures: how many of the peers' own spreads the amount is above their median,
+ * and by how many doublings it clears the largest of theirs. Few peers leave the spread in doubt.
+ */
+static double distance(const struct suspicion *it)
+{
+	const struct standing *peers = &it->peers;
+	uint64_t amount = it->seen->amount;
+	bool in_bytes = it->trait->kind == FINDING_LARGE_UPLOAD;
+	double spread, far;
+
+	if (!peers->rest)
+		return DISTANCE_UNSEEN;
+	spread = MAX(doublings(peers->high, peers->median) / 1.3,
+		     in_bytes ? 1 + 8 / (double)peers->rest : 1);
+	far = (doublings(amount, peers->median) / spread + doublings(amount, peers->most)) / 2 +
+	      (in_bytes ? 0 : 2);
+	return MIN(far, peers->rest < 3 ? DISTANCE_UNSEEN : DISTANCE_MAX);
+}
+
+static bool is_exclusive(const struct suspicion *it)
+{
+	return it->peers.group->grouping && it->peers.alike * 10 >= it->fleet.alike * 9;
+}
+
+/* Whether enough of the group's tasks came before it to call it new. */
+static bool has_history(const struct standing *standing)
+{
+	const struct group *group = standing->group;
+
+	return group->past ? !standing->in_past
+			   : standing->since > group->members[group->size / 10]->start;
+}
+
+static bool is_scratch_path(const char *path)
+{
+	return strstr(path, "/tmp/") || strstr(path, "/dev/shm/") || strstr(path, "/.") == path ||
+	       strstr(path, "memfd:") || strstr(path, " (deleted)");
+}
+
+static double weigh(const struct court *court, const struct suspicion *it)
+{
+	enum finding_kind kind = it->trait->kind;
+	uint64_t least = judge_least(court->fleet, kind);
+	double score = rules[kind].weight;
+
+	if (least)
+		score += distance(it) + MIN(doublings(it->seen->amount, least), 8) / 2;
+	if (!it->fleet.rest &&
+	    (it->fleet.alike <= RARE_MAX || it->fleet.is_new || is_exclusive(it)))
+		score += 1;
+	/* Among many peers, "never" says more. */
+	if (!it->peers.is_new)
+		score += MIN(doublings(it->peers.tasks, 32 * it->peers.alike), 1) / 3;
+	if (it->peers.alike >= 3 && !it->peers.is_new)
+		score -= 1.5;
+	if (kind == FINDING_DNS_TUNNEL && strcmp(it->trait->variant, OBSERVE_CONNECTED) == 0)
+		score -= 2;
+	if (kind == FINDING_NEW_PROGRAM && is_scratch_path(it->trait->subject))
+		score += 1.5;
+	if (kind == FINDING_LARGE_UPLOAD)
+		score += 0.8 * (double)MIN(it->denials, 5);
+	/* A team that changes its ways looks the same. */
+	if (it->peers.is_new && it->peers.alike >= 6 && it->seen->got_out &&
+	    kind != FINDING_DNS_TUNNEL && is_exclusive(it))
+		score = MIN(score, SCORE_BELOW_HIGH);
+	return score;
+}
+
+static void count_denials(struct suspicion *upload)
+{
+	const struct profile *task = upload->seen->task;
+
+	for (size_t i = 0; i < task->observation_count; i++) {
+		const struct observation *denial = &task->observations[i];
+
+		if (!denial->unusual || denial->place.time > upload->seen->last)
+			continue;
+		if (!upload->denials++ || denial->place.time < upload->first_denial->place.time)
+			upload->first_denial = denial;
+	}
+	if (upload->denials)
+		upload->kind = FINDING_UPLOAD_AFTER_DENIAL;
+}
+
+static void set_aside(struct court *court, struct suspicion it)
+{
+	enum finding_kind kind = it.kind = it.trait->kind;
+	bool is_attempt = kind == FINDING_METADATA || kind == FINDING_SECRET_MISUSE ||
+			  kind == FINDING_NAME_MISMATCH;
+
+	if (kind == FINDING_TAMPERING || !(rules[kind].least || is_attempt || is_exclusive(&it)))
+		return;
+	it.score = (double)it.peers.alike / (double)MAX(it.fleet.alike, 1) + !it.seen->got_out +
+		   MIN(doublings(it.seen->amount, 1), 30) / 100;
+	court->callbacks->on_routine(court->callbacks->context, &it);
+	/* No honest habit looks like these, so one that a single group has is worth a look. */
+	if (is_exclusive(&it) &&
+	    (kind == FINDING_SECRET_MISUSE || (kind == FINDING_DNS_TUNNEL && !*it.trait->variant)))
+		court->callbacks->on_lead(court->callbacks->context, &it, SEVERITY_MEDIUM);
+}
+
+static void judge_observation(struct court *court, struct suspicion it)
+{
+	bool routine;
+
+	/* Tasks that ran before signing began are in one stretch of time too. */
+	if (it.kind == FINDING_TAMPERING)
+		it.peers.is_new &= has_history(&it.peers);
+	routine = baseline_is_routine(&it.peers);
+	if (it.kind == FINDING_LARGE_UPLOAD)
+		count_denials(&it);
+	if (routine)
+		set_aside(court, it);
+	if (routine && it.denials >= PROBES_MIN)
+		suspect(court, it, MIN(3.5 + (double)it.denials / 2, SCORE_BELOW_HIGH));
+	if (!routine && (!it.trait->of_program || it.peers.tasks > it.peers.alike * 2))
+		suspect(court, it, weigh(court, &it));
+}
+
+/* Returns whether the destination appeared in many tasks, and not by chance. */
+static bool judge_spread(struct court *court, struct baseline *baseline)
+{
+	const struct trait *trait = baseline->trait;
+	struct suspicion it = { FINDING_SPREADING_DESTINATION, .trait = trait };
+	const struct group *own = baseline_usual_peers(court->fleet, trait->users[0]->task);
+	bool at_once, wide;
+	double score;
+
+	it.fleet = baseline_compare(baseline, &court->fleet->all, 1);
+	if (trait->user_count < SPREAD_MIN || !it.fleet.is_new)
+		return false;
+	it.peers = baseline_compare(baseline, baseline_common_group(baseline), 1);
+	if (!it.peers.is_new || !has_history(&it.peers) ||
+	    (!it.peers.group->past && baseline_chance(&it.peers) > SPREAD_CHANCE))
+		return false;
+	at_once = it.fleet.span * 10 <= it.fleet.tasks;
+	wide = !it.peers.group->grouping || it.peers.group->size > 4 * own->size;
+	score = (wide ? 6.5 : 3.5) + at_once + (*trait->variant ? 1 : 0) +
+		MIN(doublings(trait->user_count, SPREAD_MIN), 2) / 2;
+	if (!wide && !at_once)
+		it.kind = FINDING_NEW_DESTINATION;
+	for (size_t i = 0; i < trait->user_count; i++) {
+		it.seen = trait->users[i];
+		if (!it.seen->task->past)
+			suspect(court, it, score);
+	}
+	return true;
+}
+
+static void judge_trait(struct court *court, struct trait *trait)
+{
+	auto_with(baseline_free) struct baseline baseline = {
+		court->fleet, trait, judge_least(court->fleet, trait->kind)
+	};
+	bool is_destination = trait->kind == FINDING_NEW_DESTINATION;
+	bool spreads = is_destination && judge_spread(court, &baseline);
+
+	for (size_t i = 0; i < trait->user_count; i++) {
+		struct observation *seen = trait->users[i];
+		struct suspicion it = { trait->kind, seen, trait };
+
+		if (seen->task->past || seen->amount < baseline.least)
+			continue;
+		it.peers = baseline_compare(&baseline, baseline_peers(&baseline, seen->task),
+					    seen->amount);
+		it.fleet = baseline_compare(&baseline, &court->fleet->all, seen->amount);
+		if (!is_destination) {
+			judge_observation(court, it);
+			continue;
+		}
+		seen->unusual = *trait->variant && it.peers.alike <= RARE_MAX &&
+				!baseline_is_routine(&it.peers);
+		if (!spreads && baseline_is_routine(&it.peers))
+			set_aside(court, it);
+		else if (!spreads && it.fleet.alike <= RARE_MAX && !it.fleet.in_past)
+			suspect(court, it, rules[trait->kind].weight);
+	}
+}
+
+/* Those in one crowd are of one kind and, if they are destinations, have one verdict. */
+static int compare_crowds(const struct suspicion *a, const struct suspicion *b)
+{
+	if (a->kind != b->kind)
+		return (int)a->kind - (int)b->kind;
+	return a->kind == FINDING_NEW_DESTINATION ? strcmp(a->trait->variant, b->trait->variant)
+						  : 0;
+}
+
+static int compare_suspicions(const void *left, const void *right)
+{
+	const struct suspicion *a = left, *b = right;
+
+	return compare_crowds(a, b) ? compare_crowds(a, b)
+				    : (a->score < b->score) - (a->score > b->score);
+}
+
+/* Tasks that did one thing count once. Amounts that are each large by themselves are not one thing.
+ */
+static void note_cause(struct map *causes, const struct suspicion *it)
+{
+	enum finding_kind kind = it->trait->kind;
+	bool apart = kind >= FINDING_PORT_SCAN && kind <= FINDING_LARGE_UPLOAD && !it->fleet.is_new;
+	auto_free char *key =
+		mem_printf("%s\n%s", it->trait->key, apart ? it->peers.group->key : "");
+
+	map_get(causes, key, sizeof(const char *));
+}
+
+/* Judges the crowd that starts at `first`, and returns the next. */
+static struct suspicion *thin_crowd(struct suspicion *first, const struct suspicion *end)
+{
+	auto_with(map_free) struct map causes = { 0 };
+	struct suspicion *it = first, *next = first;
+
+	for (; it < end && compare_crowds(first, it) == 0; it++) {
+		for (; next < end && compare_crowds(first, next) == 0 &&
+		       (next <= it || next->score >= it->score - 1);
+		     next++)
+			note_cause(&causes, next);
+		it->score -= MAX(doublings(causes.count, 2), 0);
+	}
+	return it;
+}
+
+static void sentence(const struct court *court, struct suspicion *it, size_t other_kinds)
+{
+	bool is_upload = it->trait->kind == FINDING_LARGE_UPLOAD;
+	double floor = is_grave(it->kind)				? SCORE_HIGH
+		       : is_upload && court->fleet->large_upload	? SCORE_MEDIUM
+		       : it->kind <= FINDING_ADDRESS_SCAN && !is_upload ? SCORE_LOW
+									: 0;
+	enum severity severity;
+
+	/* The other finding tells of it already. */
+	if (it->kind == FINDING_NEW_DESTINATION && other_kinds && it->fleet.alike <= RARE_MAX)
+		return;
+	it->score = MAX(it->score, floor);
+	if (it->score < SCORE_LOW)
+		return;
+	severity = it->score >= SCORE_HIGH     ? SEVERITY_HIGH
+		   : it->score >= SCORE_MEDIUM ? SEVERITY_MEDIUM
+					       : SEVERITY_LOW;
+	it->score += 0.5 * (double)MIN(other_kinds, 2);
+	court->callbacks->on_lead(court->callbacks->context, it, severity);
+}
+
+/* A task that stands out in several ways ranks higher in each. */
+static void sentence_all(const struct court *court)
+{
+	auto_free uint32_t *kinds = mem_alloc(court->fleet->all.size * sizeof(*kinds));
+
+	for (size_t i = 0; i < court->count; i++) {
+		const struct suspicion *it = &court->suspicions[i];
+
+		if (it->score >= SCORE_MEDIUM && it->kind != FINDING_NEW_DESTINATION)
+			kinds[it->seen->task->order] |= 1U << it->kind;
+	}
+	for (size_t i = 0; i < court->count; i++) {
+		struct suspicion *it = &court->suspicions[i];
+
+		sentence(court, it,
+			 (size_t)__builtin_popcount(kinds[it->seen->task->order] &
+						    ~(1U << it->kind)));
+	}
+}
+
+void judge_fleet(struct fleet *fleet, const struct judge_callbacks *callbacks)
+{
+	struct court court = { fleet, callbacks };
+
+	baseline_build(fleet);
+	/* Uploads are judged by the denials before them. */
+	for (int destinations = 1; destinations >= 0; destinations--) {
+		for (size_t i = 0; i < fleet->traits.count; i++) {
+			struct trait *trait = fleet->traits.items[i];
+
+			if (trait->user_count &&
+			    (trait->kind == FINDING_NEW_DESTINATION) == destinations)
+				judge_trait(&court, trait);
+		}
+	}
+	if (!court.count)
+		return;
+	qsort(court.suspicions, court.count, sizeof(*court.suspicions), compare_suspicions);
+	for (struct suspicion *it = court.suspicions; it < court.suspicions + court.count;)
+		it = thin_crowd(it, court.suspicions + court.count);
+	sentence_all(&court);
+	free(court.suspicions);
+}
