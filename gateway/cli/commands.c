@@ -15,6 +15,7 @@ const struct command *const command_table[] = {
 	&command_pending,
 	&command_approve,
 	&command_refuse,
+	&command_watch,
 	&command_oci,
 	&command_policy_check,
 	&command_policy_explain,

@@ -17,6 +17,7 @@ extern const struct command command_reload;
 extern const struct command command_pending;
 extern const struct command command_approve;
 extern const struct command command_refuse;
+extern const struct command command_watch;
 extern const struct command command_oci;
 extern const struct command command_policy_check;
 extern const struct command command_policy_explain;

@@ -207,12 +207,15 @@ json_t *asking_pending(struct task *task, const json_t *request, struct error *e
 static int read_order(const struct task *task, const json_t *request, struct approval_order *order,
 		      struct error *err)
 {
-	const char *target = json_get_text(request, "target");
+	const char *target = json_get_text(request, "target"), *id = json_get_text(request, "task_id");
 	uint64_t span = (uint64_t)json_get_integer(request, "for_ms");
 	struct approval *answer = &order->approval;
 
 	if (task->cause != TASK_RUNNING)
 		return error_set(err, "the task is ending");
+	/* For one who answers what was on a screen: a later task may have taken the name. */
+	if (id && strcmp(id, task->plan.id) != 0)
+		return error_set(err, "the task that asked has ended");
 	if (!target || !destination_parse(cursor_of_text(target), 0, &answer->to) ||
 	    !answer->to.port)
 		return error_set(err, "the request names no host and port");

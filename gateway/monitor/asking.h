@@ -7,7 +7,7 @@
  *		task_describe(), or with `detail` task_status(); totals, open_count and questions;
  *		and as `save` the real path of PATH, unless the workload could write that
  *	{"command": "approve" or "refuse", "target": "HOST:PORT", "by": TEXT, "why": TEXT,
- *	 "for_ms": N, "once": bool, "save": bool}
+ *	 "for_ms": N, "once": bool, "save": bool, "task_id": ID}
  *		the facts of the `approval` record, or `note` if the policy already says the same
  */
 #pragma once

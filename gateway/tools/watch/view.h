@@ -1,0 +1,15 @@
+/* What `watch` shows: the questions, the tasks, and the flows and denials of one task. */
+#pragma once
+
+#include "gateway/tools/watch/fleet.h"
+
+struct view {
+	struct fleet fleet;
+	json_t *questions; /* of all tasks, by task and then by age */
+	json_t *question; /* the chosen one, or NULL */
+	char *task; /* the name of the chosen one, or NULL */
+	bool in_tasks; /* the arrows move there */
+	int question_row, task_row;
+};
+
+void view_draw(const struct view *view);
