@@ -68,6 +68,7 @@ static void follow(struct watching *self)
 		row = (size_t)view->question_row;
 		if (view->question && !is_same(view->question, self->answered))
 			self->deaf_until_ms = units_now_ms() + REACTION_MS;
+		json_decref(take_pointer(&self->answered));
 	}
 	choose_question(view, (int)row);
 	task = fleet_find(&view->fleet, view->question && !view->in_tasks
@@ -160,8 +161,9 @@ static int run_watch(const struct args *args)
 const struct command command_watch = {
 	.name = "watch",
 	.summary = "Show all your tasks on a full screen, and answer their questions",
-	.details = "For the chosen question, a approves, t approves for 10 minutes, o approves once "
-		   "and r refuses. The arrows, or j and k, choose; Tab switches between the "
-		   "questions and the tasks; q quits.",
+	.details =
+		"For the chosen question, a approves, t approves for 10 minutes, o approves once "
+		"and r refuses. The arrows, or j and k, choose; Tab switches between the "
+		"questions and the tasks; q quits.",
 	.run = run_watch,
 };

@@ -1,5 +1,7 @@
 #include "gateway/monitor/asking.h"
 
+#include <poll.h>
+
 #include "base/host_path.h"
 #include "base/units.h"
 #include "gateway/monitor/host_program.h"
@@ -22,6 +24,7 @@ struct asking {
 	json_t *questions; /* vetted */
 	struct strings policy_files; /* those of the start, which the workload cannot change */
 	struct host_program *program;
+	bool has_terminal; /* on which to say what waits, since no program is told */
 	struct event *changed;
 	struct consultation consultations[QUESTIONS_MAX];
 };
@@ -49,6 +52,30 @@ static json_t *give(struct task *task, const struct approval_order *order, struc
 	return monitor_ask_json(task, MESSAGE_APPROVAL, cursor_of(order, sizeof(*order)), err);
 }
 
+static bool is_same(const json_t *a, const json_t *b)
+{
+	return a && b && json_get_integer(a, "flow") == json_get_integer(b, "flow") &&
+	       json_equal(json_object_get(a, "target"), json_object_get(b, "target"));
+}
+
+/* The terminal may be raw, or stopped. A target is canonical, so it holds nothing to escape. */
+static void announce(const struct task *task, const json_t *known)
+{
+	const json_t *question;
+	size_t i;
+
+	json_array_foreach(task->asking->questions, i, question) {
+		const char *target = json_get_text(question, "target");
+
+		if (!is_same(question, questions_find(known, target)) &&
+		    poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0) > 0)
+			dprintf(STDERR_FILENO,
+				"outgate: %s waits; answer with `outgate watch`, or `outgate approve "
+				"%s %s`\r\n",
+				target, task->plan.name, target);
+	}
+}
+
 /* Returns the worker's reply, and keeps its questions. */
 static json_t *fetch(struct task *task, struct error *err)
 {
@@ -60,13 +87,9 @@ static json_t *fetch(struct task *task, struct error *err)
 	for (size_t i = 0; i < json_array_size(claims) && i < QUESTIONS_MAX; i++)
 		json_array_append_new(task->asking->questions,
 				      questions_vet(&task->plan, json_array_get(claims, i), known));
+	if (task->asking->has_terminal)
+		announce(task, known);
 	return reply;
-}
-
-static bool is_same(const json_t *a, const json_t *b)
-{
-	return a && b && json_get_integer(a, "flow") == json_get_integer(b, "flow") &&
-	       json_equal(json_object_get(a, "target"), json_object_get(b, "target"));
 }
 
 static bool still_waits(const struct asking *asking, const json_t *question)
@@ -148,7 +171,8 @@ static void review(struct task *task)
 	if (task->cause != TASK_RUNNING)
 		return;
 	json_decref(fetch(task, &unheard));
-	match_runs(task);
+	if (task->asking->program)
+		match_runs(task);
 }
 
 static void on_changed(evutil_socket_t fd, short what, void *context)
@@ -161,7 +185,7 @@ void asking_on_change(void *context)
 	struct task *task = context;
 	struct asking *asking = task->asking;
 
-	if (!asking->program || !task->base)
+	if ((!asking->program && !asking->has_terminal) || !task->base)
 		return;
 	if (!asking->changed)
 		asking->changed = mem_check(evtimer_new(task->base, on_changed, task));
@@ -207,7 +231,8 @@ json_t *asking_pending(struct task *task, const json_t *request, struct error *e
 static int read_order(const struct task *task, const json_t *request, struct approval_order *order,
 		      struct error *err)
 {
-	const char *target = json_get_text(request, "target"), *id = json_get_text(request, "task_id");
+	const char *target = json_get_text(request, "target"),
+		   *id = json_get_text(request, "task_id");
 	uint64_t span = (uint64_t)json_get_integer(request, "for_ms");
 	struct approval *answer = &order->approval;
 
@@ -294,6 +319,7 @@ int asking_open(struct task *task, const struct task_options *options, struct er
 		if (real)
 			strings_take(&asking->policy_files, real);
 	}
+	asking->has_terminal = !options->quiet && !options->ask_command && isatty(STDERR_FILENO);
 	if (options->ask_command &&
 	    !(asking->program = host_program_open(options->ask_command, options, err)))
 		return error_prefix(err, "--ask-command");

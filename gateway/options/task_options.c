@@ -80,6 +80,18 @@ static int load_asking(const struct args *args, struct task_options *options, st
 	return 0;
 }
 
+static bool has_ask(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy_statement_count(policy); i++) {
+		auto_buffer struct buffer text = { 0 };
+
+		policy_statement(policy, i, &text);
+		if (strncmp(buffer_text(&text), "ask ", strlen("ask ")) == 0)
+			return true;
+	}
+	return false;
+}
+
 static void warn_of_outranked(const struct judge *judge)
 {
 	auto_with(strings_free) struct strings warnings = { 0 };
@@ -132,5 +144,8 @@ int options_load_task(const struct args *args, struct task_options *options, str
 		return -1;
 	if (!options->quiet)
 		warn_of_outranked(&options->judge);
+	if (options->ask_command && !options->judge.ask && !has_ask(options->judge.policy))
+		cli_message(
+			"--ask-command has nothing to answer; add --ask, or an `ask` statement");
 	return 0;
 }

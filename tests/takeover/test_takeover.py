@@ -57,6 +57,16 @@ def test_it_reaches_only_what_some_name_could_lead_to(lab, outgate, name):
     assert_reaches(lab, worker, expected)
 
 
+def test_only_the_monitors_approval_opens_a_port(lab, outgate):
+    worker = Puppet(outgate, "--ask", "--policy", outgate.write("policy", f"deny {net.NO4}"))
+    assert_reaches(lab, worker, [])
+    for command, target, expected in [
+            ("approve", "ok.test:443", []), ("approve", f"{net.OK4}:80", OK[:1]),
+            ("approve", "private.test:80", OK + NO[1:]), ("refuse", "private.test:80", OK[:1])]:
+        outgate(command, "puppet", target).ok()
+        assert_reaches(lab, worker, expected)
+
+
 def test_audit_opens_public_addresses_alone(lab, outgate):
     assert_reaches(lab, Puppet(outgate, "--audit"), PUBLIC)
 

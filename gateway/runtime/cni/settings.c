@@ -45,6 +45,7 @@ static const struct key {
 	{ "ceilings", "ceiling", SHAPE_PATH, .is_list = true },
 	{ "audit", "audit", SHAPE_FLAG },
 	{ "ask", "ask", SHAPE_FLAG },
+	{ "askTimeout", "ask-timeout", SHAPE_TEXT },
 	{ "labels", "label", SHAPE_PAIRS },
 	{ "logFolder", "log", SHAPE_FOLDER },
 	{ "group", "group", SHAPE_TEXT },

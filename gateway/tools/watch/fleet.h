@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/buffer.h"
 
 #define FLEET_INTERVAL_MS 500
 

@@ -67,11 +67,14 @@ static void draw_questions(struct pane *pane, const struct view *view, int rows)
 		if (question) {
 			buffer_add_text(&pane->line, i == view->question_row ? ">" : " ");
 			buffer_add_text(&pane->line,
-					json_array_size(json_object_get(question, "warnings")) ? "! " : "  ");
+					json_array_size(json_object_get(question, "warnings"))
+						? "! "
+						: "  ");
 			wording_add_question(&pane->line, question);
 		}
-		end_line(pane, question && i == view->question_row && !view->in_tasks ? SCREEN_CHOSEN
-										   : SCREEN_PLAIN);
+		end_line(pane, question && i == view->question_row && !view->in_tasks
+				       ? SCREEN_CHOSEN
+				       : SCREEN_PLAIN);
 	}
 	if (view->question)
 		draw_chosen_question(pane, view->question);
@@ -85,8 +88,8 @@ static void add_task(struct buffer *out, const struct fleet_task *task)
 	buffer_printf(out, TASK_ROW, task->name, text_of((json_int_t)asks).text,
 		      text_of(json_get_integer(task->state, "open_count")).text,
 		      text_of(json_get_integer(totals, "flows")).text,
-		      text_of(json_get_integer(totals, "denied")).text, bytes_of(totals, "sent").text,
-		      bytes_of(totals, "received").text);
+		      text_of(json_get_integer(totals, "denied")).text,
+		      bytes_of(totals, "sent").text, bytes_of(totals, "received").text);
 	if (fleet_is_silent(task))
 		buffer_add_text(out, "no answer");
 }
@@ -104,7 +107,8 @@ static void draw_tasks(struct pane *pane, const struct view *view, int rows)
 			buffer_add_text(&pane->line, i == view->task_row ? ">" : " ");
 			add_task(&pane->line, &view->fleet.tasks[i]);
 		}
-		end_line(pane, i == view->task_row && view->in_tasks ? SCREEN_CHOSEN : SCREEN_PLAIN);
+		end_line(pane,
+			 i == view->task_row && view->in_tasks ? SCREEN_CHOSEN : SCREEN_PLAIN);
 	}
 }
 
@@ -145,7 +149,8 @@ static void draw_detail(struct pane *pane, const struct fleet_task *task)
 		size_t sharing = 1, rows;
 
 		for (size_t later = i + 1; later < ARRAY_SIZE(lists); later++)
-			sharing += json_array_size(json_object_get(task->state, lists[later].key)) > 0;
+			sharing +=
+				json_array_size(json_object_get(task->state, lists[later].key)) > 0;
 		rows = MIN(json_array_size(list), (size_t)(pane->end - pane->row) / sharing);
 		for (size_t row = 0; row < rows; row++) {
 			buffer_printf(&pane->line, " %-7s", lists[i].title);

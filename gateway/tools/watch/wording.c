@@ -30,7 +30,7 @@ void wording_add_question(struct buffer *out, const json_t *question)
 	add_member(out, "", question, "task");
 	add_member(out, "  ", question, "target");
 	buffer_printf(out, "  %lld waiting, %lld%s left", json_get_integer(question, "waiting"),
-		      seconds < 120 ? seconds : seconds / 60, seconds < 120 ? "s" : "m");
+		      seconds < 120 ? seconds : (seconds + 59) / 60, seconds < 120 ? "s" : "m");
 	if (process)
 		buffer_printf(out, "  pid %lld", json_get_integer(process, "pid"));
 	add_member(out, " ", process, "exe");

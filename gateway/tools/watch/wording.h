@@ -8,7 +8,7 @@
 /* A member that is a string, or else "?". */
 void wording_add_text(struct buffer *out, const json_t *object, const char *key);
 
-/* "TASK  HOST:PORT  2 waiting, 4m left  /usr/bin/curl (pid 7)  GET /path" */
+/* "TASK  HOST:PORT  2 waiting, 4m left  pid 7 /usr/bin/curl  GET /path" */
 void wording_add_question(struct buffer *out, const json_t *question);
 void wording_add_warning(struct buffer *out, const json_t *warning);
 

@@ -3,7 +3,7 @@
 import dataclasses
 from functools import partial
 
-from . import measures
+from . import approval, measures
 from .contenders import dnsmasq, haproxy, kernel, nginx, nginx_inspecting, outgate, squid
 
 OURS, LIMIT, NO_NAT, WITH_CA = "outgate", "kernel", "CNI, no NAT", "with a CA"
@@ -74,6 +74,8 @@ ROWS = [
          "CNI bridge": (measures.starts, measures.bridge),
          NO_NAT: (measures.starts, partial(measures.bridge, masquerade=False))},
         higher_is_better=False, ratio=0.25, each="start"),
+    Row("approve", "An approval, until the held tunnel is open", "ms", {OURS: (approval.delays,)},
+        higher_is_better=False, most=50),
     Row("tunnel-memory", "Memory for each idle tunnel", "KiB",
         {name: (measures.idle_tunnels, contender, 2000)
          for name, contender in {**BY_SNI, "Squid": squid}.items()},

@@ -3,10 +3,13 @@
 import json
 import random
 import shutil
+import socket
+import time
 from pathlib import Path
 
 import pytest
 
+import pages
 from lab import net
 from lab.client import wait_for
 from lab.sandbox import Sandbox, request
@@ -256,6 +259,55 @@ def test_questions_and_the_names_lent_for_them_are_limited(outgate):
     assert outcome(held[0]) == "limit"
     assert [record["limit"] for record in task.stop().find("connect", reason="limit")] == [
         "questions", "names"]
+
+
+@pytest.mark.stress
+def test_held_attempts_and_lent_names_are_limited(outgate):
+    sandbox = create(outgate, "--ask").sandbox()
+    assert [sandbox.lookup(f"h{number}.no.test").rcode() for number in range(4097)] == [
+        0] * 4096 + [3]
+    for _ in range(1024):
+        attempt(sandbox, "no.test")
+    asked(outgate, "no.test:80", 1024)
+    assert outcome(attempt(sandbox, "no.test")) == "limit"
+
+
+@pytest.mark.stress
+def test_answers_are_limited(outgate):
+    task = create(outgate, "--ask")
+    for port in range(1, 4097):
+        with socket.socket(socket.AF_UNIX) as control:
+            control.connect(str(tasks_folder(outgate) / task.name / "control"))
+            control.sendall(json.dumps({"command": "refuse", "target": f"no.test:{port}"}).encode())
+            control.shutdown(socket.SHUT_WR)
+            assert b"refused" in control.recv(1000)
+    assert "up to 4096 answers" in task("approve", "ok.test:80").stderr
+    task("approve", "no.test:80").ok()
+
+
+@pytest.mark.stress
+def test_an_attempt_outwaits_the_limits_on_handshakes_and_silence(outgate):
+    task = create(outgate, "--ask", "--policy", outgate.write("p", "limit idle 5s"))
+    sandbox = task.sandbox()
+    held = [attempt(sandbox, "ok.test"), sandbox.connect("ok.test", 80).send(request())]
+    time.sleep(32)  # the time itself is what is tested
+    task("approve", "ok.test").ok()
+    assert list(map(outcome, held)) == [200, 200]
+
+
+def test_run_says_on_its_terminal_what_waits_and_a_profile_may_ask(outgate, terminal):
+    outgate.write(outgate.home / ".config/outgate/profiles/asks.profile",
+                  "ask ok.test\nask-timeout 1m\n")
+    task = outgate.start("--task", "t", "--profile", "asks", "--", "curl", "-s", "http://ok.test/",
+                         **terminal.attached)
+    terminal.expect("`outgate approve t ok.test:80`")
+    outgate("approve", "t", "ok.test:80").ok()
+    terminal.expect("hello from ok.test")
+    task.wait().ok()
+
+
+def test_the_guide(outgate):
+    assert len(pages.run(outgate, "docs/approvals.md", links=(), varying=[r"pid \d+"])) == 4
 
 
 def test_the_workload_can_neither_answer_nor_steer_the_terminal(lab, outgate):

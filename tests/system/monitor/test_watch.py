@@ -17,7 +17,7 @@ from lab.client import wait_for
 from questions import asked, attempt, outcome
 from running import create
 
-DOWN, PAGE_DOWN = "\x1bOB", "\x1b[6~"
+DOWN, PAGE_DOWN = "\x1b[B", "\x1b[6~"
 
 
 class Watch:
@@ -25,7 +25,7 @@ class Watch:
         self.terminal, self.screen = terminal, pyte.Screen(80, 24)
         self.stream, self.fed = pyte.Stream(self.screen), 0
         self.resize(24, 80)
-        self.process = outgate.spawn(net.OUTGATE, "watch", env={"TERM": "screen"},
+        self.process = outgate.spawn(net.OUTGATE, "watch", env={"TERM": "linux"},
                                      **terminal.attached)
 
     def resize(self, rows, columns):

@@ -9,6 +9,7 @@ import pytest
 
 from lab import net
 from lab.client import descendants, kill_all, processes, wait_for
+from questions import asked
 from runtimes import cell, conformance, need
 from runtimes.bundle import Bundle, Wrapped
 
@@ -64,6 +65,15 @@ def test_conformance(lab, outgate, oci, bundle, runtime):
     assert (records.one("end")["task"], records.one("end")["cause"]) == ("box", "container_gone")
     assert (bundle.path / "config.json").read_text() == written
     conformance.nothing_left(lab, before, oci.tasks)
+
+
+def test_a_container_waits_for_an_approval(outgate, oci, bundle):
+    run = oci.start("run", "--bundle", bundle.write("wget -q -O - http://ok.test/"), "box",
+                    options=["--ask"])
+    asked(outgate, "ok.test:80")
+    outgate("approve", "box", "ok.test").ok()
+    assert "hello from ok.test" in run.wait().ok()
+    conformance.ended(outgate.logs)
 
 
 @every_runtime
