@@ -27,12 +27,27 @@ static const struct judge *the_judge(void)
 
 	if (!judge.policy) {
 		judge.policy = policy_new();
-		fuzz_must(policy_add_allow(judge.policy, "ok.test", 1, &err) == 0 &&
-			  policy_add_statement(judge.policy, "", "secret TOKEN ok.test", &err) ==
-				  0 &&
-			  policy_seal(judge.policy, &err) == 0);
+		fuzz_must(
+			policy_add_allow(judge.policy, "ok.test secret=TOKEN query=key", 1, &err) ==
+				0 &&
+			policy_add_statement(judge.policy, "", "secret TOKEN ok.test", &err) == 0 &&
+			policy_seal(judge.policy, &err) == 0);
 	}
 	return &judge;
+}
+
+/* A secret changes no parameter but its own. */
+static void check_query(struct cursor sent, struct cursor left)
+{
+	struct cursor one, other;
+
+	assert(cursor_accept(&sent, "?") == cursor_accept(&left, "?"));
+	while (cursor_split(&sent, '&', &one)) {
+		fuzz_must(cursor_split(&left, '&', &other));
+		assert(fuzz_same(one, other) ||
+		       (cursor_accept(&one, "key=") && cursor_accept(&other, "key=")));
+	}
+	assert(!left.size);
 }
 
 static void check_alike(struct cursor head)
@@ -46,7 +61,7 @@ static void check_alike(struct cursor head)
 	assert(after.head.framing == before.head.framing &&
 	       after.head.length == before.head.length);
 	assert(fuzz_same(after.method, before.method) && fuzz_same(after.path, before.path));
-	assert(fuzz_same(after.query, before.query));
+	check_query(before.query, after.query);
 	assert(!before.has_host || fuzz_same(after.host, before.host));
 	assert(after.upgrade == before.upgrade && after.websocket == before.websocket);
 }

@@ -51,3 +51,4 @@ def seeds():
     yield b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200\nContent-Length: 1, 1\nA: b\n c\n\nx"
     yield b"HTTP/1.1 101 \r\nUpgrade: websocket\r\n\r\nHTTP/1.0 200 OK\r\n\r\nto the end"
     yield b"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n1 \r\na\r\n0\r\nA: b\r\n\r\n"
+    yield b"GET https://ok.test?a&key=placeholder&b=c HTTP/1.1\r\nHost: ok.test\r\n\r\n"

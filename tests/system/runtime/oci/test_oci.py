@@ -126,6 +126,23 @@ def test_secrets_and_roots_reach_the_container_and_exec(lab, outgate, oci):
     run.wait().ok()
 
 
+def test_a_secret_command_runs_again_and_not_from_the_container(lab, outgate, oci):
+    bundle = Bundle(outgate, ("curl",))
+    bundle.spec["root"]["readonly"] = False
+    key = outgate.write("key", "first-value-of-it")
+    rule = ("--allow", "ok.test secret=KEY", "--secret-refresh", "50ms", "--secret-command")
+    refused(oci, bundle, "the sandbox could change", *rule, f"KEY={bundle.root}/bin/sh")
+    run = idle(oci, bundle, *rule, f"KEY=cat {key}")
+    outgate.write("next", "second-value-of-it").rename(key)
+
+    def sent():
+        oci("exec", "box", "sh", "-c", 'curl -fsS -H "X-Key: $KEY" https://ok.test/').ok()
+        return lab.seen("http")[-1]["headers"]["x-key"]
+
+    wait_for(lambda: sent() == "second-value-of-it")
+    run.wait().ok()
+
+
 def test_a_mounted_policy_replaces_the_default_within_the_ceiling(outgate, oci, bundle):
     bundle.mount(outgate.write("own", "no.test\nexample.com\n"), "/var/run//outgate/policy")
     bundle.mount(outgate.write("options", "\ufeff# job\r\n--task build\r\n--label=why=a b"),
