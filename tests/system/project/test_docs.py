@@ -55,7 +55,7 @@ def test_the_clone_in_the_page_on_inspection(lab, outgate):
     pages.run_text(outgate, pages.BLOCK.sub("", text, count=1))
     assert (outgate.work / "app/README").read_text() == "acme/app.git\n"
     assert {event["headers"]["authorization"] for event in lab.seen("http", method="POST")} == {
-        "Basic " + base64.b64encode(b"x:the-token").decode()}
+        "Basic " + base64.b64encode(b"x-access-token:the-token").decode()}
     assert "the-token" not in (outgate.work / "app/.git/config").read_text()
 
 
