@@ -28,7 +28,7 @@ void flow_init(struct flow *flow, struct proxy *proxy, const struct peer *client
 
 const struct process *flow_process(const struct flow *flow)
 {
-	return owner_of_client(&flow->proxy->owners, OWNER_CONNECTION, flow->client->fd);
+	return owner_of_client(&flow->proxy->owners, OWNER_CONNECTION, flow->to, flow->client->fd);
 }
 
 static void describe_connect(const struct flow *flow, struct record *record,
@@ -158,7 +158,8 @@ static void allow(struct flow *flow, const struct verdict *verdict, const struct
 
 	describe_connect(flow, &record, vetted->addresses, vetted->count);
 	record_flag(&record, "unvetted", unvetted);
-	record.process = owner_of_first_flow(&proxy->owners, flow->to, flow->client->fd);
+	record.process =
+		owner_of_client(&proxy->owners, OWNER_FIRST_FLOW, flow->to, flow->client->fd);
 	denial = attempt_allow(proxy, &record, verdict);
 	if (denial.reason) {
 		deny(flow, denial, &names_no_answer);

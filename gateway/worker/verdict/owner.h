@@ -11,13 +11,15 @@
 #include "gateway/shared/ident_protocol.h"
 
 #define OWNER_BURST_MS 1000 /* of waiting, before a kind is held to its share */
-#define OWNER_HOSTS_MAX 4096 /* remembered as having had their first flow */
+#define OWNER_HOSTS_MAX 4096 /* remembered; then all are new again */
 
 enum owner_kind {
 	OWNER_FIRST_FLOW,
 	OWNER_CONNECTION, /* denied or held */
 	OWNER_DNS,
 	OWNER_PACKET,
+	OWNER_RESERVE, /* for a host's first attempt, when a flood has spent the share of its kind
+			*/
 	OWNER_KIND_COUNT,
 };
 
@@ -31,12 +33,10 @@ struct owners {
 
 /* Each gives NULL if it is not known. The process is valid until the next call. */
 const struct process *owner_of(struct owners *owners, enum owner_kind kind,
-			       const struct ident_question *ends);
-/* Of the other end of a connection that was accepted. */
-const struct process *owner_of_client(struct owners *owners, enum owner_kind kind, int fd);
-/* The same, but only once for each host. */
-const struct process *owner_of_first_flow(struct owners *owners, const struct destination *to,
-					  int fd);
+			       const struct destination *to, const struct ident_question *ends);
+/* Of the other end of a connection that was accepted. OWNER_FIRST_FLOW looks once for each host. */
+const struct process *owner_of_client(struct owners *owners, enum owner_kind kind,
+				      const struct destination *to, int fd);
 
 struct dns_question;
 const struct process *owner_of_question(struct owners *owners, const struct dns_question *question);

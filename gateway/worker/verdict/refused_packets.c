@@ -67,7 +67,8 @@ static const struct process *find_sender(struct proxy *proxy, const struct packe
 	if (packet->protocol != IPPROTO_UDP || !packet->has_port ||
 	    packet->refusal == FENCE_BAD_PACKET)
 		return NULL;
-	return owner_of(&proxy->owners, OWNER_PACKET, &ends);
+	return owner_of(&proxy->owners, OWNER_PACKET,
+			&(struct destination){ .address = packet->address }, &ends);
 }
 
 static void on_packet(void *context, const struct packet *packet)

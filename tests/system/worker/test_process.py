@@ -148,15 +148,19 @@ attempt("old.test")""")
     assert exes(task.log, "connect", host="old.test") == {None}
 
 
-def test_a_flood_of_one_kind_is_counted_and_leaves_the_others_their_names(outgate):
+def test_a_flood_is_counted_and_leaves_other_hosts_their_names(outgate):
     task = outgate.python(CLIENT + """
 s = socket.socket(type=socket.SOCK_DGRAM)
 for _ in range(3000):
     s.sendto(query(b"a"), ("198.18.0.1", 53))
     s.recv(512)
+s.sendto(query(b"b"), ("198.18.0.1", 53))
+s.recv(512)
 subprocess.run(["curl", "-s", "https://no.test/"])""")
     task.ok()
-    assert task.log.attempts("dns") == 3000 and exes(task.log, "dns") == {PYTHON, None}
+    assert task.log.attempts("dns", host="a.test") == 3000
+    assert exes(task.log, "dns", host="a.test") == {PYTHON, None}
+    assert exes(task.log, "dns", host="b.test") == {PYTHON}
     assert exes(task.log, "connect") == {CURL}
 
 
