@@ -220,7 +220,10 @@ static void take_approval(struct worker *worker, const struct message *message)
 
 	if (!message_read(message, &order, sizeof(order)))
 		abort();
-	if (questions_answer(&worker->proxy, &order, &outcome))
+	/* The monitor has judged it, but without the host's own addresses. */
+	if (!judge_destination(&worker->proxy.judge, &order.approval.to, &worker->proxy.own).asks)
+		refuse(worker, "no approval can open an address of the host's: host_address");
+	else if (questions_answer(&worker->proxy, &order, &outcome))
 		reply_record(worker, &outcome);
 	else
 		refuse(worker, "the answer could not be logged, so the task is ending");

@@ -186,6 +186,22 @@ def test_the_statement_asks_for_its_pattern_and_keeps_a_wider_rule_s_conditions(
     assert list(map(outcome, held)) == [200, "request_not_listed"]
 
 
+@pytest.mark.parametrize("policy, target, reason", [
+    ("ask a.test\nallow a.test", "a.test", None),
+    ("ask .a.test\nallow *", "a.test", "not_approved"),
+    ("ask a.test:22\nallow a.test:*", "a.test:22", "not_approved"),
+    ("ask a.test:*\nallow a.test:22", "a.test:22", None),
+    ("ask a.test:*\nallow a.test:22", "a.test:23", "not_approved"),
+    ("ask a.test\ndeny .test", "a.test", "denied_by_rule"),
+    ("ask *", "a.local", "not_listed"), ("ask *.local", "a.local", "not_approved"),
+    ("ask 0.0.0.0/0", net.OK4, "not_approved"), ("ask 0.0.0.0/0", net.PRIVATE4, "direct_address")])
+def test_the_more_specific_of_ask_and_allow_decides(outgate, policy, target, reason):
+    for text in policy, "\n".join(reversed(policy.splitlines())):
+        answer = outgate("policy", "explain", "--json", "--policy", outgate.write("p", text),
+                         target)
+        assert json.loads(answer.stdout).get("reason") == reason
+
+
 def test_no_approval_opens_what_is_closed(lab, outgate):
     outgate.write("p", f"deny no.test\ndeny {net.EXAMPLE4}\ndeny [{net.EXAMPLE6}]\n")
     outgate.write("c", "allow *:* private\ndeny beyond.ok.test\nask asked.ok.test\n")
@@ -194,6 +210,7 @@ def test_no_approval_opens_what_is_closed(lab, outgate):
     for host, reason in {"no.test": "denied_by_rule", "beyond.ok.test": "ceiling",
                          "asked.ok.test": "ceiling", net.METADATA4: "metadata",
                          net.PRIVATE4: "direct_address", "127.0.0.1": "host_address",
+                         net.HOST4: "host_address",
                          "host.outgate.internal": "not_listed"}.items():
         refusal = task("approve", f"{host}:80")
         assert refusal.returncode == 2 and reason in refusal.stderr
