@@ -34,13 +34,13 @@ static void choose_task(struct watching *self, int row)
 	struct view *view = &self->view;
 	const char *name;
 
-	view->task_row = clamp(row, view->fleet.count);
-	name = view->fleet.count ? view->fleet.tasks[view->task_row].name : NULL;
+	view->task_row = clamp(row, view->roster.count);
+	name = view->roster.count ? view->roster.tasks[view->task_row].name : NULL;
 	if (!name || (view->task && strcmp(view->task, name) == 0))
 		return;
 	free(view->task);
 	view->task = mem_strdup(name);
-	self->refresh_ms = MIN(self->refresh_ms, units_now_ms() + FLEET_INTERVAL_MS / 5);
+	self->refresh_ms = MIN(self->refresh_ms, units_now_ms() + ROSTER_INTERVAL_MS / 5);
 }
 
 static void choose_question(struct view *view, int row)
@@ -54,13 +54,13 @@ static void choose_question(struct view *view, int row)
 static void follow(struct watching *self)
 {
 	struct view *view = &self->view;
-	const struct fleet_task *task;
+	const struct roster_task *task;
 	size_t row = 0;
 
 	json_array_clear(view->questions);
-	for (size_t i = 0; i < view->fleet.count; i++)
+	for (size_t i = 0; i < view->roster.count; i++)
 		json_array_extend(view->questions,
-				  json_object_get(view->fleet.tasks[i].state, "questions"));
+				  json_object_get(view->roster.tasks[i].state, "questions"));
 	while (row < json_array_size(view->questions) &&
 	       !is_same(view->question, json_array_get(view->questions, row)))
 		row++;
@@ -71,10 +71,10 @@ static void follow(struct watching *self)
 		json_decref(take_pointer(&self->answered));
 	}
 	choose_question(view, (int)row);
-	task = fleet_find(&view->fleet, view->question && !view->in_tasks
-						? json_get_text(view->question, "task")
-						: view->task);
-	choose_task(self, task ? (int)(task - view->fleet.tasks) : view->task_row);
+	task = roster_find(&view->roster, view->question && !view->in_tasks
+						  ? json_get_text(view->question, "task")
+						  : view->task);
+	choose_task(self, task ? (int)(task - view->roster.tasks) : view->task_row);
 }
 
 static void move(struct watching *self, int rows)
@@ -94,13 +94,13 @@ static void answer(struct watching *self, const char *command, uint64_t for_ms, 
 	auto_json json_t *request = wording_answer(command, for_ms, once);
 
 	if (!view->question || units_now_ms() < self->deaf_until_ms) {
-		buffer_free(&view->fleet.notice);
-		buffer_add_text(&view->fleet.notice, "not sent: that question is no longer open");
+		buffer_free(&view->roster.notice);
+		buffer_add_text(&view->roster.notice, "not sent: that question is no longer open");
 		return;
 	}
 	json_decref(self->answered);
 	self->answered = json_incref(view->question);
-	fleet_answer(&view->fleet, view->question, request);
+	roster_answer(&view->roster, view->question, request);
 }
 
 /* False for the key that quits. */
@@ -125,12 +125,12 @@ static bool take_turn(struct watching *self)
 	struct view *view = &self->view;
 
 	if (units_now_ms() >= self->refresh_ms) {
-		fleet_refresh(&view->fleet, view->task);
-		self->refresh_ms = units_now_ms() + FLEET_INTERVAL_MS;
+		roster_refresh(&view->roster, view->task);
+		self->refresh_ms = units_now_ms() + ROSTER_INTERVAL_MS;
 	}
 	follow(self);
 	view_draw(view);
-	if (!fleet_wait(&view->fleet, self->refresh_ms))
+	if (!roster_wait(&view->roster, self->refresh_ms))
 		return false;
 	for (int key; (key = screen_key()) != SCREEN_NO_KEY;)
 		if (!take_key(self, key))
@@ -150,7 +150,7 @@ static int run_watch(const struct args *args)
 	while (take_turn(&self))
 		continue;
 	screen_close();
-	fleet_free(&self.view.fleet);
+	roster_free(&self.view.roster);
 	json_decref(self.view.questions);
 	json_decref(self.view.question);
 	json_decref(self.answered);

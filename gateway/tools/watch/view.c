@@ -80,7 +80,7 @@ static void draw_questions(struct pane *pane, const struct view *view, int rows)
 		draw_chosen_question(pane, view->question);
 }
 
-static void add_task(struct buffer *out, const struct fleet_task *task)
+static void add_task(struct buffer *out, const struct roster_task *task)
 {
 	const json_t *totals = json_object_get(task->state, "totals");
 	size_t asks = json_array_size(json_object_get(task->state, "questions"));
@@ -90,22 +90,22 @@ static void add_task(struct buffer *out, const struct fleet_task *task)
 		      text_of(json_get_integer(totals, "flows")).text,
 		      text_of(json_get_integer(totals, "denied")).text,
 		      bytes_of(totals, "sent").text, bytes_of(totals, "received").text);
-	if (fleet_is_silent(task))
+	if (roster_is_silent(task))
 		buffer_add_text(out, "no answer");
 }
 
 static void draw_tasks(struct pane *pane, const struct view *view, int rows)
 {
-	auto_free char *title = mem_printf("TASKS (%zu)", view->fleet.count);
+	auto_free char *title = mem_printf("TASKS (%zu)", view->roster.count);
 	int first = page_of(view->task_row, rows);
 
 	buffer_printf(&pane->line, " " TASK_ROW, title, "ASKS", "OPEN", "FLOWS", "DENIED", "SENT",
 		      "RECEIVED");
 	end_line(pane, SCREEN_TITLE);
 	for (int i = first; i < first + rows; i++) {
-		if ((size_t)i < view->fleet.count) {
+		if ((size_t)i < view->roster.count) {
 			buffer_add_text(&pane->line, i == view->task_row ? ">" : " ");
-			add_task(&pane->line, &view->fleet.tasks[i]);
+			add_task(&pane->line, &view->roster.tasks[i]);
 		}
 		end_line(pane,
 			 i == view->task_row && view->in_tasks ? SCREEN_CHOSEN : SCREEN_PLAIN);
@@ -133,7 +133,7 @@ static void add_denial(struct buffer *out, const json_t *denial)
 }
 
 /* The lists share the rows, so that a flood in one does not push the others out. */
-static void draw_detail(struct pane *pane, const struct fleet_task *task)
+static void draw_detail(struct pane *pane, const struct roster_task *task)
 {
 	static const struct {
 		const char *key, *title;
@@ -166,14 +166,14 @@ void view_draw(const struct view *view)
 {
 	int height = screen_begin(), third = MAX(1, (height - 5 - DETAIL_ROWS) / 3);
 	int questions = MIN((int)json_array_size(view->questions), third);
-	int tasks = MIN((int)view->fleet.count, 2 * third - questions);
+	int tasks = MIN((int)view->roster.count, 2 * third - questions);
 	struct pane pane = { 0, height - 2 };
 
 	draw_questions(&pane, view, questions);
 	draw_tasks(&pane, view, tasks);
-	if (view->fleet.count)
-		draw_detail(&pane, &view->fleet.tasks[view->task_row]);
-	screen_put(height - 2, SCREEN_TITLE, buffer_view(&view->fleet.notice));
+	if (view->roster.count)
+		draw_detail(&pane, &view->roster.tasks[view->task_row]);
+	screen_put(height - 2, SCREEN_TITLE, buffer_view(&view->roster.notice));
 	screen_put(height - 1, SCREEN_CHOSEN, cursor_of_text(KEYS));
 	screen_show();
 }

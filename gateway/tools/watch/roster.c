@@ -1,4 +1,4 @@
-#include "gateway/tools/watch/fleet.h"
+#include "gateway/tools/watch/roster.h"
 
 #include <poll.h>
 #include <sys/param.h>
@@ -13,14 +13,14 @@
 /* Replies that come this close together are shown together. */
 #define GATHER_MS 30
 
-static void hang_up(struct fleet_call *call)
+static void hang_up(struct roster_call *call)
 {
 	cleanup_close(&call->fd);
 	buffer_free(&call->reply);
 }
 
 /* A request is far smaller than a socket's buffer. */
-static bool ring(struct fleet_call *call, const char *name, const json_t *request)
+static bool ring(struct roster_call *call, const char *name, const json_t *request)
 {
 	auto_free char *text = mem_check(json_dumps(request, JSON_COMPACT));
 	struct error err;
@@ -37,7 +37,7 @@ static bool ring(struct fleet_call *call, const char *name, const json_t *reques
 }
 
 /* Returns the reply once it is whole. */
-static json_t *hear(struct fleet_call *call)
+static json_t *hear(struct roster_call *call)
 {
 	json_t *reply;
 	ssize_t got;
@@ -54,7 +54,7 @@ static json_t *hear(struct fleet_call *call)
 	return json_pack("{ss}", "error", "the task has ended");
 }
 
-static void poll_task(struct fleet_task *task, bool detail)
+static void poll_task(struct roster_task *task, bool detail)
 {
 	auto_json json_t *request = json_pack("{ss sb}", "command", "pending", "detail", detail);
 
@@ -62,7 +62,7 @@ static void poll_task(struct fleet_task *task, bool detail)
 		ring(&task->poll, task->name, request);
 }
 
-static void forget(struct fleet_task *task)
+static void forget(struct roster_task *task)
 {
 	hang_up(&task->poll);
 	hang_up(&task->answer);
@@ -71,28 +71,28 @@ static void forget(struct fleet_task *task)
 	free(task->answered);
 }
 
-struct fleet_task *fleet_find(const struct fleet *fleet, const char *name)
+struct roster_task *roster_find(const struct roster *roster, const char *name)
 {
-	for (size_t i = 0; name && i < fleet->count; i++)
-		if (fleet->tasks[i].name && strcmp(fleet->tasks[i].name, name) == 0)
-			return &fleet->tasks[i];
+	for (size_t i = 0; name && i < roster->count; i++)
+		if (roster->tasks[i].name && strcmp(roster->tasks[i].name, name) == 0)
+			return &roster->tasks[i];
 	return NULL;
 }
 
-void fleet_refresh(struct fleet *fleet, const char *detailed)
+void roster_refresh(struct roster *roster, const char *detailed)
 {
-	static const struct fleet_task blank = { .poll.fd = -1, .answer.fd = -1 };
+	static const struct roster_task blank = { .poll.fd = -1, .answer.fd = -1 };
 	auto_with(strings_free) struct strings names = { 0 };
-	struct fleet_task *tasks;
+	struct roster_task *tasks;
 	struct error err;
 
 	if (registry_list(&names, &err) < 0) {
-		buffer_free(&fleet->notice);
-		buffer_add_text(&fleet->notice, err.text);
+		buffer_free(&roster->notice);
+		buffer_add_text(&roster->notice, err.text);
 	}
 	tasks = mem_resize(NULL, names.count + 1, sizeof(*tasks));
 	for (size_t i = 0; i < names.count; i++) {
-		struct fleet_task *known = fleet_find(fleet, names.items[i]);
+		struct roster_task *known = roster_find(roster, names.items[i]);
 
 		tasks[i] = known ? *known : blank;
 		if (known)
@@ -101,14 +101,14 @@ void fleet_refresh(struct fleet *fleet, const char *detailed)
 			tasks[i].name = mem_strdup(names.items[i]);
 		poll_task(&tasks[i], detailed && strcmp(detailed, names.items[i]) == 0);
 	}
-	for (size_t i = 0; i < fleet->count; i++)
-		forget(&fleet->tasks[i]);
-	free(fleet->tasks);
-	fleet->tasks = tasks;
-	fleet->count = names.count;
+	for (size_t i = 0; i < roster->count; i++)
+		forget(&roster->tasks[i]);
+	free(roster->tasks);
+	roster->tasks = tasks;
+	roster->count = names.count;
 }
 
-static void hear_state(struct fleet_task *task)
+static void hear_state(struct roster_task *task)
 {
 	json_t *state = hear(&task->poll);
 
@@ -119,37 +119,37 @@ static void hear_state(struct fleet_task *task)
 }
 
 /* A state that is still on its way may be from before the answer. */
-static void hear_outcome(struct fleet *fleet, struct fleet_task *task)
+static void hear_outcome(struct roster *roster, struct roster_task *task)
 {
 	auto_json json_t *reply = hear(&task->answer);
 
 	if (!reply)
 		return;
-	buffer_free(&fleet->notice);
-	buffer_printf(&fleet->notice, "%s: ", task->name);
-	wording_add_outcome(&fleet->notice, task->answered, reply);
+	buffer_free(&roster->notice);
+	buffer_printf(&roster->notice, "%s: ", task->name);
+	wording_add_outcome(&roster->notice, task->answered, reply);
 	hang_up(&task->poll);
 	poll_task(task, json_object_get(task->state, "open"));
 }
 
-bool fleet_wait(struct fleet *fleet, uint64_t until_ms)
+bool roster_wait(struct roster *roster, uint64_t until_ms)
 {
-	size_t count = 2 * fleet->count;
+	size_t count = 2 * roster->count;
 	auto_free struct pollfd *fds = mem_resize(NULL, count + 1, sizeof(*fds));
 
 	for (uint64_t now; (now = units_now_ms()) < until_ms;) {
-		for (size_t i = 0; i < fleet->count; i++) {
-			fds[2 * i] = (struct pollfd){ fleet->tasks[i].poll.fd, POLLIN };
-			fds[2 * i + 1] = (struct pollfd){ fleet->tasks[i].answer.fd, POLLIN };
+		for (size_t i = 0; i < roster->count; i++) {
+			fds[2 * i] = (struct pollfd){ roster->tasks[i].poll.fd, POLLIN };
+			fds[2 * i + 1] = (struct pollfd){ roster->tasks[i].answer.fd, POLLIN };
 		}
 		fds[count] = (struct pollfd){ STDIN_FILENO, POLLIN };
 		if (poll(fds, count + 1, (int)(until_ms - now)) <= 0)
 			break;
-		for (size_t i = 0; i < fleet->count; i++) {
+		for (size_t i = 0; i < roster->count; i++) {
 			if (fds[2 * i].revents)
-				hear_state(&fleet->tasks[i]);
+				hear_state(&roster->tasks[i]);
 			if (fds[2 * i + 1].revents)
-				hear_outcome(fleet, &fleet->tasks[i]);
+				hear_outcome(roster, &roster->tasks[i]);
 		}
 		if (fds[count].revents)
 			return !(fds[count].revents & (POLLHUP | POLLERR | POLLNVAL));
@@ -158,30 +158,30 @@ bool fleet_wait(struct fleet *fleet, uint64_t until_ms)
 	return true;
 }
 
-void fleet_answer(struct fleet *fleet, const json_t *question, json_t *request)
+void roster_answer(struct roster *roster, const json_t *question, json_t *request)
 {
-	struct fleet_task *task = fleet_find(fleet, json_get_text(question, "task"));
+	struct roster_task *task = roster_find(roster, json_get_text(question, "task"));
 
-	buffer_free(&fleet->notice);
+	buffer_free(&roster->notice);
 	json_object_set(request, "target", json_object_get(question, "target"));
 	json_object_set(request, "task_id", json_object_get(question, "task_id"));
 	if (!task || task->answer.fd >= 0 || !ring(&task->answer, task->name, request)) {
-		buffer_add_text(&fleet->notice, "not sent: the task is busy, or has ended");
+		buffer_add_text(&roster->notice, "not sent: the task is busy, or has ended");
 		return;
 	}
 	free(task->answered);
 	task->answered = mem_strdup(json_get_text(question, "target"));
 }
 
-bool fleet_is_silent(const struct fleet_task *task)
+bool roster_is_silent(const struct roster_task *task)
 {
 	return task->poll.fd >= 0 && units_now_ms() - task->poll.began_ms > SILENT_MS;
 }
 
-void fleet_free(struct fleet *fleet)
+void roster_free(struct roster *roster)
 {
-	for (size_t i = 0; i < fleet->count; i++)
-		forget(&fleet->tasks[i]);
-	free(fleet->tasks);
-	buffer_free(&fleet->notice);
+	for (size_t i = 0; i < roster->count; i++)
+		forget(&roster->tasks[i]);
+	free(roster->tasks);
+	buffer_free(&roster->notice);
 }
