@@ -19,7 +19,7 @@ const struct option_set options_log_filters = {
 		  "a program's name or path, a pattern such as 'python*', or a pid", true },
 		{ "event", "EVENT", "dns, connect, http, close, packet and so on", true },
 		{ "verdict", "VERDICT",
-		  "allow, which takes in `close`, or deny, which takes in `gap`", true },
+		  "allow, which takes in `close`; deny, which takes in `gap`; or ask", true },
 		{ "reason", "REASON", "not_listed, metadata and so on", true },
 		{ "since", "TIME", "from this UTC date or time, or an age such as 2h" },
 		{ "until", "TIME", "up to and including this date or time" },
