@@ -28,6 +28,8 @@ void flow_init(struct flow *flow, struct proxy *proxy, const struct peer *client
 
 const struct process *flow_process(const struct flow *flow)
 {
+	if (flow->asker)
+		return flow->asker;
 	return owner_of_client(&flow->proxy->owners, OWNER_CONNECTION, flow->to, flow->client->fd);
 }
 
@@ -379,6 +381,7 @@ void flow_close(struct flow *flow, const char *error, const char *detail)
 		log_close(flow, error, detail);
 	budget_release(&flow->budgets);
 	free(flow->sni);
+	free(flow->asker);
 	if (flow->to != &nowhere)
 		targets_release(&flow->proxy->targets, flow->to);
 	flow_init(flow, flow->proxy, flow->client, flow->wake, flow->owner);

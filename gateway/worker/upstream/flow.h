@@ -47,6 +47,7 @@ struct flow {
 	struct budgets budgets;
 
 	struct question *question; /* of a FLOW_HELD */
+	struct process *asker; /* kept from when it was held, since its client may not last */
 	struct lookup *lookup;
 	struct dial *dial;
 	struct upstream_proxy *upstream_proxy;

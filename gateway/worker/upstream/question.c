@@ -108,6 +108,14 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 		settle(question, "nobody answered in time", false);
 }
 
+static void note_asker(struct flow *flow)
+{
+	const struct process *process = flow_process(flow);
+
+	if (process && !flow->asker)
+		flow->asker = memcpy(mem_alloc(sizeof(*process)), process, sizeof(*process));
+}
+
 static struct question *open_question(struct flow *flow, const struct verdict *verdict)
 {
 	struct question *question = mem_alloc(sizeof(*question));
@@ -121,7 +129,7 @@ static struct question *open_question(struct flow *flow, const struct verdict *v
 	record_text(&question->facts, "via", flow->via_proxy ? "proxy" : "transparent");
 	record_destination(&question->facts, flow->to);
 	record_text(&question->facts, "rule", verdict->rule);
-	process_record(&question->facts, flow_process(flow));
+	process_record(&question->facts, flow->asker);
 	question->timer = mem_check(evtimer_new(proxy->base, on_timer, question));
 	arm(question->timer, question->opened_ms + PENDING_DENIAL_OTHER_MS);
 	TAILQ_INSERT_TAIL(&proxy->asked->list, question, link);
@@ -157,6 +165,7 @@ struct denial question_admit(struct flow *flow, const struct verdict *verdict)
 	if (proxy->asked->held_count == QUESTIONS_HELD_MAX ||
 	    (!question && proxy->asked->count == QUESTIONS_MAX))
 		return denial_at_limit("questions");
+	note_asker(flow);
 	if (!question)
 		question = open_question(flow, verdict);
 	question->held =

@@ -137,6 +137,13 @@ def test_a_question_outlasts_a_client_that_gives_up(lab, outgate):
     assert task.log.one("connect", verdict="deny")["detail"] == "the client left"
 
 
+def test_a_program_that_gave_up_is_still_named(outgate):
+    task = outgate.start("--ask", "--", "sh", "-c", "curl -s https://ok.test/ & read x; kill -9 $!")
+    assert asked(outgate, "ok.test:443")["process"]["exe"] == "/usr/bin/curl"
+    task.wait()
+    assert task.log.one("connect")["process"] == task.log.one("question")["process"]
+
+
 def test_once_covers_what_waits_and_no_more(outgate):
     task = create(outgate, "--ask")
     sandbox = task.sandbox()
@@ -210,7 +217,6 @@ def test_no_approval_opens_what_is_closed(lab, outgate):
     for host, reason in {"no.test": "denied_by_rule", "beyond.ok.test": "ceiling",
                          "asked.ok.test": "ceiling", net.METADATA4: "metadata",
                          net.PRIVATE4: "direct_address", "127.0.0.1": "host_address",
-                         net.HOST4: "host_address",
                          "host.outgate.internal": "not_listed"}.items():
         refusal = task("approve", f"{host}:80")
         assert refusal.returncode == 2 and reason in refusal.stderr
@@ -361,9 +367,9 @@ def test_save_adds_a_rule_but_never_where_the_workload_can_write(outgate):
 @pytest.mark.parametrize("words, message", [
     (["*.ok.test"], "one host and one port"), (["ok.test:1-9"], "one host and one port"),
     (["ok.test", "--for", "10"], "--for 10"), (["ok.test", "--once", "--for", "1m"], "only one"),
-    (["ok.test"], "not_listed")])
+    (["ok.test:81"], "not_listed"), ([net.HOST4], "host_address")])
 def test_a_wrong_answer_says_why(outgate, words, message):
-    refusal = create(outgate)("approve", *words)
+    refusal = create(outgate, "--policy", outgate.write("p", "ask 0.0.0.0/0"))("approve", *words)
     assert refusal.returncode == 2 and message in refusal.stderr
 
 
