@@ -154,6 +154,22 @@ check-agents:
 	OUTGATE=$(BUILD)/outgate LAB_AGENTS=$(abspath $(AGENTS)) $(PYTEST) tests/agents $(PYTEST_FLAGS)
 
 # --------------------------------------------------------------------------------------------------
+# The AWS CLI and boto3 against an S3 server. See docs/aws.md.
+
+AWS_PEERS := build/aws-peers
+
+.PHONY: check-aws
+
+$(AWS_PEERS)/bin/minio:
+	$(MICROMAMBA) create --quiet --yes --prefix $(abspath $(AWS_PEERS)) --override-channels \
+		--channel conda-forge awscli boto3 minio-server
+
+check-aws:
+	@$(NEED) build lab aws
+	@$(MAKE) --no-print-directory $(JOBS) all $(AWS_PEERS)/bin/minio
+	OUTGATE=$(BUILD)/outgate LAB_AWS=$(abspath $(AWS_PEERS)) $(PYTEST) tests/aws $(PYTEST_FLAGS)
+
+# --------------------------------------------------------------------------------------------------
 # The pairings that are too slow for `make check`. See docs/runtimes.md.
 
 CHECK_PACKAGES += oci
