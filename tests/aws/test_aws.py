@@ -6,11 +6,13 @@ import json
 import os
 import re
 import subprocess
+import sys
 import zlib
 from pathlib import Path
 
+import aws_server
 import pytest
-from aws_server import CHUNKS, Signer
+from aws_server import CHUNKS, Signer, sha256
 from inspected import Inspected
 from lab import net
 from lab.client import wait_for
@@ -23,7 +25,9 @@ S3, STS = f"s3.{REGION}.amazonaws.com", f"sts.{REGION}.amazonaws.com"
 OWNER = {"AWS_ACCESS_KEY_ID": "MADEUPKEYID7Q2M4X9ZB", "AWS_SECRET_ACCESS_KEY": "made-up-5b2d4086"}
 SETTINGS = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_DEFAULT_REGION": REGION,
             "AWS_CA_BUNDLE": str(net.CA), "AWS_STS_REGIONAL_ENDPOINTS": "regional"}
+GLOBAL = f"{BUCKET}.s3.amazonaws.com"  # for which Debian's boto3 presigns
 RULES = ["--allow", f".{S3} secret=AWS sigv4=s3/{REGION}",
+         "--allow", f"{GLOBAL} secret=AWS sigv4=s3/{REGION}",
          "--allow", f"{STS} secret=AWS sigv4=sts/{REGION}"]
 PROGRAMS = {"debian": Path("/usr/bin"), "current": PEERS / "bin"}
 
@@ -31,20 +35,21 @@ PROGRAMS = {"debian": Path("/usr/bin"), "current": PEERS / "bin"}
 @pytest.fixture
 def keys(lab, outgate):
     """Starts MinIO with a bucket, and leaves temporary keys from its STS in the file `keys`."""
-    sites = {name: lab.site(name) for name in (S3, f"{BUCKET}.{S3}", STS)}
+    sites = {name: lab.site(name) for name in (S3, f"{BUCKET}.{S3}", GLOBAL, STS)}
     address, folder = sites[S3][0], lab.folder()
     for name, (_, pem) in sites.items():
         lab.dns(name, address)
         own = folder / "certs" / ("" if name == S3 else name)
         own.mkdir(parents=True)
-        for block, kind in re.findall(r"(-----BEGIN ([A-Z ]+)-.*?END \2-+\n)", pem.read_text(), re.S):
+        for block, kind in re.findall(r"(?s)(-+BEGIN ([A-Z ]+)-.*?END \2-+\n)", pem.read_text()):
             (own / ("public.crt" if kind == "CERTIFICATE" else "private.key")).write_text(block)
     # MinIO binds only to an address that a link has.
     on_internet = "nsenter", "--net=/run/netns/internet", "ip", "address"
     lab.admin(*on_internet, "add", address, "dev", "lo")
     lab.undo.callback(lab.admin, *on_internet, "del", f"{address}/32", "dev", "lo")
     output = lab.serve([
-        "env", f"MINIO_ROOT_USER={OWNER['AWS_ACCESS_KEY_ID']}", f"MINIO_DOMAIN={S3}",
+        "env", f"MINIO_ROOT_USER={OWNER['AWS_ACCESS_KEY_ID']}",
+        f"MINIO_DOMAIN={S3},s3.amazonaws.com",
         f"MINIO_ROOT_PASSWORD={OWNER['AWS_SECRET_ACCESS_KEY']}", f"MINIO_SITE_REGION={REGION}",
         "MINIO_UPDATE=off", "MINIO_BROWSER=off", f"HOME={folder}", PEERS / "bin/minio", "server",
         "--address", f"{address}:443", "--certs-dir", folder / "certs", folder / "data",
@@ -121,6 +126,24 @@ def test_signed_chunks(outgate, keys, trailer):
         method="PUT")).send(body).response()
     assert response.status == 200, response.text
     assert client.ask(path, authorization, host=S3).text.encode() == data
+
+
+@pytest.mark.parametrize("release", PROGRAMS)
+def test_a_service_that_signs_the_digest_of_its_body(lab, outgate, release):
+    """MinIO has none, so the mock checks these: first from boto3 itself, to check the mock."""
+    host = f"lambda.{REGION}.amazonaws.com"
+    address, pem = lab.site(host)
+    lab.serve([sys.executable, aws_server.__file__, address, pem, os.devnull], address, 443)
+    real = {"AWS_ACCESS_KEY_ID": aws_server.KEY_ID, "AWS_SESSION_TOKEN": aws_server.TOKEN,
+            "AWS_SECRET_ACCESS_KEY": aws_server.SECRET_KEY, **SETTINGS}
+    command = [PROGRAMS[release] / "python3", "-c", """if True:
+        import boto3
+        print(boto3.client("lambda").invoke(FunctionName="arn:aws:lambda:a:1:function:f",
+            Qualifier="$LATEST", Payload=b"x" * 6000000)["Payload"].read().decode())"""]
+    direct = subprocess.run(command, env=real, stdout=subprocess.PIPE, text=True).stdout
+    task = outgate.run("--allow", f"{host} secret=AWS sigv4=lambda/*", "--secret", "AWS", "--ro",
+                       PEERS, "--env", "AWS_DEFAULT_REGION", "--", *command, env=real)
+    assert task.ok() == direct == f"6000000 {sha256(b'x' * 6000000)}\n"
 
 
 def test_the_example_serves_a_role_to_a_sandbox(lab, outgate, keys):

@@ -5,6 +5,7 @@
 #include "gateway/http/request.h"
 
 #define HOST_LOGGED 512
+#define REFS_SIZE_LOGGED 16384
 
 static struct cursor cut(struct cursor text, size_t most)
 {
@@ -45,8 +46,10 @@ static void record_list(struct record *record, const char *key, const struct str
 /* The one that was refused is always among them. */
 void request_record_refs(struct record *record, const struct strings *refs, const char *refused)
 {
-	size_t count = refs ? MIN(refs->count, REQUEST_REFS_LOGGED) : 0;
+	size_t count = 0, size = 0;
 
+	while (refs && count < MIN(refs->count, REQUEST_REFS_LOGGED) && size < REFS_SIZE_LOGGED)
+		size += strlen(refs->items[count++]);
 	if (!count)
 		return;
 	record_begin_array(record, "refs");

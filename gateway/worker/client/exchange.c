@@ -204,6 +204,9 @@ static bool send_request(struct conn *conn)
 			return request_refuse_malformed(conn, "the chunked body is malformed");
 		if (io == IO_WAIT)
 			return conn->stage != STAGE_HTTP;
+		/* Its verdict has waited for the body, so it is not yet in the log. */
+		if (io != IO_DONE && exchange->filter && exchange->filter->holds_head)
+			return request_refuse_malformed(conn, "the request was cut short");
 		exchange->request = io == IO_DONE ? REQUEST_SENT : REQUEST_BROKEN_OFF;
 	}
 	/* Reading on is how we learn that the client has gone. Its next request just waits. */

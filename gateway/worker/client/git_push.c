@@ -83,7 +83,7 @@ static void write_refusal(struct push_filter *own, const struct flow *flow,
 					       : reason_meaning(denial->reason);
 	auto_buffer struct buffer message = { 0 }, body = { 0 };
 
-	buffer_printf(&message, "outgate denied this push to %s: %s (%s).\n",
+	buffer_printf(&message, "outgate: denied this push to %s: %s (%s).\n",
 		      attempt_target(flow->to).text, reason, why);
 	if (ref)
 		add_advice(own, flow, &message);

@@ -69,7 +69,6 @@ def test_git_pushes_to_the_named_refs_and_prints_why_not_to_others(lab, outgate)
 def test_large_pushes_of_many_refs_with_options(lab, outgate):
     repository = lab.repository("app")
     git(repository, "config", "receive.advertisePushOptions", "true")
-    (repository / "config").chmod(0o644)
     task = outgate.sh(CLONE.replace("-q", "-q --depth 1", 1) + """
         head -c 3000000 /dev/urandom >big; git add big; git commit -qm Big
         many=$(seq -f HEAD:refs/heads/agent/%g 300)
@@ -115,6 +114,16 @@ def test_what_a_server_could_read_otherwise_is_refused(lab, outgate):
     ]:
         assert post(client, body, *headers).status == 400, body[:300]
     assert lab.seen("http") == []
+
+
+def test_a_push_that_breaks_off_in_its_commands_is_logged(lab, outgate):
+    client = Inspected(outgate, RULE)
+    push = client.open().send(request("/git/app/git-receive-pack", "ok.test", "Content-Length: 999",
+                                      "Expect: 100-continue", method="POST"))
+    assert push.response().status == 100
+    push.send(packets(BAD)).socket.close()
+    wait_for(lambda: client.box.task.log.find("close"))
+    assert client.box.finish().one("http")["reason"] == "bad_request" and lab.seen("http") == []
 
 
 def test_no_other_path_rule_or_header_gets_around_it(lab, outgate):

@@ -19,9 +19,10 @@ static const enum parsed_record_field columns[] = {
 
 /* These follow `node` and `labels`. */
 static const enum parsed_record_field last_columns[] = {
-	FIELD_ATTEMPTED, FIELD_DOMAIN, FIELD_NETWORK, FIELD_PORTS, FIELD_APPROVED,
-	FIELD_DECISION,	 FIELD_BY,     FIELD_WHY,     FIELD_ONCE,  FIELD_UNTIL,
-	FIELD_STATUS,	 FIELD_PID,    FIELD_EXE,
+	FIELD_ATTEMPTED, FIELD_DOMAIN,	 FIELD_NETWORK, FIELD_PORTS,
+	FIELD_APPROVED,	 FIELD_DECISION, FIELD_BY,	FIELD_WHY,
+	FIELD_ONCE,	 FIELD_UNTIL,	 FIELD_STATUS,	FIELD_PID,
+	FIELD_EXE,	 FIELD_SIGV4,	 FIELD_REFS,	FIELD_REF_COUNT,
 };
 
 static void add_header(struct buffer *out)
