@@ -32,6 +32,12 @@ def check_contents(outgate, browser):
                                               "allow *", "allow ok.test"]
 
 
+def check_responses(outgate, browser):
+    task = outgate.sh("curl -s http://ok.test/status/401", "--allow", "ok.test")
+    open_report(outgate, browser, task.log_path)
+    assert browser.texts("#responses td") == ["ok.test:80", "401", "1"]
+
+
 def choose(browser, control, value):
     """Sets a filter, and returns the events that the table then shows."""
     browser.evaluate(f"document.getElementById({control!r}).value = {value!r};"
@@ -104,6 +110,7 @@ def check_flood(outgate, browser):
 def test_the_page(outgate):
     """One test, since a browser is slow to start."""
     browser = Browser(outgate)
+    check_responses(outgate, browser)
     check_contents(outgate, browser)
     check_filtering(browser)
     check_integrity(outgate, browser)

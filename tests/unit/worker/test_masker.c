@@ -314,7 +314,7 @@ static void replace_value(const char *text)
 	needles_renew((struct needles *)masker.needles, &secrets);
 }
 
-static void a_stream_under_way_is_masked_for_the_old_value_and_the_new(void **state)
+TEST(a_stream_under_way_is_masked_for_the_old_value_and_the_new)
 {
 	auto_buffer struct buffer out = { 0 };
 	auto_free char *expected = NULL;
@@ -337,7 +337,7 @@ static bool is_masked(int width, int number)
 	return !strstr(buffer_text(&out), "tok-");
 }
 
-static void earlier_values_are_kept_up_to_their_limits(void **state)
+TEST(earlier_values_are_kept_up_to_their_limits)
 {
 	static const int widths[] = { 12, SECRET_SIZE_MAX - 4 };
 	static const int kept[] = { SECRET_EARLIER_MAX, SECRET_EARLIER_SIZE_MAX / SECRET_SIZE_MAX };

@@ -250,6 +250,15 @@ function drawReasons() {
   ], data.reasons, 6);
 }
 
+function drawResponses() {
+  if (!data.responses.length) return byId("responses-section").remove();
+  table(byId("responses"), [
+    ["Server", "", (item) => searchLink(item.destination)],
+    ["Status", "number", (item) => String(item.status)],
+    ["Responses", "number", (item) => number(item.count)],
+  ], data.responses, 6);
+}
+
 function drawTasks() {
   const states = { exit: "ended", no_end: "no end record" };
   const labels = (task) => Object.entries(task.labels ?? {}).map((pair) => pair.join("=")).join(", ");
@@ -336,4 +345,4 @@ for (const event of new Set(records.map((row) => row.event)))
 for (const id of ["search", "verdict", "event"]) byId(id).addEventListener("input", drawRecords);
 document.querySelector("main").hidden = false;
 for (const draw of [drawHeader, drawFigures, drawFindings, drawTimeline, drawDestinations,
-  drawReasons, drawTasks, drawRecords, drawPolicies, drawIntegrity]) draw();
+  drawReasons, drawResponses, drawTasks, drawRecords, drawPolicies, drawIntegrity]) draw();
