@@ -1,39 +1,22 @@
 #include "policy/import/import.h"
 
-#include "base/json.h"
+#include "policy/import/needless.h"
 #include "policy/import/order.h"
 
 const struct import_format import_formats[] = {
-	{ "squid", import_squid, .first_match_wins = true },
-	{ "smokescreen", import_smokescreen, .first_match_wins = true },
+	{ "squid", import_squid, .has_clients = true },
+	{ "smokescreen", import_smokescreen, .has_clients = true, .first_match_wins = true },
 	{ "sandbox-runtime", import_sandbox_runtime },
-	{ "gh-aw-firewall", import_gh_aw_firewall },
-	{ "harden-runner", import_harden_runner },
+	{ "gh-aw-firewall", import_gh_aw_firewall, .has_clients = true },
+	{ "harden-runner", import_harden_runner, .has_clients = true },
 	{ "apt", import_apt },
 	{ "npm", import_npm },
 	{ "pip", import_pip },
 	{ "conda", import_conda },
+	{ "cilium", import_cilium, .has_clients = true },
+	{ "openshell", import_openshell },
 	{ 0 },
 };
-
-static void drop(struct import_rule *rule)
-{
-	free(take_pointer(&rule->statement));
-}
-
-static void drop_repeats(struct import *import)
-{
-	auto_json json_t *seen = json_object();
-
-	for (size_t i = 0; i < import->rule_count; i++) {
-		struct import_rule *rule = &import->rules[i];
-
-		if (rule->statement && json_object_get(seen, rule->statement))
-			drop(rule);
-		else if (rule->statement)
-			json_object_set_new(seen, rule->statement, json_true());
-	}
-}
 
 static int refuse_nothing(const struct import *import, const struct import_format *format,
 			  struct error *err)
@@ -43,6 +26,20 @@ static int refuse_nothing(const struct import *import, const struct import_forma
 			return import_fail(import->remarks[i].place, import->remarks[i].text, err);
 	return error_set(err, "%s: found no host to import; is it in the %s format?",
 			 import->files.items[0], format->name);
+}
+
+/* Not for *, which would open every private address to whoever can register a name. */
+static void open_private(struct import *import)
+{
+	for (size_t i = 0; i < import->rule_count; i++) {
+		struct import_rule *rule = &import->rules[i];
+		char *plain = rule->statement;
+
+		if (!plain || rule->deny || !rule->pattern.name.size)
+			continue;
+		rule->statement = mem_printf("%s private", plain);
+		free(plain);
+	}
 }
 
 int import_files(struct import *import, const struct import_format *format,
@@ -58,12 +55,13 @@ int import_files(struct import *import, const struct import_format *format,
 		if (import_check_room(import, place, err) < 0)
 			return -1;
 	}
-	if (!import->rule_count && !import->preset)
+	if (!import->rule_count && !import->preset && !import->understood)
 		return refuse_nothing(import, format, err);
 	if (format->first_match_wins)
 		order_settle(import);
-	drop_repeats(import);
-	return 0;
+	if (import->private)
+		open_private(import);
+	return needless_drop(import, err);
 }
 
 void import_free(struct import *import)
@@ -74,5 +72,6 @@ void import_free(struct import *import)
 		free(import->remarks[i].text);
 	free(import->rules);
 	free(import->remarks);
+	map_free(&import->remarked);
 	strings_free(&import->files);
 }

@@ -3,6 +3,11 @@
 #include "base/ascii.h"
 #include "base/file.h"
 
+static bool is_ordinary(uint8_t byte)
+{
+	return byte && byte != '\r' && byte != 0xc2;
+}
+
 int import_load(struct import *import, const char *path, struct buffer *text,
 		struct import_place *place, struct error *err)
 {
@@ -23,7 +28,7 @@ int import_load(struct import *import, const char *path, struct buffer *text,
 		return import_exceed(*place, IMPORT_SIZE_MAX, "bytes in all files", err);
 	rest = cursor_of(buffer_text(&raw), raw.size);
 	cursor_skip_bom(&rest);
-	while (rest.size) {
+	while (buffer_add_cursor(text, cursor_span(&rest, is_ordinary)), rest.size) {
 		if (cursor_accept(&rest, "\r\n") || cursor_accept(&rest, "\r"))
 			byte = '\n';
 		else if (cursor_accept(&rest, "\xc2\xa0"))
@@ -75,8 +80,12 @@ bool import_is_ini_comment(struct cursor line)
 
 static void remark(struct import *import, struct import_place place, bool lost, const char *text)
 {
-	if (import->remark_count > IMPORT_RULES_MAX)
-		return; /* import_check_room() refuses the whole */
+	auto_free char *key = mem_printf("%s:%u %s", place.file, place.line, text);
+
+	/* With too many, import_check_room() refuses the whole. */
+	if (import->remark_count > IMPORT_RULES_MAX || map_find(&import->remarked, key))
+		return;
+	map_get(&import->remarked, key, sizeof(key));
 	import->remarks = mem_grow(import->remarks, import->remark_count, sizeof(*import->remarks));
 	import->remarks[import->remark_count++] =
 		(struct import_remark){ place, lost, mem_strdup(text) };

@@ -1,12 +1,32 @@
 /* From a pattern or a URL to a rule. No message here repeats its input. */
+#include <fnmatch.h>
+#include <sys/param.h>
+
+#include "base/ascii.h"
 #include "policy/import/reader.h"
 #include "policy/terms/address_class.h"
 
+#define DNS_REMARK "port 53 is left out, as outgate answers DNS itself"
+
 static bool is_loopback(const struct pattern *pattern)
 {
+	static const char *const names[] = {
+		"localhost",
+		"host.docker.internal",
+		"gateway.docker.internal",
+		"host.containers.internal",
+		"host.openshell.internal",
+		/* To any other tool this is a name like the rest, which leads nowhere. */
+		NAME_OF_HOST,
+	};
+
 	if (pattern->kind == PATTERN_RANGE)
-		return address_classify(&pattern->range.first, NULL) == ADDRESS_HOST;
-	return strcmp(pattern->name.text, "localhost") == 0;
+		return pattern->range.prefix >= 8 &&
+		       address_classify(&pattern->range.first, NULL) == ADDRESS_HOST;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(pattern->name.text, names[i]) == 0)
+			return true;
+	return false;
 }
 
 const char *import_add(struct import *import, struct import_place place, bool deny,
@@ -31,6 +51,106 @@ const char *import_add(struct import *import, struct import_place place, bool de
 	import->rules[import->rule_count++] =
 		(struct import_rule){ place, deny, *pattern, take_pointer(&statement) };
 	return NULL;
+}
+
+static bool without_dns(const struct ports *ports, struct ports *rest)
+{
+	bool had = false;
+
+	for (size_t i = 0; i < ports->count; i++) {
+		struct port_range range = ports->ranges[i];
+
+		had |= range.first <= PORT_DNS && range.last >= PORT_DNS;
+		if (range.first < PORT_DNS)
+			ports_add(rest, range.first, MIN(range.last, PORT_DNS - 1));
+		if (range.last > PORT_DNS)
+			ports_add(rest, MAX(range.first, PORT_DNS + 1), range.last);
+	}
+	return had;
+}
+
+bool import_rule(struct import *import, struct import_place place, bool deny,
+		 const struct pattern *pattern, const struct ports *ports, const char *options)
+{
+	auto_buffer struct buffer rest = { 0 };
+	struct ports kept = { 0 };
+	struct error scratch;
+	const char *why;
+
+	if (!ports ||
+	    (ports->count && ports->ranges[0].first <= 1 && ports->ranges[0].last == UINT16_MAX)) {
+		buffer_add_text(&rest, deny ? "" : "*");
+	} else {
+		if (!deny && without_dns(ports, &kept)) {
+			import_lose(import, place, DNS_REMARK);
+			ports = &kept;
+		}
+		if (!ports->count)
+			return true;
+		ports_format(ports->ranges, ports->count, &rest);
+	}
+	buffer_add_text(&rest, options);
+	why = import_add(import, place, deny, pattern, rest.size ? buffer_text(&rest) : NULL,
+			 &scratch);
+	if (why)
+		import_lose_host(import, place, cursor_of_text(pattern_format(pattern).text), why);
+	return !why;
+}
+
+void import_deny(struct import *import, struct import_place place, const struct pattern *pattern,
+		 const struct ports *ports)
+{
+	if (!import_rule(import, place, true, pattern, ports, ""))
+		import_rule(import, place, true, &(struct pattern){ PATTERN_ANY }, ports, "");
+}
+
+const struct ports import_every_port = { PORTS_EVERY, 1, { { 1, UINT16_MAX } } };
+
+bool import_port(const char *text, uint16_t *port)
+{
+	struct cursor digits = cursor_of_text(text);
+	uint64_t number = 0;
+	bool valid = cursor_decimal(&digits, UINT16_MAX, &number) && !digits.size;
+
+	*port = (uint16_t)number;
+	return valid;
+}
+
+static char *as_path(struct cursor name)
+{
+	char *path = mem_strndup(name.data, name.size - cursor_ends_with(name, "."));
+
+	for (char *dot = path; (dot = strchr(dot, '.'));)
+		*dot = '/';
+	return path;
+}
+
+bool import_glob_matches(struct cursor glob, const struct pattern *pattern)
+{
+	auto_free char *wanted = as_path(glob), *name = as_path(cursor_of_text(pattern->name.text));
+
+	return pattern->kind == PATTERN_EXACT && glob.size <= NAME_SIZE_MAX &&
+	       fnmatch(wanted, name, FNM_PATHNAME | FNM_CASEFOLD) == 0;
+}
+
+static bool is_in_glob(uint8_t byte)
+{
+	return ascii_is_name_byte(byte) || byte == '*';
+}
+
+void import_lose_host(struct import *import, struct import_place place, struct cursor host,
+		      const char *why)
+{
+	struct cursor rest = host, glob = cursor_span(&rest, is_in_glob);
+	auto_free char *text = NULL;
+
+	if (!rest.size && glob.size <= NAME_SIZE_MAX &&
+	    ((cursor_find(glob, "*") && cursor_find(glob, ".")) ||
+	     cursor_ends_with(glob, ".internal") || cursor_is(glob, "localhost"))) {
+		why = text = mem_printf("%.*s: %s", (int)glob.size, (const char *)glob.data, why);
+		import->understood = true;
+	}
+	import_lose(import, place, why);
 }
 
 /* Splits HOST[:PORT]. The port is 0 if there is none. */
@@ -64,12 +184,18 @@ static bool parse_host(struct cursor host, struct pattern *pattern)
 	return !destination.port;
 }
 
-static const char *parse_pattern(const struct import_dialect *dialect, struct cursor text,
-				 struct pattern *pattern)
+const char *import_parse(const struct import_dialect *dialect, struct cursor text,
+			 struct pattern *pattern)
 {
-	bool star = cursor_accept(&text, "*."), dot = !star && cursor_accept(&text, ".");
+	bool deep = dialect->has_two_stars && cursor_accept(&text, "**.");
+	bool star = deep || cursor_accept(&text, "*."), dot = !star && cursor_accept(&text, ".");
 
-	if (star && !dialect->has_star)
+	*pattern = (struct pattern){ PATTERN_ANY };
+	if (dialect->has_any && !star && !dot && cursor_is(text, "*"))
+		return NULL;
+	if (star && !deep && dialect->has_two_stars)
+		return "there * is one label, and here it would be any depth; list the names";
+	if (star && !deep && !dialect->has_star)
 		return "that tool gives *. no meaning; it spells a domain's subdomains .example.com";
 	if (dot && !dialect->has_dot)
 		return "that tool gives a leading dot no meaning; it spells subdomains *.example.com";
@@ -80,13 +206,26 @@ static const char *parse_pattern(const struct import_dialect *dialect, struct cu
 	if (pattern->kind == PATTERN_RANGE || is_loopback(pattern))
 		return NULL;
 	/* A lone word is more likely a title, or a password in the wrong file, than a host. */
-	if (!star && !dot && !strchr(pattern->name.text, '.'))
+	if (!star && !dot && !dialect->has_words && !strchr(pattern->name.text, '.'))
 		return "a word without a dot is not taken for a host; if it is one, add it by hand";
 	if (star)
 		pattern->kind = PATTERN_BELOW;
 	else if (dot || dialect->plain_is_tree)
 		pattern->kind = PATTERN_TREE;
 	return NULL;
+}
+
+void import_widen(struct cursor glob, struct pattern *pattern)
+{
+	struct cursor passed;
+
+	while (cursor_until(&glob, '*', &passed))
+		continue;
+	if (cursor_until(&glob, '.', &passed) && parse_host(glob, pattern) &&
+	    pattern->kind == PATTERN_EXACT)
+		pattern->kind = PATTERN_BELOW;
+	else
+		*pattern = (struct pattern){ PATTERN_ANY };
 }
 
 int import_pattern(struct import *import, struct import_place place,
@@ -104,7 +243,16 @@ int import_pattern(struct import *import, struct import_place place,
 	else if (port && !dialect->has_ports)
 		why = "that tool takes no port in a pattern";
 	else if (!deny || !cursor_is(text, "*"))
-		why = parse_pattern(dialect, text, &pattern);
+		why = import_parse(dialect, text, &pattern);
+	if (why && deny && cursor_find(text, "*")) {
+		import_widen(text, &pattern);
+		import_lose_host(
+			import, place, text,
+			"no pattern says this denial, so all of the domain around it is denied");
+		why = NULL;
+	}
+	if (!why && !deny && port == PORT_DNS)
+		why = DNS_REMARK;
 	if (port)
 		ports = own_port = mem_printf("%u", (unsigned int)port);
 	else if (deny)
@@ -117,7 +265,7 @@ int import_pattern(struct import *import, struct import_place place,
 		return import_fail(place, message, err);
 	}
 	if (why)
-		import_lose(import, place, why);
+		import_lose_host(import, place, text, why);
 	return import_check_room(import, place, err);
 }
 

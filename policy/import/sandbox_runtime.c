@@ -1,4 +1,7 @@
-/* The settings of Anthropic's sandbox-runtime, in which a denial wins, as it does here. */
+/*
+ * The settings of Anthropic's sandbox-runtime, or of Claude Code, which adds the domains of its
+ * WebFetch permissions to them. A denial wins, as it does here.
+ */
 #include "base/json.h"
 #include "policy/import/extent.h"
 
@@ -19,29 +22,100 @@ static struct cursor next_string(struct cursor *text, struct import_place *place
 	return string;
 }
 
-static int read_domains(struct import *import, struct import_place place, struct cursor text,
-			const json_t *network, bool deny, struct error *err)
+/* One list of the settings. */
+struct list {
+	const char *key;
+	bool deny, of_tools;
+};
+
+static int read_entry(struct import *import, struct import_place place, const struct list *list,
+		      struct cursor entry, struct error *err)
 {
-	const char *key = deny ? "deniedDomains" : "allowedDomains";
-	const json_t *list = json_object_get(network, key), *item;
+	if (!list->of_tools)
+		return import_pattern(import, place, &dialect, list->deny, entry, err);
+	if (!cursor_accept(&entry, "WebFetch") || (entry.size && !cursor_accept(&entry, "(")))
+		return 0;
+	entry.size -= cursor_ends_with(entry, ")");
+	if (!entry.size || cursor_is(entry, "*")) {
+		if (list->deny)
+			import_note(import, place, "this bears on the tool, and on no host");
+		else
+			import_lose(import, place, "the WebFetch tool may reach any host");
+		return 0;
+	}
+	if (!cursor_accept(&entry, "domain:")) {
+		if (list->deny)
+			return import_fail(place,
+					   "this denial cannot be kept: it names no domain:", err);
+		import_lose(import, place, "this rule of WebFetch names no domain:");
+		return 0;
+	}
+	if (strcmp(list->key, "ask") == 0)
+		import_lose(import, place, "outgate cannot ask, so it denies");
+	return import_pattern(import, place, &dialect, list->deny, import_trim(entry), err);
+}
+
+static struct import_place find_key(struct import_place place, struct cursor *text, const char *key)
+{
+	place.line = 1;
+	while (text->size && !cursor_is(next_string(text, &place), key))
+		continue;
+	return place;
+}
+
+static int read_list(struct import *import, struct import_place place, struct cursor text,
+		     const json_t *object, const struct list *list, struct error *err)
+{
+	const json_t *entries = json_object_get(object, list->key), *item;
 	size_t i;
 
-	place.line = 1;
-	while (text.size && !cursor_is(next_string(&text, &place), key))
-		continue;
-	if (list && !json_is_array(list))
-		return import_fail(place, "this must be a list of domains", err);
-	json_array_foreach(list, i, item) {
-		const char *domain = json_string_value(item);
+	place = find_key(place, &text, list->key);
+	if (entries && !json_is_array(entries))
+		return import_fail(place, "this must be a list", err);
+	json_array_foreach(entries, i, item) {
+		const char *entry = json_string_value(item);
 
-		if (!domain)
-			return import_fail(place, "a domain in this list is not a string", err);
+		if (!entry)
+			return import_fail(place, "an entry of this list is not a string", err);
 		next_string(&text, &place);
-		if (import_pattern(import, place, &dialect, deny,
-				   import_trim(cursor_of_text(domain)), err) < 0)
+		if (read_entry(import, place, list, import_trim(cursor_of_text(entry)), err) < 0)
 			return -1;
 	}
 	return 0;
+}
+
+static void lose_at(struct import *import, struct import_place place, struct cursor text,
+		    const char *key, const char *why)
+{
+	import_lose(import, find_key(place, &text, key), why);
+}
+
+static int read_settings(struct import *import, struct import_place place, struct cursor text,
+			 const json_t *root, struct error *err)
+{
+	static const struct list lists[] = {
+		{ "allowedDomains" },	{ "deniedDomains", true }, { "allow", false, true },
+		{ "deny", true, true }, { "ask", true, true },
+	};
+	const json_t *sandbox = json_object_get(root, "sandbox");
+	const json_t *network = json_object_get(sandbox ? sandbox : root, "network");
+	const json_t *permissions = json_object_get(root, "permissions");
+
+	if (!json_is_object(network) && !json_is_object(sandbox) && !json_is_object(permissions))
+		return import_fail(place, "there is no `network`, `sandbox` or `permissions`", err);
+	import->understood = true;
+	if (json_is_false(json_object_get(sandbox, "enabled")))
+		lose_at(import, place, text, "enabled",
+			"with the sandbox off, commands reach any host");
+	if (json_array_size(json_object_get(sandbox, "excludedCommands")))
+		lose_at(import, place, text, "excludedCommands", "these commands reach any host");
+	for (const struct list *list = lists; list < lists + ARRAY_SIZE(lists); list++)
+		if (read_list(import, place, text, list->of_tools ? permissions : network, list,
+			      err) < 0)
+			return -1;
+	return sandbox ? read_list(import, place, text, json_object_get(root, "network"), &lists[1],
+				   err)
+		       : 0;
 }
 
 /* jansson's own message quotes the input. */
@@ -69,21 +143,14 @@ int import_sandbox_runtime(struct import *import, struct import_place place, str
 {
 	json_error_t problem;
 	auto_json json_t *root = NULL;
-	const json_t *nested, *network;
 
 	if (extent_check_json(place, text, err) < 0)
 		return -1;
 	root = json_loadb(text.size ? (const char *)text.data : "", text.size,
 			  JSON_REJECT_DUPLICATES, &problem);
-	nested = json_object_get(root, "sandbox");
-	network = json_object_get(nested ? nested : root, "network");
 	if (!root) {
 		place.line = problem.line > 0 ? (unsigned int)problem.line : 0;
 		return import_fail(place, describe(&problem), err);
 	}
-	if (!json_object_get(network, "allowedDomains"))
-		return import_fail(place, "there is no network.allowedDomains", err);
-	if (read_domains(import, place, text, network, false, err) < 0)
-		return -1;
-	return read_domains(import, place, text, network, true, err);
+	return read_settings(import, place, text, root, err);
 }

@@ -35,14 +35,14 @@ static const yaml_node_t *choose_service(const struct import *import, struct yam
 	for (; (service = yaml_doc_item(document, services, count)); count++) {
 		const char *name = yaml_doc_text(yaml_doc_get(document, service, "name"));
 
-		if (import->service && strcmp(name, import->service) == 0)
+		if (import->client && strcmp(name, import->client) == 0)
 			return service;
 		if (count <= SERVICES_LISTED_MAX)
 			buffer_printf(&names, " %s", count < SERVICES_LISTED_MAX ? name : "...");
 	}
-	if (fallback && (import->service ? strcmp(import->service, "default") == 0 : !count))
+	if (fallback && (import->client ? strcmp(import->client, "default") == 0 : !count))
 		return fallback;
-	if (!import->service && !fallback && count == 1)
+	if (!import->client && !fallback && count == 1)
 		return yaml_doc_item(document, services, 0);
 	if (!count && !fallback)
 		error_format(err, "%s: there is no `services` and no `default`", document->file);
@@ -88,5 +88,6 @@ int import_smokescreen(struct import *import, struct import_place place, struct 
 	    read_domains(import, &document, denied, true, err) < 0 ||
 	    read_domains(import, &document, shared, false, err) < 0)
 		return -1;
+	import->understood = true;
 	return read_action(import, &document, service, err);
 }

@@ -28,6 +28,11 @@ static yaml_node_t *key_at(struct yaml_doc *document, const yaml_node_t *mapping
 				      mapping->data.mapping.pairs.start[index].key);
 }
 
+const char *yaml_doc_key(struct yaml_doc *document, const yaml_node_t *mapping, size_t index)
+{
+	return index < pair_count(mapping) ? yaml_doc_text(key_at(document, mapping, index)) : "";
+}
+
 yaml_node_t *yaml_doc_item(struct yaml_doc *document, const yaml_node_t *node, size_t index)
 {
 	if (index < pair_count(node))
@@ -96,8 +101,18 @@ static int index_mapping(struct yaml_doc *document, const yaml_node_t *mapping, 
 	return 0;
 }
 
-int yaml_doc_load(struct yaml_doc *document, struct import_place place, struct cursor text,
-		  struct error *err)
+static int index_mappings(struct yaml_doc *document, struct error *err)
+{
+	const yaml_node_t *node;
+
+	for (int i = 1; (node = yaml_document_get_node(&document->yaml, i)); i++)
+		if (pair_count(node) && index_mapping(document, node, err) < 0)
+			return -1;
+	return 0;
+}
+
+int yaml_doc_load_any(struct yaml_doc *document, struct import_place place, struct cursor text,
+		      struct error *err)
 {
 	auto_with(yaml_parser_delete) yaml_parser_t parser = { 0 };
 	auto_yaml_doc struct yaml_doc next = { .file = place.file };
@@ -115,12 +130,53 @@ int yaml_doc_load(struct yaml_doc *document, struct import_place place, struct c
 		return import_fail(yaml_doc_place(&next, node), "a second YAML document starts",
 				   err);
 	document->root = yaml_document_get_root_node(&document->yaml);
+	return index_mappings(document, err);
+}
+
+int yaml_doc_load(struct yaml_doc *document, struct import_place place, struct cursor text,
+		  struct error *err)
+{
+	if (yaml_doc_load_any(document, place, text, err) < 0)
+		return -1;
 	if (!document->root || document->root->type != YAML_MAPPING_NODE)
 		return import_fail(place, "this is not a YAML mapping of keys to values", err);
-	for (int i = 1; (node = yaml_document_get_node(&document->yaml, i)); i++)
-		if (pair_count(node) && index_mapping(document, node, err) < 0)
-			return -1;
 	return 0;
+}
+
+int yaml_docs_load(struct yaml_docs *documents, struct import_place place, struct cursor text,
+		   struct error *err)
+{
+	auto_with(yaml_parser_delete) yaml_parser_t parser = { 0 };
+
+	if (extent_check_yaml(place, text, err) < 0)
+		return -1;
+	extent_start_parser(&parser, text);
+	while (documents->count <= IMPORT_CHOICES_MAX) {
+		struct yaml_doc *document = mem_alloc(sizeof(*document));
+
+		documents->items =
+			mem_grow(documents->items, documents->count, sizeof(struct yaml_doc *));
+		documents->items[documents->count++] = document;
+		document->file = place.file;
+		document->members = json_object();
+		if (!yaml_parser_load(&parser, &document->yaml))
+			return extent_parser_fail(&parser, place, err);
+		document->root = yaml_document_get_root_node(&document->yaml);
+		if (!document->root)
+			return 0;
+		if (index_mappings(document, err) < 0)
+			return -1;
+	}
+	return import_exceed(place, IMPORT_CHOICES_MAX, "YAML documents", err);
+}
+
+void yaml_docs_free(struct yaml_docs *documents)
+{
+	for (size_t i = 0; i < documents->count; i++) {
+		yaml_doc_free(documents->items[i]);
+		free(documents->items[i]);
+	}
+	free(documents->items);
 }
 
 void yaml_doc_free(struct yaml_doc *document)

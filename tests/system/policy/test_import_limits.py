@@ -1,6 +1,7 @@
 """`policy import` refuses what is too large, naming the limit, and takes all that is below it."""
 
 import itertools
+import json
 import random
 
 import pytest
@@ -31,10 +32,14 @@ REFUSED = {
     "directives": ("conda", lines(65, "%TAG !t{0}! x") + "---\n" + CHANNEL, "64 %TAG"),
     "JSON brackets": ("sandbox-runtime", "[" * 100000, "64 levels of nesting"),
     "JSON values": ("sandbox-runtime", "[" + "{}," * 300000, "500000 values"),
-    "entries": ("harden-runner", "x* " * 200002, "200000 entries"),
+    "entries": ("harden-runner", "x*\n" * 200002, "200000 entries"),
     "access lines": ("squid", "http_access deny all\n" * 4097, "4096 http_access lines"),
     "ports": ("squid", "acl p port" + " 1-65535" * 1025, "1024 ports"),
-    "values": ("squid", "x " * 1000001, "1000000 values"),
+    "values": ("squid", "acl a dstdomain " + "x " * 1000001, "1000000 values"),
+    "nested acls": ("squid", "acl a any-of a\nhttp_access allow a", "16 acls inside each other"),
+    "jobs": ("harden-runner", "jobs:\n" + lines(1025, " j{0}: {{steps: [allowed-endpoints: a.b]}}"),
+             "1024 jobs"),
+    "documents": ("cilium", "---\na: b\n" * 1025, "1024 YAML documents"),
     "includes": ("squid", "include none/*\n" * 1025, "1024 includes"),
     "files": ("squid", 'acl a dstdomain "/dev/null"\n' * 1025, "1024 files"),
     "bytes": ("squid", "#" * (1 << 20) + '\nacl a dstdomain "in"' * 65, "67108864 bytes"),
@@ -72,21 +77,18 @@ def test_running_out_of_memory_is_called_that(outgate, kind, content):
 
 def test_first_match_wins_is_settled_as_comparing_every_pair_would(outgate):
     def covers(outer, inner):
-        return outer == inner or outer[0] == "." and ("." + inner.lstrip(".")).endswith(outer)
+        return outer == inner or outer[0] == "*" and inner.endswith(outer[1:])
+
+    def meets(pattern, others):
+        return any(covers(pattern, other) or covers(other, pattern) for other in others)
 
     names = ["a.test", "b.a.test", "c.b.a.test", "ba.test", "d.a.test"]
-    patterns = ["".join(parts) for parts in itertools.product(["", "."], names)]
+    patterns = ["".join(parts) for parts in itertools.product(["", "*."], names)]
     chance = random.Random(1)
     for _ in range(25):
-        rules = [(chance.choice(["allow", "deny"]), chance.choice(patterns)) for _ in range(6)]
-        expected = set()
-        for at, (verb, pattern) in enumerate(rules):
-            met = [i for i, (other, theirs) in enumerate(rules)
-                   if other == "allow" and (covers(pattern, theirs) or covers(theirs, pattern))]
-            if verb == "deny" and not (met and max(met) < at):
-                expected.add(pattern)
-        config = "".join(f"acl a{i} dstdomain {pattern}\nhttp_access {verb} a{i}\n"
-                         for i, (verb, pattern) in enumerate(rules)) + "http_access deny all\n"
-        result = outgate("policy", "import", "--from", "squid", outgate.write("in", config))
-        assert {line.split()[1] for line in result.stdout.splitlines()
-                if line.startswith("deny")} == expected, config
+        own, denied, shared = chance.sample(patterns, 2), *chance.sample(patterns, 2)
+        config = json.dumps({"default": {"action": "enforce", "allowed_domains": own},
+                             "global_deny_list": [denied], "global_allow_list": [shared]})
+        result = outgate("policy", "import", "--from", "smokescreen", outgate.write("in", config))
+        assert (f"deny {denied} " in result.stdout) == \
+            (not meets(denied, own) or meets(denied, [shared])), config

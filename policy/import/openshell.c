@@ -1,0 +1,306 @@
+/*
+ * OpenShell's sandbox policy. An endpoint is a host and ports. With a protocol and `enforcement:
+ * enforce`, a request must match a rule of some endpoint for its host, and no deny rule of any.
+ */
+#include "policy/import/yaml_document.h"
+#include "policy/terms/path.h"
+
+#define ENDPOINTS_MAX 1024
+#define DENIALS_MAX 1024
+
+static const struct import_dialect dialect = { .has_two_stars = true, .has_words = true };
+static const char *const methods[] = { "GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE" };
+
+/* Sets of those. */
+enum {
+	GET = 1,
+	HEAD = 2,
+	READ_ONLY = 7,
+	READ_WRITE = 63,
+	USUAL = 127,
+	ANY_METHOD = 255
+};
+
+struct endpoint {
+	const yaml_node_t *node;
+	struct pattern pattern; /* covers the host, */
+	const char *inexact; /* and if it is wider, this says why */
+	struct ports ports;
+	bool enforced;
+};
+
+struct shell {
+	struct import *import;
+	struct yaml_doc document;
+	struct endpoint *endpoints;
+	size_t count;
+	const yaml_node_t *denials[DENIALS_MAX]; /* that bear on the endpoint being read */
+	size_t denial_count;
+};
+
+static const yaml_node_t *get(struct shell *shell, const yaml_node_t *node, const char *key)
+{
+	return yaml_doc_get(&shell->document, node, key);
+}
+
+static const char *text(struct shell *shell, const yaml_node_t *node, const char *key)
+{
+	return yaml_doc_text(get(shell, node, key));
+}
+
+static const yaml_node_t *item(struct shell *shell, const yaml_node_t *node, const char *key,
+			       size_t index)
+{
+	return yaml_doc_item(&shell->document, get(shell, node, key), index);
+}
+
+static void lose(struct shell *shell, const yaml_node_t *node, const char *why)
+{
+	import_lose(shell->import, yaml_doc_place(&shell->document, node), why);
+}
+
+static unsigned int parse_method(const char *method)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+		if (strcasecmp(method, methods[i]) == 0)
+			return i ? 1U << i : GET | HEAD;
+	return strcmp(method, "*") == 0 ? ANY_METHOD : 0;
+}
+
+/* As `paths=` spells it, or NULL. One star stays in a segment, and two cross them. */
+static char *parse_path(const char *glob)
+{
+	size_t literal = strcspn(glob, "*?[]{}\\, \t\r\n#");
+
+	if (strcmp(glob, "**") == 0)
+		return mem_strdup("/*");
+	if (glob[0] != '/' || (glob[literal] && strcmp(glob + literal, "**") != 0))
+		return NULL;
+	return mem_strndup(glob, literal + !!glob[literal]);
+}
+
+static bool may_meet(const char *path, const char *glob)
+{
+	size_t own = strcspn(path, "*"), other = strcspn(glob, "*?[{\\");
+
+	if ((own < other && !path[own]) || (other < own && *glob && !glob[other]))
+		return false;
+	return strncmp(path, glob, own < other ? own : other) == 0;
+}
+
+static void add_requests(struct shell *shell, const struct endpoint *endpoint,
+			 const yaml_node_t *node, unsigned int allowed, const char *glob)
+{
+	const char *scope = text(shell, endpoint->node, "path"), *lead = " methods=";
+	auto_free char *own = parse_path(glob), *bound = parse_path(*scope ? scope : "**");
+	const char *path = own && bound && path_covers(own, bound) ? bound : own;
+	auto_buffer struct buffer options = { 0 };
+
+	if (!allowed || !own || !bound || path_pattern_fault(cursor_of_text(path))) {
+		lose(shell, node,
+		     "a policy cannot state this method, or a path but for a final **");
+		return;
+	}
+	if (!path_covers(bound, path))
+		return;
+	for (size_t i = 0; i < shell->denial_count; i++) {
+		const char *method = text(shell, shell->denials[i], "method");
+		unsigned int denied = *method ? parse_method(method) : ANY_METHOD;
+
+		if (!may_meet(path, text(shell, shell->denials[i], "path")) ||
+		    (allowed != ANY_METHOD && !(allowed & denied)))
+			continue;
+		allowed &= USUAL & ~denied;
+		lose(shell, shell->denials[i],
+		     "a deny rule cannot be stated, so its method is left out of each rule that it meets");
+	}
+	for (size_t i = 0; allowed != ANY_METHOD && i < ARRAY_SIZE(methods); i++) {
+		if (allowed >> i & 1) {
+			buffer_printf(&options, "%s%s", lead, methods[i]);
+			lead = ",";
+		}
+	}
+	if (strcmp(path, "/*") != 0)
+		buffer_printf(&options, " paths=%s", path);
+	if (strcasecmp(text(shell, endpoint->node, "protocol"), "websocket") == 0)
+		buffer_add_text(&options, " websocket");
+	if (allowed)
+		import_rule(shell->import, yaml_doc_place(&shell->document, node), false,
+			    &endpoint->pattern, &endpoint->ports, buffer_text(&options));
+}
+
+/* Of `/info/refs*`, the path without the star is what clients ask for. */
+static void read_rule(struct shell *shell, const struct endpoint *endpoint, const yaml_node_t *rule)
+{
+	const yaml_node_t *allow = get(shell, rule, "allow");
+	auto_free char *glob = mem_strdup(text(shell, allow, "path"));
+	char *star = strchr(glob, '*');
+
+	if (item(shell, allow, "query", 0)) {
+		lose(shell, rule, "a rule on the query cannot be stated");
+		return;
+	}
+	if (star && star > glob && star[-1] != '/' && !star[1]) {
+		*star = '\0';
+		lose(shell, rule, "this path is kept without its final *");
+	}
+	add_requests(shell, endpoint, rule, parse_method(text(shell, allow, "method")), glob);
+}
+
+static void read_requests(struct shell *shell, const struct endpoint *endpoint)
+{
+	const char *protocol = text(shell, endpoint->node, "protocol");
+	const char *access = text(shell, endpoint->node, "access");
+	unsigned int allowed = strcmp(access, "full") == 0	   ? ANY_METHOD
+			       : strcmp(access, "read-write") == 0 ? READ_WRITE
+			       : strcmp(access, "read-only") == 0  ? READ_ONLY
+								   : 0;
+	const yaml_node_t *rule;
+
+	if (strcasecmp(protocol, "websocket") == 0 && allowed > READ_ONLY && !shell->denial_count) {
+		add_requests(shell, endpoint, endpoint->node, GET, "**");
+		return;
+	}
+	if (*protocol && strcasecmp(protocol, "rest") != 0) {
+		lose(shell, endpoint->node,
+		     "rules on the messages of this protocol cannot be stated");
+		return;
+	}
+	if (!item(shell, endpoint->node, "rules", 0))
+		add_requests(shell, endpoint, endpoint->node, allowed, "**");
+	for (size_t i = 0; (rule = item(shell, endpoint->node, "rules", i)); i++)
+		read_rule(shell, endpoint, rule);
+}
+
+static bool overlap(struct shell *shell, const struct endpoint *own, const struct endpoint *other)
+{
+	if (other->inexact && own->pattern.kind == PATTERN_EXACT &&
+	    !import_glob_matches(cursor_of_text(text(shell, other->node, "host")), &own->pattern) &&
+	    *text(shell, other->node, "host"))
+		return false;
+	return import_ports_meet(&own->ports, &other->ports) &&
+	       (pattern_covers(&own->pattern, &other->pattern) ||
+		pattern_covers(&other->pattern, &own->pattern));
+}
+
+static int read_endpoint(struct shell *shell, const struct endpoint *endpoint, struct error *err)
+{
+	struct import_place place = yaml_doc_place(&shell->document, endpoint->node);
+	const yaml_node_t *denial;
+	bool bound = false;
+
+	shell->denial_count = 0;
+	for (const struct endpoint *other = shell->endpoints;
+	     other < shell->endpoints + shell->count; other++) {
+		if (!other->enforced || !overlap(shell, endpoint, other))
+			continue;
+		bound = true;
+		for (size_t i = 0; (denial = item(shell, other->node, "deny_rules", i)); i++) {
+			if (shell->denial_count == DENIALS_MAX)
+				return import_exceed(place, DENIALS_MAX, "deny rules for one host",
+						     err);
+			shell->denials[shell->denial_count++] = denial;
+		}
+	}
+	if (item(shell, endpoint->node, "allowed_ips", 0))
+		import_lose(shell->import, place,
+			    "a name cannot be held to allowed_ips; allow the name, with `private`");
+	else if (endpoint->inexact)
+		import_lose_host(shell->import, place,
+				 cursor_of_text(text(shell, endpoint->node, "host")),
+				 endpoint->inexact);
+	else if (!endpoint->ports.count)
+		import_lose(shell->import, place, "this endpoint has no port");
+	else if (endpoint->enforced)
+		read_requests(shell, endpoint);
+	else if (bound)
+		import_lose(shell->import, place,
+			    "another endpoint restricts requests to this host");
+	else
+		import_rule(shell->import, place, false, &endpoint->pattern, &endpoint->ports, "");
+	return import_check_room(shell->import, place, err);
+}
+
+static void add_endpoint(struct shell *shell, const yaml_node_t *node)
+{
+	struct cursor host = cursor_of_text(text(shell, node, "host"));
+	struct endpoint endpoint = { node };
+	const yaml_node_t *listed = item(shell, node, "ports", 0);
+	uint16_t port;
+
+	endpoint.inexact = import_parse(&dialect, host, &endpoint.pattern);
+	if (endpoint.inexact)
+		import_widen(host, &endpoint.pattern);
+	if (!listed && import_port(text(shell, node, "port"), &port) && port)
+		ports_add(&endpoint.ports, port, port);
+	for (size_t i = 0; (listed = item(shell, node, "ports", i)); i++)
+		if (!import_port(yaml_doc_text(listed), &port) || !port ||
+		    !ports_add(&endpoint.ports, port, port))
+			lose(shell, listed, "this port has no number, or is one too many");
+	if (get(shell, node, "protocol") && strcasecmp(text(shell, node, "protocol"), "tcp") != 0) {
+		endpoint.enforced = strcmp(text(shell, node, "enforcement"), "enforce") == 0;
+		if (!endpoint.enforced)
+			import_note(
+				shell->import, yaml_doc_place(&shell->document, node),
+				"without `enforcement: enforce`, OpenShell allows every request");
+	} else if (get(shell, node, "rules") || get(shell, node, "access")) {
+		import_note(shell->import, yaml_doc_place(&shell->document, node),
+			    "without a `protocol`, OpenShell allows every request");
+	}
+	shell->endpoints = mem_grow(shell->endpoints, shell->count, sizeof(endpoint));
+	shell->endpoints[shell->count++] = endpoint;
+}
+
+static int add_policy(struct shell *shell, const yaml_node_t *policy, struct error *err)
+{
+	const yaml_node_t *node;
+	bool for_all = false;
+
+	for (size_t i = 0; (node = item(shell, policy, "binaries", i)); i++)
+		for_all |= !strcmp(text(shell, node, "path"), "/**") ||
+			   !strcmp(text(shell, node, "path"), "**");
+	if (!item(shell, policy, "binaries", 0)) {
+		lose(shell, policy,
+		     "this lists no `binaries`, so no program may use its endpoints");
+		return 0;
+	}
+	if (!for_all)
+		lose(shell, get(shell, policy, "binaries"),
+		     "`binaries`: a rule holds for every program in the sandbox");
+	for (size_t i = 0; (node = item(shell, policy, "endpoints", i)); i++) {
+		if (shell->count == ENDPOINTS_MAX)
+			return import_exceed(yaml_doc_place(&shell->document, node), ENDPOINTS_MAX,
+					     "endpoints", err);
+		add_endpoint(shell, node);
+	}
+	return 0;
+}
+
+static void free_shell(struct shell *shell)
+{
+	yaml_doc_free(&shell->document);
+	free(shell->endpoints);
+}
+
+int import_openshell(struct import *import, struct import_place place, struct cursor content,
+		     struct error *err)
+{
+	auto_with(free_shell) struct shell shell = { import };
+	size_t first = import->rule_count;
+	const yaml_node_t *root, *node;
+
+	if (yaml_doc_load(&shell.document, place, content, err) < 0)
+		return -1;
+	root = shell.document.root;
+	import->understood |=
+		get(&shell, root, "network_policies") || get(&shell, root, "filesystem_policy");
+	for (size_t i = 0; (node = item(&shell, root, "network_middlewares", i)); i++)
+		lose(&shell, node, "a middleware may refuse requests, and outgate does not run it");
+	for (size_t i = 0; (node = item(&shell, root, "network_policies", i)); i++)
+		if (add_policy(&shell, node, err) < 0)
+			return -1;
+	for (size_t i = 0; i < shell.count; i++)
+		if (read_endpoint(&shell, &shell.endpoints[i], err) < 0)
+			return -1;
+	return import_unite(import, first, err);
+}
