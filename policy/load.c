@@ -6,7 +6,7 @@
 #include <libgen.h>
 
 #include "base/file.h"
-#include "policy/presets.h"
+#include "policy/own_presets.h"
 #include "policy/store.h"
 #include "policy/terms/words.h"
 
@@ -19,6 +19,7 @@ struct source {
 	bool is_file;
 	const char *used_at; /* for a preset, the `use` line in a file, */
 	struct cursor waivers; /* and that line's waivers */
+	bool is_machines; /* so no user's preset may change what it means */
 };
 
 /* What reading a source answers, besides 0. */
@@ -148,33 +149,31 @@ static int add_include(const struct source *source, struct cursor path, struct e
 	return add_file(source->policy, source, joined, err);
 }
 
-static const char *find_preset(struct cursor name, struct error *err)
+static bool is_under_machine(const struct source *source)
 {
-	auto_buffer struct buffer known = { 0 };
-	const char *each;
-
-	for (size_t i = 0; (each = presets_name(i)); i++) {
-		if (cursor_is_nocase(name, each))
-			return each;
-		buffer_printf(&known, "%s%s", i ? ", " : "", each);
-	}
-	error_format(err, "there is no preset \"%.*s\"; name one of %s", WORD(name),
-		     buffer_text(&known));
-	return NULL;
+	for (; source; source = source->parent)
+		if (source->is_machines ||
+		    (source->is_file &&
+		     strncmp(source->name, OWN_PRESETS_MACHINE, strlen(OWN_PRESETS_MACHINE)) == 0))
+			return true;
+	return false;
 }
 
 /* `source` comes with all but its name. */
 static int add_preset(struct source source, struct cursor name, struct error *err)
 {
-	const char *preset = find_preset(name, err);
-	auto_free char *label = preset ? mem_printf("preset:%s", preset) : NULL;
+	auto_with(preset_free) struct preset preset;
+	auto_free char *label = NULL;
 	int fresh;
 
-	if (!preset)
+	if (preset_read(name, !is_under_machine(source.parent), &preset, err) < 0)
 		return LOAD_REFUSED;
-	source.name = source.identity = label;
+	source.name = source.identity = label = mem_printf("preset:%s", preset.name);
+	source.is_machines = !preset.is_users;
 	fresh = enter(&source, err);
-	return fresh <= 0 ? fresh : add_lines(&source, cursor_of_text(presets_text(preset)), err);
+	if (fresh > 0 && preset.path)
+		policy_note_file(source.policy, preset.path);
+	return fresh <= 0 ? fresh : add_lines(&source, buffer_view(&preset.text), err);
 }
 
 static int add_statement(const struct source *source, const char *origin, struct cursor text,

@@ -4,8 +4,10 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/help.h"
 #include "gateway/runtime/cni/plugin.h"
+#include "gateway/shared/dirs.h"
 #include "gateway/shared/worker_plan.h"
 #include "gateway/version.h"
+#include "policy/own_presets.h"
 
 /* Were one of these closed, the log or a socket would take its number, and be printed to. */
 static void open_standard_streams(void)
@@ -87,6 +89,7 @@ static int dispatch(char *const *words)
 
 	if (!words[0] && getenv("CNI_COMMAND"))
 		return cni_main();
+	own_presets_set_user(dirs_config_folder());
 	if (words[0] && strcmp(words[0], "--version") == 0) {
 		puts("outgate " OUTGATE_VERSION);
 		return STATUS_OK;

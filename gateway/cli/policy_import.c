@@ -1,13 +1,29 @@
+#include <fcntl.h>
+#include <libgen.h>
+#include <time.h>
+
+#include "base/file.h"
 #include "base/text.h"
 #include "gateway/cli/commands.h"
+#include "gateway/shared/dirs.h"
 #include "policy/import/import.h"
+#include "policy/own_presets.h"
+
+#define TITLE "# Imported from the "
 
 static const struct option_set options_import = {
 	"Import",
 	(const struct option_spec[]){
 		{ "from", "FORMAT",
-		  "squid, smokescreen, sandbox-runtime, gh-aw-firewall, harden-runner, apt, npm, pip or conda" },
+		  "squid, smokescreen, sandbox-runtime, gh-aw-firewall, harden-runner, cilium, openshell, apt, npm, pip or conda" },
 		{ "service", "NAME", "which of Smokescreen's services to take, or default" },
+		{ "client", "NAME",
+		  "which Squid client (an acl or an address), job or Cilium policy to take" },
+		{ "root", "DIR", "where to find the absolute paths that a squid.conf names" },
+		{ "private", NULL,
+		  "let each name resolve to a private address, as a company's mirror does" },
+		{ "save", "NAME",
+		  "write the result as the user's preset NAME; under root, as the machine's" },
 		{ 0 },
 	},
 };
@@ -35,9 +51,53 @@ static char *format_remark(const struct import_remark *remark)
 	return mem_printf("%s: %s: %s", place, remark->lost ? "not kept" : "note", remark->text);
 }
 
-static void write_policy(const struct import *import, const char *format, struct buffer *out)
+static void write_source(const struct import *import, struct buffer *out)
 {
-	buffer_printf(out, "# Imported from the %s format.\n", format);
+	auto_free char *file = text_printable(import->files.items[0]);
+	char today[sizeof("2000-01-01")];
+	time_t now = time(NULL);
+
+	strftime(today, sizeof(today), "%F", gmtime(&now));
+	buffer_printf(out, "# Source: %s%s\n# Read: %s\n", file,
+		      import->files.count > 1 ? " and others" : "", today);
+}
+
+/* An earlier import is replaced, whole or not at all. What someone wrote by hand is not. */
+static int save(const char *path, struct cursor policy, struct error *err)
+{
+	auto_free char *folder = mem_strdup(path), *draft = mem_printf("%s.XXXXXX", path);
+	auto_buffer struct buffer old = { 0 };
+	auto_close int fd = -1;
+	mode_t mask;
+	int result;
+
+	if (access(path, F_OK) == 0 && (file_read(path, POLICY_FILE_MAX, &old, err) < 0 ||
+					strncmp(buffer_text(&old), TITLE, strlen(TITLE)) != 0))
+		return error_set(err,
+				 "%s is not an earlier import; remove it, or choose another name",
+				 path);
+	/* Every user must be able to read the machine's. */
+	mask = umask(022);
+	result = file_make_folders(dirname(folder), dirs_is_root() ? 0755 : 0700, err);
+	umask(mask);
+	if (result < 0)
+		return -1;
+	fd = mkostemp(draft, O_CLOEXEC);
+	if (fd >= 0 && fchmod(fd, 0644) == 0 && file_write_all(fd, policy) == 0 && fsync(fd) == 0 &&
+	    rename(draft, path) == 0)
+		return 0;
+	result = error_errno(err, "cannot write %s", path);
+	if (fd >= 0)
+		unlink(draft);
+	return result;
+}
+
+static void write_policy(const struct import *import, const char *format, bool dated,
+			 struct buffer *out)
+{
+	buffer_printf(out, TITLE "%s format.\n", format);
+	if (dated)
+		write_source(import, out);
 	for (size_t i = 0; i < import->remark_count; i++) {
 		auto_free char *remark = format_remark(&import->remarks[i]);
 
@@ -80,7 +140,13 @@ static void print_json(const struct import *import, const char *format, const ch
 
 static int run(const struct args *args)
 {
-	auto_with(import_free) struct import import = { .service = args_value(args, "service") };
+	auto_with(import_free) struct import import = {
+		.client = args_value(args, args_value(args, "client") ? "client" : "service"),
+		.root = args_value(args, "root"),
+		.private = args_flag(args, "private"),
+	};
+	const char *name = args_value(args, "save");
+	auto_free char *path = NULL;
 	auto_buffer struct buffer policy = { 0 };
 	const struct import_format *format;
 	int status = STATUS_OK;
@@ -88,13 +154,24 @@ static int run(const struct args *args)
 
 	mem_exit_with(STATUS_USAGE);
 	format = find_format(args_value(args, "from"), &err);
-	if (format && import.service && strcmp(format->name, "smokescreen") != 0) {
-		cli_message("--service goes only with --from smokescreen");
+	if (format && import.client && !format->has_clients) {
+		cli_message("the %s format has no services or clients to choose from",
+			    format->name);
 		return STATUS_USAGE;
 	}
+	if (import.root && access(import.root, X_OK) < 0) {
+		error_format(&err, "--root must name a folder");
+		return cli_fail(&err, STATUS_USAGE);
+	}
+	if (format && name && !(path = own_presets_path(name, dirs_is_root(), &err)))
+		return cli_fail(&err, STATUS_USAGE);
 	if (!format || import_files(&import, format, &args->operands, &err) < 0)
 		return cli_fail(&err, STATUS_USAGE);
-	write_policy(&import, format->name, &policy);
+	write_policy(&import, format->name, path, &policy);
+	if (path && save(path, buffer_view(&policy), &err) < 0)
+		return cli_fail(&err, STATUS_USAGE);
+	if (path)
+		cli_message("wrote %s; a policy takes it with `use %s`", path, name);
 	if (args_flag(args, "json"))
 		print_json(&import, format->name, buffer_text(&policy));
 	else
@@ -117,7 +194,7 @@ const struct command command_policy_import = {
 	.details =
 		"Each pattern keeps the meaning that it had in that tool. An allow that cannot is "
 		"left out and named by its line, and the exit status is 1. A denial that cannot "
-		"is an error. No credential in the input is printed. A FILE of - is standard input.",
+		"denies more, or is an error. No credential in the input is printed. A FILE of - is standard input.",
 	.sets = { &options_import, &options_json },
 	.least_operands = 1,
 	.most_operands = COMMAND_ANY_NUMBER,

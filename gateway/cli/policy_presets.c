@@ -1,66 +1,81 @@
 #include <string.h>
 
+#include "base/ascii.h"
+#include "base/text.h"
 #include "gateway/cli/commands.h"
-#include "policy/presets.h"
+#include "policy/own_presets.h"
 
-/* A preset opens with three comments: what it is for, its source, and when that was read. */
-static json_t *describe(const char *name)
+/* A preset may open with three comments: what it is for, its source, and when that was read. */
+static json_t *describe(const struct preset *preset)
 {
 	static const char *const headers[][2] = {
 		{ "summary", "# " },
 		{ "source", "# Source: " },
 		{ "read", "# Read: " },
 	};
-	json_t *preset = json_pack("{ss}", "name", name), *statements = json_array();
-	auto_free char *text = mem_strdup(presets_text(name));
-	char *rest = text, *line;
+	json_t *described = json_pack("{ss}", "name", preset->name), *statements = json_array();
+	struct cursor text = buffer_view(&preset->text), line;
 
-	for (size_t i = 0; (line = strsep(&rest, "\n")); i++)
-		if (i < ARRAY_SIZE(headers) &&
-		    strncmp(line, headers[i][1], strlen(headers[i][1])) == 0)
-			json_object_set_new(preset, headers[i][0],
-					    json_string(line + strlen(headers[i][1])));
-		else if (*line && *line != '#')
-			json_array_append_new(statements, json_string(line));
-	json_object_set_new(preset, "statements", statements);
-	return preset;
+	cursor_skip_bom(&text);
+	for (size_t i = 0; cursor_split(&text, '\n', &line); i++) {
+		bool is_header = i < ARRAY_SIZE(headers) && cursor_accept(&line, headers[i][1]);
+		const uint8_t *comment = is_header ? NULL : cursor_find(line, "#");
+		auto_free char *kept = NULL;
+
+		line.size = comment ? (size_t)(comment - line.data) : line.size;
+		line = cursor_trim(line, ascii_is_space);
+		kept = mem_strndup(line.data, line.size);
+		if (i < ARRAY_SIZE(headers))
+			json_object_set_new(described, headers[i][0],
+					    json_of_text(is_header ? kept : ""));
+		if (!is_header && *kept)
+			json_array_append_new(statements, json_of_text(kept));
+	}
+	json_object_set_new(described, "statements", statements);
+	if (preset->path)
+		json_object_set_new(described, "file", json_of_text(preset->path));
+	return described;
 }
 
-static void print_row(const char *name, bool json)
+static int print(const char *name, bool whole, bool json)
 {
-	auto_json json_t *preset = describe(name);
+	auto_with(preset_free) struct preset preset;
+	auto_json json_t *described = NULL;
+	auto_free char *summary = NULL;
+	struct error err;
 
+	if (preset_read(cursor_of_text(name), true, &preset, &err) < 0)
+		return cli_fail(&err, STATUS_USAGE);
+	described = describe(&preset);
+	summary = text_printable(preset.path ? preset.path : json_get_text(described, "summary"));
 	if (json)
-		cli_print_json(preset);
+		cli_print_json(described);
+	else if (whole)
+		fputs(buffer_text(&preset.text), stdout);
 	else
-		printf("%-17s %s\n", name, json_get_text(preset, "summary"));
+		printf("%-17s %s\n", name, summary);
+	return STATUS_OK;
 }
 
 static int run(const struct args *args)
 {
-	const char *name = args->operands.count ? args->operands.items[0] : NULL;
+	auto_with(strings_free) struct strings names = { 0 };
 	bool json = args_flag(args, "json");
+	int status = STATUS_OK;
 
-	if (name && !presets_text(name)) {
-		cli_message("there is no preset '%s'; `outgate policy presets` lists them, and "
-			    "`outgate policy import` finds the hosts of apt, npm and conda",
-			    name);
-		return STATUS_USAGE;
-	}
-	if (!name)
-		for (size_t i = 0; presets_name(i); i++)
-			print_row(presets_name(i), json);
-	else if (json)
-		print_row(name, true);
-	else
-		fputs(presets_text(name), stdout);
-	return STATUS_OK;
+	if (args->operands.count)
+		return print(args->operands.items[0], true, json);
+	own_presets_list(&names);
+	for (size_t i = 0; i < names.count; i++)
+		if (print(names.items[i], false, json) != STATUS_OK)
+			status = STATUS_USAGE;
+	return status;
 }
 
 const struct command command_policy_presets = {
 	.name = "policy presets",
 	.operands = "[NAME]",
-	.summary = "List the built-in presets, or print one",
+	.summary = "List the presets, or print one",
 	.details = "`use NAME` in a policy, or --use NAME, adds a preset's rules. NAME:read allows "
 		   "only GET and HEAD, for which outgate inspects TLS to those hosts.",
 	.sets = { &options_json },

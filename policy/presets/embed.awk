@@ -10,7 +10,7 @@ function finish()
 {
 	row(name, whole)
 	# git fetches with POST, to a path that no prefix tells from a push.
-	if (name != "github")
+	if (name != "github" && whole !~ /# No read-only form/)
 		row(name ":read", narrowed)
 	whole = narrowed = ""
 }

@@ -5,6 +5,7 @@ import json
 import pytest
 
 TOKEN = "s3cr3tT0ken"
+OF_HOSTS = {"any_host", "public_suffix", "shared_host", "wide_range"}
 
 
 def statements(text):
@@ -21,7 +22,8 @@ def convert(outgate):
         if result.returncode == 2:
             assert result.stdout == ""
         elif "--json" not in options:
-            outgate("policy", "check", outgate.write("out", result.stdout)).ok()
+            check = outgate("policy", "check", "--json", outgate.write("out", result.stdout))
+            assert {finding["code"] for finding in json.loads(check.ok())["findings"]} <= OF_HOSTS
         return result
     return run
 
@@ -89,13 +91,19 @@ WEB = ["allow exact.test:*", "allow *.below.test:*", "deny bad.test", "allow sha
 CLEAN = [
     ("squid", [], "exact.test\n.tree.test\n# a remark\nEXACT.test.\n",
      ["allow exact.test", "allow .tree.test"]),
-    ("squid", [], SQUID, ["deny bad.tree.test", "allow exact.test:80,443",
-                          "allow .tree.test:80,443", "allow tools.test:8000-8002"]),
+    ("squid", ["--client", "localnet"], SQUID,
+     ["allow .tree.test:80,443,1025-65535", "deny bad.tree.test",
+      "allow exact.test:80,443,1025-65535", "allow tools.test:8000-8002"]),
+    ("squid", ["--client", "192.0.2.1"], SQUID, ["allow tools.test:8000-8002"]),
+    ("squid", [], "http_port 3128\nacl unused dstdomain a.test\n", []),
     ("squid", [], "acl ok dstdomain a.test\nacl tls port 443\nhttp_access deny !tls\n"
      "http_access deny !ok\nhttp_access allow all\n", ["allow a.test:443"]),
     ("squid", [], "acl ok dstdomain a.b.test\nacl no dstdomain .b.test\nhttp_access allow ok\n"
-     "http_access deny no\nhttp_access deny all\n", ["allow a.b.test:80,443"]),
-    ("squid", [], "acl ok dstdomain a.test\nhttp_access deny !ok\n", ["allow a.test:80,443"]),
+     "http_access deny no\nhttp_access deny all\n", ["allow a.b.test:*"]),
+    ("squid", [], "acl ok dstdomain a.test\nhttp_access deny !ok\n", ["allow a.test:*"]),
+    ("squid", [], "acl one src 10.1.0.0/16\nacl two src 10.2.0.1-10.2.0.9\nacl bar src 10.1.0.0\n"
+     "acl ok dstdomain a.test\nhttp_access deny bar\nhttp_access allow one ok\n"
+     "http_access allow two ok\n", ["allow a.test:*"]),
     ("smokescreen", ["--service", "web"], SMOKESCREEN, WEB),
     ("smokescreen", ["--service", "copy"], SMOKESCREEN, WEB),
     ("smokescreen", ["--service", "default"], SMOKESCREEN, WEB[2:]),
@@ -141,8 +149,9 @@ def test_meaning_is_kept_however_the_file_was_saved(convert, kind, options, cont
 
 LOST = [
     ("squid", "a.test\n*.b.test\n", 2, "no meaning"),
-    ("squid", "acl a dstdomain a.test\nhttp_access allow a\nhttp_access allow all\n", 3,
-     "no dstdomain"),
+    ("squid", "acl a dstdomain a.test\nacl b dstdomain b.test *.c.test\nhttp_access deny b\n"
+     "http_access allow a\n", 2, "no meaning"),
+    ("gh-aw-firewall", "a.test\nhost.docker.internal\n", 2, "host.outgate.internal:PORT"),
     ("squid", "acl a dstdomain a.test\nacl b dstdomain b.test\nacl day time 09:00-17:00\n"
      "http_access allow a\nhttp_access allow b day\n", 5, "condition"),
     ("smokescreen", "default:\n  action: enforce\n  allowed_domains:\n  - a.test\n  - .b.test\n", 5,
@@ -178,13 +187,14 @@ def test_an_allow_that_cannot_be_kept_is_named_and_left_out(convert, kind, conte
 
 
 REFUSED = [
-    ("squid", "acl a dstdomain .a.test\nacl exe urlpath_regex exe$\nhttp_access deny exe\n"
-     "http_access allow a\n", "in:3: this denial cannot be kept"),
+    ("squid", SQUID, "--client: other localhost localnet"),
+    ("squid", "include /etc/none/more.conf\nhttp_access allow all\n", "--root DIR"),
+    ("squid", "if true\nhttp_access deny all\nendif\nhttp_access allow all\n", "in:2: conditional"),
     ("squid", "acl a dstdomain a.test\nhttp_access deny nowhere\n", "in:2: this line uses an acl"),
     ("squid", 'acl a dstdomain "missing"\n', "in:1: "),
     ("squid", "include in\n", "nest too deeply"),
     ("smokescreen", SMOKESCREEN, "--service: web copy loose default"),
-    ("smokescreen", "default: {action: open}\nglobal_deny_list: ['ads*.test']\n",
+    ("smokescreen", "default: {action: open}\nglobal_deny_list: ['ads/x.test']\n",
      "in:2: this denial cannot be kept"),
     ("smokescreen", "default: {action: open}\nglobal_deny_list: [a.test]\nglobal_deny_list: []\n",
      "in:3: a key appears twice"),
@@ -217,7 +227,7 @@ def test_squid_follows_includes_and_files_of_domains(outgate, convert):
     outgate.write("conf.d/sites.txt", "# ours\n.a.test\n")
     result = convert("squid", "include conf.d/*.conf\nhttp_access allow sites\n", "--json")
     assert json.loads(result.ok())["rules"] == [
-        {"statement": "allow .a.test:80,443", "file": "conf.d/sites.txt", "line": 2}]
+        {"statement": "allow .a.test:*", "file": "conf.d/sites.txt", "line": 2}]
 
 
 def test_a_file_name_cannot_add_a_statement(outgate):
@@ -228,9 +238,11 @@ def test_a_file_name_cannot_add_a_statement(outgate):
 
 def test_every_preset_has_a_source_and_loads(outgate):
     presets = [json.loads(row) for row in outgate("policy", "presets", "--json").ok().splitlines()]
-    names = {"python", "rust", "go", "java", "ruby", "github", "dockerhub", "ghcr", "huggingface"}
+    whole = {"github", "gitlab", "anthropic", "openai", "gemini"}
+    names = {"python", "rust", "go", "java", "ruby", "dockerhub", "ghcr", "huggingface", "nuget",
+             "terraform", "playwright"}
     assert {preset["name"] for preset in presets} == \
-        names | {f"{name}:read" for name in names - {"github"}}
+        whole | names | {f"{name}:read" for name in names}
     for preset in presets:
         name = preset["name"]
         assert preset["source"] and preset["read"] and preset["summary"]

@@ -1,8 +1,12 @@
 #include "gateway/runtime/bwrap/view/profile_cover.h"
 
+#include <fcntl.h>
+
+#include "base/file.h"
 #include "base/host_path.h"
 #include "gateway/options/profile/source.h"
 #include "gateway/runtime/bwrap/view/protected_paths.h"
+#include "policy/own_presets.h"
 
 static int check_file(const struct view *view, const char *path, struct error *err)
 {
@@ -25,16 +29,16 @@ static int check_file(const struct view *view, const char *path, struct error *e
 	return 0;
 }
 
-/* A profile may be a link into a repository of dotfiles. */
+/* A profile or a preset may be a link into a repository of dotfiles. */
 static int lock_folder(struct view *view, const char *folder, struct error *err)
 {
 	auto_with(strings_free) struct strings names = { 0 };
 
 	if (protect_lock(view, folder, PROTECT_MAKE_FOLDER, err) < 0)
 		return -1;
-	profile_source_names(folder, &names);
+	file_list(AT_FDCWD, folder, &names);
 	for (size_t i = 0; i < names.count; i++) {
-		auto_free char *path = profile_source_path(folder, names.items[i]);
+		auto_free char *path = path_join(folder, names.items[i]);
 		auto_free char *target = path_read_link(path);
 
 		if (target && protect_lock(view, path, PROTECT_MAKE_FILE, err) < 0)
@@ -52,6 +56,7 @@ int profile_cover(struct view *view, const struct strings *files, const struct s
 		if (check_file(view, files->items[i], err) < 0)
 			return -1;
 	profile_source_folders(homes, &folders);
+	own_presets_folders(homes, &folders);
 	for (size_t i = 0; i < folders.count; i++)
 		if (lock_folder(view, folders.items[i], err) < 0)
 			return -1;
