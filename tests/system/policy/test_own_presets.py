@@ -59,14 +59,9 @@ def test_the_read_only_form_reaches_the_presets_that_it_uses(outgate):
     assert "no read-only form" in outgate("policy", "explain", "--use", "ours:read", "a.b").stderr
 
 
-@pytest.fixture
-def machine():
+def test_a_user_cannot_change_what_another_preset_or_the_ceiling_means(lab, outgate):
     MACHINE.mkdir(parents=True)
-    yield
-    shutil.rmtree(MACHINE)
-
-
-def test_a_user_cannot_change_what_another_preset_or_the_ceiling_means(lab, outgate, machine):
+    lab.undo.callback(shutil.rmtree, MACHINE.parent)
     save(outgate, "mine", "https://no.test/").ok()
     (MACHINE / "python.policy").write_text("ok.test\n")
     assert allows(outgate, "python", "ok.test") and not allows(outgate, "python", "pypi.org")
@@ -97,7 +92,7 @@ def test_a_workload_cannot_write_a_preset(outgate):
 
 @pytest.mark.root
 def test_root_saves_for_the_machine(lab, outgate):
-    lab.undo.callback(shutil.rmtree, MACHINE)
+    lab.undo.callback(shutil.rmtree, MACHINE.parent)
     save(outgate, "mirror", "https://ok.test/").ok()
     assert (MACHINE / "mirror.policy").stat().st_mode & 0o777 == 0o644
     assert allows(outgate, "mirror", "ok.test")
