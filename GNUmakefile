@@ -10,7 +10,7 @@ CFLAGS ?= -O2 -g
 
 # The loader searches them in this order at every start, so those with the most symbols come first.
 LIBRARIES := libcrypto libssl ldns libevent_core libmnl libnftnl jansson zlib yaml-0.1 libidn2 \
-	libpsl libseccomp
+	libpsl libnghttp2 libseccomp
 # Asked for once, and only when a recipe needs them: `make check` may first have to install them.
 LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := \
 	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))$(LIBRARY_CFLAGS)

@@ -160,6 +160,11 @@ static inline bool cursor_is(struct cursor bytes, const char *text)
 	return cursor_accept(&bytes, text) && !bytes.size;
 }
 
+static inline bool cursor_equal(struct cursor a, struct cursor b)
+{
+	return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+}
+
 /* Consumes the byte order mark that some editors put at the start of a file. */
 static inline void cursor_skip_bom(struct cursor *from)
 {

@@ -32,6 +32,11 @@ void http_body_start(struct http_body *body, const struct http_head *head)
 		body->data = head->framing == HTTP_SIZED ? head->length : UINT64_MAX;
 }
 
+void http_body_expect_trailers(struct http_body *body)
+{
+	body->state = TRAILERS;
+}
+
 bool http_body_is_done(const struct http_body *body)
 {
 	return body->state == FINISHED && !body->data;

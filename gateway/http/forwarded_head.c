@@ -15,6 +15,13 @@ static void mark_named(const struct http_head *head, struct cursor options, bool
 						(const char *)option.data, option.size) == 0;
 }
 
+void forward_mark_named(const struct http_head *head, bool *named)
+{
+	for (size_t i = 0; i < head->field_count; i++)
+		if (http_role_of(head->fields[i].name) == HTTP_CONNECTION)
+			mark_named(head, head->fields[i].value, named);
+}
+
 /* RFC 7540 3.2.1: it stays or goes with an upgrade to h2c, which is invalid without it. */
 static bool is_h2c_settings(struct cursor name)
 {
@@ -24,9 +31,7 @@ static bool is_h2c_settings(struct cursor name)
 /* RFC 9110 7.6.1. Connection cannot remove a field that has a role: the head was judged with it. */
 static void mark_hop_by_hop(const struct http_head *head, bool *dropped)
 {
-	for (size_t i = 0; i < head->field_count; i++)
-		if (http_role_of(head->fields[i].name) == HTTP_CONNECTION)
-			mark_named(head, head->fields[i].value, dropped);
+	forward_mark_named(head, dropped);
 	for (size_t i = 0; i < head->field_count; i++) {
 		struct cursor name = head->fields[i].name;
 

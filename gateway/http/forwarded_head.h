@@ -20,6 +20,9 @@ struct forward {
 void forward_plan(struct forward *forward, const struct http_request *request, bool for_proxy,
 		  bool drop_upgrade);
 
+/* Sets named[i] for each field that Connection names. */
+void forward_mark_named(const struct http_head *head, bool *named);
+
 /* The first line, and a Host if there was none. */
 void forward_write_start(const struct forward *forward, const struct destination *to,
 			 struct buffer *out);

@@ -95,6 +95,8 @@ struct http_body {
 
 /* For HTTP_UNTIL_CLOSE, `data` is UINT64_MAX. */
 void http_body_start(struct http_body *body, const struct http_head *head);
+/* For a body that is done: trailers follow after all, as they may in HTTP/2. */
+void http_body_expect_trailers(struct http_body *body);
 bool http_body_is_done(const struct http_body *body);
 
 /*

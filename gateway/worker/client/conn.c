@@ -5,9 +5,11 @@
 #include "base/units.h"
 #include "gateway/worker/client/ending.h"
 #include "gateway/worker/client/error_response.h"
+#include "gateway/worker/client/pool.h"
 #include "gateway/worker/client/protocol_check.h"
 #include "gateway/worker/client/proxy.h"
 #include "gateway/worker/client/request.h"
+#include "gateway/worker/client/streams.h"
 #include "gateway/worker/io/relay.h"
 #include "gateway/worker/upstream/pending_denial.h"
 #include "gateway/worker/upstream/question.h"
@@ -54,21 +56,22 @@ bool conn_end(struct conn *conn, const char *error, const char *detail)
 	flow_close(&conn->flow, error, detail);
 	conn->flow.proxy->inspected_count -= conn->client.tls != NULL;
 	peer_close(&conn->client, error && !conn->client.shut);
+	pool_leave(conn);
 	return conn_enter(conn, STAGE_DONE, 0);
 }
 
-static void end_at_limit(struct conn *conn, const char *limit)
+bool conn_end_at_limit(struct conn *conn, const char *limit)
 {
 	struct denial denial = denial_at_limit(limit);
 
 	if (conn->unheard) {
 		conn_deny_unnamed(conn, &denial, NULL);
-	} else if (conn->flow.logged) {
+	} else if (conn->flow.logged || conn->pooled) {
 		/* It was allowed, so it is no new attempt; but the user must hear of it. */
 		hint_denial(conn->flow.proxy, &denial, conn->flow.to, NULL, 0);
 	}
 	conn->flow.denial.limit = limit;
-	conn_end(conn, "limit", NULL);
+	return conn_end(conn, "limit", NULL);
 }
 
 enum io conn_send(struct conn *conn, uint64_t *left)
@@ -85,7 +88,7 @@ enum io conn_send(struct conn *conn, uint64_t *left)
 	io = conn->client.in.size ? IO_DONE : peer_fill(&conn->client);
 	if (io != IO_DONE)
 		return io;
-	end_at_limit(conn, judge_limit_name(LIMIT_UPLOAD));
+	conn_end_at_limit(conn, judge_limit_name(LIMIT_UPLOAD));
 	return IO_WAIT;
 }
 
@@ -190,6 +193,8 @@ static bool step_connecting(struct conn *conn)
 			       : error_response_failure(conn, flow->error, flow->denial.detail);
 	if (flow->state != FLOW_OPEN)
 		return false;
+	if (conn->pooled)
+		return pool_secure(conn);
 	if (conn->role == ROLE_PROXY)
 		return conn_enter(conn, STAGE_HTTP, 0);
 	if (conn->role == ROLE_TUNNEL)
@@ -203,6 +208,8 @@ static bool (*const stages[])(struct conn *conn) = {
 	[STAGE_OPENING] = protocol_check_step,
 	[STAGE_HANDSHAKE] = protocol_check_step_handshake,
 	[STAGE_RELAY] = step_relay,
+	[STAGE_STREAMS] = streams_step,
+	[STAGE_KEPT] = pool_step_kept,
 	[STAGE_ANSWER] = error_response_step,
 	[STAGE_DENIED] = step_denied,
 };
@@ -228,9 +235,9 @@ static void run(struct conn *conn)
 	while (conn->stage != STAGE_DONE && stages[conn->stage](conn))
 		continue;
 	if (conn->stage != STAGE_DONE && !account_buffers(conn))
-		end_at_limit(conn, "buffers");
+		conn_end_at_limit(conn, "buffers");
 	if (conn->stage != STAGE_DONE && !socket_memory_account(sockets_of(conn)))
-		end_at_limit(conn, "socket_memory");
+		conn_end_at_limit(conn, "socket_memory");
 	if (conn->stage != STAGE_DONE) {
 		peer_watch(&conn->client);
 		peer_watch(&conn->flow.server);
@@ -268,14 +275,23 @@ static void connect_steered(struct conn *conn)
 	conn_connect(conn, &to);
 }
 
-void conn_accept(struct proxy *proxy, int fd, bool steered)
+struct conn *conn_new(struct proxy *proxy)
 {
 	struct conn *conn = mem_alloc(sizeof(*conn));
-	bool too_many = ++proxy->conn_count > proxy->conns_max;
 
+	proxy->conn_count++;
 	LIST_INSERT_HEAD(&proxy->conns, conn, link);
 	proxy_wake_sweep(proxy);
 	flow_init(&conn->flow, proxy, &conn->client, on_event, conn);
+	conn->client.fd = -1;
+	return conn;
+}
+
+void conn_accept(struct proxy *proxy, int fd, bool steered)
+{
+	struct conn *conn = conn_new(proxy);
+	bool too_many = proxy->conn_count > proxy->conns_max;
+
 	peer_open(&conn->client, proxy->base, fd, on_event, conn);
 	conn->client.readable = true;
 	conn->unheard = !steered;
@@ -284,7 +300,7 @@ void conn_accept(struct proxy *proxy, int fd, bool steered)
 	else
 		conn_enter(conn, STAGE_HTTP, CONN_HANDSHAKE_MS);
 	if (too_many)
-		end_at_limit(conn, judge_limit_name(LIMIT_CONNECTIONS));
+		conn_end_at_limit(conn, judge_limit_name(LIMIT_CONNECTIONS));
 	run(conn);
 }
 
@@ -302,7 +318,7 @@ static void time_out(struct conn *conn)
 	else if (conn->stage == STAGE_RELAY)
 		ending_give_up(conn, NULL);
 	else
-		conn_end(conn, "timeout", NULL);
+		conn_end(conn, conn->stage == STAGE_KEPT ? NULL : "timeout", NULL);
 }
 
 static uint64_t quiet_ms(struct conn *conn, uint64_t now_ms)
@@ -332,7 +348,7 @@ void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough)
 		 (peer_is_dead(&conn->client) || peer_is_dead(&conn->flow.server)))
 		ending_give_up(conn, "one side has gone");
 	else if (!socket_memory_sweep(sockets_of(conn), quiet))
-		end_at_limit(conn, "socket_memory");
+		conn_end_at_limit(conn, "socket_memory");
 	else
 		return;
 	run(conn);
@@ -348,6 +364,8 @@ void conn_judge_again(struct conn *conn)
 
 bool conn_is_settled(const struct conn *conn)
 {
+	if (conn->stage == STAGE_KEPT)
+		return pool_is_unused(conn);
 	return conn->stage == STAGE_ANSWER || conn->flow.state == FLOW_HELD ||
 	       conn->flow.server.shut || conn->flow.server.broken;
 }

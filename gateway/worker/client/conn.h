@@ -8,7 +8,8 @@
  *	steered ---------------------------+            any stage --> ANSWER --> DONE
  *
  * An https:// URL in absolute form goes through HANDSHAKE and back to HTTP. A steered flow that is
- * denied waits in DENIED for what the client has to say.
+ * denied waits in DENIED for what the client has to say. Where either side speaks HTTP/2, HANDSHAKE
+ * leads to STREAMS or HTTP, and the flow passes to a connection in KEPT: see streams.h and pool.h.
  *
  * Every event runs the current stage until it has to wait. A stage returns true to be run again, as
  * it does after moving to another. Nothing but conn.c's run() frees a connection.
@@ -32,6 +33,8 @@ enum stage {
 	STAGE_OPENING, /* protocol_check.c */
 	STAGE_HANDSHAKE, /* protocol_check.c */
 	STAGE_RELAY,
+	STAGE_STREAMS, /* streams.c */
+	STAGE_KEPT, /* pool.c */
 	STAGE_ANSWER, /* error_response.c */
 	STAGE_DONE,
 };
@@ -59,6 +62,7 @@ struct conn {
 	struct peer client;
 	struct flow flow;
 	struct exchange exchange;
+	struct pooled *pooled; /* NULL unless either side speaks HTTP/2 */
 };
 
 /* Takes fd. */
@@ -74,6 +78,9 @@ bool conn_is_settled(const struct conn *conn);
 
 /* The rest is for the stages. Those that return bool return true, for `return conn_enter(...)`. */
 
+/* One that has no client and no flow. It runs when its flow's `wake` is called. */
+struct conn *conn_new(struct proxy *proxy);
+
 bool conn_enter(struct conn *conn, enum stage stage, uint64_t patience_ms);
 
 /* Ends the flow that there is, and opens one to this destination. */
@@ -81,6 +88,7 @@ bool conn_connect(struct conn *conn, const struct destination *to);
 
 /* Closes both sides now. With an `error` they see a reset. */
 bool conn_end(struct conn *conn, const char *error, const char *detail);
+bool conn_end_at_limit(struct conn *conn, const char *limit);
 
 /* Logs a connection to the proxy port that named no destination. `raw` may be NULL. */
 void conn_deny_unnamed(struct conn *conn, const struct denial *denial, const struct cursor *raw);

@@ -1,5 +1,6 @@
 #include "gateway/worker/client/ending.h"
 
+#include "gateway/worker/client/pool.h"
 #include "gateway/worker/io/linger.h"
 
 /* After a reset on one side, the other has this long to take what was sent before it. */
@@ -111,6 +112,8 @@ bool ending_is_idle(const struct conn *conn, uint64_t quiet_ms)
 
 	if (conn->flow.state != FLOW_OPEN)
 		return false;
+	if (conn->stage == STAGE_KEPT)
+		return pool_is_unused(conn);
 	if (conn->stage == STAGE_HTTP)
 		answered = conn->exchange.request == REQUEST_AWAITED;
 	else if (conn->stage != STAGE_RELAY)

@@ -1,5 +1,7 @@
 #include "gateway/worker/client/error_response.h"
 
+#include "base/ascii.h"
+#include "gateway/worker/client/pool.h"
 #include "gateway/worker/verdict/hint.h"
 
 /* Closing on unread bytes sends a reset, which can destroy the answer (RFC 9112 section 9.6). */
@@ -8,8 +10,32 @@
 bool error_response_nothing(struct conn *conn, const char *error, const char *detail)
 {
 	conn->unclean = conn->flow.server.truncated;
+	if (conn->exchange.request == REQUEST_AWAITED)
+		pool_take_back(conn, error);
 	flow_close(&conn->flow, error, detail);
 	return conn_enter(conn, STAGE_ANSWER, conn->unasked ? LINGER_MS : CONN_HANDSHAKE_MS);
+}
+
+/* gRPC's clients show nothing of a body, and take a failure from a head that stands for trailers.
+ */
+static void respond_in_grpc(struct conn *conn, const char *status, const char *word,
+			    const struct buffer *body)
+{
+	enum {
+		PERMISSION_DENIED = 7,
+		UNAVAILABLE = 14
+	};
+	struct cursor message = cursor_trim(buffer_view(body), ascii_is_space);
+	struct buffer *out = &conn->client.out;
+	uint8_t byte;
+
+	buffer_printf(out,
+		      "HTTP/1.1 200 OK\r\nContent-Type: application/grpc\r\nContent-Length: 0\r\n"
+		      "X-Outgate-Reason: %s\r\ngrpc-status: %d\r\ngrpc-message: ",
+		      word, status[0] == '4' ? PERMISSION_DENIED : UNAVAILABLE);
+	while (cursor_u8(&message, &byte))
+		buffer_printf(out, byte < ' ' || byte > '~' || byte == '%' ? "%%%02X" : "%c", byte);
+	buffer_add_text(out, "\r\n\r\n");
 }
 
 /*
@@ -18,6 +44,10 @@ bool error_response_nothing(struct conn *conn, const char *error, const char *de
  */
 static void respond(struct conn *conn, const char *status, const char *word, struct buffer *body)
 {
+	if (conn->client.stream && conn->client.stream->grpc) {
+		respond_in_grpc(conn, status, word, body);
+		return;
+	}
 	buffer_printf(&conn->client.out,
 		      "HTTP/1.1 %s (outgate: %s %s)\r\n"
 		      "Content-Type: text/plain; charset=utf-8\r\n"

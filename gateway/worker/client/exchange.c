@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "gateway/worker/client/ending.h"
 #include "gateway/worker/client/error_response.h"
+#include "gateway/worker/client/pool.h"
 #include "gateway/worker/client/request.h"
 #include "gateway/worker/client/response_record.h"
 #include "gateway/worker/secrets/echo.h"
@@ -23,11 +24,37 @@ static bool worth_parsing(const struct peer *peer, size_t *scanned)
 /* The server has closed, or spoken out of turn, between two exchanges. */
 static bool lose_idle_server(struct conn *conn)
 {
+	if (conn->pooled && conn->flow.received)
+		return pool_drop_flow(conn);
 	if (conn->flow.server.broken && !conn->flow.received && conn->role != ROLE_PROXY)
 		return conn_end(conn, "reset", NULL);
 	if (conn->role != ROLE_PROXY)
 		return error_response_nothing(conn, NULL, NULL);
 	flow_close(&conn->flow, NULL, NULL);
+	return true;
+}
+
+static const char *problem_of(const struct peer *peer)
+{
+	return peer->stream ? peer->stream->problem : NULL;
+}
+
+/*
+ * A flow that has been used may be closing just as it is used again. A client of HTTP/1 knows that
+ * by the close, and tries again. One of HTTP/2 must be told that it may (RFC 9110 9.2.2).
+ */
+static bool take_request(struct conn *conn, const struct http_request *request)
+{
+	conn->exchange.scanned = 0;
+	conn->exchange.to_head = cursor_is(request->method, "HEAD");
+	if (conn->pooled && conn->flow.state != FLOW_OPEN)
+		return pool_lend(conn, request);
+	if (conn->client.stream)
+		http2_stream_allow_retry(
+			conn->client.stream,
+			conn->flow.received &&
+				(conn->exchange.to_head || cursor_is(request->method, "GET")));
+	request_handle(conn, request);
 	return true;
 }
 
@@ -46,11 +73,8 @@ static bool await_request(struct conn *conn)
 
 		if (parse == PARSE_INVALID)
 			return request_refuse_malformed(conn, request.head.problem);
-		if (parse == PARSE_DONE) {
-			conn->exchange.scanned = 0;
-			request_handle(conn, &request);
-			return true;
-		}
+		if (parse == PARSE_DONE)
+			return take_request(conn, &request);
 	}
 	/* Some clients end a body with a spare line end, which begins no request. */
 	if (!client->in.size || cursor_is(buffer_view(&client->in), "\r\n"))
@@ -151,10 +175,14 @@ static enum echo_step check_piece(struct conn *conn, struct flaw *flaw)
 }
 
 /* Goes on at the event loop's next turn, by waiting for a socket that is writable already. */
-static enum io yield(struct peer *peer)
+static enum io yield(struct conn *conn)
 {
-	peer->blocked = true;
-	peer_may_write(peer);
+	if (conn->client.stream) {
+		event_add(&conn->pooled->wake, &(struct timeval){ 0 });
+	} else {
+		conn->client.blocked = true;
+		peer_may_write(&conn->client);
+	}
 	return IO_WAIT;
 }
 
@@ -177,11 +205,54 @@ static enum io pass_checked(struct conn *conn, struct flaw *flaw)
 		if (io != IO_DONE || step == ECHO_DONE)
 			return io;
 		if (steps >= CHECK_STEPS_PER_TURN)
-			return yield(client);
+			return yield(conn);
 		/* The check has yet to hear of an end that is new. */
 		if (step == ECHO_NEEDS_INPUT && (io = peer_fill(server)) == IO_END && !had_ended)
 			io = IO_DONE;
 	}
+	return io;
+}
+
+static enum io pass_request_body(struct conn *conn, struct flaw *flaw)
+{
+	return conn->exchange.filter ? pass_filtered(conn, flaw)
+				     : pass_body(conn, &conn->exchange.request_body, &conn->client,
+						 conn_send, flaw);
+}
+
+static enum io pass_response_body(struct conn *conn, struct flaw *flaw)
+{
+	return conn->exchange.echo ? pass_checked(conn, flaw)
+				   : pass_body(conn, &conn->exchange.response_body,
+					       &conn->flow.server, conn_receive, flaw);
+}
+
+/*
+ * A body, and then the end of its stream on either side. In HTTP/2 trailers may follow a body of
+ * known length. They pass like any others, unless they would have to go on in HTTP/1.
+ */
+static enum io pass_message(struct conn *conn, struct http_body *body, struct peer *from,
+			    struct peer *to, struct flaw *flaw)
+{
+	bool is_request = from == &conn->client;
+	enum io io;
+
+	for (;;) {
+		io = is_request ? pass_request_body(conn, flaw) : pass_response_body(conn, flaw);
+		if (io == IO_DONE && from->stream)
+			io = http2_stream_await_end(from->stream, to->stream ? &from->in : NULL);
+		if (io != IO_DONE || !from->stream || !from->in.size)
+			break;
+		if (is_request || !conn->exchange.echo) {
+			http_body_expect_trailers(body);
+			continue;
+		}
+		echo_trailers(conn->exchange.echo, buffer_view(&from->in), &to->out);
+		flow_count(&conn->flow, 0, from->in.size);
+		buffer_free(&from->in);
+	}
+	if (io == IO_DONE && to->stream)
+		http2_stream_finish(to->stream);
 	return io;
 }
 
@@ -193,15 +264,16 @@ static bool send_request(struct conn *conn)
 	struct flaw flaw = { 0 };
 
 	if (exchange->request == REQUEST_BODY) {
-		enum io io = exchange->filter ? pass_filtered(conn, &flaw)
-					      : pass_body(conn, &exchange->request_body, client,
-							  conn_send, &flaw);
+		enum io io = pass_message(conn, &exchange->request_body, client, &conn->flow.server,
+					  &flaw);
 
 		if (flaw.misused)
 			return request_refuse_unread(conn, &(struct denial){ REASON_SECRET_MISUSE },
 						     flaw.misused);
 		if (flaw.malformed)
-			return request_refuse_malformed(conn, "the chunked body is malformed");
+			return request_refuse_malformed(
+				conn, client->stream ? "a trailer is malformed"
+						     : "the chunked body is malformed");
 		if (io == IO_WAIT)
 			return conn->stage != STAGE_HTTP;
 		/* Its verdict has waited for the body, so it is not yet in the log. */
@@ -235,6 +307,8 @@ static bool take_response(struct conn *conn, const struct http_response *respons
 		return error_response_failure(conn, "reset",
 					      "the server switched to a protocol not asked for");
 	response_record_add(conn, response->status);
+	if (conn->client.stream)
+		http2_stream_allow_retry(conn->client.stream, false);
 	if (!exchange->echo)
 		buffer_add_cursor(&conn->client.out, response->head.bytes);
 	else if (!echo_head(exchange->echo, response, exchange->to_head, &conn->client.out))
@@ -273,6 +347,9 @@ static bool await_response(struct conn *conn)
 		if (parse == PARSE_DONE)
 			return take_response(conn, &response);
 	}
+	if (problem_of(server))
+		return error_response_failure(conn, "reset",
+					      "the server's reply is not sound HTTP/2");
 	/* The client sees what it would have without us, and can tell a stale connection by it. */
 	if (io == IO_END)
 		return error_response_nothing(conn, conn->client.ended ? NULL : "reset", NULL);
@@ -283,9 +360,8 @@ static bool pass_response(struct conn *conn)
 {
 	struct exchange *exchange = &conn->exchange;
 	struct flaw flaw = { 0 };
-	enum io io = exchange->echo ? pass_checked(conn, &flaw)
-				    : pass_body(conn, &exchange->response_body, &conn->flow.server,
-						conn_receive, &flaw);
+	struct peer *server = &conn->flow.server;
+	enum io io = pass_message(conn, &exchange->response_body, server, &conn->client, &flaw);
 
 	if (io == IO_WAIT)
 		return false;
@@ -299,16 +375,21 @@ static bool pass_response(struct conn *conn)
 				flaw.malformed ? "the server's chunked body is malformed" : NULL);
 	if (io == IO_END && !exchange->until_close)
 		return error_response_nothing(conn, "reset", "the server closed in mid-body");
+	exchange->answered = io == IO_DONE;
 	/* A server that accepts early still wants the body. One that refuses may read it as a
 	 * request. */
 	if (io == IO_DONE && exchange->request == REQUEST_BODY && exchange->accepted)
 		return false;
-	if (exchange->request != REQUEST_SENT)
+	/* RFC 9113 8.1: on a stream that is how a server says that it has heard enough. */
+	if (exchange->request != REQUEST_SENT && !server->stream)
 		return error_response_nothing(conn, "reset",
 					      "the exchange ended before the request's body did");
-	if (io == IO_END || exchange->last)
+	if (io == IO_END || exchange->last || exchange->request != REQUEST_SENT)
 		return error_response_nothing(conn, NULL, NULL);
 	exchange_free(exchange);
+	if (conn->client.stream)
+		return error_response_nothing(conn, NULL, NULL);
+	pool_take_back(conn, NULL);
 	return true;
 }
 
@@ -316,8 +397,13 @@ bool exchange_step(struct conn *conn)
 {
 	struct exchange *exchange = &conn->exchange;
 
+	if (problem_of(&conn->client))
+		return request_refuse_malformed(conn, problem_of(&conn->client));
 	if (exchange->request == REQUEST_AWAITED)
 		return await_request(conn);
+	/* A call of gRPC's that has had its answer is ended by a reset. */
+	if (exchange->answered && conn->flow.server.stream && conn->client.broken)
+		return conn_end(conn, NULL, NULL);
 	if (send_request(conn))
 		return true;
 	if (exchange->response == RESPONSE_AWAITED)

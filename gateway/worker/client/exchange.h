@@ -4,6 +4,8 @@
  * a byte beyond the request that was judged, and only a 101 to that request can turn the connection
  * into a relay.
  *
+ * Either side may be a stream of HTTP/2, which reads and writes as HTTP/1.1: see http2_stream.h.
+ *
  * A response passes unread, unless its host could repeat a secret: see echo.h.
  */
 #pragma once
@@ -24,7 +26,7 @@ struct exchange {
 		RESPONSE_BODY,
 		RESPONSE_SWITCHED,
 	} response;
-	bool to_head, last, until_close, accepted;
+	bool to_head, last, until_close, accepted, answered;
 	uint8_t upgrade; /* as in struct judged_request */
 	size_t scanned; /* of the head that is awaited */
 	struct http_body request_body, response_body;

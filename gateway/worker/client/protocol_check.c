@@ -4,7 +4,9 @@
 #include <sys/param.h>
 
 #include "gateway/worker/client/error_response.h"
+#include "gateway/worker/client/pool.h"
 #include "gateway/worker/client/request.h"
+#include "gateway/worker/client/streams.h"
 #include "gateway/worker/tls/client_hello.h"
 #include "gateway/worker/tls/tls_context.h"
 
@@ -58,6 +60,7 @@ static bool start_inspection(struct conn *conn, const struct hello *hello)
 		return conn_end(conn, "upstream_tls", "TLS could not be set up");
 	}
 	proxy->inspected_count++;
+	tls_context_offer_http2(outer);
 	peer_start_tls(&conn->client, inner);
 	peer_start_tls(&conn->flow.server, outer);
 	return conn_enter(conn, STAGE_HANDSHAKE, CONN_HANDSHAKE_MS);
@@ -190,6 +193,24 @@ bool protocol_check_step(struct conn *conn)
 			       : conn_end(conn, io == IO_END ? NULL : "reset", NULL);
 }
 
+/* `failure` says why the server's handshake failed, or is NULL. */
+static bool start_http(struct conn *conn, const char *failure)
+{
+	if (!conn->flow.own_tls && tls_context_chose_http2(conn->client.tls)) {
+		pool_start(conn, failure);
+		return streams_start(conn);
+	}
+	if (failure) {
+		conn->unasked = true;
+		return error_response_failure(conn, "upstream_tls", failure);
+	}
+	if (conn->flow.own_tls)
+		return conn->pooled ? pool_adopt(conn) : request_resume(conn);
+	if (tls_context_chose_http2(conn->flow.server.tls))
+		pool_start(conn, NULL);
+	return conn_enter(conn, STAGE_HTTP, 0);
+}
+
 bool protocol_check_step_handshake(struct conn *conn)
 {
 	struct peer *server = &conn->flow.server;
@@ -204,8 +225,5 @@ bool protocol_check_step_handshake(struct conn *conn)
 				"the client broke off TLS; it may not trust the task's CA");
 	if (inner == IO_WAIT || outer == IO_WAIT)
 		return false;
-	if (outer == IO_DONE)
-		return conn->flow.own_tls ? request_resume(conn) : conn_enter(conn, STAGE_HTTP, 0);
-	conn->unasked = true;
-	return error_response_failure(conn, "upstream_tls", tls_context_failure(server->tls));
+	return start_http(conn, outer == IO_DONE ? NULL : tls_context_failure(server->tls));
 }

@@ -44,7 +44,7 @@ static struct tcp_info info_of(int fd)
 
 size_t linger_unsent(int fd)
 {
-	return info_of(fd).tcpi_notsent_bytes;
+	return fd < 0 ? 0 : info_of(fd).tcpi_notsent_bytes;
 }
 
 /* A server that speaks on instead of ending gets a reset from close(), as it would without us. */

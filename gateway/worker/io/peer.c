@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 
 #include "base/memory.h"
+#include "gateway/worker/io/http2_stream.h"
 #include "gateway/worker/io/linger.h"
 #include "gateway/worker/io/source_ports.h"
 
@@ -21,6 +22,15 @@ void peer_open(struct peer *peer, struct event_base *base, int fd, event_callbac
 {
 	*peer = (struct peer){ .fd = fd };
 	event_assign(&peer->event, base, fd, 0, wake, context);
+}
+
+void peer_move(struct peer *to, struct peer *from, event_callback_fn wake, void *context)
+{
+	event_del(&from->event);
+	*to = *from;
+	to->wanted = to->watched = 0;
+	event_assign(&to->event, event_get_base(&from->event), to->fd, 0, wake, context);
+	*from = (struct peer){ .fd = -1 };
 }
 
 void peer_ready(struct peer *peer, short what)
@@ -84,10 +94,12 @@ static void close_socket(struct peer *peer, bool reset)
 
 void peer_close(struct peer *peer, bool reset)
 {
-	if (peer->fd < 0)
-		return;
-	event_del(&peer->event);
-	close_socket(peer, reset);
+	if (peer->stream) {
+		http2_stream_close(peer->stream);
+	} else if (peer->fd >= 0) {
+		event_del(&peer->event);
+		close_socket(peer, reset);
+	}
 	SSL_free(peer->tls);
 	buffer_free(&peer->in);
 	buffer_free(&peer->out);
@@ -169,6 +181,12 @@ enum io peer_fill(struct peer *peer)
 
 	if (peer->ended)
 		return reach_end(peer);
+	if (peer->stream) {
+		io = http2_stream_read(peer->stream);
+		if (io == IO_FAILED)
+			fail(peer);
+		return io == IO_DONE || io == IO_WAIT ? io : reach_end(peer);
+	}
 	if (!peer_may_read(peer))
 		return IO_WAIT;
 	if (peer->tls) {
@@ -229,6 +247,10 @@ size_t peer_write(struct peer *peer, struct cursor bytes, bool last)
 {
 	if (!peer_may_write(peer))
 		return 0;
+	if (peer->stream) {
+		http2_stream_write(peer->stream, bytes);
+		return bytes.size;
+	}
 	if (peer->tls)
 		return write_tls(peer, bytes);
 	return did_write(peer, send(peer->fd, bytes.data, bytes.size, last ? MSG_MORE : 0),
@@ -260,6 +282,11 @@ enum io peer_shut(struct peer *peer, bool clean)
 
 	if (io != IO_DONE || peer->shut)
 		return io;
+	if (peer->stream) {
+		http2_stream_finish(peer->stream);
+		peer->shut = true;
+		return IO_DONE;
+	}
 	if (peer->tls && clean && !peer->truncated) {
 		bool had_ended = peer->ended && !peer->reset;
 		int result = SSL_shutdown(peer->tls);

@@ -1,5 +1,6 @@
 /*
- * One side of a connection: a non-blocking TCP socket, perhaps under TLS.
+ * One side of a connection: a non-blocking TCP socket, perhaps under TLS. Or else a stream of
+ * an HTTP/2 connection, which has no descriptor: see http2_stream.h.
  *
  * No call blocks, and none touches the socket unless it may be ready. One that has to wait notes
  * what for, and peer_watch() then asks the event loop for just that. A socket is read once for each
@@ -27,6 +28,7 @@ struct peer {
 	short wanted, watched;
 	struct event event;
 	SSL *tls;
+	struct http2_stream *stream;
 	struct buffer in; /* read, and not yet judged or passed on */
 	struct buffer out; /* to be written */
 	struct pipe *pipe; /* to be written too; never beside `out` */
@@ -60,6 +62,9 @@ struct peer {
 void peer_open(struct peer *peer, struct event_base *base, int fd, event_callback_fn wake,
 	       void *context);
 void peer_ready(struct peer *peer, short what);
+
+/* Hands an open peer to a new owner, and leaves `from` closed. */
+void peer_move(struct peer *to, struct peer *from, event_callback_fn wake, void *context);
 
 /* Watches for what was waited for since the last call. */
 void peer_watch(struct peer *peer);

@@ -123,7 +123,7 @@ static enum io move_once(struct peer *from, struct peer *to, size_t most, size_t
 		buffer_consume(&from->in, *moved);
 		return IO_DONE;
 	}
-	if (from->ended || from->tls || to->tls)
+	if (from->ended || from->tls || to->tls || from->stream)
 		return peer_fill(from);
 	return move_from_socket(from, to, most, moved);
 }

@@ -9,6 +9,7 @@
 
 #include "gateway/http/http.h"
 #include "gateway/worker/secrets/decoder.h"
+#include "gateway/worker/secrets/grpc.h"
 #include "gateway/worker/secrets/range.h"
 #include "gateway/worker/secrets/websocket.h"
 
@@ -40,6 +41,7 @@ struct echo {
 	struct http_body body;
 	bool until_close; /* the server's framing */
 	struct decoder decoder;
+	struct grpc *grpc; /* NULL unless the body is made of its messages */
 	enum echo_framing framing;
 	bool partial; /* then the server's body is `expected` bytes: `skip`, `pass` and a margin */
 	uint64_t expected, skip, pass;
@@ -83,6 +85,9 @@ must_check bool echo_head(struct echo *echo, const struct http_response *respons
  */
 must_check enum echo_step echo_body(struct echo *echo, struct cursor *in, bool ended,
 				    struct buffer *out);
+
+/* For trailers that come after the body is done. */
+void echo_trailers(struct echo *echo, struct cursor lines, struct buffer *out);
 
 /* The memory in its buffers. */
 size_t echo_held(const struct echo *echo);

@@ -42,6 +42,10 @@ static enum echo_step pass_text(struct echo *echo, struct cursor text, struct bu
 		buffer_add_cursor(out, text);
 		return ECHO_AGAIN;
 	}
+	if (echo->grpc) {
+		buffer_add_cursor(&echo->grpc->in, text);
+		return ECHO_AGAIN;
+	}
 	/* A download needs no copy in between. */
 	if (echo->framing == ECHO_SAME_LENGTH && !echo->partial) {
 		masker_add(&echo->masker, text, out);
@@ -52,19 +56,27 @@ static enum echo_step pass_text(struct echo *echo, struct cursor text, struct bu
 	return ECHO_AGAIN;
 }
 
+void echo_trailers(struct echo *echo, struct cursor lines, struct buffer *out)
+{
+	echo->masker.keep_length = false;
+	masker_apply(&echo->masker, lines, out);
+}
+
 static enum echo_step finish(struct echo *echo, struct buffer *out)
 {
 	auto_buffer struct buffer masked = { 0 };
 
 	if (!decoder_is_complete(&echo->decoder))
 		return refuse(echo, "the response's compressed data is cut short");
+	if (echo->grpc && !grpc_is_complete(echo->grpc))
+		return refuse(echo, "the response ends inside a gRPC message");
 	if (echo->expected)
 		return refuse(echo, "the response is shorter than its Content-Range");
 	masker_finish(&echo->masker, &masked);
 	frame(echo, buffer_view(&masked), out);
 	if (echo->framing == ECHO_CHUNKED) {
 		buffer_add_text(out, "0\r\n");
-		masker_apply(&echo->masker, buffer_view(&echo->trailers), out);
+		echo_trailers(echo, buffer_view(&echo->trailers), out);
 		buffer_add_text(out, echo->trailers.size ? "" : "\r\n");
 	} else if (echo->framing == ECHO_GATHERED) {
 		buffer_add_cursor(out, buffer_view(&echo->head));
@@ -114,11 +126,23 @@ static enum echo_step read_frames(struct echo *echo, struct cursor *in, struct b
 	return parse == PARSE_DONE ? ECHO_AGAIN : ECHO_NEEDS_INPUT;
 }
 
+static enum parse read_messages(struct echo *echo, struct buffer *out)
+{
+	auto_buffer struct buffer masked = { 0 };
+	enum parse parse = grpc_step(echo->grpc, &echo->masker, &masked, &echo->problem);
+
+	frame(echo, buffer_view(&masked), out);
+	return parse;
+}
+
 enum echo_step echo_body(struct echo *echo, struct cursor *in, bool ended, struct buffer *out)
 {
 	auto_buffer struct buffer decoded = { 0 };
-	enum parse parse = decoder_step(&echo->decoder, &decoded);
+	enum parse parse = echo->grpc ? read_messages(echo, out) : PARSE_MORE;
 
+	if (parse != PARSE_MORE)
+		return parse == PARSE_DONE ? ECHO_AGAIN : ECHO_UNCHECKABLE;
+	parse = decoder_step(&echo->decoder, &decoded);
 	if (echo->finished)
 		return ECHO_DONE;
 	if (echo->framing == ECHO_WEBSOCKET)
@@ -135,13 +159,14 @@ enum echo_step echo_body(struct echo *echo, struct cursor *in, bool ended, struc
 size_t echo_held(const struct echo *echo)
 {
 	return echo->masker.held.capacity + decoder_held(&echo->decoder) + echo->head.capacity +
-	       echo->gathered.capacity + echo->trailers.capacity;
+	       echo->gathered.capacity + echo->trailers.capacity + grpc_held(echo->grpc);
 }
 
 void echo_free(struct echo *echo)
 {
 	masker_free(&echo->masker);
 	decoder_free(&echo->decoder);
+	grpc_free(echo->grpc);
 	buffer_free(&echo->signature.text);
 	buffer_free(&echo->signature.replacement);
 	buffer_free(&echo->head);

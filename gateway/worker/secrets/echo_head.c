@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #include "base/ascii.h"
+#include "base/memory.h"
 #include "gateway/http/syntax.h"
 #include "gateway/worker/secrets/echo.h"
 
@@ -138,6 +139,30 @@ static bool check_charset(struct echo *echo, const struct http_head *head)
 	return refuse(echo, "the response is in a charset that cannot be checked for secrets");
 }
 
+/* A message says for itself whether it is compressed, so a coding that is not known can wait. */
+static bool plan_messages(struct echo *echo, const struct http_head *head)
+{
+	const struct http_field *type = find(head, "content-type");
+	const struct http_field *coding = find(head, "grpc-encoding");
+	struct cursor name = type ? type->value : cursor_of_text("");
+	bool enveloped = (http_accept_nocase(&name, "application/grpc") &&
+			  !http_accept_nocase(&name, "-web-text")) ||
+			 http_accept_nocase(&name, "application/connect+");
+
+	if (!coding)
+		coding = find(head, "connect-content-encoding");
+	if (http_body_is_done(&echo->body))
+		return true;
+	if (!enveloped || echo->partial)
+		return !coding || cursor_is_nocase(coding->value, "identity") ||
+		       refuse(echo,
+			      "a gRPC message is in a coding that cannot be checked for secrets");
+	echo->grpc = mem_alloc(sizeof(*echo->grpc));
+	if (coding && !decoder_add_coding(&echo->grpc->decoder, coding->value))
+		decoder_free(&echo->grpc->decoder);
+	return true;
+}
+
 /* A file, as against a page that the server wrote for this request and may have escaped. */
 static bool is_download(const struct http_response *response)
 {
@@ -168,7 +193,7 @@ static enum echo_framing choose_framing(const struct echo *echo,
 	const struct http_head *head = &response->head;
 	const struct needles *needles = echo->masker.needles;
 	secret_set secrets = echo->masker.secrets;
-	bool sized = head->framing == HTTP_SIZED && !echo->decoder.count;
+	bool sized = head->framing == HTTP_SIZED && !echo->decoder.count && !echo->grpc;
 
 	if (echo->partial || http_body_is_done(&echo->body) ||
 	    (sized && !(needles->uneven & secrets)))
@@ -274,10 +299,10 @@ static bool plan_body(struct echo *echo, const struct http_response *response, b
 	if (echo->verbatim)
 		return true;
 	if (!plan_decoding(echo, response, changes) || !plan_range(echo, response, changes) ||
-	    !check_charset(echo, &response->head))
+	    !check_charset(echo, &response->head) || !plan_messages(echo, &response->head))
 		return false;
 	echo->framing = choose_framing(echo, response);
-	echo->masker.keep_length = echo->framing == ECHO_SAME_LENGTH;
+	echo->masker.keep_length = echo->framing == ECHO_SAME_LENGTH || echo->grpc;
 	/* RFC 9110 8.6: HEAD and 304 tell the length that GET would have, or none. */
 	changes->reframed = echo->framing != ECHO_SAME_LENGTH || echo->partial ||
 			    (changes->decoded && (to_head || response->status == 304));

@@ -9,7 +9,8 @@
 static bool asks_for_coding(struct cursor name)
 {
 	return http_name_is(name, "accept-encoding") || http_name_is(name, "a-im") ||
-	       http_name_is(name, "sec-websocket-extensions");
+	       http_name_is(name, "sec-websocket-extensions") ||
+	       http_name_is(name, "connect-accept-encoding");
 }
 
 static bool asks_for_bytes(const struct http_field *field)
@@ -56,6 +57,8 @@ void echo_request(struct echo *echo, struct cursor head, struct buffer *out)
 			write_range(echo, &field, out);
 		else if (http_name_is(field.name, "te"))
 			write_te(field.value, out);
+		else if (http_name_is(field.name, "grpc-accept-encoding"))
+			buffer_add_text(out, "grpc-accept-encoding: identity\r\n");
 		else if (!asks_for_coding(field.name))
 			buffer_add_cursor(out, line.bytes);
 	}

@@ -19,7 +19,7 @@
 /* 112 bits: no RSA key below 2048 bits, and no SHA-1 signature. */
 #define SECURITY_LEVEL 2
 
-static const uint8_t alpn_http11[] = "\x08http/1.1";
+static const uint8_t alpn_http11[] = "\x08http/1.1", alpn_both[] = "\x02h2\x08http/1.1";
 
 struct leaf {
 	struct destination destination;
@@ -47,12 +47,14 @@ static int choose_protocol(SSL *tls, const uint8_t **chosen, uint8_t *chosen_siz
 	(void)tls;
 	(void)context;
 	while (cursor_vector(&list, 1, &offer)) {
-		if (cursor_is(offer, "http/1.1")) {
-			*chosen = alpn_http11 + 1;
-			*chosen_size = alpn_http11[0];
-			return SSL_TLSEXT_ERR_OK;
+		if (cursor_is(offer, "h2") || cursor_is(offer, "http/1.1")) {
+			*chosen = offer.data;
+			*chosen_size = (uint8_t)offer.size;
+			result = SSL_TLSEXT_ERR_OK;
 		}
-		if (cursor_is(offer, "http/1.0"))
+		if (cursor_is(offer, "h2"))
+			break;
+		if (cursor_is(offer, "http/1.0") && result != SSL_TLSEXT_ERR_OK)
 			result = SSL_TLSEXT_ERR_NOACK;
 	}
 	return result;
@@ -298,6 +300,21 @@ SSL *tls_context_connect(struct tls_context *tls_context, const struct destinati
 		return abandon(tls);
 	SSL_set_connect_state(tls);
 	return tls;
+}
+
+void tls_context_offer_http2(SSL *tls)
+{
+	if (SSL_set_alpn_protos(tls, alpn_both, sizeof(alpn_both) - 1))
+		abort();
+}
+
+bool tls_context_chose_http2(const SSL *tls)
+{
+	const uint8_t *name;
+	unsigned int size;
+
+	SSL_get0_alpn_selected(tls, &name, &size);
+	return cursor_is(cursor_of(name, size), "h2");
 }
 
 const char *tls_context_failure(const SSL *tls)

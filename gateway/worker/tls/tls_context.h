@@ -1,6 +1,6 @@
 /*
  * The two halves of TLS inspection: the task's own CA, which lives only in this process's memory,
- * and the verification of real servers. Both offer only HTTP/1.1. Nothing here opens a file or does
+ * and the verification of real servers. Nothing here opens a file or does
  * I/O: the caller gives each SSL its BIOs and drives the handshake.
  */
 #pragma once
@@ -42,6 +42,12 @@ must_check SSL *tls_context_accept(struct tls_context *tls_context,
 /* In connect state. Its handshake fails unless the server proves to be this destination. */
 must_check SSL *tls_context_connect(struct tls_context *tls_context,
 				    const struct destination *destination);
+
+/* For such an SSL, which otherwise offers only HTTP/1.1, before its handshake. */
+void tls_context_offer_http2(SSL *tls);
+
+/* After a handshake of either kind. */
+bool tls_context_chose_http2(const SSL *tls);
 
 /* Why a handshake of tls_context_connect() failed: a fixed phrase. */
 const char *tls_context_failure(const SSL *tls);

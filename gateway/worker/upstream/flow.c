@@ -178,7 +178,7 @@ static void allow(struct flow *flow, const struct verdict *verdict, const struct
 		dial(flow, vetted);
 }
 
-static struct denial check_limits(const struct flow *flow)
+struct denial flow_check_limits(const struct flow *flow)
 {
 	const struct proxy *proxy = flow->proxy;
 
@@ -201,7 +201,7 @@ static struct denial judge(struct flow *flow, struct verdict *verdict)
 	if (verdict->reason)
 		return denial_of(*verdict);
 	take_verdict(flow, verdict);
-	return check_limits(flow);
+	return flow_check_limits(flow);
 }
 
 static void vet(struct flow *flow, const struct verdict *verdict, const struct answer *answer,
@@ -323,10 +323,38 @@ bool flow_judge_again(struct flow *flow)
 	return true;
 }
 
+void flow_move(struct flow *to, struct flow *from)
+{
+	struct flow moved = *from;
+
+	flow_close(to, NULL, NULL);
+	moved.client = to->client;
+	moved.wake = to->wake;
+	moved.owner = to->owner;
+	*to = moved;
+	peer_move(&to->server, &from->server, to->wake, to->owner);
+	flow_init(from, from->proxy, from->client, from->wake, from->owner);
+}
+
+bool flow_share(struct flow *flow, struct flow *carrier)
+{
+	flow->carrier = carrier;
+	flow->state = FLOW_OPEN;
+	flow->id = carrier->id;
+	flow->check = carrier->check;
+	flow->inspect = carrier->inspect;
+	flow->once = carrier->once;
+	return flow_judge_again(flow);
+}
+
 void flow_count(struct flow *flow, uint64_t sent, uint64_t received)
 {
 	flow->sent += sent;
 	flow->received += received;
+	if (flow->carrier) {
+		flow->carrier->sent += sent;
+		flow->carrier->received += received;
+	}
 	flow->proxy->tally.received += received;
 	budget_charge(flow->proxy, &flow->budgets, sent);
 }
@@ -363,6 +391,18 @@ static void log_close(struct flow *flow, const char *error, const char *detail)
 	flow->proxy->flow_count--;
 }
 
+/* A denial has a record of its own. Of the other errors the first that has a cause is kept. */
+static void tell_carrier(const struct flow *flow, const char *error, const char *detail)
+{
+	struct flow *carrier = flow->carrier;
+
+	if (strcmp(error, "denied") == 0 || carrier->denial.detail || carrier->denial.limit ||
+	    (carrier->error && !detail && strcmp(error, "reset") == 0))
+		return;
+	carrier->error = error;
+	carrier->denial = (struct denial){ .detail = detail, .limit = flow->denial.limit };
+}
+
 void flow_close(struct flow *flow, const char *error, const char *detail)
 {
 	if (flow->question)
@@ -377,7 +417,12 @@ void flow_close(struct flow *flow, const char *error, const char *detail)
 	dial_cancel(flow->dial);
 	upstream_proxy_cancel(flow->upstream_proxy);
 	peer_close(&flow->server, error && !flow->server.shut);
-	if (flow->logged)
+	if (flow->carrier && error)
+		tell_carrier(flow, error, detail);
+	if (flow->logged && flow->state == FLOW_OPEN && flow->error &&
+	    (!error || flow->denial.detail))
+		log_close(flow, flow->error, flow->denial.detail);
+	else if (flow->logged)
 		log_close(flow, error, detail);
 	budget_release(&flow->budgets);
 	free(flow->sni);

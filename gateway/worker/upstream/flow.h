@@ -37,7 +37,8 @@ struct flow {
 	bool once; /* it has used up an approval that was given for once */
 	struct denial denial;
 	struct pending_denial *pending_denial; /* of a FLOW_DENIED that is not yet logged */
-	const char *error;
+	const char
+		*error; /* while it is open: what its `close` is to say, if nothing worse comes */
 
 	uint64_t id, opened_ms, sent, received;
 	const struct destination *to; /* never NULL; empty without a flow */
@@ -51,6 +52,7 @@ struct flow {
 	struct lookup *lookup;
 	struct dial *dial;
 	struct upstream_proxy *upstream_proxy;
+	struct flow *carrier; /* see flow_share() */
 	struct peer server;
 };
 
@@ -69,6 +71,19 @@ void flow_open(struct flow *flow, const struct destination *to, bool via_proxy);
  * reset unless it has had our end. `detail` may be NULL.
  */
 void flow_close(struct flow *flow, const char *error, const char *detail);
+
+/* Hands an open flow to the owner of `to`, whose own is closed, and leaves `from` with none. */
+void flow_move(struct flow *to, struct flow *from);
+
+/*
+ * Makes `flow` a share of the open `carrier`, for one stream, which the caller attaches to
+ * `server`. It has no records of its own: its bytes and its error count as the carrier's. False as
+ * for flow_judge_again().
+ */
+must_check bool flow_share(struct flow *flow, struct flow *carrier);
+
+/* Which limit of the task's, if any, would deny a new flow. */
+struct denial flow_check_limits(const struct flow *flow);
 
 /* For FLOW_DENIED, with what the client has sent. Closing the flow does it too, without that. */
 void flow_log_denial(struct flow *flow, struct cursor sent);

@@ -42,11 +42,11 @@ def test_other_hosts_stay_end_to_end(outgate):
     assert not client.box.finish().find("http")
 
 
-def test_the_chain_is_strict_constrained_and_offers_only_http_1(outgate):
+def test_the_chain_is_strict_constrained_and_offers_http_2(outgate):
     client = Inspected(outgate, "allow *.ok.test inspect")
     client.context.set_alpn_protocols(["h2", "http/1.1"])
     tls = client.open("a.ok.test").socket
-    assert tls.selected_alpn_protocol() == "http/1.1"
+    assert tls.selected_alpn_protocol() == "h2"
     leaf = outgate.write("leaf.pem", ssl.DER_cert_to_PEM_cert(tls.getpeercert(True)))
     ca = outgate.write("ca.pem", client.ca)
     subprocess.run(["openssl", "verify", "-x509_strict", "-CAfile", ca, leaf], check=True)

@@ -175,12 +175,14 @@ static bool connects_offering(struct cursor protocols)
 	return shake_hands();
 }
 
-TEST(a_client_that_insists_on_http2_is_refused)
+TEST(http2_is_preferred_and_other_protocols_are_refused)
 {
-	assert_true(connects_offering(WIRE("\2h2\x08http/1.1")));
+	assert_true(connects_offering(WIRE("\x08http/1.1\2h2")));
+	assert_true(tls_context_chose_http2(accepting));
 	assert_true(connects_offering(WIRE("\x08http/1.0")));
 	assert_true(connects_offering(WIRE("")));
-	assert_false(connects_offering(WIRE("\2h2")));
+	assert_false(tls_context_chose_http2(accepting));
+	assert_false(connects_offering(WIRE("\4imap")));
 }
 
 TEST(tls12_is_the_oldest_and_never_renegotiates)
