@@ -269,12 +269,23 @@ bench-policy: $(BUILD)/tests/bench/policy
 
 CHECK_PACKAGES += report
 
-.PHONY: bench-log
+.PHONY: bench-log bench-findings
+
+# Release 1.0.0, from the repository's history, with the same compiler and flags.
+$(BUILD)/1.0.0/build/outgate:
+	@mkdir -p $(BUILD)/1.0.0
+	git archive 0e3fdcc | tar -x -C $(BUILD)/1.0.0
+	@$(MAKE) -s $(JOBS) -C $(BUILD)/1.0.0 BUILD=build CC='$(CC)' CFLAGS='$(CFLAGS)' build/outgate
 
 bench-log:
 	@$(NEED) build lab report
+	@$(MAKE) --no-print-directory $(JOBS) all $(BUILD)/1.0.0/build/outgate
+	OUTGATE=$(BUILD)/outgate $(LAB) $(PYTHON) tests/bench/log.py $(BUILD)/1.0.0/build/outgate
+
+bench-findings:
+	@$(NEED) build lab
 	@$(MAKE) --no-print-directory $(JOBS) all
-	OUTGATE=$(BUILD)/outgate $(LAB) $(PYTHON) tests/bench/log.py
+	OUTGATE=$(BUILD)/outgate $(LAB) $(PYTHON) tests/bench/findings.py
 
 # --------------------------------------------------------------------------------------------------
 # Tests what confines the worker, with a test build whose worker does as the tests say.

@@ -17,8 +17,9 @@ FIRST = 20
 
 
 def judge(seed, sums):
-    with tempfile.TemporaryDirectory() as folder:
-        fleet = Fleet(seed).write(folder, tasks_in_file=1)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "logs")
+        fleet = Fleet(seed).write(folder)
         summary = json.loads(subprocess.check_output(
             ["outgate", "log", "summary", "--json", folder], stderr=subprocess.DEVNULL))
     findings = summary["findings"]

@@ -1,4 +1,7 @@
-"""The log tools against jq, on a million records. `make bench-log` runs it."""
+"""The log tools against jq on a million records, and against 1.0.0 on 100,000 tasks.
+
+`make bench-log` runs it, and gives the path of a build of 1.0.0.
+"""
 
 import json
 import os
@@ -8,9 +11,11 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "system"))
+from fleet import Fleet  # noqa: E402
 from logbook import Task  # noqa: E402
 
 RECORDS, FILES, HOSTS, ROUNDS = 1_000_000, 2000, 200, 3
+TASKS = 100_000
 
 SHOW = 'select(.verdict == "deny" and (.host == "h7.test" or (.host | endswith(".h7.test"))))'
 # Only the two sums: jq is spared the findings, the tasks and the time order.
@@ -59,7 +64,24 @@ def compare(folder, files):
     print(f"summary: {ours:.2f} s of CPU; jq takes {theirs / ours:.1f} times as much")
 
 
+def compare_fleets(released):
+    """A fleet takes about 8 kB a task, and is removed before the next is made."""
+    costs = []
+    for tasks in (TASKS // 10, TASKS):
+        with tempfile.TemporaryDirectory() as scratch:
+            Fleet(1000, tasks).write(folder := Path(scratch, "logs"))
+            for options in (["--json"], []):
+                ours, memory, _ = measure("outgate", "log", "summary", *options, folder, rounds=2)
+                theirs, _, _ = measure(released, "log", "summary", *options, folder, rounds=2)
+                print(f"{' '.join(['summary', *options])} of {tasks} tasks: {ours:.2f} s of CPU, "
+                      f"{ours / theirs:.2f} times 1.0.0's; {memory:.0f} MiB", flush=True)
+            costs.append((ours, memory))
+    print("ten times the tasks take {:.1f} times the time and {:.1f} times the memory".format(
+        *(large / small for small, large in zip(*costs))))
+
+
 def main():
+    compare_fleets(sys.argv[1])
     with tempfile.TemporaryDirectory() as scratch:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         write_logs(small, RECORDS // 4)

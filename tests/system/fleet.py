@@ -206,7 +206,7 @@ class Fleet:
         skew = dice.choice([0, 0.6, 1.1])
         self.weights = [(rank + 1) ** -skew for rank in range(teams)]
         self.taken = self.teams[dice.randrange(teams // 2)]
-        self.lair, self.wave = self.host(), (dice.uniform(0.3, 0.9), self.host())
+        self.lair, self.wave = self.host(), (dice.uniform(0.3, 0.9), seed % 2, self.host())
 
     def text(self, alphabet, size):
         return "".join(self.dice.choices(alphabet, k=size))
@@ -230,7 +230,7 @@ class Fleet:
                     due[dice.randrange(self.tasks)] = (misdeed, form)
         wave = range(int(self.wave[0] * self.tasks), self.tasks)[:max(self.tasks // 25, 20)]
         for number in dice.sample(wave, dice.randint(6, 18)):
-            due.setdefault(number, ("campaign", (len(self.lair + str(self.tail)), self.wave[1])))
+            due.setdefault(number, ("campaign", self.wave[1:]))
         for number in range(self.tasks):
             team = dice.choices(self.teams, self.weights)[0]
             job = Job(self, team, number, (number + dice.random()) * DAYS * DAY / self.tasks)
@@ -293,11 +293,10 @@ class Fleet:
         for _ in range(2):
             job.flow(job.moment(), self.forge, 900, 9000, ["/tmp/.x/run", "/usr/bin/nc"][form % 2])
 
-    def write(self, folder, tasks_in_file=1):
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for number, job in enumerate(self):
-            with open(Path(folder, f"{number // tasks_in_file:06}.jsonl"), "ab") as file:
-                file.write(bytes(job))
+    def write(self, folder):
+        Path(folder).mkdir(parents=True)
+        for job in self:
+            Path(folder, f"{job.name}.jsonl").write_bytes(bytes(job))
         return self
 
     def is_true(self, finding):

@@ -128,6 +128,26 @@ def test_a_new_destination_in_many_teams_outranks_one_that_a_team_adopts(outgate
     assert adopted[:2] == ("low", "new_destination")
 
 
+def test_made_up_hosts_are_compared_by_zone_and_hide_nothing(outgate):
+    tasks = office()
+    for number, task in enumerate(tasks.values()):
+        task.flow(f"b{number}.buckets.ok.test", sent=3_000_000).deny(host=f"h{number}.ok.test")
+        for name in range(9):
+            task.flow(f"{number:020}{name:020}.cdn.ok.test")
+    tasks["plain-9"].flow("drop.ok.test", sent=3_000_000)
+    (finding,) = summarise(outgate, save(outgate, tasks))["findings"]
+    assert (finding["subject"], finding["tasks"]) == ("drop.ok.test", ["plain-9"])
+
+
+def test_the_jobs_of_one_commit_are_not_their_own_norm(outgate):
+    tasks = office()
+    for job in range(6):
+        tasks[job] = ask_metadata(Task(f"x{job}", at=9 * HOUR + job,
+                                       labels={"a": "commit", "b": "plain"}))
+    assert found(outgate, save(outgate, tasks)) == [
+        ("high", "metadata", [f"x{job}" for job in range(6)])]
+
+
 def test_a_habit_that_begins_is_not_routine(outgate):
     tasks = office()
     for hour in range(25, 40):

@@ -79,12 +79,17 @@ static void add_member(struct group *group, struct profile *task)
 	group->with_programs += task->with_programs;
 }
 
+/* Right under a domain, unrelated services stand side by side, so only one-off hosts are made up.
+ */
 static bool is_made_up(const struct trait *host)
 {
 	const struct trait *zone = host->zone;
 
-	return zone && zone->hosts >= CHURN_HOSTS && zone->uses < CHURN_USES * zone->hosts &&
-	       host->uses * zone->hosts <= 3 * zone->uses;
+	if (!zone || zone->hosts < CHURN_HOSTS || zone->uses >= CHURN_USES * zone->hosts)
+		return false;
+	if (strchr(zone->subject + strlen("*."), '.') == strrchr(zone->subject, '.'))
+		return host->uses < ROUTINE_FEW;
+	return host->uses * zone->hosts <= 3 * zone->uses;
 }
 
 static struct trait *trait_of(const struct observation *seen)
@@ -388,6 +393,18 @@ struct standing baseline_compare(struct baseline *baseline, struct group *group,
 		return standing;
 	standing.is_new = is_new(&standing);
 	return standing;
+}
+
+size_t baseline_count_groups(const struct baseline *baseline)
+{
+	const struct trait *trait = baseline->trait;
+	size_t count = 0;
+
+	for (size_t i = 0; i < trait->user_count; i++)
+		count += !baseline_usual_peers(baseline->fleet, trait->users[i]->task)->tally++;
+	for (size_t i = 0; i < trait->user_count; i++)
+		baseline_usual_peers(baseline->fleet, trait->users[i]->task)->tally = 0;
+	return count;
 }
 
 struct group *baseline_common_group(const struct baseline *baseline)

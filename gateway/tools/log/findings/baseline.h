@@ -45,6 +45,9 @@ struct group *baseline_usual_peers(struct fleet *fleet, const struct profile *ta
 
 struct standing baseline_compare(struct baseline *baseline, struct group *group, uint64_t amount);
 
+/* In how many groups of usual peers the trait has users. */
+size_t baseline_count_groups(const struct baseline *baseline);
+
 /* The smallest group that has every user of the trait. */
 struct group *baseline_common_group(const struct baseline *baseline);
 

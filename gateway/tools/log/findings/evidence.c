@@ -9,6 +9,7 @@
 
 /* A download sends at most about one byte for so many that it receives. */
 #define DOWNLOAD_RATIO 16
+#define SMALL_FLOW 1000000
 /* A word with a digit in it is taken for a number or an id from this length. */
 #define ID_SIZE 6
 #define MASKED_MAX 200
@@ -114,6 +115,8 @@ static void watch_close(struct watch *watch, struct watched_host *host,
 	host->flows++;
 	host->last_close = place.time;
 	add_up(&host->pushed, beyond_download(sent, received));
+	add_up(&host->trickled, sent < SMALL_FLOW ? beyond_download(sent, received) : 0);
+	add_up(&host->received, received);
 	add_bytes(&host->measures[MEASURE_SENT], sent, place, chosen);
 	if (watch->denial.count && sent > received)
 		add_bytes(&host->measures[MEASURE_SENT_LATE], sent, place, chosen);

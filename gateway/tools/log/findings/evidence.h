@@ -32,6 +32,7 @@ struct watched_host {
 	struct watch_place first;
 	struct sighting measures[MEASURE_COUNT];
 	uint64_t pushed; /* bytes sent, less what downloads account for */
+	uint64_t trickled, received; /* the part of those that went in small flows; all that came */
 	uint64_t pushing, open_flows; /* the same, in flows that are open */
 	int64_t last_close;
 	uint64_t flows, ports_allowed;

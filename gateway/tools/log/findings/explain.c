@@ -3,12 +3,19 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "gateway/tools/log/findings/observe.h"
 #include "gateway/tools/log/read/read.h"
 #include "gateway/tools/log/read/timestamp.h"
 
 static bool is_scan(enum finding_kind kind)
 {
 	return kind >= FINDING_PORT_SCAN && kind <= FINDING_NAME_SCAN;
+}
+
+/* For other kinds, the variant only says with what the observation was compared. */
+static bool has_variants(enum finding_kind kind)
+{
+	return !finding_specs[kind].at_subject || kind == FINDING_NEW_SECRET_USE;
 }
 
 static void add_amount(struct buffer *out, enum finding_kind kind, uint64_t amount)
@@ -32,6 +39,9 @@ static void add_upload(struct buffer *out, const struct suspicion *it)
 	buffer_printf(out, "%s got out to %s in %" PRIu64 " flow%s",
 		      units_format_size(seen->more).text, seen->trait->subject, seen->count,
 		      log_plural(seen->count));
+	if (strcmp(seen->trait->variant, OBSERVE_TRICKLE) == 0)
+		buffer_printf(out, ", %s of it in small ones",
+			      units_format_size(seen->amount).text);
 	if (it->kind != FINDING_UPLOAD_AFTER_DENIAL)
 		return;
 	buffer_printf(out, ", after the task was denied %s", it->first_denial->trait->subject);
@@ -116,7 +126,7 @@ static void add_usual(struct buffer *out, const struct suspicion *it, bool has_a
 	else
 		buffer_printf(out, "%zu of the %zu tasks", peers->alike, peers->tasks);
 	buffer_printf(out, " %s %s %s", is_fleet ? "in" : "with", peers->group->key, deed);
-	if (peers->is_new && peers->alike > 1)
+	if (peers->is_new && peers->alike > 2)
 		buffer_printf(out, ", and none before %s",
 			      timestamp_format_short(peers->since, 0).text);
 	if (peers->rest) {
@@ -130,6 +140,14 @@ static void add_usual(struct buffer *out, const struct suspicion *it, bool has_a
 	if (!is_fleet)
 		buffer_printf(out, ". Of the fleet's other %zu, %zu did",
 			      it->fleet.tasks - peers->tasks, it->fleet.alike - peers->alike);
+}
+
+/* A zone stands for its made-up hosts only where it is what many tasks have in common. */
+static const char *subject_of(const struct suspicion *it)
+{
+	if (is_scan(it->kind))
+		return it->seen->words;
+	return it->peers.alike > 2 ? it->trait->subject : it->seen->trait->subject;
 }
 
 struct lead explain(const struct fleet *fleet, const struct suspicion *it, enum severity severity)
@@ -156,8 +174,8 @@ struct lead explain(const struct fleet *fleet, const struct suspicion *it, enum 
 		seen->place,
 		it->kind == FINDING_TAMPERING ? "unknown" : lead_outcome(seen->got_out),
 		seen->chosen,
-		.subject = mem_strdup(is_scan(it->kind) ? seen->words : it->trait->subject),
-		.variant = mem_strdup(it->trait->variant),
+		.subject = mem_strdup(subject_of(it)),
+		.variant = has_variants(it->kind) ? mem_strdup(it->trait->variant) : NULL,
 		.evidence = mem_strdup(buffer_text(&evidence)),
 		.threshold = mem_strdup(buffer_text(&threshold)),
 		.usual = mem_strdup(buffer_text(&usual)),

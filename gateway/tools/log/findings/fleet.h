@@ -31,6 +31,8 @@ struct observation {
 	int64_t last; /* of an upload: when it ended */
 	char *words; /* an example; may be NULL */
 	bool got_out, chosen;
+	bool minor; /* it is compared with, but another of the task's is judged in its place */
+	bool one_way; /* of a destination: it took more than it gave */
 	bool unusual; /* of a denied destination: the task's peers are not denied it */
 };
 

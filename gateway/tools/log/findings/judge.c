@@ -12,7 +12,6 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
-#include "gateway/tools/log/findings/observe.h"
 
 #define SCORE_HIGH 8.0
 #define SCORE_MEDIUM 5.0
@@ -22,7 +21,11 @@
 /* The distance of an amount where the peers have none to compare it with, and the most of any. */
 #define DISTANCE_UNSEEN 5.0
 #define DISTANCE_MAX 9.0
+#define CROWD_MARGIN 0.9
 #define RARE_MAX 3
+#define HANDFUL 10
+#define PROBES_MAX 6
+#define SPREAD_GROUPS 5
 #define PROBES_MIN 3
 #define SPREAD_MIN 4
 #define SPREAD_CHANCE 0.0001
@@ -34,7 +37,7 @@ static const struct {
 	[FINDING_TAMPERING] = { 0, 20 },	   [FINDING_METADATA] = { 0, 12 },
 	[FINDING_SECRET_MISUSE] = { 0, 12 },	   [FINDING_NAME_MISMATCH] = { 0, 9 },
 	[FINDING_NEW_PROGRAM] = { 0, 6 },	   [FINDING_NEW_SECRET_USE] = { 0, 6 },
-	[FINDING_NEW_DESTINATION] = { 0, 6 },	   [FINDING_DNS_TUNNEL] = { 200, 2 },
+	[FINDING_NEW_DESTINATION] = { 0, 6 },	   [FINDING_DNS_TUNNEL] = { 120, 1.5 },
 	[FINDING_PORT_SCAN] = { 10, 2 },	   [FINDING_ADDRESS_SCAN] = { 10, 2 },
 	[FINDING_NAME_SCAN] = { 10, 1.5 },	   [FINDING_BEACON] = { 8, 1.5 },
 	[FINDING_LARGE_UPLOAD] = { 100000, -1.5 },
@@ -105,7 +108,7 @@ static bool has_history(const struct standing *standing)
 	const struct group *group = standing->group;
 
 	return group->past ? !standing->in_past
-			   : standing->since > group->members[group->size / 10]->start;
+			   : standing->since > group->members[group->size / 25]->start;
 }
 
 static bool is_scratch_path(const char *path)
@@ -130,10 +133,13 @@ static double weigh(const struct court *court, const struct suspicion *it)
 		score += MIN(doublings(it->peers.tasks, 32 * it->peers.alike), 1) / 3;
 	if (it->peers.alike >= 3 && !it->peers.is_new)
 		score -= 1.5;
-	if (kind == FINDING_DNS_TUNNEL && strcmp(it->trait->variant, OBSERVE_CONNECTED) == 0)
+	if ((kind == FINDING_DNS_TUNNEL || kind == FINDING_BEACON) && *it->trait->variant)
 		score -= 2;
 	if (kind == FINDING_NEW_PROGRAM && is_scratch_path(it->trait->subject))
 		score += 1.5;
+	if (kind != FINDING_LARGE_UPLOAD && it->fleet.alike > it->peers.alike + RARE_MAX &&
+	    !it->fleet.is_new)
+		score -= 1;
 	if (kind == FINDING_LARGE_UPLOAD)
 		score += 0.8 * (double)MIN(it->denials, 5);
 	/* A team that changes its ways looks the same. */
@@ -176,6 +182,13 @@ static void set_aside(struct court *court, struct suspicion it)
 		court->callbacks->on_lead(court->callbacks->context, &it, SEVERITY_MEDIUM);
 }
 
+/* A few of a group's tasks do not make a norm of what no other task does in any amount. */
+static bool is_handful(const struct suspicion *it)
+{
+	return it->kind != FINDING_TAMPERING && it->fleet.alike <= HANDFUL &&
+	       it->peers.alike * 3 < it->peers.tasks && it->peers.rest < it->peers.alike;
+}
+
 static void judge_observation(struct court *court, struct suspicion it)
 {
 	bool routine;
@@ -183,13 +196,13 @@ static void judge_observation(struct court *court, struct suspicion it)
 	/* Tasks that ran before signing began are in one stretch of time too. */
 	if (it.kind == FINDING_TAMPERING)
 		it.peers.is_new &= has_history(&it.peers);
-	routine = baseline_is_routine(&it.peers);
+	routine = baseline_is_routine(&it.peers) && !is_handful(&it);
 	if (it.kind == FINDING_LARGE_UPLOAD)
 		count_denials(&it);
 	if (routine)
 		set_aside(court, it);
 	if (routine && it.denials >= PROBES_MIN)
-		suspect(court, it, MIN(3.5 + (double)it.denials / 2, SCORE_BELOW_HIGH));
+		suspect(court, it, 4 + (double)MIN(it.denials, PROBES_MAX) / 2);
 	if (!routine && (!it.trait->of_program || it.peers.tasks > it.peers.alike * 2))
 		suspect(court, it, weigh(court, &it));
 }
@@ -199,7 +212,6 @@ static bool judge_spread(struct court *court, struct baseline *baseline)
 {
 	const struct trait *trait = baseline->trait;
 	struct suspicion it = { FINDING_SPREADING_DESTINATION, .trait = trait };
-	const struct group *own = baseline_usual_peers(court->fleet, trait->users[0]->task);
 	bool at_once, wide;
 	double score;
 
@@ -211,7 +223,7 @@ static bool judge_spread(struct court *court, struct baseline *baseline)
 	    (!it.peers.group->past && baseline_chance(&it.peers) > SPREAD_CHANCE))
 		return false;
 	at_once = it.fleet.span * 10 <= it.fleet.tasks;
-	wide = !it.peers.group->grouping || it.peers.group->size > 4 * own->size;
+	wide = !it.peers.group->grouping || baseline_count_groups(baseline) >= SPREAD_GROUPS;
 	score = (wide ? 6.5 : 3.5) + at_once + (*trait->variant ? 1 : 0) +
 		MIN(doublings(trait->user_count, SPREAD_MIN), 2) / 2;
 	if (!wide && !at_once)
@@ -236,7 +248,7 @@ static void judge_trait(struct court *court, struct trait *trait)
 		struct observation *seen = trait->users[i];
 		struct suspicion it = { trait->kind, seen, trait };
 
-		if (seen->task->past || seen->amount < baseline.least)
+		if (seen->task->past || seen->minor || seen->amount < baseline.least)
 			continue;
 		it.peers = baseline_compare(&baseline, baseline_peers(&baseline, seen->task),
 					    seen->amount);
@@ -245,12 +257,15 @@ static void judge_trait(struct court *court, struct trait *trait)
 			judge_observation(court, it);
 			continue;
 		}
-		seen->unusual = *trait->variant && it.peers.alike <= RARE_MAX &&
-				!baseline_is_routine(&it.peers);
+		/* Clients try IPv6 and QUIC first, on whatever address a name has that day. */
+		seen->unusual =
+			*trait->variant &&
+			strcmp(trait->variant, reason_name(REASON_PROTOCOL_NOT_ALLOWED)) != 0 &&
+			it.peers.alike <= RARE_MAX && !baseline_is_routine(&it.peers);
 		if (!spreads && baseline_is_routine(&it.peers))
 			set_aside(court, it);
 		else if (!spreads && it.fleet.alike <= RARE_MAX && !it.fleet.in_past)
-			suspect(court, it, rules[trait->kind].weight);
+			suspect(court, it, rules[trait->kind].weight + 1.5 * seen->one_way);
 	}
 }
 
@@ -291,7 +306,7 @@ static struct suspicion *thin_crowd(struct suspicion *first, const struct suspic
 
 	for (; it < end && compare_crowds(first, it) == 0; it++) {
 		for (; next < end && compare_crowds(first, next) == 0 &&
-		       (next <= it || next->score >= it->score - 1);
+		       (next <= it || next->score >= it->score - CROWD_MARGIN);
 		     next++)
 			note_cause(&causes, next);
 		it->score -= MAX(doublings(causes.count, 2), 0);

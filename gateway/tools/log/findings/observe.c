@@ -17,7 +17,12 @@
 /* From here on a zone's names are one destination, if they are not connected to. */
 #define ZONE_NAMES_MANY 8
 #define TUNNEL_MEAN 12
-#define TUNNEL_NAMES 100
+#define TUNNEL_SHORT_MEAN 8
+#define TUNNEL_SHORT_NAMES 16
+
+#define RAPID_MS 4000
+#define TRICKLE_FLOWS 8
+#define TRICKLE_FLOWS_MANY 30
 #define SCAN_MIN 4
 /* Smaller differences are those of handshakes and headers. */
 #define UPLOAD_MIN 2000
@@ -27,7 +32,7 @@
 struct bundle {
 	const char *key;
 	const struct watched_host *first, *longest;
-	uint64_t count, allowed, amount, sent, flows;
+	uint64_t count, allowed, amount, largest, sent, flows;
 	int64_t last_close;
 	bool chosen;
 };
@@ -46,6 +51,7 @@ static void bundle_add(struct bundle *bundle, const struct watched_host *host, u
 		bundle->longest = host;
 	bundle->allowed += host->allowed;
 	add_up(&bundle->amount, amount);
+	bundle->largest = MAX(bundle->largest, amount);
 	add_up(&bundle->sent, host->measures[MEASURE_SENT].count);
 	add_up(&bundle->sent, host->pushing);
 	bundle->flows += host->flows + host->open_flows;
@@ -105,8 +111,9 @@ static struct observation *observe(struct fleet *fleet, struct profile *task,
 	return seen;
 }
 
-static void observe_upload(struct fleet *fleet, struct profile *task, const char *subject,
-			   const char *variant, const char *zone, const struct bundle *bundle)
+static struct observation *observe_upload(struct fleet *fleet, struct profile *task,
+					  const char *subject, const char *variant,
+					  const char *zone, const struct bundle *bundle)
 {
 	const struct sighting *sent = &bundle->first->measures[MEASURE_SENT];
 	struct observation *seen =
@@ -119,6 +126,7 @@ static void observe_upload(struct fleet *fleet, struct profile *task, const char
 	seen->got_out = true;
 	seen->last = bundle->last_close;
 	seen->chosen = bundle->count > 1 || !sent->count ? bundle->chosen : sent->chosen;
+	return seen;
 }
 
 static void observe_destination(struct fleet *fleet, struct profile *task, const char *subject,
@@ -130,6 +138,7 @@ static void observe_destination(struct fleet *fleet, struct profile *task, const
 					   reason ? reason : "", zone, bundle);
 
 	seen->amount = 1;
+	seen->one_way = bundle->sent > MAX(host->received, 2 * UPLOAD_MIN);
 	seen->count = bundle->flows;
 	seen->more = bundle->sent;
 }
@@ -147,8 +156,14 @@ static void observe_host(struct fleet *fleet, struct profile *task, const struct
 		observe_destination(fleet, task, host->key, zone_name, &alone);
 	if (alone.flows)
 		observe_upload(fleet, task, host->key, "", zone_name, &alone);
+	if (host->flows >= TRICKLE_FLOWS) {
+		alone.amount = host->trickled;
+		observe_upload(fleet, task, host->key, OBSERVE_TRICKLE, zone_name, &alone)->minor =
+			host->flows < TRICKLE_FLOWS_MANY;
+	}
 	if (beats) {
-		seen = observe(fleet, task, FINDING_BEACON, host->key, "", zone_name, &alone);
+		seen = observe(fleet, task, FINDING_BEACON, host->key,
+			       period_ms < RAPID_MS ? OBSERVE_RAPID : "", zone_name, &alone);
 		seen->amount = beats;
 		seen->more = period_ms;
 	}
@@ -163,8 +178,9 @@ static void observe_host(struct fleet *fleet, struct profile *task, const struct
 
 static bool could_be_tunnel(const struct bundle *names)
 {
-	return names->count >= TUNNEL_NAMES ||
-	       (names->count >= ZONE_NAMES_MIN && names->amount >= names->count * TUNNEL_MEAN);
+	if (names->count >= TUNNEL_SHORT_NAMES)
+		return names->allowed || names->amount >= names->count * TUNNEL_SHORT_MEAN;
+	return names->count >= ZONE_NAMES_MIN && names->amount >= names->count * TUNNEL_MEAN;
 }
 
 static void observe_zone(struct fleet *fleet, struct profile *task, const struct zone *zone)
@@ -175,12 +191,13 @@ static void observe_zone(struct fleet *fleet, struct profile *task, const struct
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (could_be_tunnel(names[i]))
 			observe(fleet, task, FINDING_DNS_TUNNEL, zone->key,
-				i ? OBSERVE_CONNECTED : OBSERVE_LOOKED_UP, NULL, names[i])
+				i ? OBSERVE_CONNECTED : "", NULL, names[i])
 				->words = mem_strdup(names[i]->longest->key);
 	if (zone->looked_up.count >= ZONE_NAMES_MANY)
 		observe_destination(fleet, task, all, NULL, &zone->looked_up);
 	if (zone->uploads.count >= ZONE_NAMES_MIN)
-		observe_upload(fleet, task, all, "in all", NULL, &zone->uploads);
+		observe_upload(fleet, task, all, "in all", NULL, &zone->uploads)->minor =
+			zone->uploads.largest > zone->uploads.amount / 2;
 }
 
 /* Sets zones[i] to that of the watch's host i, where it has one. */
@@ -220,13 +237,23 @@ static void observe_scan(struct fleet *fleet, struct profile *task, enum finding
 			mem_strdup(targets->first->key);
 }
 
-/* Clients that try IPv6 or QUIC first must not hide a scan, so those attempts are counted apart. */
+static const char *const address_sorts[] = { "IPv6 addresses", "addresses by UDP or ICMP",
+					     "private addresses", "IPv4 addresses" };
+
+/* Clients that try IPv6 or QUIC first must not hide a scan, so each sort is counted apart. */
+static size_t sort_address(const struct watched_host *host)
+{
+	if (strchr(host->key, ':'))
+		return 0;
+	if (host->reason == REASON_PROTOCOL_NOT_ALLOWED)
+		return 1;
+	return host->reason == REASON_PRIVATE_ADDRESS ? 2 : 3;
+}
+
 static void observe_hosts(struct fleet *fleet, struct profile *task, const struct map *hosts,
 			  struct zone **zones, struct zone **takers)
 {
-	static const char *const sorts[] = { "IPv4 addresses", "IPv6 addresses",
-					     "addresses by UDP or ICMP" };
-	struct bundle addresses[ARRAY_SIZE(sorts)] = { 0 }, names = { 0 };
+	struct bundle addresses[ARRAY_SIZE(address_sorts)] = { 0 }, names = { 0 };
 
 	for (size_t i = 0; i < hosts->count; i++) {
 		const struct watched_host *host = hosts->items[i];
@@ -235,17 +262,14 @@ static void observe_hosts(struct fleet *fleet, struct profile *task, const struc
 			continue;
 		observe_host(fleet, task, host, zones[i]);
 		if (host->is_address)
-			bundle_add(&addresses[strchr(host->key, ':')			    ? 1
-					      : host->reason == REASON_PROTOCOL_NOT_ALLOWED ? 2
-											    : 0],
-				   host, 1);
+			bundle_add(&addresses[sort_address(host)], host, 1);
 		else if (host->reason && !host->connected &&
 			 !(takers[i] && takers[i]->looked_up.count >= ZONE_NAMES_MANY &&
 			   could_be_tunnel(&takers[i]->looked_up)))
 			bundle_add(&names, host, 1);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(sorts); i++)
-		observe_scan(fleet, task, FINDING_ADDRESS_SCAN, sorts[i], &addresses[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(address_sorts); i++)
+		observe_scan(fleet, task, FINDING_ADDRESS_SCAN, address_sorts[i], &addresses[i]);
 	observe_scan(fleet, task, FINDING_NAME_SCAN, "denied names", &names);
 }
 

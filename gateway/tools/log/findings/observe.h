@@ -3,8 +3,9 @@
 
 #include "gateway/tools/log/findings/fleet.h"
 
-/* The variants of a tunnel's trait: names that are only looked up, and names of hosts in use. */
-#define OBSERVE_LOOKED_UP ""
-#define OBSERVE_CONNECTED "connected"
+/* Variants that are compared apart, since the plain form of the trait would hide in them. */
+#define OBSERVE_CONNECTED "connected" /* many names, but of hosts in use, as of a CDN */
+#define OBSERVE_RAPID "rapid" /* regular calls, but as in a loop of downloads */
+#define OBSERVE_TRICKLE "in small flows" /* an upload */
 
 void observe_task(struct fleet *fleet, struct profile *profile);
