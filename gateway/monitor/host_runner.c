@@ -95,7 +95,7 @@ static size_t read_some(struct pollfd *watch, char *to, size_t room)
 static void read_complaint(struct pollfd *watch, struct host_result *result)
 {
 	char text[4096];
-	size_t size = strlen(strcpy(text, result->complaint));
+	size_t size = (size_t)snprintf(text, sizeof(text), "%s", result->complaint);
 
 	size += read_some(watch, text + size, sizeof(text) - size);
 	snprintf(result->complaint, sizeof(result->complaint), "%.*s",
