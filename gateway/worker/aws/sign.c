@@ -261,6 +261,7 @@ static struct request_line read_request_line(struct cursor *head)
 	struct request_line request;
 	struct http_line line;
 
+	cursor_span(head, ascii_is_space);
 	if (!http_next_line(head, &line) || !cursor_until(&line.text, ' ', &request.method) ||
 	    !cursor_until(&line.text, ' ', &request.query))
 		abort();

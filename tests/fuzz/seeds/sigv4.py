@@ -14,7 +14,7 @@ def seeds():
     ]:
         credential = f"Credential=id/20300101/eu-west-1/{service}/aws4_request"
         rest = f"HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n{field}\r\n"
-        yield (f"PUT /a/../%20?b=+&a {rest}Authorization: {ALGORITHM} {credential}, Signature=0"
+        yield (f"\r\nPUT /a/../%20?b=+&a {rest}Authorization: {ALGORITHM} {credential}, Signature=0"
                f"\r\nX-Amz-A: 1  2\r\nx-amz-a: 3\r\n\r\n{body}").encode()
         yield f"PUT /?X-Amz-Algorithm={ALGORITHM}&X-Amz-{credential} {rest}\r\n{body}".encode()
     yield b'{"Credentials": {"AccessKeyId": "a", "SecretAccessKey": "b", "Token": "c"}}'
