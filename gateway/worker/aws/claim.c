@@ -64,11 +64,15 @@ static bool is_in_parameter(uint8_t byte)
 
 static void read_parameters(struct cursor text, struct parameters *found)
 {
+	bool after_semicolon = false;
+
 	do {
 		struct cursor value = cursor_span(&text, is_in_parameter), raw;
 		uint8_t decoded[PARAMETER_NAME_MAX];
 		struct cursor name = { decoded };
+		bool is_whole = !after_semicolon;
 
+		after_semicolon = text.size && text.data[0] == ';';
 		if (!cursor_split(&value, '=', &raw) || raw.size > sizeof(decoded))
 			continue;
 		name.size = percent_decode(raw, PERCENT_FULLY, decoded);
@@ -78,6 +82,9 @@ static void read_parameters(struct cursor text, struct parameters *found)
 			found->actions++;
 			found->harmless_actions += IS_AMONG(value, harmless_actions, cursor_is);
 		}
+		/* Only what every server takes for a parameter can be taken out again. */
+		if (!is_whole || after_semicolon)
+			continue;
 		if (cursor_is(raw, "X-Amz-Algorithm"))
 			found->algorithm = value;
 		if (cursor_is(raw, "X-Amz-Credential"))

@@ -66,10 +66,13 @@ def test_git_pushes_to_the_named_refs_and_prints_why_not_to_others(lab, outgate)
         ("ref_not_listed", [":refs/heads/agent/a"])]
 
 
-def test_large_pushes_of_many_refs_with_options(lab, outgate):
+@pytest.mark.parametrize("version", ["HTTP/1.1", "HTTP/2"])
+def test_large_pushes_of_many_refs_with_options(lab, outgate, version):
     repository = lab.repository("app")
     git(repository, "config", "receive.advertisePushOptions", "true")
-    task = outgate.sh(CLONE.replace("-q", "-q --depth 1", 1) + """
+    task = outgate.sh(CLONE.replace("-q", "-q --depth 1", 1) + f"""
+        git config http.version {version}
+        GIT_TRACE_CURL=1 git ls-remote 2>&1 | grep -q 'Recv header: {version} 200' || exit
         head -c 3000000 /dev/urandom >big; git add big; git commit -qm Big
         many=$(seq -f HEAD:refs/heads/agent/%g 300)
         git push -q origin $many HEAD:refs/tags/v1; echo $?

@@ -90,6 +90,17 @@ def test_requests_are_signed_again_for_today(outgate, arrived):
         "lambda/eu-north-1"] * 3
 
 
+def test_curl_signs_over_http2(outgate, arrived):
+    outgate.write("keys", KEYS)
+    outgate.write("task.policy", POLICY)
+    task = outgate.sh(f"""for scope in eu-west-1:s3 eu-west-1:lambda us-east-1:s3; do
+        echo data | curl -s --http2 -w ' %{{http_version}} %{{http_code}}\\n' -T - \\
+            --aws-sigv4 aws:amz:$scope -u $AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY \\
+            https://{HOST}/key | tail -n 1; done""",
+                      "--policy", "task.policy", "--secret", "AWS=@keys")
+    assert task.ok().splitlines() == [receipt(b"data\n")[1] + " 2 200"] * 2 + [" 2 403"]
+
+
 def test_a_presigned_url_works_inside(outgate, arrived):
     client = Client(outgate)
     query = (f"X-Amz-Algorithm={ALGORITHM}&X-Amz-Credential="
@@ -142,6 +153,7 @@ def test_other_keys_or_none_are_refused(outgate, arrived):
         ("/", ours, "X-Amz-Security-Token: theirs"), ("/", ours, "x-amz-s3session-token: theirs"),
         ("/", ours, f"X-Amz-Content-SHA256: STREAMING-{ALGORITHM}-EVENTS"),
         ("/", ours, UNSIGNED, UNSIGNED), (f"/?{presigned}",), (f"/?{presigned}", ours),
+        (f"/?X-Amz-Algorithm={ALGORITHM}&a;X-Amz-Credential={client.credential()}",),
         ("/?AWSAccessKeyId=A&Signature=s",), ("/?a=1;%61wsaccesskeyid=A", ours),
     ]
     refusals = [client.ask(*head, host=HOST, method="PUT") for head in heads] + [
