@@ -4,9 +4,11 @@ Squid refuses, and must allow all the others unless the import named something a
 import json
 import os
 import random
+import shutil
 import socket
 import ssl
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -247,8 +249,9 @@ def test_squid_does_the_same_inside_tls(lab, case):
     if "--with-openssl" not in subprocess.run([SQUID, "-v"], capture_output=True, text=True).stdout:
         pytest.skip("ssl_bump needs Debian's squid-openssl; LAB_SQUID may name its program")
     _, certificate = lab.site("bump.test")
-    proxy = start_squid(lab, bump_config(case) + "sslproxy_cert_error allow all",
-                        f"ssl-bump generate-host-certificates=off tls-cert={certificate}")
+    generator = Path(shutil.which(SQUID)).parents[1] / "lib/squid/security_file_certgen"
+    proxy = start_squid(lab, f"{bump_config(case)}sslcrtd_program {generator}\n"
+                        "sslcrtd_children 1 startup=1", f"ssl-bump tls-cert={certificate}")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
 
