@@ -160,15 +160,14 @@ static void release(struct body_filter *filter)
 	free(own);
 }
 
-/* git's servers undo one gzip. Under any other label they might read the bytes as they are. */
+/* git's servers undo one gzip, which read_commands() insists on. */
 static bool plan_decoding(struct decoder *decoder, const struct http_head *head)
 {
 	for (size_t i = 0; i < head->field_count; i++) {
 		struct cursor coding = head->fields[i].value;
 
 		if (http_name_is(head->fields[i].name, "content-encoding") &&
-		    (decoder->count || cursor_is_nocase(coding, "deflate") ||
-		     !decoder_add_coding(decoder, coding)))
+		    (decoder->count || !decoder_add_coding(decoder, coding)))
 			return false;
 	}
 	return !http_is_compressed(head);

@@ -152,13 +152,16 @@ def test_a_ceiling_narrows_a_plain_policy(lab, outgate):
 def test_a_reload_ends_a_push_that_it_no_longer_allows(lab, outgate):
     lab.repository("app")
     client = Inspected(outgate, RULE, "--task", "pusher")
-    head = request("/git/app/git-receive-pack", "ok.test", "Content-Length: 9999", method="POST")
-    push = client.open().send(head).send(packets(GOOD, None))
-    wait_for(lambda: lab.seen("http"))
-    outgate.write("task.policy", RULE.replace("agent", "other"))
-    outgate("reload", "pusher").ok()
-    assert push.rest() == b""
-    assert client.box.finish().one("close")["error"] == "revoked"
+    refs = [GOOD, GOOD.replace("agent/a", "agent/b")]
+    pushes = [client.open().send(request("/git/app/git-receive-pack", "ok.test", "Content-Length: "
+                                         f"{len(packets(ref, None)) + 4}", method="POST"))
+              .send(packets(ref, None)) for ref in refs]
+    wait_for(lambda: len(lab.seen("http")) == 2)
+    outgate.write("task.policy", RULE.replace("agent/*", "agent/b"))
+    outgate("reload", "pusher", "--policy", "task.policy").ok()
+    assert pushes[1].send("PACK").response().status == 200
+    assert pushes[0].rest() == b""
+    assert client.box.finish().one("close", error="revoked")
 
 
 def test_replay_and_suggest_know_the_refs(lab, outgate):
