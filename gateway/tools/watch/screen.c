@@ -4,6 +4,7 @@
 #define NCURSES_NOMACROS
 #include <dlfcn.h>
 #include <ncurses.h>
+#include <term.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -14,7 +15,8 @@
 #define FUNCTIONS(each) \
 	each(newterm) each(endwin) each(cbreak) each(noecho) each(curs_set) each(set_escdelay) \
 	each(keypad) each(nodelay) each(wgetch) each(werase) each(wattrset) each(mvwaddnstr) \
-	each(wrefresh) each(getmaxy) each(getmaxx) each(tigetstr)
+	each(wrefresh) each(getmaxy) each(getmaxx) each(setupterm) each(tigetstr) \
+	each(set_curterm) each(del_curterm)
 #define MEMBER(name) __typeof__(name) *(name);
 #define LOAD(name) loaded = loaded && (curses.name = dlsym(library, #name));
 /* clang-format on */
@@ -23,6 +25,17 @@ static struct {
 	FUNCTIONS(MEMBER)
 } curses;
 static WINDOW *window;
+
+static bool can_place_cursor(void)
+{
+	bool can;
+
+	if (curses.setupterm(NULL, STDOUT_FILENO, &(int){ 0 }) != OK)
+		return false;
+	can = curses.tigetstr("cup");
+	curses.del_curterm(curses.set_curterm(NULL));
+	return can;
+}
 
 int screen_open(struct error *err)
 {
@@ -35,9 +48,7 @@ int screen_open(struct error *err)
 		return error_set(err, "cannot load " LIBRARY "; install ncurses");
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return error_set(err, "watch needs a terminal; in a script, use `outgate pending`");
-	if (curses.newterm(NULL, stdout, stdin) && !curses.tigetstr("cup"))
-		curses.endwin();
-	else
+	if (can_place_cursor() && curses.newterm(NULL, stdout, stdin))
 		window = *standard;
 	if (!window)
 		return error_set(err, "TERM names no terminal that can show a full screen; set it, "
