@@ -52,7 +52,7 @@ static void fuzz(struct cursor input)
 	    (claim.form && aws_claim_check_form(&claim, request.query, input)))
 		return;
 	if (!*claim.payload)
-		strcpy(claim.payload, aws_digest(input).text);
+		memcpy(claim.payload, aws_digest(input).text, sizeof(claim.payload));
 	aws_sign_head(&chunks.signer, &keys, &claim, 0, request.head.bytes, &head);
 	chunks.has_trailer = claim.signed_trailer;
 	check_chunks(chunks, input);

@@ -125,7 +125,8 @@ static bool take_whole(struct signing_filter *own, struct conn *conn, struct cur
 	if (settlement.denial.reason)
 		return !error_response_denial(conn, &settlement.denial, NULL);
 	if (!*claim->payload)
-		strcpy(claim->payload, aws_digest(buffer_view(&own->body)).text);
+		memcpy(claim->payload, aws_digest(buffer_view(&own->body)).text,
+		       sizeof(claim->payload));
 	sign_head(own, conn);
 	buffer_move(out, &own->body);
 	return true;

@@ -159,7 +159,7 @@ def test_a_reload_ends_a_push_that_it_no_longer_allows(lab, outgate):
     wait_for(lambda: len(lab.seen("http")) == 2)
     outgate.write("task.policy", RULE.replace("agent/*", "agent/b"))
     outgate("reload", "pusher", "--policy", "task.policy").ok()
-    assert pushes[1].send("PACK").response().status == 200
+    assert "Expected POST with Content-Type" in pushes[1].send("PACK").response().text  # git's own
     assert pushes[0].rest() == b""
     assert client.box.finish().one("close", error="revoked")
 
