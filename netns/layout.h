@@ -39,6 +39,7 @@ struct fence_plan {
 	size_t metadata_count;
 	const struct fence_steer *steers;
 	size_t steer_count;
+	bool dials_sandbox; /* so the sandbox's answers must be let in */
 };
 
 /* All are non-blocking and close-on-exec. On a kernel without IPv6, the V6 ones are -1. */

@@ -340,6 +340,24 @@ bool judge_quote_rule(const struct judge *judge, const char *rule, struct buffer
 	return false;
 }
 
+static const char *find_inbound(const struct policy *policy, uint16_t port)
+{
+	for (size_t i = 0; i < policy->inbound_count; i++)
+		if (statement_has_port(policy->inbound[i], port))
+			return policy->inbound[i]->origin;
+	return NULL;
+}
+
+struct verdict judge_inbound(const struct judge *judge, uint16_t port)
+{
+	const char *rule = find_inbound(judge->policy, port);
+
+	for (size_t i = 0; rule && i < judge->ceiling_count; i++)
+		if (!find_inbound(judge->ceilings[i], port))
+			return (struct verdict){ REASON_CEILING };
+	return (struct verdict){ rule ? REASON_NONE : REASON_PORT_NOT_LISTED, rule };
+}
+
 uint64_t judge_limit(const struct judge *judge, enum limit limit)
 {
 	uint64_t smallest = JUDGE_NO_LIMIT;

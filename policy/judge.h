@@ -101,6 +101,9 @@ struct verdict judge_address(const struct judge *judge, const struct destination
 struct verdict judge_request(const struct judge *judge, const struct destination *destination,
 			     const struct judged_request *request);
 
+/* A connection from outside to this port of the sandbox. --audit opens none. */
+struct verdict judge_inbound(const struct judge *judge, uint16_t port);
+
 /* Whether the policy and every ceiling let this secret go to this destination, in this header. A
  * parameter of the query is given as "?" and its name. */
 bool judge_secret(const struct judge *judge, const char *secret,

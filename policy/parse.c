@@ -173,6 +173,20 @@ static int parse_limit(struct cursor text, struct draft *draft, struct error *er
 	return 0;
 }
 
+static int parse_inbound(struct cursor text, struct draft *draft, struct error *err)
+{
+	struct cursor word, more;
+
+	draft->pattern.kind = PATTERN_ANY;
+	if (!words_next(&text, &word) || words_next(&text, &more) ||
+	    ports_parse(word, &draft->ports, err) < 0)
+		return error_set(err,
+				 "write the sandbox's ports like \"inbound 3000\", \"inbound "
+				 "80,8000-8100\" or \"inbound *\", with at most %d of them",
+				 PORTS_RANGES_MAX);
+	return 0;
+}
+
 static int parse_expect(struct cursor text, struct draft *draft, struct error *err)
 {
 	struct statement *statement = draft->fields;
@@ -243,10 +257,10 @@ static const struct keyword {
 	enum statement_kind kind;
 	int (*parse)(struct cursor text, struct draft *draft, struct error *err);
 } keywords[] = {
-	{ "allow", STATEMENT_ALLOW, parse_allow },    { "deny", STATEMENT_DENY, parse_rule },
-	{ "secret", STATEMENT_SECRET, parse_secret }, { "limit", STATEMENT_LIMIT, parse_limit },
-	{ "expect", STATEMENT_EXPECT, parse_expect }, { "ask", STATEMENT_ASK, parse_ask },
-	{ NULL, STATEMENT_ALLOW, parse_bare },
+	{ "allow", STATEMENT_ALLOW, parse_allow },	 { "deny", STATEMENT_DENY, parse_rule },
+	{ "secret", STATEMENT_SECRET, parse_secret },	 { "limit", STATEMENT_LIMIT, parse_limit },
+	{ "expect", STATEMENT_EXPECT, parse_expect },	 { "ask", STATEMENT_ASK, parse_ask },
+	{ "inbound", STATEMENT_INBOUND, parse_inbound }, { NULL, STATEMENT_ALLOW, parse_bare },
 };
 
 struct statement *statement_parse(struct cursor text, struct error *err)

@@ -18,6 +18,7 @@ void policy_free(struct policy *policy)
 		return;
 	free_statements(policy->statements, policy->count);
 	free_statements(policy->expects, policy->expect_count);
+	free(policy->inbound);
 	strings_free(&policy->files);
 	strings_free(&policy->sources);
 	strings_free(&policy->secret_names);
@@ -38,6 +39,10 @@ int policy_keep(struct policy *policy, struct statement *statement, struct error
 	}
 	*list = mem_grow(*list, *count, sizeof(struct statement *));
 	(*list)[(*count)++] = statement;
+	if (statement->kind == STATEMENT_INBOUND) {
+		policy->inbound = mem_grow(policy->inbound, policy->inbound_count, sizeof(void *));
+		policy->inbound[policy->inbound_count++] = statement;
+	}
 	return 0;
 }
 

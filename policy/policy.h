@@ -1,6 +1,6 @@
 /*
  * A policy: statements from files, options and presets, added in any order and then sealed. Only a
- * sealed policy can be judged by (judge.h), and it never changes again.
+ * sealed policy can be judged by (judge.h), and it takes no more statements but `inbound`.
  */
 #pragma once
 

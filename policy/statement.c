@@ -99,16 +99,21 @@ void statement_format_limit(enum limit limit, uint64_t amount, struct buffer *ou
 		buffer_printf(out, "%" PRIu64, amount);
 }
 
+static void format_ports(const struct statement *statement, struct buffer *out)
+{
+	if (statement->ports_form == PORTS_EVERY)
+		buffer_add_text(out, "*");
+	else
+		ports_format(statement->ports, statement->port_count, out);
+}
+
 static void format_place(const struct statement *rule, struct buffer *out)
 {
 	buffer_add_text(out, statement_pattern(rule));
 	if (rule->ports_form == PORTS_IMPLIED)
 		return;
 	buffer_add_text(out, ":");
-	if (rule->ports_form == PORTS_EVERY)
-		buffer_add_text(out, "*");
-	else
-		ports_format(rule->ports, rule->port_count, out);
+	format_ports(rule, out);
 }
 
 static void format_list(const char *option, const struct strings *list, struct buffer *out)
@@ -176,6 +181,11 @@ void statement_format(const struct statement *statement, struct buffer *out)
 	if (statement->kind == STATEMENT_LIMIT) {
 		buffer_printf(out, "limit %s ", judge_limit_name(statement->limit));
 		statement_format_limit(statement->limit, statement->amount, out);
+		return;
+	}
+	if (statement->kind == STATEMENT_INBOUND) {
+		buffer_add_text(out, "inbound ");
+		format_ports(statement, out);
 		return;
 	}
 	if (statement->kind == STATEMENT_SECRET)

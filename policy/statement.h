@@ -9,6 +9,7 @@ enum statement_kind {
 	STATEMENT_ASK,
 	STATEMENT_SECRET,
 	STATEMENT_LIMIT,
+	STATEMENT_INBOUND, /* has ports, and no pattern */
 	STATEMENT_EXPECT,
 };
 

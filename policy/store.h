@@ -8,6 +8,8 @@ struct policy {
 	size_t count;
 	struct statement **expects;
 	size_t expect_count;
+	struct statement **inbound; /* those of `statements` that are of that kind */
+	size_t inbound_count;
 
 	struct strings files;
 	struct strings sources; /* each file and preset that was read, so that it is read once */

@@ -2,6 +2,7 @@
 
 const struct command *const command_table[] = {
 	&command_run,
+	&command_exec,
 	&command_held_show,
 	&command_held_apply,
 	&command_held_drop,

@@ -14,6 +14,8 @@ extern const struct command command_status;
 extern const struct command command_wait;
 extern const struct command command_stop;
 extern const struct command command_reload;
+extern const struct command command_refresh;
+extern const struct command command_exec;
 extern const struct command command_pending;
 extern const struct command command_approve;
 extern const struct command command_refuse;

@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include "base/units.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
@@ -24,6 +26,8 @@ static const struct option_spec run_specs[] = {
 	{ "rw", "PATH", "share a file or folder, writable", .repeats = true },
 	{ "cow", "PATH", "share a folder copy-on-write, with its changes held", .repeats = true },
 	{ "hide", "PATH", "show a file or folder of a share as empty", .repeats = true },
+	{ "ready-fd", "NUMBER",
+	  "once the sandbox stands, write the task's JSON there and close it" },
 	{ "fail-on-deny", NULL, "exit with 123 if the command succeeded but something was denied" },
 	{ 0 },
 };
@@ -36,6 +40,7 @@ struct run {
 	struct task_options options;
 	struct sandbox *sandbox;
 	struct task *task;
+	int ready;
 };
 
 static int parse_count(struct cursor text, uint64_t *count, struct error *err)
@@ -55,6 +60,21 @@ static int load_limit(const struct args *args, const char *name,
 		return error_prefix(err, "--%s %s", name, text);
 	if (text && !*limit)
 		return error_set(err, "--%s must be above zero; for no limit, leave it out", name);
+	return 0;
+}
+
+/* Before any file is opened, so that the number can only be one of the caller's. */
+static int take_ready_fd(const struct args *args, int *ready, struct error *err)
+{
+	uint64_t number = 0;
+
+	if (load_limit(args, "ready-fd", parse_count, &number, err) == 0 && !number)
+		return 0;
+	*ready = (int)number;
+	if (number <= STDERR_FILENO || fcntl(*ready, F_SETFD, FD_CLOEXEC) < 0 ||
+	    (fcntl(*ready, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		return error_set(err,
+				 "--ready-fd takes a descriptor above 2 that is open for writing");
 	return 0;
 }
 
@@ -109,7 +129,7 @@ static int start_task(struct run *run, struct error *err)
 static enum task_cause serve(struct run *run, struct sandbox_result *result, struct error *err)
 {
 	struct error start_fault;
-	bool started = sandbox_release(run->sandbox, &start_fault) == 0;
+	bool started = sandbox_release(run->sandbox, run->ready, &start_fault) == 0;
 	enum task_cause cause;
 
 	if (!started)
@@ -184,9 +204,10 @@ static int finish_task(struct run *run)
 static int run_main(const struct args *given)
 {
 	auto_with(args_free) struct args args = { 0 };
-	struct run run = { .args = &args };
+	struct run run = { .args = &args, .ready = -1 };
 	struct error err;
-	bool started = options_load_profile(given, &args, &run.profile_files, &err) == 0 &&
+	bool started = take_ready_fd(given, &run.ready, &err) == 0 &&
+		       options_load_profile(given, &args, &run.profile_files, &err) == 0 &&
 		       start_task(&run, &err) == 0;
 	int status = started ? finish_task(&run) : cli_fail(&err, RUN_FAILED);
 

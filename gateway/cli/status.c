@@ -20,6 +20,7 @@ static void add_open(struct buffer *out, const json_t *flow)
 	bool named = json_get_text(flow, "host"),
 	     bracket = !named && address && strchr(address, ':');
 
+	buffer_add_text(out, json_get_text(flow, "via") ? "inbound " : "");
 	buffer_add_text(out, bracket ? "[" : "");
 	running_add_text(out, flow, named ? "host" : "address");
 	buffer_printf(out, "%s:%lld  flow %lld, ", bracket ? "]" : "",
@@ -45,10 +46,18 @@ static void add_denied(struct buffer *out, const json_t *entry)
 		buffer_printf(out, ", %lld times", json_get_integer(entry, "count"));
 }
 
+static void add_published(struct buffer *out, const json_t *entry)
+{
+	running_add_text(out, entry, "address");
+	buffer_printf(out, " port %lld, to port %lld", json_get_integer(entry, "host_port"),
+		      json_get_integer(entry, "port"));
+}
+
 static const struct {
 	const char *key, *title;
 	void (*add)(struct buffer *out, const json_t *entry);
 } lists[] = {
+	{ "published", "Published", add_published },
 	{ "open", "Open", add_open },
 	{ "reached", "Closed", add_reached },
 	{ "denied", "Denied", add_denied },

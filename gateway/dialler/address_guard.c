@@ -44,10 +44,25 @@ static bool reaches(const struct dialler *dialler, const struct reach *reach,
 	return false;
 }
 
+static bool is_published(const struct dialler_inward *inward, const struct dialler_order *order)
+{
+	bool by_way = false, to_port = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(inbound_ways); i++)
+		by_way |= inbound_ways[i].side == inward->side &&
+			  !strcmp(inbound_ways[i].address, ip_format(&order->address).text);
+	for (size_t i = 0; i < inward->ports.count; i++)
+		to_port |= order->port >= inward->ports.ranges[i].first &&
+			   order->port <= inward->ports.ranges[i].last;
+	return by_way && to_port && !order->source_port;
+}
+
 static bool may_dial(const struct dialler *dialler, const struct dialler_order *order)
 {
 	enum address_class class = address_classify(&order->address, &dialler->own);
 
+	if (dialler->inward)
+		return is_published(dialler->inward, order);
 	if (is_upstream_proxy(dialler, order))
 		return class != ADDRESS_METADATA;
 	if (dialler->upstream_proxy.port && class == ADDRESS_PUBLIC)

@@ -1,6 +1,7 @@
 /*
  * The dialler: the only process with a way out. It takes orders from the worker, which it
  * distrusts (dialler_protocol.h), and what it may reach from the monitor (channel.h).
+ * A task that publishes a port has two more, which lead only inward (inbound_ways.h).
  *
  *	main.c		the process: confinement, and the monitor's messages
  *	orders.c	the worker's packets
@@ -14,6 +15,7 @@
 #include <event2/event.h>
 
 #include "gateway/shared/approvals.h"
+#include "gateway/shared/dialler_plan.h"
 #include "gateway/shared/dialler_protocol.h"
 #include "policy/reach.h"
 
@@ -28,6 +30,7 @@ struct dialler {
 	union ip_socket servers[RESOLVER_SERVERS_MAX];
 	size_t server_count;
 	struct destination upstream_proxy; /* with port 0 if there is none */
+	const struct dialler_inward *inward; /* if set, it alone says what may be reached */
 	/* Takes in what the monitor has sent meanwhile. May be NULL. */
 	void (*catch_up)(struct dialler *dialler);
 

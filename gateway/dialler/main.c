@@ -10,6 +10,7 @@
 #include "gateway/shared/footprint.h"
 #include "gateway/shared/host_news.h"
 #include "gateway/shared/policy_statements.h"
+#include "netns/namespace.h"
 
 static struct {
 	struct dialler dialler;
@@ -118,6 +119,22 @@ static void watch(int fd, event_callback_fn callback)
 		  NULL);
 }
 
+/* An inward dialler is forked before its namespace exists, so that it never holds the key. */
+static int enter_namespace(struct error *err)
+{
+	auto_with(message_free) struct message message = { 0 };
+	auto_close int netns = -1;
+	bool entered;
+
+	if (channel_receive(self.channel, 0, true, &message) < 0 || message.fd_count != 1)
+		return error_set(err, "the inward dialler was sent no namespace");
+	netns = message.fds[0];
+	if (namespace_gain_privilege(&(struct fence_link){ FENCE_ATTACH, netns }, &entered, err) <
+	    0)
+		return -1;
+	return namespace_enter(netns, err);
+}
+
 void dialler_main(const struct dialler_plan *plan)
 {
 	const int keep[] = { plan->channel, plan->worker };
@@ -129,13 +146,17 @@ void dialler_main(const struct dialler_plan *plan)
 	*dialler = (struct dialler){ .worker = plan->worker,
 				     .reach = reach_new(&plan->judge),
 				     .upstream_proxy = plan->upstream_proxy,
+				     .inward = plan->inward,
 				     .catch_up = catch_up };
 	prctl(PR_SET_NAME, "outgate-dialler");
 	file_raise_limit();
 	footprint_drop_openssl();
 	if (confine_detach(keep, ARRAY_SIZE(keep), &err) < 0 || !(dialler->base = loop_new(&err)) ||
+	    (plan->inward && enter_namespace(&err) < 0) ||
 	    confine_drop_privilege(plan->monitor, &err) < 0 || dialler_confine_calls(&err) < 0)
 		fail(err.text);
+	if (plan->inward)
+		reply();
 	watch(plan->channel, on_monitor);
 	watch(plan->worker, on_worker);
 	footprint_trim();

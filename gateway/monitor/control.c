@@ -3,6 +3,7 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
+#include "base/descriptors.h"
 #include "gateway/monitor/asking.h"
 #include "gateway/monitor/monitor.h"
 #include "gateway/monitor/registry.h"
@@ -16,6 +17,7 @@ struct client {
 	struct event *readable;
 	struct buffer request;
 	int fd;
+	int passed; /* with the request, or -1 */
 };
 
 struct control {
@@ -31,6 +33,7 @@ static void drop(struct client *client)
 	event_free(client->readable);
 	buffer_free(&client->request);
 	close(client->fd);
+	cleanup_close(&client->passed);
 	free(client);
 }
 
@@ -57,6 +60,7 @@ static json_t *describe_reloaded(const struct task *task)
 	json_t *reply = task_describe(task);
 
 	outranked_list(task->plan.options->judge.policy, &warnings);
+	publish_list_closed(task->publisher, &task->plan.options->judge, &warnings);
 	for (size_t i = 0; i < warnings.count; i++)
 		json_array_append_new(list, json_of_text(warnings.items[i]));
 	if (warnings.count)
@@ -64,8 +68,30 @@ static json_t *describe_reloaded(const struct task *task)
 	return reply;
 }
 
+void task_take_execs(struct task *task, task_exec_fn *begin, void *context)
+{
+	task->begin_exec = begin;
+	task->exec_context = context;
+}
+
+int task_log_exec(struct task *task, const json_t *facts, struct error *err)
+{
+	auto_free char *text = mem_check(json_dumps(facts, JSON_COMPACT));
+
+	return supervise_ask(task->worker, MESSAGE_EXEC, cursor_of_text(text), NULL, err);
+}
+
+static int begin_exec(struct task *task, int *passed, struct error *err)
+{
+	if (task->cause != TASK_RUNNING)
+		return error_set(err, "the task is ending");
+	if (!task->begin_exec)
+		return error_set(err, "`exec` enters only a task of `run`; use the runtime's own");
+	return task->begin_exec(task->exec_context, passed, err);
+}
+
 /* Returns the reply, or NULL if the client is to wait for the task's end. */
-static json_t *serve(struct task *task, const json_t *request)
+static json_t *serve(struct task *task, const json_t *request, int *passed)
 {
 	const char *given = json_get_text(request, "command"), *command = given ? given : "";
 	struct error err = { "the task does not know this request" };
@@ -84,6 +110,8 @@ static json_t *serve(struct task *task, const json_t *request)
 		reply = asking_pending(task, request, &err);
 	else if (strcmp(command, "approve") == 0 || strcmp(command, "refuse") == 0)
 		reply = asking_answer(task, request, &err);
+	else if (strcmp(command, "exec") == 0 && begin_exec(task, passed, &err) == 0)
+		reply = json_object();
 	else if (strcmp(command, "reload") == 0 && task_reload(task, request, &err) == 0)
 		reply = describe_reloaded(task);
 	return reply ? reply : failure_reply(err.text);
@@ -92,8 +120,10 @@ static json_t *serve(struct task *task, const json_t *request)
 static void on_request(evutil_socket_t fd, short what, void *context)
 {
 	struct client *client = context;
-	ssize_t got =
-		recv(fd, buffer_reserve(&client->request, READ_SIZE), READ_SIZE, MSG_DONTWAIT);
+	struct iovec room = { buffer_reserve(&client->request, READ_SIZE), READ_SIZE };
+	size_t count;
+	ssize_t got = descriptors_receive(fd, room, &client->passed, client->passed < 0, &count,
+					  MSG_DONTWAIT);
 	auto_json json_t *request = NULL;
 	json_t *reply;
 
@@ -106,7 +136,7 @@ static void on_request(evutil_socket_t fd, short what, void *context)
 	request = json_loads(buffer_text(&client->request), 0, NULL);
 	buffer_free(&client->request);
 	event_del(client->readable);
-	reply = serve(client->control->task, request);
+	reply = serve(client->control->task, request, &client->passed);
 	if (reply)
 		finish(client, reply);
 }
@@ -134,6 +164,7 @@ static void on_connecting(evutil_socket_t listener, short what, void *context)
 		setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
 		client->control = control;
 		client->fd = fd;
+		client->passed = -1;
 		client->readable = mem_check(event_new(task_event_base(control->task), fd,
 						       EV_READ | EV_PERSIST, on_request, client));
 		event_add(client->readable, NULL);

@@ -6,6 +6,7 @@
  *	{"command": "status"}		task_status()
  *	{"command": "reload", "statements": statements_of(), "add": bool, "labels": {...}}
  *	{"command": "pending"}, "approve" and "refuse"	see asking.h
+ *	{"command": "exec"}		{}; with it comes a socket (runtime/bwrap/stub/sessions.h)
  *	{"command": "wait"}		{"end": the record}, once that is written
  *	{"command": "stop"}		the same; with "gone": true the cause is container_gone
  */

@@ -5,6 +5,7 @@
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "gateway/monitor/control.h"
@@ -51,12 +52,14 @@ static int watch_monitor(int fd)
 }
 
 /* A task that is ending replies without reading, so a failed send decides nothing. */
-static void send_request(int fd, const json_t *request)
+static void send_request(int fd, const json_t *request, int passed)
 {
 	auto_free char *text = mem_check(json_dumps(request, JSON_COMPACT));
 
-	for (struct cursor rest = cursor_of_text(text); rest.size;) {
-		ssize_t sent = TEMP_FAILURE_RETRY(send(fd, rest.data, rest.size, MSG_NOSIGNAL));
+	for (struct cursor rest = cursor_of_text(text); rest.size; passed = -1) {
+		struct iovec part = { (void *)rest.data, rest.size };
+		ssize_t sent =
+			TEMP_FAILURE_RETRY(descriptors_send(fd, &part, 1, &passed, passed >= 0, 0));
 
 		if (sent < 0 || !cursor_skip(&rest, (size_t)sent))
 			break;
@@ -91,29 +94,43 @@ static json_t *receive_reply(int fd, const char *name, struct error *err)
 	return NULL;
 }
 
-static bool asks_for(const json_t *request, const char *command)
+static bool asks_for(const struct client_call *call, const char *command)
 {
-	const char *given = json_get_text(request, "command");
-
-	return given && strcmp(given, command) == 0;
+	return call->command && strcmp(call->command, command) == 0;
 }
 
-json_t *client_ask(const char *name, const json_t *request, struct error *err)
+static bool awaits_end(const struct client_call *call)
 {
-	auto_close int fd = connect_to_task(name, err), monitor = -1;
-	bool awaits_end = asks_for(request, "stop") || asks_for(request, "wait");
+	return asks_for(call, "stop") || asks_for(call, "wait");
+}
+
+int client_begin(struct client_call *call, const char *name, const json_t *request, int passed,
+		 struct error *err)
+{
+	*call = (struct client_call){ name, json_get_text(request, "command"),
+				      connect_to_task(name, err), -1 };
+	if (call->fd < 0)
+		return -1;
+	if (awaits_end(call))
+		call->monitor = watch_monitor(call->fd);
+	if (asks_for(call, "describe") || asks_for(call, "status") || asks_for(call, "pending") ||
+	    asks_for(call, "refresh"))
+		setsockopt(call->fd, SOL_SOCKET, SO_RCVTIMEO, &question_patience,
+			   sizeof(question_patience));
+	if (asks_for(call, "refresh"))
+		setsockopt(call->fd, SOL_SOCKET, SO_SNDTIMEO, &question_patience,
+			   sizeof(question_patience));
+	send_request(call->fd, request, passed);
+	return 0;
+}
+
+json_t *client_finish(struct client_call *call, struct error *err)
+{
+	auto_close int fd = call->fd, monitor = call->monitor;
+	const char *name = call->name;
 	auto_json json_t *reply = NULL;
 
-	if (fd < 0)
-		return NULL;
-	if (awaits_end)
-		monitor = watch_monitor(fd);
-	if (asks_for(request, "describe") || asks_for(request, "status") ||
-	    asks_for(request, "pending"))
-		setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &question_patience,
-			   sizeof(question_patience));
-	send_request(fd, request);
-	if (asks_for(request, "stop"))
+	if (asks_for(call, "stop"))
 		keep_awake(monitor, fd);
 	reply = receive_reply(fd, name, err);
 	if (!reply)
@@ -125,12 +142,19 @@ json_t *client_ask(const char *name, const json_t *request, struct error *err)
 		error_set(err, "%s", json_get_text(reply, "error"));
 		return NULL;
 	}
-	if (json_object_get(reply, "end") && !awaits_end) {
+	if (json_object_get(reply, "end") && !awaits_end(call)) {
 		errno = ENOENT;
 		error_set(err, "the task %s has just ended", name);
 		return NULL;
 	}
 	return take_pointer(&reply);
+}
+
+json_t *client_ask(const char *name, const json_t *request, struct error *err)
+{
+	struct client_call call;
+
+	return client_begin(&call, name, request, -1, err) < 0 ? NULL : client_finish(&call, err);
 }
 
 json_t *client_command(const char *name, const char *command, struct error *err)

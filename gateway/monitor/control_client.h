@@ -14,6 +14,18 @@
  */
 must_check json_t *client_ask(const char *name, const json_t *request, struct error *err);
 
+/* The same in two halves, so that many tasks can be asked at once. Both strings are borrowed. */
+struct client_call {
+	const char *name, *command;
+	int fd, monitor;
+};
+
+/* `passed` is a descriptor that goes with the request, or -1. A call that began must be finished.
+ */
+must_check int client_begin(struct client_call *call, const char *name, const json_t *request,
+			    int passed, struct error *err);
+must_check json_t *client_finish(struct client_call *call, struct error *err);
+
 /* The same, for a request that is only {"command": command}. */
 must_check json_t *client_command(const char *name, const char *command, struct error *err);
 

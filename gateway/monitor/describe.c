@@ -107,11 +107,11 @@ json_t *task_describe(const struct task *task)
 	struct tm parts;
 
 	strftime(started, sizeof(started), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&task->started, &parts));
-	return mem_check(json_pack("{ss ss so si ss sO sO* sO*}", "task", task->plan.name,
+	return mem_check(json_pack("{ss ss so si ss sO so* sO* sO*}", "task", task->plan.name,
 				   "task_id", task->plan.id, "log", json_of_text(task->log.path),
 				   "pid", (int)getpid(), "started", started, "labels",
-				   options->labels, "command", options->command, "container",
-				   options->container));
+				   options->labels, "published", publish_describe(task->publisher),
+				   "command", options->command, "container", options->container));
 }
 
 json_t *task_status(struct task *task, struct error *err)

@@ -21,6 +21,7 @@ void task_options_free(struct task_options *options)
 	strings_free(&options->inspectable);
 	strings_free(&options->resolvers);
 	strings_free(&options->upstream_cas);
+	strings_free(&options->published);
 	strings_free(&options->writable);
 	json_decref(options->labels);
 	json_decref(options->command);
@@ -87,6 +88,8 @@ static void on_log_check_due(evutil_socket_t fd, short what, void *context)
 
 	if (rotation_check(task->rotation, false))
 		on_checkpoint_due(-1, 0, task);
+	if (publish_is_abandoned(task->publisher))
+		task_stop(task, TASK_CONTAINER_GONE);
 }
 
 void monitor_reopen_log(struct task *task)
@@ -132,6 +135,7 @@ struct task *task_open(struct task_options *options, struct error *err)
 	if (!options->labels)
 		options->labels = mem_check(json_object());
 	if (asking_open(task, options, err) == 0 && plan_make(&task->plan, options, err) == 0 &&
+	    publish_open(&task->publisher, options, err) == 0 &&
 	    registry_claim(&task->entry, task->plan.name, err) == 0 &&
 	    logfile_open(&task->log, options->log, task->plan.name, task->plan.id, options->group,
 			 err) == 0 &&
@@ -166,8 +170,11 @@ static int start_worker(struct task *task, struct error *err)
 	EVP_PKEY *key = NULL;
 
 	signal(SIGPIPE, SIG_IGN);
-	task->dialler = supervise_dialler_start(&task->plan, &uplink, on_dialler_failed, task, err);
-	if (!task->dialler || send_plan(task, uplink, err) < 0)
+	task->dialler =
+		supervise_dialler_start(&task->plan, NULL, &uplink, on_dialler_failed, task, err);
+	if (!task->dialler ||
+	    publish_fork(task->publisher, &task->plan, on_dialler_failed, task, err) < 0 ||
+	    send_plan(task, uplink, err) < 0)
 		return -1;
 	plan_forget_secrets(&task->plan);
 	task->base = loop_new(err);
@@ -188,6 +195,7 @@ static int build_fence(struct task *task, struct error *err)
 		monitor_steers(&task->plan.options->judge, &plan.steer_count);
 
 	plan.steers = steers;
+	plan.dials_sandbox = task->publisher;
 	plan.metadata = address_metadata_ranges(&plan.metadata_count);
 	return fence_build(task->fence, &plan, err);
 }
@@ -242,7 +250,7 @@ int task_start(struct task *task, struct error *err)
 	supervise_ident_start(task->ident, &task->link, task->fence,
 			      task->plan.options->command != NULL);
 	fence_take_sockets(task->fence, sockets);
-	if (supervise_hand_over(task->worker, sockets, err) < 0)
+	if (supervise_hand_over(task->worker, sockets, err) < 0 || publish_start(task, err) < 0)
 		return -1;
 	add_events(task);
 	return 0;
@@ -328,6 +336,7 @@ static void dismantle(struct task *task, json_t *end, const char *failure)
 	supervise_free(take_pointer(&task->worker));
 	supervise_dialler_free(take_pointer(&task->dialler));
 	supervise_ident_free(take_pointer(&task->ident));
+	publish_free(take_pointer(&task->publisher));
 	registry_release(&task->entry);
 	rotation_free(take_pointer(&task->rotation));
 	logfile_release(&task->log);

@@ -4,6 +4,7 @@
 #include "gateway/monitor/control.h"
 #include "gateway/monitor/host_watch.h"
 #include "gateway/monitor/log_rotation.h"
+#include "gateway/monitor/publish.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/supervise_ident.h"
 #include "gateway/shared/log/log_progress.h"
@@ -20,10 +21,13 @@ struct task {
 	struct supervisor *worker;
 	struct dialler_hold *dialler;
 	struct ident_hold *ident;
+	struct publisher *publisher; /* NULL without --publish */
 	struct host_watch *news;
 	struct fence_link link;
 	struct fence *fence;
 	struct control *control;
+	task_exec_fn *begin_exec;
+	void *exec_context;
 	struct asking *asking;
 	struct event *checkpoint, *log_check, *deadline, *link_changed;
 	struct buffer trust_bundle;

@@ -192,6 +192,15 @@ int supervise_ask(struct supervisor *supervisor, enum message_type type, struct 
 	return 0;
 }
 
+int supervise_pass(struct supervisor *supervisor, enum message_type type, struct cursor body,
+		   const int *fds, size_t count, struct error *err)
+{
+	if (await(supervisor, err) < 0)
+		return -1;
+	supervise_tell_fds(supervisor, type, body, fds, count);
+	return await_reply(supervisor, NULL, err);
+}
+
 int supervise_hand_over(struct supervisor *supervisor, int sockets[FENCE_SOCKET_COUNT],
 			struct error *err)
 {

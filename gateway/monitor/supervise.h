@@ -41,6 +41,10 @@ void supervise_tell_fds(struct supervisor *supervisor, enum message_type type, s
 must_check int supervise_ask(struct supervisor *supervisor, enum message_type type,
 			     struct cursor body, struct buffer *reply, struct error *err);
 
+/* A request that carries descriptors, which stay the caller's. */
+must_check int supervise_pass(struct supervisor *supervisor, enum message_type type,
+			      struct cursor body, const int *fds, size_t count, struct error *err);
+
 /* MESSAGE_START. Closes the sockets. */
 must_check int supervise_hand_over(struct supervisor *supervisor, int sockets[FENCE_SOCKET_COUNT],
 				   struct error *err);

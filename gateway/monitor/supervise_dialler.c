@@ -3,8 +3,6 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "gateway/shared/dialler_plan.h"
-
 struct dialler_hold {
 	pid_t pid;
 	int channel;
@@ -67,7 +65,16 @@ int supervise_dialler_ask(struct dialler_hold *hold, enum message_type type, str
 	return hold->why_gone.text[0] ? error_set(err, "%s", hold->why_gone.text) : 0;
 }
 
-struct dialler_hold *supervise_dialler_start(struct plan *plan, int *worker,
+pid_t supervise_dialler_place(struct dialler_hold *hold, int netns, struct error *err)
+{
+	if (channel_send_fds(hold->channel, MESSAGE_START, cursor_of(NULL, 0), &netns, 1) < 0)
+		return error_errno(err, "cannot reach the inward dialler");
+	hear(hold, true);
+	return hold->why_gone.text[0] ? error_set(err, "%s", hold->why_gone.text) : hold->pid;
+}
+
+struct dialler_hold *supervise_dialler_start(struct plan *plan, const struct dialler_inward *inward,
+					     int *worker,
 					     void (*failed)(void *context, const char *why),
 					     void *context, struct error *err)
 {
@@ -82,6 +89,7 @@ struct dialler_hold *supervise_dialler_start(struct plan *plan, int *worker,
 	if (pid == 0) {
 		order.channel = channel[1];
 		order.worker = orders[1];
+		order.inward = inward;
 		plan_forget_secrets(plan);
 		dialler_main(&order);
 	}

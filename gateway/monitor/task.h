@@ -28,7 +28,7 @@ struct task_options {
 	const char *sign_key;
 	const char *upstream_proxy;
 	const char *address_pool;
-	struct strings secrets, secret_commands, inspectable, resolvers, upstream_cas;
+	struct strings secrets, secret_commands, inspectable, resolvers, upstream_cas, published;
 	struct strings writable; /* the real paths that the workload can write, as far as known */
 	struct strings secret_places; /* task_open() adds the files and folders to keep covered */
 	json_t *labels; /* an object of strings */
@@ -83,7 +83,7 @@ must_check json_t *task_end(struct task *task, int exit_status, struct error *er
 /* Takes NULL. */
 void task_free(struct task *task);
 
-/* task, task_id, log, pid (the monitor's), started, labels, and command or container. */
+/* task, task_id, log, pid (the monitor's), started, labels, published, and command or container. */
 must_check json_t *task_describe(const struct task *task);
 
 /* The same, and the untrusted totals, open_count, open, reached, denied and unresolved. */
@@ -91,6 +91,13 @@ must_check json_t *task_status(struct task *task, struct error *err);
 
 /* Takes a `reload` request (control.h). Changes all or nothing. */
 must_check int task_reload(struct task *task, const json_t *request, struct error *err);
+
+/* Who serves `exec` requests, or NULL. `begin` gets the client's socket, and may take it. */
+typedef int task_exec_fn(void *context, int *client, struct error *err);
+void task_take_execs(struct task *task, task_exec_fn *begin, void *context);
+
+/* Writes `exec` from {exec_id, command, terminal}, or `exec_end` from {exec_id, exit}. */
+must_check int task_log_exec(struct task *task, const json_t *facts, struct error *err);
 
 /* A folder for files that the task's runtime needs, emptied at its end. NULL if it has none. */
 const char *task_folder(const struct task *task);

@@ -141,8 +141,8 @@ static bool is_secret_statement(const struct profile_line *line)
 static bool is_statement(const struct profile_line *line)
 {
 	return strcmp(line->keyword, "allow") == 0 || strcmp(line->keyword, "deny") == 0 ||
-	       strcmp(line->keyword, "limit") == 0 || is_secret_statement(line) ||
-	       (strcmp(line->keyword, "ask") == 0 && line->value[0]);
+	       strcmp(line->keyword, "limit") == 0 || strcmp(line->keyword, "inbound") == 0 ||
+	       is_secret_statement(line) || (strcmp(line->keyword, "ask") == 0 && line->value[0]);
 }
 
 /* Whether the task has the statement's secret, which it takes from the variable if need be. */

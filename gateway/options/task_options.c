@@ -22,6 +22,8 @@ const struct option_set options_task = {
 		{ "secret-refresh", "TIME",
 		  "run each such command again after this long (default: 5m)" },
 		{ "inspectable", "PATTERN", "let a later reload inspect these names", true },
+		{ "publish", "[ADDRESS:]HOST_PORT:PORT",
+		  "relay a port of the host's loopback, or of ADDRESS, to the sandbox", true },
 		{ "resolver", "ADDRESS[:PORT]", "ask this DNS server, not those of resolv.conf",
 		  true },
 		{ "upstream-proxy", "URL",
@@ -135,6 +137,7 @@ int options_load_task(const struct args *args, struct task_options *options, str
 		.warn = cli_message,
 	};
 	strings_add_all(&options->inspectable, args_values(args, "inspectable"));
+	strings_add_all(&options->published, args_values(args, "publish"));
 	strings_add_all(&options->resolvers, args_values(args, "resolver"));
 	strings_add_all(&options->upstream_cas, args_values(args, "upstream-ca"));
 	if (load_secrets(args, options, err) < 0 || load_asking(args, options, err) < 0 ||

@@ -24,6 +24,8 @@ enum message_type {
 	/* From the monitor, each met with MESSAGE_REPLY or MESSAGE_REFUSAL: */
 	MESSAGE_CERTIFICATE, /* replies the CA's, as PEM */
 	MESSAGE_START, /* bool[FENCE_SOCKET_COUNT], with those sockets */
+	MESSAGE_INWARD, /* size_t: how many inward diallers' sockets come with it */
+	MESSAGE_PUBLISH, /* uint16_t: the sandbox's port, with a listener whose clients go there */
 	MESSAGE_CHECKPOINT, /* the fence's counters; replies "written" if it wrote one */
 	MESSAGE_STATUS, /* replies JSON */
 	MESSAGE_RELOAD, /* JSON: statements, labels */
@@ -31,6 +33,7 @@ enum message_type {
 	MESSAGE_QUESTIONS, /* replies JSON: totals, open_count, questions */
 	MESSAGE_APPROVAL, /* struct approval_order; replies JSON. To the dialler first. */
 	MESSAGE_SECRET_FAILED, /* its number, why, a NUL, and text to reply with secrets masked */
+	MESSAGE_EXEC, /* JSON: see task_log_exec() */
 	MESSAGE_SETTLE, /* replies once an exited workload's last bytes are passed on */
 	MESSAGE_CUT,
 	MESSAGE_END, /* struct message_end; replies JSON, and the worker exits */

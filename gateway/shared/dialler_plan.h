@@ -3,13 +3,23 @@
 
 #include <sys/types.h>
 
+#include "gateway/shared/inbound_ways.h"
 #include "policy/judge.h"
+
+#include "policy/terms/ports.h"
+
+/* Of a dialler that leads into the sandbox, and nowhere else. */
+struct dialler_inward {
+	enum inbound_side side;
+	struct ports ports; /* those that are published */
+};
 
 struct dialler_plan {
 	struct judge judge;
 	struct destination upstream_proxy; /* with port 0 if there is none */
 	pid_t monitor;
 	int channel, worker;
+	const struct dialler_inward *inward; /* or NULL. Its namespace comes with MESSAGE_START. */
 };
 
 /* In a fork of the monitor that is still in the uplink's network namespace. */

@@ -88,6 +88,20 @@ bool lifecycle_record_policy(struct proxy *proxy, struct policy *policy, const j
 	return log_add(proxy->log, &record);
 }
 
+bool lifecycle_record_exec(struct proxy *proxy, struct cursor message)
+{
+	auto_json json_t *facts =
+		mem_check(json_loadb((const char *)message.data, message.size, 0, NULL));
+	bool ended = json_object_get(facts, "exit");
+	auto_record struct record record = { ended ? "exec_end" : "exec", .settles = ended };
+
+	record_json(&record, "exec_id", json_object_get(facts, "exec_id"));
+	record_json(&record, "command", json_object_get(facts, "command"));
+	record_flag(&record, "terminal", json_is_true(json_object_get(facts, "terminal")));
+	record_json(&record, "exit", json_object_get(facts, "exit"));
+	return log_add(proxy->log, &record);
+}
+
 /* Changes with every record, every byte that is relayed, and every new file of the log. */
 static uint64_t activity(const struct proxy *proxy)
 {

@@ -18,3 +18,6 @@ bool lifecycle_record_checkpoint(struct proxy *proxy, const uint64_t counters[FE
 
 /* Cuts the network, and appends the record's line to `copy`. */
 void lifecycle_record_end(struct proxy *proxy, const struct message_end *end, struct buffer *copy);
+
+/* From MESSAGE_EXEC. False if the log is too full. */
+bool lifecycle_record_exec(struct proxy *proxy, struct cursor message);

@@ -10,6 +10,7 @@
 #include "gateway/shared/host_news.h"
 #include "gateway/shared/policy_statements.h"
 #include "gateway/shared/shared_memory.h"
+#include "gateway/worker/client/listen.h"
 #include "gateway/worker/io/source_ports.h"
 #include "gateway/worker/io/uplink.h"
 #include "gateway/worker/lifecycle_records.h"
@@ -58,6 +59,13 @@ static void reply_record(struct worker *worker, const struct record *record)
 static void refuse(struct worker *worker, const char *why)
 {
 	tell(worker, MESSAGE_REFUSAL, cursor_of_text(why));
+}
+
+static bool refuse_starved(struct worker *worker, const struct message *message, size_t count)
+{
+	if (message->fd_count < count)
+		refuse(worker, "the worker is out of descriptors; raise `ulimit -n`");
+	return message->fd_count < count;
 }
 
 /* Refuses the request, and returns true, if what was just added cannot be written. */
@@ -144,10 +152,8 @@ static void start(struct worker *worker, const struct message *message)
 	if (!message_read(message, present, sizeof(present)))
 		abort();
 	for (size_t i = 0; i < FENCE_SOCKET_COUNT; i++) {
-		if (present[i] && used == message->fd_count) {
-			refuse(worker, "the worker is out of descriptors; raise `ulimit -n`");
+		if (present[i] && refuse_starved(worker, message, used + 1))
 			return;
-		}
 		sockets[i] = present[i] ? message->fds[used++] : -1;
 	}
 	lifecycle_record_start(&worker->proxy, worker->plan, worker->node.nodename);
@@ -158,6 +164,31 @@ static void start(struct worker *worker, const struct message *message)
 	arm_deadline(worker);
 	reply(worker, "");
 	footprint_trim();
+}
+
+static void take_inward(struct worker *worker, const struct message *message)
+{
+	size_t count;
+
+	if (!message_read(message, &count, sizeof(count)) || count > INBOUND_SIDE_COUNT)
+		abort();
+	if (refuse_starved(worker, message, count))
+		return;
+	for (size_t side = 0; side < count; side++)
+		worker->proxy.inward[side] = uplink_new(worker->proxy.base, message->fds[side]);
+	reply(worker, "");
+}
+
+static void publish(struct worker *worker, const struct message *message)
+{
+	uint16_t port;
+
+	if (!message_read(message, &port, sizeof(port)))
+		abort();
+	if (refuse_starved(worker, message, 1))
+		return;
+	listen_publish(&worker->proxy, message->fds[0], port);
+	reply(worker, "");
 }
 
 static void checkpoint(struct worker *worker, const struct message *message)
@@ -234,6 +265,14 @@ static void on_questions_changed(void *context)
 	tell(context, MESSAGE_QUESTIONS_CHANGED, cursor_of(NULL, 0));
 }
 
+static void log_exec(struct worker *worker, const struct message *message)
+{
+	if (!lifecycle_record_exec(&worker->proxy, buffer_view(&message->body)))
+		refuse(worker, "the log has reached `limit log`, so the task is ending");
+	else if (!refuse_unlogged(worker))
+		reply(worker, "");
+}
+
 static void on_settle(evutil_socket_t fd, short what, void *context)
 {
 	static const struct timeval again = { 0, 1000 };
@@ -286,11 +325,14 @@ static handler *const handlers[MESSAGE_TYPE_COUNT] = {
 	[MESSAGE_SECRET_FAILED] = secret_failed,
 	[MESSAGE_CERTIFICATE] = certificate,
 	[MESSAGE_START] = start,
+	[MESSAGE_INWARD] = take_inward,
+	[MESSAGE_PUBLISH] = publish,
 	[MESSAGE_CHECKPOINT] = checkpoint,
 	[MESSAGE_STATUS] = status,
 	[MESSAGE_RELOAD] = reload,
 	[MESSAGE_QUESTIONS] = list_questions,
 	[MESSAGE_APPROVAL] = take_approval,
+	[MESSAGE_EXEC] = log_exec,
 	[MESSAGE_SETTLE] = settle,
 	[MESSAGE_CUT] = cut,
 	[MESSAGE_END] = end,

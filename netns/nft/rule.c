@@ -153,6 +153,13 @@ void rule_if_syn(struct rule *rule, bool set)
 	rule_if_field(rule, syn, NFT_CMP_EQ, set ? TH_SYN : 0);
 }
 
+void rule_if_ack(struct rule *rule)
+{
+	struct rule_field ack = { NFT_PAYLOAD_TRANSPORT_HEADER, 13, 1, TH_ACK };
+
+	rule_if_field(rule, ack, NFT_CMP_EQ, TH_ACK);
+}
+
 void rule_if_extension(struct rule *rule, uint8_t type)
 {
 	struct nftnl_expr *exthdr = add(rule, "exthdr");

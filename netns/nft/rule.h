@@ -46,6 +46,7 @@ void rule_if_frame_type(struct rule *rule, enum nft_cmp_ops op, uint8_t type);
 void rule_if_protocol(struct rule *rule, uint8_t protocol);
 void rule_if_port(struct rule *rule, enum nft_cmp_ops op, uint16_t port);
 void rule_if_syn(struct rule *rule, bool set);
+void rule_if_ack(struct rule *rule);
 void rule_if_extension(struct rule *rule, uint8_t type);
 void rule_if_within_rate(struct rule *rule, uint32_t per_second);
 /* Whether the set holds the packet's struct rule_key for this prefix length. */

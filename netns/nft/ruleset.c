@@ -7,7 +7,8 @@
  *   2. Fragments and foreign source addresses: logged, counted, dropped.
  *   3. Port 53 goes to the DNS server, whatever the address.
  *   4. Metadata addresses: logged to a group of their own, counted, refused.
- *   5. TCP to the proxy, the pool or a steer goes to the gateway, which judges it.
+ *   5. TCP to the proxy, the pool or a steer goes to the gateway, which judges it. So do the
+ *      answers from a published port.
  *   6. All else: logged, counted, refused.
  *
  * A packet that the kernel would not hand to a socket skips steps 3 and 5, or it would vanish
@@ -382,6 +383,16 @@ static void deliver_tcp(struct batch *batch, struct ip_range pool)
 	}
 }
 
+/* A segment with ACK opens no connection (RFC 9293, 3.10.7.2), so it reaches only one of ours. */
+static void deliver_answers(struct batch *batch)
+{
+	struct rule rule = begin_to(batch, PREROUTING, family_range(FAMILY_V4->gateway));
+
+	rule_if_protocol(&rule, IPPROTO_TCP);
+	rule_if_ack(&rule);
+	rule_accept(&rule);
+}
+
 static void add_prerouting(struct batch *batch, const struct fence_plan *plan, int link)
 {
 	batch_add_chain(batch, PREROUTING, &(struct batch_hook){ NF_INET_PRE_ROUTING, PRIORITY });
@@ -392,6 +403,8 @@ static void add_prerouting(struct batch *batch, const struct fence_plan *plan, i
 	refuse_undeliverable(batch);
 	deliver_dns(batch);
 	refuse_metadata(batch);
+	if (plan->dials_sandbox)
+		deliver_answers(batch);
 	deliver_tcp(batch, plan->pool);
 	always_goto(batch, PREROUTING, REFUSE);
 }

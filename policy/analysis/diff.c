@@ -344,6 +344,36 @@ static void compare_limits(struct diff *diff)
 	}
 }
 
+static bool takes_inbound(const struct side *side, unsigned int port)
+{
+	return port < PORT_END &&
+	       !judge_inbound(&(struct judge){ (struct policy *)side->policy }, (uint16_t)port)
+			.reason;
+}
+
+/* Reports each run of ports that only `side` opens to the outside. */
+static void compare_inbound(struct diff *diff, const struct side *side, const struct side *other)
+{
+	for (unsigned int first = 1, end; side->policy->inbound_count && first < PORT_END;
+	     first = end + 1) {
+		auto_buffer struct buffer detail = { 0 };
+
+		for (end = first; takes_inbound(side, end) && !takes_inbound(other, end);)
+			end++;
+		if (end == first)
+			continue;
+		buffer_add_text(&detail, "inbound ");
+		ports_format(&(struct port_range){ (uint16_t)first, (uint16_t)(end - 1) }, 1,
+			     &detail);
+		diff->report(
+			diff->context,
+			&(struct diff_change){ side->effect, "inbound",
+					       .ports = buffer_text(&detail) + strlen("inbound "),
+					       .detail = buffer_text(&detail) });
+		diff->change_count++;
+	}
+}
+
 /* Names in alphabetical order, then ranges. */
 static int order_places(const void *first, const void *second)
 {
@@ -382,6 +412,8 @@ size_t diff_policies(const struct policy *old, const struct policy *new, diff_re
 	for (size_t i = 0; i < count; i++)
 		if (!i || order_places(&places[i - 1], &places[i]) != 0)
 			compare_place(&diff, &places[i]);
+	compare_inbound(&diff, &diff.new, &diff.old);
+	compare_inbound(&diff, &diff.old, &diff.new);
 	compare_limits(&diff);
 	return diff.change_count;
 }

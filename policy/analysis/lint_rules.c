@@ -141,6 +141,8 @@ bool lint_shadowed(const struct judge *judge, const struct statement *rule, stru
 
 	if (rule->kind == STATEMENT_LIMIT)
 		return lint_shadowed_limit(judge->policy, rule, message);
+	if (rule->kind == STATEMENT_INBOUND)
+		return false;
 	if (outranked_by(judge->policy, rule, message))
 		return true;
 	/* Denying part of a preset, or two presets that share a host, is how they are used. */
@@ -240,10 +242,36 @@ static bool lint_capped_limit(const struct judge *judge, const struct statement 
 	return false;
 }
 
+static bool lint_capped_inbound(const struct judge *judge, const struct statement *rule,
+				struct buffer *message)
+{
+	for (size_t i = 0; i < judge->ceiling_count; i++) {
+		const struct judge ceiling = { judge->ceilings[i] };
+
+		for (const struct port_range *run = rule->ports;
+		     run < rule->ports + rule->port_count; run++) {
+			unsigned int port = run->first;
+
+			while (port <= run->last && !judge_inbound(&ceiling, (uint16_t)port).reason)
+				port++;
+			if (port > run->last)
+				continue;
+			buffer_printf(message,
+				      "the ceiling %s has no `inbound %u`; narrow the line, or ask "
+				      "the ceiling's owner",
+				      name_ceiling(ceiling.policy), port);
+			return true;
+		}
+	}
+	return false;
+}
+
 bool lint_ceiling(const struct judge *judge, const struct statement *rule, struct buffer *message)
 {
 	if (rule->kind == STATEMENT_LIMIT)
 		return lint_capped_limit(judge, rule, message);
+	if (rule->kind == STATEMENT_INBOUND)
+		return lint_capped_inbound(judge, rule, message);
 	if (rule->kind != STATEMENT_ALLOW && rule->kind != STATEMENT_SECRET)
 		return false;
 	for (size_t i = 0; i < judge->ceiling_count; i++) {

@@ -106,8 +106,8 @@ static void hear_dialler(uint8_t requests, struct cursor bytes)
 {
 	auto_close int orders = -1;
 	struct error err;
-	struct dialler_hold *dialler =
-		mem_check(supervise_dialler_start(&plan, &orders, on_dialler_failed, NULL, &err));
+	struct dialler_hold *dialler = mem_check(
+		supervise_dialler_start(&plan, NULL, &orders, on_dialler_failed, NULL, &err));
 
 	supervise_dialler_watch(dialler, base);
 	say_all(bytes);

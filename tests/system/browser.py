@@ -11,7 +11,8 @@ class Browser:
         self.process = outgate.spawn(
             "sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >&2', "-", "--headless",
             "--no-sandbox", "--disable-gpu", "--hide-scrollbars", "--disable-background-networking",
-            "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe", "about:blank",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost",
+            "--remote-debugging-pipe", "about:blank",
             stdout=subprocess.PIPE)
         self.ids, self.pending, self.events, self.session = itertools.count(1), b"", [], {}
         target = self.call("Target.createTarget", url="about:blank")

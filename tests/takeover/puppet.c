@@ -63,6 +63,8 @@ struct uplink *__wrap_uplink_new(struct event_base *base, int dialler)
 {
 	const struct sockaddr_un test = { AF_UNIX, FOLDER "/strings" };
 
+	if (to_dialler >= 0) /* the inward diallers come later */
+		return __real_uplink_new(base, dialler);
 	to_dialler = dialler;
 	strings = socket(AF_UNIX, SOCK_SEQPACKET, 0);
 	if (connect(strings, (const struct sockaddr *)&test, sizeof(test)) < 0)

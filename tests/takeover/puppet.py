@@ -121,10 +121,10 @@ class Puppet:
         length, _, _, passed = RIGHTS.unpack(self.read(control_at, RIGHTS.size))
         return size > 0 and (self.read(data_at, size), passed if length else None)
 
-    def ask(self, packet):
+    def ask(self, packet, dialler=None):
         """The dialler's errno, its socket if it sent one, and a resolver's reply."""
-        assert self.send(self.dialler, packet) == len(packet)
-        data, fd = wait_for(lambda: self.receive(self.dialler))
+        assert self.send(dialler or self.dialler, packet) == len(packet)
+        data, fd = wait_for(lambda: self.receive(dialler or self.dialler))
         return RESULT.unpack_from(data)[2], fd, data[RESULT.size:]
 
     def speaks_http(self, fd):

@@ -7,8 +7,8 @@ import struct
 import pytest
 from lab import net
 from lab.client import wait_for
-from puppet import (FORBIDDEN, FORGET, ORDER, QUERY, RIGHTS, Puppet, call_names, family_of, order,
-                    sockaddr)
+from puppet import (DIAL, FORBIDDEN, FORGET, ORDER, QUERY, RIGHTS, Puppet, call_names, family_of,
+                    order, sockaddr)
 
 METADATA = [(address, 80) for address in net.METADATA + net.WRAPPED_METADATA]
 LOOPBACK = [(address, net.HOST_SERVICE) for address in ("127.0.0.1", "::1")]
@@ -157,12 +157,38 @@ def unconnected_socket(worker, family):
 
 
 @pytest.mark.each_user
+def test_the_inward_diallers_lead_to_the_published_port_alone(lab, outgate):
+    addresses = ["198.18.0.2", "127.0.0.1", "::1", net.GATEWAY4, "127.0.0.2", net.METADATA4]
+    with Puppet(outgate, "--publish", "18080:3128", "--allow", "*:* private") as worker:
+        reached = [[(address, port, kind) for address in addresses for port in (3128, 53, 80)
+                    for kind in (DIAL, QUERY)
+                    if worker.ask(order(address, port, kind), fd)[0] != errno.EACCES]
+                   for fd in inward_diallers(worker)]
+    assert reached == [[(addresses[0], 3128, DIAL)],
+                       [(address, 3128, DIAL) for address in addresses[1:3]]]
+    assert lab.seen() == []
+
+
+def inward_diallers(worker):
+    def is_local(fd):
+        name = worker.place(bytes(128))
+        worker.call("getsockname", fd, name, struct.pack("i", 128))
+        return worker.read(name, 2) == struct.pack("H", socket.AF_UNIX)
+
+    return [fd for fd in worker.sockets()
+            if fd not in (worker.dialler, worker.monitor) and is_local(fd)][-2:]
+
+
+@pytest.mark.each_user
 def test_no_socket_can_be_aimed_anew(lab, outgate):
     local = lab.undo.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
     local.bind("\0takeover")
     targets = [sockaddr(address, net.ECHO) for address in (net.METADATA4, net.METADATA6)]
-    with Puppet(outgate, "--allow", "ok.test") as worker:
-        held = [fd for fd in worker.sockets() if fd not in (worker.dialler, worker.monitor)]
+    with Puppet(outgate, "--allow", "ok.test", "--publish", "18080:80") as worker:
+        channels = [worker.dialler, worker.monitor, *inward_diallers(worker)]
+        held = [fd for fd in worker.sockets() if fd not in channels]
+        for fd in held[-2:]:  # the host's listeners, which this leaves unconnected
+            assert worker.call("shutdown", fd, socket.SHUT_RDWR) == 0
         handed = [worker.ask(order(*target))[1] for target in OK]
         handed += [unconnected_socket(worker, family_of(address)) for address, _ in OK]
         assert len(held) >= 3 and None not in handed

@@ -124,8 +124,8 @@ static int exec_bubblewrap(const struct launch *launch, struct error *err)
 	strings_add(&words, "--args");
 	strings_take(&words, mem_printf("%d", options));
 	strings_add(&words, STUB_PATH);
-	/* One more, for the stub. */
-	strings_take(&words, mem_printf("%" PRIu64, launch->pids ? launch->pids + 1 : 0));
+	/* Two more, for the stub and its starter. */
+	strings_take(&words, mem_printf("%" PRIu64, launch->pids ? launch->pids + 2 : 0));
 	for (size_t i = 0; i < launch->command->count; i++)
 		strings_add(&words, launch->command->items[i]);
 	file_close_others(keep, ARRAY_SIZE(keep));

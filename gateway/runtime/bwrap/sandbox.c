@@ -6,8 +6,11 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
+#include "base/file.h"
 #include "gateway/monitor/deadline.h"
+#include "gateway/options/command.h"
 #include "gateway/runtime/bwrap/environment.h"
+#include "gateway/runtime/bwrap/exec_server.h"
 #include "gateway/runtime/bwrap/git/git.h"
 #include "gateway/runtime/bwrap/held/held.h"
 #include "gateway/runtime/bwrap/injected_files.h"
@@ -40,11 +43,12 @@ struct sandbox {
 	struct held *held;
 	struct git *git;
 	struct ssh_agent *agent;
+	struct exec_server *execs;
 	struct task *task;
 	struct event *watches[WATCH_COUNT];
 	pid_t child; /* bubblewrap; 0 unless it is there to be reaped */
 	int child_fd, command_fd; /* pidfds; the command has one once it has started */
-	int channel;
+	int channel, ready;
 	int exec_error;
 	char *advice; /* the --ro that the command lacks, or NULL */
 	struct buffer complaint; /* what the set-up wrote to standard error */
@@ -127,6 +131,7 @@ struct sandbox *sandbox_new(const struct sandbox_options *options, struct error 
 		.child_fd = -1,
 		.command_fd = -1,
 		.channel = -1,
+		.ready = -1,
 	};
 	account_init(&sandbox->launch.account);
 	signals_init(&sandbox->launch.signals);
@@ -205,6 +210,24 @@ static ssize_t read_channel(struct sandbox *sandbox)
 	return size;
 }
 
+/* Whoever asked may have gone, which is no reason to end the task. */
+static void announce_once(struct sandbox *sandbox)
+{
+	auto_buffer struct buffer line = { 0 };
+	auto_json json_t *task = NULL;
+
+	if (sandbox->ready < 0 || sandbox->command_fd < 0)
+		return;
+	task = task_describe(sandbox->task);
+	/* Without the command, the line fits a pipe that is not read yet. */
+	json_object_del(task, "command");
+	json_add_printable(&line, task);
+	buffer_add_text(&line, "\n");
+	if (file_write_all(sandbox->ready, buffer_view(&line)) < 0)
+		cli_message("cannot write to --ready-fd: %s", strerror(errno));
+	cleanup_close(&sandbox->ready);
+}
+
 /* The channel comes first, so that a signal for a command that has started is never kept back. */
 static void on_news(evutil_socket_t fd, short what, void *context)
 {
@@ -215,6 +238,7 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 	signals_limit_stops(&sandbox->launch.signals, deadline_left_ms(sandbox->task));
 	if (read_channel(sandbox) == 0)
 		event_del(sandbox->watches[WATCH_CHANNEL]);
+	announce_once(sandbox);
 	signals_pass_on(&sandbox->launch.signals, sandbox->command_fd, sandbox->child);
 }
 
@@ -237,6 +261,7 @@ static void on_exit_of_child(evutil_socket_t fd, short what, void *context)
 
 	(void)fd, (void)what;
 	read_until_started(sandbox);
+	announce_once(sandbox);
 	event_del(sandbox->watches[WATCH_EXIT]);
 	task_stop(sandbox->task, sandbox->command_fd >= 0 ? TASK_EXIT : TASK_FAILURE);
 }
@@ -277,18 +302,21 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 }
 
 /* Until now a signal acts on outgate itself, so one that ends it also cancels the command. */
-int sandbox_release(struct sandbox *sandbox, struct error *err)
+int sandbox_release(struct sandbox *sandbox, int ready, struct error *err)
 {
 	struct launch *launch = &sandbox->launch;
+	auto_close int sessions = -1;
 
-	if (signals_catch(&launch->signals, err) < 0)
+	sandbox->ready = ready;
+	sandbox->execs = exec_server_open(sandbox->task, &sessions, err);
+	if (!sandbox->execs || signals_catch(&launch->signals, err) < 0)
 		return -1;
 	signals_limit_stops(&launch->signals, deadline_left_ms(sandbox->task));
 	if (watch(sandbox, WATCH_CHANNEL, sandbox->channel, on_news) < 0 ||
 	    watch(sandbox, WATCH_SIGNALS, launch->signals.fd, on_news) < 0 ||
 	    watch(sandbox, WATCH_EXIT, sandbox->child_fd, on_exit_of_child) < 0)
 		return error_errno(err, "cannot watch the sandbox");
-	return filter_send(sandbox->channel, launch->account.under_root, err);
+	return filter_send(sandbox->channel, sessions, launch->account.under_root, err);
 }
 
 static int end_and_reap(struct sandbox *sandbox)
@@ -353,6 +381,7 @@ void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result)
 	if (!sandbox->child)
 		return;
 	status = end_and_reap(sandbox);
+	exec_server_close(take_pointer(&sandbox->execs));
 	held_end(sandbox->held, &result->held, &result->keeping);
 	result->out_of_memory = sandbox->launch.cgroup && cgroup_has_killed(sandbox->launch.cgroup);
 	if (sandbox->command_fd < 0) {
@@ -383,6 +412,7 @@ void sandbox_free(struct sandbox *sandbox)
 	cleanup_close(&sandbox->child_fd);
 	cleanup_close(&sandbox->command_fd);
 	cleanup_close(&sandbox->channel);
+	cleanup_close(&sandbox->ready);
 	cleanup_close(&sandbox->launch.bubblewrap);
 	buffer_free(&sandbox->complaint);
 	free(sandbox->advice);

@@ -43,7 +43,8 @@ void sandbox_list_writable(const struct sandbox *sandbox, struct strings *paths)
 must_check int sandbox_guard(struct sandbox *sandbox, const struct task_options *options,
 			     struct error *err);
 must_check int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err);
-must_check int sandbox_release(struct sandbox *sandbox, struct error *err);
+/* `ready`, unless it is -1, gets task_describe() as a line once the command runs, and is closed. */
+must_check int sandbox_release(struct sandbox *sandbox, int ready, struct error *err);
 
 /* A command that still runs gets SIGTERM, and a moment later all get SIGKILL. */
 void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result);

@@ -16,6 +16,7 @@
 #include "gateway/runtime/bwrap/held/keeper/calls.h"
 #include "gateway/runtime/bwrap/streams.h"
 #include "gateway/runtime/bwrap/stub/landlock.h"
+#include "gateway/runtime/bwrap/stub/packet.h"
 #include "gateway/runtime/bwrap/stub/stub.h"
 
 /* The kernel reads these arguments as 32 bits, whatever the rest of the register holds. */
@@ -154,7 +155,7 @@ static int compile(const struct stub_plan *plan, struct buffer *code, struct err
 			    BPF_MAXINSNS * sizeof(struct sock_filter) - code->size, code, err);
 }
 
-int filter_send(int channel, bool under_root, struct error *err)
+int filter_send(int channel, int sessions, bool under_root, struct error *err)
 {
 	struct stub_plan plan = {
 		.under_root = under_root,
@@ -167,7 +168,7 @@ int filter_send(int channel, bool under_root, struct error *err)
 		plan.on_terminal[fd] = streams_is_terminal(fd);
 	if (compile(&plan, &code, err) < 0)
 		return -1;
-	if ((send(channel, &plan, sizeof(plan), MSG_NOSIGNAL) < 0 ||
+	if ((packet_send(channel, &plan, sizeof(plan), sessions, 0) < 0 ||
 	     send(channel, buffer_view(&code).data, code.size, MSG_NOSIGNAL) < 0) &&
 	    errno != EPIPE && errno != ECONNRESET)
 		return error_errno(err, "cannot send the sandbox's seccomp filter");

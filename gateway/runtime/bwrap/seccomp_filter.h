@@ -5,5 +5,6 @@
 
 #include "base/error.h"
 
-/* Sends the stub its plan and the filter. A stub that has gone is no error here. */
-must_check int filter_send(int channel, bool under_root, struct error *err);
+/* Sends the stub its plan, the socket for `exec` and the filter. A stub that has gone is no error
+ * here. */
+must_check int filter_send(int channel, int sessions, bool under_root, struct error *err);

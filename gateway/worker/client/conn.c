@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "gateway/worker/client/ending.h"
 #include "gateway/worker/client/error_response.h"
+#include "gateway/worker/client/inbound.h"
 #include "gateway/worker/client/pool.h"
 #include "gateway/worker/client/protocol_check.h"
 #include "gateway/worker/client/proxy.h"
@@ -66,6 +67,8 @@ bool conn_end_at_limit(struct conn *conn, const char *limit)
 
 	if (conn->unheard) {
 		conn_deny_unnamed(conn, &denial, NULL);
+	} else if (conn->flow.inbound) {
+		hint_inbound_denial(conn->flow.proxy, &denial, conn->flow.to->port);
 	} else if (conn->flow.logged || conn->pooled) {
 		/* It was allowed, so it is no new attempt; but the user must hear of it. */
 		hint_denial(conn->flow.proxy, &denial, conn->flow.to, NULL, 0);
@@ -203,15 +206,11 @@ static bool step_connecting(struct conn *conn)
 }
 
 static bool (*const stages[])(struct conn *conn) = {
-	[STAGE_HTTP] = exchange_step,
-	[STAGE_CONNECTING] = step_connecting,
-	[STAGE_OPENING] = protocol_check_step,
-	[STAGE_HANDSHAKE] = protocol_check_step_handshake,
-	[STAGE_RELAY] = step_relay,
-	[STAGE_STREAMS] = streams_step,
-	[STAGE_KEPT] = pool_step_kept,
-	[STAGE_ANSWER] = error_response_step,
-	[STAGE_DENIED] = step_denied,
+	[STAGE_HTTP] = exchange_step,	       [STAGE_CONNECTING] = step_connecting,
+	[STAGE_OPENING] = protocol_check_step, [STAGE_HANDSHAKE] = protocol_check_step_handshake,
+	[STAGE_INBOUND] = inbound_step,	       [STAGE_RELAY] = step_relay,
+	[STAGE_STREAMS] = streams_step,	       [STAGE_KEPT] = pool_step_kept,
+	[STAGE_ANSWER] = error_response_step,  [STAGE_DENIED] = step_denied,
 };
 
 /* Keeps proxy->held up to date, and returns false if this connection has pushed it too high. */
@@ -301,6 +300,14 @@ void conn_accept(struct proxy *proxy, int fd, bool steered)
 		conn_enter(conn, STAGE_HTTP, CONN_HANDSHAKE_MS);
 	if (too_many)
 		conn_end_at_limit(conn, judge_limit_name(LIMIT_CONNECTIONS));
+	run(conn);
+}
+
+void conn_accept_inbound(struct proxy *proxy, int fd, const union ip_socket *from, uint16_t port)
+{
+	struct conn *conn = conn_new(proxy);
+
+	inbound_begin(conn, fd, from, port);
 	run(conn);
 }
 

@@ -7,6 +7,8 @@
  *	                +------------------+
  *	steered ---------------------------+            any stage --> ANSWER --> DONE
  *
+ * A client of a published port goes through INBOUND to RELAY (inbound.h).
+ *
  * An https:// URL in absolute form goes through HANDSHAKE and back to HTTP. A steered flow that is
  * denied waits in DENIED for what the client has to say. Where either side speaks HTTP/2, HANDSHAKE
  * leads to STREAMS or HTTP, and the flow passes to a connection in KEPT: see streams.h and pool.h.
@@ -32,6 +34,7 @@ enum stage {
 	STAGE_DENIED, /* a steered flow, whose record waits for a request line */
 	STAGE_OPENING, /* protocol_check.c */
 	STAGE_HANDSHAKE, /* protocol_check.c */
+	STAGE_INBOUND, /* inbound.c */
 	STAGE_RELAY,
 	STAGE_STREAMS, /* streams.c */
 	STAGE_KEPT, /* pool.c */
@@ -54,6 +57,7 @@ struct conn {
 	bool unclean; /* ANSWER: passes on a TLS stream that ended without close_notify */
 	bool began_tls; /* OPENING */
 	bool opaque; /* OPENING: what it sent did not turn into TLS or HTTP in time */
+	uint8_t way; /* INBOUND: how many of inbound_ways have been tried */
 	uint32_t need; /* OPENING: bytes that it takes to parse any further */
 	uint32_t held; /* its share of proxy->held */
 	struct socket_share share;
@@ -67,6 +71,7 @@ struct conn {
 
 /* Takes fd. */
 void conn_accept(struct proxy *proxy, int fd, bool steered);
+void conn_accept_inbound(struct proxy *proxy, int fd, const union ip_socket *from, uint16_t port);
 
 /* Each of these three may free the connection. Only a `thorough` sweep asks the kernel. */
 void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough);

@@ -7,3 +7,6 @@ struct listeners *listen_start(struct proxy *proxy, const int sockets[FENCE_SOCK
 
 /* Accepts all that are waiting. */
 void listen_drain(struct listeners *listeners);
+
+/* Takes a listener outside the sandbox, whose clients are for this port inside. */
+void listen_publish(struct proxy *proxy, int fd, uint16_t port);

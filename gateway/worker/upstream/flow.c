@@ -5,6 +5,7 @@
 #include "gateway/worker/io/linger.h"
 #include "gateway/worker/io/socket_memory.h"
 #include "gateway/worker/io/source_ports.h"
+#include "gateway/worker/io/uplink.h"
 #include "gateway/worker/upstream/dial.h"
 #include "gateway/worker/upstream/flow_hint.h"
 #include "gateway/worker/upstream/pending_denial.h"
@@ -305,10 +306,42 @@ void flow_resume(struct flow *flow, struct denial denial)
 		begin(flow);
 }
 
+void flow_accept(struct flow *flow, int fd, const union ip_socket *from, uint16_t port)
+{
+	struct proxy *proxy = flow->proxy;
+	struct verdict verdict = judge_inbound(&proxy->judge, port);
+	struct denial denial = verdict.reason ? denial_of(verdict) : check_limits(flow);
+	auto_record struct record record = { "inbound", ++proxy->last_flow };
+	auto_record struct record whole = { "inbound", record.flow };
+	uint16_t source_port;
+
+	flow_aim(flow, &(struct destination){ .address = ip_from_socket(from, &source_port),
+					      .port = port });
+	peer_open(&flow->server, proxy->base, fd, flow->wake, flow->owner);
+	flow->inbound = true;
+	flow->id = record.flow;
+	flow->opened_ms = units_now_ms();
+	record_text(&record, "via", "inbound");
+	record_destination(&record, flow->to);
+	/* A denial has no port of the client's, or its repeats would never fold. */
+	record_members(&whole, &record);
+	record_number(&whole, "source_port", source_port);
+	if (!denial.reason)
+		denial = attempt_allow(proxy, &whole, &verdict);
+	flow->state = denial.reason ? FLOW_DENIED : FLOW_OPEN;
+	flow->logged = !denial.reason;
+	proxy->tally.flows += flow->logged;
+	proxy->flow_count += flow->logged;
+	if (denial.reason)
+		attempt_deny_inbound(proxy, &record, &denial, flow->to);
+}
+
 bool flow_judge_again(struct flow *flow)
 {
 	struct verdict verdict;
 
+	if (flow->inbound)
+		return !judge_inbound(&flow->proxy->judge, flow->to->port).reason;
 	if (flow->state != FLOW_DIALLING && flow->state != FLOW_OPEN)
 		return true;
 	verdict = judge_destination(&flow->proxy->judge, flow->to, &flow->proxy->own);
@@ -361,6 +394,7 @@ void flow_count(struct flow *flow, uint64_t sent, uint64_t received)
 
 void flow_describe(const struct flow *flow, struct record *record)
 {
+	record_text(record, "via", flow->inbound ? "inbound" : NULL);
 	if (flow->to->name.size)
 		record_text(record, "host", flow->to->name.text);
 	record_ip(record, "address", flow->to->name.size ? &flow->reached : &flow->to->address);
@@ -415,6 +449,7 @@ void flow_close(struct flow *flow, const char *error, const char *detail)
 	flow_log_denial(flow, cursor_of(NULL, 0));
 	flow->proxy->inspected_count -= flow->own_tls;
 	dial_cancel(flow->dial);
+	uplink_hang_up(flow->inward_call);
 	upstream_proxy_cancel(flow->upstream_proxy);
 	peer_close(&flow->server, error && !flow->server.shut);
 	if (flow->carrier && error)

@@ -33,6 +33,8 @@ struct flow {
 	enum flow_state state;
 	enum check check;
 	bool via_proxy, inspect, logged, has_sni, ech;
+	bool inbound; /* `server` is a client from outside; `to` is its address, and the sandbox's
+			 port */
 	bool own_tls; /* only the server's side is TLS; it counts in proxy->inspected_count */
 	bool once; /* it has used up an approval that was given for once */
 	struct denial denial;
@@ -51,6 +53,7 @@ struct flow {
 	struct process *asker; /* kept from when it was held, since its client may not last */
 	struct lookup *lookup;
 	struct dial *dial;
+	struct uplink_call *inward_call;
 	struct upstream_proxy *upstream_proxy;
 	struct flow *carrier; /* see flow_share() */
 	struct peer server;
@@ -65,6 +68,10 @@ void flow_aim(struct flow *flow, const struct destination *to);
 /* Closes the flow that there is. Goes as far as it can at once, and does not call `wake` before it
  * returns. */
 void flow_open(struct flow *flow, const struct destination *to, bool via_proxy);
+
+/* For a new flow: takes a client of a published port, and is FLOW_OPEN or else denied and logged.
+ */
+void flow_accept(struct flow *flow, int fd, const union ip_socket *from, uint16_t port);
 
 /*
  * From any state, to FLOW_NONE. With an `error`, which is a word of the log's, the server sees a

@@ -34,10 +34,15 @@ static bool has_failed(const struct flow *flow, const char *error, const char *d
 
 void hint_close(const struct flow *flow, const char *error, const char *detail)
 {
-	struct tally_reached *entry =
-		tally_reach(&flow->proxy->tally, destination_format(flow->to).text, flow->sent,
-			    flow->received, flow->received ? NULL : error);
+	struct tally_reached *entry = tally_reach(
+		&flow->proxy->tally,
+		(flow->inbound ? hint_inbound_target(flow->to->port) : destination_format(flow->to))
+			.text,
+		flow->sent, flow->received, flow->received ? NULL : error);
 
+	/* A client from outside may leave as it likes. */
+	if (flow->inbound && !detail)
+		return;
 	/* A denial has a line of its own. */
 	if (!entry || (!detail && is_any(error, "denied", "limit")))
 		return;

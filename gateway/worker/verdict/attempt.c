@@ -23,8 +23,8 @@ struct denial attempt_allow(struct proxy *proxy, const struct record *facts,
 	return (struct denial){ REASON_NONE };
 }
 
-void attempt_deny(struct proxy *proxy, const struct record *facts, const struct denial *denial,
-		  const struct destination *to, const struct judged_request *request)
+static void log_denial(struct proxy *proxy, const struct record *facts, const struct denial *denial,
+		       const struct destination *to)
 {
 	auto_record struct record record = { facts->event, facts->flow };
 
@@ -37,7 +37,20 @@ void attempt_deny(struct proxy *proxy, const struct record *facts, const struct 
 	record.aimed_at = to;
 	record.process = facts->process;
 	coalescer_add_denial(proxy->coalescer, &record, denial->reason);
+}
+
+void attempt_deny(struct proxy *proxy, const struct record *facts, const struct denial *denial,
+		  const struct destination *to, const struct judged_request *request)
+{
+	log_denial(proxy, facts, denial, to);
 	hint_denial(proxy, denial, to, request, 1);
+}
+
+void attempt_deny_inbound(struct proxy *proxy, const struct record *facts,
+			  const struct denial *denial, const struct destination *client)
+{
+	log_denial(proxy, facts, denial, client);
+	hint_inbound_denial(proxy, denial, client->port);
 }
 
 void attempt_add_raw(struct record *record, struct cursor raw)

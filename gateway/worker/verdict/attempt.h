@@ -31,6 +31,10 @@ must_check struct denial attempt_allow(struct proxy *proxy, const struct record 
 void attempt_deny(struct proxy *proxy, const struct record *facts, const struct denial *denial,
 		  const struct destination *to, const struct judged_request *request);
 
+/* The same for a client from outside, whose address `client` has, with the sandbox's port. */
+void attempt_deny_inbound(struct proxy *proxy, const struct record *facts,
+			  const struct denial *denial, const struct destination *client);
+
 /* Adds bytes that should have been a name. */
 void attempt_add_raw(struct record *record, struct cursor raw);
 

@@ -27,6 +27,8 @@ static const struct failure {
 	{ "reset", "not asked for", NULL, UNCHECKED_CURE },
 	{ "reset", "request's body", NULL, "see the server's answer for why it did not wait" },
 	{ "reset", "", NULL, "try again; no rule is the cause" },
+	{ "unreachable", "sandbox", NULL,
+	  "check that it has its address, and lets the gateway in" },
 	{ "unreachable", "does not exist", NULL,
 	  "check its spelling, or give a DNS server that knows it with --resolver" },
 	{ "unreachable", "has no address", NULL,
@@ -180,6 +182,30 @@ void hint_denial(struct proxy *proxy, const struct denial *denial, const struct 
 		return;
 	find_cure(&cure, proxy, denial,
 		  (struct refusal){ .to = to, .request = request, .name_files = true });
+	describe_denial(entry, denial, &cure);
+}
+
+struct destination_text hint_inbound_target(uint16_t port)
+{
+	struct destination_text target;
+
+	snprintf(target.text, sizeof(target.text), "clients of port %u", port);
+	return target;
+}
+
+void hint_inbound_denial(struct proxy *proxy, const struct denial *denial, uint16_t port)
+{
+	struct tally_denied *entry =
+		tally_deny(&proxy->tally, hint_inbound_target(port).text, denial->reason,
+			   denial->limit ? denial->limit : "", 1);
+	auto_with(cure_free) struct cure cure = { 0 };
+
+	if (!entry)
+		return;
+	if (denial->reason == REASON_LIMIT)
+		find_cure(&cure, proxy, denial, (struct refusal){ .name_files = true });
+	else
+		buffer_printf(&cure.advice, "the policy and each ceiling need `inbound %u`", port);
 	describe_denial(entry, denial, &cure);
 }
 

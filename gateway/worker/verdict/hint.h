@@ -27,3 +27,7 @@ void hint_answer_failure(const char *error, const char *detail, struct buffer *b
 must_check char *hint_describe_failure(const char *error, const char *detail);
 must_check char *hint_describe_close(const struct proxy *proxy, const char *error,
 				     const char *detail);
+
+/* How the closing lines name those who came to a published port, and why some were denied. */
+struct destination_text hint_inbound_target(uint16_t port);
+void hint_inbound_denial(struct proxy *proxy, const struct denial *denial, uint16_t port);

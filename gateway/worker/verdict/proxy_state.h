@@ -8,6 +8,7 @@
 #include "dns/server/server.h"
 #include "dns/server/standin.h"
 #include "gateway/shared/approvals.h"
+#include "gateway/shared/inbound_ways.h"
 #include "gateway/shared/secret.h"
 #include "gateway/worker/log/denial_coalescer.h"
 #include "gateway/worker/secrets/echo_scope.h"
@@ -28,6 +29,7 @@ struct proxy {
 	struct event_base *base;
 	struct log *log;
 	struct uplink *uplink;
+	struct uplink *inward[INBOUND_SIDE_COUNT]; /* NULL where there is none */
 	struct denial_coalescer *coalescer;
 	struct tally tally;
 	struct owners owners;

@@ -1,21 +1,18 @@
 /* See stub.h. */
 #include <fcntl.h>
-#include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "gateway/runtime/bwrap/stub/broker.h"
 #include "gateway/runtime/bwrap/stub/packet.h"
+#include "gateway/runtime/bwrap/stub/sessions.h"
 #include "gateway/runtime/bwrap/stub/sockets.h"
+#include "gateway/runtime/bwrap/stub/starter.h"
 #include "gateway/runtime/bwrap/stub/stub.h"
 
 #define CHANNEL STDERR_FILENO
@@ -27,47 +24,23 @@ static const int watched_signals[] = {
 struct start {
 	struct stub_plan plan;
 	struct sock_fprog filter;
-	rlim_t processes;
+	int sessions, listener;
+	int stub; /* the command's end of a socket to us */
 	sigset_t mask;
 	char **words;
 };
-
-/* Set here, the limit counts only the processes of the sandbox's own user namespace. */
-static int limit_processes(rlim_t most)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NPROC, &limit) < 0)
-		return -1;
-	if (most < limit.rlim_max)
-		limit.rlim_max = most;
-	limit.rlim_cur = limit.rlim_max;
-	return setrlimit(RLIMIT_NPROC, &limit);
-}
 
 /* Waits for the monitor's word that the fence stands. */
 static int await_plan(struct start *start)
 {
 	static struct sock_filter code[BPF_MAXINSNS];
-	ssize_t size = recv(CHANNEL, &start->plan, sizeof(start->plan), 0);
+	ssize_t size =
+		packet_receive(CHANNEL, &start->plan, sizeof(start->plan), &start->sessions, 0);
 
 	if (size == sizeof(start->plan))
 		size = recv(CHANNEL, code, sizeof(code), 0);
 	start->filter = (struct sock_fprog){ (unsigned short)((size_t)size / sizeof(*code)), code };
 	return size > 0 ? 0 : -1;
-}
-
-/* Returns its listener. */
-static int install_filter(const struct start *start)
-{
-	unsigned int flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
-	/* Keeps a signal from starting a call again that has been made. From Linux 5.19. */
-	long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-			      flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &start->filter);
-
-	if (result < 0)
-		result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &start->filter);
-	return (int)result;
 }
 
 /*
@@ -96,67 +69,29 @@ static int lead_group(const struct stub_plan *plan)
 	return 0;
 }
 
-/* execvp() also says EACCES when it merely could not search a folder of PATH. */
-static bool is_on_path(const char *name)
-{
-	char *rest = getenv("PATH");
-
-	for (const char *folder; (folder = strsep(&rest, ":"));)
-		if (faccessat(open(folder[0] ? folder : ".", O_PATH), name, F_OK, 0) == 0)
-			return true;
-	return false;
-}
-
-static int unmask_variables(void)
-{
-	char **variable = environ;
-
-	for (environ = NULL; *variable; variable++)
-		if (putenv(*variable + (**variable == STUB_MASK)) != 0)
-			return -1;
-	return 0;
-}
-
-/* The stub may have been given some, to read the calls of its children (launch.c). */
-static int drop_capabilities(void)
-{
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	prctl(PR_CAPBSET_DROP, CAP_SYS_PTRACE);
-	prctl(PR_CAPBSET_DROP, CAP_SETPCAP);
-	return (int)syscall(SYS_capset, &header, none);
-}
-
 static int fail(int channel, const char *step)
 {
 	dprintf(channel, "cannot %s: %s", step, strerror(errno));
 	return EXIT_FAILURE;
 }
 
-/* Under the filter a descriptor may not be sent, so the stub gets its number and fetches it. */
-static int run_command(const struct start *start, int stub)
+/* The stub fetches its listener from here, and so learns in time whether it can read our calls. */
+static int run_command(void *context)
 {
-	int channel = fcntl(CHANNEL, F_DUPFD_CLOEXEC, STUB_STDERR + 1), listener;
-	struct stub_report report = { 0 };
+	const struct start *start = context;
+	int channel = fcntl(CHANNEL, F_DUPFD_CLOEXEC, STUB_STDERR + 1), status;
 
-	if (unmask_variables() < 0 || dup2(STUB_STDERR, STDERR_FILENO) < 0 ||
-	    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
-	    (start->processes && limit_processes(start->processes) < 0) ||
-	    drop_capabilities() < 0 || prctl(PR_SET_DUMPABLE, 1) < 0)
+	if (dup2(STUB_STDERR, STDERR_FILENO) < 0 || starter_prepare() < 0 ||
+	    prctl(PR_SET_DUMPABLE, 1) < 0)
 		return fail(channel, "prepare the command's process");
-	listener = install_filter(start);
-	if (listener < 0)
-		return fail(channel, "put the command under its seccomp filter");
-	if (write(stub, &listener, sizeof(listener)) < 0 || read(stub, &(char){ 0 }, 1) != 1)
+	if (write(start->stub, &start->listener, sizeof(int)) < 0 ||
+	    read(start->stub, &(char){ 0 }, 1) != 1)
 		return EXIT_FAILURE;
 	sigprocmask(SIG_SETMASK, &start->mask, NULL);
-	execvp(start->words[0], start->words);
-	report.error = errno;
-	if (report.error == EACCES && !strchr(start->words[0], '/') && !is_on_path(start->words[0]))
-		report.error = ENOENT;
-	send(channel, &report, sizeof(report), MSG_NOSIGNAL);
-	return report.error == ENOENT ? STUB_NOT_FOUND : STUB_CANNOT_RUN;
+	status = starter_exec(start->words);
+	send(channel, &(struct stub_report){ .error = errno }, sizeof(struct stub_report),
+	     MSG_NOSIGNAL);
+	return status;
 }
 
 /* Lets the command go on once its calls can be answered. Says why if it cannot. */
@@ -199,18 +134,23 @@ static int reap(pid_t command)
 	int status;
 
 	for (pid_t changed; (changed = waitpid(-1, &status, WUNTRACED | WNOHANG)) > 0;) {
-		if (changed != command)
-			continue;
-		if (!WIFSTOPPED(status))
-			return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-		tell((struct stub_report){ .stop = WSTOPSIG(status) });
+		int code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+
+		if (changed == command && !WIFSTOPPED(status))
+			return code;
+		if (changed == command)
+			tell((struct stub_report){ .stop = WSTOPSIG(status) });
+		else if (!WIFSTOPPED(status))
+			sessions_note_exit(changed, code);
 	}
 	return -1;
 }
 
-static int serve(pid_t command, int signals)
+static int serve(pid_t command, int signals, int sessions)
 {
-	struct pollfd watched[] = { { signals, POLLIN }, { broker_calls(), POLLIN } };
+	struct pollfd watched[] = { { signals, POLLIN },
+				    { broker_calls(), POLLIN },
+				    { sessions, POLLIN } };
 	int status = -1;
 
 	while (status < 0) {
@@ -219,6 +159,8 @@ static int serve(pid_t command, int signals)
 			broker_take();
 		else if (watched[1].revents)
 			watched[1].fd = -1;
+		if (watched[2].revents)
+			sessions_serve();
 		if (watched[0].revents) {
 			tell_signals(signals);
 			status = reap(command);
@@ -241,7 +183,7 @@ static int watch_signals(sigset_t *before)
 
 int main(int argc, char **argv)
 {
-	struct start start = { .processes = argc > 2 ? strtoull(argv[1], NULL, 10) : 0 };
+	struct start start = { 0 };
 	int signals = watch_signals(&start.mask), ends[2];
 	pid_t command;
 
@@ -254,15 +196,18 @@ int main(int argc, char **argv)
 		return fail(CHANNEL, "close the host's Unix sockets to the command");
 	reopen_terminal(&start.plan);
 	start.words = argv + 2;
-	command = fork();
+	start.stub = ends[1];
+	start.listener = starter_open(&start.filter, strtoull(argv[1], NULL, 10));
+	if (start.listener < 0)
+		return fail(CHANNEL, "put the command under its seccomp filter");
+	command = starter_fork(run_command, &start);
 	if (command < 0)
 		return fail(CHANNEL, "prepare the command's process");
-	if (command == 0)
-		return run_command(&start, ends[1]);
+	close(start.listener);
 	close(ends[1]);
 	close_range(STDIN_FILENO, STDOUT_FILENO, 0);
 	close(STUB_STDERR);
 	if (release_command(command, ends[0]) != 0)
 		return EXIT_FAILURE;
-	_exit(serve(command, signals));
+	_exit(serve(command, signals, sessions_open(start.sessions)));
 }

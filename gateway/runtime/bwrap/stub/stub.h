@@ -8,7 +8,7 @@
  * learns why a set-up failed; the real one waits at STUB_STDERR. The stub starts nothing until a
  * plan and a seccomp filter have come on that socket. The monitor sends them once the fence stands
  * and `start` is logged. The filter binds the command, and hands some of its calls to the stub
- * (stub/broker.h).
+ * (stub/broker.h). With the plan comes a socket for later commands (stub/sessions.h).
  *
  * The stub is a program of its own, carried inside outgate, since it must start fast and need only
  * libc.

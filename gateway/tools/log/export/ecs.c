@@ -19,9 +19,12 @@ static const struct {
 	[RECORD_TLS] = { "network", "protocol", "tls" },
 	[RECORD_CLOSE] = { "network", "end" },
 	[RECORD_PACKET] = { "network", "connection" },
+	[RECORD_INBOUND] = { "network", "connection" },
 	[RECORD_POLICY] = { "configuration", "change" },
 	[RECORD_QUESTION] = { "network", "info" },
 	[RECORD_APPROVAL] = { "configuration", "change" },
+	[RECORD_EXEC] = { "process", "start" },
+	[RECORD_EXEC_END] = { "process", "end" },
 	[RECORD_GAP] = { "network", "info" },
 	[RECORD_CHECKPOINT] = { "process", "info" },
 	[RECORD_END] = { "process", "end" },
@@ -36,12 +39,7 @@ static const struct mapped_record_move common_moves[] = {
 	{ FIELD_BY, "user.name" },
 	{ FIELD_RULE, "rule.name" },
 	{ FIELD_HOST, "destination.domain" },
-	{ FIELD_ADDRESS, "destination.ip" },
 	{ FIELD_PORT, "destination.port" },
-	{ FIELD_SOURCE_ADDRESS, "source.nat.ip" },
-	{ FIELD_SOURCE_PORT, "source.nat.port" },
-	{ FIELD_SENT, "source.bytes" },
-	{ FIELD_RECEIVED, "destination.bytes" },
 	{ FIELD_SNI, "tls.client.server_name" },
 	{ FIELD_METHOD, "http.request.method" },
 	{ FIELD_STATUS, "http.response.status_code" },
@@ -59,6 +57,20 @@ static const struct mapped_record_move dns_moves[] = {
 	{ FIELD_TYPE, "dns.question.type" },
 	{ FIELD_RCODE, "dns.response_code" },
 	{ FIELD_ADDRESSES, "dns.resolved_ip" },
+	{ 0 },
+};
+
+static const struct mapped_record_move outbound_moves[] = {
+	{ FIELD_ADDRESS, "destination.ip" },	  { FIELD_SOURCE_ADDRESS, "source.nat.ip" },
+	{ FIELD_SOURCE_PORT, "source.nat.port" }, { FIELD_SENT, "source.bytes" },
+	{ FIELD_RECEIVED, "destination.bytes" },  { 0 },
+};
+
+static const struct mapped_record_move inbound_moves[] = {
+	{ FIELD_ADDRESS, "source.ip" },
+	{ FIELD_SOURCE_PORT, "source.port" },
+	{ FIELD_SENT, "destination.bytes" },
+	{ FIELD_RECEIVED, "source.bytes" },
 	{ 0 },
 };
 
@@ -92,13 +104,14 @@ static void set_event(struct mapped_record *document, const struct parsed_record
 static void set_network(struct mapped_record *document, const struct parsed_record *record)
 {
 	const char *host = record->text[FIELD_HOST];
+	bool inbound = parsed_record_is_inbound(record);
 	char digits[sizeof("255")];
 	const char *transport;
 	uint64_t number;
 
-	mapped_record_set_text(document, "network.direction", "egress");
+	mapped_record_set_text(document, "network.direction", inbound ? "ingress" : "egress");
 	mapped_record_set_text(document, "network.protocol", kinds[record->event].protocol);
-	mapped_record_set(document, "destination.address",
+	mapped_record_set(document, inbound ? "source.address" : "destination.address",
 			  parsed_record_json(record, host ? FIELD_HOST : FIELD_ADDRESS));
 	if (record->event == RECORD_HTTP)
 		mapped_record_set(document, "url.domain", parsed_record_json(record, FIELD_HOST));
@@ -165,6 +178,8 @@ static void add_entry(struct buffer *out, const struct parsed_record *record,
 	}
 	mapped_record_move_process(&document, "process", "executable");
 	mapped_record_move(&document, common_moves);
+	mapped_record_move(&document,
+			   parsed_record_is_inbound(record) ? inbound_moves : outbound_moves);
 	tame_rest(document.rest);
 	mapped_record_finish(&document, "outgate", out);
 }

@@ -108,7 +108,7 @@ const char *mapped_record_protocol(const struct parsed_record *entry, uint64_t *
 			  { "icmpv6", "ipv6-icmp", 58 } };
 	bool stream = entry->event == RECORD_CONNECT || entry->event == RECORD_HTTP ||
 		      entry->event == RECORD_RESPONSE || entry->event == RECORD_TLS ||
-		      entry->event == RECORD_CLOSE;
+		      entry->event == RECORD_CLOSE || entry->event == RECORD_INBOUND;
 	const char *name = stream ? "tcp" : entry->text[FIELD_PROTOCOL];
 	struct cursor digits = parsed_record_list(entry, FIELD_PROTOCOL);
 

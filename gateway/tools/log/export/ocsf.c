@@ -28,6 +28,7 @@ enum {
 	SEVERITY_INFORMATIONAL = 1,
 	SEVERITY_LOW = 2,
 	SEVERITY_HIGH = 4,
+	DIRECTION_INBOUND = 1,
 	DIRECTION_OUTBOUND = 2,
 	FILE_REGULAR = 1,
 };
@@ -47,9 +48,12 @@ static const struct kind kinds[RECORD_UNKNOWN + 1] = {
 	[RECORD_TLS] = { CLASS_NETWORK, NETWORK_REFUSE },
 	[RECORD_CLOSE] = { CLASS_NETWORK, NETWORK_CLOSE },
 	[RECORD_PACKET] = { CLASS_NETWORK, NETWORK_REFUSE },
+	[RECORD_INBOUND] = { CLASS_NETWORK, NETWORK_OPEN },
 	[RECORD_POLICY] = { CLASS_LIFECYCLE, LIFECYCLE_UPDATE },
 	[RECORD_QUESTION] = { CLASS_NETWORK, ID_OTHER },
 	[RECORD_APPROVAL] = { CLASS_LIFECYCLE, LIFECYCLE_UPDATE },
+	[RECORD_EXEC] = { CLASS_LIFECYCLE, ID_OTHER },
+	[RECORD_EXEC_END] = { CLASS_LIFECYCLE, ID_OTHER },
 	[RECORD_GAP] = { CLASS_BASE, ID_OTHER },
 	[RECORD_CHECKPOINT] = { CLASS_BASE, ID_OTHER },
 	[RECORD_END] = { CLASS_LIFECYCLE, LIFECYCLE_STOP },
@@ -78,6 +82,12 @@ static const struct mapped_record_move flow_moves[] = {
 	{ FIELD_PORT, "dst_endpoint.port" },	    { FIELD_SENT, "traffic.bytes_out" },
 	{ FIELD_RECEIVED, "traffic.bytes_in" },	    { FIELD_SOURCE_ADDRESS, "src_endpoint.ip" },
 	{ FIELD_SOURCE_PORT, "src_endpoint.port" }, { 0 },
+};
+
+static const struct mapped_record_move inbound_moves[] = {
+	{ FIELD_ADDRESS, "src_endpoint.ip" },	 { FIELD_SOURCE_PORT, "src_endpoint.port" },
+	{ FIELD_PORT, "dst_endpoint.port" },	 { FIELD_SENT, "traffic.bytes_in" },
+	{ FIELD_RECEIVED, "traffic.bytes_out" }, { 0 },
 };
 
 static uint64_t find_id(const struct parsed_record *record, enum parsed_record_field field,
@@ -190,12 +200,14 @@ static void set_connection(struct mapped_record *document, const struct parsed_r
 {
 	uint64_t number;
 	const char *protocol = mapped_record_protocol(record, &number);
+	bool inbound = parsed_record_is_inbound(record);
 
-	mapped_record_set(document, "src_endpoint",
+	mapped_record_set(document, inbound ? "dst_endpoint" : "src_endpoint",
 			  json_pack("{so so sO*}", "name", parsed_record_json(record, FIELD_TASK),
 				    "uid", parsed_record_json(record, FIELD_TASK_ID), "hostname",
 				    task->node));
-	mapped_record_set_number(document, "connection_info.direction_id", DIRECTION_OUTBOUND);
+	mapped_record_set_number(document, "connection_info.direction_id",
+				 inbound ? DIRECTION_INBOUND : DIRECTION_OUTBOUND);
 	mapped_record_set_text(document, "connection_info.protocol_name", protocol);
 	if (protocol)
 		mapped_record_set_number(document, "connection_info.protocol_num", number);
@@ -250,7 +262,8 @@ static void add_entry(struct buffer *out, const struct parsed_record *record,
 	}
 	set_actor(&document, record);
 	if (kind.class == CLASS_NETWORK || kind.class == CLASS_HTTP)
-		mapped_record_move(&document, flow_moves);
+		mapped_record_move(&document,
+				   parsed_record_is_inbound(record) ? inbound_moves : flow_moves);
 	if ((kind.class == CLASS_NETWORK || kind.class == CLASS_HTTP) &&
 	    !record->text[FIELD_HOST] && !record->text[FIELD_ADDRESS])
 		mapped_record_set_text(&document, "dst_endpoint.name", "unknown");

@@ -39,6 +39,8 @@ static const struct {
 	{ FIELD_DOMAIN, "domain=" },
 	{ FIELD_NETWORK, "network=" },
 	{ FIELD_PORTS, "ports=" },
+	{ FIELD_EXEC_ID, "exec=" },
+	{ FIELD_TERMINAL, "terminal" },
 	{ FIELD_EXIT, "exit=" },
 	{ FIELD_SENT, "sent=" },
 	{ FIELD_RECEIVED, "received=" },

@@ -15,7 +15,10 @@ enum parsed_record_event {
 	RECORD_TLS,
 	RECORD_CLOSE,
 	RECORD_PACKET,
+	RECORD_INBOUND,
 	RECORD_POLICY,
+	RECORD_EXEC,
+	RECORD_EXEC_END,
 	RECORD_QUESTION,
 	RECORD_APPROVAL,
 	RECORD_GAP,
@@ -88,6 +91,8 @@ enum parsed_record_field {
 	FIELD_ONCE,
 	FIELD_UNTIL,
 	FIELD_WAITING,
+	FIELD_EXEC_ID,
+	FIELD_TERMINAL,
 	FIELD_EXIT,
 	FIELD_FORMAT,
 	FIELD_VERSION,
@@ -175,4 +180,11 @@ static inline bool parsed_record_is(const struct parsed_record *record,
 				    enum parsed_record_field field, const char *text)
 {
 	return record->text[field] && strcmp(record->text[field], text) == 0;
+}
+
+/* Whether it is of a client from outside. Then `address` is the client's, and `port` the sandbox's.
+ */
+static inline bool parsed_record_is_inbound(const struct parsed_record *record)
+{
+	return parsed_record_is(record, FIELD_VIA, "inbound");
 }

@@ -300,11 +300,28 @@ static bool is_fixed(const struct retrial *retrial, enum reason reason)
 	       (retrial->entry->event == RECORD_DNS ? !retrial->to.name.size : !retrial->to.port);
 }
 
+/* What --publish implied, it would imply under any policy. */
+static struct outcome rejudge_inbound(const struct retrial *retrial)
+{
+	const char *rule = retrial->entry->text[FIELD_RULE];
+	struct judge judge = retrial->proposed->judge;
+	enum reason reason;
+
+	if (rule && !strncmp(rule, "--publish:", strlen("--publish:")))
+		judge.policy = retrial->logged->judge.policy;
+	reason = judge_inbound(&judge, retrial->to.port).reason;
+	if (reason)
+		return denied(reason);
+	return history_reason(retrial->entry) == REASON_LIMIT ? rejudge_limit(retrial) : allowed;
+}
+
 struct outcome rejudge(const struct retrial *retrial)
 {
 	enum reason reason = history_reason(retrial->entry);
 	struct verdict verdict;
 
+	if (retrial->entry->event == RECORD_INBOUND)
+		return rejudge_inbound(retrial);
 	if (is_fixed(retrial, reason))
 		return as_logged(retrial);
 	verdict = judge_target(retrial->proposed, retrial);

@@ -103,7 +103,8 @@ static void open_flow(struct task_state *state, const struct retrial *retrial)
 	flow = map_get(&state->flows, retrial->entry->text[FIELD_FLOW], sizeof(*flow));
 	flow->to = mem_alloc(sizeof(*flow->to));
 	*flow->to = retrial->to;
-	flow->doubt = rejudge_doubt(retrial);
+	if (retrial->entry->event != RECORD_INBOUND)
+		flow->doubt = rejudge_doubt(retrial);
 	state->spending.open_flows++;
 }
 
@@ -193,6 +194,8 @@ static void on_attempt(struct task_state *state, const struct retrial *retrial)
 		else
 			now = outcome_of_doubt(rejudge_doubt(retrial));
 	}
+	if (!now.reason && !now.unknown && entry->event == RECORD_INBOUND && entry->allowed)
+		open_flow(state, retrial);
 	report(state, retrial, now);
 }
 

@@ -22,7 +22,7 @@ struct outcome spending_admit(struct spending *spending, const struct retrial *r
 		return at_limit(LIMIT_LIFETIME);
 	if (spending->logged_bytes > judge_limit(judge, LIMIT_LOG))
 		return at_limit(LIMIT_LOG);
-	if (retrial->entry->event == RECORD_CONNECT &&
+	if ((retrial->entry->event == RECORD_CONNECT || retrial->entry->event == RECORD_INBOUND) &&
 	    spending->open_flows >= judge_limit(judge, LIMIT_CONNECTIONS))
 		return at_limit(LIMIT_CONNECTIONS);
 	if (*name && judge_limit(judge, LIMIT_NAMES) != JUDGE_NO_LIMIT &&

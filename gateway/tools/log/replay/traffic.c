@@ -222,7 +222,7 @@ static void on_entry(void *context, struct history_task *task, const struct pars
 		add_limits(survey, policy);
 	survey->tasks += !task->state;
 	task->state = survey;
-	if (!is_aimed) {
+	if (!is_aimed || parsed_record_is_inbound(record)) {
 		if (record->event == RECORD_GAP || record->denied)
 			survey->unlisted += record->number[FIELD_COUNT];
 	} else if (record->denied) {

@@ -62,7 +62,7 @@ def test_the_workload_has_its_own_processes_and_namespaces(outgate):
     kinds = "pid", "ipc", "uts", "mnt", "user", "net"
     lines = outgate.sh("echo /proc/[0-9]*; cd /proc/self/ns; readlink " +
                        " ".join(kinds)).ok().splitlines()
-    assert lines[0] == "/proc/1 /proc/2"
+    assert lines[0] == "/proc/1 /proc/3"  # 2 is a thread of the stub's
     assert len(set(lines[1:]) - {os.readlink(f"/proc/self/ns/{kind}") for kind in kinds}) == 6
 
 
