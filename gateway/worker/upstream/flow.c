@@ -310,7 +310,7 @@ void flow_accept(struct flow *flow, int fd, const union ip_socket *from, uint16_
 {
 	struct proxy *proxy = flow->proxy;
 	struct verdict verdict = judge_inbound(&proxy->judge, port);
-	struct denial denial = verdict.reason ? denial_of(verdict) : check_limits(flow);
+	struct denial denial = verdict.reason ? denial_of(verdict) : flow_check_limits(flow);
 	auto_record struct record record = { "inbound", ++proxy->last_flow };
 	auto_record struct record whole = { "inbound", record.flow };
 	uint16_t source_port;
