@@ -403,10 +403,16 @@ void judge_each_inspected(const struct judge *judge,
 	}
 }
 
+void judge_free_unshared(struct judge *judge, const struct judge *kept)
+{
+	for (size_t layer = 0; layer <= judge->ceiling_count; layer++)
+		if (layer > kept->ceiling_count ||
+		    judge_policy_of(judge, layer) != judge_policy_of(kept, layer))
+			policy_free(judge_policy_of(judge, layer));
+	*judge = (struct judge){ 0 };
+}
+
 void judge_free(struct judge *judge)
 {
-	policy_free(judge->policy);
-	for (size_t i = 0; i < judge->ceiling_count; i++)
-		policy_free(judge->ceilings[i]);
-	*judge = (struct judge){ 0 };
+	judge_free_unshared(judge, &(struct judge){ 0 });
 }

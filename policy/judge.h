@@ -136,5 +136,8 @@ void judge_each_inspected(const struct judge *judge,
 bool judge_suggest_rule(enum reason reason, const struct destination *destination,
 			const struct judged_request *request, struct buffer *rule);
 
+/* Frees those of its layers that `kept` does not have in the same place. */
+void judge_free_unshared(struct judge *judge, const struct judge *kept);
+
 /* Frees the policy and the ceilings. */
 void judge_free(struct judge *judge);

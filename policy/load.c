@@ -141,7 +141,9 @@ static int add_include(const struct source *source, struct cursor path, struct e
 	int folder_size;
 
 	path = words_unquote(path);
-	if (!path.size || !source->is_file)
+	if (!source->is_file)
+		return error_set(err, "\"include FILE\" works only in a policy file");
+	if (!path.size)
 		return error_set(err, "write \"include FILE\", in a policy file");
 	folder_size = slash && path.data[0] != '/' ? (int)(slash + 1 - source->name) : 0;
 	joined = mem_printf("%.*s%.*s", folder_size, source->name, (int)path.size,
@@ -255,6 +257,13 @@ static int add_line(const struct source *source, const char *origin, struct curs
 int policy_add_file(struct policy *policy, const char *path, struct error *err)
 {
 	return add_file(policy, NULL, path, err) < 0 ? -1 : 0;
+}
+
+int policy_add_text(struct policy *policy, const char *name, struct cursor text, struct error *err)
+{
+	struct source source = { policy, .name = name, .identity = name };
+
+	return add_lines(&source, text, err) < 0 ? -1 : 0;
 }
 
 int policy_add_preset(struct policy *policy, const char *name, struct error *err)

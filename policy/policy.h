@@ -44,6 +44,9 @@ void policy_free(struct policy *policy);
 
 /* A message names file, line, cause and the likely fix. After one, the policy can only be freed. */
 must_check int policy_add_file(struct policy *policy, const char *path, struct error *err);
+/* The same for text that is in no file, and so can include none. Its origins are "NAME:LINE". */
+must_check int policy_add_text(struct policy *policy, const char *name, struct cursor text,
+			       struct error *err);
 /* --allow RULE and --allow-host NAME. `number` counts from 1, for the origin "--allow:2". */
 must_check int policy_add_allow(struct policy *policy, const char *rule, unsigned int number,
 				struct error *err);

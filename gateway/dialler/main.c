@@ -34,8 +34,7 @@ static void begin_reload(const struct message *message)
 	struct error err;
 
 	self.next = self.judge;
-	self.next.policy = statements_load_order(buffer_view(&message->body), NULL, &err);
-	if (!self.next.policy)
+	if (statements_load_order(buffer_view(&message->body), &self.next, NULL, &err) < 0)
 		fail(err.text);
 	self.dialler.next_reach = reach_new(&self.next);
 	reply();
@@ -48,7 +47,7 @@ static void end_reload(const struct message *message)
 
 	if (!message_read(message, &taken, sizeof(taken)))
 		abort();
-	policy_free(taken ? self.judge.policy : self.next.policy);
+	judge_free_unshared(taken ? &self.judge : &self.next, taken ? &self.next : &self.judge);
 	free(taken ? dialler->reach : dialler->next_reach);
 	if (taken) {
 		self.judge = self.next;

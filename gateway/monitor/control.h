@@ -5,6 +5,7 @@
  *	{"command": "describe"}		task_describe()
  *	{"command": "status"}		task_status()
  *	{"command": "reload", "statements": statements_of(), "add": bool, "labels": {...}}
+ *					with "ceilings", a list of the same, for a cluster's pod
  *	{"command": "pending"}, "approve" and "refuse"	see asking.h
  *	{"command": "exec"}		{}; with it comes a socket (runtime/bwrap/stub/sessions.h)
  *	{"command": "wait"}		{"end": the record}, once that is written

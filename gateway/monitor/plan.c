@@ -138,7 +138,8 @@ int plan_make(struct plan *plan, struct task_options *options, struct error *err
 	*plan = (struct plan){ .options = options, .started_ms = units_now_ms() };
 	if (choose_names(plan, err) < 0 || read_network(plan, err) < 0)
 		return -1;
-	if (secret_sources_read(&plan->sources, options, &plan->secrets, err) < 0)
+	if (secret_sources_read(&plan->sources, options, &plan->secrets, err) < 0 ||
+	    secret_tag_placeholders(&plan->secrets, options->placeholder_tag, err) < 0)
 		return -1;
 	if (read_upstream_proxy(plan, err) < 0 || read_inspectable(plan, err) < 0 ||
 	    read_roots(plan, err) < 0)

@@ -51,16 +51,16 @@ static int steer(struct task *task, const struct judge *one, const struct policy
 }
 
 /* The worker's switch is the one moment at which the policy changes. On success, takes `next`. */
-static int switch_policy(struct task *task, struct policy *next, const json_t *order,
+static int switch_policy(struct task *task, const struct judge *next, const json_t *order,
 			 struct error *err)
 {
-	struct judge *judge = &task->plan.options->judge, trial = *judge;
+	struct judge *judge = &task->plan.options->judge;
 	auto_free char *text = mem_check(json_dumps(order, JSON_COMPACT));
 	struct error late;
 	bool taken;
 
-	trial.policy = next;
-	if (plan_check_policy(&task->plan, &trial, err) < 0 || steer(task, judge, next, err) < 0 ||
+	if (plan_check_policy(&task->plan, next, err) < 0 ||
+	    steer(task, judge, next->policy, err) < 0 ||
 	    supervise_dialler_ask(task->dialler, MESSAGE_RELOAD, cursor_of_text(text), err) < 0)
 		return -1;
 	taken = supervise_ask(task->worker, MESSAGE_RELOAD, cursor_of_text(text), NULL, err) == 0;
@@ -69,8 +69,8 @@ static int switch_policy(struct task *task, struct policy *next, const json_t *o
 				  &late) < 0)
 		return error_set(err, "%s", late.text);
 	if (taken) {
-		policy_free(judge->policy);
-		judge->policy = next;
+		judge_free_unshared(judge, next);
+		*judge = *next;
 		monitor_arm_deadline(task);
 	}
 	/* If this fails, some denials come after the handshake instead of before it. No more. */
@@ -84,7 +84,8 @@ int task_reload(struct task *task, const json_t *request, struct error *err)
 	bool add = json_is_true(json_object_get(request, "add"));
 	auto_json json_t *statements = add ? statements_of(options->judge.policy) : json_array();
 	auto_json json_t *labels = mem_check(json_copy(options->labels)), *order = NULL;
-	struct policy *next;
+	json_t *ceilings = json_object_get(request, "ceilings");
+	struct judge next = options->judge;
 
 	if (task->cause != TASK_RUNNING)
 		return error_set(err, "the task is ending");
@@ -93,14 +94,19 @@ int task_reload(struct task *task, const json_t *request, struct error *err)
 	json_object_update(labels, json_object_get(request, "labels"));
 	if (json_object_size(labels) > TASK_LABELS_MAX)
 		return error_set(err, "a task takes up to %d labels", TASK_LABELS_MAX);
-	next = statements_load(statements, err);
-	if (!next)
+	if (ceilings && (!options->replaceable_ceilings || !json_array_size(ceilings)))
+		return error_set(err, "the task's ceilings cannot be replaced");
+	order = mem_check(json_pack("{sO sO sO* si}", "statements", statements, "labels", labels,
+				    "ceilings", ceilings, "kept_ceilings",
+				    (int)(next.ceiling_count - options->replaceable_ceilings)));
+	if (statements_apply_order(order, &next, err) < 0)
 		return -1;
-	order = mem_check(json_pack("{sOsO}", "statements", statements, "labels", labels));
-	if (switch_policy(task, next, order, err) < 0) {
-		policy_free(next);
+	if (switch_policy(task, &next, order, err) < 0) {
+		judge_free_unshared(&next, &options->judge);
 		return -1;
 	}
+	if (ceilings)
+		options->replaceable_ceilings = json_array_size(ceilings);
 	json_object_update(options->labels, labels);
 	return 0;
 }

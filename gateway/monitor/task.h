@@ -28,6 +28,9 @@ struct task_options {
 	const char *sign_key;
 	const char *upstream_proxy;
 	const char *address_pool;
+	const char *placeholder_tag; /* see secret_tag_placeholders() */
+	size_t replaceable_ceilings; /* the last so many are a cluster's, which a reload may replace
+				      */
 	struct strings secrets, secret_commands, inspectable, resolvers, upstream_cas, published;
 	struct strings writable; /* the real paths that the workload can write, as far as known */
 	struct strings secret_places; /* task_open() adds the files and folders to keep covered */

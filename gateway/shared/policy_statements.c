@@ -40,12 +40,42 @@ struct policy *statements_load(const json_t *statements, struct error *err)
 	return NULL;
 }
 
-struct policy *statements_load_order(struct cursor order, json_t **labels, struct error *err)
+int statements_add_ceilings(struct judge *judge, const json_t *ceilings, struct error *err)
+{
+	if (judge->ceiling_count + json_array_size(ceilings) > JUDGE_CEILINGS_MAX)
+		return error_set(err, "at most %d ceilings may apply, the machine's included",
+				 JUDGE_CEILINGS_MAX);
+	for (size_t i = 0; i < json_array_size(ceilings); i++) {
+		struct policy *ceiling = statements_load(json_array_get(ceilings, i), err);
+
+		if (!ceiling)
+			return -1;
+		judge->ceilings[judge->ceiling_count++] = ceiling;
+	}
+	return 0;
+}
+
+int statements_apply_order(const json_t *order, struct judge *next, struct error *err)
+{
+	const json_t *ceilings = json_object_get(order, "ceilings");
+	struct judge before = *next;
+
+	if (ceilings)
+		next->ceiling_count = (size_t)json_get_integer(order, "kept_ceilings");
+	next->policy = statements_load(json_object_get(order, "statements"), err);
+	if (next->policy && statements_add_ceilings(next, ceilings, err) == 0)
+		return 0;
+	judge_free_unshared(next, &before);
+	return -1;
+}
+
+int statements_load_order(struct cursor order, struct judge *next, json_t **labels,
+			  struct error *err)
 {
 	auto_json json_t *parsed =
 		mem_check(json_loadb((const char *)order.data, order.size, 0, NULL));
 
 	if (labels)
 		*labels = json_incref(json_object_get(parsed, "labels"));
-	return statements_load(json_object_get(parsed, "statements"), err);
+	return statements_apply_order(parsed, next, err);
 }

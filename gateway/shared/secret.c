@@ -1,5 +1,6 @@
 #include "gateway/shared/secret.h"
 
+#include <ctype.h>
 #include <sys/param.h>
 #include <sys/random.h>
 
@@ -103,6 +104,23 @@ static int add(struct secrets *secrets, const char *name, struct cursor value, b
 		.value = mem_strndup(value.data, value.size),
 		.is_sigv4 = is_sigv4,
 	};
+	return 0;
+}
+
+int secret_tag_placeholders(struct secrets *secrets, const char *tag, struct error *err)
+{
+	for (struct secret *secret = secrets->items;
+	     tag && secret < secrets->items + secrets->count; secret++) {
+		auto_free char *tagged = mem_printf(PLACEHOLDER_PREFIX "%s_%s", secret->name, tag);
+
+		for (char *at = tagged; *at; at++)
+			*at = (char)tolower((uint8_t)*at);
+		if (is_taken(secrets, tagged))
+			return error_set(err, "the name of the secret %s is too like another's",
+					 secret->name);
+		free(secret->placeholder);
+		secret->placeholder = take_pointer(&tagged);
+	}
 	return 0;
 }
 

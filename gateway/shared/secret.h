@@ -40,6 +40,12 @@ must_check int secret_add(struct secrets *secrets, const char *name, struct curs
 must_check int secret_add_sigv4(struct secrets *secrets, const char *name, struct cursor value,
 				struct error *err);
 
+/*
+ * For a workload whose variables are set before its task starts: makes each placeholder
+ * outgate_secret_NAME_TAG, in lower case. Does nothing if `tag` is NULL.
+ */
+must_check int secret_tag_placeholders(struct secrets *secrets, const char *tag, struct error *err);
+
 /* For a value that was checked. The placeholder stays. False if it is the value already. */
 bool secret_replace(struct secret *secret, struct cursor value);
 

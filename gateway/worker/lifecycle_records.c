@@ -74,17 +74,18 @@ void lifecycle_record_start(struct proxy *proxy, const struct worker_plan *plan,
 	log_add(proxy->log, &record);
 }
 
-bool lifecycle_record_policy(struct proxy *proxy, struct policy *policy, const json_t *labels)
+bool lifecycle_record_policy(struct proxy *proxy, const struct judge *next, const json_t *labels)
 {
 	auto_record struct record record = { "policy" };
-	struct judge next = proxy->judge;
 
-	next.policy = policy;
 	log_set_limit(proxy->log, MAX(proxy->limits[LIMIT_LOG],
-				      judge_or_default(LIMIT_LOG, judge_limit(&next, LIMIT_LOG))));
+				      judge_or_default(LIMIT_LOG, judge_limit(next, LIMIT_LOG))));
 	/* Denials under the old policy belong before this record. */
 	coalescer_flush(proxy->coalescer);
-	describe_policy(&record, policy, labels);
+	describe_policy(&record, next->policy, labels);
+	if (next->ceiling_count != proxy->judge.ceiling_count ||
+	    memcmp(next->ceilings, proxy->judge.ceilings, sizeof(next->ceilings)) != 0)
+		describe_ceilings(&record, next);
 	return log_add(proxy->log, &record);
 }
 

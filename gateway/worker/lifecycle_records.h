@@ -8,7 +8,7 @@
 void lifecycle_record_start(struct proxy *proxy, const struct worker_plan *plan, const char *node);
 
 /* False if the log is full. The record may use the room that this policy's `limit log` adds. */
-must_check bool lifecycle_record_policy(struct proxy *proxy, struct policy *policy,
+must_check bool lifecycle_record_policy(struct proxy *proxy, const struct judge *next,
 					const json_t *labels);
 
 /* Writes the counts that are being held, and then a checkpoint if anything has happened since

@@ -217,21 +217,21 @@ static void reload(struct worker *worker, const struct message *message)
 {
 	auto_json json_t *labels = NULL;
 	struct error err;
-	struct policy *policy = statements_load_order(buffer_view(&message->body), &labels, &err);
+	struct judge next = worker->proxy.judge;
 
-	if (!policy) {
+	if (statements_load_order(buffer_view(&message->body), &next, &labels, &err) < 0) {
 		refuse(worker, err.text);
 		return;
 	}
-	if (!lifecycle_record_policy(&worker->proxy, policy, labels)) {
+	if (!lifecycle_record_policy(&worker->proxy, &next, labels)) {
 		refuse(worker, "the log has reached `limit log`, so the task is ending");
 	} else if (!refuse_unlogged(worker)) {
-		proxy_set_policy(&worker->proxy, take_pointer(&policy));
+		proxy_set_policy(&worker->proxy, &next);
 		log_flush(worker->proxy.log);
 		arm_deadline(worker);
 		reply(worker, "");
 	}
-	policy_free(policy);
+	judge_free_unshared(&next, &worker->proxy.judge);
 }
 
 static void list_questions(struct worker *worker, const struct message *message)

@@ -77,10 +77,10 @@ void proxy_start(struct proxy *proxy, const int sockets[FENCE_SOCKET_COUNT])
 	proxy->refused = refused_packets_start(proxy, sockets);
 }
 
-void proxy_set_policy(struct proxy *proxy, struct policy *policy)
+void proxy_set_policy(struct proxy *proxy, const struct judge *next)
 {
-	policy_free(proxy->judge.policy);
-	proxy->judge.policy = policy;
+	judge_free_unshared(&proxy->judge, next);
+	proxy->judge = *next;
 	read_limits(proxy);
 	proxy_judge_again(proxy);
 }

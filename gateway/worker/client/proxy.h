@@ -12,8 +12,8 @@ void proxy_init(struct proxy *proxy, const struct ip_range *pool);
 /* Takes the sockets. */
 void proxy_start(struct proxy *proxy, const int sockets[FENCE_SOCKET_COUNT]);
 
-/* Takes the policy, and closes the flows that it does not allow. */
-void proxy_set_policy(struct proxy *proxy, struct policy *policy);
+/* Takes the new layers, and closes the flows that they do not allow. */
+void proxy_set_policy(struct proxy *proxy, const struct judge *next);
 
 /* Whether all that the sandbox has sent has been passed on. */
 bool proxy_is_settled(struct proxy *proxy);

@@ -122,10 +122,8 @@ static int load_policy(const struct history_task *task, const json_t *statements
 	return policy_seal(*policy, err);
 }
 
-static int load_start(struct history_task *task, const struct parsed_record *record,
-		      struct error *err)
+static void note_start(struct history_task *task, const struct parsed_record *record)
 {
-	auto_json json_t *ceilings = parsed_record_json(record, FIELD_CEILINGS);
 	struct judge *judge = &task->logged.judge;
 
 	judge->audit = record->text[FIELD_AUDIT];
@@ -134,6 +132,19 @@ static int load_start(struct history_task *task, const struct parsed_record *rec
 	task->started = record->time;
 	task->narrow_wins = record->text[FIELD_NARROW_WINS];
 	task->logged.lacks_services = !task->narrow_wins;
+}
+
+/* A record without ceilings leaves them as they were. */
+static int load_ceilings(struct history_task *task, const struct parsed_record *record,
+			 struct error *err)
+{
+	auto_json json_t *ceilings = parsed_record_json(record, FIELD_CEILINGS);
+	struct judge *judge = &task->logged.judge;
+
+	while (ceilings && judge->ceiling_count) {
+		judge->ceiling_count--;
+		policy_free(take_pointer(&judge->ceilings[judge->ceiling_count]));
+	}
 	if (json_array_size(ceilings) > JUDGE_CEILINGS_MAX)
 		return error_set(err, "more than %d ceilings", JUDGE_CEILINGS_MAX);
 	for (size_t i = 0; i < json_array_size(ceilings); i++)
@@ -148,7 +159,9 @@ static int load_terms(struct history_task *task, const struct parsed_record *rec
 {
 	auto_json json_t *statements = parsed_record_json(record, FIELD_POLICY);
 
-	if ((record->event == RECORD_START && load_start(task, record, err) < 0) ||
+	if (record->event == RECORD_START)
+		note_start(task, record);
+	if (load_ceilings(task, record, err) < 0 ||
 	    load_policy(task, statements, &task->logged.judge.policy, err) < 0)
 		return error_prefix(err, "%s:%ju: the logged policy does not load", record->path,
 				    (uintmax_t)record->line_number);

@@ -53,9 +53,11 @@ static void note_policy(struct report *report, const struct parsed_record *recor
 	auto_free char *ceilings = NULL, *key = NULL;
 	struct report_policy *policy;
 
-	if (!use->count) {
-		use->ceilings = parsed_record_json(record, FIELD_CEILINGS);
+	if (!use->count)
 		use->audit = record->text[FIELD_AUDIT];
+	if (record->text[FIELD_CEILINGS]) {
+		json_decref(use->ceilings);
+		use->ceilings = parsed_record_json(record, FIELD_CEILINGS);
 	}
 	ceilings = json_dumps(use->ceilings, JSON_COMPACT);
 	key = mem_printf("%s %d %s", statements ? statements : "", use->audit,
