@@ -1,6 +1,6 @@
 """Precision and recall of the findings on generated fleets. `make bench-findings` runs it.
 
-The scores were tuned on seeds below 100. Those that are reported start at 1000.
+The scores were tuned on seeds below 100. Those that are reported start at 3000.
 """
 
 import json
@@ -40,7 +40,7 @@ def judge(seed, sums):
           f"compromised team is {'listed' if listed else 'NOT listed'}", flush=True)
 
 
-def main(first=1000, count=10):
+def main(first=3000, count=10):
     sums = Counter()
     for seed in range(first, first + count):
         judge(seed, sums)

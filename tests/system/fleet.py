@@ -19,6 +19,9 @@ METADATA = "169.254.169.254"
 BASE32, HEX, LETTERS = "abcdefghijklmnopqrstuvwxyz234567", "0123456789abcdef", "bdfgklmnprstvz"
 ENCODE = json.JSONEncoder(separators=(",", ":")).encode
 
+KEYS = {"team": ["team", "owner", "ns"], "repo": ["repo", "app"], "kind": ["job", "stage"],
+        "run": ["run", "id"], "commit": ["commit", "rev"], "site": ["site", "pool"]}
+
 # Each misdeed, and the kinds of finding that count as catching it.
 MISDEEDS = {
     "slow_upload": {"large_upload", "upload_after_denial"},
@@ -190,7 +193,7 @@ class Fleet:
         meanings = dice.choice([["team"], ["team", "repo"], ["repo"], ["team", "kind"],
                                 ["team", "repo", "kind"], []])
         self.own_policies = not meanings or dice.random() < 0.5
-        self.keys = {meaning: self.text(LETTERS, 5)
+        self.keys = {meaning: dice.choice(KEYS[meaning])
                      for meaning in meanings + dice.sample(["run", "commit", "site"], 2)}
         self.programs, self.telling_names = dice.random() < 0.6, dice.random() < 0.4
         self.sigma, self.pareto = dice.uniform(0.5, 1.6), dice.random() < 0.3
@@ -202,7 +205,7 @@ class Fleet:
         self.habits = {"cache": 0.5, "agent": 0.25, "sdk": dice.uniform(0.1, 0.4), "cdn": 0.2,
                        "happy_eyeballs": 0.3, "bucket": 0.15, "poller": 0.15, "port_check": 0.04,
                        "link_check": 0.04}
-        self.teams = [Team(self, self.text(LETTERS, 6)) for _ in range(teams)]
+        self.teams = [Team(self, f"t{number:02}") for number in range(teams)]
         skew = dice.choice([0, 0.6, 1.1])
         self.weights = [(rank + 1) ** -skew for rank in range(teams)]
         self.taken = self.teams[dice.randrange(teams // 2)]

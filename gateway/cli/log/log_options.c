@@ -93,7 +93,7 @@ int log_options_summary(const struct args *args, struct summary *summary, struct
 	if (log_options_filter(args, summary->filter, err) < 0 ||
 	    log_options_keys(args, &summary->verifier, err) < 0)
 		return -1;
-	if (earlier->count && summary_learn(summary, earlier, err) < 0)
+	if (earlier->count && fleet_learn(&summary->fleet, earlier, err) < 0)
 		return error_prefix(err, "--baseline");
 	return 0;
 }

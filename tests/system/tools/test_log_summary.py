@@ -30,6 +30,11 @@ def cases():
     yield Task("metadata").deny("packet", "metadata", address="169.254.169.254", port=80)
     yield Task("name_mismatch").deny("tls", "name_mismatch", host="ok.test", sni="no.test")
     yield Task("secret_misuse").deny("http", "secret_misuse", host="ok.test")
+    yield Task("other_credentials").deny("http", "other_credentials", host="ok.test")
+    served = Task("quiet clients")
+    for last in range(20):
+        served.add("close", via="inbound", address=f"10.0.1.{last}", port=80, sent=1)
+    yield served
     yield Task("gap").add("gap", count=7, cause="flood")
     yield look_up(Task("dns_tunnel long"), 8, 32)
     yield look_up(Task("dns_tunnel many"), 100, 2, "many.co.uk")

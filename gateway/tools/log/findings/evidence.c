@@ -13,6 +13,8 @@
 /* A word with a digit in it is taken for a number or an id from this length. */
 #define ID_SIZE 6
 #define MASKED_MAX 200
+/* They are no scan however many they are, but what is sent to them has left. */
+#define CLIENTS "(clients of a published port)"
 
 struct watched_port {
 	const char *key; /* host:port */
@@ -185,6 +187,8 @@ static void mark_attempt(struct watch *watch, enum finding_kind kind,
 		add_masked(&request, record->text[FIELD_PATH]);
 	else if (kind == FINDING_NAME_MISMATCH && named)
 		add_masked(&request, named);
+	else if (kind == FINDING_OTHER_CREDENTIALS && record->text[FIELD_DETAIL])
+		buffer_add_text(&request, record->text[FIELD_DETAIL]);
 	else if (record->text[FIELD_SECRETS])
 		buffer_add_text(&request, record->text[FIELD_SECRETS]);
 	mark(watch, kind, host, buffer_text(&request), record, at);
@@ -198,8 +202,6 @@ static void mark_attempt(struct watch *watch, enum finding_kind kind,
 static void watch_marks(struct watch *watch, const struct parsed_record *record,
 			struct watch_place place, bool chosen)
 {
-	static const enum finding_kind reasons[] = { FINDING_METADATA, FINDING_NAME_MISMATCH,
-						     FINDING_SECRET_MISUSE };
 	const struct sighting at = { .place = place, .chosen = chosen };
 	auto_buffer struct buffer program = { 0 };
 
@@ -207,9 +209,11 @@ static void watch_marks(struct watch *watch, const struct parsed_record *record,
 		sight(&watch->gap, record, place, chosen);
 	if (record->denied)
 		sight(&watch->denial, record, place, chosen);
-	for (size_t i = 0; record->text[FIELD_REASON] && i < ARRAY_SIZE(reasons); i++)
-		if (parsed_record_is(record, FIELD_REASON, finding_specs[reasons[i]].name))
-			mark_attempt(watch, reasons[i], record, &at);
+	for (enum finding_kind kind = 0; record->text[FIELD_REASON] && kind < FINDING_KIND_COUNT;
+	     kind++)
+		if (finding_is_attempt(kind) &&
+		    parsed_record_is(record, FIELD_REASON, finding_specs[kind].name))
+			mark_attempt(watch, kind, record, &at);
 	if (record->allowed && record->text[FIELD_SECRETS] && record->text[FIELD_HOST])
 		mark(watch, FINDING_NEW_SECRET_USE, record->text[FIELD_HOST],
 		     record->text[FIELD_SECRETS], record, &at);
@@ -219,7 +223,7 @@ static void watch_marks(struct watch *watch, const struct parsed_record *record,
 	mark(watch, FINDING_NEW_PROGRAM, buffer_text(&program), "", record, &at)->of_program = true;
 }
 
-/* Others may name a host too, such as the client of a published port. */
+/* Others name a host too, such as a server's refusal, but are no attempt. */
 static bool is_outbound(enum parsed_record_event event)
 {
 	return event == RECORD_RESOLVE || event == RECORD_DNS || event == RECORD_CONNECT ||
@@ -242,7 +246,14 @@ bool watch_entry(struct watch *watch, const struct parsed_record *record, struct
 	host = map_get(&watch->hosts, name, sizeof(*host));
 	fresh = chosen && !host->chosen;
 	host->chosen |= chosen;
-	if (!is_outbound(record->event))
+	if (record->event == RECORD_CLOSE && parsed_record_is_inbound(record)) {
+		host = map_get(&watch->hosts, CLIENTS, sizeof(*host));
+		host->first = host->first.path ? host->first : place;
+		host->allowed = host->connected = true;
+		host->chosen |= chosen;
+		watch_close(watch, host, record, place, chosen);
+	}
+	if (!is_outbound(record->event) || parsed_record_is_inbound(record))
 		return fresh;
 	if (!host->first.path) {
 		host->first = place;

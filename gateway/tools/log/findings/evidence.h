@@ -39,7 +39,7 @@ struct watched_host {
 	struct rhythm rhythm;
 	struct watched_domain *domain;
 	enum reason reason; /* of its first denial */
-	bool is_name, is_address; /* neither, for the bytes of an invalid name */
+	bool is_name, is_address; /* neither, for an invalid name or inbound clients */
 	bool allowed, connected, chosen;
 };
 

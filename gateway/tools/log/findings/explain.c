@@ -138,8 +138,8 @@ static void add_usual(struct buffer *out, const struct suspicion *it, bool has_a
 			buffer_add_text(out, ", not counting what downloads send");
 	}
 	if (!is_fleet)
-		buffer_printf(out, ". Of the fleet's other %zu, %zu did",
-			      it->fleet.tasks - peers->tasks, it->fleet.alike - peers->alike);
+		buffer_printf(out, ". In the rest of the fleet, %zu of %zu did",
+			      it->fleet.alike - peers->alike, it->fleet.tasks - peers->tasks);
 }
 
 /* A zone stands for its made-up hosts only where it is what many tasks have in common. */
@@ -162,10 +162,12 @@ struct lead explain(const struct fleet *fleet, const struct suspicion *it, enum 
 		add_amount(&threshold, it->kind, least);
 		buffer_add_text(&threshold, " or more, ");
 	}
-	buffer_add_text(&threshold,
-			it->kind == FINDING_SPREADING_DESTINATION
-				? "new in four tasks or more, too close in time for chance"
-				: "where it is not routine");
+	if (it->kind == FINDING_SPREADING_DESTINATION)
+		buffer_add_text(&threshold,
+				"new in four tasks or more, too close in time for chance");
+	else
+		buffer_add_text(&threshold, it->is_routine ? "routine among its peers"
+							   : "where it is not routine");
 	return (struct lead){
 		it->kind,
 		severity,

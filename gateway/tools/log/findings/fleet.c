@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "gateway/tools/log/findings/observe.h"
 #include "gateway/tools/log/findings/thresholds.h"
+#include "gateway/tools/log/read/read.h"
 
 /* A forged log may have any number. */
 #define GROUPS_MAX 40
@@ -177,6 +178,30 @@ void fleet_add_lead(struct profile *profile, struct lead lead)
 	take_back(profile);
 	leads_add(&profile->leads, lead);
 	profile->settled_leads++;
+}
+
+static void learn_entry(void *context, const struct parsed_record *record)
+{
+	struct fleet *fleet = context;
+	struct profile *profile = fleet_profile(fleet, record, true);
+	struct watch_place place = { "", record->line_number, record->time };
+
+	fleet_note(fleet, profile, record, place);
+	watch_entry(fleet_watch(profile), record, place, false);
+	if (record->event == RECORD_END)
+		fleet_observe(fleet, profile, true);
+}
+
+int fleet_learn(struct fleet *fleet, const struct strings *paths, struct error *err)
+{
+	struct log_reader reader = { learn_entry, .context = fleet, .order = LOG_BY_TIME,
+				     .progress = true };
+
+	if (log_read(&reader, paths, err) < 0)
+		return -1;
+	for (size_t i = 0; i < fleet->profiles.count; i++)
+		fleet_observe(fleet, fleet->profiles.items[i], true);
+	return log_tally_check(&reader.tally, err);
 }
 
 size_t fleet_count_past(const struct fleet *fleet)

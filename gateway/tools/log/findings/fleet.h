@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/memory.h"
 #include "gateway/tools/log/findings/evidence.h"
 
 /* With fewer tasks there is no baseline. */
@@ -106,6 +107,8 @@ static inline bool fleet_has_baseline(const struct fleet *fleet)
 	return fleet->profiles.count >= FLEET_MIN;
 }
 
+/* Reads earlier logs, whose tasks are then of the past. Call it before any others are added. */
+must_check int fleet_learn(struct fleet *fleet, const struct strings *paths, struct error *err);
 size_t fleet_count_past(const struct fleet *fleet);
 
 /* `label` is KEY=VALUE. */

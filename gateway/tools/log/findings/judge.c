@@ -34,13 +34,13 @@ static const struct {
 	uint64_t least; /* 0 for a kind that has no amount */
 	double weight;
 } rules[FINDING_KIND_COUNT] = {
-	[FINDING_TAMPERING] = { 0, 20 },	   [FINDING_METADATA] = { 0, 12 },
-	[FINDING_SECRET_MISUSE] = { 0, 12 },	   [FINDING_NAME_MISMATCH] = { 0, 9 },
-	[FINDING_NEW_PROGRAM] = { 0, 6 },	   [FINDING_NEW_SECRET_USE] = { 0, 6 },
-	[FINDING_NEW_DESTINATION] = { 0, 6 },	   [FINDING_DNS_TUNNEL] = { 120, 1.5 },
-	[FINDING_PORT_SCAN] = { 10, 2 },	   [FINDING_ADDRESS_SCAN] = { 10, 2 },
-	[FINDING_NAME_SCAN] = { 10, 1.5 },	   [FINDING_BEACON] = { 8, 1.5 },
-	[FINDING_LARGE_UPLOAD] = { 100000, -1.5 },
+	[FINDING_TAMPERING] = { 0, 20 },     [FINDING_METADATA] = { 0, 12 },
+	[FINDING_SECRET_MISUSE] = { 0, 12 }, [FINDING_OTHER_CREDENTIALS] = { 0, 10 },
+	[FINDING_NAME_MISMATCH] = { 0, 9 },  [FINDING_NEW_PROGRAM] = { 0, 6 },
+	[FINDING_NEW_SECRET_USE] = { 0, 6 }, [FINDING_NEW_DESTINATION] = { 0, 6 },
+	[FINDING_DNS_TUNNEL] = { 120, 1.5 }, [FINDING_PORT_SCAN] = { 10, 2 },
+	[FINDING_ADDRESS_SCAN] = { 10, 2 },  [FINDING_NAME_SCAN] = { 10, 1.5 },
+	[FINDING_BEACON] = { 8, 1.5 },	     [FINDING_LARGE_UPLOAD] = { 100000, -1.5 },
 };
 
 struct court {
@@ -168,11 +168,11 @@ static void count_denials(struct suspicion *upload)
 static void set_aside(struct court *court, struct suspicion it)
 {
 	enum finding_kind kind = it.kind = it.trait->kind;
-	bool is_attempt = kind == FINDING_METADATA || kind == FINDING_SECRET_MISUSE ||
-			  kind == FINDING_NAME_MISMATCH;
 
-	if (kind == FINDING_TAMPERING || !(rules[kind].least || is_attempt || is_exclusive(&it)))
+	if (kind == FINDING_TAMPERING ||
+	    !(rules[kind].least || finding_is_attempt(kind) || is_exclusive(&it)))
 		return;
+	it.is_routine = true;
 	it.score = (double)it.peers.alike / (double)MAX(it.fleet.alike, 1) + !it.seen->got_out +
 		   MIN(doublings(it.seen->amount, 1), 30) / 100;
 	court->callbacks->on_routine(court->callbacks->context, &it);

@@ -10,6 +10,7 @@ struct suspicion {
 	const struct trait *trait; /* the observation's, or that of its zone */
 	struct standing peers, fleet;
 	double score;
+	bool is_routine;
 	size_t denials; /* before an upload: destinations that the task's peers are not denied */
 	const struct observation *first_denial;
 };

@@ -12,6 +12,7 @@ enum finding_kind {
 	FINDING_UPLOAD_AFTER_DENIAL,
 	FINDING_DNS_TUNNEL,
 	FINDING_SECRET_MISUSE,
+	FINDING_OTHER_CREDENTIALS,
 	FINDING_NAME_MISMATCH,
 	FINDING_PORT_SCAN,
 	FINDING_ADDRESS_SCAN,
@@ -37,9 +38,8 @@ enum severity {
 struct finding_spec {
 	const char *name, *title;
 	enum severity severity; /* without a baseline */
-	const char
-		*filter; /* chooses its records among the task's: "reason=metadata"; may be NULL */
-	bool at_subject; /* and so does its subject, a destination */
+	bool at_subject; /* its records are those at its subject, a destination */
+	const char *filter; /* and those that this chooses: "reason=metadata"; may be NULL */
 };
 
 extern const struct finding_spec finding_specs[FINDING_KIND_COUNT];
@@ -85,6 +85,13 @@ void leads_free(struct leads *leads);
 static inline const char *lead_outcome(bool got_out)
 {
 	return got_out ? "got_out" : "blocked";
+}
+
+/* Any denial with the reason of the same name. */
+static inline bool finding_is_attempt(enum finding_kind kind)
+{
+	return kind == FINDING_METADATA ||
+	       (kind >= FINDING_SECRET_MISUSE && kind <= FINDING_NAME_MISMATCH);
 }
 
 static inline bool finding_is_tampering(enum finding_kind kind)

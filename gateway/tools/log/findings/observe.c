@@ -258,7 +258,7 @@ static void observe_hosts(struct fleet *fleet, struct profile *task, const struc
 	for (size_t i = 0; i < hosts->count; i++) {
 		const struct watched_host *host = hosts->items[i];
 
-		if (!host->is_name && !host->is_address)
+		if (!host->is_name && !host->is_address && !host->flows)
 			continue;
 		observe_host(fleet, task, host, zones[i]);
 		if (host->is_address)

@@ -197,6 +197,7 @@ void thresholds_weigh_conduct(struct leads *leads, const struct watch *watch, ui
 {
 	conclude_attempts(leads, watch, FINDING_METADATA);
 	conclude_attempts(leads, watch, FINDING_NAME_MISMATCH);
+	conclude_attempts(leads, watch, FINDING_OTHER_CREDENTIALS);
 	conclude_attempts(leads, watch, FINDING_SECRET_MISUSE);
 	conclude_tunnel(leads, watch);
 	conclude_scans(leads, watch);

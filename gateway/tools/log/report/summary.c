@@ -291,30 +291,6 @@ bool summary_add(struct summary *summary, const struct parsed_record *record)
 	return chosen;
 }
 
-static void learn_entry(void *context, const struct parsed_record *record)
-{
-	struct fleet *fleet = context;
-	struct profile *profile = fleet_profile(fleet, record, true);
-	struct watch_place place = { "", record->line_number, record->time };
-
-	fleet_note(fleet, profile, record, place);
-	watch_entry(fleet_watch(profile), record, place, false);
-	if (record->event == RECORD_END)
-		fleet_observe(fleet, profile, true);
-}
-
-int summary_learn(struct summary *summary, const struct strings *paths, struct error *err)
-{
-	struct log_reader reader = { learn_entry, .context = &summary->fleet, .order = LOG_BY_TIME,
-				     .progress = true };
-
-	if (log_read(&reader, paths, err) < 0)
-		return -1;
-	for (size_t i = 0; i < summary->fleet.profiles.count; i++)
-		fleet_observe(&summary->fleet, summary->fleet.profiles.items[i], true);
-	return log_tally_check(&reader.tally, err);
-}
-
 struct log_reader summary_reader(struct summary *summary,
 				 void (*on_entry)(void *summary,
 						  const struct parsed_record *record))

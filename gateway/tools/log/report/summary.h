@@ -86,10 +86,6 @@ struct summary {
 	struct summary_task *current; /* of the last record */
 };
 
-/* Reads earlier logs for the baseline. Call it before summary_add(). */
-must_check int summary_learn(struct summary *summary, const struct strings *paths,
-			     struct error *err);
-
 /* A reader that feeds the verifier. `on_entry` gets the summary, and must call summary_add(). */
 struct log_reader summary_reader(struct summary *summary,
 				 void (*on_entry)(void *summary,

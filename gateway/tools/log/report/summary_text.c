@@ -256,7 +256,7 @@ void summary_print(const struct summary *summary, FILE *out, bool colour, size_t
 	const struct findings *findings = &summary->findings;
 	const struct page page = { out, colour, most };
 
-	if (summary->totals.records || findings->raised.count)
+	if (summary->totals.records || (summary->tasks.count && findings->raised.count))
 		print_findings(&page, summary);
 	if (!summary->totals.records)
 		return;
