@@ -9,7 +9,8 @@
 struct map {
 	void **items; /* may be sorted in place */
 	size_t count;
-	struct set set;
+	struct set set, *buckets; /* the one tree of a small map, or the many of a large one */
+	size_t bucket_count;
 };
 
 /* Every value is a struct whose first member is `const char *key`. NULL if there is none. */

@@ -96,29 +96,21 @@ static void print_summary(const struct args *args, struct summary *summary,
 		summary_print(summary, stdout, table_wants_colour(),
 			      args_flag(args, "all") ? SIZE_MAX : SUMMARY_ROWS);
 	} else if (tally->records) {
-		auto_json json_t *json = summary_json(summary, tally, SIZE_MAX);
-
-		cli_print_json(json);
+		summary_print_json(summary, tally, stdout);
 	}
 	if (!summary->task_count)
 		log_print_caveats(summary->filter);
 }
 
-static void inquiry_free(struct inquiry *inquiry)
-{
-	summary_free(&inquiry->summary);
-	map_free(&inquiry->told);
-}
-
 static int run(const struct args *args)
 {
-	auto_with(filter_free) struct filter filter = { 0 };
-	auto_with(inquiry_free) struct inquiry inquiry = {
-		.summary = { .filter = &filter, .following = args_flag(args, "follow") }
-	};
+	/* Never freed, since that would add a tenth to the time of a large fleet. */
+	static struct filter filter;
+	static struct inquiry inquiry = { .summary.filter = &filter };
 	struct error err;
 	int status;
 
+	inquiry.summary.following = args_flag(args, "follow");
 	inquiry.reader = summary_reader(&inquiry.summary, add_entry);
 	inquiry.reader.on_idle = print_news;
 	if (parse_fail_on(args_value(args, "fail-on"), &inquiry.fail_on, &err) < 0 ||

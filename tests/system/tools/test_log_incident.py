@@ -21,8 +21,9 @@ def test_the_guide_finds_the_one_compromised_build(lab, outgate):
                        r"ms=\d+ error=reset"])
     summary = json.loads(outgate("log", "summary", "--json", "build/incident/logs").ok())
     assert [(finding["task"], finding["kind"]) for finding in summary["findings"]] == [
-        ("build-37", "metadata"), ("build-37", "dns_tunnel"), ("build-37", "upload_after_denial")]
-    assert "40 distinct names under no.test" in summary["findings"][1]["evidence"]
+        ("build-37", kind)
+        for kind in ("metadata", "dns_tunnel", "upload_after_denial", "new_program")]
+    assert "40 distinct names under t.no.test" in summary["findings"][1]["evidence"]
     assert sum(task["denied"] > 0 for task in summary["tasks"]) == 8
     top = summary["destinations"][0]
     assert top["destination"] == "storage.example.com" and 8_000_000 < top["sent"] < 8_100_000

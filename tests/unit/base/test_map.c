@@ -46,10 +46,32 @@ TEST(a_map_copies_its_keys_and_keeps_their_order)
 	assert_ptr_equal(map.items[0], first);
 }
 
+static bool is_odd(void *value, void *context)
+{
+	return ((struct value *)value)->number % 2;
+}
+
+TEST(a_large_map_finds_and_sweeps_as_a_small_one_does)
+{
+	auto_with(map_free) struct map map = { 0 };
+	char key[16];
+
+	for (int i = 0; i < 5000; i++) {
+		snprintf(key, sizeof(key), "%d", i);
+		((struct value *)map_get(&map, key, sizeof(struct value)))->number = i;
+	}
+	map_sweep(&map, is_odd, NULL);
+	for (int i = 0; i < 5000; i++) {
+		snprintf(key, sizeof(key), "%d", i);
+		assert_ptr_equal(map_find(&map, key), i % 2 ? NULL : map.items[i / 2]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_set_finds_what_it_holds),
+		cmocka_unit_test(a_large_map_finds_and_sweeps_as_a_small_one_does),
 		cmocka_unit_test(a_map_copies_its_keys_and_keeps_their_order),
 	};
 

@@ -18,7 +18,7 @@
 /* Added to a group's size, so that of two that predict as well the larger wins. */
 #define PRIOR 2
 #define BETTER 1.5
-#define SAMPLE_MAX 200
+#define SAMPLE_MAX 5000
 #define SAMPLED_USERS_MIN 4
 
 /* A zone's hosts are made up if it has this many, and they are used less than ten times each. */
@@ -166,8 +166,7 @@ enum round {
  */
 static void rate_trait(struct fleet *fleet, const struct trait *trait, uint64_t least, bool in_bits)
 {
-	size_t step = 1 + trait->user_count /
-				  (fleet->all.size > 50 * SAMPLE_MAX ? 10 * SAMPLE_MAX : SIZE_MAX);
+	size_t step = 1 + trait->user_count / SAMPLE_MAX;
 	double overall = (double)trait->user_count / (double)fleet->all.size;
 
 	for (enum round round = ROUND_COUNT; round <= ROUND_CLEAR; round++) {

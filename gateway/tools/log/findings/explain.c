@@ -107,8 +107,9 @@ static void add_evidence(struct buffer *out, const struct suspicion *it)
 		buffer_printf(out, "Sent %s to %s", seen->trait->variant, seen->words);
 		break;
 	default:
-		buffer_printf(out, "%" PRIu64 " attempt%s denied, starting with %s", seen->count,
-			      log_plural(seen->count), seen->words);
+		buffer_printf(out, "%" PRIu64 " attempt%s denied%s %s", seen->count,
+			      log_plural(seen->count), seen->count > 1 ? ", among them" : ":",
+			      seen->words);
 		if (seen->trait->of_program ||
 		    (*seen->trait->variant && it->kind == FINDING_SECRET_MISUSE))
 			buffer_printf(out, ", %s", seen->trait->variant);

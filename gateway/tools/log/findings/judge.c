@@ -135,6 +135,9 @@ static double weigh(const struct court *court, const struct suspicion *it)
 		score -= 1.5;
 	if ((kind == FINDING_DNS_TUNNEL || kind == FINDING_BEACON) && *it->trait->variant)
 		score -= 2;
+	/* What it asked for says more than who asked. */
+	if (it->trait->of_program && finding_is_attempt(kind))
+		score -= 0.1;
 	if (kind == FINDING_NEW_PROGRAM && is_scratch_path(it->trait->subject))
 		score += 1.5;
 	if (kind != FINDING_LARGE_UPLOAD && it->fleet.alike > it->peers.alike + RARE_MAX &&

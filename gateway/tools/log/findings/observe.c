@@ -273,17 +273,27 @@ static void observe_hosts(struct fleet *fleet, struct profile *task, const struc
 	observe_scan(fleet, task, FINDING_NAME_SCAN, "denied names", &names);
 }
 
-static void observe_mark(struct fleet *fleet, struct profile *task, const struct watched_mark *mark)
+static void observe_marks(struct fleet *fleet, struct profile *task, const struct map *marks)
 {
-	struct observation *seen =
-		fleet_add_observation(fleet, task, mark->kind, mark->subject, mark->variant, NULL);
+	uint64_t attempts[FINDING_KIND_COUNT] = { 0 };
 
-	seen->trait->of_program = mark->of_program;
-	seen->place = mark->seen.place;
-	seen->count = mark->seen.count;
-	seen->words = mem_strdup(mark->seen.words);
-	seen->got_out = mark->got_out;
-	seen->chosen = mark->seen.chosen;
+	for (size_t i = 0; i < marks->count; i++) {
+		const struct watched_mark *mark = marks->items[i];
+
+		add_up(&attempts[mark->kind], mark->of_program ? 0 : mark->seen.count);
+	}
+	for (size_t i = 0; i < marks->count; i++) {
+		const struct watched_mark *mark = marks->items[i];
+		struct observation *seen = fleet_add_observation(
+			fleet, task, mark->kind, mark->subject, mark->variant, NULL);
+
+		seen->trait->of_program = mark->of_program;
+		seen->place = mark->seen.place;
+		seen->count = attempts[mark->kind];
+		seen->words = mem_strdup(mark->seen.words);
+		seen->got_out = mark->got_out;
+		seen->chosen = mark->seen.chosen;
+	}
 }
 
 void observe_task(struct fleet *fleet, struct profile *profile)
@@ -303,6 +313,5 @@ void observe_task(struct fleet *fleet, struct profile *profile)
 	observe_hosts(fleet, profile, &watch->hosts, zones, takers);
 	for (size_t i = 0; i < all.count; i++)
 		observe_zone(fleet, profile, all.items[i]);
-	for (size_t i = 0; i < watch->marks.count; i++)
-		observe_mark(fleet, profile, watch->marks.items[i]);
+	observe_marks(fleet, profile, &watch->marks);
 }

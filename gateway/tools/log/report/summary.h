@@ -113,4 +113,6 @@ const char *summary_task_state(const struct summary_task *task);
 /* Each shows at most `most` items of a list, but for the findings. */
 must_check json_t *summary_json(const struct summary *summary, const struct log_tally *tally,
 				size_t most);
+/* All of it, on one line, without holding the long lists in memory. */
+void summary_print_json(const struct summary *summary, const struct log_tally *tally, FILE *out);
 void summary_print(const struct summary *summary, FILE *out, bool colour, size_t most);

@@ -155,3 +155,46 @@ json_t *summary_json(const struct summary *summary, const struct log_tally *tall
 			  "left_out", left_out_json(summary), "caveats", caveats_json(summary),
 			  "read", log_tally_json(tally)));
 }
+
+static void print_value(FILE *out, const char *before, const json_t *value)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	json_add_printable(&text, value);
+	fputs(before, out);
+	fputs(buffer_text(&text), out);
+}
+
+void summary_print_json(const struct summary *summary, const struct log_tally *tally, FILE *out)
+{
+	const struct {
+		const char *name;
+		void **items;
+		size_t count;
+		json_t *(*convert)(const void *item);
+	} lists[] = {
+		{ "destinations", summary->destinations.items, summary->destinations.count,
+		  destination_json },
+		{ "reasons", summary->reasons.items, summary->reasons.count, reason_json },
+		{ "responses", summary->responses.items, summary->responses.count, response_json },
+		{ "programs", summary->programs.items, summary->programs.count, program_json },
+		{ "tasks", summary->tasks.items, summary->task_count, task_json },
+	};
+	auto_json json_t *rest = summary_json(summary, tally, 0);
+	auto_buffer struct buffer text = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		json_object_del(rest, lists[i].name);
+	json_add_printable(&text, rest);
+	fwrite(buffer_text(&text), 1, text.size - strlen("}"), out);
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		fprintf(out, ",\"%s\":[", lists[i].name);
+		for (size_t j = 0; j < lists[i].count; j++) {
+			auto_json json_t *item = lists[i].convert(lists[i].items[j]);
+
+			print_value(out, j ? "," : "", item);
+		}
+		fputc(']', out);
+	}
+	fputs("}\n", out);
+}
