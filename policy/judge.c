@@ -375,9 +375,14 @@ uint64_t judge_or_default(enum limit limit, uint64_t amount)
 const char *judge_limit_name(enum limit limit)
 {
 	static const char *const names[LIMIT_COUNT] = {
-		[LIMIT_UPLOAD] = "upload", [LIMIT_CONNECTIONS] = "connections",
-		[LIMIT_NAMES] = "names",   [LIMIT_LIFETIME] = "lifetime",
-		[LIMIT_IDLE] = "idle",	   [LIMIT_LOG] = "log",
+		[LIMIT_UPLOAD] = "upload",
+		[LIMIT_CONNECTIONS] = "connections",
+		[LIMIT_NAMES] = "names",
+		[LIMIT_LIFETIME] = "lifetime",
+		[LIMIT_IDLE] = "idle",
+		[LIMIT_LOG] = "log",
+		[LIMIT_CONNECTION_RATE] = "rate",
+		[LIMIT_BYTE_RATE] = "rate",
 	};
 
 	return names[limit];

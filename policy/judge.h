@@ -77,6 +77,9 @@ enum limit {
 	LIMIT_LIFETIME, /* milliseconds */
 	LIMIT_IDLE, /* milliseconds */
 	LIMIT_LOG, /* bytes */
+	/* Both are `limit rate`, and the amount's unit tells which. Only the first denies. */
+	LIMIT_CONNECTION_RATE, /* a second */
+	LIMIT_BYTE_RATE, /* a second, each way */
 	LIMIT_COUNT,
 };
 

@@ -254,9 +254,29 @@ static int add_line(const struct source *source, const char *origin, struct curs
 	return add_statement(source, origin, text, waivers, err);
 }
 
+/* Not a pipe, nor a name for one of this process's descriptors. */
+static bool can_be_read_again(const char *path)
+{
+	struct cursor name = cursor_of_text(path);
+	struct stat status;
+
+	return !cursor_accept(&name, "/dev/fd/") && !cursor_accept(&name, "/dev/stdin") &&
+	       !cursor_accept(&name, "/proc/") && stat(path, &status) == 0 &&
+	       S_ISREG(status.st_mode);
+}
+
 int policy_add_file(struct policy *policy, const char *path, struct error *err)
 {
-	return add_file(policy, NULL, path, err) < 0 ? -1 : 0;
+	size_t first = policy->count;
+
+	if (add_file(policy, NULL, path, err) < 0)
+		return -1;
+	if (!can_be_read_again(path))
+		return 0;
+	strings_add(&policy->roots, path);
+	while (first < policy->count)
+		policy->statements[first++]->in_root = true;
+	return 0;
 }
 
 int policy_add_text(struct policy *policy, const char *name, struct cursor text, struct error *err)

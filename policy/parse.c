@@ -152,6 +152,26 @@ static int parse_amount(struct cursor text, enum limit limit, uint64_t *amount, 
 	return 0;
 }
 
+/* "10MB/s" is of bytes, and "20/s" or "20 connections/s" of connections. */
+static int parse_rate(struct cursor text, struct statement *statement, struct error *err)
+{
+	struct cursor amount, rest;
+
+	if (cursor_until(&text, '/', &amount) && cursor_is_nocase(text, "s")) {
+		rest = amount;
+		if (cursor_decimal(&rest, UINT32_MAX, &statement->amount) &&
+		    (!rest.size ||
+		     cursor_is_nocase(cursor_trim(rest, ascii_is_blank), "connections")))
+			return 0;
+		statement->limit = LIMIT_BYTE_RATE;
+		if (units_parse_size(amount, &statement->amount, err) == 0)
+			return 0;
+	}
+	return error_set(
+		err,
+		"write \"limit rate 10MB/s\" for bytes, or \"limit rate 20/s\" for new connections");
+}
+
 static int parse_limit(struct cursor text, struct draft *draft, struct error *err)
 {
 	struct statement *statement = draft->fields;
@@ -163,9 +183,10 @@ static int parse_limit(struct cursor text, struct draft *draft, struct error *er
 		limit++;
 	if (limit == LIMIT_COUNT || !text.size)
 		return error_set(err, "write a limit like \"limit upload 50MB\"; the limits are "
-				      "upload, connections, names, lifetime, idle and log");
+				      "upload, connections, names, lifetime, idle, log and rate");
 	statement->limit = limit;
-	if (parse_amount(text, limit, &statement->amount, err) < 0)
+	if (limit == LIMIT_CONNECTION_RATE ? parse_rate(text, statement, err) < 0
+					   : parse_amount(text, limit, &statement->amount, err) < 0)
 		return -1;
 	if (!statement->amount && limit != LIMIT_UPLOAD)
 		return error_set(

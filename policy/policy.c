@@ -20,6 +20,7 @@ void policy_free(struct policy *policy)
 	free_statements(policy->expects, policy->expect_count);
 	free(policy->inbound);
 	strings_free(&policy->files);
+	strings_free(&policy->roots);
 	strings_free(&policy->sources);
 	strings_free(&policy->secret_names);
 	index_free(&policy->index);
@@ -93,6 +94,21 @@ void policy_note_file(struct policy *policy, const char *path)
 const struct strings *policy_files(const struct policy *policy)
 {
 	return &policy->files;
+}
+
+const struct strings *policy_roots(const struct policy *policy)
+{
+	return &policy->roots;
+}
+
+bool policy_statement_in_root(const struct policy *policy, size_t index)
+{
+	return policy->statements[index]->in_root;
+}
+
+bool policy_has_opener(const struct policy *policy)
+{
+	return policy->opener;
 }
 
 const struct strings *policy_secret_names(const struct policy *policy)

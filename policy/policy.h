@@ -101,6 +101,11 @@ const struct strings *policy_files(const struct policy *policy);
 /* Adds one, for a policy whose statements were read by another process. */
 void policy_note_file(struct policy *policy, const char *path);
 
+/* The files that policy_add_file() was given and that can be read again, as they were named. */
+const struct strings *policy_roots(const struct policy *policy);
+bool policy_statement_in_root(const struct policy *policy, size_t index);
+bool policy_has_opener(const struct policy *policy);
+
 /* The names that its `secret` statements use, each once. */
 const struct strings *policy_secret_names(const struct policy *policy);
 

@@ -91,12 +91,14 @@ void statement_format_limit(enum limit limit, uint64_t amount, struct buffer *ou
 		{ "d", 86400000 }, { "h", 3600000 }, { "m", 60000 }, { "s", 1000 }, { "ms", 1 },
 	};
 
-	if (limit == LIMIT_UPLOAD || limit == LIMIT_LOG)
+	if (limit == LIMIT_UPLOAD || limit == LIMIT_LOG || limit == LIMIT_BYTE_RATE)
 		statement_format_size(amount, out);
 	else if (limit == LIMIT_LIFETIME || limit == LIMIT_IDLE)
 		format_exactly(amount, units, out);
 	else
 		buffer_printf(out, "%" PRIu64, amount);
+	if (limit == LIMIT_BYTE_RATE || limit == LIMIT_CONNECTION_RATE)
+		buffer_add_text(out, "/s");
 }
 
 static void format_ports(const struct statement *statement, struct buffer *out)

@@ -28,6 +28,7 @@ struct statement {
 	struct target *target; /* of an `expect` */
 	enum limit limit;
 	bool expects_allow;
+	bool in_root; /* it came from one of policy_roots(), or from what that includes */
 	struct ip_range range;
 
 	char *origin;

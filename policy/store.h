@@ -11,7 +11,7 @@ struct policy {
 	struct statement **inbound; /* those of `statements` that are of that kind */
 	size_t inbound_count;
 
-	struct strings files;
+	struct strings files, roots;
 	struct strings sources; /* each file and preset that was read, so that it is read once */
 
 	policy_open_fn *opener;

@@ -13,6 +13,7 @@ const struct command *const command_table[] = {
 	&command_wait,
 	&command_stop,
 	&command_reload,
+	&command_refresh,
 	&command_pending,
 	&command_approve,
 	&command_refuse,

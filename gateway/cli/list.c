@@ -2,6 +2,7 @@
 
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
+#include "gateway/cli/selection.h"
 #include "gateway/monitor/control_client.h"
 #include "gateway/monitor/registry.h"
 
@@ -43,6 +44,8 @@ static int run_list(const struct args *args)
 	for (size_t i = 0; i < names.count; i++) {
 		auto_json json_t *task = client_command(names.items[i], "describe", &err);
 
+		if (task && !selection_matches(args, task))
+			continue;
 		if (task && json)
 			cli_print_json(task);
 		else if (task)
@@ -57,6 +60,6 @@ const struct command command_list = {
 	.name = "list",
 	.summary = "List your running tasks",
 	.details = "With --json it prints one object a task.",
-	.sets = { &options_json },
+	.sets = { &options_selection, &options_json },
 	.run = run_list,
 };

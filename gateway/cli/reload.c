@@ -1,6 +1,7 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
 #include "gateway/monitor/control_client.h"
+#include "gateway/monitor/sources.h"
 #include "gateway/options/task_options.h"
 #include "gateway/shared/policy_statements.h"
 
@@ -23,8 +24,9 @@ static json_t *make_request(const struct args *args, struct error *err)
 	if (options_load_labels(args, labels, err) < 0 ||
 	    !(policy = options_load_policy(args, err)))
 		return NULL;
-	request = json_pack("{ss so sb sO}", "command", "reload", "statements",
-			    statements_of(policy), "add", args_flag(args, "add"), "labels", labels);
+	request = json_pack("{ss so sb sO so}", "command", "reload", "statements",
+			    statements_of(policy), "add", args_flag(args, "add"), "labels", labels,
+			    "source", sources_of(policy));
 	policy_free(policy);
 	return mem_check(request);
 }

@@ -112,6 +112,8 @@ static json_t *serve(struct task *task, const json_t *request, int *passed)
 		reply = asking_answer(task, request, &err);
 	else if (strcmp(command, "exec") == 0 && begin_exec(task, passed, &err) == 0)
 		reply = json_object();
+	else if (strcmp(command, "refresh") == 0)
+		reply = task_refresh(task, request, &err);
 	else if (strcmp(command, "reload") == 0 && task_reload(task, request, &err) == 0)
 		reply = describe_reloaded(task);
 	return reply ? reply : failure_reply(err.text);

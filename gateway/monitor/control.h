@@ -5,7 +5,10 @@
  *	{"command": "describe"}		task_describe()
  *	{"command": "status"}		task_status()
  *	{"command": "reload", "statements": statements_of(), "add": bool, "labels": {...}}
- *					with "ceilings", a list of the same, for a cluster's pod
+ *					with "ceilings", a list of the same, for a cluster's pod,
+ *					and "source", from sources_of(), if files gave them
+ *	{"command": "refresh", "generation", "source", "ceiling_sources": as in sources.h,
+ *	 "statements": absent to keep them, "ceilings": [statements_of(), or an old one's index]}
  *	{"command": "pending"}, "approve" and "refuse"	see asking.h
  *	{"command": "exec"}		{}; with it comes a socket (runtime/bwrap/stub/sessions.h)
  *	{"command": "wait"}		{"end": the record}, once that is written

@@ -6,6 +6,7 @@
 
 #include "gateway/monitor/asking.h"
 #include "gateway/monitor/orphaned_log.h"
+#include "gateway/monitor/sources.h"
 #include "gateway/shared/event_loop.h"
 #include "gateway/shared/shared_memory.h"
 #include "policy/terms/address_class.h"
@@ -252,6 +253,7 @@ int task_start(struct task *task, struct error *err)
 	fence_take_sockets(task->fence, sockets);
 	if (supervise_hand_over(task->worker, sockets, err) < 0 || publish_start(task, err) < 0)
 		return -1;
+	sources_begin(task);
 	add_events(task);
 	return 0;
 }
@@ -382,6 +384,7 @@ void task_free(struct task *task)
 		munmap(task->progress, sizeof(*task->progress));
 	logfile_free(&task->log);
 	buffer_free(&task->trust_bundle);
+	json_decref(task->sources);
 	plan_free(&task->plan);
 	free(task);
 }

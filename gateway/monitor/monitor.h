@@ -26,6 +26,7 @@ struct task {
 	struct fence_link link;
 	struct fence *fence;
 	struct control *control;
+	json_t *sources; /* sources.h */
 	task_exec_fn *begin_exec;
 	void *exec_context;
 	struct asking *asking;

@@ -1,5 +1,6 @@
 /* Changes a running task's policy, in the fence, the dialler and the worker. */
 #include "gateway/monitor/monitor.h"
+#include "gateway/monitor/sources.h"
 #include "gateway/shared/policy_statements.h"
 
 struct steer_list {
@@ -78,6 +79,20 @@ static int switch_policy(struct task *task, const struct judge *next, const json
 	return taken ? 0 : -1;
 }
 
+static int carry_out(struct task *task, const json_t *order, struct error *err)
+{
+	struct judge next = task->plan.options->judge;
+
+	if (task->cause != TASK_RUNNING)
+		return error_set(err, "the task is ending");
+	if (statements_apply_order(order, &next, err) < 0)
+		return -1;
+	if (switch_policy(task, &next, order, err) == 0)
+		return 0;
+	judge_free_unshared(&next, &task->plan.options->judge);
+	return -1;
+}
+
 int task_reload(struct task *task, const json_t *request, struct error *err)
 {
 	struct task_options *options = task->plan.options;
@@ -85,10 +100,7 @@ int task_reload(struct task *task, const json_t *request, struct error *err)
 	auto_json json_t *statements = add ? statements_of(options->judge.policy) : json_array();
 	auto_json json_t *labels = mem_check(json_copy(options->labels)), *order = NULL;
 	json_t *ceilings = json_object_get(request, "ceilings");
-	struct judge next = options->judge;
 
-	if (task->cause != TASK_RUNNING)
-		return error_set(err, "the task is ending");
 	if (json_array_extend(statements, json_object_get(request, "statements")) < 0)
 		return error_set(err, "the request holds no policy");
 	json_object_update(labels, json_object_get(request, "labels"));
@@ -96,17 +108,56 @@ int task_reload(struct task *task, const json_t *request, struct error *err)
 		return error_set(err, "a task takes up to %d labels", TASK_LABELS_MAX);
 	if (ceilings && (!options->replaceable_ceilings || !json_array_size(ceilings)))
 		return error_set(err, "the task's ceilings cannot be replaced");
-	order = mem_check(json_pack("{sO sO sO* si}", "statements", statements, "labels", labels,
-				    "ceilings", ceilings, "kept_ceilings",
-				    (int)(next.ceiling_count - options->replaceable_ceilings)));
-	if (statements_apply_order(order, &next, err) < 0)
+	order = mem_check(
+		json_pack("{sO sO sO* si}", "statements", statements, "labels", labels, "ceilings",
+			  ceilings, "kept_ceilings",
+			  (int)(options->judge.ceiling_count - options->replaceable_ceilings)));
+	if (carry_out(task, order, err) < 0)
 		return -1;
-	if (switch_policy(task, &next, order, err) < 0) {
-		judge_free_unshared(&next, &options->judge);
-		return -1;
-	}
 	if (ceilings)
 		options->replaceable_ceilings = json_array_size(ceilings);
 	json_object_update(options->labels, labels);
+	sources_update(task, request);
 	return 0;
+}
+
+/* The request's ceilings, and then a cluster's, which no file gave. NULL if none is different. */
+static json_t *choose_ceilings(const struct task_options *options, const json_t *request)
+{
+	auto_json json_t *old = mem_check(json_array()), *new = mem_check(json_array());
+	size_t count = options->judge.ceiling_count, i;
+	json_t *each;
+
+	for (i = 0; i < count; i++)
+		json_array_append_new(old, statements_of(options->judge.ceilings[i]));
+	json_array_foreach(json_object_get(request, "ceilings"), i, each) {
+		if (json_is_integer(each))
+			each = json_array_get(old, (size_t)json_integer_value(each));
+		json_array_append(new, each);
+	}
+	for (i = count - options->replaceable_ceilings; i < count; i++)
+		json_array_append(new, json_array_get(old, i));
+	return json_equal(old, new) ? NULL : take_pointer(&new);
+}
+
+json_t *task_refresh(struct task *task, const json_t *request, struct error *err)
+{
+	const struct task_options *options = task->plan.options;
+	auto_json json_t *old = statements_of(options->judge.policy);
+	json_t *new = json_object_get(request, "statements");
+	json_t *ceilings = choose_ceilings(options, request);
+	auto_json json_t *order =
+		mem_check(json_pack("{sO sO so*}", "statements", new ? new : old, "labels",
+				    options->labels, "ceilings", ceilings));
+	bool changed = ceilings || (new && !json_equal(old, new));
+
+	if (json_get_integer(request, "generation") !=
+	    json_get_integer(task->sources, "generation")) {
+		error_format(err, "its rules were changed meanwhile; try again");
+		return NULL;
+	}
+	if (changed && carry_out(task, order, err) < 0)
+		return NULL;
+	sources_update(task, request);
+	return mem_check(json_pack("{sb}", "changed", changed));
 }

@@ -95,6 +95,9 @@ must_check json_t *task_status(struct task *task, struct error *err);
 /* Takes a `reload` request (control.h). Changes all or nothing. */
 must_check int task_reload(struct task *task, const json_t *request, struct error *err);
 
+/* Takes a `refresh` request likewise, and says whether the rules were any different. */
+must_check json_t *task_refresh(struct task *task, const json_t *request, struct error *err);
+
 /* Who serves `exec` requests, or NULL. `begin` gets the client's socket, and may take it. */
 typedef int task_exec_fn(void *context, int *client, struct error *err);
 void task_take_execs(struct task *task, task_exec_fn *begin, void *context);

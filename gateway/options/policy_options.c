@@ -87,7 +87,7 @@ static int add_ceiling(struct judge *judge, const char *path, struct error *err)
 }
 
 /* A dangling link, or a folder that cannot be searched, is a ceiling that cannot be read. */
-static bool machine_may_have_ceiling(void)
+bool options_machine_has_ceiling(void)
 {
 	struct stat status;
 
@@ -96,7 +96,7 @@ static bool machine_may_have_ceiling(void)
 
 int options_load_ceilings(const struct strings *paths, struct judge *judge, struct error *err)
 {
-	if (machine_may_have_ceiling() && add_ceiling(judge, OPTIONS_MACHINE_CEILING, err) < 0)
+	if (options_machine_has_ceiling() && add_ceiling(judge, OPTIONS_MACHINE_CEILING, err) < 0)
 		return -1;
 	for (size_t i = 0; i < paths->count; i++)
 		if (add_ceiling(judge, paths->items[i], err) < 0)

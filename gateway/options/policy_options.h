@@ -27,3 +27,5 @@ must_check int options_load_ceilings(const struct strings *paths, struct judge *
 
 /* A sealed policy from one file. */
 must_check struct policy *options_load_file(const char *path, struct error *err);
+
+bool options_machine_has_ceiling(void);

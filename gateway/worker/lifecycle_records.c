@@ -45,8 +45,6 @@ static void describe_ceilings(struct record *record, const struct judge *judge)
 {
 	auto_buffer struct buffer lines = { 0 };
 
-	if (!judge->ceiling_count)
-		return;
 	record_begin_array(record, "ceilings");
 	for (size_t i = 0; i < judge->ceiling_count; i++) {
 		record_item_array(record);
@@ -65,7 +63,8 @@ void lifecycle_record_start(struct proxy *proxy, const struct worker_plan *plan,
 	record_json(&record, "command", json_object_get(plan->about, "command"));
 	record_json(&record, "container", json_object_get(plan->about, "container"));
 	describe_policy(&record, proxy->judge.policy, json_object_get(plan->about, "labels"));
-	describe_ceilings(&record, &proxy->judge);
+	if (proxy->judge.ceiling_count)
+		describe_ceilings(&record, &proxy->judge);
 	record_flag(&record, "audit", proxy->judge.audit);
 	record_flag(&record, "ask", proxy->judge.ask);
 	record_flag(&record, "narrow_wins", true);

@@ -77,14 +77,46 @@ bool conn_end_at_limit(struct conn *conn, const char *limit)
 	return conn_end(conn, "limit", NULL);
 }
 
+static bool waits(struct conn *conn, struct rate *rate, struct rate_waiter *waiter)
+{
+	if (rate_left(rate))
+		return false;
+	rate_wait(rate, waiter, conn->flow.wake, conn->flow.owner);
+	return true;
+}
+
+bool conn_receiving_waits(struct conn *conn)
+{
+	return waits(conn, &conn->flow.proxy->receiving, &conn->to_receive);
+}
+
+/* relay_move() within `limit rate`. It counts what moves, and *left down. */
+static enum io move(struct conn *conn, bool sends, uint64_t most, uint64_t *left)
+{
+	struct flow *flow = &conn->flow;
+	struct rate *rate = sends ? &flow->proxy->sending : &flow->proxy->receiving;
+	struct peer *from = sends ? &conn->client : &flow->server;
+	struct peer *to = sends ? &flow->server : &conn->client;
+	enum io io;
+
+	do {
+		uint64_t moved = 0;
+
+		if (waits(conn, rate, sends ? &conn->to_send : &conn->to_receive))
+			return IO_WAIT;
+		io = relay_move(from, to, MIN(most, rate_left(rate)), &moved);
+		flow_count(flow, sends ? moved : 0, sends ? 0 : moved);
+		*left -= moved;
+		most -= moved;
+	} while (io == IO_DONE && most);
+	return io;
+}
+
 enum io conn_send(struct conn *conn, uint64_t *left)
 {
 	struct flow *flow = &conn->flow;
-	uint64_t most = MIN(*left, budget_left(flow->proxy, &flow->budgets)), moved = 0;
-	enum io io = relay_move(&conn->client, &flow->server, most, &moved);
+	enum io io = move(conn, true, MIN(*left, budget_left(flow->proxy, &flow->budgets)), left);
 
-	flow_count(flow, moved, 0);
-	*left -= moved;
 	if (io != IO_DONE || !*left)
 		return io;
 	/* The budget is spent to the byte. Only one more byte goes beyond it. */
@@ -103,12 +135,7 @@ void conn_send_head(struct conn *conn, struct cursor head, size_t size)
 
 enum io conn_receive(struct conn *conn, uint64_t *left)
 {
-	uint64_t moved = 0;
-	enum io io = relay_move(&conn->flow.server, &conn->client, *left, &moved);
-
-	flow_count(&conn->flow, 0, moved);
-	*left -= moved;
-	return io;
+	return move(conn, false, *left, left);
 }
 
 /* Passes a half-close on. The last of the two needs no shutdown(), as close() is about to follow.
@@ -244,6 +271,8 @@ static void run(struct conn *conn)
 	}
 	exchange_free(&conn->exchange);
 	socket_memory_release(&conn->share);
+	rate_leave(&proxy->sending, &conn->to_send);
+	rate_leave(&proxy->receiving, &conn->to_receive);
 	proxy->held -= conn->held;
 	proxy->conn_count--;
 	LIST_REMOVE(conn, link);
@@ -332,7 +361,8 @@ static uint64_t quiet_ms(struct conn *conn, uint64_t now_ms)
 {
 	uint64_t bytes = conn->flow.id + conn->flow.sent + conn->flow.received;
 
-	if (!conn->active_ms || bytes != conn->active_bytes || conn->flow.state == FLOW_HELD)
+	if (!conn->active_ms || bytes != conn->active_bytes || conn->flow.state == FLOW_HELD ||
+	    conn->to_send.wake || conn->to_receive.wake)
 		conn->active_ms = now_ms;
 	conn->active_bytes = bytes;
 	return now_ms - conn->active_ms;

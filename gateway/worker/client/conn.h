@@ -63,6 +63,7 @@ struct conn {
 	struct socket_share share;
 	uint64_t deadline_ms; /* 0 for none */
 	uint64_t active_ms, active_bytes; /* when the sweep last saw its byte count change */
+	struct rate_waiter to_send, to_receive;
 	struct peer client;
 	struct flow flow;
 	struct exchange exchange;
@@ -104,6 +105,9 @@ void conn_deny_unnamed(struct conn *conn, const struct denial *denial, const str
  */
 must_check enum io conn_send(struct conn *conn, uint64_t *left);
 must_check enum io conn_receive(struct conn *conn, uint64_t *left);
+
+/* For bytes that do not pass conn_receive(): true if they must wait, and the stage is run again. */
+must_check bool conn_receiving_waits(struct conn *conn);
 
 /* Queues a request's head, which was `size` bytes as the sandbox sent it, and fits the budgets. */
 void conn_send_head(struct conn *conn, struct cursor head, size_t size);

@@ -193,9 +193,12 @@ static enum io pass_checked(struct conn *conn, struct flaw *flaw)
 	enum io io = client->out.size < CHECK_WRITE_SIZE ? IO_DONE : peer_flush(client);
 
 	for (size_t steps = 0; io == IO_DONE; steps++) {
-		enum echo_step step = check_piece(conn, flaw);
 		bool had_ended = server->ended;
+		enum echo_step step;
 
+		if (conn_receiving_waits(conn))
+			return peer_flush(client) == IO_FAILED ? IO_FAILED : IO_WAIT;
+		step = check_piece(conn, flaw);
 		if (flaw->malformed || flaw->uncheckable)
 			return IO_FAILED;
 		if (step == ECHO_AGAIN && client->out.size < CHECK_WRITE_SIZE &&

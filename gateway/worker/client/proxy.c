@@ -47,6 +47,10 @@ static void read_limits(struct proxy *proxy)
 		proxy->limits[limit] = judge_or_default(limit, judge_limit(&proxy->judge, limit));
 	if (proxy->limits[LIMIT_NAMES] == JUDGE_NO_LIMIT)
 		proxy->limits[LIMIT_NAMES] = PROXY_NAMES_DEFAULT;
+	rate_set(&proxy->sending, proxy->base, proxy->limits[LIMIT_BYTE_RATE], RATE_BYTES_BURST_MS);
+	rate_set(&proxy->receiving, proxy->base, proxy->limits[LIMIT_BYTE_RATE],
+		 RATE_BYTES_BURST_MS);
+	rate_set(&proxy->connecting, proxy->base, proxy->limits[LIMIT_CONNECTION_RATE], 1000);
 	log_set_limit(proxy->log, proxy->limits[LIMIT_LOG]);
 }
 

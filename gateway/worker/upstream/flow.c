@@ -169,6 +169,7 @@ static void allow(struct flow *flow, const struct verdict *verdict, const struct
 		return;
 	}
 	flow->logged = true;
+	rate_charge(&proxy->connecting, 1);
 	proxy->tally.flows++;
 	proxy->flow_count++;
 	if (proxy->cut)
@@ -186,6 +187,8 @@ struct denial flow_check_limits(const struct flow *flow)
 	if (proxy->flow_count >= proxy->limits[LIMIT_CONNECTIONS] ||
 	    proxy->conn_count > proxy->conns_max)
 		return denial_at_limit(judge_limit_name(LIMIT_CONNECTIONS));
+	if (!flow->inbound && !rate_left(&flow->proxy->connecting))
+		return denial_at_limit(judge_limit_name(LIMIT_CONNECTION_RATE));
 	if (!ports_have_room(proxy->flow_count + linger_dialled()))
 		return denial_at_limit("ports");
 	if (socket_memory_is_full())
@@ -310,7 +313,7 @@ void flow_accept(struct flow *flow, int fd, const union ip_socket *from, uint16_
 {
 	struct proxy *proxy = flow->proxy;
 	struct verdict verdict = judge_inbound(&proxy->judge, port);
-	struct denial denial = verdict.reason ? denial_of(verdict) : flow_check_limits(flow);
+	struct denial denial;
 	auto_record struct record record = { "inbound", ++proxy->last_flow };
 	auto_record struct record whole = { "inbound", record.flow };
 	uint16_t source_port;
@@ -319,6 +322,7 @@ void flow_accept(struct flow *flow, int fd, const union ip_socket *from, uint16_
 					      .port = port });
 	peer_open(&flow->server, proxy->base, fd, flow->wake, flow->owner);
 	flow->inbound = true;
+	denial = verdict.reason ? denial_of(verdict) : flow_check_limits(flow);
 	flow->id = record.flow;
 	flow->opened_ms = units_now_ms();
 	record_text(&record, "via", "inbound");
@@ -384,6 +388,8 @@ void flow_count(struct flow *flow, uint64_t sent, uint64_t received)
 {
 	flow->sent += sent;
 	flow->received += received;
+	rate_charge(&flow->proxy->sending, sent);
+	rate_charge(&flow->proxy->receiving, received);
 	if (flow->carrier) {
 		flow->carrier->sent += sent;
 		flow->carrier->received += received;

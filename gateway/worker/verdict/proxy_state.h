@@ -10,6 +10,7 @@
 #include "gateway/shared/approvals.h"
 #include "gateway/shared/inbound_ways.h"
 #include "gateway/shared/secret.h"
+#include "gateway/worker/io/rate.h"
 #include "gateway/worker/log/denial_coalescer.h"
 #include "gateway/worker/secrets/echo_scope.h"
 #include "gateway/worker/tls/root_bundle.h"
@@ -38,6 +39,7 @@ struct proxy {
 	struct approvals approvals;
 	struct questions *asked;
 	uint64_t limits[LIMIT_COUNT];
+	struct rate sending, receiving, connecting;
 	struct set budgets; /* budget.c */
 	struct ip_list own;
 

@@ -3,7 +3,7 @@
 import dataclasses
 from functools import partial
 
-from . import approval, measures
+from . import approval, fleet, measures
 from .contenders import dnsmasq, haproxy, kernel, nginx, nginx_inspecting, outgate, squid
 
 OURS, LIMIT, NO_NAT, WITH_CA = "outgate", "kernel", "CNI, no NAT", "with a CA"
@@ -76,6 +76,10 @@ ROWS = [
         higher_is_better=False, ratio=0.25, each="start"),
     Row("approve", "An approval, until the held tunnel is open", "ms", {OURS: (approval.delays,)},
         higher_is_better=False, most=50),
+    Row("exec", "`exec -- true`, start to exit", "ms", {OURS: (fleet.execs,)},
+        higher_is_better=False, most=10),
+    Row("refresh", "`refresh --all` over 200 tasks", "ms", {OURS: (fleet.refreshes, 200)},
+        higher_is_better=False, most=2000),
     Row("tunnel-memory", "Memory for each idle tunnel", "KiB",
         {name: (measures.idle_tunnels, contender, 2000)
          for name, contender in {**BY_SNI, "Squid": squid}.items()},

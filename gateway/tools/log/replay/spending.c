@@ -1,5 +1,7 @@
 #include "gateway/tools/log/replay/spending.h"
 
+#include <sys/param.h>
+
 struct account {
 	const char *key;
 	uint64_t spent;
@@ -8,6 +10,18 @@ struct account {
 static struct outcome at_limit(enum limit limit)
 {
 	return (struct outcome){ REASON_LIMIT, .limit = judge_limit_name(limit) };
+}
+
+/* As the worker's bucket, which holds a second's worth. Times are in microseconds. */
+static bool is_too_soon(struct spending *spending, const struct judge *judge, int64_t now)
+{
+	int64_t each = (int64_t)(1000000 / judge_limit(judge, LIMIT_CONNECTION_RATE));
+	int64_t next = MAX(spending->next_connect, now) + each;
+
+	if (each && next - now > 1000000)
+		return true;
+	spending->next_connect = next;
+	return false;
 }
 
 struct outcome spending_admit(struct spending *spending, const struct retrial *retrial)
@@ -25,6 +39,9 @@ struct outcome spending_admit(struct spending *spending, const struct retrial *r
 	if ((retrial->entry->event == RECORD_CONNECT || retrial->entry->event == RECORD_INBOUND) &&
 	    spending->open_flows >= judge_limit(judge, LIMIT_CONNECTIONS))
 		return at_limit(LIMIT_CONNECTIONS);
+	if (retrial->entry->event == RECORD_CONNECT &&
+	    is_too_soon(spending, judge, retrial->entry->time))
+		return at_limit(LIMIT_CONNECTION_RATE);
 	if (*name && judge_limit(judge, LIMIT_NAMES) != JUDGE_NO_LIMIT &&
 	    !map_find(&spending->names, name)) {
 		if (spending->names.count >= judge_limit(judge, LIMIT_NAMES))

@@ -7,6 +7,7 @@
 struct spending {
 	int64_t started; /* 0 if the log does not say */
 	uint64_t sent, logged_bytes, open_flows;
+	int64_t next_connect; /* when its connections so far would have ended at `limit rate` */
 	struct map names, allowances;
 };
 

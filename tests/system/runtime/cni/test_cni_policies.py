@@ -138,3 +138,13 @@ def test_a_policy_that_cannot_serve_a_pod_is_refused(outgate, plugin, container,
     outgate.write("team/own", "ok.test\n")
     plugin("ADD", container, **cni.pod("own"))
     assert reached(container) == ["ok.test"]
+
+
+def test_a_refresh_keeps_a_pods_policy_within_its_folder(outgate, plugin, container):
+    outgate.write("team/own", "ok.test\n")
+    plugin("ADD", container, **cni.pod("own"))
+    outgate.write("team/own", "no.test\n")
+    outgate("refresh", "--all").ok()
+    outgate.write("team/own", f"include {outgate.write('other', 'example.com')}\n")
+    assert "cannot open" in outgate("refresh", "--all").stdout
+    assert reached(container) == ["no.test"]
