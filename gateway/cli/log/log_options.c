@@ -13,6 +13,8 @@ const struct option_set options_log_filters = {
 		{ "label", "KEY=VALUE", "tasks with this label; KEY alone takes any value", true },
 		{ "host", "NAME", "this name or one below it, also as an SNI, Host or CNAME",
 		  true },
+		{ "destination", "NAME", "exactly this name or address, as `log summary` lists it",
+		  true },
 		{ "address", "ADDRESS", "this address, or any in a range such as 10.0.0.0/8",
 		  true },
 		{ "process", "PROGRAM",

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "gateway/tools/log/findings/describe.h"
 #include "gateway/tools/log/read/read.h"
 #include "gateway/tools/log/read/timestamp.h"
 #include "policy/reason.h"
@@ -76,6 +77,14 @@ static int add_process(struct filter *filter, const char *value, struct error *e
 	return 0;
 }
 
+static int add_destination(struct filter *filter, const char *value, struct error *err)
+{
+	if (!*value)
+		return error_set(err, "give a name or an address, as `log summary` lists it");
+	strings_add(&filter->destinations, value);
+	return 0;
+}
+
 static int add_address(struct filter *filter, const char *value, struct error *err)
 {
 	filter->ranges = mem_grow(filter->ranges, filter->range_count, sizeof(*filter->ranges));
@@ -132,10 +141,17 @@ int filter_add(struct filter *filter, const char *criterion, const char *value, 
 		const char *name;
 		int (*add)(struct filter *filter, const char *value, struct error *err);
 	} criteria[] = {
-		{ "task", add_task },	    { "label", add_label }, { "host", add_host },
-		{ "address", add_address }, { "event", add_event }, { "verdict", add_verdict },
-		{ "reason", add_reason },   { "since", add_since }, { "until", add_until },
+		{ "task", add_task },
+		{ "label", add_label },
+		{ "host", add_host },
+		{ "address", add_address },
+		{ "event", add_event },
+		{ "verdict", add_verdict },
+		{ "reason", add_reason },
+		{ "since", add_since },
+		{ "until", add_until },
 		{ "process", add_process },
+		{ "destination", add_destination },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(criteria); i++)
@@ -337,7 +353,7 @@ static bool has_process(const struct filter *filter, const struct parsed_record 
 	return false;
 }
 
-static const char *verdict_of(const struct parsed_record *record)
+const char *filter_verdict(const struct parsed_record *record)
 {
 	if (record->event == RECORD_CLOSE || record->event == RECORD_RESOLVE)
 		return "allow";
@@ -348,7 +364,8 @@ static const char *verdict_of(const struct parsed_record *record)
 
 static bool has_other_facts(const struct filter *filter, const struct parsed_record *record)
 {
-	return is_among(&filter->verdicts, verdict_of(record)) &&
+	return is_among(&filter->verdicts, filter_verdict(record)) &&
+	       is_among(&filter->destinations, describe_host(record)) &&
 	       is_among(&filter->reasons, record->text[FIELD_REASON]) && has_host(filter, record) &&
 	       has_address(filter, record);
 }
@@ -460,7 +477,8 @@ bool filter_divides_tasks(const struct filter *filter)
 {
 	return filter->labels.count || filter->hosts.count || filter->events.count ||
 	       filter->verdicts.count || filter->reasons.count || filter->range_count ||
-	       filter->processes.count || filter->since || filter->has_until;
+	       filter->processes.count || filter->destinations.count || filter->since ||
+	       filter->has_until;
 }
 
 void filter_caveats(const struct filter *filter, struct strings *caveats)
@@ -499,9 +517,9 @@ void filter_caveats(const struct filter *filter, struct strings *caveats)
 
 void filter_free(struct filter *filter)
 {
-	struct strings *lists[] = { &filter->tasks,    &filter->labels,	  &filter->hosts,
-				    &filter->events,   &filter->verdicts, &filter->reasons,
-				    &filter->processes };
+	struct strings *lists[] = { &filter->tasks,	&filter->labels,      &filter->hosts,
+				    &filter->events,	&filter->verdicts,    &filter->reasons,
+				    &filter->processes, &filter->destinations };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		strings_free(lists[i]);

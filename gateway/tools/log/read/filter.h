@@ -26,7 +26,7 @@ struct filter_task {
 };
 
 struct filter {
-	struct strings tasks, labels, hosts, events, verdicts, reasons, processes;
+	struct strings tasks, labels, hosts, events, verdicts, reasons, processes, destinations;
 	struct ip_range *ranges;
 	size_t range_count;
 	int64_t since, until;
@@ -50,6 +50,9 @@ bool filter_in_period(const struct filter *filter, int64_t first, int64_t last);
 bool filter_has_event(const struct filter *filter, const struct parsed_record *record);
 /* The verdict, the reason, the host, the address and the process. */
 bool filter_has_facts(const struct filter *filter, const struct parsed_record *record);
+
+/* The verdict that a record is chosen by, or NULL. */
+const char *filter_verdict(const struct parsed_record *record);
 
 /* Whether it can choose some of a task's records and not others. */
 bool filter_divides_tasks(const struct filter *filter);

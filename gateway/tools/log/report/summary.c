@@ -111,7 +111,7 @@ static bool weigh(struct summary *summary, struct summary_task *task,
 {
 	const struct parsed_record *counted = record;
 	struct parsed_record portion;
-	bool fresh;
+	bool fresh, listed = matched;
 
 	if (record->event == RECORD_CLOSE && task->context->named &&
 	    filter_divides_tasks(summary->filter)) {
@@ -124,6 +124,8 @@ static bool weigh(struct summary *summary, struct summary_task *task,
 	fresh = watch_entry(fleet_watch(task->profile), record, task->last, matched);
 	if (matched)
 		count_everywhere(summary, task, counted, fresh);
+	if (summary->on_weighed)
+		summary->on_weighed(summary, record, listed, matched ? counted : NULL);
 	return matched;
 }
 

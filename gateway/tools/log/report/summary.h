@@ -72,6 +72,12 @@ struct summary {
 	struct fleet fleet;
 	struct acceptances acceptances;
 	bool following;
+	/*
+	 * May be NULL. Gets every record, and a `close` without a path for each flow that lacks
+	 * one. `counted` is as much of it as the figures take in, or NULL.
+	 */
+	void (*on_weighed)(struct summary *summary, const struct parsed_record *record,
+			   bool matched, const struct parsed_record *counted);
 	struct timeline timeline;
 	struct summary_counts totals;
 	struct map tasks, destinations, reasons, responses, programs, files;
