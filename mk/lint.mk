@@ -1,4 +1,4 @@
-# The linters. FILES narrows lint-c and format to some C files.
+# The linters. FILES narrows lint-c, analyze and format to some C files.
 
 tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 FILES ?= $(call tracked,'*.c' '*.h')
@@ -8,7 +8,7 @@ HASH := \#
 
 TIDIED = $(patsubst %.c,tidy/%,$(filter %.c,$(FILES)))
 
-.PHONY: lint lint-c lint-format lint-layers lint-scripts lint-types format
+.PHONY: lint lint-c lint-format lint-layers lint-scripts lint-types analyze format
 
 lint:
 	@$(NEED) build lint
@@ -19,9 +19,16 @@ lint-c: lint-format $(if $(filter lint-c,$(MAKECMDGOALS)),$(TIDIED))
 lint-format:
 	@clang-format --dry-run --Werror $(FILES)
 
+# The static analyzer follows every path, which takes several times as long as all other checks.
+TIDY_CHECKS := --checks=-clang-analyzer-*
+
+analyze:
+	@$(NEED) build lint
+	@$(MAKE) --no-print-directory $(JOBS) lint-c TIDY_CHECKS=
+
 tidy/%: %.c
 	@echo "  TIDY  $<"
-	@clang-tidy --quiet $< -- $(LANGUAGE) $(WARNINGS) 2>/dev/null
+	@clang-tidy --quiet $(TIDY_CHECKS) $< -- $(LANGUAGE) $(WARNINGS) 2>/dev/null
 
 lint-layers:
 	@scripts/check-layers
