@@ -232,7 +232,7 @@ class Fleet:
                 for _ in range(dice.choice([1, 1, 2, 3])):
                     due[dice.randrange(self.tasks)] = (misdeed, form)
         wave = range(int(self.wave[0] * self.tasks), self.tasks)[:max(self.tasks // 25, 20)]
-        for number in dice.sample(wave, dice.randint(6, 18)):
+        for number in dice.sample(wave, min(dice.randint(6, 18), len(wave))):
             due.setdefault(number, ("campaign", self.wave[1:]))
         for number in range(self.tasks):
             team = dice.choices(self.teams, self.weights)[0]

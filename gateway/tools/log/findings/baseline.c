@@ -47,7 +47,7 @@ struct usage {
 
 double baseline_doublings(double ratio)
 {
-	double whole = 0;
+	int whole = 0;
 
 	if (ratio <= 0)
 		return 0;
@@ -197,7 +197,7 @@ static void rate_trait(struct fleet *fleet, const struct trait *trait, uint64_t 
 
 static double mean(const struct grouping *grouping)
 {
-	return grouping->weight ? grouping->sum / grouping->weight : 0;
+	return grouping->weight > 0 ? grouping->sum / grouping->weight : 0;
 }
 
 void baseline_build(struct fleet *fleet)
