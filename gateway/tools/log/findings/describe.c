@@ -70,11 +70,7 @@ static const struct {
 
 const char *describe_host(const struct parsed_record *record)
 {
-	if (record->text[FIELD_HOST])
-		return record->text[FIELD_HOST];
-	if (record->text[FIELD_ADDRESS])
-		return record->text[FIELD_ADDRESS];
-	return record->text[FIELD_RAW_HEX] ? "(invalid name)" : NULL;
+	return parsed_record_host(record);
 }
 
 void describe_destination(struct buffer *out, const struct parsed_record *record)

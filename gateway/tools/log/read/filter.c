@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-#include "gateway/tools/log/findings/describe.h"
 #include "gateway/tools/log/read/read.h"
 #include "gateway/tools/log/read/timestamp.h"
 #include "policy/reason.h"
@@ -365,7 +364,7 @@ const char *filter_verdict(const struct parsed_record *record)
 static bool has_other_facts(const struct filter *filter, const struct parsed_record *record)
 {
 	return is_among(&filter->verdicts, filter_verdict(record)) &&
-	       is_among(&filter->destinations, describe_host(record)) &&
+	       is_among(&filter->destinations, parsed_record_host(record)) &&
 	       is_among(&filter->reasons, record->text[FIELD_REASON]) && has_host(filter, record) &&
 	       has_address(filter, record);
 }

@@ -182,6 +182,16 @@ static inline bool parsed_record_is(const struct parsed_record *record,
 	return record->text[field] && strcmp(record->text[field], text) == 0;
 }
 
+/* The name or address that it is listed under, or NULL. */
+static inline const char *parsed_record_host(const struct parsed_record *record)
+{
+	if (record->text[FIELD_HOST])
+		return record->text[FIELD_HOST];
+	if (record->text[FIELD_ADDRESS])
+		return record->text[FIELD_ADDRESS];
+	return record->text[FIELD_RAW_HEX] ? "(invalid name)" : NULL;
+}
+
 /* Whether it is of a client from outside. Then `address` is the client's, and `port` the sandbox's.
  */
 static inline bool parsed_record_is_inbound(const struct parsed_record *record)
