@@ -83,7 +83,7 @@ unit-tests check-unit: $(BUILD)/worker-alone
 # --------------------------------------------------------------------------------------------------
 # Looks for leaks in the worker process, which LeakSanitizer cannot do while that is confined.
 
-LEAK_TESTS ?= $(patsubst %,tests/system/worker/test_%.py,budgets exchange hello http \
+LEAK_TESTS ?= $(patsubst %,tests/system/worker/test_%.py,budgets exchange hello http http2 http2_messages \
 	inspection limits relay secrets upstream_proxy verdicts) tests/system/dns/test_dns.py \
 	tests/system/monitor/test_reload.py tests/system/dns/test_resolver.py
 UNCONFINED := tests/leaks/unconfined

@@ -69,7 +69,9 @@ bool conn_end_at_limit(struct conn *conn, const char *limit)
 		conn_deny_unnamed(conn, &denial, NULL);
 	} else if (conn->flow.inbound) {
 		hint_inbound_denial(conn->flow.proxy, &denial, conn->flow.to->port);
-	} else if (conn->flow.logged || conn->pooled) {
+	} else if (conn->pooled && conn->flow.state == FLOW_NONE) {
+		streams_log_denial(conn, denial);
+	} else if (conn->flow.logged || conn->flow.carrier) {
 		/* It was allowed, so it is no new attempt; but the user must hear of it. */
 		hint_denial(conn->flow.proxy, &denial, conn->flow.to, NULL, 0);
 	}

@@ -45,15 +45,17 @@ static const char *problem_of(const struct peer *peer)
  */
 static bool take_request(struct conn *conn, const struct http_request *request)
 {
-	conn->exchange.scanned = 0;
-	conn->exchange.to_head = cursor_is(request->method, "HEAD");
+	const struct flow *flow = conn->flow.carrier ? conn->flow.carrier : &conn->flow;
+	struct exchange *exchange = &conn->exchange;
+	bool is_safe;
+
+	exchange->scanned = 0;
+	exchange->to_head = cursor_is(request->method, "HEAD");
+	is_safe = exchange->to_head || cursor_is(request->method, "GET");
 	if (conn->pooled && conn->flow.state != FLOW_OPEN)
 		return pool_lend(conn, request);
 	if (conn->client.stream)
-		http2_stream_allow_retry(
-			conn->client.stream,
-			conn->flow.received &&
-				(conn->exchange.to_head || cursor_is(request->method, "GET")));
+		http2_stream_allow_retry(conn->client.stream, is_safe && flow->received);
 	request_handle(conn, request);
 	return true;
 }

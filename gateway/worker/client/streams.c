@@ -52,13 +52,10 @@ bool streams_start(struct conn *conn)
 	return conn_enter(conn, STAGE_STREAMS, 0);
 }
 
-static void log_fault(struct conn *conn, const struct http2_session *session)
+void streams_log_denial(struct conn *conn, struct denial denial)
 {
 	auto_record struct record record = { "http", conn->flow.id };
-	struct denial denial = { REASON_BAD_REQUEST, .detail = session->problem };
 
-	if (session->limit)
-		denial = denial_at_limit(session->limit);
 	record_destination(&record, conn->flow.to);
 	record.process = flow_process(&conn->flow);
 	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, NULL);
@@ -79,8 +76,11 @@ bool streams_step(struct conn *conn)
 	pooled->timed_head = session->unfinished_head;
 	if (io == IO_WAIT)
 		return false;
-	if (session->problem || session->limit)
-		log_fault(conn, session);
+	if (session->limit)
+		streams_log_denial(conn, denial_at_limit(session->limit));
+	else if (session->problem)
+		streams_log_denial(
+			conn, (struct denial){ REASON_BAD_REQUEST, .detail = session->problem });
 	http2_session_lose(session);
 	return conn->client.ended ? conn_end(conn, NULL, NULL)
 				  : error_response_nothing(conn, NULL, NULL);

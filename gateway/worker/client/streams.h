@@ -12,6 +12,9 @@
 bool streams_start(struct conn *conn);
 bool streams_step(struct conn *conn);
 
+/* For such a client, or a stream of its, that is ended while it has no flow to tell of that. */
+void streams_log_denial(struct conn *conn, struct denial denial);
+
 /*
  * Moves bytes between a session and its socket, and counts them in `wire` unless that is NULL.
  * IO_WAIT while the connection goes on.

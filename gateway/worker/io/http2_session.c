@@ -186,7 +186,6 @@ static void start_nghttp2(struct http2_session *session)
 	nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
 	nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
 	nghttp2_option_set_no_auto_window_update(options, 1);
-	nghttp2_option_set_no_closed_streams(options, 1);
 	nghttp2_option_set_max_continuations(options, HTTP2_CONTINUATIONS_MAX);
 	nghttp2_option_set_max_outbound_ack(options, HTTP2_UNSENT_ACKS_MAX);
 	nghttp2_option_set_max_send_header_block_length(options, 2 * HTTP_HEAD_MAX);
@@ -300,7 +299,7 @@ void http2_session_lose(struct http2_session *session)
 {
 	nghttp2_session_del(take_pointer(&session->nghttp2));
 	for_each_stream(session) if (!stream->closed)
-		http2_stream_take_close(stream, NGHTTP2_INTERNAL_ERROR);
+		http2_stream_take_close(stream, NGHTTP2_NO_ERROR);
 }
 
 void http2_session_free(struct http2_session *session)

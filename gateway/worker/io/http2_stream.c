@@ -191,12 +191,15 @@ static size_t first_window(const struct http2_stream *stream)
 	return stream->to_client ? NGHTTP2_INITIAL_WINDOW_SIZE : HTTP2_SERVER_WINDOW;
 }
 
-/* A new stream gets a small part of what is free, and one that is being read a larger. */
+/*
+ * A stream that is being read gets up to a quarter of what is free. A new one gets a little, to
+ * save round trips, but not from the last half: it may only be going to wait.
+ */
 void http2_stream_widen(struct http2_stream *stream)
 {
 	size_t spare = HTTP2_WIDENING_MAX - (total_widening - stream->widening);
-	size_t widening = MIN(MAX(spare / 64, MIN(4 * stream->read, spare / 4)),
-			      HTTP2_WINDOW_MAX - first_window(stream));
+	size_t advance = stream->read ? 0 : (spare - MIN(spare, HTTP2_WIDENING_MAX / 2)) / 32;
+	size_t widening = MAX(advance, MIN(4 * stream->read, spare / 4));
 
 	if (widening < 2 * stream->widening + PIECE_SIZE / 4)
 		return;

@@ -19,8 +19,7 @@
 #include "gateway/worker/io/peer.h"
 
 #define HTTP2_SERVER_WINDOW 16384 /* what a server may always send ahead; a client, 65,535 */
-#define HTTP2_WINDOW_MAX (4 << 20) /* what a stream that is being read grows to... */
-#define HTTP2_WIDENING_MAX (16 << 20) /* ...out of this much for all together */
+#define HTTP2_WIDENING_MAX (16 << 20) /* what all windows together may grow by */
 
 struct http2_stream {
 	TAILQ_ENTRY(http2_stream) link;

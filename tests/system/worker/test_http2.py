@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import os
 import random
+import re
+import shutil
 
 import pytest
 
@@ -233,3 +236,22 @@ def test_grpc_in_its_four_forms(lab, outgate):
     assert TOKEN in output.read_text() and TOKEN not in task.stdout + task.stderr
     assert task.log.one("http", path="/lab.Echo/Tell")["secrets"] == ["TOKEN"]
     assert "error" not in task.log.one("close")
+
+
+# nghttp2 ignores these frames, where h2spec wants an error. They reach no server.
+IGNORED = {"closed: Sends a DATA frame after sending RST_STREAM frame",
+           "closed: Sends a HEADERS frame after sending RST_STREAM frame",
+           "Sends stream identifier that is numerically smaller than previous"}
+
+
+@pytest.mark.stress
+@pytest.mark.skipif("OUTGATE_H2SPEC" not in os.environ, reason="see docs/http2.md")
+@pytest.mark.parametrize("http2", [True, False])
+def test_h2spec(lab, outgate, http2):
+    serve(lab, "http2_server.py") if http2 else Nginx(lab, http2)
+    shutil.copy(os.environ["OUTGATE_H2SPEC"], outgate.work / "h2spec")
+    task = outgate.run(*INSPECT, "--", "./h2spec", "--strict", "-tk", "-h", HOST, "-P",
+                       "/mock/echo")
+    summary = task.stdout.partition("Failures:")[2]
+    print(summary)
+    assert "147 tests" in summary and set(re.findall(r"× \d+: (.*)", summary)) <= IGNORED
