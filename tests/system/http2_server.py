@@ -29,7 +29,7 @@ def answer(connection, stream, fields):
         match step:
             case "head" | "last":
                 connection.send_headers(stream, arguments[0].items(), end_stream=step == "last")
-            case "data":
+            case "data" if fields[":method"] != "HEAD":
                 connection.send_data(stream, text)
             case "drip":
                 for byte in text:

@@ -17,6 +17,8 @@ from .rig import (CLIENTS, DOMAIN, FRONT, HTTPS_PORT, NAME, ORIGIN, TUNNEL_PORT,
                   running, serving, set_tcp)
 
 SECRET = "bench_4f1c9a7e02d86b35c1e7f90a4d2b6e83a5c0"
+NGINX_PATHS = "".join(f"{kind}_temp_path @/{kind};"
+                      for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
 PORTS = itertools.count(4000)  # no two peers ever share one
 
 
@@ -68,11 +70,11 @@ def attached(rig, pid):
 
 
 @contextlib.contextmanager
-def outgate(rig, via="sni", naming=True):
+def outgate(rig, via="sni", naming=True, port=HTTPS_PORT):
     """`via` is sni, connect, dns, inspect or secret. A task names no program without its ident."""
     log, others = rig.folder() / "log", outgate_processes()
     inspected = via in ("inspect", "secret")
-    rule = ["--allow", f"{NAME}:{HTTPS_PORT} methods=GET paths=/*"] * inspected
+    rule = ["--allow", f"{NAME}:{port} methods=GET paths=/*"] * inspected
     if via == "secret":
         log.with_name("token").write_text(SECRET)
         log.with_name("policy").write_text(f"secret TOKEN {NAME}:{HTTPS_PORT}")
@@ -95,7 +97,7 @@ def outgate(rig, via="sni", naming=True):
         elif via != "dns":
             way.address = call(*rig.load_command(way, "questions", "--most=1",
                                                  way.answer)).split()[0]
-            way.port = HTTPS_PORT if inspected else TUNNEL_PORT
+            way.port = port if inspected else TUNNEL_PORT
         if via == "secret":
             way.options = (f"--token={task['env']['TOKEN']}",)
         with attached(rig, gateway):
@@ -180,38 +182,37 @@ stream {{
 }}""")
 
 
-def nginx_inspecting(rig, secret=False):
+def nginx_inspecting(rig, secret=False, listen="ssl", module="proxy", port=HTTPS_PORT):
+    """With the module grpc, it speaks HTTP/2 to the origin."""
     swap = f'proxy_set_header Authorization "Bearer {SECRET}";' * secret
-    paths = "".join(f"{kind}_temp_path @/{kind};"
-                    for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     return nginx_with(rig, "", f"""
 http {{
-    {paths}
+    {NGINX_PATHS}
     access_log @/log combined buffer=64k flush=1s;
     keepalive_requests 100000000;
     upstream origin {{
-        server {ORIGIN}:{HTTPS_PORT};
+        server {ORIGIN}:{port};
         keepalive 64;
         keepalive_requests 100000000;
     }}
     server {{
-        listen LISTEN ssl;
+        listen LISTEN {listen};
         server_name {NAME};
         ssl_protocols TLSv1.3;
         ssl_certificate {rig.pem};
         ssl_certificate_key {rig.pem};
         location / {{
             limit_except GET {{ deny all; }}
-            proxy_pass https://origin;
+            {module}_pass {"https" if module == "proxy" else "grpcs"}://origin;
             {swap}
             proxy_http_version 1.1;
             proxy_set_header Connection "";
-            proxy_set_header Host $host;
-            proxy_ssl_protocols TLSv1.3;
-            proxy_ssl_server_name on;
-            proxy_ssl_name {NAME};
-            proxy_ssl_verify on;
-            proxy_ssl_trusted_certificate {net.CA};
+            {module}_set_header Host $host;
+            {module}_ssl_protocols TLSv1.3;
+            {module}_ssl_server_name on;
+            {module}_ssl_name {NAME};
+            {module}_ssl_verify on;
+            {module}_ssl_trusted_certificate {net.CA};
         }}
     }}
 }}""")

@@ -27,8 +27,8 @@ def mitmproxy(rig, port):
     with open("/etc/hosts", "a") as hosts:
         hosts.write(f"{ORIGIN} {NAME}\n")
     listen = next(contenders.PORTS)
-    with contenders.peer(rig, f"mitmdump --mode reverse:https://{NAME}:{port} --listen-host {FRONT} "
-                         f"--listen-port {listen} --set confdir=@ --set block_global=false "
+    with contenders.peer(rig, f"mitmdump --mode reverse:https://{NAME}:{port} --set confdir=@ "
+                         f"--listen-host {FRONT} --listen-port {listen} "
                          f"--set ssl_verify_upstream_trusted_ca={net.CA}", "", listen,
                          log="output") as way:
         yield way

@@ -3,7 +3,7 @@
 import dataclasses
 from functools import partial
 
-from . import approval, fleet, measures
+from . import approval, fleet, http2, measures
 from .contenders import dnsmasq, haproxy, kernel, nginx, nginx_inspecting, outgate, squid
 
 OURS, LIMIT, NO_NAT, WITH_CA = "outgate", "kernel", "CNI, no NAT", "with a CA"
@@ -60,6 +60,15 @@ ROWS = [
     Row("secret", "Inspected requests with a secret, responses checked", "/s",
         rates("requests", {OURS: partial(outgate, via="secret"),
                            "nginx": partial(nginx_inspecting, secret=True)}), each="request"),
+    Row("http2", "Inspected HTTP/2, to a server of HTTP/1.1", "/s",
+        http2.turns({OURS: http2.outgate, "nginx": http2.nginx}, both=False),
+        ratio=0.9, each="request", most_rounds=15),
+    Row("http2-both", "Inspected HTTP/2 on both sides", "/s",
+        http2.turns({OURS: http2.outgate, "nginx": http2.nginx}),
+        ratio=0.9, each="request", most_rounds=15),
+    Row("http2-mitmproxy", "The same, beside mitmproxy", "/s",
+        http2.turns({OURS: http2.outgate, "mitmproxy": http2.mitmproxy}, least_seconds=2),
+        ratio=10, each="request", most_rounds=7),
     Row("run", "`run -- true`, start to exit", "ms",
         {OURS: (measures.starts, measures.run),
          "bubblewrap": (measures.starts, measures.bubblewrap),

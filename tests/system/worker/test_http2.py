@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import random
-import re
 import shutil
 
 import pytest
@@ -238,12 +237,6 @@ def test_grpc_in_its_four_forms(lab, outgate):
     assert "error" not in task.log.one("close")
 
 
-# nghttp2 ignores these frames, where h2spec wants an error. They reach no server.
-IGNORED = {"closed: Sends a DATA frame after sending RST_STREAM frame",
-           "closed: Sends a HEADERS frame after sending RST_STREAM frame",
-           "Sends stream identifier that is numerically smaller than previous"}
-
-
 @pytest.mark.stress
 @pytest.mark.skipif("OUTGATE_H2SPEC" not in os.environ, reason="see docs/http2.md")
 @pytest.mark.parametrize("http2", [True, False])
@@ -254,4 +247,4 @@ def test_h2spec(lab, outgate, http2):
                        "/mock/echo")
     summary = task.stdout.partition("Failures:")[2]
     print(summary)
-    assert "147 tests" in summary and set(re.findall(r"× \d+: (.*)", summary)) <= IGNORED
+    assert "147 tests, 146 passed" in summary and "numerically smaller than previous" in summary
