@@ -168,6 +168,8 @@ static bool should_wait(const struct conn *conn)
 		dialling += stage == STAGE_CONNECTING || stage == STAGE_HANDSHAKE;
 		busy += member->conn->flow.state != FLOW_NONE;
 	}
+	for_each_member(&pool->keepers) dialling +=
+		member->session && !member->session->has_settings && member->session->stream_count;
 	return dialling >= (pool->speaks_http2 ? 1 : POOL_DIALS_MAX) ||
 	       (busy && (flow_check_limits(&conn->flow).reason ||
 			 !protocol_check_has_room_for_tls(conn->flow.proxy)));
@@ -300,6 +302,7 @@ static bool step_session(struct conn *conn, bool wanted)
 {
 	struct http2_session *session = conn->pooled->session;
 	struct peer *server = &conn->flow.server;
+	bool had_settings = session->has_settings;
 
 	if (session->nghttp2 && streams_exchange_bytes(session, server, NULL) != IO_WAIT) {
 		http2_session_lose(session);
@@ -307,7 +310,7 @@ static bool step_session(struct conn *conn, bool wanted)
 	}
 	if (session->limit)
 		return conn_end_at_limit(conn, session->limit);
-	if (http2_session_has_room(session))
+	if (http2_session_has_room(session) || session->has_settings != had_settings)
 		wake_queued(conn->pooled->pool);
 	if (session->stream_count || (wanted && !http2_session_is_closing(session)))
 		return false;

@@ -122,6 +122,7 @@ static int on_frame_received(nghttp2_session *nghttp2, const nghttp2_frame *fram
 	struct http2_stream *stream = stream_of(nghttp2, frame->hd.stream_id);
 	struct http2_session *session = context;
 
+	session->has_settings |= frame->hd.type == NGHTTP2_SETTINGS;
 	if (!stream)
 		return 0;
 	if (frame->hd.type == NGHTTP2_HEADERS) {
@@ -270,12 +271,16 @@ bool http2_session_is_closing(const struct http2_session *session)
 	return !session->nghttp2 || !nghttp2_session_check_request_allowed(session->nghttp2);
 }
 
+/* Until the server has named its limit, a second stream might be refused. */
 bool http2_session_has_room(const struct http2_session *session)
 {
-	return !http2_session_is_closing(session) &&
-	       session->stream_count <
-		       nghttp2_session_get_remote_settings(session->nghttp2,
-							   NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+	if (http2_session_is_closing(session))
+		return false;
+	if (!session->has_settings)
+		return !session->stream_count;
+	return session->stream_count <
+	       nghttp2_session_get_remote_settings(session->nghttp2,
+						   NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
 }
 
 void http2_session_say_goodbye(struct http2_session *session)

@@ -29,7 +29,7 @@ struct http2_session {
 	size_t stream_count, held, checked_held;
 	int32_t unfinished_head; /* the stream whose fields are arriving, or 0 */
 	uint64_t resets_spent_until;
-	bool said_goodbye;
+	bool has_settings, said_goodbye;
 
 	/* After a failure, one of these is set. Each is a fixed phrase. */
 	const char *problem, *limit;

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import resource
+from pathlib import Path
 
 from lab import net
 
@@ -24,13 +25,15 @@ def nginx(rig, port):
 @contextlib.contextmanager
 def mitmproxy(rig, port):
     """It prints each request, which is its log. It finds the origin in the lab's hosts file."""
-    with open("/etc/hosts", "a") as hosts:
-        hosts.write(f"{ORIGIN} {NAME}\n")
-    listen = next(contenders.PORTS)
+    hosts, listen = Path("/etc/hosts"), next(contenders.PORTS)
+    before = hosts.read_text()
+    hosts.write_text(f"{before}{ORIGIN} {NAME}\n")
     with contenders.peer(rig, f"mitmdump --mode reverse:https://{NAME}:{port} --set confdir=@ "
                          f"--listen-host {FRONT} --listen-port {listen} "
+                         "--set connection_strategy=lazy "
                          f"--set ssl_verify_upstream_trusted_ca={net.CA}", "", listen,
-                         log="output") as way:
+                         log="output") as way, contextlib.ExitStack() as undo:
+        undo.callback(hosts.write_text, before)
         yield way
 
 

@@ -62,6 +62,12 @@ def test_many_streams_at_once(lab, outgate, http2):
     assert (len(task.log.find("connect")) == 1) == http2
 
 
+def test_a_server_that_takes_few_streams_refuses_none(lab, outgate):
+    Nginx(lab, settings="http2_max_concurrent_streams 4;")
+    task = outgate.run(*INSPECT, "--", "h2load", "-n100", "-m50", f"{URL}/version")
+    assert "100 2xx" in task.ok()
+
+
 def test_streams_share_the_flows_that_a_limit_leaves(lab, outgate):
     Nginx(lab, http2=False)
     outgate.write("task.policy", f"allow {HOST} inspect\nlimit connections 2\n")
@@ -133,6 +139,18 @@ def test_a_body_that_breaks_off_is_not_taken_for_whole(lab, outgate, client, ser
     Nginx(lab, server == "2.0")
     task = outgate.run(*INSPECT, "--", "curl", f"--http{client}", f"{URL}/mock/die/chunked")
     assert task.returncode in (18, 56, 92) and task.log.one("close")["error"] == "reset"
+
+
+def test_git_clones_and_pushes(lab, outgate):
+    nginx = Nginx(lab)
+    lab.repository("app")
+    task = outgate.sh(f"git clone -q {URL}/mock/git/app && cd app && seq 900000 >a && git add a"
+                      " && git -c user.name=a -c user.email=a@ok.test commit -qm a && "
+                      "git push -q origin HEAD:agent/a && ! git push -q origin HEAD:main",
+                      "--allow", f"{HOST} push=refs/heads/agent/*")
+    task.ok()
+    assert task.log.one("http", verdict="deny")["refs"] == ["refs/heads/main"]
+    assert {seen["line"].split()[2] for seen in nginx.seen()} == {"HTTP/2.0"}
 
 
 def test_a_server_that_is_not_trusted_gets_nothing(lab, outgate):
