@@ -143,13 +143,14 @@ static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, v
 
 	if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code && !session->limit)
 		session->problem = "the connection breaks the rules of HTTP/2";
+	if (frame->hd.type == NGHTTP2_RST_STREAM && session->accept &&
+	    (!stream || !stream->reset_by_us || stream->problem))
+		ration_resets(session);
 	if (!stream)
 		return 0;
 	/* A reset that is not ours is nghttp2's, for a fault of the other side's. */
 	if (frame->hd.type == NGHTTP2_RST_STREAM && !stream->reset_by_us)
 		http2_stream_refuse(stream, "the stream breaks the rules of HTTP/2");
-	if (frame->hd.type == NGHTTP2_RST_STREAM && stream->problem && session->accept)
-		ration_resets(session);
 	if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST)
 		http2_stream_widen(stream);
 	stream->sent_end |= ends_stream(frame);

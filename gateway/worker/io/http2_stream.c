@@ -186,11 +186,6 @@ void http2_stream_take_close(struct http2_stream *stream, uint32_t code)
 	free_if_done(stream);
 }
 
-static size_t first_window(const struct http2_stream *stream)
-{
-	return stream->to_client ? NGHTTP2_INITIAL_WINDOW_SIZE : HTTP2_SERVER_WINDOW;
-}
-
 /*
  * A stream that is being read gets up to a quarter of what is free. A new one gets a little, to
  * save round trips, but not from the last half: it may only be going to wait.
@@ -200,13 +195,18 @@ void http2_stream_widen(struct http2_stream *stream)
 	size_t spare = HTTP2_WIDENING_MAX - (total_widening - stream->widening);
 	size_t advance = stream->read ? 0 : (spare - MIN(spare, HTTP2_WIDENING_MAX / 2)) / 32;
 	size_t widening = MAX(advance, MIN(4 * stream->read, spare / 4));
+	nghttp2_session *nghttp2 = stream->session->nghttp2;
+	int32_t window;
 
 	if (widening < 2 * stream->widening + PIECE_SIZE / 4)
 		return;
+	/* nghttp2's idea of the window changes when our settings are acknowledged, so we only add.
+	 */
+	window = nghttp2_session_get_stream_effective_local_window_size(nghttp2, stream->id);
+	nghttp2_session_set_local_window_size(nghttp2, 0, stream->id,
+					      window + (int32_t)(widening - stream->widening));
 	total_widening += widening - stream->widening;
 	stream->widening = widening;
-	nghttp2_session_set_local_window_size(stream->session->nghttp2, 0, stream->id,
-					      (int32_t)(first_window(stream) + widening));
 }
 
 void http2_stream_advance(struct http2_stream *stream)
