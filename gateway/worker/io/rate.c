@@ -26,12 +26,11 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 {
 	struct rate *rate = context;
 	struct rate_waiter *first;
+	event_callback_fn wake;
 
 	refill(rate);
 	rate->serving = true;
-	while ((first = TAILQ_FIRST(&rate->waiters)) && rate_left(rate)) {
-		event_callback_fn wake = first->wake;
-
+	while ((first = TAILQ_FIRST(&rate->waiters)) && (wake = first->wake) && rate_left(rate)) {
 		rate_leave(rate, first);
 		wake(-1, 0, first->context);
 	}
