@@ -1,14 +1,17 @@
-"""`limit rate`. A loaded machine is only slower, so these assert no more than lower bounds."""
+"""`limit rate`. A loaded machine is only slower, so these bound only what may have passed by now."""
 
+import json
 import time
 
 import pytest
 
 from lab import net, pattern
+from lab.client import wait_for
 from running import create
 
 DOWNLOAD = "curl -sSf {}://ok.test/bytes/150000 | sha256sum"
 UPLOAD = "head -c 150000 /dev/zero | curl -sSf --data-binary @- {}://ok.test/upload"
+ENDLESS = "curl -s -o /dev/null {}://ok.test/bytes/1000000000"
 WAYS = {
     "a tunnel": ("ok.test", "https", []),
     "plain HTTP": ("ok.test", "http", []),
@@ -23,12 +26,22 @@ def test_all_flows_share_the_bandwidth_of_each_direction(outgate, way):
     outgate.env["KEY"] = "a-value-that-is-long-enough"
     options = [*options, "--policy", outgate.write("p", f"{rules}\nlimit rate 1GB/s"),
                "--ceiling", outgate.write("c", "*\nsecret KEY ok.test\nlimit rate 1MB/s")]
-    for command, result in (DOWNLOAD, pattern.sha256(150000)), (UPLOAD, "150000 "):
-        one = command.format(scheme)
-        script = f"a=$(date +%s%N); {one} & {one} & {one}; wait; echo; echo $(($(date +%s%N) - a))"
-        output = outgate.sh(script, *options).ok()
-        assert output.count(result) == 3
-        assert int(output.split()[-1]) > 0.3e9  # 450 kB, less a burst of 100 and one piece
+    down, up = DOWNLOAD.format(scheme), UPLOAD.format(scheme)
+    began = time.monotonic()
+    task = outgate.start("--task", "slow", *options, "--", "sh", "-c", f"""
+        {down} & {up}; wait; echo whole; {ENDLESS.format(scheme)} & {ENDLESS.format(scheme)} &
+        curl -s -T /dev/zero {scheme}://ok.test/upload""").expect("whole")
+    assert pattern.sha256(150000) in task.stdout and "150000 " in task.stdout
+
+    def moved():
+        totals = json.loads(outgate("status", "slow", "--json").ok())["totals"]
+        both = totals["sent"], totals["received"]
+        assert max(both) <= 1e6 * (time.monotonic() - began) + 200000
+        return min(both) > 400000
+
+    wait_for(moved)
+    outgate("stop", "slow").ok()
+    task.wait()
 
 
 def test_a_bulk_transfer_starves_no_other_and_a_reload_frees_it(outgate):
