@@ -1,4 +1,4 @@
-"""`limit rate`. A loaded machine is only slower, so these bound only what may have passed by now."""
+"""`limit rate`. A loaded machine is only slower, so these bound only what has passed by now."""
 
 import json
 import time
