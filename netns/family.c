@@ -5,7 +5,6 @@
 #include <netinet/ip6.h>
 
 #include "base/cleanup.h"
-#include "netns/layout.h"
 
 const struct family family_table[2] = {
 	{
@@ -53,6 +52,13 @@ const struct family *family_next(const struct family *family)
 const struct family *family_of(const struct ip *ip)
 {
 	return ip->family == AF_INET ? FAMILY_V4 : FAMILY_V6;
+}
+
+struct ip family_sandbox(const struct family *family, const struct fence_addresses *given)
+{
+	if (given && given->of[family - family_table].family)
+		return given->of[family - family_table];
+	return family_address(family->sandbox);
 }
 
 struct ip_range family_range(const char *text)

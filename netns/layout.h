@@ -13,6 +13,11 @@
 #define FENCE_SANDBOX_MAC "02:6f:75:74:00:02"
 #define FENCE_PROXY_PORT 3128
 
+/* The sandbox's addresses, by family_table. Either may be zeroed. */
+struct fence_addresses {
+	struct ip of[2];
+};
+
 /* What is on the sandbox's side. */
 struct fence_link {
 	enum {
@@ -40,6 +45,8 @@ struct fence_plan {
 	const struct fence_steer *steers;
 	size_t steer_count;
 	bool dials_sandbox; /* so the sandbox's answers must be let in */
+	/* A pod's, or NULL for the usual ones. A pod is dialled from its clients' addresses. */
+	const struct fence_addresses *addresses;
 };
 
 /* All are non-blocking and close-on-exec. On a kernel without IPv6, the V6 ones are -1. */

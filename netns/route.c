@@ -21,18 +21,16 @@
 struct route {
 	uint8_t type; /* RTN_* */
 	uint8_t table;
-	const char *host; /* NULL for the default route */
+	struct ip host; /* zeroed for the default route */
 	const char *via;
 };
 
-static void put_address(union netlink_request *request, uint16_t type, const char *text)
+static void put_address(union netlink_request *request, uint16_t type, struct ip ip)
 {
-	struct ip ip = family_address(text);
-
 	mnl_attr_put(&request->header, type, ip_size(&ip), ip.bytes);
 }
 
-static int add_address(struct link link, const struct family *family, const char *address)
+static int add_address(struct link link, const struct family *family, struct ip address)
 {
 	union netlink_request request;
 	struct ifaddrmsg *header = netlink_begin(&request, RTM_NEWADDR, CREATE, sizeof(*header));
@@ -46,7 +44,7 @@ static int add_address(struct link link, const struct family *family, const char
 	return netlink_ask(link.route, &request, NULL, NULL);
 }
 
-static int add_neighbour(struct link link, const struct family *family, const char *address,
+static int add_neighbour(struct link link, const struct family *family, struct ip address,
 			 const char *mac)
 {
 	union netlink_request request;
@@ -72,14 +70,14 @@ static int add_route(struct link link, const struct family *family, struct route
 	header->rtm_type = route.type;
 	header->rtm_scope = route.type == RTN_LOCAL ? RT_SCOPE_HOST : RT_SCOPE_LINK;
 	mnl_attr_put_u32(&request.header, RTA_OIF, link.index);
-	if (route.host) {
+	if (route.host.family) {
 		header->rtm_dst_len = (uint8_t)(family->size * 8);
 		put_address(&request, RTA_DST, route.host);
 	}
 	if (route.via) {
 		header->rtm_scope = RT_SCOPE_UNIVERSE;
 		header->rtm_flags = RTNH_F_ONLINK;
-		put_address(&request, RTA_GATEWAY, route.via);
+		put_address(&request, RTA_GATEWAY, family_address(route.via));
 	}
 	return netlink_ask(link.route, &request, NULL, NULL);
 }
@@ -96,53 +94,61 @@ static int bring_up(struct link link)
 	return link_set_up(link);
 }
 
-static int address_gateway(struct link link, const struct family *family, bool tap)
+static int address_gateway(struct link link, const struct family *family,
+			   const struct fence_plan *plan)
 {
-	struct route to_sandbox = { RTN_UNICAST, RT_TABLE_MAIN, .host = family->sandbox };
+	struct ip sandbox = family_sandbox(family, plan->addresses);
+	struct route to_sandbox = { RTN_UNICAST, RT_TABLE_MAIN, .host = sandbox };
 	struct route all_local = { RTN_LOCAL, RT_TABLE_MAIN };
 
-	if (add_address(link, family, family->gateway) < 0 ||
+	if (add_address(link, family, family_address(family->gateway)) < 0 ||
 	    add_route(link, family, to_sandbox) < 0 ||
 	    add_route(loopback_beside(link), family, all_local) < 0)
 		return -1;
-	if (!tap)
-		return add_neighbour(link, family, family->sandbox, FENCE_SANDBOX_MAC);
-	return family == FAMILY_V6 ? add_address(link, family, TAP_LINK_LOCAL) : 0;
+	if (plan->link.kind != FENCE_TAP)
+		return add_neighbour(link, family, sandbox, FENCE_SANDBOX_MAC);
+	return family == FAMILY_V6 ? add_address(link, family, family_address(TAP_LINK_LOCAL)) : 0;
 }
 
-int route_set_up_gateway(struct link link, bool tap, struct error *err)
+int route_set_up_gateway(struct link link, const struct fence_plan *plan, struct error *err)
 {
 	if (bring_up(link) < 0)
 		return error_errno(err, "cannot bring the gateway's link up");
 	for (const struct family *family = FAMILY_V4; family; family = family_next(family))
-		if (address_gateway(link, family, tap) < 0)
+		if (address_gateway(link, family, plan) < 0)
 			return error_errno(err, "cannot set up %s", family->gateway);
 	return 0;
 }
 
-static int address_sandbox(struct link link, const struct family *family)
+static int address_sandbox(struct link link, const struct family *family, struct ip address)
 {
 	struct route out = { RTN_UNICAST, RT_TABLE_MAIN, .via = family->gateway };
-	struct route own = { RTN_LOCAL, RT_TABLE_LOCAL, .host = family->sandbox };
+	struct route own = { RTN_LOCAL, RT_TABLE_LOCAL, .host = address };
 
 	/* EACCES: whoever made the namespace has turned IPv6 off in it. */
-	if (add_address(link, family, family->sandbox) < 0)
+	if (add_address(link, family, address) < 0)
 		return family == FAMILY_V6 && errno == EACCES ? 0 : -1;
 	/* The kernel adds this one too, but from a work queue: a first reply could beat it. */
 	if (family == FAMILY_V6 && add_route(link, family, own) < 0 && errno != EEXIST)
 		return -1;
-	if (add_neighbour(link, family, family->gateway, FENCE_GATEWAY_MAC) < 0)
+	if (add_neighbour(link, family, family_address(family->gateway), FENCE_GATEWAY_MAC) < 0)
 		return -1;
 	return add_route(link, family, out);
 }
 
-int route_set_up_sandbox(struct link link, struct error *err)
+int route_set_up_sandbox(struct link link, const struct fence_plan *plan, struct error *err)
 {
 	if (bring_up(link) < 0)
 		return error_errno(err, "cannot bring the sandbox's link up");
-	for (const struct family *family = FAMILY_V4; family; family = family_next(family))
-		if (address_sandbox(link, family) < 0)
+	for (const struct family *family = FAMILY_V4; family; family = family_next(family)) {
+		struct ip address = family_sandbox(family, plan->addresses);
+
+		/* Stand-in addresses are IPv4, so every sandbox needs that family. */
+		if (family == FAMILY_V6 && plan->addresses && !plan->addresses->of[1].family)
+			continue;
+		if (address_sandbox(link, family, address) < 0)
 			return error_errno(err, "cannot give the sandbox %s and a default route",
-					   family->sandbox);
+					   ip_format(&address).text);
+	}
 	return 0;
 }

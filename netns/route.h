@@ -3,7 +3,10 @@
 
 #include <stdbool.h>
 
+#include "netns/layout.h"
 #include "netns/link.h"
 
-must_check int route_set_up_gateway(struct link link, bool tap, struct error *err);
-must_check int route_set_up_sandbox(struct link link, struct error *err);
+must_check int route_set_up_gateway(struct link link, const struct fence_plan *plan,
+				    struct error *err);
+must_check int route_set_up_sandbox(struct link link, const struct fence_plan *plan,
+				    struct error *err);

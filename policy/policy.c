@@ -111,6 +111,11 @@ bool policy_has_opener(const struct policy *policy)
 	return policy->opener;
 }
 
+bool policy_has_inbound(const struct policy *policy)
+{
+	return policy->inbound_count;
+}
+
 const struct strings *policy_secret_names(const struct policy *policy)
 {
 	return &policy->secret_names;

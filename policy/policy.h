@@ -109,6 +109,8 @@ bool policy_has_opener(const struct policy *policy);
 /* The names that its `secret` statements use, each once. */
 const struct strings *policy_secret_names(const struct policy *policy);
 
+bool policy_has_inbound(const struct policy *policy);
+
 /* Calls back for each range of ports of each `allow` or `ask` of addresses. */
 void policy_each_address_allow(const struct policy *policy,
 			       void (*visit)(void *context, const struct ip_range *range,

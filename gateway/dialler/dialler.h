@@ -7,6 +7,7 @@
  *	orders.c	the worker's packets
  *	address_guard.c		which addresses may be reached
  *	connect.c	TCP, whose sockets go to the worker
+ *	pod_call.c	the same into a pod, from its client's address
  *	queries.c	UDP, whose sockets never do
  *	seccomp_filter.c		the seccomp filter
  */
@@ -48,6 +49,10 @@ must_check bool dialler_vet(struct dialler *dialler, const struct dialler_order 
 /* Returns 0 or EINPROGRESS and sets *fd, or else why it failed. */
 must_check int dialler_connect(const struct dialler_order *order, const union ip_socket *to,
 			       int *fd);
+
+/* The same, for the inward dialler of a pod. It needs no vetting. */
+must_check int dialler_call_pod(const struct dialler_inward *inward,
+				const struct dialler_order *order, int *fd);
 
 /* Returns 0, or why it failed. */
 must_check int dialler_query(struct dialler *dialler, const struct dialler_order *order,

@@ -1,5 +1,6 @@
 #include "gateway/shared/dialler_plan.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 
@@ -134,6 +135,14 @@ static int enter_namespace(struct error *err)
 	return namespace_enter(netns, err);
 }
 
+static int enter_side(const struct pod *pod, struct error *err)
+{
+	auto_close int side = open(pod->side, O_RDONLY | O_CLOEXEC);
+
+	return side < 0 ? error_errno(err, "cannot open %s", pod->side)
+			: namespace_enter(side, err);
+}
+
 void dialler_main(const struct dialler_plan *plan)
 {
 	const int keep[] = { plan->channel, plan->worker };
@@ -152,6 +161,7 @@ void dialler_main(const struct dialler_plan *plan)
 	footprint_drop_openssl();
 	if (confine_detach(keep, ARRAY_SIZE(keep), &err) < 0 || !(dialler->base = loop_new(&err)) ||
 	    (plan->inward && enter_namespace(&err) < 0) ||
+	    (!plan->inward && plan->pod && enter_side(plan->pod, &err) < 0) ||
 	    confine_drop_privilege(plan->monitor, &err) < 0 || dialler_confine_calls(&err) < 0)
 		fail(err.text);
 	if (plan->inward)

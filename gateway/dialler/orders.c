@@ -41,8 +41,12 @@ static void dial(struct dialler *dialler, const struct dialler_order *order, str
 {
 	union ip_socket to;
 	int fd = -1;
-	int error = dialler_vet(dialler, order, &to) ? dialler_connect(order, &to, &fd) : EACCES;
+	int error = EACCES;
 
+	if (dialler->inward && dialler->inward->pod)
+		error = dialler_call_pod(dialler->inward, order, &fd);
+	else if (dialler_vet(dialler, order, &to))
+		error = dialler_connect(order, &to, &fd);
 	batch->results[batch->result_count++] =
 		(struct dialler_result){ ORDER_DIAL, .error = error };
 	if (fd >= 0)

@@ -23,7 +23,7 @@ struct host_watch {
 	struct address_watch *addresses;
 	struct event *changed, *tick;
 	struct watched resolv_conf, hosts;
-	bool fixed_servers, addresses_stale;
+	bool fixed_servers, without_hosts, addresses_stale;
 };
 
 /* Returns 1 if the file has changed, and then reads it. One that is missing is empty. */
@@ -66,7 +66,7 @@ static int send_files(struct host_watch *news, struct error *err)
 		return -1;
 	if (changed)
 		send_servers(news, servers, resolver_parse_conf(buffer_view(&conf), servers));
-	changed = read_if_changed(&news->hosts, &hosts, err);
+	changed = news->without_hosts ? 0 : read_if_changed(&news->hosts, &hosts, err);
 	if (changed > 0)
 		supervise_tell(news->worker, MESSAGE_HOSTS, buffer_view(&hosts));
 	return changed < 0 ? -1 : 0;
@@ -107,6 +107,7 @@ struct host_watch *host_watch_start(struct event_base *base, struct supervisor *
 	news->dialler = dialler;
 	news->resolv_conf.path = "/etc/resolv.conf";
 	news->hosts.path = "/etc/hosts";
+	news->without_hosts = plan->options->pod;
 	news->fixed_servers = plan->server_count > 0;
 	if (news->fixed_servers)
 		send_servers(news, plan->servers, plan->server_count);

@@ -89,7 +89,7 @@ static void on_log_check_due(evutil_socket_t fd, short what, void *context)
 
 	if (rotation_check(task->rotation, false))
 		on_checkpoint_due(-1, 0, task);
-	if (publish_is_abandoned(task->publisher))
+	if (publish_is_abandoned(task->publisher) || pod_inbound_is_abandoned(task->inbound))
 		task_stop(task, TASK_CONTAINER_GONE);
 }
 
@@ -175,7 +175,7 @@ static int start_worker(struct task *task, struct error *err)
 		supervise_dialler_start(&task->plan, NULL, &uplink, on_dialler_failed, task, err);
 	if (!task->dialler ||
 	    publish_fork(task->publisher, &task->plan, on_dialler_failed, task, err) < 0 ||
-	    send_plan(task, uplink, err) < 0)
+	    pod_inbound_fork(task, on_dialler_failed, err) < 0 || send_plan(task, uplink, err) < 0)
 		return -1;
 	plan_forget_secrets(&task->plan);
 	task->base = loop_new(err);
@@ -197,6 +197,7 @@ static int build_fence(struct task *task, struct error *err)
 
 	plan.steers = steers;
 	plan.dials_sandbox = task->publisher;
+	plan.addresses = task->plan.options->pod ? &task->plan.options->pod->addresses : NULL;
 	plan.metadata = address_metadata_ranges(&plan.metadata_count);
 	return fence_build(task->fence, &plan, err);
 }
@@ -251,7 +252,8 @@ int task_start(struct task *task, struct error *err)
 	supervise_ident_start(task->ident, &task->link, task->fence,
 			      task->plan.options->command != NULL);
 	fence_take_sockets(task->fence, sockets);
-	if (supervise_hand_over(task->worker, sockets, err) < 0 || publish_start(task, err) < 0)
+	if (supervise_hand_over(task->worker, sockets, err) < 0 || publish_start(task, err) < 0 ||
+	    pod_inbound_start(task, err) < 0)
 		return -1;
 	sources_begin(task);
 	add_events(task);
@@ -285,6 +287,7 @@ enum task_cause task_serve(struct task *task, struct error *err)
 			on_stopped(task, TASK_FAILURE, "the monitor's event loop failed");
 	/* The caller may go on running the loop, while it ends the workload. */
 	secret_sources_free(take_pointer(&task->plan.sources));
+	pod_inbound_close(task->inbound);
 	event_del(task->checkpoint);
 	event_del(task->log_check);
 	event_del(task->deadline);
@@ -339,6 +342,7 @@ static void dismantle(struct task *task, json_t *end, const char *failure)
 	supervise_dialler_free(take_pointer(&task->dialler));
 	supervise_ident_free(take_pointer(&task->ident));
 	publish_free(take_pointer(&task->publisher));
+	pod_inbound_free(take_pointer(&task->inbound));
 	registry_release(&task->entry);
 	rotation_free(take_pointer(&task->rotation));
 	logfile_release(&task->log);

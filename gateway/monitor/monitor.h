@@ -4,6 +4,7 @@
 #include "gateway/monitor/control.h"
 #include "gateway/monitor/host_watch.h"
 #include "gateway/monitor/log_rotation.h"
+#include "gateway/monitor/pod_inbound.h"
 #include "gateway/monitor/publish.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/supervise_ident.h"
@@ -22,6 +23,7 @@ struct task {
 	struct dialler_hold *dialler;
 	struct ident_hold *ident;
 	struct publisher *publisher; /* NULL without --publish */
+	struct pod_inbound *inbound; /* NULL but for a pod */
 	struct host_watch *news;
 	struct fence_link link;
 	struct fence *fence;

@@ -253,6 +253,10 @@ void plan_send(const struct plan *plan, struct supervisor *worker, const int *fd
 		.extra_roots = plan->extra_roots,
 	};
 
+	if (options->pod) {
+		sent.settings.is_pod = true;
+		sent.settings.search = options->pod->search;
+	}
 	memcpy(sent.settings.name, plan->name, sizeof(plan->name));
 	memcpy(sent.settings.id, plan->id, sizeof(plan->id));
 	for (size_t i = 0; trust_bundle_paths[i]; i++)

@@ -90,6 +90,7 @@ struct dialler_hold *supervise_dialler_start(struct plan *plan, const struct dia
 		order.channel = channel[1];
 		order.worker = orders[1];
 		order.inward = inward;
+		order.pod = plan->options->pod;
 		plan_forget_secrets(plan);
 		dialler_main(&order);
 	}

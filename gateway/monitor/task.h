@@ -13,6 +13,7 @@
 #include <event2/event.h>
 
 #include "base/json.h"
+#include "gateway/shared/pod.h"
 #include "gateway/shared/task_cause.h"
 #include "netns/fence/fence.h"
 #include "policy/judge.h"
@@ -31,6 +32,7 @@ struct task_options {
 	const char *placeholder_tag; /* see secret_tag_placeholders() */
 	size_t replaceable_ceilings; /* the last so many are a cluster's, which a reload may replace
 				      */
+	const struct pod *pod; /* only in a cluster's network; borrowed */
 	struct strings secrets, secret_commands, inspectable, resolvers, upstream_cas, published;
 	struct strings writable; /* the real paths that the workload can write, as far as known */
 	struct strings secret_places; /* task_open() adds the files and folders to keep covered */

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "gateway/shared/inbound_ways.h"
+#include "gateway/shared/pod.h"
 #include "policy/judge.h"
 
 #include "policy/terms/ports.h"
@@ -12,6 +13,9 @@
 struct dialler_inward {
 	enum inbound_side side;
 	struct ports ports; /* those that are published */
+	/* For a pod, in place of those two. An order's address is then the client's: pod_call.c. */
+	const struct fence_addresses *pod;
+	struct ip_range pool;
 };
 
 struct dialler_plan {
@@ -20,6 +24,7 @@ struct dialler_plan {
 	pid_t monitor;
 	int channel, worker;
 	const struct dialler_inward *inward; /* or NULL. Its namespace comes with MESSAGE_START. */
+	const struct pod *pod; /* or NULL. The way out is then its side namespace. */
 };
 
 /* In a fork of the monitor that is still in the uplink's network namespace. */

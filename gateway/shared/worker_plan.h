@@ -7,6 +7,7 @@
 #include <sys/time.h>
 
 #include "base/json.h"
+#include "gateway/shared/pod.h"
 #include "gateway/shared/secret.h"
 #include "gateway/shared/task_cause.h"
 #include "gateway/shared/upstream_proxy_url.h"
@@ -40,7 +41,8 @@ struct worker_settings {
 	struct task_clock clock;
 	size_t port_count; /* in the host's range of source ports; 0 if that is not known */
 	uint64_t ask_timeout_ms;
-	bool is_signed, is_chained;
+	struct search_list search;
+	bool is_signed, is_chained, is_pod;
 };
 
 struct worker_plan {

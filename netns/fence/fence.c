@@ -95,17 +95,18 @@ static int add_link(struct fence *fence, const struct fence_link *link, struct e
 	return 0;
 }
 
-static int bring_up(struct fence *fence, const struct fence_link *link, struct error *err)
+static int bring_up(struct fence *fence, const struct fence_plan *plan, struct error *err)
 {
+	const struct fence_link *link = &plan->link;
 	struct link peer = { fence->sandbox_route };
 
-	if (route_set_up_gateway(fence->link, link->kind == FENCE_TAP, err) < 0)
+	if (route_set_up_gateway(fence->link, plan, err) < 0)
 		return -1;
 	if (link->kind == FENCE_TAP)
 		return 0;
 	if (link_find(&peer, interface_of(link)) < 0)
 		return error_errno(err, "cannot find the sandbox's link");
-	if (route_set_up_sandbox(peer, err) < 0)
+	if (route_set_up_sandbox(peer, plan, err) < 0)
 		return -1;
 	if (link_wait_until_running(fence->link, fence->changes) < 0)
 		return error_errno(err, "the link to the sandbox did not come up");
@@ -138,7 +139,7 @@ static int build(struct fence *fence, const struct fence_plan *plan, struct erro
 	    ruleset_install(fence->netfilter, plan, fence->link.index, err) < 0 ||
 	    fence_set_steers(fence, plan->steers, plan->steer_count, err) < 0)
 		return -1;
-	return bring_up(fence, &plan->link, err);
+	return bring_up(fence, plan, err);
 }
 
 int fence_build(struct fence *fence, const struct fence_plan *plan, struct error *err)

@@ -47,6 +47,8 @@
 #define ICMP_PARAMETERPROB 12
 #define MLD2_LISTENER_REPORT 143
 #define LINK_LOCAL_DISCOVERY_RATE 10
+/* In a new namespace, whatever the host has. */
+#define FIRST_SOURCE_PORT 32768
 
 /* This reads the type of a VLAN tag, even once the kernel has taken the tag off. */
 static const struct rule_field ether_type = { NFT_PAYLOAD_LL_HEADER, 12, 2 };
@@ -87,6 +89,12 @@ static struct rule begin_to(struct batch *batch, const char *chain, struct ip_ra
 
 	rule_if_destination(&rule, destination);
 	return rule;
+}
+
+static struct ip_range sandbox_of(const struct fence_plan *plan, const struct family *family)
+{
+	return (struct ip_range){ family_sandbox(family, plan->addresses),
+				  (uint8_t)(family->size * 8) };
 }
 
 static void always_goto(struct batch *batch, const char *chain, const char *target)
@@ -144,15 +152,15 @@ static void add_refusal(struct batch *batch, enum fence_refusal refusal)
 }
 
 /* Each source takes an entry in a table that all namespaces share, so few may be heard. */
-static void add_neighbour_chain(struct batch *batch, bool tap)
+static void add_neighbour_chain(struct batch *batch, const struct fence_plan *plan)
 {
 	struct rule rule;
 
 	batch_add_chain(batch, NEIGHBOUR, NULL);
 	rule = rule_begin(batch, NEIGHBOUR, FAMILY_V6);
-	rule_if_source(&rule, NFT_CMP_EQ, family_range(FENCE_SANDBOX_V6));
+	rule_if_source(&rule, NFT_CMP_EQ, sandbox_of(plan, FAMILY_V6));
 	rule_accept(&rule);
-	if (tap) {
+	if (plan->link.kind == FENCE_TAP) {
 		rule = rule_begin(batch, NEIGHBOUR, FAMILY_V6);
 		rule_if_source(&rule, NFT_CMP_EQ, family_range(LINK_LOCAL));
 		rule_if_within_rate(&rule, LINK_LOCAL_DISCOVERY_RATE);
@@ -262,13 +270,14 @@ static void count_arrivals(struct batch *batch, int link)
 }
 
 /* TCP from the sandbox's own address, whole, behind a plain IPv4 header, and not for DNS. */
-static struct rule begin_usual(struct batch *batch, struct ip_range destination)
+static struct rule begin_usual(struct batch *batch, const struct fence_plan *plan,
+			       struct ip_range destination)
 {
 	struct rule rule = begin_to(batch, PREROUTING, destination);
 
 	rule_if_protocol(&rule, IPPROTO_TCP);
 	rule_if_field(&rule, v4_fragment, NFT_CMP_EQ, 0);
-	rule_if_source(&rule, NFT_CMP_EQ, family_range(FAMILY_V4->sandbox));
+	rule_if_source(&rule, NFT_CMP_EQ, sandbox_of(plan, FAMILY_V4));
 	rule_if_frame_type(&rule, NFT_CMP_EQ, PACKET_HOST);
 	rule_if_field(&rule, v4_header_words, NFT_CMP_EQ, sizeof(struct iphdr) / 4);
 	rule_if_port(&rule, NFT_CMP_NEQ, SOCKETS_DNS_PORT);
@@ -279,12 +288,12 @@ static struct rule begin_usual(struct batch *batch, struct ip_range destination)
  * A short cut to step 5 for nearly all packets, which no rule of steps 1 to 4 would match.
  * The pool holds no metadata or unanswerable address: standin_parse_pool() sees to that.
  */
-static void deliver_usual(struct batch *batch, struct ip_range pool)
+static void deliver_usual(struct batch *batch, const struct fence_plan *plan)
 {
-	struct rule rule = begin_usual(batch, pool);
+	struct rule rule = begin_usual(batch, plan, plan->pool);
 
 	rule_goto(&rule, DIVERT);
-	rule = begin_usual(batch, family_range(FAMILY_V4->gateway));
+	rule = begin_usual(batch, plan, family_range(FAMILY_V4->gateway));
 	rule_if_port(&rule, NFT_CMP_EQ, FENCE_PROXY_PORT);
 	rule_accept(&rule);
 }
@@ -302,7 +311,7 @@ static void pass_over_chatter(struct batch *batch)
 	}
 }
 
-static void drop_bad_packets(struct batch *batch)
+static void drop_bad_packets(struct batch *batch, const struct fence_plan *plan)
 {
 	const char *bad = counters_name(FENCE_BAD_PACKET);
 	struct rule rule = rule_begin(batch, PREROUTING, FAMILY_V4);
@@ -314,7 +323,7 @@ static void drop_bad_packets(struct batch *batch)
 	rule_goto(&rule, bad);
 	for (const struct family *family = FAMILY_V4; family; family = family_next(family)) {
 		rule = rule_begin(batch, PREROUTING, family);
-		rule_if_source(&rule, NFT_CMP_NEQ, family_range(family->sandbox));
+		rule_if_source(&rule, NFT_CMP_NEQ, sandbox_of(plan, family));
 		rule_goto(&rule, bad);
 	}
 }
@@ -393,19 +402,36 @@ static void deliver_answers(struct batch *batch)
 	rule_accept(&rule);
 }
 
+/* The same for a pod, which is dialled from any address, but only from our own source ports. */
+static void deliver_pod_answers(struct batch *batch, bool syn)
+{
+	struct rule rule = rule_begin(batch, PREROUTING, NULL);
+
+	rule_if_protocol(&rule, IPPROTO_TCP);
+	rule_if_ack(&rule);
+	rule_if_syn(&rule, syn);
+	rule_if_port(&rule, NFT_CMP_GTE, FIRST_SOURCE_PORT);
+	rule_accept(&rule);
+}
+
 static void add_prerouting(struct batch *batch, const struct fence_plan *plan, int link)
 {
 	batch_add_chain(batch, PREROUTING, &(struct batch_hook){ NF_INET_PRE_ROUTING, PRIORITY });
 	count_arrivals(batch, link);
-	deliver_usual(batch, plan->pool);
+	deliver_usual(batch, plan);
 	pass_over_chatter(batch);
-	drop_bad_packets(batch);
+	drop_bad_packets(batch, plan);
 	refuse_undeliverable(batch);
 	deliver_dns(batch);
 	refuse_metadata(batch);
-	if (plan->dials_sandbox)
+	if (plan->addresses)
+		deliver_pod_answers(batch, true);
+	else if (plan->dials_sandbox)
 		deliver_answers(batch);
 	deliver_tcp(batch, plan->pool);
+	/* Only now, since a steered flow's ACK may have to find the listener. */
+	if (plan->addresses)
+		deliver_pod_answers(batch, false);
 	always_goto(batch, PREROUTING, REFUSE);
 }
 
@@ -414,7 +440,7 @@ static void add_chains(struct batch *batch, const struct fence_plan *plan, int l
 {
 	for (int refusal = FENCE_BAD_PACKET; refusal <= FENCE_OTHER_PROTOCOL; refusal++)
 		add_refusal(batch, refusal);
-	add_neighbour_chain(batch, plan->link.kind == FENCE_TAP);
+	add_neighbour_chain(batch, plan);
 	add_chatter_chain(batch);
 	add_metadata_chain(batch, plan);
 	add_refuse_chain(batch);

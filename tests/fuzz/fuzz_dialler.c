@@ -45,6 +45,12 @@ int dialler_connect(const struct dialler_order *order, const union ip_socket *to
 	return 0;
 }
 
+int dialler_call_pod(const struct dialler_inward *inward, const struct dialler_order *order,
+		     int *fd)
+{
+	abort();
+}
+
 int dialler_query(struct dialler *unused, const struct dialler_order *order,
 		  const union ip_socket *to)
 {

@@ -10,6 +10,7 @@
 
 struct walk {
 	struct cni_link_state *survey;
+	const struct fence_addresses *addresses;
 	uint32_t index;
 };
 
@@ -19,10 +20,8 @@ static bool holds(const struct nlattr *attribute, const void *bytes, size_t size
 	       memcmp(mnl_attr_get_payload(attribute), bytes, size) == 0;
 }
 
-static bool holds_address(const struct nlattr *attribute, const char *text)
+static bool holds_address(const struct nlattr *attribute, struct ip ip)
 {
-	struct ip ip = family_address(text);
-
 	return holds(attribute, ip.bytes, ip_size(&ip));
 }
 
@@ -53,7 +52,7 @@ static void note_address(void *context, const struct nlmsghdr *reply)
 
 	for (size_t i = 0; i < ARRAY_SIZE(family_table); i++)
 		if (header->ifa_index == walk->index &&
-		    holds_address(address, family_table[i].sandbox))
+		    holds_address(address, family_sandbox(&family_table[i], walk->addresses)))
 			walk->survey->families[i].has_address = true;
 }
 
@@ -66,7 +65,7 @@ static void note_route(void *context, const struct nlmsghdr *reply)
 
 	for (size_t i = 0; i < ARRAY_SIZE(family_table); i++)
 		if (!header->rtm_dst_len && holds(link, &walk->index, sizeof(walk->index)) &&
-		    holds_address(via, family_table[i].gateway))
+		    holds_address(via, family_address(family_table[i].gateway)))
 			walk->survey->families[i].has_route = true;
 }
 
@@ -78,11 +77,11 @@ static int dump(int route, uint16_t type, size_t header_size, netlink_fn *visit,
 	return netlink_ask(route, &request, visit, walk);
 }
 
-int cni_link_state_take(int netns, const char *interface, struct cni_link_state *survey,
-			struct error *err)
+int cni_link_state_take(int netns, const char *interface, const struct fence_addresses *addresses,
+			struct cni_link_state *survey, struct error *err)
 {
 	const struct fence_link link = { FENCE_ATTACH, netns };
-	struct walk walk = { survey };
+	struct walk walk = { survey, addresses };
 	union netlink_request request;
 	auto_close int route = -1;
 	bool entered;

@@ -14,6 +14,7 @@ struct cni_link_state {
 	} families[ARRAY_SIZE(family_table)];
 };
 
-/* Moves the caller into the namespace for good. */
-must_check int cni_link_state_take(int netns, const char *interface, struct cni_link_state *survey,
-				   struct error *err);
+/* Moves the caller into the namespace for good. `addresses` are a pod's, or NULL. */
+must_check int cni_link_state_take(int netns, const char *interface,
+				   const struct fence_addresses *addresses,
+				   struct cni_link_state *survey, struct error *err);

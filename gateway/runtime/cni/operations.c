@@ -7,8 +7,11 @@
 #include "gateway/monitor/plan.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/spawn/spawn.h"
+#include "gateway/runtime/cni/delegation.h"
 #include "gateway/runtime/cni/options.h"
+#include "gateway/runtime/cni/pod_dns.h"
 #include "gateway/runtime/cni/result.h"
+#include "gateway/runtime/kubernetes/pod_terms.h"
 #include "gateway/shared/dirs.h"
 #include "policy/terms/address_class.h"
 
@@ -29,24 +32,68 @@ static json_t *container_of(const struct cni_request *request, const struct cni_
 				   settings->pod_namespace, "pod_uid", settings->pod_uid));
 }
 
-/* The task stays only if all of this succeeds. */
-static enum cni_code attach(const struct cni_request *request, struct task_options *options,
-			    struct error *err)
+/* The task stays only if all of this succeeds. `survey` may be NULL. */
+static enum cni_code start_task(const struct cni_request *request, struct cni_options *options,
+				struct cni_link_state *survey, struct error *err)
 {
 	auto_spawn struct spawn spawn = SPAWN_NONE;
-	auto_json json_t *prepared = NULL, *started = NULL, *result = NULL;
+	auto_json json_t *prepared = NULL, *started = NULL;
 	auto_close int netns = open_netns(request, err);
 	const struct fence_link link = { FENCE_ATTACH, netns, request->interface };
-	struct cni_link_state survey;
 
 	if (netns < 0)
 		return CNI_BAD_VARIABLE;
-	prepared = spawn_prepare(&spawn, options, err);
+	prepared = spawn_prepare(&spawn, &options->task, err);
 	started = prepared ? spawn_start(&spawn, &link, NULL, err) : NULL;
-	if (!started || cni_link_state_take(netns, request->interface, &survey, err) < 0 ||
+	if (!started ||
+	    (options->terms && pod_terms_supply(options->terms, started, netns, err) < 0) ||
+	    (survey && cni_link_state_take(netns, request->interface, NULL, survey, err) < 0) ||
 	    spawn_commit(&spawn, err) < 0)
 		return CNI_TASK_FAILED;
+	return CNI_OK;
+}
+
+static enum cni_code attach(const struct cni_request *request, struct cni_options *options,
+			    struct error *err)
+{
+	auto_json json_t *result = NULL;
+	struct cni_link_state survey;
+	enum cni_code code = start_task(request, options, &survey, err);
+
+	if (code)
+		return code;
 	result = cni_result_make(request, &survey);
+	cli_print_json(result);
+	return CNI_OK;
+}
+
+/* Whichever step fails, the delegate's work is undone. */
+static enum cni_code attach_pod(const struct cni_request *request,
+				const struct cni_settings *settings, struct cni_options *options,
+				struct error *err)
+{
+	auto_with(delegation_free) struct delegation delegation = { 0 };
+	auto_json json_t *result = NULL;
+	struct pod pod = { 0 };
+	enum cni_code code;
+
+	if (pod_dns_read(request, settings->pod_namespace, json_object_get(options->terms, "dns"),
+			 &options->task.resolvers, &pod.search, err) < 0)
+		return CNI_BAD_CONFIGURATION;
+	code = delegation_add(&delegation, request, settings->delegate, err);
+	if (code)
+		return code;
+	pod.side = delegation.side;
+	options->task.pod = &pod;
+	code = delegation_addresses(&delegation, &pod.addresses, err) < 0
+		       ? CNI_DELEGATE_FAILED
+		       : start_task(request, options, NULL, err);
+	options->task.pod = NULL;
+	if (code) {
+		delegation_undo(&delegation);
+		return code;
+	}
+	result = cni_result_adopt(request, delegation_result(&delegation), delegation.side);
 	cli_print_json(result);
 	return CNI_OK;
 }
@@ -64,11 +111,15 @@ enum cni_code cni_add(const struct cni_request *request, struct error *err)
 		code = cni_settings_read(&settings, request, err);
 	if (!code)
 		code = cni_options_load(&options, &settings, err);
+	if (!code && settings.agent)
+		code = cni_options_ask_agent(&options, &settings, err);
 	if (code)
 		return code;
 	options.task.name = request->container_id;
 	options.task.container = container_of(request, &settings);
-	return attach(request, &options.task, err);
+	if (settings.delegate)
+		return attach_pod(request, &settings, &options, err);
+	return attach(request, &options, err);
 }
 
 /* After a request to a task has failed: it has ended, in order or not. */
@@ -123,17 +174,35 @@ enum cni_code cni_del(const struct cni_request *request, struct error *err)
 {
 	enum cni_code code = find_own(request, err);
 
-	if (code)
-		return code == CNI_UNKNOWN_CONTAINER ? CNI_OK : code;
-	return stop(request->container_id, err);
+	if (!code)
+		code = stop(request->container_id, err);
+	/* The address is given back only once nothing dials from it. */
+	if (code && code != CNI_UNKNOWN_CONTAINER)
+		return code;
+	return delegation_del(request, request->container_id, request->interface, err);
+}
+
+static enum cni_code check_link(const struct cni_request *request,
+				const struct fence_addresses *pod, struct error *err)
+{
+	auto_close int netns = open_netns(request, err);
+	struct cni_link_state survey;
+
+	if (netns < 0)
+		return CNI_BAD_VARIABLE;
+	if (cni_link_state_take(netns, request->interface, pod, &survey, err) < 0 ||
+	    (pod ? cni_result_compare_pod(request, pod, &survey, err)
+		 : cni_result_compare(request, &survey, err)) < 0)
+		return CNI_LINK_CHANGED;
+	return CNI_OK;
 }
 
 enum cni_code cni_check(const struct cni_request *request, struct error *err)
 {
 	enum cni_code code = cni_result_check_previous(request, err);
 	auto_json json_t *status = NULL;
-	auto_close int netns = -1;
-	struct cni_link_state survey;
+	auto_with(delegation_free) struct delegation delegation = { 0 };
+	struct fence_addresses pod;
 
 	if (!code)
 		code = find_own(request, err);
@@ -143,13 +212,12 @@ enum cni_code cni_check(const struct cni_request *request, struct error *err)
 	status = client_command(request->container_id, "status", err);
 	if (!status)
 		return CNI_TASK_FAILED;
-	netns = open_netns(request, err);
-	if (netns < 0)
-		return CNI_BAD_VARIABLE;
-	if (cni_link_state_take(netns, request->interface, &survey, err) < 0 ||
-	    cni_result_compare(request, &survey, err) < 0)
-		return CNI_LINK_CHANGED;
-	return CNI_OK;
+	if (!delegation_find(&delegation, request, request->container_id, request->interface))
+		return check_link(request, NULL, err);
+	if (delegation_check(&delegation, err) < 0 ||
+	    delegation_addresses(&delegation, &pod, err) < 0)
+		return CNI_DELEGATE_FAILED;
+	return check_link(request, &pod, err);
 }
 
 static int try_log_folder(const char *given, struct error *err)
@@ -187,6 +255,7 @@ enum cni_code cni_status(const struct cni_request *request, struct error *err)
 		return code;
 	if (cni_options_load(&options, &settings, err) ||
 	    plan_make(&plan, &options.task, err) < 0 || registry_list(&running, err) < 0 ||
+	    (settings.delegate && delegation_status(request, settings.delegate, err) < 0) ||
 	    try_log_folder(options.task.log, err) < 0 || try_fence(&plan.pool, err) < 0)
 		return CNI_NOT_AVAILABLE;
 	return CNI_OK;
@@ -236,5 +305,5 @@ enum cni_code cni_gc(const struct cni_request *request, struct error *err)
 	for (size_t i = 0; i < names.count; i++)
 		if (collect(request, valid, names.items[i], &failure))
 			code = cni_fail(CNI_TASK_FAILED, err, "%s", failure.text);
-	return code;
+	return code ? code : delegation_gc(request, valid, err);
 }

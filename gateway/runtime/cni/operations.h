@@ -1,7 +1,7 @@
 /*
  * The operations of the CNI specification, section 2. An attachment is a task, named by the
- * container's ID. The plugin keeps no state: a task's `container` says which network and interface
- * it serves, and a task whose namespace has gone ends by itself.
+ * container's ID. A task's `container` says which network and interface it serves, and a task
+ * whose namespace has gone ends by itself. Only `delegate` keeps state: see delegation.h.
  */
 #pragma once
 

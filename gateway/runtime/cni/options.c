@@ -11,6 +11,7 @@
 
 #include "base/host_path.h"
 #include "gateway/options/task_options.h"
+#include "gateway/runtime/kubernetes/pod_terms.h"
 
 /* A rename anywhere on the machine makes openat2() give up a path that has "..". */
 #define OPEN_TRIES 16
@@ -100,7 +101,7 @@ static void note_inspection(void *context, const struct pattern *pattern, unsign
 		*found = (struct inspection){ found->judge, pattern_format(pattern), layer };
 }
 
-/* A CNI plugin can give a container neither a variable nor a file. */
+/* Without the agent, a CNI plugin can give a container neither a variable nor a file. */
 static int check_needs(const struct judge *judge, struct error *err)
 {
 	const struct strings *secrets = policy_secret_names(judge->policy);
@@ -136,8 +137,8 @@ enum cni_code cni_options_load(struct cni_options *options, const struct cni_set
 	if (args_parse(&plugin, words, &options->args, err) < 0 ||
 	    options_load_task(&options->args, &options->task, err) < 0)
 		return CNI_BAD_CONFIGURATION;
-	if (load_policy(&options->task.judge, settings, err) < 0 ||
-	    check_needs(&options->task.judge, err) < 0)
+	if (!settings->agent && (load_policy(&options->task.judge, settings, err) < 0 ||
+				 check_needs(&options->task.judge, err) < 0))
 		return CNI_POLICY_REFUSED;
 	/* What `outgate log` can filter by. */
 	add_label(options->task.labels, "pod", settings->pod);
@@ -145,8 +146,21 @@ enum cni_code cni_options_load(struct cni_options *options, const struct cni_set
 	return CNI_OK;
 }
 
+enum cni_code cni_options_ask_agent(struct cni_options *options,
+				    const struct cni_settings *settings, struct error *err)
+{
+	const struct pod_identity pod = { settings->pod_namespace, settings->pod,
+					  settings->pod_uid };
+
+	options->terms = pod_terms_ask(settings->agent, &pod, err);
+	if (!options->terms || pod_terms_apply(options->terms, &options->task, err) < 0)
+		return CNI_POLICY_REFUSED;
+	return CNI_OK;
+}
+
 void cni_options_free(struct cni_options *options)
 {
 	task_options_free(&options->task);
 	args_free(&options->args);
+	json_decref(options->terms);
 }

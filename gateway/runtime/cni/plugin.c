@@ -61,6 +61,7 @@ int cni_main(void)
 		.netns = getenv("CNI_NETNS"),
 		.interface = getenv("CNI_IFNAME"),
 		.args = getenv("CNI_ARGS"),
+		.path = getenv("CNI_PATH"),
 	};
 	struct error err;
 	enum cni_code code = serve(&request, &err);

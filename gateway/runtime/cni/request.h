@@ -25,6 +25,7 @@ enum cni_code {
 	CNI_POLICY_REFUSED = 100,
 	CNI_TASK_FAILED = 101,
 	CNI_LINK_CHANGED = 102,
+	CNI_DELEGATE_FAILED = 103,
 };
 
 #define cni_fail(code, ...) (error_format(__VA_ARGS__), (code))
@@ -52,6 +53,7 @@ enum cni_operation {
 struct cni_request {
 	/* The caller's, from CNI_COMMAND, _CONTAINERID, _NETNS, _IFNAME and _ARGS. May be NULL. */
 	const char *command, *container_id, *netns, *interface, *args;
+	const char *path; /* CNI_PATH, likewise */
 
 	enum cni_operation operation;
 	json_t *config; /* an object, once it is decoded */

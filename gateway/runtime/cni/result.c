@@ -117,3 +117,93 @@ int cni_result_compare(const struct cni_request *request, const struct cni_link_
 	}
 	return 0;
 }
+
+static int read_address(const json_t *item, struct fence_addresses *addresses, struct error *err)
+{
+	const char *given = json_get_text(item, "address");
+	struct cursor rest = cursor_of_text(given ? given : ""), text;
+	struct ip ip, *slot;
+
+	if (!cursor_until(&rest, '/', &text) || !ip_parse(text, &ip))
+		return error_set(err, "its result has an address that is not ADDRESS/PREFIX");
+	slot = &addresses->of[family_of(&ip) - family_table];
+	if (slot->family)
+		return error_set(err,
+				 "it gave the pod both %s and %s, but a fenced pod has one "
+				 "address of each family",
+				 ip_format(slot).text, ip_format(&ip).text);
+	*slot = ip;
+	return 0;
+}
+
+int cni_result_read_addresses(const json_t *result, const char *netns, const char *interface,
+			      struct fence_addresses *addresses, struct error *err)
+{
+	const json_t *links = json_object_get(result, "interfaces"), *item;
+	size_t i;
+
+	*addresses = (struct fence_addresses){ 0 };
+	json_array_foreach(links, i, item) {
+		if (cni_member_is(item, "sandbox", netns) &&
+		    !cni_member_is(item, "name", interface) && !cni_member_is(item, "name", "lo"))
+			return error_set(err,
+					 "it gave the pod a second network, but a fenced pod "
+					 "has only %s",
+					 interface);
+	}
+	/* Calico names no interface for an address. */
+	json_array_foreach(json_object_get(result, "ips"), i, item) {
+		const json_t *index = json_object_get(item, "interface");
+		const json_t *link =
+			index ? json_array_get(links, (size_t)json_integer_value(index)) : NULL;
+
+		if ((!link || cni_member_is(link, "name", interface)) &&
+		    read_address(item, addresses, err) < 0)
+			return -1;
+	}
+	if (!addresses->of[0].family && !addresses->of[1].family)
+		return error_set(err, "it gave %s no address", interface);
+	return 0;
+}
+
+json_t *cni_result_adopt(const struct cni_request *request, const json_t *given, const char *side)
+{
+	json_t *result = mem_check(json_deep_copy(given)), *item;
+	size_t i;
+
+	json_object_set_new(result, "cniVersion", json_string(cni_version_names[request->version]));
+	json_array_foreach(json_object_get(result, "interfaces"), i, item) {
+		if (!cni_member_is(item, "sandbox", side))
+			continue;
+		json_object_set_new(item, "sandbox", json_of_text(request->netns));
+		json_object_del(item, "mtu");
+		if (cni_member_is(item, "name", request->interface))
+			json_object_set_new(item, "mac", json_string(FENCE_SANDBOX_MAC));
+	}
+	json_array_foreach(json_object_get(result, "ips"), i, item) {
+		const char *address = json_get_text(item, "address");
+
+		json_object_del(item, "version");
+		if (request->version < CNI_1_0_0 && address)
+			json_object_set_new(item, "version",
+					    json_string(strchr(address, ':') ? "6" : "4"));
+	}
+	return result;
+}
+
+int cni_result_compare_pod(const struct cni_request *request,
+			   const struct fence_addresses *addresses,
+			   const struct cni_link_state *survey, struct error *err)
+{
+	if (!survey->running)
+		return error_set(err, "the container's %s is down", request->interface);
+	if (!survey->families[0].has_address)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		if (addresses->of[i].family &&
+		    !(survey->families[i].has_address && survey->families[i].has_route))
+			return error_set(
+				err, "the container has lost the address %s, or its default route",
+				ip_format(&addresses->of[i]).text);
+	return 0;
+}

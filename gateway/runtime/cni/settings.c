@@ -40,6 +40,10 @@ static const struct key {
 	{ "dns", NULL, SHAPE_EMPTY },
 	{ "ipMasq", NULL, SHAPE_EMPTY },
 
+	{ "delegate", NULL, SHAPE_FOLDER },
+	{ "agent", NULL, SHAPE_PATH },
+	{ "clusterDomain", NULL, SHAPE_TEXT },
+	{ "searchDomains", NULL, SHAPE_TEXT, .is_list = true },
 	{ "defaultPolicy", NULL, SHAPE_PATH },
 	{ "policyFolder", NULL, SHAPE_FOLDER },
 	{ "ceilings", "ceiling", SHAPE_PATH, .is_list = true },
@@ -179,7 +183,7 @@ static int read_arguments(struct cni_settings *settings, struct cursor rest, str
 		else if (!cursor_is(name, "K8S_POD_INFRA_CONTAINER_ID"))
 			unknown = name;
 	}
-	if (unknown.size && !ignore_unknown)
+	if (unknown.size && !ignore_unknown && !settings->delegate)
 		return error_set(err,
 				 "outgate does not support %.*s; remove it, or add "
 				 "IgnoreUnknown=1",
@@ -230,9 +234,11 @@ static enum cni_code read_pod(struct cni_settings *settings, const struct cni_re
 		return CNI_BAD_VARIABLE;
 	}
 	json_object_foreach(given, name, value) {
-		if (strcmp(name, CNI_ANNOTATIONS) != 0 && !is_empty(value))
+		if (!settings->delegate && strcmp(name, CNI_ANNOTATIONS) != 0 && !is_empty(value))
 			return unsupported("capability", name, value, err);
 	}
+	if (settings->agent)
+		return CNI_OK;
 	/* The pod may have asked for less than the default. kubelet annotates every pod. */
 	if (settings->policy_folder && settings->pod_namespace && !json_is_object(annotations))
 		return cni_fail(CNI_BAD_CONFIGURATION, err,
@@ -248,6 +254,8 @@ enum cni_code cni_settings_read(struct cni_settings *settings, const struct cni_
 	json_t *value;
 
 	*settings = (struct cni_settings){
+		.agent = json_get_text(request->config, "agent"),
+		.delegate = json_get_text(request->config, "delegate"),
 		.default_policy = json_get_text(request->config, "defaultPolicy"),
 		.policy_folder = json_get_text(request->config, "policyFolder"),
 	};

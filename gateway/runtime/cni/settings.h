@@ -14,6 +14,8 @@ struct cni_settings {
 	/* The configuration as options of a task: "--ceiling=FILE". It names no policy. */
 	struct strings words;
 	const char *default_policy, *policy_folder;
+	const char *agent; /* its socket. It alone then says what a pod's policy is. */
+	const char *delegate; /* with it, unknown arguments and capabilities are the delegate's */
 
 	/* From CNI_ARGS; NULL outside Kubernetes. Each is safe as one part of a path. */
 	char *pod, *pod_namespace, *pod_uid;

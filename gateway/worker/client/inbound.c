@@ -49,6 +49,9 @@ static bool try_next_way(struct conn *conn)
 		return conn_end(conn, "ended", NULL);
 	if (!ip_parse(cursor_of_text(way->address), &order.address))
 		abort();
+	/* A pod has one way, and its dialler is told whom to call as. */
+	if (proxy->is_pod)
+		order.address = conn->flow.to->address;
 	conn->way++;
 	conn->flow.inward_call =
 		uplink_dial(proxy->inward[way->side], &order, false, on_dialled, conn);

@@ -18,6 +18,17 @@ struct listeners {
 	SLIST_HEAD(, listener) all;
 };
 
+/* The monitor has shut it down, as the pod no longer listens. */
+static void withdraw(struct listener *listener)
+{
+	SLIST_REMOVE(&listener->proxy->listeners->all, listener, listener, link);
+	listener->proxy->conns_max++;
+	event_free(listener->readable);
+	event_free(listener->resume);
+	close(listener->fd);
+	free(listener);
+}
+
 static bool accept_one(struct listener *listener)
 {
 	static const struct timeval pause = { 0, 100000 };
@@ -33,7 +44,7 @@ static bool accept_one(struct listener *listener)
 		return true;
 	/* Out of descriptors or memory. The client waits in the backlog, and we do not spin on it.
 	 */
-	if (errno != EAGAIN) {
+	if (errno != EAGAIN && errno != EINVAL) {
 		event_del(listener->readable);
 		evtimer_add(listener->resume, &pause);
 	}
@@ -42,8 +53,15 @@ static bool accept_one(struct listener *listener)
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
 {
-	for (int i = 0; i < ACCEPT_BATCH && accept_one(context); i++)
-		continue;
+	struct listener *listener = context;
+
+	for (int i = 0; i < ACCEPT_BATCH; i++) {
+		if (accept_one(listener))
+			continue;
+		if (errno == EINVAL && listener->published)
+			withdraw(listener);
+		return;
+	}
 }
 
 static void on_resume(evutil_socket_t fd, short what, void *context)

@@ -97,7 +97,9 @@ static bool judge_hello(struct conn *conn, const struct hello *hello)
 	}
 	if (flow->to->name.size && hello->kind == HELLO_BAD_SNI)
 		return refuse_hello(conn, (struct denial){ REASON_BAD_NAME }, hello);
-	if (flow->to->name.size && (!flow->has_sni || flow->sni))
+	if (flow->to->name.size &&
+	    (!flow->has_sni || (flow->sni && !short_names_match(flow->proxy->short_names.list,
+								flow->sni, &flow->to->name))))
 		return refuse_hello(conn, (struct denial){ REASON_NAME_MISMATCH }, hello);
 	return flow->inspect ? start_inspection(conn, hello) : conn_enter(conn, STAGE_RELAY, 0);
 }

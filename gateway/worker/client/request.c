@@ -81,6 +81,17 @@ static void refuse(struct conn *conn, const struct hearing *hearing, struct deni
 	error_response_denial(conn, &denial, &hearing->judged);
 }
 
+/* A pod's client may name the flow's host as it looked it up, without its search domain. */
+static bool names_other_host(const struct flow *flow, const struct http_request *request)
+{
+	const struct cursor *other = http_other_host(request, flow->to);
+	struct destination said;
+
+	return other &&
+	       !(http_parse_authority(*other, 0, &said) && !http_other_host(request, &said) &&
+		 short_names_match(flow->proxy->short_names.list, &said.name, &flow->to->name));
+}
+
 /* Whether the request is one that this flow can carry, whatever the rules say. */
 static struct denial check_form(const struct conn *conn, const struct http_request *request)
 {
@@ -90,7 +101,7 @@ static struct denial check_form(const struct conn *conn, const struct http_reque
 		return (struct denial){ REASON_WRONG_PROTOCOL,
 					.detail = request->https ? "this port takes only plain HTTP"
 								 : "this port takes only TLS" };
-	if (flow->to->name.size && flow->check != CHECK_NONE && http_other_host(request, flow->to))
+	if (flow->to->name.size && flow->check != CHECK_NONE && names_other_host(flow, request))
 		return (struct denial){ REASON_NAME_MISMATCH };
 	if (request->form == HTTP_AUTHORITY_FORM)
 		return (struct denial){ REASON_BAD_REQUEST,
@@ -415,6 +426,7 @@ static void handle_proxy_request(struct conn *conn, const struct http_request *r
 		refuse_unnamed(conn, (struct denial){ REASON_BAD_NAME }, &request->authority);
 		return;
 	}
+	short_names_complete(flow->proxy->short_names.list, &flow->proxy->judge, &to.name);
 	names_recall(flow->proxy, &to);
 	if (!to.port)
 		refuse_early(

@@ -8,6 +8,8 @@ static const struct ip loopback[] = {
 	{ AF_INET6, { [15] = 1 } },
 };
 static const struct answer the_host = { DNS_NOERROR, loopback, ARRAY_SIZE(loopback) };
+/* A pod's dialler is not on the node, so its loopback leads nowhere. */
+static const struct answer no_host = { DNS_NXDOMAIN };
 const struct answer names_no_address = { DNS_NOERROR };
 const struct answer names_no_answer = { DNS_SERVFAIL };
 
@@ -50,7 +52,7 @@ const struct answer *names_known(struct proxy *proxy, const struct name *name,
 {
 	const struct answer *answer =
 		strcmp(name->text, NAME_OF_HOST) == 0
-			? &the_host
+			? (proxy->is_pod ? &no_host : &the_host)
 			: resolver_known(proxy->resolver, name, DNS_ADDRESSES);
 
 	*unvetted = !answer && proxy->upstream_proxy && proxy->upstream_proxy->resolves &&

@@ -247,6 +247,22 @@ static void on_answer(void *context, const struct answer *answer)
 		give_records(asking, answer);
 }
 
+/* Replies if the question is only a step on a resolver's way through its search list. */
+static bool sift_question(struct asking *asking)
+{
+	struct proxy *proxy = asking->proxy;
+	struct dns_question *question = asking->question;
+	struct name stem;
+	enum sifting sifting =
+		short_names_sift(&proxy->short_names, &proxy->judge, &question->name, &stem);
+
+	if (sifting == SIFTED_STEP)
+		dns_server_reply(question, DNS_NXDOMAIN, (struct dns_records){ 0 });
+	if (sifting == SIFTED_DENIED)
+		question->name = stem;
+	return sifting != SIFTED_STEP;
+}
+
 static void on_question(void *context, struct dns_question *question)
 {
 	struct asking asking = { .proxy = context, .question = question };
@@ -255,7 +271,7 @@ static void on_question(void *context, struct dns_question *question)
 	struct ip standin;
 	bool unvetted;
 
-	if (dns_localhost_reply(question) || !judge_question(&asking))
+	if (dns_localhost_reply(question) || !sift_question(&asking) || !judge_question(&asking))
 		return;
 	denial = names_admit(asking.proxy, &asking.to.name, &standin);
 	if (denial.reason) {

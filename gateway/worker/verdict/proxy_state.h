@@ -15,6 +15,7 @@
 #include "gateway/worker/secrets/echo_scope.h"
 #include "gateway/worker/tls/root_bundle.h"
 #include "gateway/worker/verdict/owner.h"
+#include "gateway/worker/verdict/short_names.h"
 #include "gateway/worker/verdict/tally.h"
 #include "gateway/worker/verdict/targets.h"
 #include "netns/layout.h"
@@ -43,6 +44,8 @@ struct proxy {
 	struct set budgets; /* budget.c */
 	struct ip_list own;
 
+	bool is_pod;
+	struct short_names short_names;
 	struct resolver *resolver;
 	struct standins *standins;
 	struct map lent_names; /* names.c */
