@@ -53,17 +53,27 @@ static struct ruling consult(struct attempt *attempt, size_t layer, const struct
 	return ruling;
 }
 
+/* Requests are judged by the host that they name, so to any other such a deny closes the address.
+ */
+static const struct statement *find_deny(struct attempt *attempt, size_t layer,
+					 const struct ip *address, bool is_named)
+{
+	struct place place = place_of_address(address);
+	struct ruling ruling = consult(attempt, layer, &place);
+
+	return ruling.deny || is_named ? ruling.deny : ruling.request_deny;
+}
+
 /* A deny holds for the address as it is written, and for the IPv4 address inside it. */
 static const struct statement *find_address_deny(struct attempt *attempt, size_t layer)
 {
 	struct ip inner = address_unwrap(attempt->address);
-	struct place place = place_of_address(&inner);
-	const struct statement *deny = consult(attempt, layer, &place).deny;
+	const struct statement *deny =
+		find_deny(attempt, layer, &inner, attempt->place.shape == PATTERN_RANGE);
 
 	if (deny || ip_equal(&inner, attempt->address))
 		return deny;
-	place = place_of_address(attempt->address);
-	return consult(attempt, layer, &place).deny;
+	return find_deny(attempt, layer, attempt->address, false);
 }
 
 static bool is_loopback(const struct ip *address)
@@ -130,13 +140,16 @@ static struct verdict judge_layer(struct attempt *attempt, size_t layer,
 {
 	bool direct = attempt->place.shape == PATTERN_RANGE;
 	bool asks = !layer && is_asked(attempt, ruling), listed = ruling->allow && !ruling->ask;
-	bool waived = asks || (!layer && attempt->judge->audit && !direct &&
+	bool waived = asks || (!layer && attempt->judge->audit && !direct && !ruling->expired &&
 			       !place_is_host(&attempt->place));
 	struct verdict verdict = { 0 };
 
-	attempt->progress += !ruling->deny + 2U * (listed || waived);
+	attempt->progress +=
+		!ruling->deny + 2U * (listed || waived) + (!listed && !waived && ruling->expired);
 	if (ruling->deny)
 		return denial(REASON_DENIED_BY_RULE, ruling->deny);
+	if (!listed && !waived && ruling->expired)
+		return denial(REASON_EXPIRED, ruling->expired);
 	if (!direct && !listed && !waived)
 		return denial(ruling->listed ? REASON_PORT_NOT_LISTED : REASON_NOT_LISTED, NULL);
 	if (attempt->address)
@@ -146,7 +159,7 @@ static struct verdict judge_layer(struct attempt *attempt, size_t layer,
 	if (direct && !listed && !asks)
 		return denial(REASON_DIRECT_ADDRESS, NULL);
 	attempt->progress++;
-	verdict.rule = origin_of(asks ? ruling->ask : ruling->allow);
+	verdict.rule = origin_of(asks ? ruling->ask : ruling->live);
 	verdict.audit = !listed && !asks;
 	verdict.asks = asks;
 	return verdict;
@@ -282,14 +295,17 @@ struct verdict judge_request(const struct judge *judge, const struct destination
 	for (size_t layer = 0; verdict.inspect && layer <= judge->ceiling_count; layer++) {
 		struct ruling ruling =
 			ruling_find(judge_policy_of(judge, layer), &place, destination->port);
-		const struct statement *rule = ruling.allow;
+		const struct statement *rule = ruling.live;
 		enum reason reason = REASON_NONE;
 
 		if (!layer_inspects(&ruling, layer))
 			continue;
-		if (leaves_http(request) || (!rule && request->upgrade))
+		if (ruling.request_deny)
+			reason = ruling_deny_request(judge_policy_of(judge, layer), &place,
+						     destination->port, request, &rule);
+		if (!reason && (leaves_http(request) || (!rule && request->upgrade)))
 			reason = REASON_REQUEST_NOT_LISTED;
-		else if (rule)
+		else if (!reason && rule)
 			reason = ruling_judge_request(&ruling, request, &rule);
 		if (reason)
 			return denial(layer && reason != REASON_BAD_REQUEST ? REASON_CEILING

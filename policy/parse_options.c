@@ -117,6 +117,11 @@ static int parse_upload(struct cursor value, struct statement *rule, struct erro
 	return units_parse_size(value, &rule->amount, err);
 }
 
+static int parse_until(struct cursor value, struct statement *rule, struct error *err)
+{
+	return until_parse(value, &rule->until, err);
+}
+
 static int parse_header(struct cursor value, struct statement *secret, struct error *err)
 {
 	secret->header = mem_strndup(value.data, value.size);
@@ -179,6 +184,7 @@ enum option_id {
 	OPTION_SIGV4,
 	OPTION_METHOD,
 	OPTION_REF,
+	OPTION_UNTIL,
 	OPTION_COUNT,
 };
 
@@ -202,12 +208,20 @@ static const struct option {
 	[OPTION_SIGV4] = { "sigv4", STATEMENT_SECRET, "s3/eu-west-1", parse_sigv4 },
 	[OPTION_METHOD] = { "method", STATEMENT_EXPECT, "POST" },
 	[OPTION_REF] = { "ref", STATEMENT_EXPECT, "refs/heads/main", parse_ref },
+	[OPTION_UNTIL] = { "until", STATEMENT_ALLOW, "2027-03-01", parse_until },
 };
+
+static bool belongs_to(const struct option *option, enum statement_kind kind)
+{
+	return option->kind == kind || option == &options[OPTION_UNTIL] ||
+	       (kind == STATEMENT_DENY &&
+		(option == &options[OPTION_METHODS] || option == &options[OPTION_PATHS]));
+}
 
 /* With secret=, an allow stands for a `secret` statement too. */
 static bool is_offered(const struct option *option, enum statement_kind kind)
 {
-	return option->kind == kind ||
+	return belongs_to(option, kind) ||
 	       (option->kind == STATEMENT_SECRET && kind == STATEMENT_ALLOW);
 }
 
@@ -219,17 +233,17 @@ static int refuse_option(struct cursor name, enum statement_kind kind, struct er
 		return error_set(err,
 				 "a second host follows the first; give each a line of its own");
 	for (const struct option *option = options; option < options + OPTION_COUNT; option++)
-		if (option->kind == kind)
+		if (belongs_to(option, kind))
 			buffer_printf(&known, "%s%s%s", known.size ? ", " : "", option->name,
 				      option->example ? "=" : "");
 	if (kind == STATEMENT_ASK)
 		return error_set(err, "an ask takes no option such as \"%.*s\"; put it on an allow",
 				 WORD(name));
-	if (!known.size)
-		return error_set(err,
-				 "a deny takes no option such as \"%.*s\": it closes the host "
-				 "or its ports whole",
-				 WORD(name));
+	if (kind == STATEMENT_DENY)
+		return error_set(
+			err,
+			"a deny takes no option such as \"%.*s\": only methods=, paths= and until=",
+			WORD(name));
 	return error_set(err, "\"%.*s\" is not an option here (%s); a comment begins with #",
 			 WORD(name), buffer_text(&known));
 }
@@ -268,7 +282,7 @@ int statement_parse_options(struct cursor text, struct statement *fields, struct
 		if (collect_option(word, fields->kind, values, err) < 0)
 			return -1;
 	for (size_t id = 0; id < OPTION_COUNT; id++)
-		if (values[id].size && options[id].kind != fields->kind &&
+		if (values[id].size && !belongs_to(&options[id], fields->kind) &&
 		    !values[OPTION_SECRET].size)
 			return error_set(err, "%s= is not an option here without secret=NAME",
 					 options[id].name);

@@ -1,6 +1,7 @@
 /*
  * A policy: statements from files, options and presets, added in any order and then sealed. Only a
- * sealed policy can be judged by (judge.h), and it takes no more statements but `inbound`.
+ * sealed policy can be judged by (judge.h), and it takes no more statements but `inbound`. Its
+ * rules end as its time is set (expiry.h).
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <sys/param.h>
 
+#include "policy/expiry.h"
 #include "policy/store.h"
 #include "policy/terms/address_class.h"
 
@@ -14,6 +15,7 @@ struct reach {
 	struct judge judge;
 	/* Where the policy and every ceiling allow some name; and let one be private. */
 	struct port_set named, private;
+	int64_t end; /* of the first rule to end after those were found */
 };
 
 static void add_ports(struct port_set *set, struct port_range range)
@@ -34,8 +36,8 @@ static void keep_named_ports(struct port_set *kept, const struct policy *policy,
 	for (size_t i = 0; i < policy->count; i++) {
 		const struct statement *rule = policy->statements[i];
 
-		if (rule->kind != STATEMENT_ALLOW || rule->shape == PATTERN_RANGE ||
-		    (private && !rule->private) ||
+		if (rule->kind != STATEMENT_ALLOW || rule->expired ||
+		    rule->shape == PATTERN_RANGE || (private && !rule->private) ||
 		    strcmp(statement_pattern(rule), NAME_OF_HOST) == 0)
 			continue;
 		for (size_t range = 0; range < rule->port_count; range++)
@@ -45,11 +47,11 @@ static void keep_named_ports(struct port_set *kept, const struct policy *policy,
 		kept->bits[i] &= set.bits[i];
 }
 
-struct reach *reach_new(const struct judge *judge)
+static void find_ports(struct reach *reach)
 {
-	struct reach *reach = mem_alloc(sizeof(*reach));
+	const struct judge *judge = &reach->judge;
 
-	reach->judge = *judge;
+	reach->end = expiry_next_of_judge(judge);
 	memset(&reach->named, UINT8_MAX, sizeof(reach->named));
 	reach->private = reach->named;
 	for (size_t layer = 0; layer <= judge->ceiling_count; layer++) {
@@ -57,7 +59,22 @@ struct reach *reach_new(const struct judge *judge)
 			keep_named_ports(&reach->named, judge_policy_of(judge, layer), false);
 		keep_named_ports(&reach->private, judge_policy_of(judge, layer), true);
 	}
+}
+
+struct reach *reach_new(const struct judge *judge)
+{
+	struct reach *reach = mem_alloc(sizeof(*reach));
+
+	reach->judge = *judge;
+	find_ports(reach);
 	return reach;
+}
+
+void reach_catch_up(struct reach *reach)
+{
+	expiry_catch_up(&reach->judge);
+	if (reach->end != expiry_next_of_judge(&reach->judge))
+		find_ports(reach);
 }
 
 /* Each on its own, since a verdict stops at the first layer that does not list the address. */

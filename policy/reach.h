@@ -11,6 +11,9 @@ struct reach;
 /* Borrows the judge's policy and ceilings. free() it. */
 must_check struct reach *reach_new(const struct judge *judge);
 
+/* Takes in the rules that have ended by now: see expiry_catch_up(). */
+void reach_catch_up(struct reach *reach);
+
 /* `own` holds the host's addresses. */
 bool reach_includes(const struct reach *reach, const struct ip *address, uint16_t port,
 		    const struct ip_list *own);

@@ -27,6 +27,7 @@ static const struct {
 	[REASON_OTHER_CREDENTIALS] = { "other_credentials",
 				       "this host takes only what the task's AWS keys sign" },
 	[REASON_NOT_APPROVED] = { "not_approved", "it needs an approval, and has none" },
+	[REASON_EXPIRED] = { "expired", "the rule that allowed it has expired" },
 };
 
 const char *reason_name(enum reason reason)

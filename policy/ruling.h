@@ -4,15 +4,18 @@
 #include "policy/store.h"
 
 struct ruling {
-	const struct statement *deny; /* the most specific that matches */
+	const struct statement *deny; /* the most specific that matches, of the whole connection */
+	const struct statement *request_deny; /* one with methods or paths */
 	const struct statement *allow; /* the first of those that tie; set even under a deny */
+	const struct statement *live; /* the first of them that has not expired */
+	const struct statement *expired; /* an allow that would have decided */
 	const struct statement *ask; /* the most specific, unless `allow` is as specific */
 	const struct statement *secret; /* one that may be sent here */
 	const struct statement *budget; /* the peer with the smallest `upload=` */
 	const struct statement *peers; /* the first allow of the deciding pattern on this port */
 	bool listed; /* an allow matches the host, on some port */
 	bool listed_private; /* and one of those says `private` */
-	bool inspect; /* one of the ties asks for it */
+	bool inspect; /* one of the ties asks for it, or `request_deny` */
 	bool narrow; /* the ties name methods or paths, and plain rules yield to them */
 	unsigned int shape; /* of the pattern that decided */
 	unsigned int port;
@@ -22,7 +25,10 @@ struct ruling {
 struct ruling ruling_find(const struct policy *policy, const struct place *place,
 			  unsigned int port);
 
-/* The tie after this one, or NULL. The first is ruling->allow. */
+/*
+ * The tie after this one, or NULL. The first is ruling->allow. One that has expired lists no
+ * request, but what it restricts stays so.
+ */
 const struct statement *ruling_next_tie(const struct ruling *ruling, const struct statement *tie);
 
 /*
@@ -42,6 +48,11 @@ enum check ruling_check(const struct statement *rule, unsigned int port);
 /* Sets *rule to the tie that allows the request, if one does. */
 enum reason ruling_judge_request(const struct ruling *ruling, const struct judged_request *request,
 				 const struct statement **rule);
+
+/* Sets *rule to the `deny` that a server could take the request to match, if there is one. */
+enum reason ruling_deny_request(const struct policy *policy, const struct place *place,
+				unsigned int port, const struct judged_request *request,
+				const struct statement **rule);
 
 /* Whether a `secret` line lets it go there. `header` is a slot, or NULL for any one. */
 bool ruling_sends_secret(const struct policy *policy, const struct place *place, unsigned int port,

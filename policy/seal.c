@@ -1,6 +1,7 @@
 /* What can only be checked once every statement is in. */
 #include <sys/param.h>
 
+#include "policy/expiry.h"
 #include "policy/ruling.h"
 
 static int note_secret(struct policy *policy, const struct statement *secret, struct error *err)
@@ -107,7 +108,7 @@ static int check_expect(struct policy *policy, const struct statement *expect, s
 	struct verdict verdict = target_decide(&judge, target, NULL).verdict;
 	auto_free char *what = NULL;
 
-	if (expect->expects_allow == !verdict.reason)
+	if (expect->expects_allow == !verdict.reason || statement_end(expect) <= policy->time)
 		return 0;
 	what = target_format(target);
 	if (!verdict.reason)
@@ -129,6 +130,8 @@ int policy_seal(struct policy *policy, struct error *err)
 	for (size_t i = 0; i <= index->mask; i++)
 		if (index->slots[i].first && check_key(policy, index->slots[i].first, err) < 0)
 			return -1;
+	/* Only now, so that no conflict depends on the day. */
+	expiry_set_time(policy, until_now());
 	for (size_t i = 0; i < policy->expect_count; i++)
 		if (check_expect(policy, policy->expects[i], err) < 0)
 			return -1;

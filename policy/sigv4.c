@@ -59,7 +59,8 @@ bool sigv4_is_listed(const struct policy *policy, const struct place *place, uns
 
 	while ((rule = index_next(&walk)))
 		for (size_t i = 0; i < rule->sigv4.count; i++)
-			if (statement_has_port(rule, port) && strcmp(rule->secret, secret) == 0 &&
+			if (!rule->expired && statement_has_port(rule, port) &&
+			    strcmp(rule->secret, secret) == 0 &&
 			    path_covers(rule->sigv4.items[i], scope))
 				return true;
 	return false;

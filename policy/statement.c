@@ -134,7 +134,7 @@ void statement_format_options(const struct statement *rule, struct buffer *out)
 	format_list(" paths=", &rule->paths, out);
 	format_list(" push=", &rule->push, out);
 	format_list(" sigv4=", &rule->sigv4, out);
-	if (rule->inspect && !statement_is_narrow(rule))
+	if (rule->inspect && rule->kind == STATEMENT_ALLOW && !statement_is_narrow(rule))
 		buffer_add_text(out, " inspect");
 	if (rule->websocket)
 		buffer_add_text(out, " websocket");
@@ -146,12 +146,15 @@ void statement_format_options(const struct statement *rule, struct buffer *out)
 		buffer_printf(out, " query=%s", rule->header + 1);
 	else if (rule->header)
 		buffer_printf(out, " header=%s", rule->header);
+	if (rule->until)
+		buffer_printf(out, " until=%s", until_format(rule->until).text);
 }
 
 void statement_take_secrets(struct statement *rule, struct strings *lines)
 {
 	const struct statement slot = { .header = rule->header,
 					.sigv4 = rule->sigv4,
+					.until = rule->until,
 					.amount = JUDGE_NO_LIMIT,
 					.as = CHECK_SNIFF };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/target.h"
+#include "policy/terms/until.h"
 
 enum statement_kind {
 	STATEMENT_ALLOW,
@@ -26,6 +27,7 @@ struct statement {
 	/* A header in lower case, "?" and a parameter of the query, or NULL for any header. */
 	char *header;
 	struct target *target; /* of an `expect` */
+	int64_t until; /* its end, or 0 */
 	enum limit limit;
 	bool expects_allow;
 	bool in_root; /* it came from one of policy_roots(), or from what that includes */
@@ -39,6 +41,7 @@ struct statement {
 	enum ports_form ports_form : 2;
 	enum check as : 3; /* CHECK_SNIFF without an `as=` */
 	bool private : 1, inspect : 1, websocket : 1;
+	bool expired : 1; /* at the policy's time */
 	uint8_t port_count, name_size;
 	struct port_range ports[];
 };
@@ -92,8 +95,19 @@ static inline bool statement_is_rule(const struct statement *statement)
 /* Whether it names methods, paths or refs. An allow that does not is plain, even with `inspect`. */
 static inline bool statement_is_narrow(const struct statement *statement)
 {
-	return statement->inspect &&
+	return statement->inspect && statement->kind == STATEMENT_ALLOW &&
 	       (statement->methods.count || statement->paths.count || statement->push.count);
+}
+
+/* A `deny` with methods or paths, which leaves the connection open. */
+static inline bool statement_denies_requests(const struct statement *statement)
+{
+	return statement->inspect && statement->kind == STATEMENT_DENY;
+}
+
+static inline int64_t statement_end(const struct statement *statement)
+{
+	return statement->until ? statement->until : UNTIL_NEVER;
 }
 
 /* Canonical, without ports. */

@@ -25,6 +25,8 @@ struct policy {
 	struct index index;
 	struct strings secret_names;
 	uint64_t limits[LIMIT_COUNT];
+	int64_t time; /* see expiry.h */
+	int64_t last_end, next_end; /* of the rules' ends, the nearest on either side of that */
 };
 
 /* Takes the statement. */

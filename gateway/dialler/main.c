@@ -105,6 +105,10 @@ static void on_worker(evutil_socket_t fd, short what, void *context)
 	struct dialler *dialler = context;
 	struct pollfd worker = { fd };
 
+	/* By its own clock, so that no worker can keep a rule alive. */
+	reach_catch_up(dialler->reach);
+	if (dialler->next_reach)
+		reach_catch_up(dialler->next_reach);
 	if (dialler_serve(dialler))
 		return;
 	if (poll(&worker, 1, 0) == 0)

@@ -8,6 +8,7 @@
 #include "gateway/monitor/monitor.h"
 #include "gateway/monitor/questions.h"
 #include "gateway/shared/approvals.h"
+#include "policy/expiry.h"
 
 /* An attempt that is let go must still look its name up, and dial. */
 #define GRACE_MS 60000
@@ -296,6 +297,7 @@ json_t *asking_answer(struct task *task, const json_t *request, struct error *er
 
 	if (read_order(task, request, &order, err) < 0)
 		return NULL;
+	expiry_catch_up(judge);
 	verdict = judge_destination(judge, &order.approval.to, NULL);
 	if (!verdict.asks)
 		return explain_needless(&order.approval, &verdict, err);

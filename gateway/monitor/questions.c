@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "policy/analysis/lint.h"
+#include "policy/expiry.h"
 
 #define TEXT_MAX 1024
 
@@ -79,6 +80,7 @@ json_t *questions_vet(const struct plan *plan, const json_t *claim, const json_t
 	struct destination to;
 	json_t *question, *warnings;
 
+	expiry_catch_up(&plan->options->judge);
 	if (!claimed || !destination_parse(cursor_of_text(claimed), 0, &to) || !to.port ||
 	    !judge_destination(&plan->options->judge, &to, NULL).asks)
 		return NULL;

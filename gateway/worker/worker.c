@@ -1,4 +1,5 @@
 /* The worker: confines itself, then serves the sandbox and does as the monitor asks. */
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
 
@@ -17,6 +18,7 @@
 #include "gateway/worker/secret_news.h"
 #include "gateway/worker/tls/tls_context.h"
 #include "gateway/worker/upstream/question.h"
+#include "policy/expiry.h"
 
 /* How long a workload's last bytes get to leave, once it has exited: longer while they move. */
 #define SETTLE_MS 2000
@@ -31,7 +33,7 @@ struct worker {
 	struct utsname node;
 	int channel;
 	bool started, orphaned;
-	struct event *deadline, *settle;
+	struct event *deadline, *expiry, *settle;
 	uint64_t settle_began_ms, settle_moved_ms, settle_sent, checkpointed;
 };
 
@@ -104,6 +106,23 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 		proxy_cut(&worker->proxy);
 }
 
+/* A timer knows nothing of a clock that is set, or of a suspended machine, so it runs each second.
+ */
+static void on_expiry(evutil_socket_t fd, short what, void *context)
+{
+	struct worker *worker = context;
+	int64_t next;
+
+	if (expiry_catch_up(&worker->proxy.judge))
+		proxy_judge_again(&worker->proxy);
+	next = expiry_next_of_judge(&worker->proxy.judge);
+	if (next == UNTIL_NEVER)
+		return;
+	next -= until_now();
+	evtimer_add(worker->expiry,
+		    &(struct timeval){ .tv_usec = MIN(MAX(next, 0), UNTIL_SECOND - 1) });
+}
+
 static void set_servers(struct worker *worker, const struct message *message)
 {
 	union ip_socket servers[RESOLVER_SERVERS_MAX];
@@ -161,6 +180,7 @@ static void start(struct worker *worker, const struct message *message)
 		return;
 	proxy_start(&worker->proxy, sockets);
 	worker->started = true;
+	on_expiry(-1, 0, worker);
 	arm_deadline(worker);
 	reply(worker, "");
 	footprint_trim();
@@ -226,7 +246,9 @@ static void reload(struct worker *worker, const struct message *message)
 	if (!lifecycle_record_policy(&worker->proxy, &next, labels)) {
 		refuse(worker, "the log has reached `limit log`, so the task is ending");
 	} else if (!refuse_unlogged(worker)) {
+		expiry_catch_up(&next);
 		proxy_set_policy(&worker->proxy, &next);
+		on_expiry(-1, 0, worker);
 		log_flush(worker->proxy.log);
 		arm_deadline(worker);
 		reply(worker, "");
@@ -445,6 +467,7 @@ static int prepare(struct worker *worker, const int fds[WORKER_FD_COUNT], struct
 		       &(struct questions_plan){ plan->settings.ask_timeout_ms, proxy_judge_again,
 						 on_questions_changed, worker });
 	worker->deadline = mem_check(evtimer_new(proxy->base, on_deadline, worker));
+	worker->expiry = mem_check(evtimer_new(proxy->base, on_expiry, worker));
 	worker->settle = mem_check(evtimer_new(proxy->base, on_settle, worker));
 	event_add(mem_check(event_new(proxy->base, worker->channel, EV_READ | EV_PERSIST,
 				      on_channel, worker)),

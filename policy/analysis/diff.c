@@ -90,6 +90,8 @@ static void note_connection(struct diff *diff, const struct side *side)
 	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie)) {
 		auto_buffer struct buffer options = { 0 };
 
+		if (tie->expired)
+			continue;
 		statement_format_options(tie, &options);
 		if (options.size || terms.size || (ruling->inspect && ruling_next_tie(ruling, tie)))
 			buffer_printf(&terms, "%s%s", terms.size ? ", and " : "",
@@ -131,7 +133,8 @@ static void compare_requests(struct diff *diff, const struct side *side, const s
 			struct requests set = requests_at(tie, i, is_opaque(side));
 			auto_buffer struct buffer detail = { 0 };
 
-			if (requests_within_ruling(&set, &other->ruling, is_opaque(other)))
+			if (requests_within_ruling(&set, &other->ruling, is_opaque(other)) ||
+			    requests_find_deny(&set, side->policy, diff->place, diff->run.first))
 				continue;
 			requests_format(&set, &detail);
 			add_exceptions(&set, other, &detail);
@@ -140,6 +143,32 @@ static void compare_requests(struct diff *diff, const struct side *side, const s
 							  .detail = buffer_text(&detail),
 							  .method = set.method, .path = set.path,
 							  .websocket = set.websocket });
+		}
+	}
+}
+
+/* What only the other side's `deny` lines refuse, whether or not an allow here lists it. */
+static void compare_denied(struct diff *diff, const struct side *side, const struct side *other)
+{
+	struct walk walk = index_walk(&other->policy->index, diff->place);
+	const struct statement *deny;
+
+	while (other->ruling.request_deny && (deny = index_next(&walk))) {
+		if (!statement_denies_requests(deny) || !statement_has_port(deny, diff->run.first))
+			continue;
+		for (size_t i = 0; i < requests_count(deny, false); i++) {
+			struct requests set = requests_at(deny, i, false);
+			auto_buffer struct buffer detail = { 0 };
+
+			if (requests_find_deny(&set, side->policy, diff->place, diff->run.first))
+				continue;
+			requests_format(&set, &detail);
+			buffer_add_text(&detail,
+					side == &diff->new ? ", no longer denied" : ", by a deny");
+			note_change(diff,
+				    (struct diff_change){ side->effect, "request",
+							  .detail = buffer_text(&detail),
+							  .method = set.method, .path = set.path });
 		}
 	}
 }
@@ -190,7 +219,7 @@ static void compare_scopes(struct diff *diff, const struct side *side, const str
 			auto_free char *detail =
 				mem_printf("the secret %s, to sign for %s", rule->secret, scope);
 
-			if (statement_has_port(rule, diff->run.first) &&
+			if (!rule->expired && statement_has_port(rule, diff->run.first) &&
 			    !(ruling_allows(&other->ruling) &&
 			      sigv4_is_listed(other->policy, diff->place, diff->run.first,
 					      rule->secret, scope)))
@@ -231,7 +260,7 @@ static void compare_secrets(struct diff *diff, const struct side *side, const st
 		struct cursor header = cursor_of_text(rule->header ? rule->header : "");
 		auto_free char *detail = NULL;
 
-		if (rule->kind != STATEMENT_SECRET || rule->sigv4.count ||
+		if (rule->kind != STATEMENT_SECRET || rule->sigv4.count || rule->expired ||
 		    !statement_has_port(rule, diff->run.first) ||
 		    (ruling_allows(&other->ruling) &&
 		     ruling_sends_secret(other->policy, diff->place, diff->run.first, rule->secret,
@@ -250,7 +279,8 @@ static void compare_secrets(struct diff *diff, const struct side *side, const st
 
 static void compare_one_way(struct diff *diff, const struct side *side, const struct side *other)
 {
-	if (diff->place->shape == PATTERN_RANGE && !side->ruling.deny && other->ruling.deny)
+	if (diff->place->shape == PATTERN_RANGE && !side->ruling.deny &&
+	    (other->ruling.deny || (other->ruling.request_deny && !side->ruling.request_deny)))
 		note(diff, side->effect, "address", "as the address of an allowed name");
 	if (!ruling_allows(&side->ruling))
 		return;
@@ -259,6 +289,7 @@ static void compare_one_way(struct diff *diff, const struct side *side, const st
 			note(diff, side->effect, "private", "private addresses");
 		compare_protocols(diff, side, other);
 		compare_requests(diff, side, other);
+		compare_denied(diff, side, other);
 		compare_pushes(diff, side, other);
 	} else {
 		note_connection(diff, side);

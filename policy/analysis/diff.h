@@ -17,6 +17,7 @@ struct diff_change {
 	const char *ref; /* of a push; NULL for any, with deletions */
 	const char *limit; /* the kind of a budget, which has amounts */
 	uint64_t old, new; /* JUDGE_NO_LIMIT for none */
+	int64_t from; /* the end of a rule, if the two differ so only from then on; or 0 */
 };
 
 typedef void diff_report_fn(void *context, const struct diff_change *change);
@@ -27,3 +28,10 @@ typedef void diff_report_fn(void *context, const struct diff_change *change);
  */
 size_t diff_policies(const struct policy *old, const struct policy *new, diff_report_fn *report,
 		     void *context);
+
+/*
+ * The same from `time` on: then, and after each `until=` of either policy. So a later date opens.
+ * Leaves both policies at some other time.
+ */
+size_t diff_over_time(struct policy *old, struct policy *new, int64_t time, diff_report_fn *report,
+		      void *context);

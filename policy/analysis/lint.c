@@ -6,6 +6,7 @@
 #include "policy/terms/address_class.h"
 
 #define PORT_DNS 53
+#define NOTICE_DAYS 14
 
 static bool is_public_wildcard(const struct statement *rule)
 {
@@ -114,7 +115,7 @@ static bool is_denied(const struct policy *policy, const struct statement *rule,
 
 		while (ruling.end <= rule->ports[i].last) {
 			ruling = ruling_find(policy, &place, ruling.end);
-			if (!ruling.deny)
+			if (!ruling.deny || statement_end(ruling.deny) < statement_end(rule))
 				return false;
 		}
 	}
@@ -152,6 +153,36 @@ static bool lint_shared_host(const struct judge *judge, const struct statement *
 	return false;
 }
 
+static bool is_barrier(const struct statement *rule)
+{
+	return rule->kind == STATEMENT_DENY || rule->kind == STATEMENT_ASK;
+}
+
+static bool lint_expiring(const struct judge *judge, const struct statement *rule,
+			  struct buffer *message)
+{
+	if (statement_end(rule) - NOTICE_DAYS * UNTIL_DAY > judge->policy->time)
+		return false;
+	buffer_printf(
+		message,
+		"until=%s: this rule expires at %s, and %s; move the date if it is still needed",
+		until_format(rule->until).text, until_format_moment(rule->until).text,
+		is_barrier(rule) ? "then no longer stops what an allow opens"
+				 : "what only it allows is then denied");
+	return true;
+}
+
+static bool lint_expired(const struct judge *judge, const struct statement *rule,
+			 struct buffer *message)
+{
+	buffer_printf(
+		message, "until=%s: this rule has expired, and %s; remove it, or move the date",
+		until_format(rule->until).text,
+		is_barrier(rule) ? "no longer stops what an allow opens"
+				 : "allows nothing, nor lets a wider rule allow more in its place");
+	return true;
+}
+
 /* Each has one of the two tests: of a rule that opens something, or of any statement in context. */
 static const struct warning {
 	const char *code;
@@ -172,6 +203,8 @@ static const struct warning {
 	{ "shadowed", NULL, lint_shadowed },
 	{ "unused_secret", NULL, lint_unused_secret },
 	{ "ceiling", NULL, lint_ceiling },
+	{ "expiring", NULL, lint_expiring },
+	{ "expired", NULL, lint_expired },
 };
 
 static bool is_in_code(uint8_t byte)
@@ -199,6 +232,9 @@ static void lint_statement(const struct judge *judge, const struct statement *st
 	     each++) {
 		auto_buffer struct buffer message = { 0 };
 
+		/* Of a rule that has expired, nothing else matters. */
+		if (statement->expired != (each->among == lint_expired))
+			continue;
 		/* A preset's warning belongs to the `use` line, where it can be waived. */
 		if (statement->used_at)
 			buffer_printf(&message, "%s: ", statement->origin);

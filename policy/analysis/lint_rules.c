@@ -59,8 +59,8 @@ static bool covers_terms(const struct statement *outer, const struct statement *
 	for (size_t i = 0; i < inner->push.count; i++)
 		if (!push_covers(&outer->push, inner->push.items[i]))
 			return false;
-	return outer->amount <= inner->amount && (outer->inspect || !inner->inspect) &&
-	       covers_requests(outer, inner);
+	return statement_end(outer) >= statement_end(inner) && outer->amount <= inner->amount &&
+	       (outer->inspect || !inner->inspect) && covers_requests(outer, inner);
 }
 
 static bool covers_ports(const struct statement *outer, const struct statement *inner)
@@ -92,10 +92,15 @@ static const struct statement *find_allow_shadow(const struct sweep *sweep)
 	const struct ruling *ruling = &sweep->ruling;
 	bool earlier = true;
 
-	if (ruling->deny)
+	if (ruling->deny && statement_end(ruling->deny) >= statement_end(sweep->rule))
 		return ruling->deny;
+	if (!ruling->allow)
+		return NULL;
 	if (sweep->rule->ports_form == PORTS_EVERY && ruling->allow->ports_form != PORTS_EVERY)
-		return ruling->allow;
+		return ruling->allow->until ? NULL : ruling->allow;
+	if (ruling->request_deny && !ruling->request_deny->until &&
+	    covers_requests(ruling->request_deny, sweep->rule))
+		return ruling->request_deny;
 	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie)) {
 		if (tie == sweep->rule)
 			earlier = false;
@@ -114,9 +119,12 @@ static const struct statement *find_deny_shadow(const struct sweep *sweep)
 	while ((other = index_next(&walk))) {
 		if (other == sweep->rule)
 			own_level = walk.level;
-		else if (other->kind == STATEMENT_DENY &&
+		else if (other->kind == STATEMENT_DENY && covers_requests(other, sweep->rule) &&
+			 statement_end(other) >= statement_end(sweep->rule) &&
+			 other->inspect <= sweep->rule->inspect &&
 			 statement_has_port(other, sweep->ruling.port) &&
-			 (walk.level != own_level || makes_needless(other, sweep->rule, false)))
+			 (walk.level != own_level || other->inspect < sweep->rule->inspect ||
+			  makes_needless(other, sweep->rule, false)))
 			return other;
 	}
 	return NULL;
@@ -160,12 +168,16 @@ bool lint_shadowed(const struct judge *judge, const struct statement *rule, stru
 	return true;
 }
 
-static bool exceeds_requests(const struct statement *rule, const struct ruling *bound)
+static bool exceeds_requests(const struct sweep *sweep, const struct policy *ceiling,
+			     const struct ruling *bound)
 {
+	const struct statement *rule = sweep->rule;
+
 	for (size_t i = 0; bound->inspect && i < requests_count(rule, false); i++) {
 		struct requests set = requests_at(rule, i, false);
 
-		if (!requests_within_ruling(&set, bound, false))
+		if (!requests_within_ruling(&set, bound, false) ||
+		    requests_find_deny(&set, ceiling, sweep->place, bound->port))
 			return true;
 	}
 	return false;
@@ -215,7 +227,7 @@ static const char *find_excess(struct sweep *sweep, const struct policy *ceiling
 		return "this as= for ";
 	if (exceeds_refs(rule, &bound))
 		return "pushes to all of these refs on ";
-	return exceeds_requests(rule, &bound) ? "all of these requests to " : NULL;
+	return exceeds_requests(sweep, ceiling, &bound) ? "all of these requests to " : NULL;
 }
 
 static const char *name_ceiling(const struct policy *ceiling)

@@ -1,7 +1,18 @@
 #include "policy/analysis/probe.h"
 
 #include "policy/push.h"
+#include "policy/ruling.h"
 #include "policy/sigv4.h"
+
+static bool denies_requests(const struct judge *judge, const struct destination *to)
+{
+	struct place place = place_of_destination(to);
+
+	for (size_t layer = 0; layer <= judge->ceiling_count; layer++)
+		if (ruling_find(judge_policy_of(judge, layer), &place, to->port).request_deny)
+			return true;
+	return false;
+}
 
 bool probe_any_request(const struct judge *judge, const struct destination *to)
 {
@@ -10,7 +21,8 @@ bool probe_any_request(const struct judge *judge, const struct destination *to)
 
 	return probe_any_path(judge, to,
 			      &(struct judged_request){ cursor_of_text("OUTGATEPROBE") }) &&
-	       !push_judge(judge, to, &push, NULL).narrowed && !sigv4_is_required(judge, to);
+	       !push_judge(judge, to, &push, NULL).narrowed && !sigv4_is_required(judge, to) &&
+	       !denies_requests(judge, to);
 }
 
 bool probe_any_path(const struct judge *judge, const struct destination *to,

@@ -6,6 +6,8 @@
 
 size_t requests_count(const struct statement *rule, bool opaque)
 {
+	if (rule->expired)
+		return 0;
 	return MAX(rule->methods.count, 1) * MAX(rule->paths.count, 1) *
 	       (opaque || rule->websocket ? 2 : 1);
 }
@@ -29,7 +31,7 @@ bool requests_within_rule(const struct requests *set, const struct statement *ru
 		method = strcmp(rule->methods.items[i], set->method) == 0;
 	for (size_t i = 0; set->path && !path && i < rule->paths.count; i++)
 		path = path_covers(rule->paths.items[i], set->path);
-	return method && path && (!set->websocket || opaque || rule->websocket);
+	return method && path && !rule->expired && (!set->websocket || opaque || rule->websocket);
 }
 
 bool requests_within_ruling(const struct requests *set, const struct ruling *ruling, bool opaque)
@@ -38,6 +40,19 @@ bool requests_within_ruling(const struct requests *set, const struct ruling *rul
 		if (requests_within_rule(set, tie, opaque))
 			return true;
 	return false;
+}
+
+const struct statement *requests_find_deny(const struct requests *set, const struct policy *policy,
+					   const struct place *place, unsigned int port)
+{
+	struct walk walk = index_walk(&policy->index, place);
+	const struct statement *rule;
+
+	while ((rule = index_next(&walk)))
+		if (statement_denies_requests(rule) && statement_has_port(rule, port) &&
+		    requests_within_rule(set, rule, true))
+			break;
+	return rule;
 }
 
 bool requests_push_within(const struct requests *set, const char *refs, const struct ruling *ruling)

@@ -17,6 +17,10 @@ bool requests_within_rule(const struct requests *set, const struct statement *ru
 /* Whether one of the ties lets them all through. */
 bool requests_within_ruling(const struct requests *set, const struct ruling *ruling, bool opaque);
 
+/* A `deny` that names them all, or NULL. */
+const struct statement *requests_find_deny(const struct requests *set, const struct policy *policy,
+					   const struct place *place, unsigned int port);
+
 /* Whether the ruling's `push=`, if it has any, lets them update all the refs that `refs` matches.
  */
 bool requests_push_within(const struct requests *set, const char *refs,

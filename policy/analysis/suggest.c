@@ -36,6 +36,42 @@ static enum check loosen(enum check a, enum check b, unsigned int port)
 	return ruling_check(NULL, port) == CHECK_SNIFF ? CHECK_SNIFF : CHECK_NONE;
 }
 
+/* When the last tie ends that lists the request, or with NULL any. */
+static int64_t find_end(const struct ruling *ruling, const struct judged_request *request)
+{
+	int64_t end = 0;
+
+	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie))
+		if (!request || ruling_lists_request(tie, request))
+			end = MAX(end, statement_end(tie));
+	return end ? end : UNTIL_NEVER;
+}
+
+static void add_until(int64_t end, struct buffer *out)
+{
+	if (end != UNTIL_NEVER)
+		buffer_printf(out, " until=%s", until_format(end).text);
+}
+
+static void add_denies(struct usage *usage, const struct policy *policy)
+{
+	struct place place = place_of_destination(&usage->to);
+	struct walk walk = index_walk(&policy->index, &place);
+	const struct statement *rule;
+
+	while ((rule = index_next(&walk))) {
+		auto_buffer struct buffer text = { 0 };
+
+		if (!statement_denies_requests(rule) || rule->expired ||
+		    !statement_has_port(rule, usage->to.port))
+			continue;
+		buffer_printf(&text, "deny %s:%u", place_format(&place).text, usage->to.port);
+		statement_format_options(rule, &text);
+		if (!strings_have(&usage->denies, buffer_text(&text)))
+			strings_add(&usage->denies, buffer_text(&text));
+	}
+}
+
 void suggest_add_connections(struct usage *usage, const struct policy *policy, uint64_t count,
 			     bool audited)
 {
@@ -45,6 +81,9 @@ void suggest_add_connections(struct usage *usage, const struct policy *policy, u
 	usage->check = usage->connections ? loosen(usage->check, check, usage->to.port) : check;
 	usage->upload = MAX(usage->upload, ruling.budget ? ruling.budget->amount : JUDGE_NO_LIMIT);
 	usage->opaque |= !ruling.inspect && !ruling.secret;
+	usage->end = MAX(usage->end, find_end(&ruling, NULL));
+	if (ruling.request_deny)
+		add_denies(usage, policy);
 	usage->connections += count;
 	usage->audited += audited ? count : 0;
 }
@@ -158,6 +197,7 @@ int suggest_add_request(struct usage *usage, const struct policy *policy,
 	if (!bound || (!ruling.inspect && !ruling.secret))
 		return 0;
 	format_push(usage, policy, request, &push);
+	add_until(find_end(&ruling, request), &push);
 	group = find_group(usage, request, bound, buffer_text(&push));
 	if (!group)
 		return error_set(err,
@@ -185,8 +225,8 @@ void suggest_add_secret(struct usage *usage, const struct policy *policy, struct
 	while ((rule = index_next(&walk))) {
 		auto_buffer struct buffer text = { 0 };
 
-		if (rule->kind != STATEMENT_SECRET || !cursor_is(secret, rule->secret) ||
-		    !statement_has_port(rule, usage->to.port))
+		if (rule->kind != STATEMENT_SECRET || rule->expired ||
+		    !cursor_is(secret, rule->secret) || !statement_has_port(rule, usage->to.port))
 			continue;
 		buffer_printf(&text, "secret %s %s:%u", rule->secret, format_host(usage).text,
 			      usage->to.port);
@@ -314,15 +354,20 @@ void suggest_each_statement(struct usage *usage,
 			buffer_add_text(&text, has_secrets && used_websocket(usage)
 						       ? " inspect websocket"
 						       : "");
+			add_until(usage->end, &text);
 			next++;
 		} else if (!next && needs_plain_rule(usage)) {
 			requests = add_plain_rule(usage, &text);
+			add_until(usage->end, &text);
 			next = usage->group_count;
 		} else {
 			requests = add_request_rule(usage, &next, &text);
 		}
 		visit(context, buffer_text(&text), requests);
 	}
+	/* A deny would close an opaque flow that is neither TLS nor HTTP. */
+	for (size_t i = 0; !usage->opaque && usage->group_count && i < usage->denies.count; i++)
+		visit(context, usage->denies.items[i], 0);
 	if (!has_secrets)
 		return;
 	strings_sort(&usage->secrets);
@@ -344,6 +389,7 @@ void suggest_free(struct usage *usage)
 	}
 	free(usage->groups);
 	strings_free(&usage->secrets);
+	strings_free(&usage->denies);
 }
 
 void suggest_format_limit(enum limit limit, uint64_t amount, struct buffer *out)

@@ -21,9 +21,11 @@ struct usage {
 	bool opaque; /* some flow was not inspected, so its requests may be unknown */
 	enum check check;
 	uint64_t upload;
+	int64_t end; /* the latest of the rules that allowed it */
 	struct request_group *groups;
 	size_t group_count;
 	struct strings secrets; /* statements */
+	struct strings denies; /* those with methods or paths, which a prefix might else open */
 };
 
 /* `policy` is the one that allowed it. */

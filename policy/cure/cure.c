@@ -102,6 +102,9 @@ static void advise_ceiling(const struct policy *ceiling, const struct refusal *o
 	if (own->reason == REASON_DENIED_BY_RULE) {
 		buffer_add_text(out, " needs its deny removed");
 		add_origin(own, own->rule, out);
+	} else if (own->reason == REASON_EXPIRED) {
+		buffer_add_text(out, " needs a later until= on its rule, which has expired");
+		add_origin(own, own->rule, out);
 	} else if (!find_remedy(&remedy, ceiling, own)) {
 		buffer_printf(out, " must change, since there %s", reason_meaning(own->reason));
 	} else if (remedy.conflicts) {
@@ -190,6 +193,18 @@ static void cure_deny(struct cure *cure, const struct judge *judge, const struct
 		buffer_add_text(&cure->advice, " and add ");
 		add_statements(&remedy, &cure->advice);
 	}
+}
+
+static void cure_expired(struct cure *cure, const struct judge *judge,
+			 const struct refusal *refusal)
+{
+	const struct statement *rule = find_rule(judge->policy, refusal->rule);
+
+	buffer_add_text(&cure->advice, "its rule has expired");
+	if (rule && rule->until)
+		buffer_printf(&cure->advice, " (until=%s)", until_format(rule->until).text);
+	buffer_add_text(&cure->advice, "; if it is still needed, move the date");
+	add_origin(refusal, refusal->rule, &cure->advice);
 }
 
 static void cure_check(struct cure *cure, const struct judge *judge, const struct refusal *refusal)
@@ -324,6 +339,7 @@ static const struct {
 	[REASON_DIRECT_ADDRESS] = { cure_unlisted },
 	[REASON_NOT_APPROVED] = { cure_unlisted },
 	[REASON_DENIED_BY_RULE] = { cure_deny },
+	[REASON_EXPIRED] = { cure_expired },
 	[REASON_CEILING] = { cure_ceiling },
 	[REASON_LIMIT] = { cure_limit },
 	[REASON_SECRET_MISUSE] = { cure_secret },

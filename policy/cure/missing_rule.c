@@ -104,6 +104,8 @@ static void take_over(struct missing_rule *remedy, const struct ruling *ruling,
 	     tie = ruling_next_tie(ruling, tie)) {
 		auto_buffer struct buffer rule = { 0 };
 
+		if (tie->expired)
+			continue;
 		restate(ruling, tie, to, changes, &rule);
 		buffer_printf(&caveat, "%s'allow %s'",
 			      remedy->kept.count ? " and " : ", so also add ", buffer_text(&rule));
@@ -160,17 +162,17 @@ static void fit_private(struct missing_rule *remedy, const struct ruling *ruling
 	const struct statement changes = { .private = true, .as = ruling->allow->as };
 
 	buffer_free(&remedy->rule);
-	restate(ruling, ruling->allow, to, &changes, &remedy->rule);
+	restate(ruling, ruling->live, to, &changes, &remedy->rule);
 	if (would_tie(ruling, to))
 		conflict_over_private(remedy);
 	else
-		take_over(remedy, ruling, ruling_next_tie(ruling, ruling->allow), to, &changes);
+		take_over(remedy, ruling, ruling_next_tie(ruling, ruling->live), to, &changes);
 }
 
 static void fit_request(struct missing_rule *remedy, const struct ruling *ruling,
 			const struct destination *to)
 {
-	const struct statement *rule = ruling->allow;
+	const struct statement *rule = ruling->live;
 	struct statement changes = { .as = rule->as };
 
 	if (statement_is_narrow(rule)) {

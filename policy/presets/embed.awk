@@ -1,5 +1,6 @@
 # Turns preset files into the rows of the table in presets.c. Each gives two rows: NAME, and
 # NAME:read, in which every allow is narrowed to GET and HEAD. Both have the same line numbers.
+# Last lines that begin "# Read-only form adds: " are statements of NAME:read alone.
 
 function row(name, text)
 {
@@ -9,8 +10,7 @@ function row(name, text)
 function finish()
 {
 	row(name, whole)
-	# git fetches with POST, to a path that no prefix tells from a push.
-	if (name != "github" && whole !~ /# No read-only form/)
+	if (whole !~ /# No read-only form/)
 		row(name ":read", narrowed)
 	whole = narrowed = ""
 }
@@ -25,6 +25,10 @@ FNR == 1 {
 {
 	gsub(/["\\]/, "\\\\&")
 	more = FNR == 1 ? " (GET and HEAD only)" : /^allow/ && !/methods=/ ? " methods=GET,HEAD" : ""
+	if (sub(/^# Read-only form adds: /, "")) {
+		narrowed = narrowed "\t\"" $0 "\\n\"\n"
+		next
+	}
 	whole = whole "\t\"" $0 "\\n\"\n"
 	narrowed = narrowed "\t\"" $0 more "\\n\"\n"
 }

@@ -64,13 +64,37 @@ bool path_is_ambiguous(struct cursor path)
 	return false;
 }
 
+static bool is_not_slash(uint8_t byte)
+{
+	return byte != '/';
+}
+
+/* Whether every server takes it for one segment: not for none, for two, or for the last. */
+static bool is_one_segment(struct cursor segment)
+{
+	uint8_t bytes[PATH_JUDGED_MAX];
+	struct cursor decoded = cursor_of(bytes, 0);
+
+	if (segment.size > sizeof(bytes))
+		return false;
+	decoded.size = percent_decode(segment, PERCENT_FULLY, bytes);
+	cursor_span(&decoded, is_space_or_control);
+	return decoded.size && !words_hold(decoded, "/\\?#;");
+}
+
 bool path_matches(const char *pattern, struct cursor path)
 {
-	size_t size = strlen(pattern);
+	struct cursor rest = cursor_of_text(pattern), literal, sent;
 
-	if (pattern[size - 1] != '*')
-		return cursor_is(path, pattern);
-	return path.size >= size - 1 && memcmp(path.data, pattern, size - 1) == 0;
+	while (cursor_until(&rest, '*', &literal)) {
+		if (!cursor_take(&path, literal.size, &sent) || !cursor_equal(sent, literal))
+			return false;
+		if (!rest.size)
+			return true;
+		if (!is_one_segment(cursor_span(&path, is_not_slash)))
+			return false;
+	}
+	return cursor_equal(path, rest);
 }
 
 bool path_covers(const char *outer, const char *inner)
@@ -90,8 +114,10 @@ const char *path_pattern_fault(struct cursor pattern)
 
 	if (!cursor_accept(&rest, "/"))
 		return "a path begins with /, and /* matches every one";
-	if (words_hold(cursor_of(pattern.data, pattern.size - 1), "*"))
-		return "a * may only end a path";
+	for (size_t i = 1; i + 1 < pattern.size; i++)
+		if (pattern.data[i] == '*' &&
+		    (pattern.data[i - 1] != '/' || pattern.data[i + 1] != '/'))
+			return "a * may only end a path, or stand for one whole segment";
 	if (words_hold(pattern, "?#,"))
 		return "a path is matched without its query; leave out the ? and what follows";
 	cursor_span(&rest, is_visible);

@@ -1,5 +1,5 @@
 /*
- * Paths and methods in request rules. Both are compared byte for byte, and rules only allow, so
+ * Paths and methods in an `allow`. Both are compared byte for byte, so
  * another spelling can only fail to match. What remains is a path that begins inside an allowed
  * prefix and climbs out of it at the server.
  */
@@ -13,7 +13,7 @@
 /* Whether servers could read it in two ways. One longer than PATH_JUDGED_MAX counts as such. */
 bool path_is_ambiguous(struct cursor path);
 
-/* `pattern` is a whole path, or a prefix and a final '*'. */
+/* A '*' that ends `pattern` stands for anything, and any other for one segment. */
 bool path_matches(const char *pattern, struct cursor path);
 
 /* Whether `outer` matches every path that the pattern `inner` does. */

@@ -3,6 +3,7 @@
 import errno
 import socket
 import struct
+import time
 
 import pytest
 from lab import net
@@ -88,6 +89,15 @@ def test_a_reload_opens_and_closes_a_range_but_leaves_it_its_sockets(lab, outgat
     with worker:
         assert worker.reached(EVERYWHERE) == PUBLIC
         assert worker.speaks_http(kept)
+
+
+def test_the_dialler_ends_a_rule_by_its_own_clock(lab, outgate):
+    worker = Puppet(outgate, "--allow", "ok.test")
+    end = int(time.time()) + 2
+    until = time.strftime("until=%FT%TZ", time.gmtime(end))
+    outgate("reload", "puppet", "--add", "--allow", f"private.test private {until}").ok()
+    wait_for(lambda: time.time() > end)
+    assert_reaches(lab, worker, PUBLIC)
 
 
 @pytest.mark.each_user

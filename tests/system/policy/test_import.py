@@ -238,9 +238,9 @@ def test_a_file_name_cannot_add_a_statement(outgate):
 
 def test_every_preset_has_a_source_and_loads(outgate):
     presets = [json.loads(row) for row in outgate("policy", "presets", "--json").ok().splitlines()]
-    whole = {"github", "gitlab", "anthropic", "openai", "gemini"}
+    whole = {"gitlab", "anthropic", "openai", "gemini"}
     names = {"python", "rust", "go", "java", "ruby", "dockerhub", "ghcr", "huggingface", "nuget",
-             "terraform", "playwright"}
+             "terraform", "playwright", "github"}
     assert {preset["name"] for preset in presets} == \
         whole | names | {f"{name}:read" for name in names}
     for preset in presets:
@@ -250,7 +250,8 @@ def test_every_preset_has_a_source_and_loads(outgate):
         outgate("policy", "check", outgate.write("p", f"use {name}\n")).ok()
         assert all("*" not in rule.split()[1] for rule in preset["statements"])
         if name.endswith(":read"):
-            assert all("methods=GET,HEAD" in rule for rule in preset["statements"])
+            assert all("methods=GET,HEAD" in rule or rule.endswith("/git-upload-pack")
+                       for rule in preset["statements"])
     assert outgate("policy", "presets", "cobol").returncode == 2
 
 

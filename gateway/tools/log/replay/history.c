@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "gateway/shared/log/request_record.h"
 #include "policy/analysis/outranked.h"
+#include "policy/expiry.h"
 #include "policy/service.h"
 
 struct reading {
@@ -192,6 +193,7 @@ static void on_entry(void *context, const struct parsed_record *record)
 		reading->failed = reading->reader.stop = true;
 		return;
 	}
+	expiry_set_judge(&task->logged.judge, record->time);
 	reading->history->on_entry(reading->history->context, task, record);
 	if (record->event == RECORD_END)
 		end_task(reading->history, task);

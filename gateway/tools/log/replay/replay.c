@@ -6,6 +6,7 @@
 #include "gateway/tools/log/replay/replay.h"
 
 #include "gateway/tools/log/replay/spending.h"
+#include "policy/expiry.h"
 
 struct flow {
 	const char *key;
@@ -237,6 +238,7 @@ static void on_entry(void *context, struct history_task *task, const struct pars
 				   &state->proposed, entry };
 	bool is_attempt = entry->allowed || entry->denied;
 
+	expiry_set_judge(&replay->given.judge, entry->time);
 	state->spending.logged_bytes += entry->line.size + 1;
 	if (entry->event == RECORD_GAP) {
 		replay->undescribed += entry->number[FIELD_COUNT];
