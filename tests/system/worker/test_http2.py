@@ -141,6 +141,15 @@ def test_a_body_that_breaks_off_is_not_taken_for_whole(lab, outgate, client, ser
     assert task.returncode in (18, 56, 92) and task.log.one("close")["error"] == "reset"
 
 
+def test_streams_share_the_tasks_rate(lab, outgate):
+    """A loaded machine is only slower, so this asserts no more than a lower bound."""
+    Nginx(lab)
+    outgate.write("task.policy", f"allow {HOST} inspect\nlimit rate 1MB/s\n")
+    task = outgate.run("--policy", "task.policy", "--", "h2load", "-n4", "-m4",
+                       f"{URL}/mock/bytes/100000")
+    assert "4 succeeded" in task.ok() and task.log.one("close")["duration_ms"] > 250
+
+
 def test_git_clones_and_pushes(lab, outgate):
     nginx = Nginx(lab)
     lab.repository("app")
