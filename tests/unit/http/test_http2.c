@@ -1,6 +1,7 @@
 /* What nghttp2 refuses first, and the translation must refuse by itself. */
 #include "gateway/http/http2.h"
 #include "tests/unit/http_stream.h"
+#include "tests/unit/unit.h"
 
 static const char *add(struct http2_block *block, const char *name, const char *value)
 {
@@ -44,4 +45,14 @@ TEST(a_path_cannot_name_another_host)
 	assert_null(add(&block, ":path", "https://no.test/"));
 	assert_non_null(http2_write_request(&block, true, &out, &shape));
 	assert_int_equal(out.size, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_field_adds_a_line_or_a_word_or_frames_the_body),
+		cmocka_unit_test(a_path_cannot_name_another_host),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }
