@@ -170,6 +170,18 @@ check-aws:
 	OUTGATE=$(BUILD)/outgate LAB_AWS=$(abspath $(AWS_PEERS)) $(PYTEST) tests/aws $(PYTEST_FLAGS)
 
 # --------------------------------------------------------------------------------------------------
+# The example workflow of docs/review.md. Debian has no actionlint.
+
+.PHONY: lint-workflow
+
+$(BUILD)/actionlint/bin/actionlint:
+	$(MICROMAMBA) create --quiet --yes --prefix $(abspath $(BUILD)/actionlint) --override-channels \
+		--channel conda-forge actionlint
+
+lint-workflow: $(BUILD)/actionlint/bin/actionlint
+	$< examples/review/.github/workflows/policies.yml
+
+# --------------------------------------------------------------------------------------------------
 # The pairings that are too slow for `make check`. See docs/runtimes.md.
 
 CHECK_PACKAGES += oci
@@ -269,7 +281,7 @@ bench-policy: $(BUILD)/tests/bench/policy
 
 CHECK_PACKAGES += report
 
-.PHONY: bench-log bench-findings
+.PHONY: bench-log bench-findings bench-review
 
 # Release 1.0.0, from the repository's history, with the same compiler and flags.
 $(BUILD)/1.0.0/build/outgate:
@@ -286,6 +298,11 @@ bench-findings:
 	@$(NEED) build lab
 	@$(MAKE) --no-print-directory $(JOBS) all
 	OUTGATE=$(BUILD)/outgate $(LAB) $(PYTHON) tests/bench/findings.py
+
+bench-review:
+	@$(NEED) build lab
+	@$(MAKE) --no-print-directory $(JOBS) all
+	OUTGATE=$(BUILD)/outgate $(LAB) $(PYTHON) tests/bench/review.py
 
 # --------------------------------------------------------------------------------------------------
 # Tests what confines the worker, with a test build whose worker does as the tests say.

@@ -24,6 +24,7 @@ const struct command *const command_table[] = {
 	&command_policy_diff,
 	&command_policy_replay,
 	&command_policy_suggest,
+	&command_policy_usage,
 	&command_policy_import,
 	&command_policy_presets,
 	&command_log_show,

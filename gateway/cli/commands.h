@@ -26,6 +26,7 @@ extern const struct command command_policy_explain;
 extern const struct command command_policy_diff;
 extern const struct command command_policy_replay;
 extern const struct command command_policy_suggest;
+extern const struct command command_policy_usage;
 extern const struct command command_policy_import;
 extern const struct command command_policy_presets;
 extern const struct command command_log_show;

@@ -70,8 +70,11 @@ static unsigned int parse_method(const char *method)
 /* As `paths=` spells it, or NULL. One star stays in a segment, and two cross them. */
 static char *parse_path(const char *glob)
 {
-	size_t literal = strcspn(glob, "*?[]{}\\, \t\r\n#");
+	size_t literal = 0;
 
+	do
+		literal += strcspn(glob + literal + !!literal, "*?[]{}\\, \t\r\n#") + !!literal;
+	while (literal && strncmp(glob + literal - 1, "/*/", 3) == 0);
 	if (strcmp(glob, "**") == 0)
 		return mem_strdup("/*");
 	if (glob[0] != '/' || (glob[literal] && strcmp(glob + literal, "**") != 0))
@@ -88,21 +91,55 @@ static bool may_meet(const char *path, const char *glob)
 	return strncmp(path, glob, own < other ? own : other) == 0;
 }
 
+static void add_options(unsigned int set, const char *path, struct buffer *options)
+{
+	const char *lead = " methods=";
+
+	for (size_t i = 0; set != ANY_METHOD && i < ARRAY_SIZE(methods); i++) {
+		if (set >> i & 1) {
+			buffer_printf(options, "%s%s", lead, methods[i]);
+			lead = ",";
+		}
+	}
+	if (strcmp(path, "/*") != 0)
+		buffer_printf(options, " paths=%s", path);
+}
+
+/* False if no `deny` says the same. One for an address would close each name that leads there. */
+static bool spell_denial(struct shell *shell, const struct endpoint *endpoint,
+			 const yaml_node_t *denial, struct buffer *options)
+{
+	unsigned int denied = parse_method(text(shell, denial, "method"));
+	auto_free char *path = parse_path(text(shell, denial, "path"));
+
+	if (!denied || !path || path_pattern_fault(cursor_of_text(path)) || endpoint->inexact ||
+	    endpoint->pattern.kind == PATTERN_RANGE || !endpoint->ports.count ||
+	    item(shell, denial, "query", 0) || *text(shell, endpoint->node, "path") ||
+	    strcasecmp(text(shell, endpoint->node, "protocol"), "rest") != 0)
+		return false;
+	add_options(denied, path, options);
+	return true;
+}
+
 static void add_requests(struct shell *shell, const struct endpoint *endpoint,
 			 const yaml_node_t *node, unsigned int allowed, const char *glob)
 {
-	const char *scope = text(shell, endpoint->node, "path"), *lead = " methods=";
+	const char *scope = text(shell, endpoint->node, "path");
 	auto_free char *own = parse_path(glob), *bound = parse_path(*scope ? scope : "**");
 	const char *path = own && bound && path_covers(own, bound) ? bound : own;
 	auto_buffer struct buffer options = { 0 };
 
 	if (!allowed || !own || !bound || path_pattern_fault(cursor_of_text(path))) {
 		lose(shell, node,
-		     "a policy cannot state this method, or a path but for a final **");
+		     "a policy cannot state this method, or a wildcard but /*/ and a final **");
 		return;
 	}
-	if (!path_covers(bound, path))
+	if (!path_covers(bound, path)) {
+		if ((strstr(own, "/*/") || strstr(bound, "/*/")) && may_meet(own, scope))
+			lose(shell, node,
+			     "no one path says what this rule shares with its endpoint's path");
 		return;
+	}
 	for (size_t i = 0; i < shell->denial_count; i++) {
 		const char *method = text(shell, shell->denials[i], "method");
 		unsigned int denied = *method ? parse_method(method) : ANY_METHOD;
@@ -112,16 +149,9 @@ static void add_requests(struct shell *shell, const struct endpoint *endpoint,
 			continue;
 		allowed &= USUAL & ~denied;
 		lose(shell, shell->denials[i],
-		     "a deny rule cannot be stated, so its method is left out of each rule that it meets");
+		     "this deny rule cannot be stated, so its method is left out of each rule that it meets");
 	}
-	for (size_t i = 0; allowed != ANY_METHOD && i < ARRAY_SIZE(methods); i++) {
-		if (allowed >> i & 1) {
-			buffer_printf(&options, "%s%s", lead, methods[i]);
-			lead = ",";
-		}
-	}
-	if (strcmp(path, "/*") != 0)
-		buffer_printf(&options, " paths=%s", path);
+	add_options(allowed, path, &options);
 	if (strcasecmp(text(shell, endpoint->node, "protocol"), "websocket") == 0)
 		buffer_add_text(&options, " websocket");
 	if (allowed)
@@ -196,7 +226,19 @@ static int read_endpoint(struct shell *shell, const struct endpoint *endpoint, s
 			continue;
 		bound = true;
 		for (size_t i = 0; (denial = item(shell, other->node, "deny_rules", i)); i++) {
-			if (shell->denial_count == DENIALS_MAX)
+			auto_buffer struct buffer options = { 0 };
+
+			if (i < DENIALS_MAX && spell_denial(shell, other, denial, &options)) {
+				if (other == endpoint &&
+				    !import_rule(shell->import,
+						 yaml_doc_place(&shell->document, denial), true,
+						 &other->pattern, &other->ports,
+						 buffer_text(&options)))
+					import_deny(shell->import, place, &other->pattern,
+						    &other->ports);
+				continue;
+			}
+			if (shell->denial_count == DENIALS_MAX || i == DENIALS_MAX)
 				return import_exceed(place, DENIALS_MAX, "deny rules for one host",
 						     err);
 			shell->denials[shell->denial_count++] = denial;

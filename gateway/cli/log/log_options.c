@@ -17,6 +17,8 @@ const struct option_set options_log_filters = {
 		  true },
 		{ "address", "ADDRESS", "this address, or any in a range such as 10.0.0.0/8",
 		  true },
+		{ "indicators", "FILE",
+		  "the names, addresses and URLs in this file, defanged or not", true },
 		{ "process", "PROGRAM",
 		  "a program's name or path, a pattern such as 'python*', or a pid", true },
 		{ "event", "EVENT", "dns, connect, http, close, packet and so on", true },

@@ -119,7 +119,21 @@ network_policies:
     binaries: []
     endpoints: [{host: no.test, port: 443}]
 """
+SEGMENTS = """\
+network_policies:
+  one:
+    binaries: [{path: "/**"}]
+    endpoints:
+    - host: api.test
+      port: 443
+      protocol: rest
+      enforcement: enforce
+      rules: [{allow: {method: "*", path: "/repos/*/*/issues/**"}}]
+      deny_rules: [{method: DELETE, path: "/repos/**/comments"}]
+"""
 CASES = {
+    "segments": ("openshell", None, SEGMENTS, [10], {
+        "allow api.test:443 methods=GET,HEAD,OPTIONS,POST,PUT,PATCH paths=/repos/*/*/issues/*": 9}),
     "a job": ("harden-runner", "build", WORKFLOW, [],
               {"allow one.test:443": 9, "allow shared.test:443": 2, "allow *.two.test:80": 11}),
     "a job in audit": ("harden-runner", "watch", WORKFLOW, [17, 18], {"allow one.test:443": 18}),
@@ -146,10 +160,11 @@ CASES = {
         "allow one.test:80 as=http methods=GET,HEAD paths=/v1/*": 19}),
     "server names": ("cilium", "batch", CILIUM, [], {
         "allow four.test:443 as=tls": 30, "deny 10.0.0.0/8": 31, "deny 203.0.113.7:443": 42}),
-    "endpoints": ("openshell", None, OPENSHELL, [3, 6, 8, 9, 17, 18, 19, 20, 24, 26], {
+    "endpoints": ("openshell", None, OPENSHELL, [3, 6, 8, 9, 17, 18, 19, 24, 26], {
         "allow *.one.test:80,443": 5, "allow audited.test:443": 7,
         "allow api.test:443 methods=GET,HEAD": 15,
-        "allow api.test:443 methods=GET,HEAD,OPTIONS,PUT,PATCH,DELETE paths=/repos/*": 16,
+        "allow api.test:443 paths=/repos/*": 16,
+        "deny api.test:443 methods=POST paths=/repos/*/hooks": 20,
         "allow api.test:443 methods=POST paths=/search": 17}),
 }
 

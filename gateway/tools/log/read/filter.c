@@ -112,6 +112,11 @@ static int add_host(struct filter *filter, const char *value, struct error *err)
 	return 0;
 }
 
+static int add_indicators(struct filter *filter, const char *value, struct error *err)
+{
+	return indicators_read(&filter->indicators, value, err);
+}
+
 static int check_span(const struct filter *filter, struct error *err)
 {
 	if (filter->has_until && filter->until < filter->since)
@@ -150,6 +155,7 @@ int filter_add(struct filter *filter, const char *criterion, const char *value, 
 		{ "since", add_since },
 		{ "until", add_until },
 		{ "process", add_process },
+		{ "indicators", add_indicators },
 		{ "destination", add_destination },
 	};
 
@@ -322,6 +328,38 @@ static bool has_address(const struct filter *filter, const struct parsed_record 
 		flows_find(&filter->task->at_address, record->number[FIELD_FLOW]));
 }
 
+static bool is_indicated(const struct filter *filter, struct cursor text)
+{
+	return indicators_match(&filter->indicators, text, NULL);
+}
+
+static bool is_indicated_whole(const struct filter *filter, struct cursor text)
+{
+	return indicators_match(&filter->indicators, text, "");
+}
+
+static const enum parsed_record_field led_to[] = { FIELD_ADDRESSES, FIELD_CNAMES, FIELD_UNKNOWN };
+
+static bool has_indicator(const struct filter *filter, const struct parsed_record *record)
+{
+	static const enum parsed_record_field named[] = { FIELD_HOST, FIELD_HOST_HEADER, FIELD_SNI,
+							  FIELD_ADDRESS, FIELD_DOMAIN };
+	const char *path = record->text[FIELD_PATH_BYTES] ? NULL : record->text[FIELD_PATH];
+
+	if (!filter->indicators.added)
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(named); i++)
+		if (record->text[named[i]] &&
+		    indicators_match(&filter->indicators, cursor_of_text(record->text[named[i]]),
+				     path))
+			return true;
+	return has_any(filter, record, led_to, is_indicated) ||
+	       has_open_flow(filter, record, "host", is_indicated) ||
+	       has_open_flow(filter, record, "address", is_indicated) ||
+	       (record->text[FIELD_FLOW] &&
+		flows_find(&filter->task->at_indicator, record->number[FIELD_FLOW]));
+}
+
 /* A program that has removed its own file is still found by its name. */
 static bool is_program(const char *exe, const char *wanted)
 {
@@ -363,7 +401,8 @@ const char *filter_verdict(const struct parsed_record *record)
 
 static bool has_other_facts(const struct filter *filter, const struct parsed_record *record)
 {
-	return is_among(&filter->verdicts, filter_verdict(record)) &&
+	return has_indicator(filter, record) &&
+	       is_among(&filter->verdicts, filter_verdict(record)) &&
 	       is_among(&filter->destinations, parsed_record_host(record)) &&
 	       is_among(&filter->reasons, record->text[FIELD_REASON]) && has_host(filter, record) &&
 	       has_address(filter, record);
@@ -439,11 +478,14 @@ static void follow_flows(struct filter *filter, const struct parsed_record *reco
 
 	flows_remove(&task->at_address, task->closed);
 	flows_remove(&task->of_process, task->closed);
+	flows_remove(&task->at_indicator, task->closed);
 	task->closed = record->event == RECORD_CLOSE ? record->number[FIELD_FLOW] : 0;
 	if (record->event != RECORD_CONNECT || !record->allowed)
 		return;
 	if (filter->range_count && has_address(filter, record))
 		flows_get(&task->at_address, record->number[FIELD_FLOW], sizeof(uint64_t));
+	if (filter->indicators.added && has_any(filter, record, led_to, is_indicated_whole))
+		flows_get(&task->at_indicator, record->number[FIELD_FLOW], sizeof(uint64_t));
 	if (filter->processes.count && has_process(filter, record))
 		flows_get(&task->of_process, record->number[FIELD_FLOW], sizeof(uint64_t));
 }
@@ -453,7 +495,7 @@ bool filter_match(struct filter *filter, const struct parsed_record *record)
 	uint64_t attempts = record->number[FIELD_COUNT];
 
 	follow_task(filter, record);
-	if (filter->range_count || filter->processes.count)
+	if (filter->range_count || filter->processes.count || filter->indicators.added)
 		follow_flows(filter, record);
 	if (!filter->task->chosen || !filter_in_period(filter, record->time, record->last_time))
 		return false;
@@ -476,8 +518,8 @@ bool filter_divides_tasks(const struct filter *filter)
 {
 	return filter->labels.count || filter->hosts.count || filter->events.count ||
 	       filter->verdicts.count || filter->reasons.count || filter->range_count ||
-	       filter->processes.count || filter->destinations.count || filter->since ||
-	       filter->has_until;
+	       filter->processes.count || filter->destinations.count || filter->indicators.added ||
+	       filter->since || filter->has_until;
 }
 
 void filter_caveats(const struct filter *filter, struct strings *caveats)
@@ -489,6 +531,7 @@ void filter_caveats(const struct filter *filter, struct strings *caveats)
 
 		unlabelled += task->named && !task->has_start;
 	}
+	strings_add_all(caveats, &filter->indicators.remarks);
 	if (unlabelled)
 		strings_take(
 			caveats,
@@ -529,7 +572,9 @@ void filter_free(struct filter *filter)
 		json_decref(task->node);
 		flows_free(&task->at_address);
 		flows_free(&task->of_process);
+		flows_free(&task->at_indicator);
 	}
 	map_free(&filter->known);
+	indicators_free(&filter->indicators);
 	free(filter->ranges);
 }

@@ -11,6 +11,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "gateway/tools/log/read/flows.h"
+#include "gateway/tools/log/read/indicators.h"
 #include "gateway/tools/log/read/parsed_record.h"
 
 /* What a task's `start` and `policy` records have said so far. */
@@ -22,11 +23,13 @@ struct filter_task {
 	bool has_start;
 	struct flows at_address; /* open, and to an address that is wanted */
 	struct flows of_process; /* open, and of a process that is wanted */
+	struct flows at_indicator; /* open, and to an address that --indicators names */
 	uint64_t closed; /* the flow that its last record closed */
 };
 
 struct filter {
 	struct strings tasks, labels, hosts, events, verdicts, reasons, processes, destinations;
+	struct indicators indicators;
 	struct ip_range *ranges;
 	size_t range_count;
 	int64_t since, until;

@@ -11,7 +11,7 @@ struct reading {
 	struct log_reader reader;
 	struct map tasks;
 	struct error *err;
-	bool failed;
+	bool failed, matched;
 };
 
 static bool is_in_word(uint8_t byte)
@@ -193,8 +193,12 @@ static void on_entry(void *context, const struct parsed_record *record)
 		reading->failed = reading->reader.stop = true;
 		return;
 	}
-	expiry_set_judge(&task->logged.judge, record->time);
-	reading->history->on_entry(reading->history->context, task, record);
+	if (filter_match(reading->history->filter, record) ||
+	    (task->state && (record->event == RECORD_POLICY || record->event == RECORD_CLOSE))) {
+		reading->matched = true;
+		expiry_set_judge(&task->logged.judge, record->time);
+		reading->history->on_entry(reading->history->context, task, record);
+	}
 	if (record->event == RECORD_END)
 		end_task(reading->history, task);
 }
@@ -213,7 +217,11 @@ int history_read(struct history *history, const struct strings *paths, struct er
 		end_task(history, reading.tasks.items[i]);
 	map_free(&reading.tasks);
 	history->tally = reading.reader.tally;
-	return result < 0 || reading.failed ? -1 : log_tally_check(&history->tally, err);
+	if (result < 0 || reading.failed || log_tally_check(&history->tally, err) < 0)
+		return -1;
+	return reading.matched ? 0
+			       : error_set(err, "no record matched the filters; %s",
+					   log_tally_format(&history->tally).text);
 }
 
 bool history_destination(const struct parsed_record *record, struct destination *destination)

@@ -1,6 +1,7 @@
 /* Reads logs, and hands over each record with the policy and the ceilings that held at the time. */
 #pragma once
 
+#include "gateway/tools/log/read/filter.h"
 #include "gateway/tools/log/read/read.h"
 #include "policy/overrides.h"
 
@@ -42,10 +43,14 @@ struct history {
 	/* After a task's last record, whether or not that is `end`. */
 	void (*on_task_end)(void *context, struct history_task *task);
 	void *context;
+	/* Once task->state is set, its reloads and the ends of its flows come whether or not
+	 * chosen. */
+	struct filter *filter;
 	struct log_tally tally;
 };
 
-/* Fails if a file cannot be read, if there is no record, or if a logged policy does not load. */
+/* Fails if a file cannot be read, if no record is there or chosen, or if a logged policy does not
+ * load. */
 must_check int history_read(struct history *history, const struct strings *paths,
 			    struct error *err);
 

@@ -279,7 +279,7 @@ static int compare_changes(const void *left, const void *right)
 
 int replay_run(struct replay *replay, const struct strings *paths, struct error *err)
 {
-	struct history history = { on_entry, on_task_end, replay };
+	struct history history = { on_entry, on_task_end, replay, replay->filter };
 	int result;
 
 	terms_describe(&replay->given);

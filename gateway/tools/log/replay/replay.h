@@ -20,6 +20,7 @@ struct replay_change {
 struct replay {
 	/* The caller sets its judge. What that lacks comes from each task's log. */
 	struct terms given;
+	struct filter *filter;
 
 	struct map changes; /* of struct replay_change, sorted */
 	uint64_t attempts, opened, closed, unknown;

@@ -245,7 +245,9 @@ static int compare_keys(const void *a, const void *b)
 int traffic_read(struct traffic *survey, const struct strings *paths, struct error *err)
 {
 	struct surveying surveying = { survey, policy_new() };
-	struct history history = { .on_entry = on_entry, .context = &surveying };
+	struct history history = { .on_entry = on_entry,
+				   .context = &surveying,
+				   .filter = survey->filter };
 	int result =
 		policy_seal(surveying.empty, err) < 0 ? -1 : history_read(&history, paths, err);
 

@@ -32,6 +32,7 @@ struct traffic_denial {
 
 /* Zeroed is empty. Each list is sorted by name, from the last label to the first. */
 struct traffic {
+	struct filter *filter; /* the caller sets it */
 	struct map uses, lookups, denials;
 	uint64_t tasks;
 	uint64_t unlisted; /* look-ups and denials past the limit, or in `gap` records */

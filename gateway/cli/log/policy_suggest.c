@@ -1,4 +1,5 @@
 #include "gateway/cli/commands.h"
+#include "gateway/cli/log/log_options.h"
 #include "gateway/tools/log/replay/proposal.h"
 
 /* Of each list of comments. --json has them all. */
@@ -114,14 +115,17 @@ static void write_policy(struct buffer *out, const json_t *proposal)
 
 static int run(const struct args *args)
 {
-	auto_with(traffic_free) struct traffic survey = { 0 };
+	auto_with(filter_free) struct filter filter = { 0 };
+	auto_with(traffic_free) struct traffic survey = { .filter = &filter };
 	auto_buffer struct buffer policy = { 0 };
 	auto_json json_t *proposal = NULL;
 	struct error err;
 
-	if (traffic_read(&survey, &args->operands, &err) < 0)
+	if (log_options_filter(args, &filter, &err) < 0 ||
+	    traffic_read(&survey, &args->operands, &err) < 0)
 		return cli_fail(&err, STATUS_USAGE);
 	cli_message("%s", log_tally_format(&survey.tally).text);
+	log_print_caveats(&filter);
 	proposal = proposal_make(&survey, args_flag(args, "lookups"));
 	write_policy(&policy, proposal);
 	if (!args_flag(args, "json")) {
@@ -142,7 +146,7 @@ const struct command command_policy_suggest = {
 		"Each host and port that was reached gets an exact rule, with methods and paths "
 		"where it was inspected. Presets and wildcards are only offered, in comments. So "
 		"are denied names, since the sandbox chose them.",
-	.sets = { &options_suggest, &options_json },
+	.sets = { &options_suggest, &options_log_filters, &options_json },
 	.most_operands = COMMAND_ANY_NUMBER,
 	.run = run,
 };

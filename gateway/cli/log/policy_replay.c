@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "gateway/cli/commands.h"
+#include "gateway/cli/log/log_options.h"
 #include "gateway/options/policy_options.h"
 #include "gateway/tools/log/replay/replay.h"
 
@@ -119,13 +120,16 @@ static int load_given(const struct args *args, struct judge *given, struct error
 
 static int run(const struct args *args)
 {
-	auto_with(replay_free) struct replay replay = { 0 };
+	auto_with(filter_free) struct filter filter = { 0 };
+	auto_with(replay_free) struct replay replay = { .filter = &filter };
 	struct error err;
 
 	if (load_given(args, &replay.given.judge, &err) < 0 ||
+	    log_options_filter(args, &filter, &err) < 0 ||
 	    replay_run(&replay, &args->operands, &err) < 0)
 		return cli_fail(&err, STATUS_USAGE);
 	cli_message("%s", log_tally_format(&replay.tally).text);
+	log_print_caveats(&filter);
 	if (args_flag(args, "json"))
 		print_json(&replay);
 	else
@@ -143,7 +147,7 @@ const struct command command_policy_replay = {
 		"the logged ceilings unless --ceiling replaces them. The verdict is `unknown` where "
 		"the log lacks what a rule needs. The exit status is 1 if any verdict changes or "
 		"is unknown.",
-	.sets = { &options_policy, &options_judge, &options_json },
+	.sets = { &options_policy, &options_judge, &options_log_filters, &options_json },
 	.most_operands = COMMAND_ANY_NUMBER,
 	.run = run,
 };
