@@ -206,7 +206,9 @@ socket.onmessage = async event => {
 </script>"""
 
 
-@MIXES
+@pytest.mark.parametrize("client, server", [
+    ("2", "2.0"), pytest.param("2", "1.1", marks=pytest.mark.stress),
+    pytest.param("1.1", "2.0", marks=pytest.mark.stress)])
 def test_chromium_and_nginx_in_every_mix_with_a_websocket(lab, outgate, client, server):
     (Nginx(lab, server == "2.0").folder / "page.html").write_text(PAGE)
     task = outgate.start(
