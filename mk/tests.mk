@@ -195,7 +195,7 @@ check-runtimes:
 		PYTEST_FLAGS='-m runtimes -v -p tests.runtimes.verdict $(PYTEST_FLAGS)'
 
 # --------------------------------------------------------------------------------------------------
-# What the tests of the CNI plugin need. See docs/kubernetes.md.
+# What the tests of the CNI plugin need. See docs/cni.md.
 
 CHECK_PACKAGES += cni
 
@@ -281,7 +281,7 @@ bench-policy: $(BUILD)/tests/bench/policy
 
 CHECK_PACKAGES += report
 
-.PHONY: bench-log bench-findings bench-review
+.PHONY: bench-log bench-findings bench-review bench-pods
 
 # Release 1.0.0, from the repository's history, with the same compiler and flags.
 $(BUILD)/1.0.0/build/outgate:
@@ -303,6 +303,11 @@ bench-review:
 	@$(NEED) build lab
 	@$(MAKE) --no-print-directory $(JOBS) all
 	OUTGATE=$(BUILD)/outgate $(LAB) $(PYTHON) tests/bench/review.py
+
+bench-pods:
+	@$(NEED) build lab cni
+	@$(MAKE) --no-print-directory $(JOBS) all
+	OUTGATE=$(BUILD)/outgate $(LAB) env PYTHONPATH=tests $(PYTHON) tests/bench/pods.py
 
 # --------------------------------------------------------------------------------------------------
 # Tests what confines the worker, with a test build whose worker does as the tests say.

@@ -14,6 +14,23 @@ struct walk {
 	void *context;
 };
 
+/* For a connection that does not exist, the kernel offers the listener that would take it. */
+bool listening_at(int diag, const struct ip *address, uint16_t port)
+{
+	union netlink_request request;
+	struct inet_diag_req_v2 *body =
+		netlink_begin(&request, SOCK_DIAG_BY_FAMILY, 0, sizeof(*body));
+
+	*body = (struct inet_diag_req_v2){
+		.sdiag_family = address->family,
+		.sdiag_protocol = IPPROTO_TCP,
+		.id = { .idiag_sport = htons(port),
+			.idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } },
+	};
+	memcpy(body->id.idiag_src, address->bytes, sizeof(body->id.idiag_src));
+	return netlink_ask(diag, &request, NULL, NULL) == 0;
+}
+
 static void on_socket(void *context, const struct nlmsghdr *reply)
 {
 	const struct inet_diag_msg *socket = mnl_nlmsg_get_payload(reply);

@@ -3,6 +3,9 @@
 
 #include "netns/layout.h"
 
+/* Whether a client of this address and port would find a listener. Unlike a list, this is cheap. */
+bool listening_at(int diag, const struct ip *address, uint16_t port);
+
 /* `address` points into the addresses that were given. */
 typedef void listening_fn(void *context, const struct ip *address, uint16_t port);
 

@@ -111,9 +111,22 @@ bool policy_has_opener(const struct policy *policy)
 	return policy->opener;
 }
 
-bool policy_has_inbound(const struct policy *policy)
+size_t policy_inbound_ports(const struct policy *policy, uint16_t *ports, size_t most)
 {
-	return policy->inbound_count;
+	size_t count = 0;
+
+	for (size_t i = 0; i < policy->inbound_count; i++) {
+		const struct statement *each = policy->inbound[i];
+
+		for (const struct port_range *range = each->ports;
+		     range < each->ports + each->port_count; range++) {
+			if (count + range->last - range->first >= most)
+				return most + 1;
+			for (unsigned int port = range->first; port <= range->last; port++)
+				ports[count++] = (uint16_t)port;
+		}
+	}
+	return count;
 }
 
 const struct strings *policy_secret_names(const struct policy *policy)

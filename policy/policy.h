@@ -110,7 +110,8 @@ bool policy_has_opener(const struct policy *policy);
 /* The names that its `secret` statements use, each once. */
 const struct strings *policy_secret_names(const struct policy *policy);
 
-bool policy_has_inbound(const struct policy *policy);
+/* The ports of its `inbound` statements. Returns how many, or `most` + 1 if they do not fit. */
+size_t policy_inbound_ports(const struct policy *policy, uint16_t *ports, size_t most);
 
 /* Calls back for each range of ports of each `allow` or `ask` of addresses. */
 void policy_each_address_allow(const struct policy *policy,

@@ -97,6 +97,9 @@ static json_t *serve(struct task *task, const json_t *request, int *passed)
 	struct error err = { "the task does not know this request" };
 	json_t *reply = NULL;
 
+	if (json_get_integer(request, "protocol") > CONTROL_PROTOCOL)
+		return failure_reply(
+			"the task runs an older outgate, which cannot do this; start it anew");
 	if (strcmp(command, "stop") == 0)
 		task_stop(task, json_is_true(json_object_get(request, "gone")) ? TASK_CONTAINER_GONE
 									       : TASK_STOPPED);

@@ -13,11 +13,16 @@
  *	{"command": "exec"}		{}; with it comes a socket (runtime/bwrap/stub/sessions.h)
  *	{"command": "wait"}		{"end": the record}, once that is written
  *	{"command": "stop"}		the same; with "gone": true the cause is container_gone
+ *
+ * A task outlives an upgrade of the program. So a request has `protocol`, the oldest version that
+ * would carry it out in full, and a task refuses one that is newer than its own. `describe` and
+ * `stop` stay at version 1 for good, so that any later program can end any task.
  */
 #pragma once
 
 #include "gateway/monitor/task.h"
 
+#define CONTROL_PROTOCOL 1
 #define CONTROL_REQUEST_MAX (256 << 20)
 
 struct control;

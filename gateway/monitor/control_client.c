@@ -54,8 +54,11 @@ static int watch_monitor(int fd)
 /* A task that is ending replies without reading, so a failed send decides nothing. */
 static void send_request(int fd, const json_t *request, int passed)
 {
-	auto_free char *text = mem_check(json_dumps(request, JSON_COMPACT));
+	auto_json json_t *versioned = mem_check(json_pack("{si}", "protocol", 1));
+	auto_free char *text = NULL;
 
+	json_object_update(versioned, (json_t *)request);
+	text = mem_check(json_dumps(versioned, JSON_COMPACT));
 	for (struct cursor rest = cursor_of_text(text); rest.size; passed = -1) {
 		struct iovec part = { (void *)rest.data, rest.size };
 		ssize_t sent =

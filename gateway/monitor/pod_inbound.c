@@ -10,8 +10,13 @@
 #include "netns/namespace.h"
 #include "netns/netlink.h"
 
-/* The kernel announces no listen(). */
-static const struct timeval survey_interval = { 0, 100000 };
+/*
+ * The kernel announces no listen(), so it is asked about each port. A list of all costs it a walk
+ * through the whole machine's table, and is made only for wide ranges, and less often.
+ */
+#define FEW_PORTS 16
+#define SURVEYS_A_LIST 10
+static const struct timeval survey_interval = { 0, 100000 }, idle_interval = { 0, 500000 };
 
 struct listener {
 	const struct ip *address; /* one of the pod's */
@@ -29,6 +34,7 @@ struct pod_inbound {
 	struct holder holder;
 	bool watches_holder;
 	struct event *survey;
+	unsigned int surveys;
 	struct listener *listeners;
 	size_t count;
 };
@@ -131,14 +137,32 @@ static void want(void *context, const struct ip *address, uint16_t port)
 	inbound->listeners[at].wanted = true;
 }
 
+static void ask_about(struct pod_inbound *inbound, uint16_t port)
+{
+	const struct fence_addresses *addresses = &inbound->task->plan.options->pod->addresses;
+
+	for (size_t i = 0; i < ARRAY_SIZE(addresses->of); i++)
+		if (addresses->of[i].family && listening_at(inbound->diag, &addresses->of[i], port))
+			want(inbound, &addresses->of[i], port);
+}
+
 static void on_survey_due(evutil_socket_t fd, short what, void *context)
 {
 	struct pod_inbound *inbound = context;
 	const struct task_options *options = inbound->task->plan.options;
+	uint16_t ports[FEW_PORTS];
+	size_t count = policy_inbound_ports(options->judge.policy, ports, FEW_PORTS);
 
-	if (!policy_has_inbound(options->judge.policy) ||
-	    listening_list(inbound->diag, &options->pod->addresses, want, inbound) == 0)
-		settle(inbound);
+	if (count <= FEW_PORTS) {
+		for (size_t i = 0; i < count; i++)
+			ask_about(inbound, ports[i]);
+	} else if (inbound->surveys++ % SURVEYS_A_LIST ||
+		   listening_list(inbound->diag, &options->pod->addresses, want, inbound) < 0) {
+		for (size_t i = inbound->count; i--;)
+			ask_about(inbound, inbound->listeners[i].port);
+	}
+	settle(inbound);
+	event_add(inbound->survey, count ? &survey_interval : &idle_interval);
 }
 
 static int watch_pod(struct pod_inbound *inbound, int netns, struct error *err)
@@ -174,7 +198,7 @@ int pod_inbound_start(struct task *task, struct error *err)
 		return -1;
 	cleanup_close(&inbound->uplink);
 	supervise_dialler_watch(inbound->dialler, task->base);
-	inbound->survey = mem_check(event_new(task->base, -1, EV_PERSIST, on_survey_due, inbound));
+	inbound->survey = mem_check(event_new(task->base, -1, 0, on_survey_due, inbound));
 	event_add(inbound->survey, &survey_interval);
 	return 0;
 }

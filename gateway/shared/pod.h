@@ -27,6 +27,7 @@ struct search_list {
 
 struct pod {
 	const char *side; /* the namespace's path */
+	const char *cgroup; /* the pod's, or NULL */
 	struct fence_addresses addresses;
 	struct search_list search;
 };

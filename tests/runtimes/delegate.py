@@ -5,7 +5,6 @@ All that the plugins leave goes with it.
 """
 
 import json
-import os
 import socket
 import subprocess
 from pathlib import Path
@@ -22,7 +21,8 @@ RANGES = {4: "10.244.0.0/24", 6: "fd00:244::/64"}
 SEARCH = ["team.svc.cluster.local", "svc.cluster.local", "cluster.local"]
 FORWARDING = ["/proc/sys/net/ipv4/ip_forward", "/proc/sys/net/ipv6/conf/all/forwarding"]
 HOST_MAC, NODE_MAC = "02:6c:61:62:01:01", "02:6c:61:62:01:02"
-ROUTES = [f"{RANGES[4]} via {net.HOST4}", f"{RANGES[6]} via {net.HOST6}"]
+ROUTES = [f"{RANGES[4]} via {net.HOST4}", f"{RANGES[6]} via {net.HOST6}",
+          f"{NODE4} via {net.HOST4}"]
 HOST_SETUP = f"""
 link add node address {HOST_MAC} type veth peer eth0 address {NODE_MAC} netns {{pid}}
 address add 10.240.0.1/30 dev node
@@ -51,12 +51,22 @@ def network(kind="ptp", families=(4,), version="1.0.0", more=(), **keys):
     """A list as a cluster would have it."""
     ipam = {"type": "host-local", "ranges": [[{"subnet": RANGES[each]}] for each in families],
             "routes": [{"dst": {4: "0.0.0.0/0", 6: "::/0"}[each]} for each in families]}
-    first = {"type": kind, "ipam": ipam, **({"isGateway": True} if kind == "bridge" else {}), **keys}
+    first = {"type": kind, "ipam": ipam, "isGateway": True, **keys}
     return {"cniVersion": version, "name": "cluster", "plugins": [first, *more]}
 
 
+def plain_request():
+    """What a runtime would send `ptp` itself."""
+    listed = network()
+    return json.dumps({**listed.pop("plugins")[0], **listed})
+
+
 class Pod(cni.Container):
-    addresses = ()
+    result = None
+
+    @property
+    def addresses(self):
+        return [each["address"].split("/")[0] for each in self.result["ips"]]
 
     def serve(self, address, port):
         """A listening socket in the pod. `::` takes both families."""
@@ -105,19 +115,26 @@ class Node(cni.Plugin):
     def sh(self, script):
         return self.outgate.spawn(*self.enter, "sh", "-ec", script).wait().ok()
 
-    def start(self, command, container=None, env={}, **keys):
+    def start(self, command, container=None, env={}, program=None, **keys):
         variables = {"CNI_CONTAINERID": container.id, "CNI_NETNS": container.netns,
                      "CNI_IFNAME": "eth0"} if container else {}
         config = {key: value for key, value in {**self.config, **keys}.items() if value is not None}
-        return self.outgate.spawn(*self.enter, self.program, env={
+        return self.outgate.spawn(*self.enter, program or self.program, env={
             **cni.pod()["env"], "CNI_COMMAND": command, "CNI_PATH": f"{self.programs}:{PLUGINS}",
             **variables, **env}), json.dumps(config, default=str)
 
     def add(self, policy="", **keys):
         """A new pod under this policy."""
         pod = Pod(self.outgate)
-        pod.result = self("ADD", pod, defaultPolicy=self.outgate.write("pod.policy", policy), **keys)
-        pod.addresses = [each["address"].split("/")[0] for each in pod.result["ips"]]
+        path = self.outgate.write("pod.policy", policy)
+        pod.result = self("ADD", pod, defaultPolicy=path, **keys)
+        return pod
+
+    def add_plain(self):
+        """A new pod that is not fenced."""
+        pod = Pod(self.outgate)
+        process, _ = self.start("ADD", pod, program=f"{PLUGINS}/ptp")
+        pod.result = json.loads(process.wait(plain_request()).ok())
         return pod
 
     def connect(self, address, port):
@@ -125,13 +142,19 @@ class Node(cni.Plugin):
         client = self.network.socket(address)
         try:
             client.connect((address, port))
-        except ConnectionRefusedError:
+        except ConnectionError:
             client.close()
             return None
         return Connection(client)
 
     def await_open(self, address, port):
         return wait_for(lambda: self.connect(address, port))
+
+    def processes(self, pod):
+        """Of its task: the monitor, and then its children."""
+        monitor = json.loads(self.outgate("status", "--json", pod.id).ok())["pid"]
+        children = Path(f"/proc/{monitor}/task/{monitor}/children").read_text().split()
+        return [monitor, *map(int, children)]
 
     def leftovers(self):
         """All that a pod may have left: tasks, links, rules, leases, pins and saved lists."""
@@ -141,18 +164,3 @@ class Node(cni.Plugin):
                  if not path.name.startswith(("lock", "last_reserved"))]
         return [*self.tasks, *files,
                 *(line for line in shown.splitlines() if ": veth" in line or "cluster" in line)]
-
-
-def lab_socket(address):
-    """A socket on the lab's host, which is a client from outside the node."""
-    return socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
-
-
-def processes_of(task):
-    """The monitor and its children."""
-    children = Path(f"/proc/{task['pid']}/task/{task['pid']}/children").read_text().split()
-    return [task["pid"], *map(int, children)]
-
-
-def netns_of(path):
-    return os.stat(path).st_ino

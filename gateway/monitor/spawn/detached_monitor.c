@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "gateway/monitor/monitor.h"
+#include "gateway/monitor/pod_cgroup.h"
 #include "gateway/monitor/spawn/answer.h"
 #include "gateway/monitor/spawn/spawn.h"
 #include "gateway/monitor/spawn/tap.h"
@@ -84,6 +85,8 @@ static int send_answer(struct detached *self, struct error *err)
 static int prepare(struct detached *self, struct error *err)
 {
 	reset_signals(self);
+	if (self->options->pod)
+		pod_cgroup_join(self->options->pod->cgroup);
 	if (note_inherited(self, err) < 0 || !(self->task = task_open(self->options, err)))
 		return -1;
 	self->answer = task_describe(self->task);

@@ -6,6 +6,7 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "gateway/monitor/pod_cgroup.h"
 #include "gateway/runtime/cni/result.h"
 #include "netns/link.h"
 #include "netns/namespace.h"
@@ -83,7 +84,9 @@ static int make_side(const char *path, struct error *err)
 
 static int remove_file(const char *path, struct error *err)
 {
-	return unlink(path) < 0 && errno != ENOENT ? error_errno(err, "cannot remove %s", path) : 0;
+	if (access(path, F_OK) == 0 && unlink(path) < 0)
+		return error_errno(err, "cannot remove %s", path);
+	return 0;
 }
 
 /* A list that can no longer be run, or never could, gives way to its successor in the folder. */
@@ -114,6 +117,7 @@ static int dissolve(const struct delegation *delegation, const char *folder, str
 {
 	auto_free char *draft = mem_printf(DRAFT, delegation->file);
 
+	pod_cgroup_remove(delegation_cgroup(delegation));
 	if (run_del(delegation, folder, err) < 0)
 		return -1;
 	umount2(delegation->side, MNT_DETACH);
@@ -178,6 +182,11 @@ bool delegation_find(struct delegation *delegation, const struct cni_request *re
 	delegation->saved = json_load_file(delegation->file, 0, NULL);
 	recall(delegation);
 	return true;
+}
+
+const char *delegation_cgroup(const struct delegation *delegation)
+{
+	return json_get_text(delegation->call.capabilities, "cgroupPath");
 }
 
 const json_t *delegation_result(const struct delegation *delegation)

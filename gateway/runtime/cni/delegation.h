@@ -29,6 +29,8 @@ void delegation_undo(struct delegation *delegation);
 bool delegation_find(struct delegation *delegation, const struct cni_request *request,
 		     const char *container_id, const char *interface);
 
+/* The pod's, if the runtime named it. */
+const char *delegation_cgroup(const struct delegation *delegation);
 const json_t *delegation_result(const struct delegation *delegation);
 must_check int delegation_addresses(const struct delegation *delegation,
 				    struct fence_addresses *addresses, struct error *err);

@@ -84,6 +84,7 @@ static enum cni_code attach_pod(const struct cni_request *request,
 	if (code)
 		return code;
 	pod.side = delegation.side;
+	pod.cgroup = delegation_cgroup(&delegation);
 	options->task.pod = &pod;
 	code = delegation_addresses(&delegation, &pod.addresses, err) < 0
 		       ? CNI_DELEGATE_FAILED

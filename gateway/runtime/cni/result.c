@@ -136,28 +136,35 @@ static int read_address(const json_t *item, struct fence_addresses *addresses, s
 	return 0;
 }
 
+/* Not by its name, since Calico gives that of the node's end. */
+static bool is_pods(const json_t *link, const char *netns)
+{
+	return cni_member_is(link, "sandbox", netns) && !cni_member_is(link, "name", "lo");
+}
+
 int cni_result_read_addresses(const json_t *result, const char *netns, const char *interface,
 			      struct fence_addresses *addresses, struct error *err)
 {
 	const json_t *links = json_object_get(result, "interfaces"), *item;
-	size_t i;
+	size_t i, count = 0;
 
 	*addresses = (struct fence_addresses){ 0 };
 	json_array_foreach(links, i, item) {
-		if (cni_member_is(item, "sandbox", netns) &&
-		    !cni_member_is(item, "name", interface) && !cni_member_is(item, "name", "lo"))
-			return error_set(err,
-					 "it gave the pod a second network, but a fenced pod "
-					 "has only %s",
-					 interface);
+		count += is_pods(item, netns);
 	}
-	/* Calico names no interface for an address. */
+	if (count > 1)
+		return error_set(err,
+				 "it gave the pod a second network, but a fenced pod has only %s",
+				 interface);
+	/* To containerd, an address without an interface is the pod's. */
 	json_array_foreach(json_object_get(result, "ips"), i, item) {
 		const json_t *index = json_object_get(item, "interface");
 		const json_t *link =
-			index ? json_array_get(links, (size_t)json_integer_value(index)) : NULL;
+			json_is_integer(index)
+				? json_array_get(links, (size_t)json_integer_value(index))
+				: NULL;
 
-		if ((!link || cni_member_is(link, "name", interface)) &&
+		if ((!link || is_pods(link, netns) || cni_member_is(link, "name", interface)) &&
 		    read_address(item, addresses, err) < 0)
 			return -1;
 	}

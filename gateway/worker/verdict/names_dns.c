@@ -121,6 +121,8 @@ static void give_standin(const struct asking *asking, struct answer answer, bool
 
 	if (question->type == DNS_TYPE_A && !asking->service && !give && !asking->proxy->cut)
 		hint_unresolved(asking->proxy, &question->name, &answer);
+	if (answer.address_count)
+		short_names_note_found(&asking->proxy->short_names, &question->name);
 	if (!give)
 		answer.address_count = 0;
 	describe(&record, question, &answer, answer.rcode);

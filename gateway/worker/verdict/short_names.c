@@ -110,21 +110,39 @@ static bool passes_anywhere(const struct judge *judge, const struct search_list 
 	       is_listed(judge, list, stem->text, SEARCH_CLUSTER);
 }
 
-static bool is_walking(const struct short_names *names, const struct name *stem)
+static struct search_walk *find_walk(const struct short_names *names, const struct name *stem)
 {
 	for (size_t i = 0; names->walks && i < SHORT_NAMES_WALKS; i++)
 		if (name_equal(&names->walks[i].stem, stem) &&
 		    names->walks[i].until_ms > units_now_ms())
-			return true;
-	return false;
+			return &names->walks[i];
+	return NULL;
 }
 
 static void begin_walk(struct short_names *names, const struct name *stem)
 {
+	struct search_walk *walk = find_walk(names, stem);
+
 	if (!names->walks)
 		names->walks = mem_alloc(SHORT_NAMES_WALKS * sizeof(*names->walks));
-	names->walks[names->next_walk++ % SHORT_NAMES_WALKS] =
-		(struct search_walk){ *stem, units_now_ms() + WALK_MS };
+	if (!walk) {
+		walk = &names->walks[names->next_walk++ % SHORT_NAMES_WALKS];
+		*walk = (struct search_walk){ *stem };
+	}
+	walk->until_ms = units_now_ms() + WALK_MS;
+}
+
+void short_names_note_found(struct short_names *names, const struct name *name)
+{
+	for (size_t at = 0; at < names->list->count; at++) {
+		struct name stem;
+		struct search_walk *walk = cut(name, &names->list->domains[at], &stem)
+						   ? find_walk(names, &stem)
+						   : NULL;
+
+		if (walk)
+			walk->found = true;
+	}
 }
 
 /* Whether a stem with a dot may be meant with this domain, though no rule names it so. */
@@ -144,19 +162,21 @@ enum sifting short_names_sift(struct short_names *names, const struct judge *jud
 			      const struct name *asked, struct name *stem)
 {
 	const struct search_list *list = names->list;
+	const struct search_walk *ended = find_walk(names, asked);
 	size_t at = find_domain(list, asked, stem);
 	bool is_first = is_clusters(list, at) && at == SEARCH_NAMESPACE, passes;
 
 	/* A walk ends with the bare name. One without a dot was denied as a Service already. */
-	if (is_walking(names, asked))
-		return !has_dot(asked) && verdict_of(judge, asked).reason ? SIFTED_STEP
-									  : SIFTED_MEANT;
+	if (ended)
+		return (ended->found || !has_dot(asked)) && verdict_of(judge, asked).reason
+			       ? SIFTED_STEP
+			       : SIFTED_MEANT;
 	if (is_first)
 		begin_walk(names, stem);
 	if (at == list->count || is_named(judge, list, stem, at))
 		return SIFTED_MEANT;
 	passes = !verdict_of(judge, asked).reason;
-	if (!is_walking(names, stem))
+	if (!find_walk(names, stem))
 		return !passes && is_named_anywhere(judge, list, stem) ? SIFTED_STEP : SIFTED_MEANT;
 	if (is_named_anywhere(judge, list, stem))
 		return SIFTED_STEP;

@@ -16,6 +16,7 @@ struct short_names {
 	struct search_walk {
 		struct name stem;
 		uint64_t until_ms;
+		bool found; /* with one of the domains */
 	} * walks;
 	size_t next_walk;
 };
@@ -28,6 +29,9 @@ enum sifting {
 
 enum sifting short_names_sift(struct short_names *names, const struct judge *judge,
 			      const struct name *asked, struct name *stem);
+
+/* The name has an address. A resolver that wanted another type still walks on. */
+void short_names_note_found(struct short_names *names, const struct name *name);
 
 /* For the proxy port, where no resolver has been at work: gives a short name its domain. */
 void short_names_complete(const struct search_list *list, const struct judge *judge,
