@@ -110,8 +110,7 @@ $(STUB_OBJECT): private LANGUAGE += -DSTUB_IMAGE='"$(STUB)"'
 $(BUILD)/gateway/runtime/bwrap/held/keeper/names.o: gateway/runtime/bwrap/held/keeper/names.list
 
 # The assembler reads the report's template, style and script, unseen by the compiler's -MMD.
-$(BUILD)/gateway/tools/log/report/page.o: \
-	$(addprefix gateway/tools/log/report/page.,html css js)
+$(BUILD)/gateway/tools/log/report/page.o: $(wildcard gateway/tools/log/report/page/*)
 
 include mk/tests.mk mk/lint.mk mk/release.mk
 -include $(shell find $(BUILD) -name base-tree -prune -o -name '*.d' -print 2>/dev/null)

@@ -282,6 +282,12 @@ bench-policy: $(BUILD)/tests/bench/policy
 CHECK_PACKAGES += report
 
 .PHONY: bench-log bench-findings bench-review bench-pods
+.PHONY: check-report
+
+check-report:
+	@$(NEED) build lab report firefox
+	@$(MAKE) --no-print-directory $(JOBS) all
+	OUTGATE=$(BUILD)/outgate $(PYTEST) tests/system/tools/test_log_report.py -m '' $(PYTEST_FLAGS)
 
 # Release 1.0.0, from the repository's history, with the same compiler and flags.
 $(BUILD)/1.0.0/build/outgate:
@@ -293,6 +299,7 @@ bench-log:
 	@$(NEED) build lab report
 	@$(MAKE) --no-print-directory $(JOBS) all $(BUILD)/1.0.0/build/outgate
 	OUTGATE=$(BUILD)/outgate $(LAB) $(PYTHON) tests/bench/log.py $(BUILD)/1.0.0/build/outgate
+	OUTGATE=$(BUILD)/outgate $(LAB) $(PYTHON) tests/bench/report_opening.py
 
 bench-findings:
 	@$(NEED) build lab

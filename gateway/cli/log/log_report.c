@@ -18,13 +18,13 @@ static char *summarise_in_text(const struct report *report)
 static void print_report(const struct args *args, struct report *report,
 			 const struct log_tally *tally)
 {
-	auto_json json_t *data = report_json(report, tally);
+	auto_json json_t *data = args_flag(args, "json") ? report_json(report, tally) : NULL;
 	auto_free char *fallback = summarise_in_text(report);
 
-	if (args_flag(args, "json"))
+	if (data)
 		cli_print_json(data);
 	else
-		report_print_page(stdout, data, fallback);
+		report_print_page(stdout, report, tally, fallback);
 }
 
 static int run(const struct args *args)
@@ -34,6 +34,7 @@ static int run(const struct args *args)
 	struct log_reader reader = summary_reader(&report.summary, report_entry);
 	struct error err;
 
+	report.summary.on_weighed = args_flag(args, "json") ? NULL : report_index;
 	log_options_describe_filter(args, &report.filters);
 	if (log_options_summary(args, &report.summary, &err) < 0 ||
 	    log_read(&reader, &args->operands, &err) < 0)

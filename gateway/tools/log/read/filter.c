@@ -292,13 +292,14 @@ static bool has_open_flow(const struct filter *filter, const struct parsed_recor
 	return false;
 }
 
+const enum parsed_record_field filter_host_fields[] = { FIELD_HOST,	   FIELD_SNI,
+							FIELD_HOST_HEADER, FIELD_CNAMES,
+							FIELD_DOMAIN,	   FIELD_UNKNOWN };
+
 static bool has_host(const struct filter *filter, const struct parsed_record *record)
 {
-	static const enum parsed_record_field fields[] = { FIELD_HOST,	      FIELD_SNI,
-							   FIELD_HOST_HEADER, FIELD_CNAMES,
-							   FIELD_DOMAIN,      FIELD_UNKNOWN };
-
-	return !filter->hosts.count || has_any(filter, record, fields, is_wanted_host) ||
+	return !filter->hosts.count ||
+	       has_any(filter, record, filter_host_fields, is_wanted_host) ||
 	       has_open_flow(filter, record, "host", is_wanted_host);
 }
 
@@ -315,13 +316,14 @@ static bool lies_in_wanted_range(const struct filter *filter, const char *networ
 	return false;
 }
 
-static bool has_address(const struct filter *filter, const struct parsed_record *record)
-{
-	static const enum parsed_record_field fields[] = { FIELD_ADDRESS, FIELD_ADDRESSES,
+const enum parsed_record_field filter_address_fields[] = { FIELD_ADDRESS, FIELD_ADDRESSES,
 							   FIELD_SERVER, FIELD_STANDIN,
 							   FIELD_UNKNOWN };
 
-	return !filter->range_count || has_any(filter, record, fields, is_wanted_address) ||
+static bool has_address(const struct filter *filter, const struct parsed_record *record)
+{
+	return !filter->range_count ||
+	       has_any(filter, record, filter_address_fields, is_wanted_address) ||
 	       has_open_flow(filter, record, "address", is_wanted_address) ||
 	       lies_in_wanted_range(filter, record->text[FIELD_NETWORK]) ||
 	       (record->text[FIELD_FLOW] && !record->text[FIELD_ADDRESS] &&

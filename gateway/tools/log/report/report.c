@@ -2,10 +2,11 @@
 
 #include "gateway/tools/log/read/timestamp.h"
 #include "gateway/version.h"
+#include "policy/reason.h"
 
 #define LIST_MAX 500
 #define FINDINGS_MAX 2000
-#define POLICIES_MAX 50
+#define POLICIES_MAX 200
 #define STATEMENTS_MAX 2000
 #define POLICY_TASKS_MAX 8
 
@@ -78,8 +79,25 @@ void report_entry(void *context, const struct parsed_record *record)
 
 	if (record->event == RECORD_START || record->event == RECORD_POLICY)
 		note_policy(report, record);
-	if (summary_add(&report->summary, record))
+	if (summary_add(&report->summary, record) && !report->summary.on_weighed)
 		sample_add(&report->sample, record);
+}
+
+void report_index(struct summary *summary, const struct parsed_record *record, bool matched,
+		  const struct parsed_record *counted)
+{
+	row_index_add(&((struct report *)summary)->index, summary->filter, record, matched,
+		      counted);
+}
+
+/* The page knows a task by its number in the index. */
+static void add_member(struct report *report, json_t *object, const char *task_id)
+{
+	if (!json_object_get(object, "members"))
+		json_object_set_new(object, "members", json_array());
+	json_array_append_new(
+		json_object_get(object, "members"),
+		json_integer((json_int_t)row_index_task_number(&report->index, task_id)));
 }
 
 static void list_policy(json_t *list, struct report_policy *policy, const char *task)
@@ -96,7 +114,7 @@ static void list_policy(json_t *list, struct report_policy *policy, const char *
 }
 
 /* In the order of the tasks, so those behind the findings come first. */
-static json_t *policies_json(const struct report *report)
+static json_t *policies_json(struct report *report)
 {
 	json_t *list = mem_check(json_array());
 
@@ -104,8 +122,11 @@ static json_t *policies_json(const struct report *report)
 		const struct summary_task *task = report->summary.tasks.items[i];
 		const struct report_use *use = map_find(&report->uses, task->key);
 
-		for (size_t j = 0; use && j < use->count; j++)
+		for (size_t j = 0; use && j < use->count; j++) {
 			list_policy(list, use->policies[j], task->name);
+			if (report->summary.on_weighed)
+				add_member(report, use->policies[j]->json, task->key);
+		}
 	}
 	return list;
 }
@@ -130,14 +151,13 @@ static json_t *verification_json(const struct verifier *verifier, const struct l
 			 "problems", problems);
 }
 
-json_t *report_json(struct report *report, const struct log_tally *tally)
+static json_t *common_json(struct report *report, const struct log_tally *tally, size_t most)
 {
-	json_t *data = summary_json(&report->summary, tally, LIST_MAX),
+	json_t *data = summary_json(&report->summary, tally, most),
 	       *filters = mem_check(json_array());
 	json_t *policies = policies_json(report);
 	json_int_t policy_count = shorten(policies, POLICIES_MAX);
 
-	shorten(json_object_get(data, "findings"), FINDINGS_MAX);
 	for (size_t i = 0; i < report->filters.count; i++)
 		json_array_append_new(filters, json_of_text(report->filters.items[i]));
 	json_object_update_new(
@@ -149,6 +169,61 @@ json_t *report_json(struct report *report, const struct log_tally *tally)
 			timeline_json(&report->summary.timeline), "policies", policies,
 			"policy_count", policy_count, "rows", sample_json(&report->sample),
 			"row_count", (json_int_t)report->sample.seen)));
+	return data;
+}
+
+json_t *report_json(struct report *report, const struct log_tally *tally)
+{
+	json_t *data = common_json(report, tally, LIST_MAX);
+
+	shorten(json_object_get(data, "findings"), FINDINGS_MAX);
+	return data;
+}
+
+static void number_tasks(struct report *report, json_t *list, const struct map *findings)
+{
+	for (size_t i = 0; i < findings->count; i++) {
+		const struct finding *finding = findings->items[i];
+		json_t *object = json_array_get(list, i);
+
+		json_object_del(object, "tasks");
+		json_object_del(object, "task_ids");
+		json_object_del(object, "command");
+		json_object_del(json_object_get(object, "filter"), "task");
+		for (size_t j = 0; j < finding->task_count; j++)
+			add_member(report, object, finding->tasks[j]->key);
+	}
+}
+
+static json_t *texts_json(const char *const *texts, size_t count)
+{
+	json_t *list = mem_check(json_array());
+
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(list, json_of_text(texts[i]));
+	return list;
+}
+
+json_t *report_page_json(struct report *report, const struct log_tally *tally)
+{
+	json_t *data = common_json(report, tally, 0), *meanings = mem_check(json_object());
+	const struct findings *findings = &report->summary.findings;
+	const struct strings *logs = report->summary.logs;
+	const struct filter *filter = report->summary.filter;
+
+	number_tasks(report, json_object_get(data, "findings"), &findings->raised);
+	number_tasks(report, json_object_get(data, "accepted"), &findings->accepted);
+	number_tasks(report, json_object_get(data, "routine"), &findings->routine);
+	for (enum reason reason = 1; reason < REASON_COUNT; reason++)
+		json_object_set_new(meanings, reason_name(reason),
+				    json_string(reason_meaning(reason)));
+	json_object_update_new(
+		data, mem_check(json_pack(
+			      "{so so so ss* ss*}", "meanings", meanings, "events",
+			      texts_json(parsed_record_events, RECORD_UNKNOWN), "logs",
+			      texts_json((const char *const *)logs->items, logs->count), "since",
+			      filter->since ? timestamp_format(filter->since).text : NULL, "until",
+			      filter->has_until ? timestamp_format(filter->until).text : NULL)));
 	return data;
 }
 
@@ -165,6 +240,7 @@ void report_free(struct report *report)
 	map_free(&report->policies);
 	map_free(&report->uses);
 	strings_free(&report->filters);
+	row_index_free(&report->index);
 	sample_free(&report->sample);
 	summary_free(&report->summary);
 }

@@ -1,6 +1,6 @@
 /*
- * The records that a report's table has room for. Where there are more, it keeps the first few of
- * each sort from each task, so that no flood pushes a rare record out. Zeroed is empty.
+ * The records that `log report --json` has room for. Where there are more, it keeps the first few
+ * of each sort from each task, so that no flood pushes a rare record out. Zeroed is empty.
  */
 #pragma once
 

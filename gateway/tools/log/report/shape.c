@@ -1,0 +1,111 @@
+#include "gateway/tools/log/report/shape.h"
+
+#include "base/text.h"
+#include "gateway/tools/log/findings/describe.h"
+#include "policy/terms/address_class.h"
+
+/* What a flow's later records take over from its `connect`. */
+struct flow {
+	uint64_t number;
+	const char *exe; /* in `addresses`, after its end */
+	char addresses[];
+};
+
+typedef void add_word(struct buffer *words, struct cursor text);
+
+static bool is_before_port(uint8_t byte)
+{
+	return byte != ':';
+}
+
+/* Words end with a colon, which none holds. */
+static void add_host(struct buffer *words, struct cursor text)
+{
+	buffer_add_cursor(words, cursor_span(&text, is_before_port));
+	buffer_add_text(words, ":");
+}
+
+static void add_address(struct buffer *words, struct cursor text)
+{
+	struct ip ip, inner;
+
+	if (!ip_parse(text, &ip))
+		return;
+	inner = address_unwrap(&ip);
+	buffer_printf(words, "%s ", ip_format(&ip).text);
+	if (!ip_equal(&ip, &inner))
+		buffer_printf(words, "%s ", ip_format(&inner).text);
+}
+
+static void add_words(struct buffer *words, const struct parsed_record *record,
+		      const enum parsed_record_field *fields, const char *member, add_word *add)
+{
+	auto_json json_t *open = parsed_record_json(record, FIELD_OPEN);
+
+	for (; *fields != FIELD_UNKNOWN; fields++) {
+		struct cursor text = parsed_record_list(record, *fields), item;
+		bool is_list = parsed_record_fields[*fields].kind == KIND_LIST;
+
+		if (!is_list && text.size)
+			add(words, text);
+		while (is_list && parsed_record_list_next(&text, &item))
+			add(words, item);
+	}
+	for (size_t i = 0; i < json_array_size(open); i++) {
+		const char *text = json_get_text(json_array_get(open, i), member);
+
+		if (text)
+			add(words, cursor_of_text(text));
+	}
+}
+
+static void add_member(struct buffer *out, const char *text)
+{
+	buffer_add_text(out, out->size ? "," : "[");
+	text_add_json(out, cursor_of_text(text ? text : ""));
+}
+
+void shape_add(struct buffer *out, const struct flows *flows, const struct parsed_record *record,
+	       bool listed)
+{
+	const struct flow *flow =
+		record->text[FIELD_FLOW] ? flows_find(flows, record->number[FIELD_FLOW]) : NULL;
+	const char *host = parsed_record_host(record), *exe = record->text[FIELD_EXE];
+	auto_buffer struct buffer hosts = { 0 }, addresses = { 0 };
+
+	add_words(&hosts, record, filter_host_fields, "host", add_host);
+	add_words(&addresses, record, filter_address_fields, "address", add_address);
+	if (flow && !record->text[FIELD_ADDRESS])
+		buffer_add_text(&addresses, flow->addresses);
+	add_member(out, record->text[FIELD_EVENT]);
+	add_member(out, record->text[FIELD_ATTEMPTED]);
+	add_member(out, filter_verdict(record));
+	add_member(out, describe_verdict(record));
+	add_member(out, record->text[FIELD_REASON]);
+	add_member(out, host);
+	add_member(out, record->text[FIELD_PORT]);
+	add_member(out, buffer_text(&hosts));
+	add_member(out, buffer_text(&addresses));
+	add_member(out, exe || !flow ? exe : flow->exe);
+	add_member(out, record->text[FIELD_STATUS]);
+	buffer_printf(out, ",%d,%d,%d]", record->allowed, record->denied, listed);
+}
+
+void shape_follow(struct flows *flows, const struct parsed_record *record)
+{
+	bool opens = record->event == RECORD_CONNECT && record->allowed;
+	const char *exe = record->text[FIELD_EXE];
+	auto_buffer struct buffer texts = { 0 };
+	struct flow *flow;
+
+	if (opens || record->event == RECORD_CLOSE)
+		flows_remove(flows, record->number[FIELD_FLOW]);
+	if (!opens)
+		return;
+	add_words(&texts, record, filter_address_fields, "address", add_address);
+	buffer_add(&texts, "", 1);
+	buffer_add_text(&texts, exe ? exe : "");
+	flow = flows_get(flows, record->number[FIELD_FLOW], sizeof(*flow) + texts.size + 1);
+	memcpy(flow->addresses, buffer_text(&texts), texts.size);
+	flow->exe = strchr(flow->addresses, 0) + 1;
+}
