@@ -44,9 +44,9 @@ class Page:
 
     def go(self, script):
         """Changes the URL, and waits until the page has followed."""
-        self.evaluate("window.moved = false;"
-                      f"addEventListener('hashchange', () => moved = true); {script}")
-        wait_for(lambda: self.evaluate("moved"))
+        self.evaluate("document.body.id = ''; window.addEventListener('hashchange', () => "
+                      f"document.body.id = 'moved'); {script}")
+        wait_for(lambda: self.evaluate("document.body.id"))
 
     def show_all(self):
         self.evaluate("for (let more; more = document.querySelector('.more:not([hidden]) button');)"
