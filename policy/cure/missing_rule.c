@@ -218,7 +218,7 @@ bool missing_rule_find_unchecked(struct missing_rule *remedy, const struct polic
 			      destination->port);
 		return true;
 	}
-	restate(&ruling, ruling.allow, destination, &(struct statement){ .as = CHECK_NONE },
+	restate(&ruling, ruling.live, destination, &(struct statement){ .as = CHECK_NONE },
 		&remedy->rule);
 	return !would_tie(&ruling, destination);
 }

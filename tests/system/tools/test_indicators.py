@@ -36,6 +36,7 @@ def records(*arguments):
         "# notbad.example\rbad.example  # as notbad.example was",
         f'Type;Value\nsha256;{SHA}\ndomain;"bad[.]example"', "domain:bad.example", "||bad.example^",
         '{"value": "https:\\/\\/bad.example\\/"}', "bad.example\nx@notbad.example",
+        '"Wave #3",#N/A,bad.example', "#1,bad.example", "\x1b[1;31mbad.example\x1b[0m",
         "https://notbad.example@bad.example/", "C2\tbad[.]example\r\n".encode("utf-16")]),
     ("hxxps://bad[.]example/x", BAD[:1]),
     ("b\u00fccher[.]example".encode("utf-16"), HOSTS[3:]), ("B\u00dcCHER.example", HOSTS[3:]),

@@ -67,12 +67,28 @@ static const char *take_fang(struct cursor *text)
 	return NULL;
 }
 
+static bool is_in_colour(uint8_t byte)
+{
+	return isdigit(byte) || byte == ';';
+}
+
+/* ECMA-48, 8.3.117: what a list keeps when it is saved from a terminal. */
+static const char *take_colour(struct cursor *text)
+{
+	if (!cursor_accept(text, "\x1b["))
+		return NULL;
+	cursor_span(text, is_in_colour);
+	cursor_accept(text, "m");
+	return "";
+}
+
 static void make_plain(struct cursor line, struct buffer *out)
 {
 	while (line.size) {
 		const char *plain = take_fang(&line);
 		struct cursor byte;
 
+		plain = plain ? plain : take_colour(&line);
 		for (size_t i = 0; !plain && !isalnum(*line.data) && i < ARRAY_SIZE(spellings); i++)
 			if (cursor_accept(&line, spellings[i][0]))
 				plain = spellings[i][1];
@@ -179,11 +195,18 @@ static bool add_word(struct indicators *indicators, struct cursor word)
 	return true;
 }
 
+/* Not "Campaign #3" in a cell, after which more may come. */
+static bool begins_comment(struct cursor word, bool may_be)
+{
+	return may_be && (cursor_is(word, "//") ||
+			  (cursor_accept(&word, "#") && !(word.size && isdigit(*word.data))));
+}
+
 /* False for a line that is neither empty nor a comment, and gives nothing. */
 static bool add_line(struct indicators *indicators, struct cursor line)
 {
 	auto_buffer struct buffer plain = { 0 };
-	bool found = false, has_words = false;
+	bool found = false, has_words = false, after_space = false;
 	struct cursor rest;
 
 	make_plain(line, &plain);
@@ -193,10 +216,11 @@ static bool add_line(struct indicators *indicators, struct cursor line)
 	do {
 		struct cursor word = cursor_span(&rest, is_in_word);
 
-		if (word.size && (word.data[0] == '#' || cursor_is(word, "//")))
+		if (begins_comment(word, !has_words || (found && after_space)))
 			break;
 		has_words |= word.size > 0;
 		found |= word.size && add_word(indicators, word);
+		after_space = rest.size && is_space(*rest.data);
 	} while (cursor_skip(&rest, 1));
 	return found || !has_words;
 }
