@@ -44,6 +44,7 @@ struct fence_plan {
 	size_t metadata_count;
 	const struct fence_steer *steers;
 	size_t steer_count;
+	bool holds_syns; /* for the ident process, where the kernel lets it answer them */
 	bool dials_sandbox; /* so the sandbox's answers must be let in */
 	/* A pod's, or NULL for the usual ones. A pod is dialled from its clients' addresses. */
 	const struct fence_addresses *addresses;
@@ -66,6 +67,13 @@ enum fence_socket {
 	FENCE_LOG_METADATA,
 	FENCE_LOG_OTHER,
 	FENCE_SOCKET_COUNT,
+};
+
+#define FENCE_HELD_MAX 128
+
+/* Where held SYNs are reported, and raw sockets by family_table. `log` is -1 if none is held. */
+struct fence_hold {
+	int log, raw[2];
 };
 
 /* What the fence refuses. Each kind has an exact counter. */

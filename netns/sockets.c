@@ -127,3 +127,15 @@ int sockets_open(int sockets[FENCE_SOCKET_COUNT], struct error *err)
 				      "as root");
 	return error_errno(err, "cannot open the log of refused packets");
 }
+
+bool sockets_open_hold(struct fence_hold *hold)
+{
+	for (const struct family *family = FAMILY_V4; family; family = family_next(family)) {
+		int *raw = &hold->raw[family == FAMILY_V6];
+
+		*raw = socket(family->id, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_RAW);
+		if (*raw < 0)
+			return false;
+	}
+	return open_log(&hold->log, SOCKETS_GROUP_HELD) == 0;
+}

@@ -197,6 +197,7 @@ static int build_fence(struct task *task, struct error *err)
 
 	plan.steers = steers;
 	plan.dials_sandbox = task->publisher;
+	plan.holds_syns = task->link.kind != FENCE_TAP;
 	plan.addresses = task->plan.options->pod ? &task->plan.options->pod->addresses : NULL;
 	plan.metadata = address_metadata_ranges(&plan.metadata_count);
 	return fence_build(task->fence, &plan, err);

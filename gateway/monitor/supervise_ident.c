@@ -32,7 +32,8 @@ void supervise_ident_start(struct ident_hold *hold, const struct fence_link *lin
 			   const struct fence *fence, bool has_stub)
 {
 	auto_close int socket = take_fd(&hold->socket);
-	struct ident_plan plan = { socket, .has_stub = has_stub, .monitor = getpid() };
+	struct ident_plan plan = { socket, .has_stub = has_stub, .monitor = getpid(),
+				   .hold = *fence_hold(fence) };
 	struct stat netns;
 
 	if (link->kind == FENCE_TAP ||

@@ -13,7 +13,8 @@ struct ident_question {
 	uint16_t client_port, server_port;
 	struct ip client, server; /* the client is in the sandbox */
 	uint8_t protocol; /* IPPROTO_TCP or IPPROTO_UDP */
-	uint8_t unused;
+	uint8_t refused; /* by the fence; then TCP has the `sequence` of its SYN */
+	uint32_t sequence;
 };
 
 /* The answer is a struct process. */

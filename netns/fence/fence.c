@@ -33,6 +33,7 @@ struct fence {
 	int sandbox;
 	int sandbox_route; /* until the fence stands */
 	int sockets[FENCE_SOCKET_COUNT];
+	struct fence_hold hold;
 	bool attached, in_user_namespace;
 	struct steer_sets steers;
 	struct counters counters;
@@ -122,6 +123,7 @@ struct fence *fence_open(const struct fence_link *link, struct error *err)
 	fence->counters.transport = (struct discards){ .v4 = -1, .v6 = -1 };
 	for (int i = 0; i < FENCE_SOCKET_COUNT; i++)
 		fence->sockets[i] = -1;
+	fence->hold = (struct fence_hold){ -1, { -1, -1 } };
 	fence->attached = link->kind == FENCE_ATTACH;
 	if (namespace_gain_privilege(link, &fence->in_user_namespace, err) == 0 &&
 	    visit_sandbox(fence, link, err) == 0)
@@ -132,11 +134,15 @@ struct fence *fence_open(const struct fence_link *link, struct error *err)
 
 static int build(struct fence *fence, const struct fence_plan *plan, struct error *err)
 {
+	struct fence_plan possible = *plan;
+
 	if (enter_gateway(fence, err) < 0 ||
 	    (fence->attached && link_check_none(fence->sandbox_route, err) < 0))
 		return -1;
-	if (add_link(fence, &plan->link, err) < 0 || sockets_open(fence->sockets, err) < 0 ||
-	    ruleset_install(fence->netfilter, plan, fence->link.index, err) < 0 ||
+	if (add_link(fence, &plan->link, err) < 0 || sockets_open(fence->sockets, err) < 0)
+		return -1;
+	possible.holds_syns = plan->holds_syns && sockets_open_hold(&fence->hold);
+	if (ruleset_install(fence->netfilter, &possible, fence->link.index, err) < 0 ||
 	    fence_set_steers(fence, plan->steers, plan->steer_count, err) < 0)
 		return -1;
 	return bring_up(fence, plan, err);
@@ -157,6 +163,11 @@ void fence_take_sockets(struct fence *fence, int sockets[FENCE_SOCKET_COUNT])
 {
 	for (int i = 0; i < FENCE_SOCKET_COUNT; i++)
 		sockets[i] = take_fd(&fence->sockets[i]);
+}
+
+const struct fence_hold *fence_hold(const struct fence *fence)
+{
+	return &fence->hold;
 }
 
 int fence_sandbox_fd(const struct fence *fence)
@@ -210,6 +221,9 @@ void fence_free(struct fence *fence)
 		return;
 	for (int i = 0; i < FENCE_SOCKET_COUNT; i++)
 		cleanup_close(&fence->sockets[i]);
+	cleanup_close(&fence->hold.log);
+	cleanup_close(&fence->hold.raw[0]);
+	cleanup_close(&fence->hold.raw[1]);
 	cleanup_close(&fence->sandbox);
 	cleanup_close(&fence->sandbox_route);
 	cleanup_close(&fence->changes);

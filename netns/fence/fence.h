@@ -24,6 +24,9 @@ must_check int fence_build(struct fence *fence, const struct fence_plan *plan, s
 /* Hands the sockets over to the caller. */
 void fence_take_sockets(struct fence *fence, int sockets[FENCE_SOCKET_COUNT]);
 
+/* Its descriptors stay the fence's. */
+const struct fence_hold *fence_hold(const struct fence *fence);
+
 /* The sandbox's namespace (FENCE_NEW) or the tap (FENCE_TAP), else -1. Stays the fence's. */
 int fence_sandbox_fd(const struct fence *fence);
 

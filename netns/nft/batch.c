@@ -110,12 +110,13 @@ static struct nftnl_set *name_set(struct nftnl_set *set, const char *name)
 	return set;
 }
 
-void batch_add_set(struct batch *batch, const char *name, uint32_t key_size, uint32_t flags)
+static void put_set(struct batch *batch, struct nftnl_set *set, const char *name, uint32_t key_size,
+		    uint32_t flags)
 {
 	struct nlmsghdr *message =
 		begin(batch, NFT_MSG_NEWSET, NLM_F_CREATE | NLM_F_EXCL, SMALL_MESSAGE);
-	struct nftnl_set *set = name_set(mem_check(nftnl_set_alloc()), name);
 
+	name_set(set, name);
 	/* The kernel wants an ID, though rules find the set by its name. */
 	nftnl_set_set_u32(set, NFTNL_SET_ID, 1);
 	nftnl_set_set_u32(set, NFTNL_SET_KEY_TYPE, KEY_TYPE_INTEGER);
@@ -124,6 +125,21 @@ void batch_add_set(struct batch *batch, const char *name, uint32_t key_size, uin
 	nftnl_set_nlmsg_build_payload(message, set);
 	nftnl_set_free(set);
 	end(batch, message);
+}
+
+void batch_add_set(struct batch *batch, const char *name, uint32_t key_size, uint32_t flags)
+{
+	put_set(batch, mem_check(nftnl_set_alloc()), name, key_size, flags);
+}
+
+void batch_add_fading_set(struct batch *batch, const char *name, uint32_t key_size, uint32_t most,
+			  uint64_t life_ms)
+{
+	struct nftnl_set *set = mem_check(nftnl_set_alloc());
+
+	nftnl_set_set_u32(set, NFTNL_SET_DESC_SIZE, most);
+	nftnl_set_set_u64(set, NFTNL_SET_TIMEOUT, life_ms);
+	put_set(batch, set, name, key_size, NFT_SET_EVAL | NFT_SET_TIMEOUT);
 }
 
 void batch_delete_set(struct batch *batch, const char *name)

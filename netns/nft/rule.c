@@ -181,25 +181,81 @@ void rule_if_within_rate(struct rule *rule, uint32_t per_second)
 	nftnl_expr_set_u64(limit, NFTNL_EXPR_LIMIT_UNIT, 1);
 }
 
-void rule_if_in_set(struct rule *rule, const char *set, unsigned int prefix)
+static void look_up(struct rule *rule, const char *set, uint32_t flags)
 {
-	struct nftnl_expr *lookup;
+	struct nftnl_expr *lookup = add(rule, "lookup");
 
-	load_key(rule, prefix);
-	lookup = add(rule, "lookup");
 	nftnl_expr_set_u32(lookup, NFTNL_EXPR_LOOKUP_SREG, FIRST);
 	nftnl_expr_set_str(lookup, NFTNL_EXPR_LOOKUP_SET, set);
+	nftnl_expr_set_u32(lookup, NFTNL_EXPR_LOOKUP_FLAGS, flags);
+}
+
+static void insert(struct rule *rule, const char *set)
+{
+	struct nftnl_expr *dynset = add(rule, "dynset");
+
+	nftnl_expr_set_u32(dynset, NFTNL_EXPR_DYNSET_SREG_KEY, FIRST);
+	nftnl_expr_set_u32(dynset, NFTNL_EXPR_DYNSET_OP, NFT_DYNSET_OP_ADD);
+	nftnl_expr_set_str(dynset, NFTNL_EXPR_DYNSET_SET_NAME, set);
+}
+
+void rule_if_in_set(struct rule *rule, const char *set, unsigned int prefix)
+{
+	load_key(rule, prefix);
+	look_up(rule, set, 0);
 }
 
 void rule_add_to_set(struct rule *rule, const char *set)
 {
-	struct nftnl_expr *dynset;
-
 	load_key(rule, rule->family->size * 8U);
-	dynset = add(rule, "dynset");
-	nftnl_expr_set_u32(dynset, NFTNL_EXPR_DYNSET_SREG_KEY, FIRST);
-	nftnl_expr_set_u32(dynset, NFTNL_EXPR_DYNSET_OP, NFT_DYNSET_OP_ADD);
-	nftnl_expr_set_str(dynset, NFTNL_EXPR_DYNSET_SET_NAME, set);
+	insert(rule, set);
+}
+
+static void load_segment_key(struct rule *rule)
+{
+	load_key(rule, rule->family->size * 8U);
+	load_field(rule, FIRST + sizeof(struct rule_key) / NFT_REG32_SIZE,
+		   (struct rule_field){ NFT_PAYLOAD_TRANSPORT_HEADER, 0,
+					RULE_SEGMENT_KEY_SIZE - sizeof(struct rule_key) });
+}
+
+void rule_if_segment_in_set(struct rule *rule, const char *set)
+{
+	load_segment_key(rule);
+	look_up(rule, set, 0);
+}
+
+void rule_add_segment_to_set(struct rule *rule, const char *set)
+{
+	load_segment_key(rule);
+	insert(rule, set);
+}
+
+void rule_unless_flag(struct rule *rule, const char *set)
+{
+	load_constant(rule, FIRST, zeros, RULE_FLAG_KEY_SIZE);
+	look_up(rule, set, NFT_LOOKUP_F_INV);
+}
+
+void rule_raise_flag(struct rule *rule, const char *set)
+{
+	load_constant(rule, FIRST, zeros, RULE_FLAG_KEY_SIZE);
+	insert(rule, set);
+}
+
+void rule_if_mark(struct rule *rule, uint32_t mark)
+{
+	compare_meta(rule, NFT_META_MARK, NFT_CMP_EQ, &mark, sizeof(mark));
+}
+
+void rule_set_mark(struct rule *rule, uint32_t mark)
+{
+	struct nftnl_expr *meta;
+
+	load_constant(rule, FIRST, &mark, sizeof(mark));
+	meta = add(rule, "meta");
+	nftnl_expr_set_u32(meta, NFTNL_EXPR_META_KEY, NFT_META_MARK);
+	nftnl_expr_set_u32(meta, NFTNL_EXPR_META_SREG, FIRST);
 }
 
 void rule_count(struct rule *rule, const char *counter)

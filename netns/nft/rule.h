@@ -33,6 +33,11 @@ struct rule_key {
 	uint8_t beyond[2]; /* zero in every packet */
 };
 
+/* One TCP segment: its struct rule_key, both ports and its sequence number. */
+#define RULE_SEGMENT_KEY_SIZE (sizeof(struct rule_key) + 8)
+/* A flag is a set that holds one constant key, or nothing. */
+#define RULE_FLAG_KEY_SIZE 4
+
 /* Matches only that family, which address tests need. With NULL, matches all. */
 struct rule rule_begin(struct batch *batch, const char *chain, const struct family *family);
 
@@ -51,9 +56,15 @@ void rule_if_extension(struct rule *rule, uint8_t type);
 void rule_if_within_rate(struct rule *rule, uint32_t per_second);
 /* Whether the set holds the packet's struct rule_key for this prefix length. */
 void rule_if_in_set(struct rule *rule, const char *set, unsigned int prefix);
+void rule_if_segment_in_set(struct rule *rule, const char *set);
+void rule_unless_flag(struct rule *rule, const char *set);
+void rule_if_mark(struct rule *rule, uint32_t mark);
 
 /* Adds the key of the whole address. Fails as a test does if the set is full. */
 void rule_add_to_set(struct rule *rule, const char *set);
+void rule_add_segment_to_set(struct rule *rule, const char *set);
+void rule_raise_flag(struct rule *rule, const char *set);
+void rule_set_mark(struct rule *rule, uint32_t mark);
 void rule_count(struct rule *rule, const char *counter);
 void rule_log(struct rule *rule, uint16_t group, const char *prefix);
 /* To the transparent listener on loopback. Fails as a test does if that is closed. */

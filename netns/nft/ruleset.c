@@ -23,7 +23,7 @@
 
 #include "netns/link.h"
 #include "netns/nft/counters.h"
-#include "netns/nft/rule.h"
+#include "netns/nft/hold.h"
 #include "netns/sockets.h"
 
 #define INGRESS "ingress"
@@ -130,20 +130,29 @@ static void add_ingress(struct batch *batch)
 }
 
 /* A chain of the refusal's name. It logs first: whoever has read a count finds its packets. */
-static void add_refusal(struct batch *batch, enum fence_refusal refusal)
+static void add_refusal(struct batch *batch, const struct fence_plan *plan,
+			enum fence_refusal refusal)
 {
 	bool metadata = refusal >= FENCE_METADATA_INSTANCE && refusal <= FENCE_METADATA_OTHER;
+	bool holds = plan->holds_syns && (metadata || refusal == FENCE_OTHER_TCP);
 	const char *name = counters_name(refusal);
 	struct rule rule;
 
 	batch_add_counter(batch, name);
 	batch_add_chain(batch, name, NULL);
+	if (holds)
+		hold_offer(batch, name);
 	rule = rule_begin(batch, name, NULL);
 	rule_log(&rule, metadata ? SOCKETS_GROUP_METADATA : SOCKETS_GROUP_OTHER, name);
 	rule_count(&rule, name);
 	if (refusal == FENCE_BAD_PACKET) {
 		rule_drop(&rule);
 		return;
+	}
+	if (holds) {
+		rule_end(&rule);
+		hold_drop_taken(batch, name);
+		rule = rule_begin(batch, name, NULL);
 	}
 	rule_if_protocol(&rule, IPPROTO_TCP);
 	rule_reset(&rule);
@@ -438,8 +447,10 @@ static void add_prerouting(struct batch *batch, const struct fence_plan *plan, i
 /* A chain comes before those that lead to it. */
 static void add_chains(struct batch *batch, const struct fence_plan *plan, int link)
 {
+	if (plan->holds_syns)
+		hold_add_chains(batch);
 	for (int refusal = FENCE_BAD_PACKET; refusal <= FENCE_OTHER_PROTOCOL; refusal++)
-		add_refusal(batch, refusal);
+		add_refusal(batch, plan, refusal);
 	add_neighbour_chain(batch, plan);
 	add_chatter_chain(batch);
 	add_metadata_chain(batch, plan);

@@ -7,7 +7,7 @@
 #include <linux/netfilter/nfnetlink_log.h>
 #include <sys/param.h>
 
-#include "gateway/worker/verdict/nflog_packet.h"
+#include "gateway/shared/nflog_packet.h"
 #include "netns/nft/counters.h"
 #include "tests/fuzz/fuzz.h"
 

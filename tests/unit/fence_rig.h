@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "gateway/worker/verdict/nflog_packet.h"
+#include "gateway/shared/nflog_packet.h"
 #include "netns/family.h"
 #include "netns/fence/fence.h"
 #include "tests/unit/unit.h"

@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
+#include "gateway/shared/nflog_packet.h"
 #include "gateway/worker/verdict/names.h"
-#include "gateway/worker/verdict/nflog_packet.h"
 #include "policy/terms/address_class.h"
 
 /* Batches to read before reconciling: more than a socket can hold, yet an end under a flood. */
@@ -58,14 +58,12 @@ static struct denial find_denial(const struct proxy *proxy, const struct packet 
 			      : (struct denial){ kinds[packet->refusal].reason };
 }
 
-/* The fence's reset has already parted a TCP socket from its port. */
 static const struct process *find_sender(struct proxy *proxy, const struct packet *packet)
 {
-	const struct ident_question ends = { packet->source_port, packet->port, packet->source,
-					     packet->address, packet->protocol };
+	const struct ident_question ends = packet_question(packet);
 
-	if (packet->protocol != IPPROTO_UDP || !packet->has_port ||
-	    packet->refusal == FENCE_BAD_PACKET)
+	if ((packet->protocol != IPPROTO_UDP && packet->protocol != IPPROTO_TCP) ||
+	    !packet->has_port || packet->refusal == FENCE_BAD_PACKET)
 		return NULL;
 	return owner_of(&proxy->owners, OWNER_PACKET,
 			&(struct destination){ .address = packet->address }, &ends);

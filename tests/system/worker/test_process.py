@@ -57,6 +57,74 @@ def test_the_stub_that_makes_a_call_for_a_program_is_not_taken_for_it(outgate):
     assert exes(log, "dns") == exes(log, "connect") == {CURL}
 
 
+REFUSED = f"""
+def refused(address="{net.NO4}"):
+    try:
+        socket.create_connection((address, 80))
+    except ConnectionRefusedError:
+        return
+    sys.exit("it connected")
+def resent():
+    names, values = (line.split() for line in open("/proc/net/snmp") if line.startswith("Tcp:"))
+    return values[names.index("RetransSegs")]
+print("ready")
+input()
+"""
+
+
+@pytest.mark.each_user
+@pytest.mark.parametrize("preexec_fn", [None, without_landlock])
+def test_a_curl_that_the_fence_refuses_is_named(lab, outgate, preexec_fn):
+    addresses = net.NO4, net.NO6, net.METADATA4, net.METADATA6, net.HOST4
+    script = "".join(f"curl -s --noproxy '*' http://{net.bracket(address)}/ & wait $!; echo $!:$?; "
+                     for address in addresses)
+    task = outgate.run("--", "sh", "-c", script, preexec_fn=preexec_fn)
+    for address, line in zip(addresses, task.ok().split(), strict=True):
+        process = task.log.one("packet", address=address)["process"]
+        assert (line, process["exe"]) == (f"{process['pid']}:7", CURL)
+    assert task.log.one("end")["totals"]["denied"] == len(addresses) and lab.seen() == []
+
+
+def test_the_fence_names_refuses_and_counts_with_the_worker_suspended(outgate):
+    task = outgate.start("--", "python3", "-uc", CLIENT + REFUSED + f"""
+subprocess.run(["curl", "-s", "--noproxy", "*", "http://{net.METADATA4}/"])
+refused("{net.NO6}")
+for _ in range(3000):
+    refused()
+print("resent", resent())""").expect("ready")
+    with suspended(task.worker_pid), suspended(task.pid):
+        task.send()
+        task.expect("resent")
+    assert "resent 0" in task.wait().ok()
+    assert exes(task.log, "packet", reason="metadata") == {CURL}
+    assert task.log.one("end")["totals"]["denied"] == 3002
+
+
+def test_without_the_ident_process_one_syn_waits_and_counts_once(outgate):
+    task = outgate.start("--", "python3", "-uc", CLIENT + REFUSED + """
+for _ in range(20):
+    refused()
+print("resent", resent())""").expect("ready")
+    with suspended(task.ident_pid):
+        task.send()
+        task.expect("resent")
+    assert "resent 1" in task.wait().ok()
+    assert task.log.one("end")["totals"]["denied"] == 20
+
+
+def test_a_name_is_not_lent_to_a_later_attempt_from_the_same_port(outgate):
+    task = outgate.start("--", "python3", "-uc", CLIENT + REFUSED + f"""
+subprocess.run(["curl", "-s", "--noproxy", "*", "--local-port", "9999", "{net.METADATA4}"])
+for _ in range(200):
+    refused()
+with socket.socket() as s:
+    s.bind(("", 9999))
+    s.connect_ex(("{net.METADATA4}", 80))""")
+    task.wait("\n").ok()
+    assert sum(record.get("count", 1) for record in task.log.find("packet", reason="metadata")
+               if record.get("process", {}).get("exe") == CURL) == 1
+
+
 def test_only_the_first_flow_to_each_host_is_named(outgate):
     task = outgate.sh("curl -s http://ok.test/; curl -s https://ok.test/; "
                       "curl -s --noproxy '*' http://a.ok.test/", "--allow", ".ok.test")

@@ -4,7 +4,7 @@
 #include <linux/netfilter/nfnetlink_log.h>
 
 #include "base/memory.h"
-#include "gateway/worker/verdict/nflog_packet.h"
+#include "gateway/shared/nflog_packet.h"
 #include "tests/unit/fence_frame.h"
 #include "tests/unit/unit.h"
 

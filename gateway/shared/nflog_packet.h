@@ -1,6 +1,7 @@
 /* Refused packets, as NFLOG reports them. Their bytes are the sandbox's. Needs no privilege. */
 #pragma once
 
+#include "gateway/shared/ident_protocol.h"
 #include "netns/layout.h"
 
 struct packet {
@@ -10,12 +11,16 @@ struct packet {
 	uint8_t protocol; /* behind any IPv6 extension headers */
 	bool has_port;
 	uint16_t port, source_port;
+	uint32_t sequence; /* of TCP */
 };
+
+/* Who sent it? */
+struct ident_question packet_question(const struct packet *packet);
 
 typedef void packet_fn(void *context, const struct packet *packet);
 
 /*
- * Reads one bounded batch from a FENCE_LOG_* socket, and calls back once for each packet. Returns
+ * Reads one bounded batch from an NFLOG socket, and calls back once for each packet. Returns
  * false once the socket is empty. An overrun is no error: the counters tell what was lost.
  */
 bool packet_read(int fd, packet_fn *visit, void *context);

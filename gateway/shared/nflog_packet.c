@@ -3,7 +3,7 @@
  * names the refusal. The payload is the start of a packet as the sandbox made it: whatever it
  * holds, the packet is reported, with the fields that could be read.
  */
-#include "gateway/worker/verdict/nflog_packet.h"
+#include "gateway/shared/nflog_packet.h"
 
 #include <errno.h>
 #include <linux/ip.h>
@@ -29,6 +29,9 @@ static void read_port(struct cursor transport, struct packet *packet)
 		packet->has_port = cursor_u16(&transport, &packet->source_port) &&
 				   cursor_u16(&transport, &packet->port);
 	}
+	if (packet->protocol == IPPROTO_TCP &&
+	    cursor_copy(&transport, &packet->sequence, sizeof(packet->sequence)))
+		packet->sequence = ntohl(packet->sequence);
 }
 
 /* RFC 791, section 3.1. Only a first fragment has a transport header. */
@@ -150,4 +153,11 @@ bool packet_read(int fd, packet_fn *visit, void *context)
 			return false;
 	}
 	return true;
+}
+
+struct ident_question packet_question(const struct packet *packet)
+{
+	return (struct ident_question){ packet->source_port, packet->port,     packet->source,
+					packet->address,     packet->protocol, .refused = true,
+					packet->sequence };
 }
