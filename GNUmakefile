@@ -40,9 +40,21 @@ ARCHIVE := $(BUILD)/liboutgate.a
 
 all: $(BUILD)/outgate
 
-$(BUILD)/outgate: $(OBJECTS)
+# What is loaded at its first call; see base/delayed.h. With `DELAYED=`, all are linked as usual.
+ifneq ($(filter-out %x32,$(filter x86_64-%,$(shell $(CC) -dumpmachine))),)
+DELAYED ?= libcrypto libssl ldns libnftnl yaml-0.1 libidn2 libpsl libnghttp2
+endif
+
+$(BUILD)/outgate: $(filter-out %/base/delayed.o,$(OBJECTS)) $(BUILD)/delayed.o
+$(BUILD)/outgate-undelayed: $(OBJECTS)
+$(BUILD)/outgate $(BUILD)/outgate-undelayed:
 	@echo "  LD  $@"
 	@$(LINK) -o $@ $^ $(LIBRARY_LIBS)
+
+$(BUILD)/delayed.o: base/delayed.c mk/delayed-functions $(OBJECTS)
+	@PKG_CONFIG='$(PKG_CONFIG)' mk/delayed-functions '$(DELAYED)' $(OBJECTS) >$(@:.o=.inc)
+	@$(COMPILE) -fno-lto $$(test -s $(@:.o=.inc) && echo '-DDELAYED_LIST="$(@:.o=.inc)"') \
+		-MF /dev/null -c -o $@ $<
 
 $(ARCHIVE): $(filter-out %/cli/main.o,$(OBJECTS))
 	@rm -f $@

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "base/cursor.h"
+#include "base/delayed.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/help.h"
 #include "gateway/runtime/cni/plugin.h"
@@ -92,6 +93,10 @@ static int dispatch(char *const *words)
 	own_presets_set_user(dirs_config_folder());
 	if (words[0] && strcmp(words[0], "--version") == 0) {
 		puts("outgate " OUTGATE_VERSION);
+		return STATUS_OK;
+	}
+	if (words[0] && strcmp(words[0], "--libraries") == 0) {
+		delayed_print(stdout);
 		return STATUS_OK;
 	}
 	if (help)

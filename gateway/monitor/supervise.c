@@ -290,7 +290,8 @@ void supervise_free(struct supervisor *supervisor)
 	if (supervisor->readable)
 		event_free(supervisor->readable);
 	close(supervisor->channel);
-	EVP_PKEY_free(supervisor->key);
+	if (supervisor->key) /* or OpenSSL would be loaded for nothing */
+		EVP_PKEY_free(supervisor->key);
 	message_free(&supervisor->reply);
 	free(supervisor);
 }

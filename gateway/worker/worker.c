@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/utsname.h>
 
+#include "base/delayed.h"
 #include "base/units.h"
 #include "dns/resolver/resolver.h"
 #include "gateway/shared/confine.h"
@@ -36,6 +37,10 @@ struct worker {
 	struct event *deadline, *expiry, *settle;
 	uint64_t settle_began_ms, settle_moved_ms, settle_sent, checkpointed;
 };
+
+/* All that it may call, since it can load nothing once it is confined. */
+static const char *const libraries[] = { "libssl.",  "libcrypto.",  "libldns.", "libpsl.",
+					 "libidn2.", "libnghttp2.", NULL };
 
 typedef void handler(struct worker *worker, const struct message *message);
 
@@ -488,6 +493,9 @@ static int take_plan(struct worker *worker, struct error *err)
 	auto_with(message_free) struct message message = { 0 };
 	const int *fds = message.fds;
 
+	if (delayed_load(libraries, err) < 0)
+		return -1;
+	tls_memory_start();
 	if (!receive(worker, &message) || message.type != MESSAGE_PLAN)
 		return error_set(err, "the worker was sent no plan");
 	if (message.fd_count != WORKER_FD_COUNT && message.fd_count != WORKER_FD_TAIL)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import platform
 import re
 import shutil
@@ -18,7 +19,9 @@ ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 def add_program(root, name):
     """Copies a program of this machine to /bin, and the libraries that it needs."""
     path = shutil.which(name)
-    libraries = subprocess.run(["ldd", path], capture_output=True, text=True).stdout
+    late = subprocess.check_output([path, "--libraries"], text=True) if name == "outgate" else ""
+    libraries = subprocess.run(["ldd", path], capture_output=True, text=True,
+                               env=os.environ | {"LD_PRELOAD": late.strip()}).stdout
     (root / "bin" / name).unlink(missing_ok=True)
     shutil.copy(path, root / "bin" / name)
     for library in re.findall(r"(/\S+) \(0x", libraries):

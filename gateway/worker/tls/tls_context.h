@@ -54,3 +54,5 @@ const char *tls_context_failure(const SSL *tls);
 
 /* The bytes that OpenSSL holds in this process, for all connections together. */
 size_t tls_memory(void);
+/* OpenSSL takes an allocator only before its first allocation. */
+void tls_memory_start(void);

@@ -30,8 +30,7 @@ static void counted_free(void *old, const char *file, int line)
 	free(old);
 }
 
-/* OpenSSL takes an allocator only before its first allocation, which may precede the fork. */
-__attribute__((constructor)) static void start_counting(void)
+void tls_memory_start(void)
 {
 	CRYPTO_set_mem_functions(counted_malloc, counted_realloc, counted_free);
 }

@@ -31,7 +31,7 @@ def test_an_idle_task_holds_under_one_and_a_half_mebibytes(outgate):
         pytest.skip("a sanitizer has memory of its own")
     task.status()
     pids = [task.pid, *children(task.pid).values()]
-    assert len(pids) == 3
+    assert len(pids) == 4
     assert sum(map(written_kib, pids)) < 1536
 
 
@@ -52,3 +52,16 @@ def test_a_monitor_reloads_ends_the_log_and_exits_without_openssl(adopting, outg
     os.kill(children(task.pid)["outgate-worker"], signal.SIGKILL)
     assert os.waitpid(task.pid, 0)[1] == 0
     assert task.log.one("end")["cause"] == "failure"
+
+
+def libraries_of(pid):
+    return set(re.findall(r"/(lib[a-z0-9]+)[^/]*\.so", Path(f"/proc/{pid}/maps").read_text()))
+
+
+@pytest.mark.root
+def test_a_plain_task_loads_no_library_that_it_will_not_call(outgate):
+    if not outgate("--libraries").ok().split():
+        pytest.skip("this build delays no library")
+    task = create(outgate, "--allow", "ok.test")
+    assert not libraries_of(task.pid) & {"libcrypto", "libssl", "libldns", "libyaml", "libpsl"}
+    assert not libraries_of(children(task.pid)["outgate-worker"]) & {"libyaml", "libnftnl"}

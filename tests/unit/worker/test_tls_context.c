@@ -348,5 +348,6 @@ int main(void)
 						tear_down),
 	};
 
+	tls_memory_start();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -94,7 +94,7 @@ static int detach(struct keeper *keeper)
 	return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-/* The workload has changed nothing yet, so the links that this finds are the host's. */
+/* No call of the workload's has been served yet, so the links that this finds are the host's. */
 static void complete_rules(struct keeper *keeper)
 {
 	struct rules *rules = &keeper->rules;
@@ -129,16 +129,22 @@ static void take_news(struct keeper *keeper, int signals)
 	}
 }
 
+/* A workload that only reads needs no rules. */
 static void serve(struct keeper *keeper, int signals)
 {
 	struct pollfd watched[] = { { signals, POLLIN }, { keeper->listener, POLLIN } };
+	bool has_rules = false;
 
 	ioctl(keeper->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
 	while (poll(watched, ARRAY_SIZE(watched), -1) < 0 || !(watched[1].revents & POLLHUP)) {
 		if (watched[0].revents)
 			take_news(keeper, signals);
-		if (watched[1].revents & POLLIN)
-			calls_serve(keeper);
+		if (!(watched[1].revents & POLLIN))
+			continue;
+		if (!has_rules)
+			complete_rules(keeper);
+		has_rules = true;
+		calls_serve(keeper);
 	}
 }
 
@@ -226,7 +232,6 @@ void keeper_main(struct keeper *keeper, int report)
 	if (signals < 0 || rights_init(keeper) < 0)
 		keeper_fail(keeper, "cannot enter the sandbox to keep its files");
 	covers_renew(keeper, -1);
-	complete_rules(keeper);
 	serve(keeper, signals);
 	settle(keeper, mask);
 	leave(keeper, EXIT_SUCCESS);

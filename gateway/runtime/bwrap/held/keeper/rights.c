@@ -6,6 +6,8 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
+#include "base/delayed.h"
+
 static void insist(long result)
 {
 	if (result < 0)
@@ -44,10 +46,12 @@ void rights_drop(const struct keeper *keeper)
 void rights_go_outside(const struct keeper *keeper)
 {
 	insist(setns(keeper->outside, CLONE_NEWNS));
+	delayed_forbid(false);
 }
 
 void rights_go_inside(const struct keeper *keeper)
 {
+	delayed_forbid(true);
 	insist(setns(keeper->inside, CLONE_NEWNS));
 }
 
@@ -58,6 +62,7 @@ int rights_init(struct keeper *keeper)
 		return -1;
 	keeper->proc = open("/proc", O_PATH | O_CLOEXEC);
 	keeper->outside = openat(keeper->proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
+	delayed_forbid(true);
 	if (keeper->outside < 0 || setns(keeper->inside, CLONE_NEWNS) < 0)
 		return -1;
 	rights_drop(keeper);

@@ -1,0 +1,135 @@
+/*
+ * Each delayed function is a stub here, which jumps through its slot. If the slot is empty, it
+ * first has the library loaded and all of that library's slots filled. At all other times the slots
+ * are read-only, as the loader's own are.
+ */
+#include "base/delayed.h"
+
+static bool forbidden;
+
+void delayed_forbid(bool forbid)
+{
+	forbidden = forbid;
+}
+
+#ifndef DELAYED_LIST
+
+int delayed_load(const char *const *names, struct error *err)
+{
+	return 0;
+}
+
+void delayed_print(FILE *out)
+{
+	fputc('\n', out);
+}
+
+#else
+
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define PAGE 4096
+#define STATUS_NO_LIBRARY 127 /* as from the loader */
+
+/* Arrays, since pointers would have to be relocated at every start. */
+static const struct function {
+	char library[32], name[96];
+} functions[] = {
+#define FUNCTION(library, name) { library, #name },
+#include DELAYED_LIST
+#undef FUNCTION
+};
+
+/* On pages of their own. */
+static struct {
+	_Alignas(PAGE) void *at[ARRAY_SIZE(functions)];
+} slots __attribute__((used));
+
+__attribute__((constructor)) static void begin(void)
+{
+	mprotect(&slots, sizeof(slots), PROT_READ);
+}
+
+static int load(const char *library, struct error *err)
+{
+	void *handle;
+	bool whole;
+
+	if (forbidden)
+		return error_set(err, "cannot load %s away from the host's files", library);
+	handle = dlopen(library, RTLD_NOW);
+	if (!handle)
+		return error_set(err, "cannot load %s", dlerror());
+	whole = mprotect(&slots, sizeof(slots), PROT_READ | PROT_WRITE) == 0;
+	for (size_t i = 0; whole && i < ARRAY_SIZE(functions); i++)
+		if (strcmp(functions[i].library, library) == 0)
+			whole = (slots.at[i] = dlsym(handle, functions[i].name));
+	if (mprotect(&slots, sizeof(slots), PROT_READ) < 0 || !whole)
+		return error_set(err, "cannot load %s", dlerror() ?: library);
+	return 0;
+}
+
+int delayed_load(const char *const *names, struct error *err)
+{
+	for (; *names; names++)
+		for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
+			if (!slots.at[i] &&
+			    strncmp(functions[i].library, *names, strlen(*names)) == 0 &&
+			    load(functions[i].library, err) < 0)
+				return -1;
+	return 0;
+}
+
+void delayed_print(FILE *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
+		if (!i || strcmp(functions[i].library, functions[i - 1].library) != 0)
+			fprintf(out, "%s%s", i ? " " : "", functions[i].library);
+	fputc('\n', out);
+}
+
+__attribute__((used)) static void *resolve(size_t index)
+{
+	struct error err;
+	int saved = errno;
+
+	if (load(functions[index].library, &err) < 0) {
+		fprintf(stderr, "outgate: %s\n", err.text);
+		_exit(STATUS_NO_LIBRARY);
+	}
+	errno = saved;
+	return slots.at[index];
+}
+
+/* The System V ABI for x86-64, 3.2.3: r11 is free, and rax and these others carry arguments. */
+/* clang-format off */
+__asm__(".pushsection .text\n"
+	"first_call:\n"
+	"	.irp r, rax, rdi, rsi, rdx, rcx, r8, r9; push %\\r; .endr\n"
+	"	sub $128, %rsp\n"
+	"	.irp n, 0, 1, 2, 3, 4, 5, 6, 7; movups %xmm\\n, 16 * \\n(%rsp); .endr\n"
+	"	mov %r11, %rdi\n"
+	"	call resolve\n"
+	"	mov %rax, %r11\n"
+	"	.irp n, 0, 1, 2, 3, 4, 5, 6, 7; movups 16 * \\n(%rsp), %xmm\\n; .endr\n"
+	"	add $128, %rsp\n"
+	"	.irp r, r9, r8, rcx, rdx, rsi, rdi, rax; pop %\\r; .endr\n"
+	"	jmp *%r11\n"
+	".set .Lindex, 0\n"
+#define FUNCTION(library, name) \
+	".globl " #name "; .hidden " #name "; .type " #name ", @function\n" \
+	#name ": endbr64\n" \
+	"	mov slots + 8 * .Lindex(%rip), %r11\n" \
+	"	test %r11, %r11\n" \
+	"	jz 1f\n" \
+	"	jmp *%r11\n" \
+	"1:	mov $.Lindex, %r11d\n" \
+	"	jmp first_call\n" \
+	".set .Lindex, .Lindex + 1\n"
+#include DELAYED_LIST
+	".popsection");
+/* clang-format on */
+
+#endif
