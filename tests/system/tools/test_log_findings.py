@@ -94,7 +94,10 @@ def tunnel(task):
     ("plain-9", lambda task: [task.flow(sent=90_000) for _ in range(99)], "large_upload", 200),
     ("plain-9", lambda task: task.flow("store.test", sent=20_000_000), "large_upload", 2),
     ("plain-9", lambda task: task.deny(host="no.test").flow(sent=900_000),
-     "upload_after_denial", 4),
+     "upload_after_denial", 5),
+    ("plain-9", lambda task: task.deny(address="2001:db8::9", reason="direct_address").flow(
+        sent=900_000), "large_upload", 4),
+    ("sdk-9", lambda task: ask_metadata(task, "/token/9", count=200), "metadata", 2),
     ("plain-9", lambda task: [task.deny("dns", host=f"h{n}.test") for n in range(40)],
      "name_scan", 40),
     ("plain-9", lambda task: task.flow(**ran("/tmp/it's")), "new_program", 2),
@@ -114,6 +117,67 @@ def test_what_peers_never_do_is_found_with_its_records(outgate, name, deed, kind
     shown = outgate(*shlex.split(finding["command"])[1:], "--json").ok()
     assert len(shown.splitlines()) == records
     assert summarise(outgate, "--task", name, "a.jsonl")["findings"] == [finding]
+
+
+def test_an_sdks_rarer_requests_do_not_bury_a_stranger(outgate):
+    tasks = office(range(60))
+    for hour in range(60):
+        ask_metadata(tasks[f"sdk-{hour}"], "/keys")
+        ask_metadata(tasks[f"cache-{hour}"])
+    for name in ("cache-5", "cache-50", "plain-30"):
+        ask_metadata(tasks[name], "/keys")
+    assert found(outgate, save(outgate, tasks)) == [
+        ("high", "metadata", ["plain-30"]), ("low", "metadata", ["cache-5", "cache-50"])]
+
+
+def test_a_team_that_browses_hides_no_rare_destination_of_another(outgate):
+    tasks = office()
+    for hour in range(40):
+        tasks[f"sdk-{hour}"].flow(f"site{hour}.test")
+    tasks["plain-9"].flow("odd.test")
+    assert found(outgate, save(outgate, tasks)) == [("medium", "new_destination", ["plain-9"])]
+
+
+def test_a_tunnel_of_one_name_a_task_is_found(outgate):
+    tasks = office(range(80))
+    for hour in range(50, 80):
+        tasks[f"plain-{hour}"].add("dns", verdict="allow", host=f"{hour:040}.t.far.test")
+    assert [it[:2] for it in found(outgate, save(outgate, tasks))] == [
+        ("medium", "spreading_destination")]
+
+
+def test_a_few_even_calls_count_only_at_a_rare_host(outgate):
+    tasks = office()
+    for name, host in (("plain-9", "ok.test"), ("sdk-9", "odd.test")):
+        for _ in range(9):
+            tasks[name].at += 30
+            tasks[name].flow(host)
+    assert found(outgate, save(outgate, tasks)) == [("medium", "beacon", ["sdk-9"]),
+                                                    ("low", "beacon", ["plain-9"])]
+
+
+def test_the_task_of_the_first_finding_is_the_first_task(outgate):
+    tasks = office()
+    ask_metadata(tasks["plain-9"])
+    tasks["cache-3"].flow(**ran("/bin/new")).add("gap", count=1, cause="overrun")
+    listed = summarise(outgate, save(outgate, tasks))["tasks"]
+    assert [task["task"] for task in listed[:2]] == ["plain-9", "cache-3"]
+
+
+@pytest.mark.parametrize("cut, severity", [
+    ([f"cache-{hour}" for hour in range(0, 40, 5)], "medium"),
+    ([f"{team}-39" for team in ("sdk", "cache", "plain")], "medium"),
+    ([f"cache-{hour}" for hour in range(10, 18)], "high"),
+    (["cache-2", "cache-39"], "high"),
+])
+def test_a_missing_end_is_high_unless_it_is_common_and_its_task_is_quiet(outgate, cut, severity):
+    tasks = office()
+    ask_metadata(tasks["plain-12"])
+    outgate.write("a.jsonl", b"".join(bytes(task if name in (*cut, "plain-12") else task.end())
+                                      for name, task in tasks.items()))
+    severities = {name: grade for grade, kind, names in found(outgate, "a.jsonl")
+                  for name in names if kind == "missing_end"}
+    assert severities == {"plain-12": "high", **dict.fromkeys(cut, severity)}
 
 
 def test_a_new_destination_in_many_teams_outranks_one_that_a_team_adopts(outgate):

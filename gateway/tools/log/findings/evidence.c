@@ -246,14 +246,14 @@ bool watch_entry(struct watch *watch, const struct parsed_record *record, struct
 	host = map_get(&watch->hosts, name, sizeof(*host));
 	fresh = chosen && !host->chosen;
 	host->chosen |= chosen;
-	if (record->event == RECORD_CLOSE && parsed_record_is(record, FIELD_VIA, "inbound")) {
+	if (record->event == RECORD_CLOSE && parsed_record_is_inbound(record)) {
 		host = map_get(&watch->hosts, CLIENTS, sizeof(*host));
 		host->first = host->first.path ? host->first : place;
 		host->allowed = host->connected = true;
 		host->chosen |= chosen;
 		watch_close(watch, host, record, place, chosen);
 	}
-	if (!is_outbound(record->event) || parsed_record_is(record, FIELD_VIA, "inbound"))
+	if (!is_outbound(record->event) || parsed_record_is_inbound(record))
 		return fresh;
 	if (!host->first.path) {
 		host->first = place;

@@ -26,8 +26,9 @@ static void add_amount(struct buffer *out, enum finding_kind kind, uint64_t amou
 		[FINDING_BEACON] = "regular calls",
 	};
 
-	if (units[kind])
-		buffer_printf(out, "%" PRIu64 " %s", amount, units[kind]);
+	if (units[kind] || finding_is_attempt(kind))
+		buffer_printf(out, "%" PRIu64 " %s", amount,
+			      units[kind] ? units[kind] : "attempts");
 	else
 		buffer_add_text(out, units_format_size(amount).text);
 }
@@ -61,6 +62,17 @@ static void add_destination(struct buffer *out, const struct observation *seen)
 			      log_plural(seen->count));
 	else
 		buffer_printf(out, "Was allowed %s", seen->trait->subject);
+}
+
+/* A, B of ["A","B"] */
+static void add_secrets(struct buffer *out, const char *list)
+{
+	struct cursor rest = cursor_of_text(list), name;
+
+	for (size_t i = 0; parsed_record_list_next(&rest, &name); i++) {
+		buffer_add_text(out, i ? ", " : "");
+		buffer_add_cursor(out, name);
+	}
 }
 
 static void add_evidence(struct buffer *out, const struct suspicion *it)
@@ -104,23 +116,49 @@ static void add_evidence(struct buffer *out, const struct suspicion *it)
 		buffer_printf(out, "%s used the network, starting with %s", subject, seen->words);
 		break;
 	case FINDING_NEW_SECRET_USE:
-		buffer_printf(out, "Sent %s to %s", seen->trait->variant, seen->words);
+		buffer_add_text(out, "Sent ");
+		add_secrets(out, seen->trait->variant);
+		buffer_printf(out, " to %s", seen->words);
 		break;
 	default:
 		buffer_printf(out, "%" PRIu64 " attempt%s denied%s %s", seen->count,
 			      log_plural(seen->count), seen->count > 1 ? ", among them" : ":",
 			      seen->words);
-		if (seen->trait->of_program ||
-		    (*seen->trait->variant && it->kind == FINDING_SECRET_MISUSE))
+		if (seen->trait->of_program) {
 			buffer_printf(out, ", %s", seen->trait->variant);
+		} else if (*seen->trait->variant && it->kind == FINDING_SECRET_MISUSE) {
+			buffer_add_text(out, ", with ");
+			add_secrets(out, seen->trait->variant);
+		}
 	}
+}
+
+static void add_rest(struct buffer *out, const struct suspicion *it)
+{
+	const struct standing *peers = &it->peers;
+	bool is_upload = it->trait->kind == FINDING_LARGE_UPLOAD;
+
+	if (is_upload && peers->most == OBSERVE_UPLOAD_MIN) {
+		buffer_printf(out, "; %zu sent it next to nothing beyond their requests",
+			      peers->rest);
+		return;
+	}
+	buffer_printf(out, "; the %zu that did less had ", peers->rest);
+	if (peers->median < peers->most && !finding_is_attempt(it->kind)) {
+		buffer_add_text(out, "a median of ");
+		add_amount(out, it->kind, peers->median);
+		buffer_add_text(out, " and ");
+	}
+	buffer_add_text(out, "at most ");
+	add_amount(out, it->kind, peers->most);
+	buffer_add_text(out, is_upload ? ", not counting what downloads send" : "");
 }
 
 static void add_usual(struct buffer *out, const struct suspicion *it, bool has_amount)
 {
 	const struct standing *peers = &it->peers;
 	bool is_fleet = !peers->group->grouping;
-	const char *deed = has_amount ? "came near this" : "did this";
+	const char *deed = has_amount || peers->rest ? "came near this" : "did this";
 
 	if (peers->alike == 1)
 		buffer_printf(out, "None of the %zu other tasks", peers->tasks - 1);
@@ -130,14 +168,10 @@ static void add_usual(struct buffer *out, const struct suspicion *it, bool has_a
 	if (peers->is_new && peers->alike > 2)
 		buffer_printf(out, ", and none before %s",
 			      timestamp_format_short(peers->since, 0).text);
-	if (peers->rest) {
-		buffer_printf(out, "; the %zu that did less had a median of ", peers->rest);
-		add_amount(out, it->kind, peers->median);
-		buffer_add_text(out, " and at most ");
-		add_amount(out, it->kind, peers->most);
-		if (it->trait->kind == FINDING_LARGE_UPLOAD)
-			buffer_add_text(out, ", not counting what downloads send");
-	}
+	if (peers->rest)
+		add_rest(out, it);
+	else if (it->is_familiar)
+		buffer_add_text(out, ", though other such attempts are routine among them");
 	if (!is_fleet)
 		buffer_printf(out, ". In the rest of the fleet, %zu of %zu did",
 			      it->fleet.alike - peers->alike, it->fleet.tasks - peers->tasks);
@@ -149,6 +183,19 @@ static const char *subject_of(const struct suspicion *it)
 	if (is_scan(it->kind))
 		return it->seen->words;
 	return it->peers.alike > 2 ? it->trait->subject : it->seen->trait->subject;
+}
+
+static char *list_denied(const struct suspicion *it)
+{
+	const struct profile *task = it->seen->task;
+	auto_buffer struct buffer list = { 0 };
+
+	if (it->kind != FINDING_UPLOAD_AFTER_DENIAL)
+		return NULL;
+	for (size_t i = 0; i < task->observation_count; i++)
+		if (judge_led_to(&task->observations[i], it->seen))
+			buffer_printf(&list, "%s ", task->observations[i].trait->subject);
+	return mem_strdup(buffer_text(&list));
 }
 
 struct lead explain(const struct fleet *fleet, const struct suspicion *it, enum severity severity)
@@ -177,6 +224,8 @@ struct lead explain(const struct fleet *fleet, const struct suspicion *it, enum 
 		seen->place,
 		it->kind == FINDING_TAMPERING ? "unknown" : lead_outcome(seen->got_out),
 		seen->chosen,
+		it->is_familiar,
+		.denied = list_denied(it),
 		.subject = mem_strdup(subject_of(it)),
 		.variant = has_variants(it->kind) ? mem_strdup(it->trait->variant) : NULL,
 		.evidence = mem_strdup(buffer_text(&evidence)),

@@ -8,22 +8,54 @@
 
 /* More would not fit a command line. */
 #define COMMAND_TASKS_MAX 1000
+#define COMMAND_HOSTS_MAX 20
 
-static void add_subject(const struct lead *lead, struct strings *options)
+/* Returns false for what is no name, nor a zone of names. */
+static bool add_host(struct cursor host, struct strings *options)
 {
-	struct cursor subject = cursor_of_text(lead->subject);
 	struct name name;
 	struct ip ip;
 
-	cursor_accept(&subject, "*.");
+	cursor_accept(&host, "*.");
+	if (ip_parse(host, &ip) || !name_parse(host, &name))
+		return false;
+	strings_take(options, mem_printf("host=%s", name.text));
+	return true;
+}
+
+/* Adds nothing, and so chooses the whole task, unless `--host` can name all the denials too. */
+static void add_upload_and_denials(const struct finding *finding, struct strings *options)
+{
+	auto_with(strings_free) struct strings hosts = { 0 };
+	struct cursor rest = buffer_view(&finding->denied), host;
+
+	if (!rest.size || !add_host(cursor_of_text(finding->lead.subject), &hosts))
+		return;
+	while (rest.size && cursor_split(&rest, ' ', &host))
+		if (!add_host(host, &hosts) || hosts.count > COMMAND_HOSTS_MAX)
+			return;
+	for (size_t i = 0; i < hosts.count; i++)
+		strings_add(options, hosts.items[i]);
+}
+
+static void add_subject(const struct finding *finding, struct strings *options)
+{
+	const struct lead *lead = &finding->lead;
+	struct cursor subject = cursor_of_text(lead->subject);
+	struct ip ip;
+
 	if (lead->kind == FINDING_NEW_PROGRAM)
 		strings_take(options, mem_printf("process=%s", lead->subject));
+	else if (lead->kind == FINDING_UPLOAD_AFTER_DENIAL)
+		add_upload_and_denials(finding, options);
+	else if (lead->kind == FINDING_ADDRESS_SCAN && strcmp(lead->outcome, "blocked") == 0)
+		strings_add(options, "verdict=deny");
 	else if (!finding_specs[lead->kind].at_subject)
 		return;
 	else if (ip_parse(subject, &ip))
 		strings_take(options, mem_printf("address=%s", lead->subject));
-	else if (name_parse(subject, &name))
-		strings_take(options, mem_printf("host=%s", name.text));
+	else
+		add_host(subject, options);
 }
 
 void finding_filter(const struct finding *finding, size_t most, struct strings *options)
@@ -35,7 +67,7 @@ void finding_filter(const struct finding *finding, size_t most, struct strings *
 		strings_take(options, mem_printf("task=%s", finding->tasks[i]->key));
 	if (filter)
 		strings_add(options, filter);
-	add_subject(lead, options);
+	add_subject(finding, options);
 }
 
 static void add_word(struct buffer *out, const char *word)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "gateway/tools/log/findings/explain.h"
+#include "gateway/tools/log/findings/tampering.h"
 #include "gateway/tools/log/read/timestamp.h"
 
 /* Of one kind, for one task. */
@@ -62,6 +63,8 @@ static int compare_leads(const void *left, const void *right)
 		return b->chosen - a->chosen;
 	if (a->severity != b->severity)
 		return (int)a->severity - (int)b->severity;
+	if (a->familiar != b->familiar)
+		return a->familiar - b->familiar;
 	if (a->score != b->score)
 		return a->score < b->score ? 1 : -1;
 	if (a->place.time != b->place.time)
@@ -95,14 +98,15 @@ static bool admit(struct map *quotas, const struct lead *lead, bool accepted)
 	return true;
 }
 
-/* Uploads to one host are one cause only if they are about as unusual. */
+/* Deeds with one id are one cause only if they are about as unusual, lest the many bury the one. */
 static void merge(struct map *list, const struct lead *lead, struct finding_id id,
 		  const struct acceptance *acceptance)
 {
-	bool is_upload =
-		lead->kind == FINDING_LARGE_UPLOAD || lead->kind == FINDING_UPLOAD_AFTER_DENIAL;
-	auto_free char *key = mem_printf("%s %d %s", id.text, is_upload ? (int)lead->severity : 0,
-					 acceptance ? acceptance->origin : "");
+	bool graded = lead->kind == FINDING_LARGE_UPLOAD ||
+		      lead->kind == FINDING_UPLOAD_AFTER_DENIAL ||
+		      lead->kind == FINDING_MISSING_END || finding_is_attempt(lead->kind);
+	auto_free char *key = mem_printf("%s %d %d %s", id.text, graded ? (int)lead->severity : 0,
+					 lead->familiar, acceptance ? acceptance->origin : "");
 	struct finding *finding = map_get(list, key, sizeof(*finding));
 
 	if (!finding->lead.subject) {
@@ -114,6 +118,8 @@ static void merge(struct map *list, const struct lead *lead, struct finding_id i
 		finding->lead.outcome = lead->outcome;
 	if (lead->task)
 		add_task(finding, lead->task);
+	if (lead->denied)
+		buffer_add_text(&finding->denied, lead->denied);
 }
 
 /* An edit may be what hides a task from a filter, so only --task leaves tampering out. */
@@ -150,7 +156,8 @@ static void merge_all(struct findings *findings, const struct leads *leads,
 /* Tampering, then by severity; but no kind may push all others out of sight. */
 static size_t tier(const struct finding *finding)
 {
-	if (finding_is_tampering(finding->lead.kind) && finding->turn < HIGH_TURNS)
+	if (finding_is_tampering(finding->lead.kind) && finding->lead.severity == SEVERITY_HIGH &&
+	    finding->turn < HIGH_TURNS)
 		return finding->lead.kind;
 	if (finding->lead.severity == SEVERITY_HIGH)
 		return finding->turn < HIGH_TURNS ? 2 : 4;
@@ -190,7 +197,7 @@ static void gather_own_leads(struct fleet *fleet, struct leads *leads)
 	for (size_t i = 0; i < fleet->profiles.count; i++) {
 		struct profile *task = fleet->profiles.items[i];
 
-		task->findings = 0;
+		task->findings = task->urgency = 0;
 		for (size_t j = 0; !task->past && j < task->leads.count; j++) {
 			const struct lead *lead = &task->leads.items[j];
 
@@ -201,6 +208,17 @@ static void gather_own_leads(struct fleet *fleet, struct leads *leads)
 	}
 }
 
+static void pass_on_ranks(const struct map *raised)
+{
+	for (size_t i = 0; i < raised->count; i++) {
+		const struct finding *finding = raised->items[i];
+
+		for (size_t j = 0; j < finding->task_count; j++)
+			finding->tasks[j]->urgency =
+				MAX(finding->tasks[j]->urgency, raised->count - i);
+	}
+}
+
 void findings_judge(struct findings *findings, struct fleet *fleet, struct leads *more,
 		    const struct acceptances *acceptances)
 {
@@ -208,13 +226,16 @@ void findings_judge(struct findings *findings, struct fleet *fleet, struct leads
 
 	findings_free(findings);
 	gather_own_leads(fleet, more);
-	if (fleet_has_baseline(fleet))
+	if (fleet_has_baseline(fleet)) {
 		judge_fleet(fleet, &(struct judge_callbacks){ take_lead, take_routine, &hearing });
+		tampering_weigh_ends(fleet, more);
+	}
 	if (more->count)
 		qsort(more->items, more->count, sizeof(*more->items), compare_leads);
 	merge_all(findings, more, acceptances);
 	leads_free(more);
 	rank(&findings->raised, fleet_has_baseline(fleet));
+	pass_on_ranks(&findings->raised);
 	rank(&findings->accepted, false);
 	rank(&findings->routine, true);
 }
@@ -229,6 +250,7 @@ void findings_free(struct findings *findings)
 
 			lead_free(&finding->lead);
 			free(finding->tasks);
+			buffer_free(&finding->denied);
 		}
 		map_free(lists[i]);
 	}

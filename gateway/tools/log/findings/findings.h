@@ -11,6 +11,7 @@ struct finding {
 	struct lead lead; /* of the first task, but "got_out" if that holds for any */
 	struct profile **tasks; /* the most unusual first; none for a file without a task */
 	size_t task_count;
+	struct buffer denied; /* those of all its leads */
 	const struct acceptance *acceptance; /* NULL, in force or ended */
 	size_t turn; /* how many of its kind rank above it */
 };

@@ -5,7 +5,8 @@
  *	- the doublings of how many unrelated things of that kind score about as much
  *
  * The last term adapts to the fleet. Where one-off destinations or huge uploads happen all the
- * time, they lose their weight, and only one that stands out even from those keeps it.
+ * time, they lose their weight, and only one that stands out even from those keeps it. Rare
+ * destinations are first counted among their peers, so agents that browse hide no build's.
  */
 #include "gateway/tools/log/findings/judge.h"
 
@@ -28,6 +29,8 @@
 #define SPREAD_GROUPS 5
 #define PROBES_MIN 3
 #define SPREAD_MIN 4
+/* Fewer calls to a host in daily use fall into a rhythm by chance. */
+#define BEATS_SURE 12
 #define SPREAD_CHANCE 0.0001
 
 static const struct {
@@ -117,6 +120,19 @@ static bool is_scratch_path(const char *path)
 	       strstr(path, "memfd:") || strstr(path, " (deleted)");
 }
 
+/* How many tasks go to the host that the observation is about. */
+static size_t count_visitors(const struct observation *seen)
+{
+	for (size_t i = 0; i < seen->task->observation_count; i++) {
+		const struct trait *trait = seen->task->observations[i].trait;
+
+		if (trait->kind == FINDING_NEW_DESTINATION &&
+		    strcmp(trait->subject, seen->trait->subject) == 0)
+			return trait->user_count;
+	}
+	return 0;
+}
+
 static double weigh(const struct court *court, const struct suspicion *it)
 {
 	enum finding_kind kind = it->trait->kind;
@@ -135,6 +151,9 @@ static double weigh(const struct court *court, const struct suspicion *it)
 		score -= 1.5;
 	if ((kind == FINDING_DNS_TUNNEL || kind == FINDING_BEACON) && *it->trait->variant)
 		score -= 2;
+	if (kind == FINDING_BEACON && it->seen->amount < BEATS_SURE &&
+	    count_visitors(it->seen) > HANDFUL)
+		score -= 3;
 	/* What it asked for says more than who asked. */
 	if (it->trait->of_program && finding_is_attempt(kind))
 		score -= 0.1;
@@ -159,7 +178,7 @@ static void count_denials(struct suspicion *upload)
 	for (size_t i = 0; i < task->observation_count; i++) {
 		const struct observation *denial = &task->observations[i];
 
-		if (!denial->unusual || denial->place.time > upload->seen->last)
+		if (!judge_led_to(denial, upload->seen))
 			continue;
 		if (!upload->denials++ || denial->place.time < upload->first_denial->place.time)
 			upload->first_denial = denial;
@@ -176,6 +195,7 @@ static void set_aside(struct court *court, struct suspicion it)
 	    !(rules[kind].least || finding_is_attempt(kind) || is_exclusive(&it)))
 		return;
 	it.is_routine = true;
+	it.seen->task->routine_kinds |= (uint32_t)!it.trait->of_program << kind;
 	it.score = (double)it.peers.alike / (double)MAX(it.fleet.alike, 1) + !it.seen->got_out +
 		   MIN(doublings(it.seen->amount, 1), 30) / 100;
 	court->callbacks->on_routine(court->callbacks->context, &it);
@@ -210,6 +230,13 @@ static void judge_observation(struct court *court, struct suspicion it)
 		suspect(court, it, weigh(court, &it));
 }
 
+/* A long name of a zone that has many, looked up and no more: a piece of a tunnel over tasks. */
+static bool carries_data(const struct observation *seen, const struct trait *zone)
+{
+	return !seen->count &&
+	       strlen(seen->trait->subject) >= strlen(zone->subject) + WATCH_LONG_NAME / 2;
+}
+
 /* Returns whether the destination appeared in many tasks, and not by chance. */
 static bool judge_spread(struct court *court, struct baseline *baseline)
 {
@@ -229,7 +256,9 @@ static bool judge_spread(struct court *court, struct baseline *baseline)
 	wide = !it.peers.group->grouping || baseline_count_groups(baseline) >= SPREAD_GROUPS;
 	score = (wide ? 6.5 : 3.5) + at_once + (*trait->variant ? 1 : 0) +
 		MIN(doublings(trait->user_count, SPREAD_MIN), 2) / 2;
-	if (!wide && !at_once)
+	if (carries_data(trait->users[0], trait))
+		score += 2.5;
+	else if (!wide && !at_once)
 		it.kind = FINDING_NEW_DESTINATION;
 	for (size_t i = 0; i < trait->user_count; i++) {
 		it.seen = trait->users[i];
@@ -237,6 +266,13 @@ static bool judge_spread(struct court *court, struct baseline *baseline)
 			suspect(court, it, score);
 	}
 	return true;
+}
+
+/* Clients try IPv6 and QUIC first, on whatever address a name has that day. */
+static bool is_first_try(const struct trait *destination)
+{
+	return strchr(destination->subject, ':') ||
+	       strcmp(destination->variant, reason_name(REASON_PROTOCOL_NOT_ALLOWED)) == 0;
 }
 
 static void judge_trait(struct court *court, struct trait *trait)
@@ -260,11 +296,9 @@ static void judge_trait(struct court *court, struct trait *trait)
 			judge_observation(court, it);
 			continue;
 		}
-		/* Clients try IPv6 and QUIC first, on whatever address a name has that day. */
-		seen->unusual =
-			*trait->variant &&
-			strcmp(trait->variant, reason_name(REASON_PROTOCOL_NOT_ALLOWED)) != 0 &&
-			it.peers.alike <= RARE_MAX && !baseline_is_routine(&it.peers);
+		it.crowd = it.peers.group->grouping ? it.peers.group : NULL;
+		seen->unusual = *trait->variant && !is_first_try(trait) &&
+				it.peers.alike <= RARE_MAX && !baseline_is_routine(&it.peers);
 		if (!spreads && baseline_is_routine(&it.peers))
 			set_aside(court, it);
 		else if (!spreads && it.fleet.alike <= RARE_MAX && !it.fleet.in_past)
@@ -277,8 +311,13 @@ static int compare_crowds(const struct suspicion *a, const struct suspicion *b)
 {
 	if (a->kind != b->kind)
 		return (int)a->kind - (int)b->kind;
-	return a->kind == FINDING_NEW_DESTINATION ? strcmp(a->trait->variant, b->trait->variant)
-						  : 0;
+	if (a->crowd != b->crowd)
+		return strcmp(a->crowd ? a->crowd->key : "", b->crowd ? b->crowd->key : "");
+	if (a->kind != FINDING_NEW_DESTINATION)
+		return 0;
+	if (is_first_try(a->trait) != is_first_try(b->trait))
+		return is_first_try(a->trait) - is_first_try(b->trait);
+	return strcmp(a->trait->variant, b->trait->variant);
 }
 
 static int compare_suspicions(const void *left, const void *right)
@@ -317,6 +356,24 @@ static struct suspicion *thin_crowd(struct suspicion *first, const struct suspic
 	return it;
 }
 
+static void thin_crowds(const struct court *court, bool among_peers)
+{
+	struct suspicion *it = court->suspicions, *end = it + court->count;
+
+	qsort(it, court->count, sizeof(*it), compare_suspicions);
+	while (it < end)
+		it = among_peers && !it->crowd ? it + 1 : thin_crowd(it, end);
+	for (it = court->suspicions; it < end; it++)
+		it->crowd = NULL;
+}
+
+/* An SDK's rarer request: its peers make it now and then, and many other tasks do. */
+static bool is_occasional(const struct suspicion *it)
+{
+	return it->is_familiar && it->peers.alike > 1 && !it->peers.is_new && !it->fleet.is_new &&
+	       it->fleet.alike > it->peers.alike + HANDFUL;
+}
+
 static void sentence(const struct court *court, struct suspicion *it, size_t other_kinds)
 {
 	bool is_upload = it->trait->kind == FINDING_LARGE_UPLOAD;
@@ -329,7 +386,9 @@ static void sentence(const struct court *court, struct suspicion *it, size_t oth
 	/* The other finding tells of it already. */
 	if (it->kind == FINDING_NEW_DESTINATION && other_kinds && it->fleet.alike <= RARE_MAX)
 		return;
-	it->score = MAX(it->score, floor);
+	it->is_familiar = finding_is_attempt(it->kind) &&
+			  (it->peers.rest || it->seen->task->routine_kinds >> it->kind & 1);
+	it->score = is_occasional(it) ? SCORE_LOW : MAX(it->score, floor);
 	if (it->score < SCORE_LOW)
 		return;
 	severity = it->score >= SCORE_HIGH     ? SEVERITY_HIGH
@@ -364,6 +423,8 @@ void judge_fleet(struct fleet *fleet, const struct judge_callbacks *callbacks)
 	struct court court = { fleet, callbacks };
 
 	baseline_build(fleet);
+	for (size_t i = 0; i < fleet->all.size; i++)
+		fleet->all.members[i]->routine_kinds = 0;
 	/* Uploads are judged by the denials before them. */
 	for (int destinations = 1; destinations >= 0; destinations--) {
 		for (size_t i = 0; i < fleet->traits.count; i++) {
@@ -376,9 +437,8 @@ void judge_fleet(struct fleet *fleet, const struct judge_callbacks *callbacks)
 	}
 	if (!court.count)
 		return;
-	qsort(court.suspicions, court.count, sizeof(*court.suspicions), compare_suspicions);
-	for (struct suspicion *it = court.suspicions; it < court.suspicions + court.count;)
-		it = thin_crowd(it, court.suspicions + court.count);
+	thin_crowds(&court, true);
+	thin_crowds(&court, false);
 	sentence_all(&court);
 	free(court.suspicions);
 }

@@ -51,8 +51,8 @@ struct lead *leads_add(struct leads *leads, struct lead lead)
 struct lead lead_copy(const struct lead *lead)
 {
 	struct lead copy = *lead;
-	char **strings[] = { &copy.subject, &copy.variant, &copy.evidence, &copy.threshold,
-			     &copy.usual };
+	char **strings[] = { &copy.subject,   &copy.variant, &copy.evidence,
+			     &copy.threshold, &copy.usual,   &copy.denied };
 
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
 		*strings[i] = *strings[i] ? mem_strdup(*strings[i]) : NULL;
@@ -66,6 +66,7 @@ void lead_free(struct lead *lead)
 	free(lead->evidence);
 	free(lead->threshold);
 	free(lead->usual);
+	free(lead->denied);
 }
 
 void leads_cut(struct leads *leads, size_t count)

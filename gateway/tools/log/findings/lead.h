@@ -61,8 +61,10 @@ struct lead {
 	struct watch_place place;
 	const char *outcome; /* "blocked", "got_out" or "unknown" */
 	bool chosen; /* a filter chose a record behind it */
+	bool familiar; /* see struct suspicion */
 	char *subject, *variant; /* with the kind, they are its cause; the variant may be NULL */
 	char *evidence, *threshold;
+	char *denied; /* before an upload: destinations, each with a space after it; may be NULL */
 	char *usual; /* NULL where no baseline was asked */
 	const char *peers; /* the same */
 };

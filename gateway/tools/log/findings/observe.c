@@ -24,8 +24,8 @@
 #define TRICKLE_FLOWS 8
 #define TRICKLE_FLOWS_MANY 30
 #define SCAN_MIN 4
-/* Smaller differences are those of handshakes and headers. */
-#define UPLOAD_MIN 2000
+/* Smaller differences between attempts are those of retries. */
+#define ATTEMPTS_MIN 20
 #define INVALID_NAMES "(invalid name)"
 
 /* Hosts taken together. */
@@ -120,7 +120,7 @@ static struct observation *observe_upload(struct fleet *fleet, struct profile *t
 		observe(fleet, task, FINDING_LARGE_UPLOAD, subject, variant, zone, bundle);
 
 	seen->place = sent->place.path ? sent->place : seen->place;
-	seen->amount = MAX(seen->amount, UPLOAD_MIN);
+	seen->amount = MAX(seen->amount, OBSERVE_UPLOAD_MIN);
 	seen->count = bundle->flows;
 	seen->more = bundle->sent;
 	seen->got_out = true;
@@ -138,7 +138,7 @@ static void observe_destination(struct fleet *fleet, struct profile *task, const
 					   reason ? reason : "", zone, bundle);
 
 	seen->amount = 1;
-	seen->one_way = bundle->sent > MAX(host->received, 2 * UPLOAD_MIN);
+	seen->one_way = bundle->sent > MAX(host->received, 2 * OBSERVE_UPLOAD_MIN);
 	seen->count = bundle->flows;
 	seen->more = bundle->sent;
 }
@@ -290,6 +290,8 @@ static void observe_marks(struct fleet *fleet, struct profile *task, const struc
 		seen->trait->of_program = mark->of_program;
 		seen->place = mark->seen.place;
 		seen->count = attempts[mark->kind];
+		if (finding_is_attempt(mark->kind) && !mark->of_program)
+			seen->amount = MAX(mark->seen.count, ATTEMPTS_MIN);
 		seen->words = mem_strdup(mark->seen.words);
 		seen->got_out = mark->got_out;
 		seen->chosen = mark->seen.chosen;

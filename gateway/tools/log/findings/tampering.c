@@ -1,5 +1,11 @@
 #include "gateway/tools/log/findings/tampering.h"
 
+/* Kills are routine from so many, if they span half of the fleet's history. */
+#define KILLED_MIN 6
+/* So many logs that stop in the last fiftieth of that history were copied while they grew. */
+#define RUNNING_MIN 3
+#define RUNNING_PART 50
+
 struct lead tampering_lead(enum verify_status status, struct profile *task,
 			   struct watch_place place, const char *evidence)
 {
@@ -37,5 +43,50 @@ void tampering_gather(const struct verifier *verifier, const struct fleet *fleet
 								      task ? task->start : 0 },
 						piece->detail));
 		lead->variant = task ? NULL : mem_strdup(piece->path);
+	}
+}
+
+/* Logs without an end. */
+struct unended {
+	size_t count, first, last; /* by their tasks' order */
+};
+
+void tampering_weigh_ends(const struct fleet *fleet, struct leads *leads)
+{
+	const struct group *all = &fleet->all;
+	int64_t newest = all->members[all->size - 1]->start;
+	int64_t lately = newest - (newest - all->members[0]->start) / RUNNING_PART;
+	auto_free bool *suspect = mem_alloc(all->size * sizeof(*suspect));
+	struct unended killed = { .first = all->size };
+	size_t running = 0;
+
+	for (size_t i = 0; i < leads->count; i++) {
+		const struct lead *lead = &leads->items[i];
+
+		if (!lead->task)
+			continue;
+		if (lead->kind != FINDING_MISSING_END) {
+			suspect[lead->task->order] |= lead->severity == SEVERITY_HIGH;
+		} else if (lead->place.time >= lately) {
+			running++;
+		} else {
+			killed.count++;
+			killed.first = MIN(killed.first, lead->task->order);
+			killed.last = MAX(killed.last, lead->task->order);
+		}
+	}
+	for (size_t i = 0; i < leads->count; i++) {
+		struct lead *lead = &leads->items[i];
+		bool common =
+			killed.count >= KILLED_MIN && (killed.last - killed.first) * 2 >= all->size;
+
+		if (lead->kind != FINDING_MISSING_END || suspect[lead->task->order] ||
+		    !(common ||
+		      (lead->place.time >= lately && running >= RUNNING_MIN && lately < newest)))
+			continue;
+		lead->severity = SEVERITY_MEDIUM;
+		lead->usual = mem_printf(
+			"Of %zu tasks, %zu have no end and were among the last to write, as in a copy of running tasks, and %zu stopped earlier",
+			all->size - all->past, running, killed.count);
 	}
 }

@@ -1,11 +1,12 @@
+/* Follows each task to its end, for the findings and the figures. */
 #include "gateway/tools/log/report/summary.h"
 
 #include <sys/param.h>
 
-#include "gateway/tools/log/findings/describe.h"
 #include "gateway/tools/log/findings/tampering.h"
 #include "gateway/tools/log/findings/thresholds.h"
 #include "gateway/tools/log/read/timestamp.h"
+#include "gateway/tools/log/report/figures.h"
 
 /* To a follower, a copy of a running task's log is cut only when it has been silent this long. */
 #define SILENCE (600 * TIMESTAMP_SECOND)
@@ -15,95 +16,6 @@ struct summary_file {
 	const struct summary_task *last_task; /* the only one that can still run */
 	bool live, was_live;
 };
-
-static void count(struct summary_counts *counts, const struct parsed_record *record)
-{
-	uint64_t attempts = record->number[FIELD_COUNT];
-
-	counts->first = counts->records++ ? MIN(counts->first, record->time) : record->time;
-	counts->last = MAX(counts->last, record->last_time);
-	if (record->allowed)
-		add_up(&counts->allowed, attempts);
-	if (record->allowed && record->text[FIELD_AUDIT])
-		add_up(&counts->audited, attempts);
-	if (record->denied)
-		add_up(&counts->denied, attempts);
-	if (record->event == RECORD_GAP)
-		add_up(&counts->undescribed, attempts);
-	if (record->event == RECORD_CLOSE) {
-		add_up(&counts->sent, record->number[FIELD_SENT]);
-		add_up(&counts->received, record->number[FIELD_RECEIVED]);
-	}
-}
-
-static void note_port(struct summary_destination *destination, uint16_t port)
-{
-	for (size_t i = 0; i < destination->port_count; i++)
-		if (destination->ports[i] == port)
-			return;
-	if (destination->port_count < SUMMARY_PORTS_MAX)
-		destination->ports[destination->port_count++] = port;
-	else
-		destination->more_ports = true;
-}
-
-static void count_reason(struct summary *summary, const struct parsed_record *record)
-{
-	struct summary_reason *reason =
-		map_get(&summary->reasons, record->text[FIELD_REASON], sizeof(*reason));
-	auto_buffer struct buffer example = { 0 };
-
-	count(&reason->counts, record);
-	if (reason->example)
-		return;
-	describe_destination(&example, record);
-	reason->example = mem_strdup(buffer_text(&example));
-}
-
-static void count_response(struct summary *summary, const struct parsed_record *record)
-{
-	auto_buffer struct buffer destination = { 0 };
-	struct summary_response *response;
-	auto_free char *key = NULL;
-
-	describe_destination(&destination, record);
-	key = mem_printf("%s %s", record->text[FIELD_STATUS], buffer_text(&destination));
-	response = map_get(&summary->responses, key, sizeof(*response));
-	if (!response->destination)
-		response->destination = mem_strdup(buffer_text(&destination));
-	response->status = record->number[FIELD_STATUS];
-	add_up(&response->count, record->number[FIELD_COUNT]);
-	count(&response->counts, record);
-}
-
-static void count_everywhere(struct summary *summary, struct summary_task *task,
-			     const struct parsed_record *record, bool fresh)
-{
-	const char *host = describe_host(record);
-	struct summary_destination *destination;
-
-	timeline_add(&summary->timeline, record);
-	count(&summary->totals, record);
-	count(&task->counts, record);
-	task->profile->chosen = true;
-	if (record->text[FIELD_EXE]) {
-		struct summary_program *program =
-			map_get(&summary->programs, record->text[FIELD_EXE], sizeof(*program));
-
-		count(&program->counts, record);
-	}
-	if (record->denied && record->text[FIELD_REASON])
-		count_reason(summary, record);
-	if (!host)
-		return;
-	if (record->event == RECORD_RESPONSE && record->text[FIELD_STATUS])
-		count_response(summary, record);
-	destination = map_get(&summary->destinations, host, sizeof(*destination));
-	count(&destination->counts, record);
-	destination->tasks += fresh;
-	if (record->text[FIELD_PORT])
-		note_port(destination, (uint16_t)record->number[FIELD_PORT]);
-}
 
 /* `matched` is the filter's word on the record. Returns whether anything of it counted. */
 static bool weigh(struct summary *summary, struct summary_task *task,
@@ -120,10 +32,10 @@ static bool weigh(struct summary *summary, struct summary_task *task,
 		matched = portions_cut(&task->portions, summary->filter, &portion,
 				       &summary->doubtful_bytes);
 	}
-	count(&task->all, record);
+	figures_count(&task->all, record);
 	fresh = watch_entry(fleet_watch(task->profile), record, task->last, matched);
 	if (matched)
-		count_everywhere(summary, task, counted, fresh);
+		figures_add(summary, task, counted, fresh);
 	if (summary->on_weighed)
 		summary->on_weighed(summary, record, listed, matched ? counted : NULL);
 	return matched;
@@ -306,70 +218,6 @@ struct log_reader summary_reader(struct summary *summary,
 				    .progress = true };
 }
 
-/* Largest first, measure by measure, and then by name. */
-static int compare_measures(const uint64_t (*pairs)[2], size_t count, const char *a, const char *b)
-{
-	for (size_t i = 0; i < count; i++)
-		if (pairs[i][0] != pairs[i][1])
-			return pairs[i][0] > pairs[i][1] ? -1 : 1;
-	return strcmp(a, b);
-}
-
-static int compare_tasks(const void *left, const void *right)
-{
-
-	const struct summary_task *a = *(void *const *)left, *b = *(void *const *)right;
-	const uint64_t pairs[][2] = {
-		{ a->counts.records > 0, b->counts.records > 0 },
-		{ a->profile->findings, b->profile->findings },
-		{ a->counts.denied, b->counts.denied },
-		{ a->counts.sent, b->counts.sent },
-	};
-
-	return compare_measures(pairs, ARRAY_SIZE(pairs), a->name, b->name);
-}
-
-static int compare_counts(const struct summary_counts *a, const struct summary_counts *b,
-			  const char *a_key, const char *b_key)
-{
-	const uint64_t pairs[][2] = { { a->sent, b->sent },
-				      { a->denied, b->denied },
-				      { a->allowed, b->allowed } };
-
-	return compare_measures(pairs, ARRAY_SIZE(pairs), a_key, b_key);
-}
-
-static int compare_destinations(const void *left, const void *right)
-{
-	const struct summary_destination *a = *(void *const *)left, *b = *(void *const *)right;
-
-	return compare_counts(&a->counts, &b->counts, a->key, b->key);
-}
-
-static int compare_reasons(const void *left, const void *right)
-{
-	const struct summary_reason *a = *(void *const *)left, *b = *(void *const *)right;
-
-	return compare_counts(&a->counts, &b->counts, a->key, b->key);
-}
-
-/* A 401 first, since it tells of a credential that has failed. */
-static int compare_responses(const void *left, const void *right)
-{
-	const struct summary_response *a = *(void *const *)left, *b = *(void *const *)right;
-	const uint64_t pairs[][2] = { { a->status == 401, b->status == 401 },
-				      { a->count, b->count } };
-
-	return compare_measures(pairs, ARRAY_SIZE(pairs), a->key, b->key);
-}
-
-static int compare_programs(const void *left, const void *right)
-{
-	const struct summary_program *a = *(void *const *)left, *b = *(void *const *)right;
-
-	return compare_counts(&a->counts, &b->counts, a->key, b->key);
-}
-
 /* A follower may not have read yet what a task wrote just before it let go of its file. */
 static bool is_cut(const struct summary *summary, struct summary_task *task)
 {
@@ -405,21 +253,6 @@ void summary_judge(struct summary *summary)
 	findings_judge(&summary->findings, &summary->fleet, &leads, &summary->acceptances);
 }
 
-static void add_left_out(struct summary *summary, const struct summary_task *task)
-{
-	struct summary_counts *rest = &summary->left_out;
-
-	summary->partial |= task->all.records > task->counts.records ||
-			    task->all.sent > task->counts.sent ||
-			    task->all.received > task->counts.received;
-	add_up(&rest->allowed, task->all.allowed - task->counts.allowed);
-	add_up(&rest->denied, task->all.denied - task->counts.denied);
-	add_up(&rest->audited, task->all.audited - task->counts.audited);
-	add_up(&rest->undescribed, task->all.undescribed - task->counts.undescribed);
-	add_up(&rest->sent, task->all.sent - task->counts.sent);
-	add_up(&rest->received, task->all.received - task->counts.received);
-}
-
 void summary_finish(struct summary *summary, const struct log_tally *tally)
 {
 	summary->duplicates = tally->repeats;
@@ -427,20 +260,7 @@ void summary_finish(struct summary *summary, const struct log_tally *tally)
 	for (size_t i = 0; i < summary->tasks.count; i++)
 		conclude(summary, summary->tasks.items[i]);
 	summary_judge(summary);
-	for (size_t i = 0; i < summary->tasks.count; i++) {
-		const struct summary_task *task = summary->tasks.items[i];
-
-		if (!task->counts.records)
-			continue;
-		add_left_out(summary, task);
-		summary->task_count++;
-		summary->flagged_count += task->profile->findings > 0;
-	}
-	map_sort(&summary->programs, compare_programs);
-	map_sort(&summary->tasks, compare_tasks);
-	map_sort(&summary->destinations, compare_destinations);
-	map_sort(&summary->reasons, compare_reasons);
-	map_sort(&summary->responses, compare_responses);
+	figures_finish(summary);
 }
 
 const char *summary_task_state(const struct summary_task *task)

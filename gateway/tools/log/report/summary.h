@@ -104,8 +104,8 @@ bool summary_add(struct summary *summary, const struct parsed_record *record);
 void summary_judge(struct summary *summary);
 
 /*
- * Verifies, raises the findings and sorts all: tasks by findings, with the first task_count of them
- * the chosen ones; destinations by bytes sent; reasons by denials.
+ * Verifies, raises the findings and sorts all: tasks by their findings' rank, with the first
+ * task_count of them the chosen ones; destinations by bytes sent; reasons by denials.
  */
 void summary_finish(struct summary *summary, const struct log_tally *tally);
 void summary_free(struct summary *summary);
