@@ -124,5 +124,5 @@ $(BUILD)/gateway/runtime/bwrap/held/keeper/names.o: gateway/runtime/bwrap/held/k
 # The assembler reads the report's template, style and script, unseen by the compiler's -MMD.
 $(BUILD)/gateway/tools/log/report/page.o: $(wildcard gateway/tools/log/report/page/*)
 
-include mk/tests.mk mk/lint.mk mk/release.mk
+include mk/tests.mk mk/lint.mk mk/release.mk mk/cluster.mk
 -include $(shell find $(BUILD) -name base-tree -prune -o -name '*.d' -print 2>/dev/null)

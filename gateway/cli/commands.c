@@ -19,6 +19,7 @@ const struct command *const command_table[] = {
 	&command_refuse,
 	&command_watch,
 	&command_oci,
+	&command_agent,
 	&command_policy_check,
 	&command_policy_explain,
 	&command_policy_diff,

@@ -21,6 +21,7 @@ extern const struct command command_approve;
 extern const struct command command_refuse;
 extern const struct command command_watch;
 extern const struct command command_oci;
+extern const struct command command_agent;
 extern const struct command command_policy_check;
 extern const struct command command_policy_explain;
 extern const struct command command_policy_diff;

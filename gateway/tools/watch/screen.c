@@ -1,13 +1,12 @@
-/* ncurses is loaded when it is needed. Linked in, it would slow both starts of every task. */
 #include "gateway/tools/watch/screen.h"
 
 #define NCURSES_NOMACROS
-#include <dlfcn.h>
 #include <ncurses.h>
 #include <term.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/library.h"
 
 #define LIBRARY "libncursesw.so.6"
 
@@ -17,12 +16,10 @@
 	each(keypad) each(nodelay) each(wgetch) each(werase) each(wattrset) each(mvwaddnstr) \
 	each(wrefresh) each(getmaxy) each(getmaxx) each(setupterm) each(tigetstr) \
 	each(set_curterm) each(del_curterm)
-#define MEMBER(name) __typeof__(name) *(name);
-#define LOAD(name) loaded = loaded && (curses.name = dlsym(library, #name));
 /* clang-format on */
 
 static struct {
-	FUNCTIONS(MEMBER)
+	FUNCTIONS(LIBRARY_MEMBER)
 } curses;
 static WINDOW *window;
 
@@ -41,10 +38,8 @@ int screen_open(struct error *err)
 {
 	void *library = dlopen(LIBRARY, RTLD_NOW);
 	WINDOW **standard = library ? dlsym(library, "stdscr") : NULL;
-	bool loaded = standard;
 
-	FUNCTIONS(LOAD)
-	if (!loaded)
+	if (!standard || !LIBRARY_LOAD(library, curses, FUNCTIONS))
 		return error_set(err, "cannot load " LIBRARY "; install ncurses");
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return error_set(err, "watch needs a terminal; in a script, use `outgate pending`");
