@@ -29,6 +29,8 @@ keepLogs: 7d
 metricsPort: 9464
 resources:
   requests: {cpu: 10m, memory: 32Mi}
+# Added to each fenced pod, for its gateway.
+overhead: {memory: 16Mi}
 
 # More variables for every container of a fenced pod, unless it sets them itself.
 variables: {}

@@ -77,5 +77,7 @@ kind: RuntimeClass
 metadata:
   name: outgate
 handler: outgate
+overhead:
+  podFixed: {{ toJson .Values.overhead }}
 scheduling:
   nodeSelector: {{ toJson .Values.nodeSelector }}

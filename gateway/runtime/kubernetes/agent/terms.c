@@ -17,7 +17,6 @@
 #include "gateway/shared/policy_statements.h"
 #include "gateway/version.h"
 
-#define DEFAULT_CEILING "allow *:*"
 #define RESOLV_CONF "/etc/resolv.conf"
 #define RESOLV_CONF_MAX 65536
 #define VOLUME "%s/pods/%s/volumes/kubernetes.io~empty-dir/outgate"
@@ -111,7 +110,8 @@ static json_t *load_rules(const struct selection *selection, struct judge *judge
 		json_array_extend(statements, json_array_get(policies, i));
 	if (!json_array_size(ceilings))
 		json_array_append_new(ceilings,
-				      json_pack("[[ss]]", "default-ceiling:1", DEFAULT_CEILING));
+				      json_pack("[[ss][ss]]", "default-ceiling:1", "allow *:*",
+						"default-ceiling:2", "inbound 1-65535"));
 	judge->policy = statements_load(statements, err);
 	if (!judge->policy || statements_add_ceilings(judge, ceilings, err) < 0)
 		return NULL;
