@@ -19,7 +19,7 @@ class Tenant:
         self.cluster, self.name = cluster, f"team-{secrets.token_hex(3)}"
         cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {
             "name": self.name, "labels": {**labels, **({FENCED: "true"} if fenced else {})}}})
-        until(lambda: self.attempt("get", "serviceaccount", "default").returncode == 0, "an account")
+        until(lambda: self.attempt("get", "sa", "default").returncode == 0, "an account")
 
     def attempt(self, *arguments, **keywords):
         return self.cluster.attempt("-n", self.name, *arguments, **keywords)
@@ -38,8 +38,8 @@ class Tenant:
         """Returns the resource's condition, once that is about this text."""
         def condition():
             resource = self.get(kind, name)
-            return next((found for found in resource.get("status", {}).get("conditions", [])
-                         if found["observedGeneration"] == resource["metadata"]["generation"]), None)
+            (found,) = resource.get("status", {}).get("conditions", [{}])
+            return found.get("observedGeneration") == resource["metadata"]["generation"] and found
         self.cluster.apply(self.object(GROUP, kind, name, spec))
         return until(condition, "a status")
 

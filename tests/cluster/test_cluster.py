@@ -12,6 +12,7 @@ from tenant import FENCED, Pod, Tenant, pod_spec
 
 import pages
 from lab import net
+from lab.client import descendants, kill_all
 from runtimes import kubernetes
 from runtimes.kubernetes import WORKLOAD, until
 
@@ -170,7 +171,8 @@ def test_a_secret_is_used_and_never_held(cluster, tenants):
     assert arrives() == f"Bearer {TOKEN}"
     assert TOKEN not in pod.sh(f"{fetch('ok.test')}; env; cat /run/outgate/*pem")
     assert TOKEN not in json.dumps([pod.get(), list(pod.log), team.get("events")])
-    assert "secret_misuse" in pod.sh(fetch("no.test")) and not cluster.lab.seen("http", host="no.test")
+    assert "secret_misuse" in pod.sh(fetch("no.test"))
+    assert not cluster.lab.seen("http", host="no.test")
     assert "request_not_listed" in pod.sh("curl -sS -d x https://ok.test/")
 
     team.kubectl("create", "rolebinding", "own", "--clusterrole=admin", "--user=tenant")
@@ -209,7 +211,8 @@ def test_edits_reach_a_running_pod(cluster, tenants):
     assert pod.sh("curl -fsS https://ok.test/open") == "hello from ok.test\n"
 
     condition = team.policy("ok.test\n\nno.test/path\n")
-    assert condition["status"] == "False" and condition["message"].startswith("EgressPolicy/main:3:")
+    assert condition["status"] == "False"
+    assert condition["message"].startswith("EgressPolicy/main:3:")
     pod.comes_to_reach()
     pod.expect_event("EgressClosed", "EgressPolicy/main:3")
     until(lambda: metric(cluster, pod.node, "outgate_agent_closed_pods") == 1, "the gauge")
@@ -279,15 +282,19 @@ def test_without_mutation_a_pod_must_bring_its_own_guard(cluster, tenants):
     def refusal(change=lambda spec: None):
         changed = json.loads(json.dumps(pod))
         change(changed["spec"])
-        return team.attempt("create", "--dry-run=server", "-f", "-", input=json.dumps(changed)).stderr
+        return team.attempt("create", "--dry-run=server", "-f-", input=json.dumps(changed)).stderr
+
+    def unguarded():
+        return refusal(lambda spec: spec.pop("initContainers"))
     binding = cluster.get("mutatingadmissionpolicybinding", "outgate-by-class")
     cluster.kubectl("delete", "mutatingadmissionpolicybinding", "outgate-by-class")
     try:
-        until(lambda: "outgate-guard" in refusal(lambda spec: spec.pop("initContainers")), "refusal")
+        until(lambda: "outgate-guard" in unguarded(), "a refusal")
         assert refusal() == ""
         for change in ({"image": WORKLOAD}, {"command": ["true"]}, {"restartPolicy": "Always"},
                        {"env": [{"name": "PATH", "value": "/run/outgate"}]},
-                       {"volumeMounts": [{"name": "outgate", "mountPath": "/bin", "readOnly": True}]}):
+                       {"volumeMounts": [{"name": "outgate", "mountPath": "/bin",
+                                          "readOnly": True}]}):
             assert "outgate-guard" in refusal(lambda spec: spec["initContainers"][0].update(change))
         assert "outgate-guard" in refusal(lambda spec: spec["initContainers"].insert(
             0, {"name": "first", "image": WORKLOAD}))
@@ -296,7 +303,7 @@ def test_without_mutation_a_pod_must_bring_its_own_guard(cluster, tenants):
     finally:
         del binding["metadata"]["resourceVersion"]
         cluster.kubectl("create", "-f", "-", input=json.dumps(binding))
-        until(lambda: not refusal(lambda spec: spec.pop("initContainers")), "mutation")
+        until(lambda: not unguarded(), "mutation")
 
 
 def test_a_pod_with_net_admin_and_net_raw_stays_inside(cluster, tenants):
@@ -306,7 +313,8 @@ def test_a_pod_with_net_admin_and_net_raw_stays_inside(cluster, tenants):
     pod = team.run(node="node1", container={"securityContext": {
         "capabilities": {"add": ["NET_ADMIN", "NET_RAW"]}}})
     assert cluster.sh(f"curl -fsS --retry 20 --retry-connrefused http://{neighbour.address}:8080/")
-    addresses = [net.NO4, net.METADATA4, neighbour.address, pod.node.address, kubernetes.API_SERVICE]
+    addresses = [net.NO4, net.METADATA4, neighbour.address, pod.node.address,
+                 kubernetes.API_SERVICE]
     targets = ["no.test", *(f"{address}:8080" for address in addresses)]
     pod.sh(f"ip route add {net.NO4} dev eth0; ip address add 10.244.1.250/32 dev eth0; "
            f"ping -c 1 -W 1 {neighbour.address}; :")
@@ -351,6 +359,17 @@ def test_with_the_api_server_down_pods_keep_their_policy_and_none_starts(cluster
     pod.comes_to_reach("example.com")
     until(lambda: remade.get()["status"]["containerStatuses"][0]["restartCount"], "a new sandbox")
     await_agents(cluster)
+
+
+def test_a_pod_whose_gateway_is_killed_has_no_network_and_says_so(cluster, tenants):
+    team = tenants()
+    team.policy("ok.test\n")
+    pod = team.run()
+    status = json.loads(pod.node.sh(
+        f"/opt/cni/bin/outgate status --json {pod.log.one('start')['task']}"))
+    kill_all(pid for pid, name in descendants(status["pid"]).items() if name == "outgate-worker")
+    pod.expect_event("EgressEnded", "failure")
+    assert pod.reaches("ok.test", net.OK4) == []
 
 
 def test_a_node_that_lacks_outgate_runs_no_fenced_pod(cluster, tenants):

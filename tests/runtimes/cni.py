@@ -1,16 +1,12 @@
-"""Plays the runtime's part towards the CNI plugin, and kubelet's towards the node installer."""
+"""Plays the runtime's part towards the CNI plugin, and kubelet's towards a ConfigMap."""
 
 import json
 import os
 import secrets
-from pathlib import Path
-
-import yaml
 
 from lab import log, net
 from lab.sandbox import Sandbox
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples/kubernetes"
 ANNOTATIONS = "io.kubernetes.cri.pod-annotations"
 
 
@@ -103,11 +99,3 @@ def project(folder, files):
         if not link.exists():
             link.unlink()
     return folder
-
-
-def manifest(kind, name):
-    """An object of the examples."""
-    (found,) = (item for path in EXAMPLES.glob("*.yaml")
-                for item in yaml.safe_load_all(path.read_text())
-                if (item["kind"], item["metadata"]["name"]) == (kind, name))
-    return found

@@ -51,7 +51,7 @@ echo restart >>/run/restarts
 kill "$old"
 while [ "$(cat /run/containerd.pid)" = "$old" ] || ! ctr version >/dev/null 2>&1; do sleep 0.2; done
 """
-# containerd could not see a tmpfs that kubelet mounts in its user namespace. /var/lib is one anyway.
+# containerd could not see a tmpfs that kubelet mounts in its user namespace. /var/lib is one.
 MOUNT = """#!/bin/sh
 case " $* " in *" tmpfs "*) exit 0 ;; esac
 exec /usr/bin/mount "$@"
@@ -86,7 +86,8 @@ class Node:
         cluster.sh(f"""ip link add {self.name} type veth peer eth0 netns {self.holder.pid}
                        ip link set {self.name} master nodes up
                        ip route add {pods} via {self.address}""")
-        self.sh(f"""ip link set lo up; ip link set eth0 up; ip address add {self.address}/24 dev eth0
+        self.sh(f"""ip link set lo up; ip link set eth0 up
+                    ip address add {self.address}/24 dev eth0
                     ip route add default via {CONTROL}; echo 1 >/proc/sys/net/ipv4/ip_forward""")
         self.write("/etc/cni/net.d/10-lab.conflist", json.dumps({
             "cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "ptp", "ipam": {
@@ -147,7 +148,8 @@ class Cluster:
         self.admin.env.update(KUBECONFIG=str(self.work / "admin.json"),
                               PATH=f"{os.environ['PATH']}:{PROGRAMS}")
         self.sh(f"""
-            ip link add nodes type bridge; ip address add {CONTROL}/24 dev nodes; ip link set nodes up
+            ip link add nodes type bridge; ip address add {CONTROL}/24 dev nodes
+            ip link set nodes up
             echo 1 >/proc/sys/net/ipv4/ip_forward
             nsenter --net={net.INTERNET} ip route add 10.240.0.0/12 via {net.HOST4}
             openssl genrsa -out accounts.key 2048""")

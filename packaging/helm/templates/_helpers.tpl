@@ -57,7 +57,7 @@ matchConstraints:
 {{/* Empty on a cluster that does not serve them. */}}
 {{- define "outgate.mutations" -}}
 {{- $found := "" }}
-{{- range list "v1alpha1" "v1beta1" "v1" }}
+{{- range list "v1beta1" "v1" }}
 {{- $version := printf "admissionregistration.k8s.io/%s" . }}
 {{- if $.Capabilities.APIVersions.Has (printf "%s/MutatingAdmissionPolicy" $version) }}
 {{- $found = $version }}

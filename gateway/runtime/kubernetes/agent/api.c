@@ -227,6 +227,7 @@ void api_send(struct api *api, const struct api_request *request)
 	SET(CUSTOMREQUEST, request->method);
 	SET(HTTPHEADER, call->headers);
 	SET(USERAGENT, "outgate");
+	SET(ACCEPT_ENCODING, request->on_event ? NULL : "gzip");
 	SET(PROXY, "");
 	SET(CAINFO, api->ca_path);
 	SET(CAPATH, NULL);

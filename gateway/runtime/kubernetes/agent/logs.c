@@ -49,6 +49,18 @@ static void note_denial(struct denials *denials, const struct parsed_record *rec
 	denials->count += record->number[FIELD_COUNT];
 }
 
+/* Nothing else would show it: the pod runs on, and cannot be attached again. */
+static void tell_end(const struct follower *follower, const struct denials *denials,
+		     const struct parsed_record *record)
+{
+	auto_free char *message = mem_printf("the pod's network has ended (%.64s); delete the pod",
+					     record->text[FIELD_CAUSE] ?: "");
+
+	if (!parsed_record_is(record, FIELD_CAUSE, "container_gone"))
+		events_raise(follower->api, follower->options->node, denials->container,
+			     "EgressEnded", message);
+}
+
 static void on_entry(void *context, const struct parsed_record *record)
 {
 	struct follower *follower = context;
@@ -59,11 +71,16 @@ static void on_entry(void *context, const struct parsed_record *record)
 		denials = map_get(&follower->tasks, record->text[FIELD_TASK_ID], sizeof(*denials));
 		denials->container = parsed_record_json(record, FIELD_CONTAINER);
 	}
+	if (!denials)
+		return;
+	denials->has_ended = record->event == RECORD_END;
 	/* What is older, an earlier agent has told. */
-	if (denials && record->denied && record->last_time >= follower->started)
+	if (record->last_time < follower->started || !json_get_text(denials->container, "pod_uid"))
+		return;
+	if (record->denied)
 		note_denial(denials, record);
-	if (denials && record->event == RECORD_END)
-		denials->has_ended = true;
+	if (denials->has_ended)
+		tell_end(follower, denials, record);
 }
 
 static bool tell(void *value, void *context)
@@ -72,8 +89,7 @@ static bool tell(void *value, void *context)
 	struct denials *denials = value;
 	int64_t now = timestamp_now();
 
-	if (denials->count && now >= denials->next_event &&
-	    json_get_text(denials->container, "pod_uid")) {
+	if (denials->count && now >= denials->next_event) {
 		auto_free char *message =
 			mem_printf("denied %" PRIu64 " attempt%s, the first to %s", denials->count,
 				   log_plural(denials->count), denials->first);

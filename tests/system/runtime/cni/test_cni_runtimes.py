@@ -1,9 +1,8 @@
-"""The CNI plugin under containerd and kubelet, on a node that the installer has set up."""
+"""The CNI plugin under containerd and kubelet, as the only network of a node."""
 
 import contextlib
 import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -11,11 +10,11 @@ import pytest
 import pages
 from lab import log, net
 from lab.client import kill_all, processes, wait_for
-from runtimes import cell, cni, conformance, image, need
+from runtimes import cell, cni, conformance, image, kubernetes, need
 
 pytestmark = [pytest.mark.runtimes, pytest.mark.root, pytest.mark.timeout(600)]
 
-KUBELET = cni.EXAMPLES.parents[1] / "build/kubernetes/bin/kubelet"
+KUBELET = pages.ROOT / "build/kubernetes/bin/kubelet"
 IMAGE = "localhost/lab:1"
 LOGS = "/var/log/outgate"
 PATIENCE = 240
@@ -29,20 +28,10 @@ disable_apparmor = true
 containerd.snapshotter = "native"
 cni.bin_dir = "/opt/cni/bin"
 """
-KUBELET_CONFIGURATION = {
-    "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-    "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
-    "featureGates": {"KubeletInUserNamespace": True},
-    "authentication": {"webhook": {"enabled": False}}, "authorization": {"mode": "AlwaysAllow"},
-    "enableServer": False, "healthzPort": 0, "readOnlyPort": 0, "makeIPTablesUtilChains": False,
-    "cgroupsPerQOS": False, "enforceNodeAllocatable": [], "failSwapOn": False,
-    "evictionHard": {"memory.available": "0%"}, "imageGCHighThresholdPercent": 100,
-    "localStorageCapacityIsolation": False, "fileCheckFrequency": "1s",
-}
 
 
 class Node:
-    """A cell with folders of its own, the installer's files and a running containerd."""
+    """A cell with folders of its own, the plugin and a running containerd."""
 
     def __init__(self, lab, outgate):
         need("containerd", "ctr", "runc", "/usr/lib/cni/loopback")
@@ -74,15 +63,15 @@ class Node:
         self.run("ctr", "-n", "k8s.io", "image", "import", "--snapshotter", "native", archive)
 
     def install(self, ceiling, **keys):
-        settings = cni.manifest("ConfigMap", "outgate-node")["data"]
-        conflist = json.loads(settings["00-outgate.conflist"])
-        conflist["plugins"][0].update(keys)
-        settings.update({"00-outgate.conflist": json.dumps(conflist), "ceiling.policy": ceiling})
-        policies = {**cni.manifest("ConfigMap", "outgate-policies")["data"],
-                    "sandboxes.conformance": conformance.POLICY, "other.theirs": "*\n"}
-        self.run("env", "NODE=", f"SETTINGS={cni.project(self.outgate.work / 's', settings)}",
-                 f"POLICIES={cni.project(self.outgate.work / 'p', policies)}",
-                 cni.EXAMPLES / "install-node")
+        policies = cni.project(self.outgate.work / "policies", {
+            "sandboxes/conformance": conformance.POLICY, "other/theirs": "*\n",
+            "sandboxes/example": "example.com\n"})
+        self.path("/etc/outgate/ceiling.policy").write_text(ceiling)
+        self.run("sh", "-ec", f"mkdir -p /etc/cni/net.d; cp {net.OUTGATE} /opt/cni/bin")
+        self.path("/etc/cni/net.d/00-outgate.conflist").write_text(json.dumps({
+            "cniVersion": "1.0.0", "name": "outgate", "plugins": [{
+                "type": "outgate", "capabilities": {cni.ANNOTATIONS: True},
+                "policyFolder": str(policies), **keys}]}))
 
     def ctr_run(self, *command):
         resolver = self.outgate.write("resolv.conf", f"nameserver {net.GATEWAY4}\n")
@@ -96,24 +85,18 @@ class Node:
         need(str(KUBELET))
         assert not os.access(self.path("/proc/sys/kernel/panic"), os.W_OK)
         self.pods = self.outgate.mkdir("pods")
-        configuration = {**KUBELET_CONFIGURATION, "staticPodPath": str(self.pods)}
+        configuration = {**kubernetes.KUBELET, "staticPodPath": str(self.pods)}
         self.kubelet = self.start(
             "unshare", "-Urm", KUBELET, "--config",
             self.outgate.write("kubelet.json", json.dumps(configuration)))
 
-    def add_pod(self, name, policy=None, **container):
-        """The example pod, with the lab's image."""
-        pod = cni.manifest("Pod", "fetch")
-        pod["metadata"]["name"] = name
-        if policy:
-            pod["metadata"]["annotations"]["outgate.policy"] = policy
-        self.add_static_pod(pod, image=IMAGE, **container)
-
-    def add_static_pod(self, pod, **container):
-        name = pod["metadata"]["name"]
-        del pod["spec"]["nodeSelector"]
-        pod["spec"]["containers"][0].update(imagePullPolicy="Never", **container)
-        pod["spec"]["terminationGracePeriodSeconds"] = 1
+    def add_pod(self, name, policy, **container):
+        pod = {"apiVersion": "v1", "kind": "Pod",
+               "metadata": {"name": name, "namespace": "sandboxes",
+                            "annotations": {"outgate.policy": policy}},
+               "spec": {"dnsPolicy": "None", "dnsConfig": {"nameservers": [net.GATEWAY4]},
+                        "restartPolicy": "Never", "terminationGracePeriodSeconds": 1,
+                        "containers": [{"name": name, "image": IMAGE, **container}]}}
         self.outgate.write(name, json.dumps(pod)).rename(self.pods / name)
 
     def output(self, name):
@@ -190,31 +173,6 @@ def test_kubelet_conforms(lab, node):
     conformance.nothing_left(lab, node.before)
 
 
-def installer_pod(outgate):
-    """The DaemonSet's pod. ConfigMaps need an API server, so folders stand in for them."""
-    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "installer"},
-           "spec": cni.manifest("DaemonSet", "outgate-installer")["spec"]["template"]["spec"]}
-    for volume, name in zip(pod["spec"]["volumes"], ("outgate-node", "outgate-policies")):
-        folder = cni.project(outgate.work / name, cni.manifest("ConfigMap", name)["data"])
-        del volume["configMap" if "configMap" in volume else "projected"]
-        volume["hostPath"] = {"path": str(folder)}
-    return pod
-
-
-def test_kubelet_runs_the_installer_and_the_example_pod(lab, outgate, node):
-    root = image.rootfs(lab.folder(), ("outgate", "patchelf", "ldd", "bash"))
-    shutil.copy(cni.EXAMPLES / "install-node", root / "bin")
-    node.add_image(root, "localhost/installer:1")
-    node.run("sh", "-c", "rm -r /opt/cni/bin/outgate* /etc/cni/net.d/* /etc/outgate/*")
-    node.start_kubelet()
-    node.add_pod("fetch")
-    node.add_static_pod(installer_pod(outgate), image="localhost/installer:1")
-    node.expect(lambda: "www.example.com is denied" in node.output("fetch"))
-    assert "hello from example.com" in node.output("fetch")
-    assert {event["host"] for event in lab.seen("http")} == {"example.com"}
-    assert {record["host"] for record in node.ended().find(verdict="deny")} == {"www.example.com"}
-
-
 def test_kubelet_starts_no_container_if_outgate_cannot(lab, node):
     node.start_kubelet()
     node.add_pod("job", "theirs", command=["echo", "started"])
@@ -225,7 +183,7 @@ def test_kubelet_starts_no_container_if_outgate_cannot(lab, node):
 
 def test_a_pod_outlives_a_killed_kubelet_and_then_leaves_nothing(lab, node):
     node.start_kubelet()
-    node.add_pod("job", command=["sh", "-c", "echo started; exec sleep 3600"])
+    node.add_pod("job", "example", command=["sh", "-c", "echo started; exec sleep 3600"])
     node.expect(lambda: "started" in node.output("job"))
     node.kill("kubelet", "containerd")
     pid = node.find("sleep")[0]
