@@ -417,7 +417,7 @@ def test_an_upgrade_cuts_no_flow_and_old_logs_are_pruned(cluster, tenants):
     flow = pod.start(f"i=0; until [ -e /tmp/stop ]; do echo $((i += 1)); sleep 0.1; done | "
                      f"nc ok.test {net.ECHO}").expect("1\n")
     restarts = pod.node.sh("cat /run/restarts")
-    old = pod.node.sh("ls /opt/cni/bin/outgate.d")
+    old = set(pod.node.sh("ls /opt/cni/bin/outgate.d").split())
     assert ended.log
 
     # The same program, in other bytes.
@@ -426,7 +426,7 @@ def test_an_upgrade_cuts_no_flow_and_old_logs_are_pruned(cluster, tenants):
     cluster.helm("upgrade", "outgate", kubernetes.CHART, "--wait",
                  "--set=image=localhost/outgate:2,keepLogs=1s").ok()
     await_agents(cluster)
-    assert pod.node.sh("ls /opt/cni/bin/outgate.d") != old
+    assert set(pod.node.sh("ls /opt/cni/bin/outgate.d").split()) > old
     assert pod.node.sh("cat /run/restarts") == restarts and not pod.log.find("policy")
     team.policy(f"allow ok.test:{net.ECHO},80\n")
     pod.comes_to_reach("ok.test")

@@ -99,6 +99,7 @@ def test_every_source_file_that_is_named_exists():
 
 def unknown_names(text, names):
     """In each `outgate COMMAND ...` of a line, up to the command that it wraps."""
+    text = re.sub(r"\b(?:helm \w+|-n) outgate", "", text)  # a release, and a namespace
     for rest in re.findall(r"(?:^|[ (]|bin/)(?<!--runtime )outgate +(?=([a-z].*))", text):
         words = re.split(r" -- | \| |[;#)]|&&| (?:runc|crun|runsc) ", rest)[0].split()
         command = " ".join(words[:2]) if " ".join(words[:2]) in names else words[0]
