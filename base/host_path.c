@@ -113,11 +113,18 @@ void path_trail_free(struct path_trail *trail)
 	free(take_pointer(&trail->end));
 }
 
+/* A folder cannot be replaced from inside, so to enter it and leave at once by ".." is safe. */
+static bool holds_step(const char *folder, const char *step, const char *end)
+{
+	return path_within(step, folder) &&
+	       (strcmp(step, folder) != 0 || !end || path_within(end, folder));
+}
+
 const char *path_trail_holder(const struct path_trail *trail, const struct strings *folders)
 {
 	for (size_t i = 0; i < trail->steps.count; i++)
 		for (size_t j = 0; j < folders->count; j++)
-			if (path_within(trail->steps.items[i], folders->items[j]))
+			if (holds_step(folders->items[j], trail->steps.items[i], trail->end))
 				return folders->items[j];
 	return NULL;
 }
