@@ -19,6 +19,7 @@ struct publisher {
 	struct listener listeners[2 * PUBLISH_MAX];
 	size_t count;
 	struct ports ports;
+	json_t *statements; /* those that it implies, as statements_of() has them */
 	struct dialler_hold *diallers[INBOUND_SIDE_COUNT];
 	int uplinks[INBOUND_SIDE_COUNT]; /* the worker's ends */
 	struct holder holder;
@@ -124,6 +125,7 @@ static int publish(struct publisher *publisher, struct judge *judge, const char 
 	statement = mem_printf("inbound %u", listener.port);
 	if (policy_add_statement(judge->policy, origin, statement, err) < 0)
 		return -1;
+	json_array_append_new(publisher->statements, json_pack("[ss]", origin, statement));
 	if (judge_inbound(judge, listener.port).reason)
 		return error_set(err, "a ceiling does not allow it; each must have the line `%s`",
 				 statement);
@@ -143,6 +145,7 @@ int publish_open(struct publisher **publisher, struct task_options *options, str
 	if (given->count > PUBLISH_MAX)
 		return error_set(err, "--publish may be given at most %d times", PUBLISH_MAX);
 	*publisher = mem_alloc(sizeof(**publisher));
+	(*publisher)->statements = mem_check(json_array());
 	for (size_t side = 0; side < INBOUND_SIDE_COUNT; side++)
 		(*publisher)->uplinks[side] = -1;
 	for (size_t i = 0; i < given->count; i++)
@@ -235,14 +238,19 @@ json_t *publish_describe(const struct publisher *publisher)
 	return list;
 }
 
+void publish_add_statements(const struct publisher *publisher, json_t *statements)
+{
+	if (publisher)
+		json_array_extend(statements, publisher->statements);
+}
+
 void publish_list_closed(const struct publisher *publisher, const struct judge *judge,
 			 struct strings *warnings)
 {
 	for (size_t i = 0; publisher && i < publisher->count; i++) {
 		uint16_t port = publisher->listeners[i].port;
 		auto_free char *warning = mem_printf(
-			"the published port %u is closed while the policy or a ceiling lacks the "
-			"line `inbound %u`",
+			"the published port %u is closed while a ceiling lacks the line `inbound %u`",
 			port, port);
 
 		if (judge_inbound(judge, port).reason && !strings_have(warnings, warning))
@@ -260,6 +268,7 @@ void publish_free(struct publisher *publisher)
 	}
 	for (size_t i = 0; i < publisher->count; i++)
 		cleanup_close(&publisher->listeners[i].fd);
+	json_decref(publisher->statements);
 	free(publisher->holder.path);
 	free(publisher);
 }

@@ -33,6 +33,9 @@ bool publish_is_abandoned(struct publisher *publisher);
 /* [{"address", "host_port", "port"}, ...], or NULL. */
 must_check json_t *publish_describe(const struct publisher *publisher);
 
+/* For a policy that replaces the task's: the implied statements last as long as the listeners. */
+void publish_add_statements(const struct publisher *publisher, json_t *statements);
+
 /* Adds a warning for each published port that these rules close. */
 void publish_list_closed(const struct publisher *publisher, const struct judge *judge,
 			 struct strings *warnings);

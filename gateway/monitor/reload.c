@@ -103,6 +103,8 @@ int task_reload(struct task *task, const json_t *request, struct error *err)
 
 	if (json_array_extend(statements, json_object_get(request, "statements")) < 0)
 		return error_set(err, "the request holds no policy");
+	if (!add)
+		publish_add_statements(task->publisher, statements);
 	json_object_update(labels, json_object_get(request, "labels"));
 	if (json_object_size(labels) > TASK_LABELS_MAX)
 		return error_set(err, "a task takes up to %d labels", TASK_LABELS_MAX);

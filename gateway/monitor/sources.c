@@ -141,6 +141,10 @@ void sources_update(struct task *task, const json_t *request)
 		json_object_update(json_object_get(policy, "stamps"),
 				   json_object_get(given, "stamps"));
 	} else {
+		/* A refresh gives back the sources that it read, which have them. */
+		if (!json_object_get(request, "generation"))
+			publish_add_statements(task->publisher,
+					       json_object_get(given, "statements"));
 		json_object_set(task->sources, "policy", given);
 	}
 	json_object_set(task->sources, "ceilings", json_object_get(request, "ceiling_sources"));

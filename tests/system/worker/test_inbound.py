@@ -154,24 +154,28 @@ def test_each_ceiling_must_have_the_port(outgate):
         "opens   inbound 4001", "closes  inbound 80", "closes  inbound 2000-3998", ""]
 
 
-def test_a_reload_closes_and_opens_the_port(lab, outgate):
-    task = create(outgate, *PUBLISH)
+def test_a_reload_keeps_the_port_and_a_ceiling_closes_it(lab, outgate):
+    task = create(outgate, *PUBLISH, "--ceiling", outgate.write("c", "*\ninbound 3000"))
     server = listen(lab, task.sandbox())
     client, inside = pair(lab, server)
-    task("reload", "--policy", outgate.write("p", "inbound *")).ok()
+    task("reload", "--policy", outgate.write("p", "ok.test")).ok()
+    assert "unchanged" in task("refresh").ok()
     inside.sendall(b"!")
     assert client.recv(1) == b"!"
+    outgate.write("c", "*")
+    task("refresh").ok()
     assert "port 3000 is closed" in task("reload", "--allow", "ok.test").stderr
     assert rest(client) == rest(inside) == b"" and turned_away(lab)
     server.setblocking(False)
     with pytest.raises(BlockingIOError):
         server.accept()
     server.settimeout(10)
-    task("reload", "--policy", "p").ok()
+    outgate.write("c", "*\ninbound *")
+    task("refresh").ok()
     pair(lab, server)
     log = task.stop()
     log.one("close", error="revoked")
-    log.one("inbound", verdict="deny", reason="port_not_listed")
+    log.one("inbound", verdict="deny", reason="ceiling")
 
 
 @pytest.mark.each_user
@@ -259,6 +263,22 @@ def test_the_readers_know_the_records(lab, outgate):
     for options, denied in (["--allow", "ok.test"], 0), (["--ceiling", outgate.write("c", "")], 1):
         replay = json.loads(read("policy", "replay", "--json", *options))
         assert (replay["attempts"], replay["now_denied"], replay["unknown"]) == (1, denied, 0)
+
+
+def test_many_clients_are_no_scan_and_the_metrics_count_them(lab, outgate):
+    task = create(outgate, *PUBLISH, "--policy", outgate.write("p", "limit connections 15"))
+    server = listen(lab, task.sandbox())
+    for number in range(2, 32):
+        lab.undo.enter_context(
+            socket.create_connection(("127.0.0.1", HOST_PORT), 10, (f"127.0.0.{number}", 0)))
+        if number < 17:
+            lab.undo.enter_context(server.accept()[0])
+    wait_for(lambda: task.status()["totals"]["denied"] == 15)
+    task.stop()
+    assert json.loads(outgate("log", "summary", "--json", task.info["log"]).ok())["findings"] == []
+    metrics = outgate("log", "metrics", task.info["log"]).ok().splitlines()
+    assert {'outgate_flows_total{via="inbound"} 15',
+            'outgate_denials_total{reason="limit"} 15'} <= set(metrics)
 
 
 # Serves a page on its own loopback, and pushes an update to it over a WebSocket.
