@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from http2 import HOST, Nginx
 from lab import net, pattern
 from lab.client import wait_for
 from running import create
@@ -42,6 +43,17 @@ def test_all_flows_share_the_bandwidth_of_each_direction(outgate, way):
     wait_for(moved)
     outgate("stop", "slow").ok()
     task.wait()
+
+
+@pytest.mark.parametrize("client, server", [("2", True), ("2", False), ("1.1", True)])
+def test_uploads_and_downloads_are_paced_where_a_side_speaks_http2(lab, outgate, client, server):
+    Nginx(lab, server)
+    curl = f"curl -sSf --http{client} https://{HOST}/mock"
+    task = outgate.sh(f"{curl}/bytes/300000 | sha256sum & head -c 300000 /dev/zero | "
+                      f"{curl}/upload --data-binary @-; wait",
+                      "--policy", outgate.write("p", f"{HOST} inspect\nlimit rate 1MB/s"))
+    assert pattern.sha256(300000) in task.ok() and "300000 " in task.stdout
+    assert [close["duration_ms"] > 150 for close in task.log.find("close")] == [True, True]
 
 
 def test_a_bulk_transfer_starves_no_other_and_a_reload_frees_it(outgate):

@@ -52,6 +52,17 @@ def test_the_command_is_confined_as_the_workload_is(outgate):
                   pass_fds=[extra.fileno()]).ok() == first
 
 
+@pytest.mark.root
+def test_it_shares_the_tasks_memory_and_processes(outgate):
+    if "cannot be enforced" in outgate.run("--memory", "64MiB", "--", "true").stderr:
+        pytest.skip("this machine has no memory cgroup")
+    task = ready(outgate, "--memory", "64MiB", "--pids", "20")
+    assert sh(outgate, "exec python3 -c 'b\"x\" * (256 << 20)'").returncode == 137
+    assert "fork" in sh(outgate, "trap 'kill 0' EXIT; for i in $(seq 30); do sleep 9 & done").stderr
+    sh(outgate, "true").ok()
+    task.wait().ok()
+
+
 @pytest.mark.each_user
 def test_it_has_the_tasks_network_keeper_and_closed_sockets(lab, outgate):
     outgate.spawn("python3", "-c", "import socket; s = socket.socket(1); s.bind('s'); s.listen();"
