@@ -91,3 +91,15 @@ void text_add_hex(struct buffer *out, struct cursor bytes)
 	}
 	out->size += bytes.size * 2;
 }
+
+void text_add_shell_word(struct buffer *out, const char *word)
+{
+	static const char plain[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-./:,@";
+	const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
+
+	buffer_printf(out, " %s", quote);
+	for (; *word; word++)
+		buffer_add(out, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+	buffer_add_text(out, quote);
+}

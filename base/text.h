@@ -19,5 +19,8 @@ must_check char *text_printable(const char *text);
  */
 void text_add_json(struct buffer *out, struct cursor bytes);
 
+/* A space, and then the word as a shell reads it back. */
+void text_add_shell_word(struct buffer *out, const char *word);
+
 /* Lower case, two digits a byte. */
 void text_add_hex(struct buffer *out, struct cursor bytes);

@@ -9,6 +9,7 @@
 #include "gateway/shared/approvals.h"
 #include "gateway/tools/watch/wording.h"
 #include "policy/target.h"
+#include "policy/terms/until.h"
 
 static const struct option_set options_answer = {
 	"Answer",
@@ -24,7 +25,7 @@ static const struct option_set options_approve = {
 	"Approval",
 	(const struct option_spec[]){
 		{ "once", NULL, "let only what waits go on, or else the next attempt" },
-		{ "save", "FILE", "also add a rule for it to this policy file" },
+		{ "save", "FILE", "also add a rule to this policy file, which --for lets end too" },
 		{ 0 },
 	},
 };
@@ -63,8 +64,8 @@ static int make_request(struct answering *self, struct error *err)
 	bool save = self->approves && args_flag(args, "save");
 	uint64_t ms = 0;
 
-	if (!!span + once + save > 1)
-		return error_set(err, "--for, --once and --save each say how long; give only one");
+	if (span && once)
+		return error_set(err, "--for and --once each say how long; give only one");
 	if (span && approval_parse_time(span, &ms, err) < 0)
 		return error_prefix(err, "--for %s", span);
 	if (why && strlen(why) > APPROVAL_TEXT_MAX)
@@ -133,10 +134,14 @@ static int survey(struct answering *self, struct error *err)
 }
 
 /* In the file's own line ends, after a last line that may lack one. */
-static int save_rule(int fd, const char *target, struct error *err)
+static int save_rule(const struct answering *self, const char *target, struct error *err)
 {
+	int64_t span = json_get_integer(self->request, "for_ms") * (UNTIL_SECOND / 1000);
+	int fd = self->saved;
 	auto_buffer struct buffer old = { 0 }, line = { 0 };
-	auto_free char *rule = mem_printf("allow %s", target);
+	auto_free char *rule = span ? mem_printf("allow %s until=%s", target,
+						 until_format_moment(until_now() + span).text)
+				    : mem_printf("allow %s", target);
 	struct cursor text, rest, each;
 	const char *end;
 
@@ -173,8 +178,7 @@ static int answer(struct answering *self, const char *target)
 		cli_print_json(reply);
 	else
 		puts(buffer_text(&words));
-	if (self->saved < 0 || json_object_get(reply, "note") ||
-	    save_rule(self->saved, target, &err) == 0)
+	if (self->saved < 0 || json_object_get(reply, "note") || save_rule(self, target, &err) == 0)
 		return STATUS_OK;
 	error_prefix(&err, "it is approved, but not saved");
 	return cli_fail(&err, STATUS_USAGE);

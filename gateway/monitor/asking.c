@@ -2,7 +2,9 @@
 
 #include <poll.h>
 
+#include "base/file.h"
 #include "base/host_path.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "gateway/monitor/host_program.h"
 #include "gateway/monitor/monitor.h"
@@ -310,6 +312,28 @@ json_t *asking_answer(struct task *task, const json_t *request, struct error *er
 	return give(task, &order, err);
 }
 
+/* It will run in "/", and perhaps not for hours. So a program's path is made whole and tried now.
+ */
+static struct host_program *open_program(const struct task_options *options, struct error *err)
+{
+	const char *given = options->ask_command;
+	auto_free char *first = mem_strndup(given, strcspn(given, " \t"));
+	auto_free char *path = NULL;
+	auto_buffer struct buffer command = { 0 };
+
+	if (!strchr(first, '/') || strpbrk(first, "~$=\"'`\\;&|<>()*?["))
+		return host_program_open(given, options, err);
+	if (!(path = file_absolute(first, err)))
+		return NULL;
+	if (access(path, X_OK) < 0) {
+		error_format_errno(err, "cannot run %s", first);
+		return NULL;
+	}
+	text_add_shell_word(&command, path);
+	buffer_add_text(&command, given + strlen(first));
+	return host_program_open(buffer_text(&command), options, err);
+}
+
 int asking_open(struct task *task, const struct task_options *options, struct error *err)
 {
 	const struct strings *files = policy_files(options->judge.policy);
@@ -322,8 +346,7 @@ int asking_open(struct task *task, const struct task_options *options, struct er
 			strings_take(&asking->policy_files, real);
 	}
 	asking->has_terminal = !options->quiet && !options->ask_command && isatty(STDERR_FILENO);
-	if (options->ask_command &&
-	    !(asking->program = host_program_open(options->ask_command, options, err)))
+	if (options->ask_command && !(asking->program = open_program(options, err)))
 		return error_prefix(err, "--ask-command");
 	return 0;
 }

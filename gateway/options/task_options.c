@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "gateway/shared/approvals.h"
+#include "gateway/shared/dirs.h"
 #include "policy/analysis/outranked.h"
 
 #define LABEL_SIZE_MAX 1024
@@ -94,6 +95,23 @@ static bool has_ask(const struct policy *policy)
 	return false;
 }
 
+/* `run` can do without a place among the running tasks, but then no command finds it. */
+static int check_answerer(const struct task_options *options, struct error *err)
+{
+	auto_free char *place = dirs_task_folder(err);
+
+	if (place && !options->ask_command)
+		return 0;
+	if (options->judge.ask || has_ask(options->judge.policy))
+		return options->ask_command
+			       ? 0
+			       : error_prefix(err, "nobody could answer the task's questions");
+	if (options->ask_command)
+		cli_message(
+			"--ask-command has nothing to answer; add --ask, or an `ask` statement");
+	return 0;
+}
+
 static void warn_of_outranked(const struct judge *judge)
 {
 	auto_with(strings_free) struct strings warnings = { 0 };
@@ -147,8 +165,5 @@ int options_load_task(const struct args *args, struct task_options *options, str
 		return -1;
 	if (!options->quiet)
 		warn_of_outranked(&options->judge);
-	if (options->ask_command && !options->judge.ask && !has_ask(options->judge.policy))
-		cli_message(
-			"--ask-command has nothing to answer; add --ask, or an `ask` statement");
-	return 0;
+	return check_answerer(options, err);
 }

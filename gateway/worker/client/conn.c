@@ -164,7 +164,7 @@ static bool step_relay(struct conn *conn)
 bool conn_connect(struct conn *conn, const struct destination *to)
 {
 	conn->unheard = false;
-	flow_open(&conn->flow, to, conn->role != ROLE_TRANSPARENT);
+	flow_open(&conn->flow, to, conn->role != ROLE_TRANSPARENT, false);
 	return conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
 }
 

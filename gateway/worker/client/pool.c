@@ -1,6 +1,7 @@
 #include "gateway/worker/client/pool.h"
 
 #include "base/memory.h"
+#include "base/units.h"
 #include "gateway/worker/client/error_response.h"
 #include "gateway/worker/client/protocol_check.h"
 #include "gateway/worker/client/request.h"
@@ -13,7 +14,7 @@ struct pool {
 	struct members users, keepers;
 	const struct destination *to;
 	struct peer client; /* only its descriptor, to name the program; -1 once that has gone */
-	uint64_t first_flow;
+	uint64_t first_flow, once_until_ms;
 	const char *failure;
 	bool via_proxy, speaks_http2;
 };
@@ -98,6 +99,7 @@ void pool_start(struct conn *conn, const char *failure)
 	*pool = (struct pool){ .to = targets_hold(&flow->proxy->targets, flow->to),
 			       .client.fd = conn->client.fd,
 			       .first_flow = flow->id,
+			       .once_until_ms = flow->once ? units_now_ms() + POOL_ONCE_MS : 0,
 			       .failure = failure,
 			       .via_proxy = flow->via_proxy };
 	TAILQ_INIT(&pool->users);
@@ -202,7 +204,7 @@ bool pool_lend(struct conn *conn, const struct http_request *request)
 	user->queued = should_wait(conn);
 	if (user->queued)
 		return false;
-	flow_open(&conn->flow, pool->to, pool->via_proxy);
+	flow_open(&conn->flow, pool->to, pool->via_proxy, units_now_ms() < pool->once_until_ms);
 	return conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
 }
 

@@ -15,6 +15,8 @@
 
 #define POOL_DIALS_MAX 6 /* under way at once, to a server of HTTP/1 */
 #define POOL_SPARE_MS 4000 /* for which a flow besides the first is kept unused */
+/* For which an approval that was given once covers further flows. The dialler heeds it longer. */
+#define POOL_ONCE_MS 30000
 
 /* A connection's place in its pool. */
 struct pooled {

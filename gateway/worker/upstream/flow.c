@@ -293,9 +293,10 @@ static void begin(struct flow *flow)
 		      false);
 }
 
-void flow_open(struct flow *flow, const struct destination *to, bool via_proxy)
+void flow_open(struct flow *flow, const struct destination *to, bool via_proxy, bool once)
 {
 	flow_aim(flow, to);
+	flow->once = once;
 	flow->id = ++flow->proxy->last_flow;
 	flow->via_proxy = via_proxy;
 	begin(flow);

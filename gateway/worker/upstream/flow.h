@@ -66,8 +66,8 @@ void flow_init(struct flow *flow, struct proxy *proxy, const struct peer *client
 void flow_aim(struct flow *flow, const struct destination *to);
 
 /* Closes the flow that there is. Goes as far as it can at once, and does not call `wake` before it
- * returns. */
-void flow_open(struct flow *flow, const struct destination *to, bool via_proxy);
+ * returns. With `once`, it counts as approved unless it has been refused. */
+void flow_open(struct flow *flow, const struct destination *to, bool via_proxy, bool once);
 
 /* For a new flow: takes a client of a published port, and is FLOW_OPEN or else denied and logged.
  */

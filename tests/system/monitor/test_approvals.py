@@ -1,5 +1,6 @@
 """--ask and `ask`: an attempt waits with nothing leaving, and goes on only as far as approved."""
 
+import contextlib
 import json
 import random
 import shutil
@@ -10,6 +11,8 @@ from pathlib import Path
 import pytest
 
 import pages
+from http2 import HOST, Client, Nginx, head
+from inspected import Inspected
 from lab import net
 from lab.client import wait_for
 from lab.sandbox import Sandbox, request
@@ -364,6 +367,29 @@ def test_save_adds_a_rule_but_never_where_the_workload_can_write(outgate):
     outgate("policy", "explain", "--policy", "own.policy", "ok.test").ok()
 
 
+def test_a_saved_rule_ends_with_its_approval_and_may_lie_beside_the_working_folder(outgate):
+    outgate.sandbox("--task", "t", "--ask")
+    saved, path = outgate.mkdir("beside") / "p", "../beside/p"
+    until = json.loads(outgate("approve", "t", "ok.test:443", "--for", "10m", "--why", "docs",
+                               "--save", path, "--json").ok())["until"]
+    outgate("approve", "t", "no.test:443", "--once", "--save", path).ok()
+    timed, lasting = saved.read_text().splitlines()
+    assert timed.startswith(f"allow ok.test:443 until={until[:10]}")
+    assert lasting == "allow no.test:443"
+    outgate("policy", "explain", "--policy", path, "ok.test").ok()
+    (outgate.work / "sub").mkdir()
+    assert "could change" in outgate("approve", "t", "ok.test", "--save", f"sub/../{path}").stderr
+
+
+def test_a_host_whose_saved_rule_has_ended_is_asked_about_again(outgate):
+    task = create(outgate, "--ask", "--policy",
+                  outgate.write("p", "allow ok.test:80 until=2020-01-01"))
+    held = attempt(task.sandbox(), "ok.test")
+    asked(outgate, "ok.test:80")
+    task("approve", "ok.test").ok()
+    assert outcome(held) == 200
+
+
 @pytest.mark.parametrize("words, message", [
     (["*.ok.test"], "one host and one port"), (["ok.test:1-9"], "one host and one port"),
     (["ok.test", "--for", "10"], "--for 10"), (["ok.test", "--once", "--for", "1m"], "only one"),
@@ -410,6 +436,66 @@ def test_a_command_that_the_workload_could_change_is_refused(outgate):
     task = outgate.run("--ask", "--ask-command", outgate.write("decide", "#!/bin/sh\n", 0o755),
                        "--", "true")
     assert task.returncode == 125 and "could change" in task.stderr
+
+
+def test_the_command_may_have_a_relative_path_and_must_exist(outgate):
+    program(outgate, 'echo "$1"')
+    task = outgate.run("--ask", "--ask-command", "../outside/decide now", "--", "curl", "ok.test")
+    assert task.log.one("approval")["why"] == "now"
+    for missing in "../outside/decode", "/etc/passwd":
+        task = outgate.run("--ask", "--ask-command", missing, "--", "true")
+        assert task.returncode == 125 and f"cannot run {missing}" in task.stderr
+
+
+def test_a_task_that_nobody_could_answer_does_not_start(outgate):
+    for options in ["--ask"], ["--policy", outgate.write("p", "ask ok.test")]:
+        task = outgate.run(*options, "--", "true", env={"XDG_RUNTIME_DIR": None})
+        assert task.returncode == 125 and "XDG_RUNTIME_DIR" in task.stderr
+    outgate.run("--ask", "--ask-command", "true", "--", "curl", "-f", "ok.test",
+                env={"XDG_RUNTIME_DIR": None}).ok()
+
+
+@pytest.mark.parametrize("wrapper", [(), NO_PROXY], ids=["proxy", "transparent"])
+@pytest.mark.parametrize("version", ["1.1", "2"])
+def test_an_inspected_host_is_held_and_keeps_its_conditions(lab, outgate, version, wrapper):
+    Nginx(lab)
+    lab.forget()
+    policy = outgate.write("p", f"allow * methods=GET\nask {HOST}")
+    curl = f"curl -sS --http{version} -w ' %{{http_code}} %{{http_version}}\\n' -o /dev/null"
+    task = outgate.start("--task", "t", "--policy", policy, "--", *wrapper, "sh", "-c",
+                         f"{curl} https://{HOST}/version; {curl} -d x https://{HOST}/version")
+    asked(outgate, f"{HOST}:443")
+    assert lab.seen() == []
+    outgate("approve", "t", HOST).ok()
+    assert task.wait().ok().split() == ["200", version, "403", version]
+    assert task.log.one("http", verdict="allow")["approved"]
+
+
+@pytest.mark.parametrize("http2", [True, False])
+def test_streams_end_with_their_approval_and_the_next_connection_asks(lab, outgate, http2):
+    nginx = Nginx(lab, http2, "keepalive_requests 2;")
+    task = Inspected(outgate, f"allow * inspect\nask {HOST}", "--task", "t")
+    outgate("approve", "t", f"{HOST}:443").ok()
+    client = Client(task)
+    assert [client.ask(head("/version")).status for _ in range(3)] == [200] * 3
+    events = client.start(head("/mock/events"))
+    client.until(lambda: client.answers[events].body)
+    outgate("refuse", "t", f"{HOST}:443").ok()
+    with contextlib.suppress(AssertionError, OSError):
+        client.ask(head("/after"))
+    assert task.box.finish().find("close", error="revoked")
+    assert not [seen for seen in nginx.seen() if "/after" in seen["line"]]
+
+
+@pytest.mark.parametrize("http2", [True, False])
+def test_once_covers_the_streams_of_one_connection(lab, outgate, http2):
+    Nginx(lab, http2)
+    policy = outgate.write("p", f"allow * inspect\nask {HOST}")
+    task = outgate.start("--task", "t", "--policy", policy, "--ask-timeout", "8s", "--", "h2load",
+                         "-n20", "-m5", f"https://{HOST}/version")
+    asked(outgate, f"{HOST}:443")
+    outgate("approve", "t", HOST, "--once").ok()
+    assert "20 2xx" in task.wait().ok() and len(task.log.find("question")) == 1
 
 
 @pytest.mark.parametrize("pressed, status", [("approve", 200), ("refuse", "not_approved")])

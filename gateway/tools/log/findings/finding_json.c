@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "base/ip.h"
+#include "base/text.h"
 #include "gateway/tools/log/findings/findings.h"
 #include "gateway/tools/log/read/timestamp.h"
 #include "policy/terms/name.h"
@@ -70,18 +71,6 @@ void finding_filter(const struct finding *finding, size_t most, struct strings *
 	add_subject(finding, options);
 }
 
-static void add_word(struct buffer *out, const char *word)
-{
-	static const char plain[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-./:,@";
-	const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
-
-	buffer_printf(out, " %s", quote);
-	for (; *word; word++)
-		buffer_add(out, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-	buffer_add_text(out, quote);
-}
-
 char *finding_command(const struct finding *finding, size_t most, const struct strings *logs)
 {
 	auto_with(strings_free) struct strings options = { 0 };
@@ -93,14 +82,14 @@ char *finding_command(const struct finding *finding, size_t most, const struct s
 		const char *equals = strchr(options.items[i], '=');
 
 		buffer_printf(&out, " --%.*s", (int)(equals - options.items[i]), options.items[i]);
-		add_word(&out, equals + 1);
+		text_add_shell_word(&out, equals + 1);
 	}
 	for (size_t i = 0; i < logs->count; i++) {
 		auto_free char *path = mem_printf(
 			"%s%s", logs->items[i][0] == '-' && logs->items[i][1] ? "./" : "",
 			logs->items[i]);
 
-		add_word(&out, path);
+		text_add_shell_word(&out, path);
 	}
 	return mem_strdup(buffer_text(&out));
 }
