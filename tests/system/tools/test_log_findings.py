@@ -136,6 +136,9 @@ def test_a_team_that_browses_hides_no_rare_destination_of_another(outgate):
         tasks[f"sdk-{hour}"].flow(f"site{hour}.test")
     tasks["plain-9"].flow("odd.test")
     assert found(outgate, save(outgate, tasks)) == [("medium", "new_destination", ["plain-9"])]
+    today = {name: task.flow(f"{name}.test") for name, task in office([40]).items()}
+    assert found(outgate, "--baseline", "a.jsonl", save(outgate, today, "b.jsonl")) == [
+        ("medium", "new_destination", [name]) for name in ("plain-40", "cache-40")]
 
 
 def test_a_tunnel_of_one_name_a_task_is_found(outgate):
@@ -270,7 +273,7 @@ def test_an_acceptance_has_a_scope_and_an_end(outgate):
         return outgate("log", "summary", "--fail-on", *arguments, "a.jsonl").returncode
 
     tasks = office()
-    ask_metadata(tasks["plain-1"])
+    ask_metadata(tasks["plain-1"], **ran("/bin/make"))
     ask_metadata(tasks["cache-2"])
     tasks["sdk-9"].flow(**ran("/bin/new"))
     finding, _ = summarise(outgate, save(outgate, tasks))["findings"]

@@ -23,6 +23,7 @@ struct quota {
 	const char *key;
 	const char *subjects[SUBJECTS_MAX];
 	size_t count;
+	uint64_t line; /* of the first one's record */
 };
 
 static void add_task(struct finding *finding, struct profile *task)
@@ -79,21 +80,31 @@ static bool overlap(const char *a, const char *b)
 	       cursor_ends_with(cursor_of_text(b), a + (*a == '*'));
 }
 
+static struct quota *get_quota(struct map *quotas, const struct lead *lead, bool accepted)
+{
+	auto_free char *key = mem_printf("%d %d %s", lead->kind, accepted, lead->task->key);
+
+	return map_get(quotas, key, sizeof(struct quota));
+}
+
 /* A task has a kind once, or for a few destinations, so that a large upload hides no smaller one.
  */
 static bool admit(struct map *quotas, const struct lead *lead, bool accepted)
 {
-	auto_free char *key =
-		lead->task ? mem_printf("%d %d %s", lead->kind, accepted, lead->task->key) : NULL;
-	struct quota *quota = key ? map_get(quotas, key, sizeof(*quota)) : NULL;
+	struct quota *quota = lead->task ? get_quota(quotas, lead, accepted) : NULL;
 
 	if (!quota)
 		return true;
+	/* One attempt has a lead for its request and one for its program, and is reviewed once. */
+	if (!accepted && finding_is_attempt(lead->kind) &&
+	    get_quota(quotas, lead, true)->line == lead->place.line)
+		return false;
 	if (quota->count == (finding_specs[lead->kind].at_subject ? SUBJECTS_MAX : 1))
 		return false;
 	for (size_t i = 0; i < quota->count; i++)
 		if (overlap(quota->subjects[i], lead->subject))
 			return false;
+	quota->line = quota->count ? quota->line : lead->place.line;
 	quota->subjects[quota->count++] = lead->subject;
 	return true;
 }

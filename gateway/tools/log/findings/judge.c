@@ -287,7 +287,9 @@ static void judge_trait(struct court *court, struct trait *trait)
 		struct observation *seen = trait->users[i];
 		struct suspicion it = { trait->kind, seen, trait };
 
-		if (seen->task->past || seen->minor || seen->amount < baseline.least)
+		/* Earlier one-off destinations raise nothing, but show how common such ones are. */
+		if ((seen->task->past && !(is_destination && trait->user_count <= RARE_MAX)) ||
+		    seen->minor || seen->amount < baseline.least)
 			continue;
 		it.peers = baseline_compare(&baseline, baseline_peers(&baseline, seen->task),
 					    seen->amount);
@@ -299,9 +301,11 @@ static void judge_trait(struct court *court, struct trait *trait)
 		it.crowd = it.peers.group->grouping ? it.peers.group : NULL;
 		seen->unusual = *trait->variant && !is_first_try(trait) &&
 				it.peers.alike <= RARE_MAX && !baseline_is_routine(&it.peers);
-		if (!spreads && baseline_is_routine(&it.peers))
+		if (spreads)
+			continue;
+		if (!seen->task->past && baseline_is_routine(&it.peers))
 			set_aside(court, it);
-		else if (!spreads && it.fleet.alike <= RARE_MAX && !it.fleet.in_past)
+		else if (it.fleet.alike <= RARE_MAX && (seen->task->past || !it.fleet.in_past))
 			suspect(court, it, rules[trait->kind].weight + 1.5 * seen->one_way);
 	}
 }
@@ -383,6 +387,8 @@ static void sentence(const struct court *court, struct suspicion *it, size_t oth
 									: 0;
 	enum severity severity;
 
+	if (it->seen->task->past)
+		return;
 	/* The other finding tells of it already. */
 	if (it->kind == FINDING_NEW_DESTINATION && other_kinds && it->fleet.alike <= RARE_MAX)
 		return;
