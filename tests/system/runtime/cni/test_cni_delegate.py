@@ -354,3 +354,19 @@ def test_a_pod_has_at_most_256_listeners(node):
 def test_no_pod_starts_without_the_agents_answer(outgate, node):
     assert "not running" in node.fails(100, "ADD", Pod(outgate), agent=outgate.work / "socket")
     assert node.leftovers() == []
+
+
+def test_a_client_that_could_get_no_answer_appears_as_the_gateway(node):
+    pod = node.add("inbound 3000")
+    listener = pod.serve("0.0.0.0", 3000)
+    node.await_open(*pod.addresses, 3000)
+    listener.accept()[0].close()
+    node.sh("ip address add 198.19.0.7 dev lo")  # among the stand-ins
+    client = node.network.socket("198.19.0.7")
+    client.bind(("198.19.0.7", 0))
+    client.connect((*pod.addresses, 3000))
+    served, caller = listener.accept()
+    served.close()
+    node("DEL", pod)
+    assert caller[0] == net.GATEWAY4
+    assert node.log.one("inbound", address="198.19.0.7")
