@@ -46,7 +46,31 @@ int address_watch_fd(const struct address_watch *watch)
 	return watch->changes;
 }
 
+static bool read_address(const struct nlmsghdr *message, struct ip *ip)
+{
+	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
+	/* On a point-to-point link, IFA_ADDRESS is the peer's. */
+	const struct nlattr *address = netlink_find(message, sizeof(*header), IFA_LOCAL);
+
+	if (!address)
+		address = netlink_find(message, sizeof(*header), IFA_ADDRESS);
+	if (!address || (header->ifa_family != AF_INET && header->ifa_family != AF_INET6))
+		return false;
+	*ip = ip_from_bytes(header->ifa_family, mnl_attr_get_payload(address));
+	return !local_routes_ignore(ip);
+}
+
 /* Most routes that come and go are not local ones, and a router sees many a second. */
+static bool is_news(const struct nlmsghdr *message)
+{
+	struct ip ip;
+
+	if (message->nlmsg_type == RTM_NEWROUTE || message->nlmsg_type == RTM_DELROUTE)
+		return local_routes_include(message);
+	return (message->nlmsg_type != RTM_NEWADDR && message->nlmsg_type != RTM_DELADDR) ||
+	       read_address(message, &ip);
+}
+
 bool address_watch_has_news(struct address_watch *watch)
 {
 	struct nlmsghdr news[512];
@@ -55,27 +79,22 @@ bool address_watch_has_news(struct address_watch *watch)
 	while ((left = (int)recv(watch->changes, news, sizeof(news), 0)) > 0)
 		for (const struct nlmsghdr *item = news; mnl_nlmsg_ok(item, left);
 		     item = mnl_nlmsg_next(item, &left))
-			if ((item->nlmsg_type != RTM_NEWROUTE &&
-			     item->nlmsg_type != RTM_DELROUTE) ||
-			    local_routes_include(item))
+			if (is_news(item))
 				return true;
 	return errno != EAGAIN;
 }
 
+/* Some networks give the host's end of every container's link the same address. */
 static void add_address(void *context, const struct nlmsghdr *reply)
 {
-	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(reply);
-	/* On a point-to-point link, IFA_ADDRESS is the peer's. */
-	const struct nlattr *address = netlink_find(reply, sizeof(*header), IFA_LOCAL);
 	struct ip_list *list = context;
+	struct ip ip;
 
-	if (!address)
-		address = netlink_find(reply, sizeof(*header), IFA_ADDRESS);
-	if (!address || (header->ifa_family != AF_INET && header->ifa_family != AF_INET6))
+	if (!read_address(reply, &ip) ||
+	    (list->count && ip_equal(&list->items[list->count - 1], &ip)))
 		return;
 	list->items = mem_grow(list->items, list->count, sizeof(*list->items));
-	list->items[list->count++] =
-		ip_from_bytes(header->ifa_family, mnl_attr_get_payload(address));
+	list->items[list->count++] = ip;
 }
 
 int address_watch_read(struct address_watch *watch, struct ip_list *list, struct error *err)

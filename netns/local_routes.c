@@ -14,6 +14,7 @@
 
 /* Everything is often written as two halves, which outrank a default route. */
 #define EVERYTHING_PREFIX 1
+#define LINK_LOCAL_PREFIX 10
 
 static const struct kind {
 	uint8_t family, type;
@@ -55,14 +56,28 @@ static struct ip_range range_of(const struct nlmsghdr *message, uint16_t type, u
 
 static void add_range(struct ip_list *list, struct ip_range range)
 {
+	if (list->range_count &&
+	    !memcmp(&list->ranges[list->range_count - 1], &range, sizeof(range)))
+		return;
 	list->ranges = mem_grow(list->ranges, list->range_count, sizeof(*list->ranges));
 	list->ranges[list->range_count++] = range;
+}
+
+bool local_routes_ignore(const struct ip *address)
+{
+	static const struct ip_range link_local = { { AF_INET6, { 0xfe, 0x80 } },
+						    LINK_LOCAL_PREFIX };
+
+	return ip_in_range(address, &link_local);
 }
 
 bool local_routes_include(const struct nlmsghdr *route)
 {
 	const struct rtmsg *header = mnl_nlmsg_get_payload(route);
+	struct ip_range range = range_of(route, RTA_DST, header->rtm_family, header->rtm_dst_len);
 
+	if (range.prefix >= LINK_LOCAL_PREFIX && local_routes_ignore(&range.first))
+		return false;
 	for (const struct kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++)
 		if (header->rtm_family == kind->family && header->rtm_type == kind->type &&
 		    (!kind->link || number_of(route, RTA_OIF) == kind->link))

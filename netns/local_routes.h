@@ -13,5 +13,11 @@
  */
 must_check int local_routes_list(int fd, struct ip_list *list);
 
+/*
+ * An IPv6 link-local address is closed as metadata anyway. Each container's link has one, and every
+ * task on the host would hear of them all.
+ */
+bool local_routes_ignore(const struct ip *address);
+
 /* Whether this RTM_NEWROUTE or RTM_DELROUTE is about such a route. */
 bool local_routes_include(const struct nlmsghdr *route);

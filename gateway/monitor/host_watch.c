@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "gateway/shared/footprint.h"
 #include "netns/host.h"
 
 #define FILE_MAX (64 << 20)
@@ -91,8 +92,10 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 	struct host_watch *news = context;
 	struct error ignored;
 
-	if ((what & EV_READ && address_watch_has_news(news->addresses)) || news->addresses_stale)
+	if ((what & EV_READ && address_watch_has_news(news->addresses)) || news->addresses_stale) {
 		news->addresses_stale = send_addresses(news, &ignored) < 0;
+		footprint_trim();
+	}
 	if (what & EV_TIMEOUT)
 		send_files(news, &ignored);
 }
