@@ -379,7 +379,7 @@ def test_a_node_that_lacks_outgate_runs_no_fenced_pod(cluster, tenants):
 
     def restart_with(text):
         config.write_text(text)
-        node.sh("systemctl restart containerd")
+        node.sh("/usr/local/bin/systemctl restart containerd")
     try:
         restart_with(kubernetes.CONTAINERD)
         pod = team.create("job", node=node.name, container={"command": ["wget", "http://no.test/"]})
