@@ -100,6 +100,9 @@ static int supply_roots(int folder, const json_t *started, struct error *err)
 	if ((path && file_read(path, ROOTS_MAX, &bundle, err) < 0) ||
 	    (store && file_read(store, ROOTS_MAX, &java, err) < 0))
 		return -1;
+	/* The task's own copies are in the node's memory, and nothing mounts them. */
+	if (store && (unlink(store) < 0 || unlink(path) < 0))
+		return error_errno(err, "cannot remove the task's copy of the roots");
 	if (!store)
 		trust_add_java_store(&java, buffer_view(&bundle));
 	if (supply(folder, "ca-bundle.pem", buffer_view(&bundle), err) < 0)
