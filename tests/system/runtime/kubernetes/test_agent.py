@@ -52,13 +52,17 @@ class Node:
         self.api.put("secrets", "outgate-secrets", "outgate", data={
             key: base64.b64encode(value.encode()).decode() for key, value in values.items()})
 
-    def ask(self, text=None, **members):
+    def begin(self, text=None, **members):
         with socket.socket(socket.AF_UNIX) as asker:
             asker.connect(str(self.state / "socket"))
             question = {"version": 1, "namespace": "team", "name": "job-1", "uid": UID, **members}
             asker.sendall(text or json.dumps(question).encode())
             asker.shutdown(socket.SHUT_WR)
-            return json.load(asker.makefile())
+            return asker.makefile()
+
+    def ask(self, *text, **members):
+        with self.begin(*text, **members) as answer:
+            return json.load(answer)
 
     def add_pod(self):
         self.pod = cni.Container(self.outgate)
@@ -138,16 +142,12 @@ def test_a_question_waits_for_news_of_its_pod(node):
     node.api.put("pods", "job-1", "team", uid="an-earlier-pod")
     node.policy("ok.test", matchLabels={"app": "job"})
     node.start()
-    node.pod = cni.Container(node.outgate)
-    adding, config = node.plugin.start("ADD", node.pod, **cni.pod())
-    adding.send(config)
-    adding.end_input()
-    wait_for(lambda: Path("/proc/net/unix").read_text().count(str(node.state)) == 2, "the question")
-    node.api.put("pods", "job-1", "team", {"app": "job"}, UID)
-    adding.wait().ok()
-    assert node.pod.reaches("ok.test")
+    with node.begin() as waiting:
+        node.ask(version=2)  # by now the first has been read
+        node.api.put("pods", "job-1", "team", {"app": "job"}, UID)
+        assert texts(json.load(waiting)["statements"]) == ["allow ok.test"]
+    node.add_pod()
     assert (node.volume / "fenced").read_text() == f"{Path(node.pod.netns).readlink()}\n"
-    node.plugin("DEL", node.pod)
 
 
 def test_edits_follow_and_a_faulty_one_closes_the_pod(node, outgate):
