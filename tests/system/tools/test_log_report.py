@@ -145,6 +145,8 @@ def check_story(outgate, page):
     tasks[8].add("approval", host="new.test", port=443, decision="approved", by="root")
     tasks[8].add("response", host="a.test", port=443, status=401)
     tasks[8].add("inbound", verdict="allow", via="inbound", address="127.0.0.1", port=80, flow=50)
+    for name in "xyz":
+        tasks[8].deny("dns", host=name + ".t.test")
     outgate.write("jobs.jsonl", b"".join(bytes(task.end()) for task in tasks))
     open_report(outgate, page, "jobs.jsonl")
     assert page.texts("#responses td") == ["a.test:443", "401", "1"]
@@ -155,7 +157,8 @@ def check_story(outgate, page):
     assert steps[1:3] == [
         ("Reached a.test", "29 of 29 didmedian 700 B in all; this task 700 B"),
         ("Was denied 169.254.169.254metadata \u00b7 /usr/bin/curl", "No peer did")]
-    assert [step.split()[0] for step, _ in steps[3:]] == "Asked Ran Got Was Had Ended".split()
+    assert [step.split()[0] for step, _ in steps[3:]] == "Asked Ran Got Was Had Was Ended".split()
+    assert steps[-2][0].startswith("Was denied x.t.test and 2 more names in its domain")
     page.click(".step", "Its records")
     assert check_command(outgate, page) == ["connect"]
 

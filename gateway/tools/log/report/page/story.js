@@ -20,13 +20,26 @@ function stepsOf(task) {
     if (!chosen.marks[row] || shape.event === "checkpoint") continue;
     const goesOn = shape.event === "close" || (steps.at(-1)?.deed === deed && shape.verdict);
     let step = goesOn && latest.get(deed);
-    if (!step) steps.push(step = newSums({ deed, row, shape, programs: new Set(), flows: 0 }));
+    if (!step) steps.push(step = newSums({ deed, row, shape, programs: new Set(), flows: 0, others: 0 }));
     latest.set(deed, step);
     addRow(step, shape, row);
     step.flows += ["connect", "http", "close"].includes(shape.event);
     if (shape.exe) step.programs.add(shape.exe);
   }
   return steps;
+}
+
+// A run of look-ups in one domain that no peer made, as of a DNS tunnel, reads as one step.
+function joinLookUps(steps, theirs) {
+  const runOf = ({ shape, flows, deed }) => shape.event === "dns" && !flows && !theirs.has(deed) &&
+    `${shape.verdict} ${shape.reason} ${shape.destination.split(".").slice(-2)}`;
+  let first;
+  return steps.filter((step) => {
+    if (!first || !runOf(step) || runOf(step) !== runOf(first)) return first = step;
+    first.others++;
+    first.attempts += step.attempts;
+    return false;
+  });
 }
 
 // For each deed, the bytes that each of the tasks that did it sent in all.
@@ -56,7 +69,7 @@ function peersOf(task) {
   return alike.length ? [alike, `with ${name}`] : [others, "in this report"];
 }
 
-function stepText({ shape, row, programs, attempts, flows }) {
+function stepText({ shape, row, programs, attempts, flows, others }) {
   const verb = shape.denied ? make("span.deny", "Was denied") :
     Object.hasOwn(PHRASES, shape.event) ? PHRASES[shape.event] :
       shape.verdict !== "allow" ? shape.event : flows ? "Reached" : "Looked up";
@@ -65,6 +78,7 @@ function stepText({ shape, row, programs, attempts, flows }) {
     shape.verdict === "allow" ? "" : tables.details[rows.detail[row]],
     ...[...programs].map((exe) => filterLink("process", exe))];
   return [verb, " ", filterLink("destination", shape.destination),
+    others ? ` and ${count(others, "more name")} in its domain` : "",
     make("small", joined(notes.filter(Boolean), " \u00b7 "))];
 }
 
@@ -87,7 +101,7 @@ function drawStory() {
   }
   const missed = [...theirs].filter(([deed, entry]) => !own.has(deed) && entry.shape.destination &&
     entry.shape.verdict === "allow" && entry.sent.length * 2 > peers.length);
-  const steps = stepsOf(task), unusual = steps.filter(standsOut).length;
+  const steps = joinLookUps(stepsOf(task), theirs), unusual = steps.filter(standsOut).length;
   put("story-title", "The story of ", task.name);
   put("story", make("p.note", labelLinks(labelsOf(task)), ` ${task.id} \u00b7 ${stateOf(task)}`),
     make("p", peers.length ? `Beside ${count(peers.length, "other task")} ${kinship}: ` +
