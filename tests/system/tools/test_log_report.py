@@ -249,7 +249,7 @@ def test_a_noisy_fleet(outgate, page):
     """Its blocks are deflated. The figures are the summary's, and all in it can be found."""
     Fleet(1, 5000).write(outgate.work / "logs")
     summary = json.loads(outgate("log", "summary", "--json", "logs").ok())
-    assert 'id="rows">~' in open_report(outgate, page, "logs")
+    assert 'id="tables">~' in open_report(outgate, page, "logs")
     assert page.texts("#figures b")[:3] == [
         f"{summary['totals'][name]:,}" for name in ("findings", "denied", "allowed")]
     for finding in summary["findings"][:5]:

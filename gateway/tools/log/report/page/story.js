@@ -103,7 +103,8 @@ function drawStory() {
     entry.shape.verdict === "allow" && entry.sent.length * 2 > peers.length);
   const steps = joinLookUps(stepsOf(task), theirs), unusual = steps.filter(standsOut).length;
   put("story-title", "The story of ", task.name);
-  put("story", make("p.note", labelLinks(labelsOf(task)), ` ${task.id} \u00b7 ${stateOf(task)}`),
+  put("story", make("p.note", joined([task.id, stateOf(task), ...labelPairs(labelsOf(task))
+    .map((pair) => filterLink("label", pair))], " \u00b7 ")),
     make("p", peers.length ? `Beside ${count(peers.length, "other task")} ${kinship}: ` +
       `${number(unusual)} of ${count(steps.length, "step")} ${unusual === 1 ? "stands" : "stand"} out.` :
       "This report has no other task to compare it with."),
