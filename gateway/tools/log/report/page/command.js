@@ -4,8 +4,10 @@
 function quoted(word) {
   if (/^[\w./:,@-][\w./:,@=-]*$/.test(word)) return word;
   if (/^[ -[\]-~]*$/.test(word)) return `'${word.replaceAll("'", "'\\''")}'`;
-  const spell = (byte) => /[\w./ -]/.test(String.fromCharCode(byte)) ?
-    String.fromCharCode(byte) : "\\" + byte.toString(8).padStart(3, "0");
+  const spell = (byte) =>
+    /[\w./ -]/.test(String.fromCharCode(byte))
+      ? String.fromCharCode(byte)
+      : "\\" + byte.toString(8).padStart(3, "0");
   return `$'${Array.from(new TextEncoder().encode(word), spell).join("")}'`;
 }
 
@@ -25,20 +27,30 @@ function reportFilters() {
 // their own, the records pass through a `log show` for each. Those that follow a flow from its
 // `connect` go first, and so do labels, which come from a task's `start`.
 function stagesOfView() {
-  const made = reportFilters(), finding = viewedFinding(), stages = [[]];
+  const made = reportFilters(),
+    finding = viewedFinding(),
+    stages = [[]];
   const exact = (filters) => ({ ...filters, process: filters.process?.map(literally) });
   const layers = [made, exact(finding?.filter ?? {}), exact(view)];
   const add = (stage, name, values = []) =>
     values.forEach((value) => (stages[stage] ??= []).push([name, value]));
-  const names = view.task && !finding && !made.task && view.task.every((name) => literally(name) === name);
-  add(0, "task", names ? view.task : view.task || finding ? chosen.named.map((task) => task.id) : made.task);
-  add(0, "label", [...made.label ?? [], ...view.label ?? []]);
+  const names =
+    view.task && !finding && !made.task && view.task.every((name) => literally(name) === name);
+  add(
+    0,
+    "task",
+    names ? view.task : view.task || finding ? chosen.named.map((task) => task.id) : made.task,
+  );
+  add(0, "label", [...(made.label ?? []), ...(view.label ?? [])]);
   for (const ofFlow of [true, undefined]) {
     const start = stages.length - 1;
     for (const [name, option] of Object.entries(OPTIONS)) {
       if (!option.test || option.ofFlow !== ofFlow) continue;
-      const choices = new Map(layers.filter((layer) => layer[name])
-        .map((layer) => [JSON.stringify(layer[name]), layer[name]]));
+      const choices = new Map(
+        layers
+          .filter((layer) => layer[name])
+          .map((layer) => [JSON.stringify(layer[name]), layer[name]]),
+      );
       [...choices.values()].forEach((values, i) => add(start + i, name, values));
     }
   }
@@ -53,6 +65,14 @@ function stagesOfView() {
 function commandOfView() {
   if (viewedFinding()?.tasks.length === 0) return ["outgate log verify", ...logWords()].join(" ");
   if ((view.task || view.finding) && !chosen.named.length) return null;
-  return stagesOfView().map((options, i, all) => ["outgate log show", ...options.map(optionText),
-    ...i < all.length - 1 ? ["--json"] : [], ...i ? ["-"] : logWords()].join(" ")).join(" | ");
+  return stagesOfView()
+    .map((options, i, all) =>
+      [
+        "outgate log show",
+        ...options.map(optionText),
+        ...(i < all.length - 1 ? ["--json"] : []),
+        ...(i ? ["-"] : logWords()),
+      ].join(" "),
+    )
+    .join(" | ");
 }

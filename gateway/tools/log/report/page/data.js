@@ -6,7 +6,8 @@ const rows = {}; // an array for each column. A task's rows are task.from up to 
 
 function fromBase64(text) {
   if (Uint8Array.fromBase64) return Uint8Array.fromBase64(text);
-  const binary = atob(text), bytes = new Uint8Array(binary.length);
+  const binary = atob(text),
+    bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
   return bytes;
 }
@@ -16,7 +17,8 @@ function takeBlock(id) {
   const text = byId(id).textContent;
   byId(id).textContent = "";
   if (text[0] !== "~") return text;
-  const stream = new DecompressionStream("deflate"), writer = stream.writable.getWriter();
+  const stream = new DecompressionStream("deflate"),
+    writer = stream.writable.getWriter();
   writer.write(fromBase64(text.slice(1)));
   writer.close();
   return new Response(stream.readable).arrayBuffer();
@@ -25,14 +27,54 @@ function takeBlock(id) {
 function readTables() {
   const numbers = new Map();
   let next = 0;
-  tasks = tables.tasks.map(([name, id, state, length, groups], index) =>
-    ({ index, name, id, state, groups, from: next, to: next += length, rank: Infinity, findings: 0 }));
-  shapes = tables.shapes.map(([event, attempted, verdict, shown, reason, destination, port, hosts,
-    addresses, exe, status, allowed, denied, listed]) => {
-    if (!numbers.has(destination)) numbers.set(destination, numbers.size);
-    return { event, attempted, verdict, shown, reason, destination, port, hosts, addresses, exe,
-      status, allowed, denied, listed, place: numbers.get(destination) };
-  });
+  tasks = tables.tasks.map(([name, id, state, length, groups], index) => ({
+    index,
+    name,
+    id,
+    state,
+    groups,
+    from: next,
+    to: (next += length),
+    rank: Infinity,
+    findings: 0,
+  }));
+  shapes = tables.shapes.map(
+    ([
+      event,
+      attempted,
+      verdict,
+      shown,
+      reason,
+      destination,
+      port,
+      hosts,
+      addresses,
+      exe,
+      status,
+      allowed,
+      denied,
+      listed,
+    ]) => {
+      if (!numbers.has(destination)) numbers.set(destination, numbers.size);
+      return {
+        event,
+        attempted,
+        verdict,
+        shown,
+        reason,
+        destination,
+        port,
+        hosts,
+        addresses,
+        exe,
+        status,
+        allowed,
+        denied,
+        listed,
+        place: numbers.get(destination),
+      };
+    },
+  );
   destinations = [...numbers.keys()];
   tables.labels = [{}, ...tables.labels.map((labels) => labels ?? {})];
   rows.length = next;
@@ -46,7 +88,9 @@ function readRows(bytes) {
     rows[name] = new Float64Array(rows.length);
   let at = 0;
   function take() {
-    let value = 0, scale = 1, byte;
+    let value = 0,
+      scale = 1,
+      byte;
     do {
       byte = bytes[at++];
       value += (byte & 127) * scale;
@@ -110,6 +154,8 @@ function load(then) {
   else Promise.all(blocks).then(read);
 }
 
-const labelPairs = (labels) => Object.entries(labels)
-  .filter(([, value]) => typeof value === "string").map((pair) => pair.join("="));
-const labelsOf = (task) => task.to > task.from ? tables.labels[rows.labels[task.to - 1]] : {};
+const labelPairs = (labels) =>
+  Object.entries(labels)
+    .filter(([, value]) => typeof value === "string")
+    .map((pair) => pair.join("="));
+const labelsOf = (task) => (task.to > task.from ? tables.labels[rows.labels[task.to - 1]] : {});

@@ -7,8 +7,20 @@ function drawView() {
   readView();
   choose();
   found = findingsInView(data.findings);
-  for (const drawPart of [drawFilters, drawHeader, drawFigures, drawFindings, drawTimeline, drawStory,
-    drawDestinations, drawBreakdowns, drawTasks, drawRecords, drawPolicies]) drawPart(found);
+  for (const drawPart of [
+    drawFilters,
+    drawHeader,
+    drawFigures,
+    drawFindings,
+    drawTimeline,
+    drawStory,
+    drawDestinations,
+    drawBreakdowns,
+    drawTasks,
+    drawRecords,
+    drawPolicies,
+  ])
+    drawPart(found);
   document.documentElement.style.scrollPaddingTop = byId("bar").offsetHeight + 12 + "px";
 }
 
@@ -22,18 +34,26 @@ function goToHeading() {
 // The control that had the focus gets it back, at the same place on the screen. If it is gone, its
 // section takes the focus.
 function redraw() {
-  const before = document.activeElement, area = before.closest("section, #bar");
-  const twins = () => [...area?.querySelectorAll("[data-key]") ?? []]
-    .filter((element) => element.dataset.key === before.dataset.key);
-  const anchor = area?.id === "bar" ? null : area && before, top = anchor?.getBoundingClientRect().top;
+  const before = document.activeElement,
+    area = before.closest("section, #bar");
+  const twins = () =>
+    [...(area?.querySelectorAll("[data-key]") ?? [])].filter(
+      (element) => element.dataset.key === before.dataset.key,
+    );
+  const anchor = area?.id === "bar" ? null : area && before,
+    top = anchor?.getBoundingClientRect().top;
   const nth = twins().indexOf(before);
   drawView();
   if (heading) return goToHeading();
   if (!area) return;
-  const after = area.hidden ? byId("search") : before.isConnected ? before : twins()[nth] ?? twins()[0] ??
-    area.querySelector("h2, .chip") ?? byId("search");
+  const after = area.hidden
+    ? byId("search")
+    : before.isConnected
+      ? before
+      : (twins()[nth] ?? twins()[0] ?? area.querySelector("h2, .chip") ?? byId("search"));
   focusOn(after, { preventScroll: true });
-  if (anchor && !area.hidden && top >= 0 && top < innerHeight) scrollBy(0, after.getBoundingClientRect().top - top);
+  if (anchor && !area.hidden && top >= 0 && top < innerHeight)
+    scrollBy(0, after.getBoundingClientRect().top - top);
 }
 
 function onClick(event) {
@@ -42,7 +62,8 @@ function onClick(event) {
   event.preventDefault();
   heading = link.dataset.section ?? null;
   if (!link.closest("#matches")) link.focus({ preventScroll: true });
-  if (link.getAttribute("href") === addressOf(view) && !ignored.length) return heading && goToHeading();
+  if (link.getAttribute("href") === addressOf(view) && !ignored.length)
+    return heading && goToHeading();
   history.pushState(null, "", link.getAttribute("href"));
   redraw();
 }
@@ -55,9 +76,15 @@ load(() => {
   setUpTimeline();
   drawView();
   drawIntegrity();
-  put("footer", `Made by outgate ${data.version} at ${moment(data.generated)} UTC. ` +
-    "All times are UTC. This page loads nothing from outside.");
+  put(
+    "footer",
+    `Made by outgate ${data.version} at ${moment(data.generated)} UTC. ` +
+      "All times are UTC. This page loads nothing from outside.",
+  );
   addEventListener("click", onClick);
   addEventListener("hashchange", redraw);
-  addEventListener("resize", () => axis?.right === byId("timeline").clientWidth - 10 || drawTimeline(found));
+  addEventListener(
+    "resize",
+    () => axis?.right === byId("timeline").clientWidth - 10 || drawTimeline(found),
+  );
 });

@@ -5,8 +5,11 @@
 const byId = (id) => document.getElementById(id);
 
 // Controls, and characters that hide or reorder text, are shown by their codes.
-const visible = (text) => String(text).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
-  (c) => "\\u" + c.codePointAt(0).toString(16).padStart(4, "0"));
+const visible = (text) =>
+  String(text).replace(
+    /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
+    (c) => "\\u" + c.codePointAt(0).toString(16).padStart(4, "0"),
+  );
 const RIGHT_TO_LEFT =
   /([\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]+)/u;
 
@@ -23,8 +26,12 @@ function size(bytes) {
 }
 
 function duration(milliseconds) {
-  const [length, unit] = [[864e5, "day"], [36e5, "hour"], [6e4, "minute"], [1e3, "second"]]
-    .find(([length]) => milliseconds >= length) ?? [1, "millisecond"];
+  const [length, unit] = [
+    [864e5, "day"],
+    [36e5, "hour"],
+    [6e4, "minute"],
+    [1e3, "second"],
+  ].find(([length]) => milliseconds >= length) ?? [1, "millisecond"];
   return count(Math.round(milliseconds / length), unit);
 }
 
@@ -32,8 +39,14 @@ function duration(milliseconds) {
 function fill(parent, ...children) {
   for (const child of children.flat(Infinity)) {
     if (child instanceof Node) parent.append(child);
-    else visible(child).split(RIGHT_TO_LEFT).forEach((part, i) => parent.append(
-      i % 2 ? Object.assign(document.createElement("bdi"), { textContent: part }) : part));
+    else
+      visible(child)
+        .split(RIGHT_TO_LEFT)
+        .forEach((part, i) =>
+          parent.append(
+            i % 2 ? Object.assign(document.createElement("bdi"), { textContent: part }) : part,
+          ),
+        );
   }
   return parent;
 }
@@ -51,4 +64,4 @@ function put(id, ...children) {
   return fill(byId(id), children);
 }
 
-const joined = (items, between) => items.map((item, i) => i ? [between, item] : item);
+const joined = (items, between) => items.map((item, i) => (i ? [between, item] : item));

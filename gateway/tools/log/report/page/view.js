@@ -1,8 +1,10 @@
 // A view is the filters in the URL: { option of `log show`: [values] }, and perhaps a finding.
 // This file chooses a view's rows, exactly as read/filter.c would, and adds them up.
 
-const isTime = (value) => /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$/.test(value) &&
-  Date.parse(value) >= 0 && iso(Date.parse(value)) === value;
+const isTime = (value) =>
+  /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$/.test(value) &&
+  Date.parse(value) >= 0 &&
+  iso(Date.parse(value)) === value;
 const isText = (value) => value !== "" && !value.includes("\0");
 const isAtOrBelow = (name, domain) => ("." + name).endsWith("." + domain);
 const hostsOf = (shape) => shape.hosts.replace(/[A-Z]/g, (c) => c.toLowerCase()).split(/\.?:/);
@@ -13,24 +15,41 @@ const OPTIONS = {
   task: { takes: isText },
   label: { takes: (value) => isText(value) && value[0] !== "=" },
   destination: { takes: isText, test: (shape, value) => shape.destination === value },
-  host: { takes: (value) => /^([a-z0-9_-]{1,63}\.)*(?!\d+$)[a-z0-9_-]{1,63}$/.test(value),
-    test: (shape, value) => hostsOf(shape).some((name) => isAtOrBelow(name, value)) },
-  address: { takes: (value) => /^[0-9a-f.:]+$/.test(value), ofFlow: true,
-    test: (shape, value) => (" " + shape.addresses).includes(` ${value} `) },
-  process: { takes: isText, ofFlow: true,
-    test: (shape, value) => [value, value + " (deleted)"].includes(
-      value.includes("/") ? shape.exe : shape.exe.slice(shape.exe.lastIndexOf("/") + 1)) },
-  event: { takes: (value) => data.events.includes(value),
-    test: (shape, value) => shape.event === value || shape.attempted === value },
-  verdict: { takes: (value) => ["allow", "deny", "ask"].includes(value),
-    test: (shape, value) => shape.verdict === value },
-  reason: { takes: (value) => Object.hasOwn(data.meanings, value),
-    test: (shape, value) => shape.reason === value },
+  host: {
+    takes: (value) => /^([a-z0-9_-]{1,63}\.)*(?!\d+$)[a-z0-9_-]{1,63}$/.test(value),
+    test: (shape, value) => hostsOf(shape).some((name) => isAtOrBelow(name, value)),
+  },
+  address: {
+    takes: (value) => /^[0-9a-f.:]+$/.test(value),
+    ofFlow: true,
+    test: (shape, value) => (" " + shape.addresses).includes(` ${value} `),
+  },
+  process: {
+    takes: isText,
+    ofFlow: true,
+    test: (shape, value) =>
+      [value, value + " (deleted)"].includes(
+        value.includes("/") ? shape.exe : shape.exe.slice(shape.exe.lastIndexOf("/") + 1),
+      ),
+  },
+  event: {
+    takes: (value) => data.events.includes(value),
+    test: (shape, value) => shape.event === value || shape.attempted === value,
+  },
+  verdict: {
+    takes: (value) => ["allow", "deny", "ask"].includes(value),
+    test: (shape, value) => shape.verdict === value,
+  },
+  reason: {
+    takes: (value) => Object.hasOwn(data.meanings, value),
+    test: (shape, value) => shape.reason === value,
+  },
   since: { takes: isTime, single: true },
   until: { takes: isTime, single: true },
 };
 
-let view = {}, ignored = []; // what the URL holds, and the parts of it that are no filter
+let view = {},
+  ignored = []; // what the URL holds, and the parts of it that are no filter
 let chosen; // the sums of the view: see choose()
 
 function readView() {
@@ -41,16 +60,22 @@ function readView() {
   }
 }
 
-const viewWith = (name, value) => ({ ...view,
-  [name]: OPTIONS[name].single ? [value] : [...new Set([...view[name] ?? [], value])] });
-const viewWithout = (name, value) =>
-  ({ ...view, [name]: view[name].filter((other) => other !== value) });
+const viewWith = (name, value) => ({
+  ...view,
+  [name]: OPTIONS[name].single ? [value] : [...new Set([...(view[name] ?? []), value])],
+});
+const viewWithout = (name, value) => ({
+  ...view,
+  [name]: view[name].filter((other) => other !== value),
+});
 const pairsOf = (filters) =>
   Object.keys(OPTIONS).flatMap((name) => (filters[name] ?? []).map((value) => [name, value]));
 const addressOf = (filters) => "#" + new URLSearchParams(pairsOf(filters));
 const viewedFinding = () => findingsByKey.get(view.finding?.[0]);
-const periodOf = (filters) => [filters.since ? Date.parse(filters.since[0]) : -Infinity,
-  filters.until ? Date.parse(filters.until[0]) : Infinity];
+const periodOf = (filters) => [
+  filters.since ? Date.parse(filters.since[0]) : -Infinity,
+  filters.until ? Date.parse(filters.until[0]) : Infinity,
+];
 
 function shapeTest(filters) {
   const tests = Object.entries(filters).filter(([name]) => OPTIONS[name].test);
@@ -60,18 +85,30 @@ function shapeTest(filters) {
 
 function hasLabel(labels, wanted) {
   const [key] = wanted.split("=", 1);
-  return Object.hasOwn(labels, key) && typeof labels[key] === "string" &&
-    (wanted === key || wanted === `${key}=${labels[key]}`);
+  return (
+    Object.hasOwn(labels, key) &&
+    typeof labels[key] === "string" &&
+    (wanted === key || wanted === `${key}=${labels[key]}`)
+  );
 }
 
 function namedTasks() {
-  const names = new Set(view.task), among = viewedFinding()?.tasks ?? tasks;
-  return names.size ? among.filter((task) => names.has(task.id) || names.has(task.name)) :
-    [...new Set(among)];
+  const names = new Set(view.task),
+    among = viewedFinding()?.tasks ?? tasks;
+  return names.size
+    ? among.filter((task) => names.has(task.id) || names.has(task.name))
+    : [...new Set(among)];
 }
 
-const newSums = (more) =>
-  ({ records: 0, attempts: 0, allowed: 0, denied: 0, sent: 0, received: 0, ...more });
+const newSums = (more) => ({
+  records: 0,
+  attempts: 0,
+  allowed: 0,
+  denied: 0,
+  sent: 0,
+  received: 0,
+  ...more,
+});
 
 function addRow(sums, shape, row) {
   const attempts = rows.attempts[row];
@@ -87,21 +124,36 @@ function addRow(sums, shape, row) {
 function choose() {
   const tests = [shapeTest(view), shapeTest(viewedFinding()?.filter ?? {})];
   const fits = shapes.map((shape) => tests[0](shape) && tests[1](shape));
-  const labelled = tables.labels.map((labels) =>
-    !view.label || view.label.every((wanted) => hasLabel(labels, wanted)));
-  const [since, until] = periodOf(view), named = namedTasks();
-  const marks = new Uint8Array(rows.length), byTask = [], byShape = shapes.map(() => null);
-  const users = new Uint32Array(destinations.length), lastUser = users.slice();
-  let first = Infinity, last = -Infinity, folded = 0, bare = 0;
+  const labelled = tables.labels.map(
+    (labels) => !view.label || view.label.every((wanted) => hasLabel(labels, wanted)),
+  );
+  const [since, until] = periodOf(view),
+    named = namedTasks();
+  const marks = new Uint8Array(rows.length),
+    byTask = [],
+    byShape = shapes.map(() => null);
+  const users = new Uint32Array(destinations.length),
+    lastUser = users.slice();
+  let first = Infinity,
+    last = -Infinity,
+    folded = 0,
+    bare = 0;
   for (const task of named) {
     let own = null;
     for (let row = task.from; row < task.to; row++) {
-      const index = rows.shape[row], time = rows.time[row], shape = shapes[index];
-      if (!fits[index] || !labelled[rows.labels[row]] || time > until ||
-          time + rows.span[row] < since) continue;
+      const index = rows.shape[row],
+        time = rows.time[row],
+        shape = shapes[index];
+      if (
+        !fits[index] ||
+        !labelled[rows.labels[row]] ||
+        time > until ||
+        time + rows.span[row] < since
+      )
+        continue;
       marks[row] = 1;
-      addRow(own ??= newSums({ task, first: time }), shape, row);
-      addRow(byShape[index] ??= newSums({ shape }), shape, row);
+      addRow((own ??= newSums({ task, first: time })), shape, row);
+      addRow((byShape[index] ??= newSums({ shape })), shape, row);
       if (lastUser[shape.place] !== task.index + 1) users[shape.place]++;
       lastUser[shape.place] = task.index + 1;
       if (time < first) first = time;
@@ -111,8 +163,17 @@ function choose() {
     }
     if (own) byTask.push(own);
   }
-  chosen = { marks, named, first, last, folded, bare, users, tasks: byTask,
-    shapes: byShape.filter(Boolean) };
+  chosen = {
+    marks,
+    named,
+    first,
+    last,
+    folded,
+    bare,
+    users,
+    tasks: byTask,
+    shapes: byShape.filter(Boolean),
+  };
   chosen.total = sumBy(() => "all")[0] ?? newSums();
 }
 
@@ -123,7 +184,7 @@ function sumBy(keyOf) {
     const key = keyOf(part.shape);
     if (!key) continue;
     let sums = all.get(key);
-    if (!sums) all.set(key, sums = newSums({ key, shape: part.shape }));
+    if (!sums) all.set(key, (sums = newSums({ key, shape: part.shape })));
     sums.records += part.records;
     sums.attempts += part.attempts;
     sums.allowed += part.allowed;
@@ -146,13 +207,18 @@ const isTampering = (finding) => ["tampering", "missing_end"].includes(finding.k
 function findingsInView(list) {
   if (!pairsOf(view).length) return list.map((finding) => ({ finding, tasks: finding.tasks }));
   const named = new Set(chosen.named);
-  return list.map((finding) => {
-    const test = shapeTest(finding.filter);
-    return { finding, tasks: finding.tasks.filter((task) => {
-      if (isTampering(finding)) return named.has(task);
-      for (let row = task.from; row < task.to; row++)
-        if (chosen.marks[row] && test(shapes[rows.shape[row]])) return true;
-      return false;
-    }) };
-  }).filter((item) => item.tasks.length || !item.finding.tasks.length);
+  return list
+    .map((finding) => {
+      const test = shapeTest(finding.filter);
+      return {
+        finding,
+        tasks: finding.tasks.filter((task) => {
+          if (isTampering(finding)) return named.has(task);
+          for (let row = task.from; row < task.to; row++)
+            if (chosen.marks[row] && test(shapes[rows.shape[row]])) return true;
+          return false;
+        }),
+      };
+    })
+    .filter((item) => item.tasks.length || !item.finding.tasks.length);
 }

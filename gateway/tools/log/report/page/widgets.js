@@ -21,15 +21,22 @@ function viewLink(kind, label, filters, key, section) {
 }
 
 // Adds a filter to the view.
-const filterLink = (name, value, label = value) => OPTIONS[name].takes(value) ?
-  viewLink("", label, viewWith(name, value), `${name} ${value}`) : label;
+const filterLink = (name, value, label = value) =>
+  OPTIONS[name].takes(value)
+    ? viewLink("", label, viewWith(name, value), `${name} ${value}`)
+    : label;
 const taskLink = (task) => filterLink("task", task.id, task.name);
-const labelLinks = (labels) => joined(labelPairs(labels).map((pair) => filterLink("label", pair)), " ");
+const labelLinks = (labels) =>
+  joined(
+    labelPairs(labels).map((pair) => filterLink("label", pair)),
+    " ",
+  );
 
 // The first `amount` by `compare` of what `each` visits, without sorting it all.
 function firstOf(each, compare, amount) {
-  let kept = [], worst;
-  const trim = () => kept = kept.sort(compare).slice(0, amount);
+  let kept = [],
+    worst;
+  const trim = () => (kept = kept.sort(compare).slice(0, amount));
   each((item) => {
     if (worst !== undefined && compare(item, worst) >= 0) return;
     if (kept.push(item) >= 2 * amount) worst = trim().at(-1);
@@ -39,20 +46,25 @@ function firstOf(each, compare, amount) {
 
 // A list is { length, first(amount) }.
 const inOrder = (items) => ({ length: items.length, first: (amount) => items.slice(0, amount) });
-const sorted = (items, compare) => ({ length: items.length,
-  first: (amount) => firstOf((visit) => items.forEach(visit), compare, amount) });
-const largest = (...measures) => (a, b) => {
-  for (const measure of measures) if (a[measure] !== b[measure]) return b[measure] - a[measure];
-  return 0;
-};
+const sorted = (items, compare) => ({
+  length: items.length,
+  first: (amount) => firstOf((visit) => items.forEach(visit), compare, amount),
+});
+const largest =
+  (...measures) =>
+  (a, b) => {
+    for (const measure of measures) if (a[measure] !== b[measure]) return b[measure] - a[measure];
+    return 0;
+  };
 
 // Puts `step` items in `parent`, and more at each press of a button. Returns the line with that.
 function paged(parent, list, draw, step) {
-  const note = make("span.note"), more = button("", "Show more", () => {
-    const last = parent.lastElementChild;
-    show(Math.min(shown * 3, 1000));
-    focusOn(last.nextElementSibling);
-  });
+  const note = make("span.note"),
+    more = button("", "Show more", () => {
+      const last = parent.lastElementChild;
+      show(Math.min(shown * 3, 1000));
+      focusOn(last.nextElementSibling);
+    });
   const line = make("p.more", more, note);
   let shown = 0;
   function show(amount) {
@@ -74,13 +86,25 @@ function focusOn(element, options) {
 // `columns` holds [title, class, function from an item to its cell].
 function table(columns, list, step, rowKind = () => "") {
   if (!list.length) return make("p.note", "None in this view.");
-  const head = make("tr", columns.map(([title, kind]) => make("th." + kind, title)));
+  const head = make(
+    "tr",
+    columns.map(([title, kind]) => make("th." + kind, title)),
+  );
   const body = make("tbody");
-  const more = paged(body, list, (item) => make("tr." + rowKind(item), columns.map(([title, kind, cell]) => {
-    const element = make("td." + kind, cell(item));
-    element.dataset.title = title;
-    return element;
-  })), step);
+  const more = paged(
+    body,
+    list,
+    (item) =>
+      make(
+        "tr." + rowKind(item),
+        columns.map(([title, kind, cell]) => {
+          const element = make("td." + kind, cell(item));
+          element.dataset.title = title;
+          return element;
+        }),
+      ),
+    step,
+  );
   return [make("table", make("thead", head), body), more];
 }
 
