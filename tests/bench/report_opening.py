@@ -42,4 +42,5 @@ def main(outgate):
 if __name__ == "__main__":
     lab = Lab()
     with lab.undo:
-        main(Outgate(lab, "nobody"))
+        main(outgate := Outgate(lab, "nobody"))
+        outgate.started.clear()

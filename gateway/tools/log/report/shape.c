@@ -65,6 +65,14 @@ static void add_member(struct buffer *out, const char *text)
 	text_add_json(out, cursor_of_text(text ? text : ""));
 }
 
+/* As for most records, where it is not worth saying twice. */
+static bool is_only(const struct buffer *hosts, const char *host)
+{
+	struct cursor words = buffer_view(hosts);
+
+	return host && cursor_accept(&words, host) && cursor_is(words, ":");
+}
+
 void shape_add(struct buffer *out, const struct flows *flows, const struct parsed_record *record,
 	       bool listed)
 {
@@ -84,7 +92,7 @@ void shape_add(struct buffer *out, const struct flows *flows, const struct parse
 	add_member(out, record->text[FIELD_REASON]);
 	add_member(out, host);
 	add_member(out, record->text[FIELD_PORT]);
-	add_member(out, buffer_text(&hosts));
+	add_member(out, is_only(&hosts, host) ? "=" : buffer_text(&hosts));
 	add_member(out, buffer_text(&addresses));
 	add_member(out, exe || !flow ? exe : flow->exe);
 	add_member(out, record->text[FIELD_STATUS]);

@@ -27,54 +27,39 @@ function takeBlock(id) {
 function readTables() {
   const numbers = new Map();
   let next = 0;
-  tasks = tables.tasks.map(([name, id, state, length, groups], index) => ({
+  tasks = tables.tasks.map((it, index) => ({
     index,
-    name,
-    id,
-    state,
-    groups,
+    name: it[0],
+    id: it[1],
+    state: it[2],
     from: next,
-    to: (next += length),
+    to: (next += it[3]),
+    groups: it[4],
     rank: Infinity,
     findings: 0,
   }));
-  shapes = tables.shapes.map(
-    ([
-      event,
-      attempted,
-      verdict,
-      shown,
-      reason,
-      destination,
-      port,
-      hosts,
-      addresses,
-      exe,
-      status,
-      allowed,
-      denied,
-      listed,
-    ]) => {
-      if (!numbers.has(destination)) numbers.set(destination, numbers.size);
-      return {
-        event,
-        attempted,
-        verdict,
-        shown,
-        reason,
-        destination,
-        port,
-        hosts,
-        addresses,
-        exe,
-        status,
-        allowed,
-        denied,
-        listed,
-        place: numbers.get(destination),
-      };
-    },
-  );
+  shapes = tables.shapes.map((it) => {
+    let place = numbers.get(it[5]);
+    if (place === undefined) numbers.set(it[5], (place = numbers.size));
+    return {
+      event: it[0],
+      attempted: it[1],
+      verdict: it[2],
+      shown: it[3],
+      reason: it[4],
+      destination: it[5],
+      port: it[6],
+      hosts: it[7],
+      addresses: it[8],
+      exe: it[9],
+      status: it[10],
+      allowed: it[11],
+      denied: it[12],
+      listed: it[13],
+      place,
+    };
+  });
+  tables.tasks = tables.shapes = null;
   destinations = [...numbers.keys()];
   tables.labels = [{}, ...tables.labels.map((labels) => labels ?? {})];
   rows.length = next;

@@ -34,7 +34,9 @@ function stepsOf(task) {
     const goesOn = shape.event === "close" || (steps.at(-1)?.deed === deed && shape.verdict);
     let step = goesOn && latest.get(deed);
     if (!step)
-      steps.push((step = newSums({ deed, row, shape, programs: new Set(), flows: 0, others: 0 })));
+      steps.push(
+        (step = { ...newSums(shape), deed, row, programs: new Set(), flows: 0, others: 0 }),
+      );
     latest.set(deed, step);
     addRow(step, shape, row);
     step.flows += ["connect", "http", "close"].includes(shape.event);

@@ -190,13 +190,14 @@ function statements(lines, total = lines.length) {
 }
 
 function drawPolicies() {
-  const inView = new Set(chosen.tasks.map((item) => item.task.index)),
+  const inView = new Uint8Array(tasks.length),
     list = make("div");
+  for (const { task } of chosen.tasks) inView[task.index] = 1;
   const items = data.policies
     .map((policy, index) => ({
       policy,
       index,
-      users: policy.members.filter((member) => inView.has(member)),
+      users: policy.members.filter((member) => inView[member]),
     }))
     .filter((item) => item.users.length);
   const more = paged(

@@ -7,7 +7,11 @@ const isTime = (value) =>
   iso(Date.parse(value)) === value;
 const isText = (value) => value !== "" && !value.includes("\0");
 const isAtOrBelow = (name, domain) => ("." + name).endsWith("." + domain);
-const hostsOf = (shape) => shape.hosts.replace(/[A-Z]/g, (c) => c.toLowerCase()).split(/\.?:/);
+// "=" stands for the destination alone.
+const hostsOf = (shape) =>
+  (shape.hosts === "=" ? shape.destination + ":" : shape.hosts)
+    .replace(/[A-Z]/g, (c) => c.toLowerCase())
+    .split(/\.?:/);
 
 // `takes` is whether the command would accept a value. `test` is for what a shape decides.
 const OPTIONS = {
@@ -79,6 +83,7 @@ const periodOf = (filters) => [
 
 function shapeTest(filters) {
   const tests = Object.entries(filters).filter(([name]) => OPTIONS[name].test);
+  if (!tests.length) return () => true;
   return (shape) =>
     tests.every(([name, values]) => values.some((value) => OPTIONS[name].test(shape, value)));
 }
@@ -95,19 +100,24 @@ function hasLabel(labels, wanted) {
 function namedTasks() {
   const names = new Set(view.task),
     among = viewedFinding()?.tasks ?? tasks;
+  if (!names.size && !view.finding) return tasks;
   return names.size
     ? among.filter((task) => names.has(task.id) || names.has(task.name))
     : [...new Set(among)];
 }
 
-const newSums = (more) => ({
+// All have the same members, which keeps the loops over millions of rows fast.
+const newSums = (shape = null, key = "", task = null, first = 0) => ({
   records: 0,
   attempts: 0,
   allowed: 0,
   denied: 0,
   sent: 0,
   received: 0,
-  ...more,
+  shape,
+  key,
+  task,
+  first,
 });
 
 function addRow(sums, shape, row) {
@@ -152,8 +162,8 @@ function choose() {
       )
         continue;
       marks[row] = 1;
-      addRow((own ??= newSums({ task, first: time })), shape, row);
-      addRow((byShape[index] ??= newSums({ shape })), shape, row);
+      addRow((own ??= newSums(null, "", task, time)), shape, row);
+      addRow((byShape[index] ??= newSums(shape)), shape, row);
       if (lastUser[shape.place] !== task.index + 1) users[shape.place]++;
       lastUser[shape.place] = task.index + 1;
       if (time < first) first = time;
@@ -184,7 +194,7 @@ function sumBy(keyOf) {
     const key = keyOf(part.shape);
     if (!key) continue;
     let sums = all.get(key);
-    if (!sums) all.set(key, (sums = newSums({ key, shape: part.shape })));
+    if (!sums) all.set(key, (sums = newSums(part.shape, key)));
     sums.records += part.records;
     sums.attempts += part.attempts;
     sums.allowed += part.allowed;
