@@ -298,7 +298,7 @@ static void add_string(struct buffer *out, const struct entry *entry)
 
 static void add_detail(struct buffer *out, const struct entry *entry)
 {
-	if (entry->kept)
+	if (entry->kept || !*entry->key)
 		add_string(out, entry);
 	else
 		buffer_add_text(out, "null");

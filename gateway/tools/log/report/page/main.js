@@ -47,10 +47,13 @@ function redraw() {
   if (heading) return goToHeading();
   if (!area) return;
   const after = area.hidden
-    ? byId("search")
+    ? byId("status").firstChild
     : before.isConnected
       ? before
-      : (twins()[nth] ?? twins()[0] ?? area.querySelector("h2, .chip") ?? byId("search"));
+      : (twins()[nth] ??
+        twins()[0] ??
+        area.querySelector("h2, .chip") ??
+        byId("status").firstChild);
   focusOn(after, { preventScroll: true });
   if (anchor && !area.hidden && top >= 0 && top < innerHeight)
     scrollBy(0, after.getBoundingClientRect().top - top);
