@@ -2,6 +2,7 @@
 
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
+#include "gateway/monitor/secret_sources.h"
 #include "gateway/options/task_options.h"
 
 #define VMM_TAP_FD 3
@@ -73,8 +74,8 @@ static void set_environment(const struct task_options *options, const json_t *st
 	auto_buffer struct buffer text = { 0 };
 
 	json_add_printable(&text, started);
-	running_forget_secrets(&options->secrets);
-	running_forget_secrets(&options->secret_commands);
+	secret_sources_forget_variables(&options->secrets, options->judge.policy);
+	secret_sources_forget_variables(&options->secret_commands, options->judge.policy);
 	setenv(VMM_VARIABLE, buffer_text(&text), 1);
 }
 

@@ -9,8 +9,8 @@
 
 #include "base/file.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/running.h"
 #include "gateway/monitor/registry.h"
+#include "gateway/monitor/secret_sources.h"
 #include "gateway/options/task_options.h"
 #include "gateway/runtime/oci/container.h"
 #include "gateway/runtime/oci/exposure.h"
@@ -182,8 +182,8 @@ static int wrap(const struct args *args, const struct invocation *call, struct e
 		return -1;
 	if (verb == VERB_DELETE)
 		container_await_end(call->id);
-	running_forget_secrets(args_values(args, "secret"));
-	running_forget_secrets(args_values(args, "secret-command"));
+	secret_sources_forget_variables(args_values(args, "secret"), NULL);
+	secret_sources_forget_variables(args_values(args, "secret-command"), NULL);
 	return invocation_exec(call, input, err);
 }
 

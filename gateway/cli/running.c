@@ -14,16 +14,6 @@ json_t *running_command_of(const struct strings *words)
 	return command;
 }
 
-void running_forget_secrets(const struct strings *secrets)
-{
-	for (size_t i = 0; i < secrets->count; i++) {
-		const char *given = secrets->items[i];
-		auto_free char *name = mem_strndup(given, strcspn(given, "="));
-
-		unsetenv(name);
-	}
-}
-
 int running_announce(struct spawn *spawn, const json_t *started)
 {
 	struct error err;

@@ -8,9 +8,6 @@
 /* A command line, as task_options has it. */
 must_check json_t *running_command_of(const struct strings *words);
 
-/* Unsets the variable of each --secret, before outgate becomes a runtime or a VMM. */
-void running_forget_secrets(const struct strings *secrets);
-
 /*
  * Prints the object of a task that has started, and lets the task stay only if that worked: nobody
  * would stop a task of which nobody heard. Returns the exit status.

@@ -19,6 +19,7 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/units.h"
+#include "gateway/monitor/secret_sources.h"
 #include "netns/namespace.h"
 
 enum {
@@ -172,15 +173,7 @@ static void watch(const char *command, const struct strings *hidden, const int *
 /* What is the worker's alone to keep. */
 static void forget_credentials(const struct task_options *options)
 {
-	for (size_t i = 0; i < options->secrets.count; i++) {
-		const char *given = options->secrets.items[i];
-		auto_free char *name = mem_strndup(given, strcspn(given, "="));
-		char *value = getenv(name);
-
-		if (value)
-			explicit_bzero(value, strlen(value));
-		unsetenv(name);
-	}
+	secret_sources_forget_variables(&options->secrets, NULL);
 	if (options->upstream_proxy)
 		explicit_bzero((char *)options->upstream_proxy, strlen(options->upstream_proxy));
 }

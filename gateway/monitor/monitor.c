@@ -212,7 +212,6 @@ static void add_events(struct task *task)
 	event_add(task->log_check, &log_check_interval);
 	task->deadline = mem_check(evtimer_new(task->base, on_deadline, task));
 	monitor_arm_deadline(task);
-	secret_sources_watch(task->plan.sources, task->base, task->worker);
 	if (task->link.kind != FENCE_ATTACH)
 		return;
 	task->link_changed = mem_check(event_new(task->base, fence_watch_fd(task->fence),
@@ -243,6 +242,16 @@ int task_prepare(struct task *task, const struct fence_link *link, struct error 
 	return task->fence ? gather_trust(task, err) : -1;
 }
 
+/* For a task whose log has begun, but whose workload must not. */
+static void end_unserved(struct task *task)
+{
+	struct error unsaid;
+
+	task_stop(task, TASK_FAILURE);
+	task_serve(task, &unsaid);
+	json_decref(task_end(task, -1, &unsaid));
+}
+
 int task_start(struct task *task, struct error *err)
 {
 	int sockets[FENCE_SOCKET_COUNT];
@@ -258,7 +267,10 @@ int task_start(struct task *task, struct error *err)
 		return -1;
 	sources_begin(task);
 	add_events(task);
-	return 0;
+	if (secret_sources_watch(task->plan.sources, task->base, task->worker, err) == 0)
+		return 0;
+	end_unserved(task);
+	return -1;
 }
 
 /*

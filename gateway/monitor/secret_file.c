@@ -81,6 +81,7 @@ struct secret_file *secret_file_follow(const char *path, struct task_options *op
 	path_trace(parent, &above);
 	file = mem_alloc(sizeof(*file));
 	file->writable = &options->writable;
+	file->first = status;
 	file->first_end = mem_strdup(trail.end);
 	if (is_for_secrets(above.end, options)) {
 		file->own_folder = mem_strdup(above.end);
@@ -154,6 +155,16 @@ int secret_file_look(struct secret_file *file, struct buffer *content, struct er
 	if (fd < 0 || file_read_fd(fd, file->path, SECRET_SIZE_MAX, content, err) < 0)
 		return -1;
 	return fstat(fd, &status) == 0 && is_unchanged(&status, &file->seen);
+}
+
+bool secret_file_may_be_forged(const struct secret_file *file)
+{
+	auto_with(path_trail_free) struct path_trail trail = { 0 };
+
+	path_trace(file->first_end, &trail);
+	return !is_unchanged(&file->seen, &file->first) &&
+	       path_trail_holder(&trail, file->writable) &&
+	       !(file->own_folder && path_within(file->first_end, file->own_folder));
 }
 
 void secret_file_free(struct secret_file *file)

@@ -17,6 +17,8 @@
 /* A word of a command's standard error is not shown from this size on, if it may be a credential.
  */
 #define TOKEN_SIZE_MIN 8
+/* Has the form of AWS keys too. */
+#define NO_VALUE "no value"
 
 struct source {
 	struct secret_sources *all;
@@ -35,6 +37,8 @@ struct secret_sources {
 	struct supervisor *worker;
 	struct source items[SECRETS_MAX]; /* numbered as the secrets are */
 	size_t count;
+	struct source *failed; /* at its first run */
+	struct error failure; /* the same, for the user */
 };
 
 /* All that a source gives, first and later, passes here. `value` is from secret_buffer(). */
@@ -88,25 +92,19 @@ static void add_complaint(struct buffer *out, const struct host_result *result)
 	}
 }
 
-static int add_first(const struct source *source, struct cursor text, struct secrets *secrets,
+static int add_first(const struct source *source, struct cursor value, struct secrets *secrets,
 		     struct error *err)
 {
-	auto_secret struct buffer value = secret_buffer();
-
-	if (to_value(source, text, &value, err) < 0)
-		return -1;
-	return (source->is_sigv4 ? secret_add_sigv4 : secret_add)(secrets, source->name,
-								  buffer_view(&value), err);
+	return (source->is_sigv4 ? secret_add_sigv4 : secret_add)(secrets, source->name, value,
+								  err);
 }
 
 /* `rest` follows the NAME of --secret. */
 static int read_given(struct source *source, const char *rest, struct secrets *secrets,
 		      struct error *err)
 {
-	auto_secret struct buffer content = secret_buffer();
-	const char *name = source->name;
-	char *variable = getenv(name);
-	int result;
+	auto_secret struct buffer content = secret_buffer(), value = secret_buffer();
+	const char *name = source->name, *variable = getenv(name);
 
 	if (*rest && rest[1] != '@')
 		return error_set(
@@ -124,32 +122,47 @@ static int read_given(struct source *source, const char *rest, struct secrets *s
 		return error_set(
 			err, "--secret %s: that variable is not set; export it, or write %s=@FILE",
 			name, name);
-	result = add_first(source, *rest ? buffer_view(&content) : cursor_of_text(variable),
-			   secrets, err);
+	if (to_value(source, *rest ? buffer_view(&content) : cursor_of_text(variable), &value,
+		     err) < 0)
+		return -1;
 	if (*rest)
 		source->file = secret_file_follow(rest + 2, source->all->options);
-	return result;
+	return add_first(source, buffer_view(&value), secrets, err);
 }
 
-static int run_first(const struct source *source, struct secrets *secrets, struct error *err)
+static void fail_first(struct source *source, const char *why, const struct host_result *result)
 {
+	struct secret_sources *all = source->all;
 	auto_buffer struct buffer complaint = { 0 };
-	struct host_result result;
-	int added = -1;
 
-	host_program_run(source->command, SECRET_COMMAND_TIMEOUT_MS, &result);
-	if (result.status == 0) {
-		added = add_first(source, cursor_of(result.output, result.size), secrets, err);
-	} else {
-		add_complaint(&complaint, &result);
-		error_format(
-			err, "%s%s%s", result.failure, buffer_text(&complaint),
-			source->all->options->writable.count && result.status > 0
-				? " (it runs in /, and sees nothing that the sandbox can write)"
-				: "");
+	all->failed = source;
+	source->fault = mem_printf("its command failed: %s", why);
+	if (result->status)
+		add_complaint(&complaint, result);
+	error_format(&all->failure, "--secret-command %s: %s%s%s", source->name, why,
+		     buffer_text(&complaint),
+		     all->options->writable.count && result->status > 0
+			     ? " (it runs in /, and sees nothing that the sandbox can write)"
+			     : "");
+}
+
+static int run_first(struct source *source, struct secrets *secrets, struct error *err)
+{
+	auto_secret struct buffer value = secret_buffer();
+	struct host_result result;
+	struct error unusable;
+
+	if (!source->all->failed) {
+		host_program_run(source->command, SECRET_COMMAND_TIMEOUT_MS, &result);
+		if (result.status)
+			fail_first(source, result.failure, &result);
+		else if (to_value(source, cursor_of(result.output, result.size), &value,
+				  &unusable) < 0)
+			fail_first(source, unusable.text, &result);
+		explicit_bzero(&result, sizeof(result));
 	}
-	explicit_bzero(&result, sizeof(result));
-	return added < 0 ? error_prefix(err, "--secret-command %s", source->name) : 0;
+	return add_first(source, value.size ? buffer_view(&value) : cursor_of_text(NO_VALUE),
+			 secrets, err);
 }
 
 /* The text is not shown, since a command without NAME= may hold anything. */
@@ -164,14 +177,32 @@ static int open_command(struct source *source, const char *rest, struct error *e
 	return source->command ? 0 : error_prefix(err, "--secret-command %s", source->name);
 }
 
-/* It would show in /proc/PID/environ. */
-static void forget_variable(const char *name)
+void secret_sources_list_variables(const struct strings *given, const struct policy *policy,
+				   struct strings *names)
 {
-	char *variable = getenv(name);
+	for (size_t i = 0; i < given->count; i++) {
+		const char *text = given->items[i];
+		auto_free char *name = mem_strndup(text, strcspn(text, "="));
 
-	if (variable)
-		explicit_bzero(variable, strlen(variable));
-	unsetenv(name);
+		strings_add(names, name);
+		if (policy ? sigv4_is_secret(policy, name) : !strchr(text, '=') && !getenv(name))
+			aws_keys_list_variables(names);
+	}
+}
+
+/* One that is only unset would still show in /proc/PID/environ. */
+void secret_sources_forget_variables(const struct strings *given, const struct policy *policy)
+{
+	auto_with(strings_free) struct strings names = { 0 };
+
+	secret_sources_list_variables(given, policy, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		char *value = getenv(names.items[i]);
+
+		if (value)
+			explicit_bzero(value, strlen(value));
+		unsetenv(names.items[i]);
+	}
 }
 
 static void warn_if_unused(const struct task_options *options, const char *name)
@@ -209,14 +240,10 @@ int secret_sources_read(struct secret_sources **sources, struct task_options *op
 						  err)) < 0)
 			return -1;
 	}
-	for (size_t i = 0; i < all->count; i++) {
-		forget_variable(all->items[i].name);
-		if (all->items[i].is_sigv4) {
-			forget_variable("AWS_SECRET_ACCESS_KEY");
-			forget_variable("AWS_SESSION_TOKEN");
-		}
+	secret_sources_forget_variables(given, options->judge.policy);
+	secret_sources_forget_variables(commands, options->judge.policy);
+	for (size_t i = 0; i < all->count; i++)
 		warn_if_unused(options, all->items[i].name);
-	}
 	return 0;
 }
 
@@ -225,17 +252,26 @@ static void add_number(struct buffer *message, const struct source *source)
 	buffer_add(message, &(uint8_t){ (uint8_t)(source - source->all->items) }, 1);
 }
 
-/* The log gets each failure, and the user the first in a row. The worker masks the complaint. */
-static void fail(struct source *source, const char *why, struct cursor complaint)
+/* The worker masks the complaint. */
+static int log_failure(const struct source *source, const char *why, struct cursor complaint,
+		       struct buffer *masked)
 {
-	auto_buffer struct buffer message = { 0 }, masked = { 0 };
+	auto_buffer struct buffer message = { 0 };
 	struct error lost;
 
 	add_number(&message, source);
 	buffer_add(&message, why, strlen(why) + 1);
 	buffer_add_cursor(&message, complaint);
-	if (supervise_ask(source->all->worker, MESSAGE_SECRET_FAILED, buffer_view(&message),
-			  &masked, &lost) < 0)
+	return supervise_ask(source->all->worker, MESSAGE_SECRET_FAILED, buffer_view(&message),
+			     masked, &lost);
+}
+
+/* The log gets each failure, and the user the first in a row. */
+static void fail(struct source *source, const char *why, struct cursor complaint)
+{
+	auto_buffer struct buffer masked = { 0 };
+
+	if (log_failure(source, why, complaint, &masked) < 0)
 		return;
 	free(source->fault);
 	source->fault = mem_printf("%s%.2048s", why, buffer_text(&masked));
@@ -307,6 +343,12 @@ static void on_look_due(evutil_socket_t fd, short what, void *context)
 	struct error err;
 	int news = secret_file_look(source->file, &content, &err);
 
+	/* With keys of its own choice, the workload could sign for a stranger's account. */
+	if (news > 0 && source->is_sigv4 && secret_file_may_be_forged(source->file))
+		news = error_set(&err,
+				 "%s has changed in a folder that the sandbox can write; keep AWS "
+				 "keys outside, or in a folder of their own",
+				 source->file->path);
 	if (news > 0)
 		renew(source, buffer_view(&content));
 	else if (news < 0)
@@ -315,10 +357,15 @@ static void on_look_due(evutil_socket_t fd, short what, void *context)
 	schedule(source);
 }
 
-void secret_sources_watch(struct secret_sources *sources, struct event_base *base,
-			  struct supervisor *worker)
+int secret_sources_watch(struct secret_sources *sources, struct event_base *base,
+			 struct supervisor *worker, struct error *err)
 {
 	sources->worker = worker;
+	if (sources->failed) {
+		log_failure(sources->failed, sources->failed->fault, cursor_of_text(""), NULL);
+		*err = sources->failure;
+		return -1;
+	}
 	for (struct source *source = sources->items; source < sources->items + sources->count;
 	     source++) {
 		if (!source->file && !source->command)
@@ -327,6 +374,7 @@ void secret_sources_watch(struct secret_sources *sources, struct event_base *bas
 			evtimer_new(base, source->file ? on_look_due : on_command_due, source));
 		schedule(source);
 	}
+	return 0;
 }
 
 json_t *secret_sources_faults(const struct secret_sources *sources)

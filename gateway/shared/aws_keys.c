@@ -121,6 +121,12 @@ int aws_keys_from_environment(struct buffer *value, struct error *err)
 	return join(parts, value, err);
 }
 
+void aws_keys_list_variables(struct strings *variables)
+{
+	for (size_t i = 0; i < PART_COUNT; i++)
+		strings_add(variables, names[i].variable);
+}
+
 bool aws_keys_split(struct cursor value, struct aws_keys *keys)
 {
 	bool whole =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/memory.h"
 
 struct aws_keys {
 	struct cursor id, secret, token; /* the last may be empty */
@@ -15,5 +16,8 @@ must_check int aws_keys_normalize(struct cursor text, struct buffer *value, stru
 
 /* The same, from AWS's variables in our own environment. */
 must_check int aws_keys_from_environment(struct buffer *value, struct error *err);
+
+/* Adds the names of those. */
+void aws_keys_list_variables(struct strings *variables);
 
 must_check bool aws_keys_split(struct cursor value, struct aws_keys *keys);

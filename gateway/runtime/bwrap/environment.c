@@ -50,27 +50,20 @@ void environment_keep_host_inside(struct strings *variables)
 	}
 }
 
-static struct cursor name_of(const char *variable)
-{
-	return cursor_of(variable, strcspn(variable, "="));
-}
-
 static int add_one(struct strings *variables, const char *given, const struct strings *secrets,
 		   struct error *err)
 {
-	struct cursor whole_name = name_of(given);
-	auto_free char *name = mem_strndup(whole_name.data, whole_name.size);
-	const char *value = given[whole_name.size] ? given + whole_name.size + 1 : getenv(name);
+	const char *rest = strchrnul(given, '=');
+	auto_free char *name = mem_strndup(given, (size_t)(rest - given));
+	const char *value = *rest ? rest + 1 : getenv(name);
 
 	if (!name[0])
 		return error_set(err, "--env needs a name: write NAME or NAME=VALUE");
-	for (size_t i = 0; i < secrets->count; i++)
-		if (cursor_is(name_of(secrets->items[i]), name))
-			return error_set(
-				err,
-				"--env %s would replace the placeholder that --secret puts "
-				"there; leave the --env out",
-				name);
+	if (strings_have(secrets, name))
+		return error_set(err,
+				 "--env %s would replace the placeholder that --secret puts "
+				 "there; leave the --env out",
+				 name);
 	if (value)
 		strings_take(variables, mem_printf("%s=%s", name, value));
 	return 0;

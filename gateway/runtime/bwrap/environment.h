@@ -6,7 +6,7 @@
 /* PATH, HOME, TERM and the locale. */
 void environment_add_basics(struct strings *variables, const char *home);
 
-/* Each --env NAME[=VALUE]. One that names a --secret NAME[=@FILE] is an error. */
+/* Each --env NAME[=VALUE]. One whose name is among `secrets` is an error. */
 must_check int environment_add_given(struct strings *variables, const struct strings *given,
 				     const struct strings *secrets, struct error *err);
 

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "gateway/monitor/deadline.h"
+#include "gateway/monitor/secret_sources.h"
 #include "gateway/options/command.h"
 #include "gateway/runtime/bwrap/environment.h"
 #include "gateway/runtime/bwrap/exec_server.h"
@@ -86,6 +87,7 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 		   struct error *err)
 {
 	auto_with(strings_free) struct strings secrets = { 0 };
+	const struct task_options *task = options->task;
 	struct launch *launch = &sandbox->launch;
 	struct view_request request = {
 		.readable = options->readable,
@@ -95,9 +97,8 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 		.home = launch->account.home,
 	};
 
-	strings_add_all(&secrets, options->secrets);
-	if (options->secret_commands)
-		strings_add_all(&secrets, options->secret_commands);
+	secret_sources_list_variables(&task->secrets, task->judge.policy, &secrets);
+	secret_sources_list_variables(&task->secret_commands, task->judge.policy, &secrets);
 	if (streams_check(err) < 0 || check_pids(options->pids, err) < 0 ||
 	    view_init(&launch->view, &request, err) < 0 || add_profile(sandbox, options, err) < 0 ||
 	    environment_add_given(&sandbox->given_environment, options->environment, &secrets,

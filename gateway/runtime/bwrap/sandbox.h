@@ -22,7 +22,8 @@
 struct sandbox_options {
 	const struct strings *command;
 	const struct strings *readable, *writable, *copied, *hidden, *environment;
-	const struct strings *secrets, *secret_commands, *programs, *profile_files;
+	const struct strings *programs, *profile_files;
+	const struct task_options *task;
 	struct state_request state;
 	uint64_t memory, pids, cpus; /* 0 for no limit; cpus in thousandths */
 };

@@ -257,6 +257,18 @@ def test_a_command_without_a_value_stops_the_task(outgate, options, cause):
     assert cause in task.stderr and TOKEN not in task.stderr
 
 
+@pytest.mark.parametrize("starter", [("run", "--", "true"), ("create",)])
+def test_a_first_run_that_fails_is_in_the_log(outgate, starter):
+    path = outgate.logs / "failed.jsonl"
+    task = outgate(starter[0], "--log", path, "--allow", RULE, "--secret-command",
+                   "KEY=echo no luck >&2; exit 4", *starter[1:])
+    log = logs.read(path)
+    assert task.returncode and "no luck" in task.stderr and "no luck" not in str(list(log))
+    assert "status 4" in log.one("secret", cause="failed", secrets=["KEY"])["detail"]
+    assert log.one("end")["cause"] == "failure"
+    outgate("log", "verify", path).ok()
+
+
 @pytest.mark.each_user
 def test_a_command_runs_nothing_that_the_workload_can_write(outgate, key):
     outgate.write("get.sh", f"#!/bin/sh\ntouch {key}; echo {TOKEN}", 0o755)
