@@ -84,6 +84,13 @@ static const char *add_pseudo(struct http2_block *block, struct cursor name, str
 	return "a header's name, or the value of a pseudo-header, is not sound";
 }
 
+uint8_t http2_read_grpc_status(struct cursor value)
+{
+	uint64_t status;
+
+	return cursor_decimal(&value, UINT8_MAX, &status) && !value.size ? (uint8_t)status : 0;
+}
+
 const char *http2_add_field(struct http2_block *block, struct cursor name, struct cursor value)
 {
 	enum http_role role = http_role_of(name);
@@ -104,6 +111,8 @@ const char *http2_add_field(struct http2_block *block, struct cursor name, struc
 	     digits.size))
 		return "Content-Length is not one plain number";
 	block->has_length |= role == HTTP_CONTENT_LENGTH;
+	if (cursor_is(name, "grpc-status"))
+		block->grpc_status = http2_read_grpc_status(value);
 	if (cursor_is(name, "content-type"))
 		block->grpc = http_accept_nocase(&digits, "application/grpc");
 	/* RFC 9113 8.2.3. A Host that differs from :authority makes two, which the parser refuses.
@@ -218,4 +227,13 @@ void http2_block_free(struct http2_block *block)
 	buffer_free(&block->lines);
 	buffer_free(&block->cookies);
 	*block = (struct http2_block){ 0 };
+}
+
+/* RFC 9113 4.1 and 6.5: after its length, the type SETTINGS, no flag, and stream 0. */
+bool http2_is_server_preface(struct cursor bytes)
+{
+	struct cursor rest;
+
+	return cursor_skip(&bytes, 3) && cursor_take(&bytes, 6, &rest) &&
+	       cursor_equal(rest, cursor_of("\4\0\0\0\0\0", 6));
 }

@@ -24,6 +24,7 @@ struct http2_block {
 	struct buffer lines, cookies;
 	size_t size;
 	bool has_length, grpc;
+	uint8_t grpc_status;
 	uint64_t length;
 };
 
@@ -45,8 +46,14 @@ must_check const char *http2_write_response(const struct http2_block *block, boo
 /* Appends the lines, and the empty one. */
 void http2_write_trailers(const struct http2_block *block, struct buffer *out);
 
+/* The value of a grpc-status field. 0, which is success, for what is no such number. */
+uint8_t http2_read_grpc_status(struct cursor value);
+
 size_t http2_block_held(const struct http2_block *block);
 void http2_block_free(struct http2_block *block);
+
+/* Whether a connection that begins so is from a server of HTTP/2. */
+bool http2_is_server_preface(struct cursor bytes);
 
 /* The other way: each appends fields to `list`, for http2_next_field(). */
 void http2_list_request(const struct http_request *request, struct buffer *list);

@@ -13,6 +13,7 @@ import hpack
 
 HOST = "two.test"
 NGINX = """
+MODULES
 daemon off;
 master_process off;
 pid @/pid;
@@ -25,7 +26,7 @@ http {
     access_log @/seen seen;
     client_max_body_size 0;
     server {
-        listen ADDRESS:443 ssl VERSION;
+        listen LISTEN;
         ssl_certificate PEM;
         ssl_certificate_key PEM;
         ssl_protocols TLSv1.3;
@@ -46,20 +47,37 @@ http {
 }
 """
 
+FRONT = """
+stream {
+    server {
+        listen ADDRESS:443 ssl;
+        ssl_certificate PEM;
+        ssl_certificate_key PEM;
+        ssl_alpn h2;
+        proxy_pass ADDRESS:81;
+    }
+}
+"""
+
 DATA, HEADERS, RST_STREAM, SETTINGS, PING, GOAWAY, CONTINUATION = 0, 1, 3, 4, 6, 7, 9
 END_STREAM, END_HEADERS = 1, 4
 PROTOCOL_ERROR, INTERNAL_ERROR, REFUSED_STREAM, CANCEL, ENHANCE_YOUR_CALM = 1, 2, 7, 8, 11
+HTTP_1_1_REQUIRED = 13
 
 
 class Nginx:
-    """Serves its folder, and the lab's mock under /mock/."""
+    """Serves its folder, and the lab's mock under /mock/. `http2` may be "only"."""
 
     def __init__(self, lab, http2=True, settings=""):
         address, pem = lab.site(HOST)
         self.folder = lab.folder()
-        text = NGINX.replace("@", str(self.folder))
-        for word, value in {"ADDRESS": address, "VERSION": "http2" * http2, "PEM": pem,
-                            "SETTINGS": settings}.items():
+        only = http2 == "only"
+        text = (NGINX + FRONT * only).replace("@", str(self.folder))
+        for word, value in {
+            "MODULES": "load_module /usr/lib/nginx/modules/ngx_stream_module.so;" * only,
+            "LISTEN": "ADDRESS:81 http2" if only else "ADDRESS:443 ssl" + " http2" * http2,
+            "ADDRESS": address, "PEM": pem, "SETTINGS": settings,
+        }.items():
             text = text.replace(word, str(value))
         (self.folder / "conf").write_text(text)
         lab.serve(["nginx", "-c", self.folder / "conf", "-e", self.folder / "errors"], address, 443)

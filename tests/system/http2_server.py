@@ -14,6 +14,7 @@ import threading
 import h2.config
 import h2.connection
 import h2.events
+import h2.exceptions
 
 PLAIN = [["head", {":status": "200"}], ["data", "hello"], ["end"]]
 
@@ -49,8 +50,10 @@ def answer(connection, stream, fields):
 def converse(plain, context):
     connection, requests = h2.connection.H2Connection(h2.config.H2Configuration(
         client_side=False, header_encoding="latin-1", validate_outbound_headers=False)), {}
-    with contextlib.suppress(OSError), context.wrap_socket(plain, server_side=True) as tls:
+    with (contextlib.suppress(OSError, h2.exceptions.ProtocolError),
+          context.wrap_socket(plain, server_side=True) as tls):
         connection.initiate_connection()
+        tls.sendall(connection.data_to_send())
         while data := tls.recv(65536):
             for event in connection.receive_data(data):
                 request = requests.setdefault(getattr(event, "stream_id", 0), {"body": ""})

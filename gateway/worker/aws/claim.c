@@ -112,6 +112,7 @@ static bool read_credential(struct cursor text, struct aws_claim *claim)
 	buffer_add_text(&scope, "/");
 	buffer_add_cursor(&scope, region);
 	claim->s3 = IS_AMONG(service, s3_services, cursor_is);
+	claim->stored = claim->s3 && !cursor_is(service, "s3-object-lambda");
 	return sigv4_is_scope(buffer_view(&scope), false) &&
 	       copy_text(buffer_view(&scope), claim->scope, sizeof(claim->scope)) &&
 	       copy_text(id, claim->key_id, sizeof(claim->key_id));

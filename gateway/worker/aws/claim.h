@@ -18,6 +18,7 @@ struct aws_claim {
 	char key_id[128 + 1];
 	char scope[SIGV4_SCOPE_MAX + 1]; /* SERVICE/REGION */
 	bool s3; /* or one of its kin, which sign as it does */
+	bool stored; /* and serves objects as they were stored, which Object Lambda does not */
 	char payload[AWS_HEX_SIZE + 1]; /* what is signed for the body; empty for its digest */
 	bool signed_chunks, signed_trailer;
 	bool form; /* its body has parameters, for aws_claim_check_form() */

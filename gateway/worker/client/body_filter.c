@@ -8,6 +8,25 @@
 
 #include "gateway/worker/client/conn.h"
 
+#define PIECE_SIZE 65536
+
+static size_t total_whole;
+
+bool body_filter_make_room(struct body_filter *filter, size_t size)
+{
+	if (size > BODY_FILTER_WHOLE_MAX - total_whole)
+		return false;
+	total_whole += size;
+	filter->whole += size;
+	return true;
+}
+
+void body_filter_give_room_back(struct body_filter *filter)
+{
+	total_whole -= filter->whole;
+	filter->whole = 0;
+}
+
 static bool take(struct conn *conn, struct cursor data, bool last)
 {
 	struct body_filter *filter = conn->exchange.filter;
@@ -18,7 +37,7 @@ static bool take(struct conn *conn, struct cursor data, bool last)
 	if (filter->chunked)
 		http_add_chunk(&filter->passed, buffer_view(&out));
 	else
-		buffer_add_cursor(&filter->passed, buffer_view(&out));
+		buffer_move(&filter->passed, &out);
 	return true;
 }
 
@@ -56,27 +75,34 @@ bool body_filter_framing(struct conn *conn, size_t size)
 void body_filter_release(struct conn *conn)
 {
 	struct body_filter *filter = conn->exchange.filter;
-	struct buffer *in = &conn->client.in;
+	struct buffer *in = &conn->client.in, piece = { 0 };
 
 	if (filter->holds_head)
 		return;
 	buffer_move(&conn->flow.server.out, &filter->head);
-	if (!filter->passed.size)
+	if (!filter->passed.size || filter->cleared)
 		return;
-	filter->cleared = filter->passed.size;
-	buffer_move(&filter->passed, in);
-	buffer_move(in, &filter->passed);
+	filter->cleared = MIN(filter->passed.size, PIECE_SIZE);
+	buffer_add(&piece, buffer_view(&filter->passed).data, filter->cleared);
+	buffer_consume(&filter->passed, filter->cleared);
+	buffer_move(&piece, in);
+	buffer_move(in, &piece);
+	if (!filter->passed.size)
+		body_filter_give_room_back(filter);
 }
 
 size_t body_filter_held(const struct body_filter *filter)
 {
-	return filter ? filter->held + filter->head.capacity + filter->passed.capacity : 0;
+	if (!filter)
+		return 0;
+	return filter->held + filter->head.capacity + (filter->whole ? 0 : filter->passed.capacity);
 }
 
 void body_filter_free(struct body_filter *filter)
 {
 	if (!filter)
 		return;
+	body_filter_give_room_back(filter);
 	buffer_free(&filter->head);
 	buffer_free(&filter->passed);
 	filter->free(filter);

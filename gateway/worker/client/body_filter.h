@@ -7,6 +7,8 @@
 #include "gateway/http/http.h"
 #include "gateway/worker/verdict/attempt.h"
 
+#define BODY_FILTER_WHOLE_MAX (96 << 20) /* for all bodies together that wait whole */
+
 struct conn;
 
 /* The first member of a check's own structure. The check sets the first group, and zeroes the rest.
@@ -28,8 +30,16 @@ struct body_filter {
 	struct buffer head; /* as it is to leave */
 	struct buffer passed; /* what take() has appended, with its framing */
 	uint64_t cleared; /* bytes at the start of conn->client.in that may leave */
+	size_t whole; /* its share of BODY_FILTER_WHOLE_MAX */
 	bool chunked, finished;
 };
+
+/*
+ * For a check that passes nothing until it has the whole body, and leaves that out of `held`: takes
+ * room for more of it, until it has left. False if there is none.
+ */
+must_check bool body_filter_make_room(struct body_filter *filter, size_t size);
+void body_filter_give_room_back(struct body_filter *filter);
 
 /* Gives the check the next piece of conn->client.in, which must not be empty. False as for take().
  */
@@ -38,7 +48,8 @@ must_check bool body_filter_data(struct conn *conn);
 /* The same for a line of framing of `size` bytes, which http_body_frame() has taken. */
 must_check bool body_filter_framing(struct conn *conn, size_t size);
 
-/* Queues the head, and puts what has passed back for conn_send(), unless they are held. */
+/* Unless they are held, queues the head and puts a piece of what has passed back for conn_send().
+ */
 void body_filter_release(struct conn *conn);
 
 /* These two take NULL. */

@@ -54,6 +54,7 @@ bool conn_end(struct conn *conn, const char *error, const char *detail)
 		conn_deny_unnamed(
 			conn, &(struct denial){ REASON_BAD_REQUEST, .detail = "no request came" },
 			NULL);
+	pool_abandon(conn);
 	flow_close(&conn->flow, error, detail);
 	conn->flow.proxy->inspected_count -= conn->client.tls != NULL;
 	peer_close(&conn->client, error && !conn->client.shut);
@@ -249,8 +250,13 @@ static bool account_buffers(struct conn *conn)
 	size_t held = conn->client.in.capacity + conn->client.out.capacity +
 		      conn->flow.server.in.capacity + conn->flow.server.out.capacity +
 		      exchange_held(&conn->exchange);
-	bool grew = held > conn->held;
+	bool grew;
 
+	/* A copy is seldom needed, so it must not cost another connection its buffers. */
+	if (proxy->held > PROXY_HELD_MAX / 8)
+		peer_drop_copy(&conn->client);
+	held += conn->client.copy ? conn->client.copy->capacity : 0;
+	grew = held > conn->held;
 	proxy->held = proxy->held - conn->held + held;
 	conn->held = (uint32_t)held;
 	return !grew || proxy->held <= PROXY_HELD_MAX;

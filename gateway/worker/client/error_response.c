@@ -10,6 +10,7 @@
 bool error_response_nothing(struct conn *conn, const char *error, const char *detail)
 {
 	conn->unclean = conn->flow.server.truncated;
+	pool_abandon(conn);
 	if (conn->exchange.request == REQUEST_AWAITED)
 		pool_take_back(conn, error);
 	flow_close(&conn->flow, error, detail);

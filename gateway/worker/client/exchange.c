@@ -21,6 +21,18 @@ static bool worth_parsing(const struct peer *peer, size_t *scanned)
 	return peer->in.size && (http_head_is_ready(buffer_view(&peer->in), scanned) || fresh);
 }
 
+/*
+ * RFC 9113 3.4: a server of HTTP/2 opens with its settings. It has then understood nothing that it
+ * was sent, so that can be sent again.
+ */
+static bool start_over_in_http2(struct conn *conn)
+{
+	if (!conn->client.copy || !http2_is_server_preface(buffer_view(&conn->flow.server.in)))
+		return false;
+	peer_rewind(&conn->client);
+	return pool_start_anew(conn);
+}
+
 /* The server has closed, or spoken out of turn, between two exchanges. */
 static bool lose_idle_server(struct conn *conn)
 {
@@ -54,6 +66,8 @@ static bool take_request(struct conn *conn, const struct http_request *request)
 	is_safe = exchange->to_head || cursor_is(request->method, "GET");
 	if (conn->pooled && conn->flow.state != FLOW_OPEN)
 		return pool_lend(conn, request);
+	if (conn->pooled)
+		conn->pooled->unlogged = false;
 	if (conn->client.stream)
 		http2_stream_allow_retry(conn->client.stream, is_safe && flow->received);
 	request_handle(conn, request);
@@ -67,7 +81,7 @@ static bool await_request(struct conn *conn)
 	enum io io = IO_DONE;
 
 	if (conn->flow.state == FLOW_OPEN && (server->in.size || peer_fill(server) != IO_WAIT))
-		return lose_idle_server(conn);
+		return start_over_in_http2(conn) || lose_idle_server(conn);
 	for (; io == IO_DONE; io = peer_fill(client)) {
 		enum parse parse = worth_parsing(client, &conn->exchange.scanned)
 					   ? http_parse_request(buffer_view(&client->in), &request)
@@ -146,6 +160,8 @@ static enum io pass_filtered(struct conn *conn, struct flaw *flaw)
 	     body_filter_release(conn)) {
 		size_t size = 0;
 
+		if (filter->passed.size && !filter->holds_head)
+			continue;
 		if (filter->finished && http_body_is_done(body))
 			break;
 		if (body->data && !client->in.size)
@@ -311,7 +327,8 @@ static bool take_response(struct conn *conn, const struct http_response *respons
 	    (exchange->upgrade == UPGRADE_NONE || (conn->flow.inspect && !response->websocket)))
 		return error_response_failure(conn, "reset",
 					      "the server switched to a protocol not asked for");
-	response_record_add(conn, response->status);
+	peer_drop_copy(&conn->client);
+	response_record_add(conn, response);
 	if (conn->client.stream)
 		http2_stream_allow_retry(conn->client.stream, false);
 	if (!exchange->echo)
@@ -347,7 +364,8 @@ static bool await_response(struct conn *conn)
 					   : PARSE_MORE;
 
 		if (parse == PARSE_INVALID)
-			return error_response_failure(conn, "reset",
+			return start_over_in_http2(conn) ||
+			       error_response_failure(conn, "reset",
 						      "the server's reply is not sound HTTP/1.x");
 		if (parse == PARSE_DONE)
 			return take_response(conn, &response);
@@ -368,6 +386,10 @@ static bool pass_response(struct conn *conn)
 	struct peer *server = &conn->flow.server;
 	enum io io = pass_message(conn, &exchange->response_body, server, &conn->client, &flaw);
 
+	if (server->stream && server->stream->grpc_status) {
+		response_record_add_grpc(conn, server->stream->grpc_status);
+		server->stream->grpc_status = 0;
+	}
 	if (io == IO_WAIT)
 		return false;
 	if (flaw.uncheckable)

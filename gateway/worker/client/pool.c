@@ -91,7 +91,7 @@ static struct pooled *keep(struct conn *conn)
 	return kept->pooled;
 }
 
-void pool_start(struct conn *conn, const char *failure)
+static struct pool *make_pool(struct conn *conn)
 {
 	struct pool *pool = mem_alloc(sizeof(*pool));
 	struct flow *flow = &conn->flow;
@@ -100,17 +100,32 @@ void pool_start(struct conn *conn, const char *failure)
 			       .client.fd = conn->client.fd,
 			       .first_flow = flow->id,
 			       .once_until_ms = flow->once ? units_now_ms() + POOL_ONCE_MS : 0,
-			       .failure = failure,
 			       .via_proxy = flow->via_proxy };
 	TAILQ_INIT(&pool->users);
 	TAILQ_INIT(&pool->keepers);
 	join(pool, conn, false);
+	return pool;
+}
+
+void pool_start(struct conn *conn, const char *failure)
+{
+	struct pool *pool = make_pool(conn);
+
+	pool->failure = failure;
 	if (failure) {
-		flow_close(flow, "upstream_tls", failure);
+		flow_close(&conn->flow, "upstream_tls", failure);
 		aim(conn);
 	} else {
 		pool->speaks_http2 = keep(conn)->session;
 	}
+}
+
+bool pool_start_anew(struct conn *conn)
+{
+	make_pool(conn)->speaks_http2 = true;
+	aim(conn);
+	exchange_free(&conn->exchange);
+	return conn_enter(conn, STAGE_HTTP, 0);
 }
 
 const char *pool_failure(const struct conn *conn)
@@ -193,6 +208,7 @@ bool pool_lend(struct conn *conn, const struct http_request *request)
 	struct pool *pool = user->pool;
 
 	user->queued = false;
+	user->unlogged = true;
 	user->http1_only = http2_cannot_carry(request);
 	if (pool->failure)
 		return error_response_failure(conn, "upstream_tls", pool->failure);
@@ -232,6 +248,21 @@ bool pool_adopt(struct conn *conn)
 		pool->speaks_http2 = speaks_http2;
 	wake_queued(pool);
 	return speaks_http2 ? borrow(conn, keep(conn)) : conn_enter(conn, STAGE_HTTP, 0);
+}
+
+void pool_abandon(struct conn *conn)
+{
+	struct flow *flow = &conn->flow;
+
+	if (!conn->pooled || !conn->pooled->unlogged)
+		return;
+	conn->pooled->unlogged = false;
+	/* The denial of the flow that it asked for is its record. */
+	if (flow->state == FLOW_DENIED || flow->state == FLOW_HELD)
+		return;
+	flow->check = CHECK_TLS;
+	flow->inspect = true;
+	request_log_abandoned(conn);
 }
 
 bool pool_drop_flow(struct conn *conn)

@@ -27,6 +27,7 @@ struct pooled {
 	struct http2_session *session; /* on its socket, if that speaks HTTP/2 */
 	int32_t timed_head; /* streams.c: the stream that the deadline is for */
 	bool keeps, queued, http1_only;
+	bool unlogged; /* its request has asked for a flow, and has no record yet */
 };
 
 /*
@@ -34,6 +35,9 @@ struct pooled {
  * which says why the server's handshake failed, every request gets that for its answer.
  */
 void pool_start(struct conn *conn, const char *failure);
+
+/* The same for a client of HTTP/1 whose server takes only HTTP/2. Closes the flow. Returns true. */
+bool pool_start_anew(struct conn *conn);
 
 /* Why every request fails, or NULL. */
 const char *pool_failure(const struct conn *conn);
@@ -50,6 +54,9 @@ bool pool_lend(struct conn *conn, const struct http_request *request);
 /* For a flow that pool_lend() began, once it is connected, and once its handshake is done. */
 bool pool_secure(struct conn *conn);
 bool pool_adopt(struct conn *conn);
+
+/* Before a flow is closed: logs the request that still waits, if there is one. */
+void pool_abandon(struct conn *conn);
 
 /* Closes a flow that was lent, so that the request gets another. Returns true. */
 bool pool_drop_flow(struct conn *conn);

@@ -60,7 +60,6 @@ static bool start_inspection(struct conn *conn, const struct hello *hello)
 		return conn_end(conn, "upstream_tls", "TLS could not be set up");
 	}
 	proxy->inspected_count++;
-	tls_context_offer_http2(outer);
 	peer_start_tls(&conn->client, inner);
 	peer_start_tls(&conn->flow.server, outer);
 	return conn_enter(conn, STAGE_HANDSHAKE, CONN_HANDSHAKE_MS);
@@ -202,14 +201,17 @@ static bool start_http(struct conn *conn, const char *failure)
 		pool_start(conn, failure);
 		return streams_start(conn);
 	}
+	if (conn->flow.server.refused_alpn && !conn->flow.own_tls)
+		return pool_start_anew(conn);
 	if (failure) {
 		conn->unasked = true;
 		return error_response_failure(conn, "upstream_tls", failure);
 	}
 	if (conn->flow.own_tls)
 		return conn->pooled ? pool_adopt(conn) : request_resume(conn);
-	if (tls_context_chose_http2(conn->flow.server.tls))
-		pool_start(conn, NULL);
+	/* It may be a server of HTTP/2 alone, whose first words will tell. */
+	if (!tls_context_protocol(conn->flow.server.tls).size)
+		peer_keep_copy(&conn->client);
 	return conn_enter(conn, STAGE_HTTP, 0);
 }
 
@@ -217,9 +219,13 @@ bool protocol_check_step_handshake(struct conn *conn)
 {
 	struct peer *server = &conn->flow.server;
 	size_t memory = tls_memory();
-	enum io outer = server->broken ? IO_FAILED : peer_handshake(server);
-	enum io inner = conn->flow.own_tls ? IO_DONE : peer_handshake(&conn->client);
+	enum io inner = conn->flow.own_tls ? IO_DONE : peer_handshake(&conn->client), outer;
 
+	/* A client of HTTP/1 keeps it to the server, with its spelling of names and its NTLM. */
+	if (!conn->flow.own_tls && SSL_in_before(server->tls) &&
+	    tls_context_chose_http2(conn->client.tls))
+		tls_context_offer_http2(server->tls);
+	outer = server->broken ? IO_FAILED : peer_handshake(server);
 	if (tls_memory() > MAX(memory, TLS_MEMORY_MAX))
 		return refuse_hello(conn, denial_at_limit("inspected"), NULL);
 	if (inner == IO_FAILED)

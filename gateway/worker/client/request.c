@@ -4,6 +4,7 @@
 #include "gateway/shared/log/request_record.h"
 #include "gateway/worker/client/error_response.h"
 #include "gateway/worker/client/git_push.h"
+#include "gateway/worker/client/pool.h"
 #include "gateway/worker/client/protocol_check.h"
 #include "gateway/worker/client/signing.h"
 #include "gateway/worker/secrets/rewrite.h"
@@ -18,6 +19,7 @@ struct hearing {
 	secret_set secrets; /* those used, or misused */
 	struct signing signing;
 	bool needs_refs;
+	bool abandoned; /* while it waited for a flow under TLS */
 	const struct strings *refs; /* of a push, once they are read */
 	const char *refused_ref;
 };
@@ -116,7 +118,7 @@ static struct denial decide(const struct flow *flow, struct hearing *hearing,
 		.to = flow->to,
 		.sent = hearing->judged,
 		.overrides = hearing->overrides,
-		.verified_tls = flow->server.tls || flow->server.stream,
+		.verified_tls = flow->server.tls || flow->server.stream || hearing->abandoned,
 		.secrets = found->uses,
 		.secret_count = found->count,
 		.refs = hearing->refs,
@@ -252,6 +254,29 @@ static void pass(struct conn *conn, const struct http_request *request)
 	overrides_free(&hearing.overrides);
 }
 
+void request_log_abandoned(struct conn *conn)
+{
+	struct http_request request;
+	struct hearing hearing = { &request, .abandoned = true };
+	auto_buffer struct buffer head = { 0 };
+	struct verdict verdict = { 0 };
+	struct denial denial;
+
+	if (http_parse_request(buffer_view(&conn->client.in), &request) != PARSE_DONE)
+		abort();
+	denial = hear(conn, &hearing, &verdict, &head);
+	if (!denial.reason && (hearing.needs_refs || signing_awaits_body(&hearing.signing)))
+		denial = (struct denial){ REASON_BAD_REQUEST,
+					  .detail = "the request was cut short" };
+	if (!denial.reason) {
+		hearing.secrets = 0;
+		denial = log_allow(&conn->flow, &hearing, &verdict);
+	}
+	if (denial.reason)
+		log_denial(conn, &hearing, denial);
+	overrides_free(&hearing.overrides);
+}
+
 bool request_settle(struct conn *conn, struct settlement *settlement)
 {
 	struct http_request request;
@@ -338,6 +363,8 @@ bool request_refuse_unread(struct conn *conn, const struct denial *denial, secre
 {
 	auto_record struct record record = { "http", conn->flow.id };
 
+	if (conn->pooled)
+		conn->pooled->unlogged = false;
 	record_destination(&record, conn->flow.to);
 	describe_unread(&record, conn);
 	describe_secrets(&record, conn->flow.proxy->secrets, secrets);

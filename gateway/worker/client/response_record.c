@@ -1,10 +1,15 @@
 #include "gateway/worker/client/response_record.h"
 
+#include "gateway/http/http2.h"
 #include "gateway/shared/log/request_record.h"
 
 #define STATUS_REFUSAL_MIN 400
 
-void response_record_add(struct conn *conn, unsigned int status)
+/* By gRPC's code, the status of HTTP that means the same, as google/rpc/code.proto pairs them. */
+static const uint16_t grpc_statuses[] = { 200, 499, 500, 400, 504, 404, 409, 403, 429,
+					  400, 409, 400, 501, 500, 503, 500, 401 };
+
+static void add(struct conn *conn, unsigned int status, uint8_t grpc_status)
 {
 	const struct flow *flow = &conn->flow;
 	struct cursor judged = buffer_view(&conn->exchange.judged), method = { 0 }, path = { 0 };
@@ -19,10 +24,33 @@ void response_record_add(struct conn *conn, unsigned int status)
 		return;
 	tally_response(&flow->proxy->tally, attempt_target(flow->to).text, status, is_git);
 	record_number(&record, "status", status);
+	if (grpc_status)
+		record_number(&record, "grpc_status", grpc_status);
 	record_destination(&record, flow->to);
 	if (known) {
 		record_bytes(&record, "method", method);
 		request_record_path(&record, path);
 	}
 	coalescer_add_denial(flow->proxy->coalescer, &record, REASON_NONE);
+}
+
+void response_record_add_grpc(struct conn *conn, uint8_t grpc_status)
+{
+	add(conn, grpc_status < ARRAY_SIZE(grpc_statuses) ? grpc_statuses[grpc_status] : 500,
+	    grpc_status);
+}
+
+/* A call that fails before its first message has its trailers in the head. */
+void response_record_add(struct conn *conn, const struct http_response *response)
+{
+	const struct http_head *head = &response->head;
+	uint8_t grpc_status = 0;
+
+	for (size_t i = 0; response->status == 200 && i < head->field_count; i++)
+		if (cursor_is_nocase(head->fields[i].name, "grpc-status"))
+			grpc_status = http2_read_grpc_status(head->fields[i].value);
+	if (grpc_status)
+		response_record_add_grpc(conn, grpc_status);
+	else
+		add(conn, response->status, 0);
 }

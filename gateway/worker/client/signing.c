@@ -18,7 +18,7 @@ static const struct denial minting = { REASON_SECRET_MISUSE,
 				       .detail = "the answer would hold real credentials" };
 static const struct denial too_large = {
 	REASON_LIMIT, .limit = "signed_body",
-	.detail = "outside S3, a body of more than 8 MiB cannot be signed"
+	.detail = "outside S3, the bodies that wait to be signed may have 96 MiB together"
 };
 
 static void keep_one_use(struct placeholders *found, struct secret_use use)
@@ -75,7 +75,7 @@ struct denial signing_check(const struct signing *signing, const struct http_req
 	if (http_is_compressed(&request->head))
 		return (struct denial){ REASON_BAD_REQUEST,
 					.detail = "a body in a transfer coding cannot be signed" };
-	if (signing_awaits_body(signing) && request->head.length > SIGNING_BODY_MAX)
+	if (signing_awaits_body(signing) && request->head.length > BODY_FILTER_WHOLE_MAX)
 		return too_large;
 	return (struct denial){ REASON_NONE };
 }
@@ -100,8 +100,6 @@ static struct denial check_body(struct signing_filter *own)
 	struct aws_claim *claim = &own->signing.claim;
 	const char *fault = NULL;
 
-	if (own->body.size > SIGNING_BODY_MAX)
-		return too_large;
 	if (claim->form)
 		fault = aws_claim_check_form(claim, buffer_view(&own->query),
 					     buffer_view(&own->body));
@@ -115,15 +113,20 @@ static bool take_whole(struct signing_filter *own, struct conn *conn, struct cur
 {
 	struct aws_claim *claim = &own->signing.claim;
 	struct settlement settlement = { buffer_view(&own->asked) };
+	bool fits = body_filter_make_room(&own->filter, data.size);
 
-	buffer_add_cursor(&own->body, data);
-	if (!last && own->body.size <= SIGNING_BODY_MAX)
+	if (fits && !last) {
+		buffer_add_cursor(&own->body, data);
 		return true;
-	settlement.denial = check_body(own);
+	}
+	settlement.denial = fits ? check_body(own) : too_large;
 	if (!request_settle(conn, &settlement))
 		return false;
-	if (settlement.denial.reason)
+	if (settlement.denial.reason) {
+		buffer_free(&own->body);
+		body_filter_give_room_back(&own->filter);
 		return !error_response_denial(conn, &settlement.denial, NULL);
+	}
 	if (!*claim->payload)
 		memcpy(claim->payload, aws_digest(buffer_view(&own->body)).text,
 		       sizeof(claim->payload));
@@ -147,8 +150,7 @@ static bool take(struct body_filter *filter, struct conn *conn, struct cursor da
 		return !request_refuse_malformed(
 			conn, "the signed chunks are malformed, or one is over 4 MiB");
 	}
-	filter->held = own->asked.capacity + own->query.capacity + own->body.capacity +
-		       own->chunks.held.capacity;
+	filter->held = own->asked.capacity + own->query.capacity + own->chunks.held.capacity;
 	return true;
 }
 
@@ -174,7 +176,7 @@ void signing_send_head(const struct signing *signing, struct conn *conn,
 	own->chunks.has_trailer = signing->claim.signed_trailer;
 	conn->exchange.filter = &own->filter;
 	conn_send_head(conn, head, request->head.bytes.size);
-	if (signing->claim.s3 && __builtin_popcount(conn->exchange.echo->masker.secrets) == 1 &&
+	if (signing->claim.stored && __builtin_popcount(conn->exchange.echo->masker.secrets) == 1 &&
 	    (cursor_is(request->method, "GET") || cursor_is(request->method, "HEAD"))) {
 		buffer_free(&own->filter.head);
 		echo_request_object(conn->exchange.echo, head, &own->filter.head);
@@ -185,6 +187,4 @@ void signing_send_head(const struct signing *signing, struct conn *conn,
 	}
 	buffer_add_cursor(&own->asked, request->head.bytes);
 	buffer_add_cursor(&own->query, request->query);
-	/* Growing by doubling would take twice the memory. */
-	buffer_reserve(&own->body, request->head.length);
 }

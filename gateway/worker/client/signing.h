@@ -9,8 +9,6 @@
 #include "gateway/worker/client/conn.h"
 #include "gateway/worker/secrets/rewrite.h"
 
-#define SIGNING_BODY_MAX (8 << 20) /* of a request that waits */
-
 /* Zeroed is a request to any other host. */
 struct signing {
 	const struct secret *secret; /* whose placeholder is the key id, or NULL */

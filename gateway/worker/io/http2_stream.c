@@ -140,10 +140,12 @@ static const char *write_head(struct http2_stream *stream, bool ended)
 
 void http2_stream_take_block(struct http2_stream *stream, bool ended)
 {
-	if (stream->has_head)
+	if (stream->has_head) {
 		http2_write_trailers(&stream->block, &stream->trailers);
-	else if (is_sound(stream, write_head(stream, ended)))
+		stream->grpc_status = stream->block.grpc_status;
+	} else if (is_sound(stream, write_head(stream, ended))) {
 		stream->has_head = !stream->shape.interim;
+	}
 	http2_block_free(&stream->block);
 	announce(stream);
 }
@@ -180,7 +182,7 @@ void http2_stream_take_close(struct http2_stream *stream, uint32_t code)
 	stream->closed = true;
 	if (stream->peer && !(stream->ended && stream->sent_end))
 		stream->peer->broken = true;
-	if (stream->asker && code && code <= NGHTTP2_INADEQUATE_SECURITY)
+	if (stream->asker && code && code <= NGHTTP2_HTTP_1_1_REQUIRED)
 		stream->asker->reset_code = code;
 	http2_stream_wake_peer(stream);
 	free_if_done(stream);

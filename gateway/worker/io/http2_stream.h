@@ -41,6 +41,7 @@ struct http2_stream {
 	struct buffer head, trailers;
 	struct evbuffer *data;
 	bool has_head, ended, end_was_read;
+	uint8_t grpc_status; /* in its trailers */
 	size_t unacknowledged, widening;
 	uint64_t read;
 

@@ -14,6 +14,7 @@
 #include "gateway/worker/io/linger.h"
 #include "gateway/worker/io/source_ports.h"
 
+#define COPY_MAX (1 << 20)
 /* A whole TLS record. */
 #define FILL_SIZE 16384
 
@@ -101,6 +102,7 @@ void peer_close(struct peer *peer, bool reset)
 		close_socket(peer, reset);
 	}
 	SSL_free(peer->tls);
+	peer_drop_copy(peer);
 	buffer_free(&peer->in);
 	buffer_free(&peer->out);
 	if (peer->pipe)
@@ -147,6 +149,7 @@ static enum io tls_outcome(struct peer *peer, int result)
 		return wait_for(peer, EV_READ);
 	if (error == SSL_ERROR_WANT_WRITE)
 		return wait_for(peer, EV_WRITE);
+	peer->refused_alpn = reason == SSL_R_TLSV1_ALERT_NO_APPLICATION_PROTOCOL;
 	peer->truncated = reason == SSL_R_UNEXPECTED_EOF_WHILE_READING;
 	if (error != SSL_ERROR_ZERO_RETURN && !peer->truncated)
 		fail(peer);
@@ -198,9 +201,33 @@ enum io peer_fill(struct peer *peer)
 		got = recv(peer->fd, scratch, sizeof(scratch), 0);
 		io = peer_did_read(peer, got);
 	}
-	if (io == IO_DONE)
-		buffer_add(&peer->in, scratch, (size_t)got);
+	if (io != IO_DONE)
+		return io;
+	buffer_add(&peer->in, scratch, (size_t)got);
+	if (peer->copy && peer->copy->size < COPY_MAX)
+		buffer_add(peer->copy, scratch, (size_t)got);
+	else
+		peer_drop_copy(peer);
 	return io;
+}
+
+void peer_keep_copy(struct peer *peer)
+{
+	peer->copy = mem_alloc(sizeof(*peer->copy));
+}
+
+void peer_drop_copy(struct peer *peer)
+{
+	if (peer->copy)
+		buffer_free(peer->copy);
+	free(take_pointer(&peer->copy));
+}
+
+void peer_rewind(struct peer *peer)
+{
+	buffer_free(&peer->in);
+	buffer_move(&peer->in, peer->copy);
+	peer_drop_copy(peer);
 }
 
 /* Interprets the result of a write of `size` bytes on the plain socket. */

@@ -32,6 +32,7 @@ struct peer {
 	struct buffer in; /* read, and not yet judged or passed on */
 	struct buffer out; /* to be written */
 	struct pipe *pipe; /* to be written too; never beside `out` */
+	struct buffer *copy; /* NULL, or all that peer_fill() has read since peer_keep_copy() */
 
 	bool readable, blocked;
 	bool bulk; /* its last read was a large one */
@@ -42,6 +43,8 @@ struct peer {
 	bool probed;
 	bool broken; /* it takes no more. What it sent before may still be readable... */
 	bool reset; /* ...but will end in a failure, not an end */
+
+	bool refused_alpn : 1; /* its TLS takes none of the protocols that we offered */
 
 	/* relay.c, for ending.h: */
 	bool spoke_last : 1; /* it sent the last bytes that were more than an acknowledgement */
@@ -75,6 +78,11 @@ void peer_reset_at_close(int fd);
 
 /* Reads more into peer->in. */
 must_check enum io peer_fill(struct peer *peer);
+
+/* Lets peer_rewind() put back into peer->in what is read from now on, until that is too much. */
+void peer_keep_copy(struct peer *peer);
+void peer_drop_copy(struct peer *peer);
+void peer_rewind(struct peer *peer);
 
 /* Whether a read is worth trying. If not, the peer waits for one. */
 bool peer_may_read(struct peer *peer);

@@ -308,13 +308,18 @@ void tls_context_offer_http2(SSL *tls)
 		abort();
 }
 
-bool tls_context_chose_http2(const SSL *tls)
+struct cursor tls_context_protocol(const SSL *tls)
 {
 	const uint8_t *name;
 	unsigned int size;
 
 	SSL_get0_alpn_selected(tls, &name, &size);
-	return cursor_is(cursor_of(name, size), "h2");
+	return cursor_of(name, size);
+}
+
+bool tls_context_chose_http2(const SSL *tls)
+{
+	return cursor_is(tls_context_protocol(tls), "h2");
 }
 
 const char *tls_context_failure(const SSL *tls)

@@ -46,7 +46,8 @@ must_check SSL *tls_context_connect(struct tls_context *tls_context,
 /* For such an SSL, which otherwise offers only HTTP/1.1, before its handshake. */
 void tls_context_offer_http2(SSL *tls);
 
-/* After a handshake of either kind. */
+/* Once the server's side has had the ClientHello. Empty if ALPN has agreed on none. */
+struct cursor tls_context_protocol(const SSL *tls);
 bool tls_context_chose_http2(const SSL *tls);
 
 /* Why a handshake of tls_context_connect() failed: a fixed phrase. */

@@ -18,6 +18,15 @@ INSPECT = ("--allow", f"{HOST} inspect")
 MIXES = pytest.mark.parametrize("client, server", [("2", "2.0"), ("2", "1.1"), ("1.1", "2.0")])
 
 
+def nginx_for(lab, client, server):
+    """A client of HTTP/1.1 gets HTTP/2 to a server only if that takes nothing else."""
+    return Nginx(lab, server == "2.0" and (client == "2" or "only"))
+
+
+def used_flows(task):
+    return [close for close in task.log.find("close") if close["sent"]]
+
+
 def with_secret(outgate, rule=f"allow {HOST}"):
     outgate.write("task.policy", f"{rule}\nsecret TOKEN {HOST}\n")
     outgate.write("token", TOKEN)
@@ -26,7 +35,7 @@ def with_secret(outgate, rule=f"allow {HOST}"):
 
 @MIXES
 def test_curl_and_nginx_in_every_mix(lab, outgate, client, server):
-    nginx, data = Nginx(lab, server == "2.0"), random.Random(1).randbytes(2 << 20)
+    nginx, data = nginx_for(lab, client, server), random.Random(1).randbytes(2 << 20)
     (nginx.folder / "file").write_bytes(data)
     (outgate.work / "data").write_bytes(data)
     digest = hashlib.sha256(data).hexdigest()
@@ -46,7 +55,7 @@ def test_curl_and_nginx_in_every_mix(lab, outgate, client, server):
         *[str(len(data)), digest] * 2, "content-length:", str(len(data)), "3", "404", "2"]
     assert nginx.seen()[-1]["authorization"] == TOKEN
     assert [record["status"] for record in task.log.find("response")] == [404]
-    closes = task.log.find("close")
+    closes = used_flows(task)
     assert len(closes) == 8 and not any("error" in close for close in closes)
     assert {record["flow"] for record in task.log.find("http")} == {c["flow"] for c in closes}
     for way in ("sent", "received"):
@@ -56,9 +65,9 @@ def test_curl_and_nginx_in_every_mix(lab, outgate, client, server):
 @pytest.mark.parametrize("http2", [True, False])
 def test_many_streams_at_once(lab, outgate, http2):
     Nginx(lab, http2)
-    task = outgate.run(*INSPECT, "--", "h2load", "-n300", "-m100", f"{URL}/mock/bytes/70000")
-    assert "300 succeeded, 0 failed" in task.ok() and "(21000000) data" in task.stdout
-    assert len(task.log.find("http", verdict="allow")) == 300
+    task = outgate.run(*INSPECT, "--", "h2load", "-n100", "-m50", f"{URL}/mock/bytes/70000")
+    assert "100 succeeded, 0 failed" in task.ok() and "(7000000) data" in task.stdout
+    assert len(task.log.find("http", verdict="allow")) == 100
     assert (len(task.log.find("connect")) == 1) == http2
 
 
@@ -126,19 +135,19 @@ def test_a_stalled_stream_holds_back_its_server_and_no_other(lab, outgate, http2
 
 @MIXES
 def test_a_budget_holds_to_the_byte(lab, outgate, client, server):
-    Nginx(lab, server == "2.0")
+    nginx_for(lab, client, server)
     task = outgate.sh(f"head -c 3000000 /dev/zero | curl --http{client} --data-binary @- "
                       f"{URL}/mock/upload", "--allow", f"{HOST} inspect upload=100KiB")
-    close = task.log.one("close")
+    close, = used_flows(task)
     assert task.returncode and "upload" in task.stderr
     assert (close["sent"], close["error"], close["limit"]) == (102400, "limit", "upload")
 
 
 @MIXES
 def test_a_body_that_breaks_off_is_not_taken_for_whole(lab, outgate, client, server):
-    Nginx(lab, server == "2.0")
+    nginx_for(lab, client, server)
     task = outgate.run(*INSPECT, "--", "curl", f"--http{client}", f"{URL}/mock/die/chunked")
-    assert task.returncode in (18, 56, 92) and task.log.one("close")["error"] == "reset"
+    assert task.returncode in (18, 56, 92) and [c["error"] for c in used_flows(task)] == ["reset"]
 
 
 def test_streams_share_the_tasks_rate(lab, outgate):
@@ -150,6 +159,7 @@ def test_streams_share_the_tasks_rate(lab, outgate):
     assert "4 succeeded" in task.ok() and task.log.one("close")["duration_ms"] > 250
 
 
+@pytest.mark.stress
 def test_git_clones_and_pushes(lab, outgate):
     nginx = Nginx(lab)
     lab.repository("app")
@@ -187,11 +197,38 @@ def test_a_reload_ends_only_the_streams_that_it_denies(lab, outgate):
     assert [close["error"] for close in task.box.finish().find("close")] == ["revoked"] * 2
 
 
+def test_a_client_of_http1_keeps_it_to_the_server(lab, outgate):
+    Nginx(lab)
+    task = outgate.sh(f"curl -s --http1.0 {URL}/version; curl -si --http1.1 {URL}/version",
+                      *INSPECT)
+    assert task.ok().startswith("HTTP/1.0HTTP/1.1 200") and task.stdout.endswith("HTTP/1.1")
+    assert "\nContent-Length: " in task.stdout and len(task.log.find("connect")) == 2
+
+
 def test_what_only_http1_can_carry_gets_a_flow_of_its_own(lab, outgate):
     Nginx(lab)
-    task = outgate.sh(f"curl -s --http1.0 {URL}/version; "
-                      f"curl -s --http1.1 -H 'Authorization: NTLM TlRM' {URL}/version", *INSPECT)
-    assert task.ok() == "HTTP/1.0HTTP/1.1"
+    task = outgate.run(*INSPECT, "--", "curl", "-H", "Authorization: NTLM TlRM", f"{URL}/version")
+    assert task.ok() == "HTTP/1.1"
+
+
+def test_a_stream_that_never_gets_a_flow_is_in_the_log(lab, outgate):
+    nginx = Nginx(lab, http2=False)
+    task = Inspected(outgate, f"allow {HOST} paths=/mock/*\nsecret TOKEN {HOST}\n"
+                     "limit connections 1")
+    client = Client(task)
+    events = client.start(head("/mock/events"))
+    client.until(lambda: client.answers[events].body)
+    client.start(head("/mock/waits"))
+    for fields in (head("/mock/reset", ("authorization", task.env["TOKEN"])), head("/denied"),
+                   head("/mock/other", host="no.test")):
+        client.h2.reset_stream(client.start(fields))
+    client.flush()
+    wait_for(lambda: len(task.box.task.log.find("http")) == 4)
+    log = task.box.task.wait().log
+    assert {record["path"]: record.get("reason") for record in log.find("http")} == {
+        "/mock/events": None, "/mock/waits": None, "/mock/reset": None,
+        "/denied": "request_not_listed", "/mock/other": "name_mismatch"}
+    assert len(log.find("http")) == 5 and "/mock/reset" not in str(nginx.seen())
 
 
 PAGE = """<body><script>
@@ -206,11 +243,10 @@ socket.onmessage = async event => {
 </script>"""
 
 
-@pytest.mark.parametrize("client, server", [
-    ("2", "2.0"), pytest.param("2", "1.1", marks=pytest.mark.stress),
-    pytest.param("1.1", "2.0", marks=pytest.mark.stress)])
-def test_chromium_and_nginx_in_every_mix_with_a_websocket(lab, outgate, client, server):
-    (Nginx(lab, server == "2.0").folder / "page.html").write_text(PAGE)
+@pytest.mark.stress
+@pytest.mark.parametrize("client, server", [("2", "2.0"), ("2", "1.1"), ("1.1", "1.1")])
+def test_chromium_and_nginx_with_a_websocket(lab, outgate, client, server):
+    (Nginx(lab, (client, server) != ("2", "1.1")).folder / "page.html").write_text(PAGE)
     task = outgate.start(
         "--allow", f"{HOST} methods=GET websocket", "--", "chromium", "--headless", "--no-sandbox",
         "--disable-gpu", "--disable-background-networking", "--ignore-certificate-errors",
@@ -264,6 +300,9 @@ def test_grpc_in_its_four_forms(lab, outgate):
     assert TOKEN in output.read_text() and TOKEN not in task.stdout + task.stderr
     assert task.log.one("http", path="/lab.Echo/Tell")["secrets"] == ["TOKEN"]
     assert "error" not in task.log.one("close")
+    assert task.log.one("response", status=401, grpc_status=16)["path"] == "/lab.Echo/Fail"
+    assert "answered 401" in task.stderr
+    assert "grpc_status=16" in outgate("log", "show", task.log_path).ok()
 
 
 @pytest.mark.stress

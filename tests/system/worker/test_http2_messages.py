@@ -71,6 +71,15 @@ def test_a_client_of_http1_reaches_a_server_of_http2_alone(lab, outgate):
         method="POST"))}]
 
 
+def test_a_grpc_call_that_fails_is_a_response_record(lab, outgate):
+    peers = Scripted(lab, outgate)
+    for status in "0", "7", "99":
+        peers.ask(["head", GRPC], ["message", "a"], ["last", {"grpc-status": status}])
+    peers.ask(["last", {**GRPC, "grpc-status": "16"}])
+    assert [(record["status"], record["grpc_status"]) for record in
+            peers.task.box.finish().find("response")] == [(403, 7), (500, 99), (401, 16)]
+
+
 def test_no_request_hides_in_another(lab, outgate):
     task = Inspected(outgate, "allow ok.test paths=/open/*\nsecret TOKEN ok.test")
     client, hidden = Client(task, "ok.test"), "GET /hidden HTTP/1.1\r\nHost: ok.test\r\n\r\n"
@@ -105,7 +114,8 @@ def test_no_request_hides_in_another(lab, outgate):
 
 def test_resets_pass_both_ways(lab, outgate):
     peers = Scripted(lab, outgate)
-    assert peers.ask(["reset", http2.REFUSED_STREAM]).reset == http2.REFUSED_STREAM
+    for code in http2.REFUSED_STREAM, http2.HTTP_1_1_REQUIRED:
+        assert peers.ask(["reset", code]).reset == code
     assert peers.ask(["head", OK], ["data", "half"], ["reset", 0]).reset == http2.INTERNAL_ERROR
     stream = peers.start(["head", OK])
     peers.client.until(lambda: peers.client.answers[stream].headers)
@@ -203,6 +213,7 @@ def test_streams_beyond_the_limit_are_refused(lab, outgate):
     assert [client.answers[stream].reset for stream in streams[:-1]] == [None] * 128
 
 
+@pytest.mark.stress
 def test_unread_streams_share_one_budget_of_memory(lab, outgate):
     with open(Nginx(lab).folder / "file", "wb") as file:
         file.truncate(1 << 30)

@@ -67,6 +67,7 @@ def test_git_pushes_to_the_named_refs_and_prints_why_not_to_others(lab, outgate)
 
 
 @pytest.mark.parametrize("version", ["HTTP/1.1", "HTTP/2"])
+@pytest.mark.stress
 def test_large_pushes_of_many_refs_with_options(lab, outgate, version):
     repository = lab.repository("app")
     git(repository, "config", "receive.advertisePushOptions", "true")

@@ -10,14 +10,19 @@ import aws_server
 import pytest
 from aws_server import ALGORITHM, CHUNKS, KEY_ID, SECRET_KEY, TOKEN, Signer, sha256
 from inspected import Inspected
-from lab.client import wait_for
+from lab.client import descendants, wait_for
 from lab.sandbox import request
+from memory import is_sanitized, memory_of
 
 HOST = "aws.test"
 POLICY = (f"allow {HOST}\nallow ok.test inspect\n"
-          f"secret AWS {HOST} sigv4=s3/eu-west-1,sts/*,lambda/eu-*,s3express/*\n")
+          f"secret AWS {HOST} "
+          "sigv4=s3/eu-west-1,sts/*,lambda/eu-*,s3express/*,s3-object-lambda/*\n")
 KEYS = json.dumps({"Version": 1, "AccessKeyId": KEY_ID, "SecretAccessKey": SECRET_KEY,
                    "SessionToken": TOKEN}, indent=2)
+VARIABLES = {"AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
+             "AWS_SESSION_TOKEN": TOKEN}
+WAITING_MAX = 96 << 20
 FORM = "Content-Type: application/x-www-form-urlencoded"
 UNSIGNED = "X-Amz-Content-SHA256: UNSIGNED-PAYLOAD"
 
@@ -130,17 +135,29 @@ def test_signed_chunks_are_signed_again_as_they_stream(outgate, arrived, trailer
 
 def test_a_body_waits_for_its_digest_up_to_a_limit(outgate, arrived):
     client = Client(outgate)
-    body, scope = b"x" * (8 << 20), "lambda/eu-west-1"
+    body, scope = b"x" * (20 << 20), "lambda/eu-west-1"
     upload = client.start("/", "Expect: 100-continue", f"Content-Length: {len(body)}", scope=scope)
     assert upload.response().status == 100
     upload.send(body)
     assert outcome([upload.response(), upload.response()][1]) == receipt(body)
-    sized = client.start("/", f"Content-Length: {len(body) + 1}", scope=scope)
+    sized = client.start("/", f"Content-Length: {WAITING_MAX + 1}", scope=scope)
+    assert reason(sized.response()) == "limit" and len(arrived()) == 1
+    assert client.finish().attempts(limit="signed_body") == 1
+
+
+@pytest.mark.stress
+def test_bodies_that_wait_share_that_limit(outgate, arrived):
+    client = Client(outgate)
+    body, scope = b"x" * (WAITING_MAX * 3 // 4), "lambda/eu-west-1"
+    sized = client.start("/", f"Content-Length: {len(body)}", scope=scope).send(body[1:])
     chunked = client.start("/", "Transfer-Encoding: chunked", scope=scope)
-    chunked.send(b"%x\r\n%sx" % (len(body) + 1, body))
-    assert [reason(each.response()) for each in (sized, chunked)] == ["limit"] * 2
-    assert len(arrived()) == 1
-    assert client.finish().attempts(limit="signed_body") == 2
+    assert reason(chunked.send(b"%x\r\n%s" % (len(body), body[:40 << 20])).response()) == "limit"
+    assert outcome(sized.send(b"x").response()) == receipt(body)
+    assert outcome(client.call("/", body=body, scope=scope)) == receipt(body)
+    worker = client.box.task.worker_pid
+    peak_kb = int(Path(f"/proc/{worker}/status").read_text().split("VmHWM:")[1].split()[0])
+    print(f"figure: {peak_kb} kB")
+    assert peak_kb < WAITING_MAX / 1024 + 32000 or is_sanitized(worker)
 
 
 def test_other_keys_or_none_are_refused(outgate, arrived):
@@ -222,21 +239,71 @@ def test_an_object_comes_back_byte_for_byte(outgate, arrived, coding):
     assert arrived()[-1]["Range"] == "bytes=100-199"
 
 
+def test_no_key_comes_back_in_an_object(outgate, arrived):
+    client = Client(outgate)
+    client.call("/key", f"X-Amz-Meta-Key: {client.key_id}", body=client.key_id.encode())
+    assert arrived()[0]["X-Amz-Meta-Key"] == client.call("/key", method="GET").text == client.key_id
+    # Object Lambda writes an object for each request, and may quote that.
+    client.call("/key", body=KEY_ID.encode())
+    assert client.call("/key", method="GET", scope="s3-object-lambda/a").text == client.key_id
+
+
 def test_keys_come_from_the_environment_and_from_a_file_that_changes(outgate, arrived):
-    outgate.env.update(AWS_ACCESS_KEY_ID=KEY_ID, AWS_SECRET_ACCESS_KEY=SECRET_KEY,
-                       AWS_SESSION_TOKEN=TOKEN)
+    outgate.env.update(VARIABLES)
     client = Client(outgate, source="AWS")
     assert client.call("/").status == 200
-    assert SECRET_KEY.encode() not in Path(f"/proc/{client.box.task.pid}/environ").read_bytes()
     client.finish()
 
-    client = Client(outgate)
+    path = outgate.mkdir("outside") / "keys"
+    path.write_text(KEYS)
+    client = Client(outgate, source=f"AWS=@{path}")
     second, (secret_key, _) = list(aws_server.KEYS.items())[1]
     outgate.write("new", f"\ufeff[other]\r\naws_session_token = no\r\n[default]\r\n"
                   f"aws_access_key_id = {second}\r\naws_secret_access_key={secret_key}")
-    (outgate.work / "new").rename(outgate.work / "keys")
+    (outgate.work / "new").rename(path)
     wait_for(lambda: client.call("/").status != 200 or second in arrived()[-1]["Authorization"])
     assert client.call("/").status == 200
+
+
+def test_the_workload_cannot_slip_its_own_keys_into_the_file(outgate, arrived):
+    outgate.write("keys", KEYS)
+    outgate.write("task.policy", POLICY)
+    task = outgate.start("--policy", "task.policy", "--secret", "AWS=@keys", "--", "sh", "-c", f"""
+        exec 3>draft; echo ready; read _
+        printf 'AWS_ACCESS_KEY_ID=STRANGER\\nAWS_SECRET_ACCESS_KEY=s' >&3; exec 3>&-; read _
+        curl -s --aws-sigv4 aws:amz:eu-west-1:s3 -u $AWS:$AWS https://{HOST}/""")
+    task.expect("ready")
+    (outgate.work / "draft").rename(outgate.work / "keys")
+    task.send()
+    wait_for(lambda: task.log.find("secret"))
+    task.wait("\n").ok()
+    assert KEY_ID in arrived()[0]["Authorization"] and "keep AWS keys outside" in task.stderr
+
+
+@pytest.mark.root
+def test_only_the_worker_keeps_keys_from_the_environment(outgate):
+    outgate.env.update(VARIABLES)
+    task = Client(outgate, "--task", "keys", "--secret-command", "B=echo other-value",
+                  "--ask-command", "false", source="AWS").box.task
+    assert "MADEUP" not in outgate("exec", "keys", "--", "env").ok()
+    if is_sanitized(task.pid):
+        pytest.skip("the sanitizer keeps copies")
+    for pid in {task.pid, *descendants(task.pid)} - {task.worker_pid}:
+        memory = b"".join(memory_of(pid))
+        assert not [name for name, value in VARIABLES.items() if value[-12:].encode() in memory], (
+            Path(f"/proc/{pid}/comm").read_text())
+
+
+@pytest.mark.root
+def test_neither_env_nor_a_vmm_gets_the_real_keys(outgate):
+    outgate.env.update(VARIABLES)
+    outgate.write("task.policy", POLICY)
+    for source in ["--secret", "AWS"], ["--secret-command", "AWS=env"]:
+        for name in VARIABLES:
+            task = outgate.run("--policy", "task.policy", *source, "--env", name, "--", "env")
+            assert (task.returncode, task.stdout) == (125, "") and f"--env {name}" in task.stderr
+        seen = outgate("create", "--tap", "--policy", "task.policy", *source, "--", "env").ok()
+        assert not any(value in seen for value in VARIABLES.values())
 
 
 @pytest.mark.parametrize("keys, complaint", [
@@ -260,7 +327,7 @@ def test_the_policy_tools_know_the_scopes(outgate, arrived):
     outgate("policy", "replay", "--policy", "task.policy", log).ok()
     changes = outgate("policy", "replay", "--policy", "next.policy", log).stdout
     assert "/a" in changes and "/b" in changes and "/c" not in changes
-    assert "sigv4=lambda/eu-*,s3/eu-west-1," in outgate("policy", "suggest", log).ok()
+    assert "sigv4=lambda/eu-*,s3-object-lambda/*,s3/eu" in outgate("policy", "suggest", log).ok()
     diff = outgate("policy", "diff", "task.policy", "next.policy").stdout
     assert f"opens   {HOST}:443  the secret AWS, to sign for s3/us-*" in diff
     outgate.write("open.policy", f"allow {HOST}\n")

@@ -23,6 +23,7 @@ static const struct {
 	{ FIELD_RCODE, "" },
 	{ FIELD_PROTOCOL, "" },
 	{ FIELD_STATUS, "" },
+	{ FIELD_GRPC_STATUS, "grpc_status=" },
 	{ FIELD_METHOD, "" },
 	{ FIELD_PATH, "" },
 	{ FIELD_PATH_BYTES, "path_bytes=" },

@@ -47,6 +47,7 @@ const struct parsed_record_field_spec parsed_record_fields[FIELD_UNKNOWN] = {
 	[FIELD_HOST_HEADER] = FIELD("host_header", KIND_TEXT),
 	[FIELD_SECRETS] = FIELD("secrets", KIND_LIST),
 	[FIELD_STATUS] = FIELD("status", KIND_NUMBER),
+	[FIELD_GRPC_STATUS] = FIELD("grpc_status", KIND_NUMBER),
 	[FIELD_SIGV4] = FIELD("sigv4", KIND_TEXT),
 	[FIELD_REFS] = FIELD("refs", KIND_LIST),
 	[FIELD_REF_COUNT] = FIELD("ref_count", KIND_NUMBER),
