@@ -268,7 +268,7 @@ static int parse_bare(struct cursor text, struct draft *draft, struct error *err
 	return error_set(
 		err,
 		"\"%.*s\" is neither a host nor one of allow, deny, ask, use, include, secret, "
-		"limit and expect; put a # before a title, or \"allow\" before a name "
+		"inbound, limit and expect; put a # before a title, or \"allow\" before a name "
 		"without a dot",
 		WORD(first));
 }
