@@ -16,6 +16,7 @@
 /* The sandbox can make a search slow. Past this processor time, and then share, none is made. */
 #define BURST_MS 200
 #define SHARE_PARTS 5
+#define KEPT_MAX (4 * FENCE_HELD_MAX)
 #define HOP_LIMIT 64
 
 struct asker {
@@ -26,7 +27,7 @@ struct asker {
 static struct {
 	struct ident_question question;
 	struct process process;
-} kept[FENCE_HELD_MAX];
+} kept[KEPT_MAX];
 static size_t kept_count;
 static uint64_t paid_until_ms;
 
