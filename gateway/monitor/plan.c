@@ -280,6 +280,7 @@ void plan_forget_secrets(struct plan *plan)
 
 void plan_free(struct plan *plan)
 {
+	secret_sources_free(take_pointer(&plan->sources));
 	secret_free_all(&plan->secrets);
 	upstream_proxy_forget(&plan->upstream_proxy);
 	free(take_pointer(&plan->inspectable));
