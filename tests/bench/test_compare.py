@@ -146,8 +146,11 @@ def test_a_log_must_hold_every_operation(tmp_path):
     ("sni", {"outgate": 10, "HAProxy": 9, "nginx": 11, "kernel": 20}, {}, False),
     ("sni", {"outgate": 10, "HAProxy": 9, "kernel": 20}, {"nginx": "broke"}, None),
     ("sni", {"outgate": 10, "HAProxy": 9}, {}, None),
-    ("run", {"outgate": 25, "bubblewrap": 10, "with a CA": 5}, {}, True),
-    ("run", {"outgate": 26, "bubblewrap": 10, "with a CA": 5}, {}, False),
+    ("run", {"outgate": 20, "bubblewrap": 10, "with a CA": 5}, {}, True),
+    ("run", {"outgate": 21, "bubblewrap": 10, "with a CA": 5}, {}, False),
+    ("checkout", {"outgate": 30, "empty folder": 25, "outgate at BASE": 19}, {}, False),
+    ("checkout", {"outgate": 30, "empty folder": 19, "outgate at BASE": 20}, {}, True),
+    ("checkout", {"outgate": 30, "empty folder": 19}, {}, False),
     ("tunnel-memory", {"outgate": 1.1, "HAProxy": 3}, {}, False),
 ])
 def test_a_target_is_judged_against_every_peer(row, medians, failures, met):

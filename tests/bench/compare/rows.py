@@ -20,7 +20,7 @@ class Row:
     higher_is_better: bool = True
     ratio: float = None  # the target, as a multiple of the best peer...
     most: float = None  # ...or in the row's unit
-    added: float = None  # ...or as what it adds to the best peer, in that unit
+    added: float = None  # ...or as what it adds to BASE, or without one to the best peer
     each: str = ""  # the operation that processor time is given for
     most_rounds: int = 100
     growth: dict = None  # for a row of two sizes, the titles of its figures
@@ -73,7 +73,7 @@ ROWS = [
         {OURS: (measures.starts, measures.run),
          "bubblewrap": (measures.starts, measures.bubblewrap),
          WITH_CA: (measures.starts, partial(measures.run, terms=" inspect"))},
-        higher_is_better=False, ratio=2.5, each="start"),
+        higher_is_better=False, ratio=2, each="start"),
     Row("checkout", "`run -- true` in a repository of 100,000 files", "ms",
         {OURS: (measures.starts, measures.run, 100_000),
          "empty folder": (measures.starts, measures.run)},
@@ -95,7 +95,7 @@ ROWS = [
         higher_is_better=False, most=1, most_rounds=3),
     Row("task-memory", "Memory for each of 200 idle tasks", "MiB",
         {OURS: (measures.idle_tasks, 200), "HAProxy": (measures.idle_haproxies, 200)},
-        higher_is_better=False, most=2, most_rounds=2),
+        higher_is_better=False, most=1.5, most_rounds=2),
     Row("flows", "Idle tunnels", "KiB",
         sizes(900, "flows", lambda size: (measures.idle_tunnels, outgate, size, True)),
         most_rounds=3,

@@ -54,6 +54,8 @@ def judge(row, figures, failures):
         return verdict
     if row.most:
         verdict["met"] = ours <= row.most
+    elif row.added and BASE in figures:
+        verdict["met"] = ours - figures[BASE]["value"]["median"] <= row.added
     elif row.added and medians:
         verdict["met"] = ours - min(medians.values()) <= row.added
     elif row.ratio and figures.keys() >= row.turns.keys():
