@@ -65,3 +65,14 @@ def test_a_plain_task_loads_no_library_that_it_will_not_call(outgate):
     task = create(outgate, "--allow", "ok.test")
     assert not libraries_of(task.pid) & {"libcrypto", "libssl", "libldns", "libyaml", "libpsl"}
     assert not libraries_of(children(task.pid)["outgate-worker"]) & {"libyaml", "libnftnl"}
+
+
+def test_a_library_that_cannot_be_loaded_is_named_when_it_is_needed(outgate):
+    names = [name for name in outgate("--libraries").ok().split() if name.startswith("libidn2")]
+    if not names:
+        pytest.skip("this build does not delay libidn2")
+    (outgate.work / names[0]).write_text("")
+    outgate.env["LD_LIBRARY_PATH"] = str(outgate.work)
+    outgate("policy", "explain", "--allow", "ok.test", "ok.test:443").ok()
+    result = outgate("policy", "explain", "--allow", "bücher.test", "ok.test:443")
+    assert (result.status, f"cannot load {outgate.work / names[0]}" in result.stderr) == (127, True)
