@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
+#include "base/delayed.h"
 #include "gateway/monitor/asking.h"
 #include "gateway/monitor/orphaned_log.h"
 #include "gateway/monitor/sources.h"
@@ -225,9 +226,12 @@ static int gather_trust(struct task *task, struct error *err)
 
 	if (!task->plan.inspectable_count)
 		return 0;
-	buffer_add_cursor(bundle, buffer_view(&task->plan.usual_roots));
+	buffer_move(bundle, &task->plan.usual_roots);
 	buffer_add_cursor(bundle, buffer_view(&task->plan.extra_roots));
-	buffer_free(&task->plan.usual_roots);
+	/* For the stores that are made of the bundle, while the worker is still busy with the CA.
+	 */
+	if (delayed_load((const char *[]){ "libcrypto.", NULL }, err) < 0)
+		return -1;
 	return supervise_ask(task->worker, MESSAGE_CERTIFICATE, cursor_of(NULL, 0), bundle, err);
 }
 

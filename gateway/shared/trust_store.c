@@ -1,15 +1,18 @@
+/* Nothing here needs a provider of OpenSSL's, whose loading would cost a start milliseconds. */
+#define OPENSSL_SUPPRESS_DEPRECATED
 #include "gateway/shared/trust_store.h"
 
 #include <endian.h>
-#include <openssl/err.h>
 #include <openssl/evp.h>
-#include <openssl/pem.h>
+#include <openssl/sha.h>
 
+#include "base/ascii.h"
 #include "base/memory.h"
 
 #define JAVA_VARIABLE "JAVA_TOOL_OPTIONS="
 #define JKS_MAGIC 0xfeedfeed
 #define JKS_VERSION 2
+#define JKS_COUNT_OFFSET 8
 #define JKS_TRUSTED_CERTIFICATE 2
 /* The digest that ends a store starts from the password, in UTF-16BE, and a fixed phrase. */
 #define JKS_DIGEST_START "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite"
@@ -59,42 +62,74 @@ static void add_entry(struct buffer *entries, uint32_t index, struct cursor cert
 	add_vector(entries, 4, certificate);
 }
 
-static uint32_t add_entries(struct buffer *entries, struct cursor bundle)
+static bool skip_to_line(struct cursor *from, const char *wanted, struct cursor *before)
 {
-	BIO *pem = mem_check(BIO_new_mem_buf(bundle.data, (int)bundle.size));
-	char *label, *headers;
-	uint32_t count = 0;
-	uint8_t *der;
-	long size;
+	const uint8_t *start = from->data;
 
-	while (PEM_read_bio(pem, &label, &headers, &der, &size)) {
-		if (strcmp(label, PEM_STRING_X509) == 0)
-			add_entry(entries, count++, cursor_of(der, (size_t)size));
-		OPENSSL_free(label);
-		OPENSSL_free(headers);
-		OPENSSL_free(der);
+	for (struct cursor line; cursor_split(from, '\n', &line);) {
+		*before = cursor_of(start, (size_t)(line.data - start));
+		cursor_skip_bom(&line);
+		if (cursor_is(cursor_trim_end(line, ascii_is_space), wanted))
+			return true;
 	}
-	ERR_clear_error();
-	BIO_free(pem);
-	return count;
+	return false;
+}
+
+static bool decode(struct cursor base64, struct buffer *out)
+{
+	EVP_ENCODE_CTX *decoder = mem_check(EVP_ENCODE_CTX_new());
+	uint8_t *room = buffer_reserve(out, base64.size + 1);
+	int size = 0, last = 0;
+	bool sound;
+
+	EVP_DecodeInit(decoder);
+	sound = EVP_DecodeUpdate(decoder, room, &size, base64.data, (int)base64.size) >= 0 &&
+		EVP_DecodeFinal(decoder, room + size, &last) == 1 && size + last;
+	EVP_ENCODE_CTX_free(decoder);
+	out->size += sound ? (size_t)(size + last) : 0;
+	return sound;
+}
+
+/* RFC 7468, 2 and 5.1 */
+bool trust_next_certificate(struct cursor *bundle, struct buffer *der)
+{
+	struct cursor base64;
+
+	buffer_free(der);
+	while (skip_to_line(bundle, TRUST_PEM_BEGIN, &base64) &&
+	       skip_to_line(bundle, "-----END CERTIFICATE-----", &base64))
+		if (decode(base64, der))
+			return true;
+	return false;
+}
+
+void trust_sha1(struct cursor first, struct cursor second, uint8_t digest[TRUST_SHA1_SIZE])
+{
+	SHA_CTX context;
+
+	SHA1_Init(&context);
+	SHA1_Update(&context, first.data, first.size);
+	SHA1_Update(&context, second.data, second.size);
+	SHA1_Final(digest, &context);
 }
 
 void trust_add_java_store(struct buffer *out, struct cursor bundle)
 {
-	auto_buffer struct buffer entries = { 0 }, hashed = { 0 };
-	uint32_t count = bundle.size ? add_entries(&entries, bundle) : 0;
-	size_t start = sizeof(JKS_DIGEST_START) - 1;
-	uint8_t digest[SHA_DIGEST_LENGTH] = { 0 };
+	auto_buffer struct buffer store = { 0 }, der = { 0 };
+	uint8_t digest[TRUST_SHA1_SIZE];
+	uint32_t count = 0;
 
-	buffer_add(&hashed, JKS_DIGEST_START, start);
-	add_number(&hashed, 4, JKS_MAGIC);
-	add_number(&hashed, 4, JKS_VERSION);
-	add_number(&hashed, 4, count);
-	buffer_add_cursor(&hashed, buffer_view(&entries));
-	SHA1(buffer_view(&hashed).data, hashed.size, digest);
-	buffer_consume(&hashed, start);
-	buffer_add_cursor(out, buffer_view(&hashed));
-	buffer_add(out, digest, sizeof(digest));
+	buffer_reserve(&store, bundle.size);
+	add_number(&store, 4, JKS_MAGIC);
+	add_number(&store, 4, JKS_VERSION);
+	add_number(&store, 4, 0);
+	while (trust_next_certificate(&bundle, &der))
+		add_entry(&store, count++, buffer_view(&der));
+	memcpy(store.memory + JKS_COUNT_OFFSET, &(uint32_t){ htobe32(count) }, sizeof(count));
+	trust_sha1(cursor_of(JKS_DIGEST_START, sizeof(JKS_DIGEST_START) - 1), buffer_view(&store),
+		   digest);
+	buffer_add(&store, digest, sizeof(digest));
+	buffer_move(out, &store);
 }
 
 bool trust_is_java_variable(const char *variable)

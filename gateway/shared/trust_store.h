@@ -9,11 +9,19 @@
 /* In the sandbox or the container. */
 #define TRUST_JAVA_STORE "/run/outgate/cacerts"
 
+#define TRUST_PEM_BEGIN "-----BEGIN CERTIFICATE-----"
+#define TRUST_SHA1_SIZE 20
+
 /* Where distributions keep their PEM bundle. Ends with NULL. */
 extern const char *const trust_bundle_paths[];
 
 /* Where Java keeps `cacerts`, as patterns for glob(). Ends with NULL. */
 extern const char *const trust_java_store_paths[];
+
+/* Replaces `der` with a PEM bundle's next certificate. One that is not base64 is passed over. */
+must_check bool trust_next_certificate(struct cursor *bundle, struct buffer *der);
+/* Of one text in two parts. The stores' formats ask for it. */
+void trust_sha1(struct cursor first, struct cursor second, uint8_t digest[TRUST_SHA1_SIZE]);
 
 /*
  * Appends a Java key store that trusts each certificate of a PEM bundle. The format is JKS, which

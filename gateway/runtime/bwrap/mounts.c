@@ -25,6 +25,7 @@
 #define MEMORY_PER_FILE 2048
 
 struct stage {
+	struct view *view;
 	const struct account *account;
 	int folder, root;
 	int stores; /* see cow_open() */
@@ -157,6 +158,20 @@ static int make_tree(struct stage *stage, mode_t mode, struct buffer *content, b
 	return clone_tree(stage->folder, name, read_only);
 }
 
+/* The roots go to many places, and each copy would take memory for as long as the task runs. */
+static int make_file(struct stage *stage, struct view_entry *entry)
+{
+	struct view_entry *file =
+		entry->original ? view_add(stage->view, VIEW_FILE, entry->original) : entry;
+	auto_free char *name = mem_printf("%u", file->staged);
+
+	if (file->staged)
+		return clone_tree(stage->folder, name, true);
+	file->staged = stage->made;
+	return make_tree(stage, S_IFREG | (file->executable ? 0755 : 0644), &file->content,
+			 !file->held);
+}
+
 static int make_cover(struct stage *stage, const char *path)
 {
 	auto_close int place = path_open(stage->root, path);
@@ -196,8 +211,7 @@ static int carry_out(struct stage *stage, struct view_entry *entry, int shared)
 		fd = clone_tree(stage->root, entry->path, entry->kind == VIEW_LOCK);
 		break;
 	case VIEW_FILE:
-		fd = make_tree(stage, S_IFREG | (entry->executable ? 0755 : 0644), &entry->content,
-			       !entry->held);
+		fd = make_file(stage, entry);
 		break;
 	case VIEW_HIDE:
 		fd = make_cover(stage, entry->path);
@@ -272,7 +286,7 @@ static int clone_shares(const struct view *view, const struct account *account, 
 int mounts_build(struct view *view, const struct account *account, struct error *err)
 {
 	auto_free int *shared = mem_resize(NULL, view->count, sizeof(*shared));
-	struct stage stage = { .account = account };
+	struct stage stage = { .view = view, .account = account, .made = 1 };
 	mode_t mask = umask(0);
 
 	if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)

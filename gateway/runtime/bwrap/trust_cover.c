@@ -23,7 +23,7 @@ static const char *const system_prefixes[] = { "/usr", "/usr/local", "/opt/*" };
 
 /* Several names lead to one store, so the file at the end of the links is replaced. */
 static void replace(struct view *view, const char *prefix, const char *const *patterns,
-		    struct cursor content)
+		    const char *original)
 {
 	for (; *patterns; patterns++) {
 		auto_free char *pattern = path_join(prefix, *patterns);
@@ -34,25 +34,25 @@ static void replace(struct view *view, const char *prefix, const char *const *pa
 			auto_free char *real = realpath(found.gl_pathv[i], NULL);
 
 			if (real && !view_can_change(view, real))
-				view_add_file(view, real, content);
+				view_add_again(view, real, original);
 		}
 		globfree(&found);
 	}
 }
 
-static void replace_all(struct view *view, struct cursor bundle, struct cursor java_store)
+static void replace_all(struct view *view)
 {
-	replace(view, "/", trust_bundle_paths, bundle);
-	replace(view, "/", trust_java_store_paths, java_store);
+	replace(view, "/", trust_bundle_paths, INJECTED_BUNDLE);
+	replace(view, "/", trust_java_store_paths, TRUST_JAVA_STORE);
 	for (size_t i = 0; i < ARRAY_SIZE(system_prefixes); i++)
-		replace(view, system_prefixes[i], own_bundles, bundle);
+		replace(view, system_prefixes[i], own_bundles, INJECTED_BUNDLE);
 	for (size_t i = 0; i < view->count; i++) {
 		const char *share = view->entries[i].path;
 
 		if (view->entries[i].kind != VIEW_READABLE || view->entries[i].copy_on_write)
 			continue;
-		replace(view, share, own_bundles, bundle);
-		replace(view, share, own_java_stores, java_store);
+		replace(view, share, own_bundles, INJECTED_BUNDLE);
+		replace(view, share, own_java_stores, TRUST_JAVA_STORE);
 	}
 }
 
@@ -71,15 +71,13 @@ static void seed_nss(struct view *view, const char *home, struct cursor bundle)
 void trust_cover(struct view *view, const char *home, struct cursor bundle,
 		 struct strings *variables)
 {
-	auto_buffer struct buffer java_store = { 0 };
 	const char *given = NULL;
 
 	if (!bundle.size)
 		return;
-	trust_add_java_store(&java_store, bundle);
 	view_add_file(view, INJECTED_BUNDLE, bundle);
-	view_add_file(view, TRUST_JAVA_STORE, buffer_view(&java_store));
-	replace_all(view, bundle, buffer_view(&java_store));
+	trust_add_java_store(&view_add(view, VIEW_FILE, TRUST_JAVA_STORE)->content, bundle);
+	replace_all(view);
 	seed_nss(view, home, bundle);
 	for (size_t i = 0; i < variables->count; i++)
 		if (trust_is_java_variable(variables->items[i]))

@@ -32,6 +32,7 @@ struct tls_context {
 	EVP_PKEY *root_key, *leaf_key;
 	X509 *root;
 	SSL_CTX *accepting, *connecting;
+	bool has_contexts;
 	struct buffer roots; /* PEM that is not yet in the store of `connecting` */
 	struct leaf leaves[TLS_LEAVES_MAX]; /* a ring: the oldest makes way */
 	size_t next_leaf;
@@ -96,6 +97,8 @@ static bool configure(SSL_CTX *context)
 
 static bool make_contexts(struct tls_context *tls_context)
 {
+	SSL_CTX_free(tls_context->accepting);
+	SSL_CTX_free(tls_context->connecting);
 	tls_context->accepting = SSL_CTX_new(TLS_server_method());
 	tls_context->connecting = SSL_CTX_new(TLS_client_method());
 	if (!configure(tls_context->accepting) || !configure(tls_context->connecting))
@@ -107,6 +110,13 @@ static bool make_contexts(struct tls_context *tls_context)
 					   X509_V_FLAG_PARTIAL_CHAIN) &&
 	       SSL_CTX_set_alpn_protos(tls_context->connecting, alpn_http11,
 				       sizeof(alpn_http11) - 1) == 0;
+}
+
+/* They take longer to make than the CA, so the task's start does not wait for them. */
+static bool have_contexts(struct tls_context *tls_context)
+{
+	tls_context->has_contexts = tls_context->has_contexts || make_contexts(tls_context);
+	return tls_context->has_contexts;
 }
 
 static bool make_root(struct tls_context *tls_context, const char *task)
@@ -129,7 +139,7 @@ struct tls_context *tls_context_new(const char *task, const struct pattern *patt
 	for (size_t i = 0; i < count; i++)
 		tls_context->patterns[tls_context->pattern_count++] = patterns[i];
 	buffer_add_cursor(&tls_context->roots, roots);
-	if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && make_contexts(tls_context) &&
+	if (OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) &&
 	    make_root(tls_context, task) && tls_memory())
 		return tls_context;
 
@@ -145,7 +155,7 @@ struct tls_context *tls_context_new_verifier(struct cursor roots)
 	struct tls_context *tls_context = mem_alloc(sizeof(*tls_context));
 
 	buffer_add_cursor(&tls_context->roots, roots);
-	if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && make_contexts(tls_context))
+	if (OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) && have_contexts(tls_context))
 		return tls_context;
 	ERR_clear_error();
 	tls_context_free(tls_context);
@@ -242,6 +252,8 @@ SSL *tls_context_accept(struct tls_context *tls_context, const struct destinatio
 
 	if (!tls_context || !matches(tls_context, destination))
 		return NULL;
+	if (!have_contexts(tls_context))
+		return abandon(NULL);
 	leaf = leaf_for(tls_context, destination);
 	tls = SSL_new(tls_context->accepting);
 	if (!leaf || !tls || SSL_use_cert_and_key(tls, leaf, tls_context->leaf_key, NULL, 1) != 1)
@@ -293,6 +305,8 @@ SSL *tls_context_connect(struct tls_context *tls_context, const struct destinati
 
 	if (!tls_context)
 		return NULL;
+	if (!have_contexts(tls_context))
+		return abandon(NULL);
 	if (tls_context->roots.size)
 		load_roots(tls_context);
 	tls = SSL_new(tls_context->connecting);

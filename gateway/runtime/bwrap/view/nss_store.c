@@ -5,14 +5,12 @@
  */
 #include "gateway/runtime/bwrap/view/nss_store.h"
 
-#include <openssl/pem.h>
-
 #include "base/memory.h"
+#include "gateway/shared/trust_store.h"
 
 #define PAGE 65536
 #define CERTIFICATE_MAX (60 << 10)
 #define TABLE_LEAF 13
-#define PEM_START "-----BEGIN CERTIFICATE-----"
 
 #define BYTES(literal)                                          \
 	{                                                       \
@@ -35,11 +33,6 @@ static const char file_header[100] =
 
 struct record {
 	struct buffer types, values;
-};
-
-struct der {
-	uint8_t *data;
-	int size;
 };
 
 static void add_varint(struct buffer *out, size_t value)
@@ -157,46 +150,51 @@ static void add_objects(struct buffer *out, struct cursor whole, struct cursor n
 	write_file(out, buffer_text(&statement), rows);
 }
 
-static X509 *read_last(struct cursor bundle)
+/* X.690, 8.1: an element with a tag of one byte. */
+static bool take_element(struct cursor *from, struct cursor *whole, struct cursor *content)
+{
+	const uint8_t *start = from->data;
+	uint32_t size;
+
+	if (!cursor_skip(from, 1) || !cursor_number(from, 1, &size) ||
+	    (size >= 0x80 && (size > 0x83 || !cursor_number(from, size - 0x80, &size))) ||
+	    !cursor_take(from, size, content))
+		return false;
+	*whole = cursor_of(start, (size_t)(content->data + size - start));
+	return true;
+}
+
+/* RFC 5280, 4.1. A root's issuer is its subject. */
+static bool read_root(struct cursor der, struct cursor *serial, struct cursor *name)
+{
+	struct cursor certificate, fields, version, algorithm, unused;
+
+	return take_element(&der, &unused, &certificate) &&
+	       take_element(&certificate, &unused, &fields) &&
+	       take_element(&fields, &version, &unused) && take_element(&fields, serial, &unused) &&
+	       take_element(&fields, &algorithm, &unused) && take_element(&fields, name, &unused);
+}
+
+static struct cursor from_last_certificate(struct cursor bundle)
 {
 	const uint8_t *end = bundle.data + bundle.size, *last = bundle.data;
-	X509 *root;
-	BIO *pem;
 
 	for (const uint8_t *at = last;
-	     (at = memmem(at, (size_t)(end - at), PEM_START, strlen(PEM_START))); at++)
+	     (at = memmem(at, (size_t)(end - at), TRUST_PEM_BEGIN, strlen(TRUST_PEM_BEGIN))); at++)
 		last = at;
-	pem = mem_check(BIO_new_mem_buf(last, (int)(end - last)));
-	root = PEM_read_bio_X509(pem, NULL, NULL, NULL);
-	BIO_free(pem);
-	return root;
-}
-
-static void der_free(struct der *der)
-{
-	OPENSSL_free(der->data);
-}
-
-static struct cursor der_view(const struct der *der)
-{
-	return cursor_of(mem_check(der->data), (size_t)der->size);
+	return cursor_of(last, (size_t)(end - last));
 }
 
 void nss_add_store(struct buffer *out, struct cursor bundle)
 {
-	auto_with(der_free) struct der whole = { 0 }, name = { 0 }, serial = { 0 };
-	uint8_t digest[SHA_DIGEST_LENGTH] = { 0 };
-	X509 *root = read_last(bundle);
+	struct cursor last = from_last_certificate(bundle), serial, name;
+	auto_buffer struct buffer root = { 0 };
+	uint8_t digest[TRUST_SHA1_SIZE];
 
-	if (!root)
+	if (!trust_next_certificate(&last, &root) ||
+	    !read_root(buffer_view(&root), &serial, &name) ||
+	    root.size + 2 * name.size + serial.size > CERTIFICATE_MAX)
 		return;
-	whole.size = i2d_X509(root, &whole.data);
-	name.size = i2d_X509_NAME(X509_get_subject_name(root), &name.data);
-	serial.size = i2d_ASN1_INTEGER(X509_get0_serialNumber(root), &serial.data);
-	X509_free(root);
-	if (whole.size + 2 * name.size + serial.size > CERTIFICATE_MAX)
-		return;
-	SHA1(der_view(&whole).data, der_view(&whole).size, digest);
-	add_objects(out, der_view(&whole), der_view(&name), der_view(&serial),
-		    cursor_of(digest, sizeof(digest)));
+	trust_sha1(buffer_view(&root), cursor_of_text(""), digest);
+	add_objects(out, buffer_view(&root), name, serial, cursor_of(digest, sizeof(digest)));
 }

@@ -77,6 +77,14 @@ void view_add_file(struct view *view, const char *path, struct cursor content)
 	add_with_content(view, VIEW_FILE, path, content);
 }
 
+void view_add_again(struct view *view, const char *path, const char *original)
+{
+	struct view_entry *entry = view_add(view, VIEW_FILE, path);
+
+	if (!entry->content.size && !entry->original)
+		entry->original = original;
+}
+
 void view_add_seed(struct view *view, const char *path, struct cursor content)
 {
 	add_with_content(view, VIEW_SEED, path, content);

@@ -36,6 +36,8 @@ struct view_entry {
 	enum view_kind kind;
 	char *path, *source;
 	struct buffer content;
+	const char *original; /* a VIEW_FILE without content shows the one at this path */
+	unsigned int staged; /* for mounts.c: the number of a VIEW_FILE on the stage, or 0 */
 	bool executable;
 	bool held; /* a VIEW_FILE that may look writable, since the keeper takes each write */
 	bool copy_on_write; /* a VIEW_READABLE with an overlay on it, */
@@ -68,6 +70,8 @@ bool view_has_link(const struct view *view, const char *path);
 /* Returns the entry, which may be one that was there already, valid until the next is added. */
 struct view_entry *view_add(struct view *view, enum view_kind kind, const char *path);
 void view_add_file(struct view *view, const char *path, struct cursor content);
+/* Shows a file that was added before at one more path. `original` must outlast the view. */
+void view_add_again(struct view *view, const char *path, const char *original);
 void view_add_seed(struct view *view, const char *path, struct cursor content);
 /* As view_add_file(), for a name in /etc that the host may lack. */
 must_check int view_add_etc_file(struct view *view, const char *path, const char *text,

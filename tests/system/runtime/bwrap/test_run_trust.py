@@ -96,3 +96,11 @@ def test_a_shared_pythons_own_roots_hold_the_ca(outgate):
     roots.write_text("its own")
     outgate.sh(f'cmp "$SSL_CERT_FILE" {roots}', "--allow", "ok.test inspect", "--ro", prefix).ok()
     assert roots.read_text() == "its own"
+
+
+def test_the_roots_are_one_read_only_file_at_every_path(outgate):
+    paths = '"$SSL_CERT_FILE" /etc/ssl/certs/ca-certificates.crt'
+    first, second = outgate.sh(f"stat -Lc %d:%i {paths}; for path in {paths}; do "
+                               '! (: >>"$path") 2>/dev/null || exit 1; done',
+                               "--allow", "ok.test inspect").ok().split()
+    assert first == second
