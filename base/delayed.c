@@ -47,11 +47,6 @@ static struct {
 	_Alignas(PAGE) void *at[ARRAY_SIZE(functions)];
 } slots __attribute__((used));
 
-__attribute__((constructor)) static void begin(void)
-{
-	mprotect(&slots, sizeof(slots), PROT_READ);
-}
-
 static int load(const char *library, struct error *err)
 {
 	void *handle;
@@ -101,6 +96,17 @@ __attribute__((used)) static void *resolve(size_t index)
 	}
 	errno = saved;
 	return slots.at[index];
+}
+
+/* LD_LIBRARY_PATH may name a folder that the workload will write to, so then nothing waits. */
+__attribute__((constructor)) static void begin(void)
+{
+	const char *path = getenv("LD_LIBRARY_PATH");
+
+	mprotect(&slots, sizeof(slots), PROT_READ);
+	for (size_t i = 0; path && path[0] && i < ARRAY_SIZE(functions); i++)
+		if (!slots.at[i])
+			resolve(i);
 }
 
 /* The System V ABI for x86-64, 3.2.3: r11 is free, and rax and these others carry arguments. */

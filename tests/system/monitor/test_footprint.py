@@ -67,12 +67,8 @@ def test_a_plain_task_loads_no_library_that_it_will_not_call(outgate):
     assert not libraries_of(children(task.pid)["outgate-worker"]) & {"libyaml", "libnftnl"}
 
 
-def test_a_library_that_cannot_be_loaded_is_named_when_it_is_needed(outgate):
-    names = [name for name in outgate("--libraries").ok().split() if name.startswith("libidn2")]
-    if not names:
-        pytest.skip("this build does not delay libidn2")
-    (outgate.work / names[0]).write_text("")
+def test_with_a_library_path_no_library_waits_for_a_workload_to_plant_it(outgate):
+    (outgate.work / "libidn2.so.0").write_text("")
     outgate.env["LD_LIBRARY_PATH"] = str(outgate.work)
-    outgate("policy", "explain", "--allow", "ok.test", "ok.test:443").ok()
-    result = outgate("policy", "explain", "--allow", "bücher.test", "ok.test:443")
-    assert (result.status, f"cannot load {outgate.work / names[0]}" in result.stderr) == (127, True)
+    result = outgate("--version")
+    assert (result.returncode, f"{outgate.work}/libidn2.so.0" in result.stderr) == (127, True)
