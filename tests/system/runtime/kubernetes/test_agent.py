@@ -142,6 +142,7 @@ def test_a_question_waits_for_news_of_its_pod(node):
     node.api.put("pods", "job-1", "team", uid="an-earlier-pod")
     node.policy("ok.test", matchLabels={"app": "job"})
     node.start()
+    assert node.ask(uid="an-earlier-pod")["statements"] == []
     with node.begin() as waiting:
         node.ask(version=2)  # by now the first has been read
         node.api.put("pods", "job-1", "team", {"app": "job"}, UID)
