@@ -136,8 +136,8 @@ def test_containerd_conforms(lab, outgate, node):
 
 
 def test_the_configuration_and_the_command_in_the_guide(node):
-    blocks = pages.BLOCK.findall((pages.ROOT / "docs/kubernetes.md").read_text())
-    (conflist,) = (text for language, text in blocks if language == "json")
+    blocks = pages.BLOCK.findall((pages.ROOT / "docs/cni.md").read_text())
+    (conflist,) = (text for _, text in blocks if "build.policy" in text)
     (script,) = (text for _, text in blocks if "ctr run" in text)
     node.path("/etc/cni/net.d/00-outgate.conflist").write_text(conflist)
     node.path("/etc/outgate/build.policy").write_text("example.com\n")
@@ -156,7 +156,7 @@ def test_containerd_starts_no_container_if_outgate_cannot(lab, outgate, node):
 
 def test_nothing_is_left_when_containerd_is_killed(lab, node):
     client = node.ctr_run("sh", "-c", "echo started; exec sleep 3600").expect("started")
-    assert len(conformance.outgate_processes()) == 2
+    assert len(conformance.outgate_processes()) == 4
     client.popen.kill()
     node.kill("containerd", "sleep")
     assert node.ended().one("end")["cause"] == "container_gone"
