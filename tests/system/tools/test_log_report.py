@@ -119,6 +119,17 @@ def check_integrity(outgate, page):
     assert page.texts("#integrity td")[:3] == ["edited", "c", "bad/c.jsonl:3"]
 
 
+def check_killed_tasks(outgate, page):
+    tasks = [Task(f"t{hour}", at=hour * 3600).flow() for hour in range(40)]
+    tasks[7].deny("http", "secret_misuse", host="ok.test")
+    logs = b"".join(bytes(task.end() if hour % 5 else task) for hour, task in enumerate(tasks))
+    open_report(outgate, page, outgate.write("killed.jsonl", logs))
+    assert page.text("h1") == "1 of 40 tasks needs urgent attention: t7. 8 logs without an end"
+    assert page.texts("#figures b")[-1] == "Incomplete"
+    open_report(outgate, page, outgate.write("killed.jsonl", logs.replace(b"secret_mis", b"x")))
+    assert page.text("h1") == "The log of 1 task cannot be trusted: t7"
+
+
 def check_hostile_text(outgate, page):
     tasks = [*of_hostility(), Task(HEBREW + " 12").deny(host="no.test").end()]
     outgate.write("<b>'.jsonl", b"".join(map(bytes, tasks)))
@@ -190,6 +201,7 @@ def test_the_page(outgate, page):
     check_filters(outgate, page)
     check_keyboard(page)
     check_integrity(outgate, page)
+    check_killed_tasks(outgate, page)
     check_hostile_text(outgate, page)
     check_story(outgate, page)
     check_modes(page)

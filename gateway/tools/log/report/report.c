@@ -144,8 +144,10 @@ static json_t *verification_json(const struct verifier *verifier, const struct l
 		if (piece->status > VERIFY_RUNNING)
 			json_array_append_new(problems, verify_piece_json(piece));
 	}
-	return json_pack("{sb sb sI ss so}", "ok",
-			 !verify_count_failures(verifier) && !tally->unreadable_files,
+	return json_pack("{sb sb sb sI ss so}", "only_cut",
+			 verify_count_failures(verifier) == verifier->counts[VERIFY_CUT] &&
+				 !tally->unreadable_files,
+			 "ok", !verify_count_failures(verifier) && !tally->unreadable_files,
 			 "signatures_checked", verifier->key_count > 0, "running",
 			 (json_int_t)verifier->counts[VERIFY_RUNNING], "conclusion", conclusion,
 			 "problems", problems);

@@ -7,9 +7,19 @@ function someNames(list, draw, most = 3) {
   return [joined(list.slice(0, most).map(draw), ", "), rest > 0 ? ` and ${number(rest)} more` : ""];
 }
 
+// A missing end is below high where tasks are killed, or copied while they run, all the time.
+const isUntrusted = (finding) => isTampering(finding) && finding.severity === "high";
+
+// How many logs lack an end in that way, if no other fault was found.
+function countUnended() {
+  const faults = [...data.findings, ...data.accepted].filter(isTampering);
+  if (!data.verification.only_cut || faults.some(isUntrusted)) return 0;
+  return distinctTasks(faults).length;
+}
+
 // Whatever the view, a log that cannot be trusted comes first.
 function headline(found) {
-  const faults = [...data.findings, ...data.accepted].filter(isTampering);
+  const faults = [...data.findings, ...data.accepted].filter(isUntrusted);
   const broken = distinctTasks(faults),
     flagged = distinctTasks(found);
   const nameOf = (task) => task.name,
@@ -21,7 +31,7 @@ function headline(found) {
       someNames(broken, nameOf),
     ];
   if (faults.length) return ["Logs are damaged: ", someNames(faults, (fault) => fault.file)];
-  if (!data.verification.ok) return "The logs do not verify";
+  if (!data.verification.ok && !countUnended()) return "The logs do not verify";
   if (!chosen.tasks.length) return "No record matches the filters";
   const narrowed = data.filters.length || pairsOf(view).length;
   if (!found.length) return `No findings in ${narrowed ? "the matching records of " : ""}${total}`;
@@ -40,8 +50,10 @@ function headline(found) {
 
 function integrity() {
   const { ok, running, signatures_checked } = data.verification;
+  if (countUnended())
+    return ["Incomplete", "logs were cut, or their tasks killed or running", "medium"];
   if (!ok || data.findings.some(isTampering))
-    return ["Failed", "of all the logs that were read", "high"];
+    return ["Failed", "some logs cannot be trusted", "high"];
   if (!signatures_checked) return ["Chain intact", "no signature was checked", "medium"];
   return [
     "Verified",
@@ -59,7 +71,8 @@ function drawHeader(found) {
   if (baseline.earlier_tasks)
     scope.push("compared with " + count(baseline.earlier_tasks, "earlier task"));
   if (data.filters.length) scope.push("made with " + data.filters.join(" "));
-  put("headline", headline(found)).className = integrity()[2] === "high" ? "high" : "";
+  const unended = countUnended() ? `. ${count(countUnended(), "log")} without an end` : "";
+  put("headline", headline(found), unended).className = integrity()[2] === "high" ? "high" : "";
   put("scope", scope.join(" \u00b7 "));
   put("caveats", data.caveats.join(" "));
 }
