@@ -281,9 +281,22 @@ static int find_member(const void *task, const void *item)
 	return (a > b) - (a < b);
 }
 
-static int find_user(const void *task, const void *item)
+/* NULL if the task is not in the group. */
+static struct profile **place_of(const struct profile *task, const struct group *group)
 {
-	return find_member(task, &(*(struct observation *const *)item)->task);
+	if (!group->grouping)
+		return &group->members[task->order];
+	for (size_t i = 0; i < task->group_count; i++)
+		if (task->groups[i] == group)
+			return bsearch(task, group->members, group->size, sizeof(void *),
+				       find_member);
+	return NULL;
+}
+
+static void mark_users(const struct trait *trait, bool marked)
+{
+	for (size_t i = 0; i < trait->user_count; i++)
+		trait->users[i]->task->use = marked ? trait->users[i] : NULL;
 }
 
 static int compare_uses(const void *left, const void *right)
@@ -293,29 +306,22 @@ static int compare_uses(const void *left, const void *right)
 	return (a->amount < b->amount) - (a->amount > b->amount);
 }
 
-/* Walks the shorter of the two lists, and searches the other. */
+/* Walks the shorter of the two lists. The users must be marked. */
 static struct usage *gather_usage(const struct trait *trait, struct group *group)
 {
 	size_t most = MIN(trait->user_count, group->size);
 	struct usage *usage = mem_alloc(sizeof(*usage) + most * sizeof(struct use));
 
 	for (size_t i = 0; i < most; i++) {
-		struct observation **user =
-			most == trait->user_count
-				? &trait->users[i]
-				: bsearch(group->members[i], trait->users, trait->user_count,
-					  sizeof(void *), find_user);
-		struct profile **member =
-			most != trait->user_count
-				? &group->members[i]
-				: bsearch((*user)->task, group->members, group->size,
-					  sizeof(void *), find_member);
+		struct profile **member = most == group->size
+						  ? &group->members[i]
+						  : place_of(trait->users[i]->task, group);
 
-		if (user && member) {
+		if (member && (*member)->use) {
 			uint32_t at = (uint32_t)(member - group->members);
 
 			usage->uses[usage->count++] =
-				(struct use){ (*user)->amount, at, at, (*member)->past };
+				(struct use){ (*member)->use->amount, at, at, (*member)->past };
 		}
 	}
 	qsort(usage->uses, usage->count, sizeof(struct use), compare_uses);
@@ -371,6 +377,8 @@ struct standing baseline_compare(struct baseline *baseline, struct group *group,
 	struct standing standing = { group, of_program ? group->with_programs : group->size };
 	const struct use *rest;
 
+	if (!baseline->usages)
+		mark_users(baseline->trait, true);
 	if (!group->usage) {
 		group->usage = gather_usage(baseline->trait, group);
 		group->usage->next = baseline->usages;
@@ -416,9 +424,7 @@ struct group *baseline_common_group(const struct baseline *baseline)
 		struct group *group = first->groups[i];
 		size_t inside = 0;
 
-		while (inside < trait->user_count &&
-		       bsearch(trait->users[inside]->task, group->members, group->size,
-			       sizeof(void *), find_member))
+		while (inside < trait->user_count && place_of(trait->users[inside]->task, group))
 			inside++;
 		if (inside == trait->user_count && group->size < best->size &&
 		    can_be_peers(baseline->fleet, group))
@@ -437,6 +443,7 @@ bool baseline_is_routine(const struct standing *standing)
 
 void baseline_free(struct baseline *baseline)
 {
+	mark_users(baseline->trait, false);
 	while (baseline->usages) {
 		struct usage *usage = baseline->usages;
 

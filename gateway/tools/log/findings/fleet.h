@@ -71,6 +71,7 @@ struct profile {
 	size_t observation_count, settled_observations;
 	struct leads leads; /* that need no baseline */
 	size_t settled_leads;
+	const struct observation *use; /* of the trait that is being judged; may be NULL */
 	uint32_t routine_kinds; /* a bit for each kind of which it shows a habit */
 	size_t findings;
 	size_t urgency; /* how many findings rank no higher than its first; 0 if it has none */
