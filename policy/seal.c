@@ -101,6 +101,25 @@ static int check_key(struct policy *policy, const struct statement *first, struc
 	return policy->fault_count > faults ? 0 : check_place(policy, &place, err);
 }
 
+/*
+ * The end of an exception is for `policy check` to report. A task starts all the same, since the
+ * policy has only become narrower.
+ */
+static bool has_lapsed(struct policy *policy, const struct statement *expect, enum reason reason)
+{
+	struct judge judge = { .policy = policy };
+	int64_t now = policy->time;
+
+	if (!expect->expects_allow || policy->report)
+		return false;
+	if (reason == REASON_EXPIRED)
+		return true;
+	expiry_set_time(policy, 0);
+	reason = target_decide(&judge, expect->target, NULL).verdict.reason;
+	expiry_set_time(policy, now);
+	return !reason;
+}
+
 static int check_expect(struct policy *policy, const struct statement *expect, struct error *err)
 {
 	const struct target *target = expect->target;
@@ -108,7 +127,8 @@ static int check_expect(struct policy *policy, const struct statement *expect, s
 	struct verdict verdict = target_decide(&judge, target, NULL).verdict;
 	auto_free char *what = NULL;
 
-	if (expect->expects_allow == !verdict.reason || statement_end(expect) <= policy->time)
+	if (expect->expects_allow == !verdict.reason || statement_end(expect) <= policy->time ||
+	    has_lapsed(policy, expect, verdict.reason))
 		return 0;
 	what = target_format(target);
 	if (!verdict.reason)

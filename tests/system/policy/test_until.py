@@ -58,6 +58,19 @@ def test_what_an_ended_rule_restricted_stays_so(outgate):
         expect allow no.test {PAST}""")).ok()
 
 
+@pytest.mark.parametrize("policy, starts", [
+    (f"ok.test {PAST}\nexpect allow ok.test", True),
+    (f"ok.test {PAST}\nask ok.test\nexpect allow ok.test", True),
+    (f"ok.test {PAST}\ndeny ok.test until=2019-01-01\nexpect allow ok.test", True),
+    (f"ok.test {PAST}\nexpect allow no.test", False),
+    (f"ok.test\ndeny ok.test {PAST}\nexpect deny ok.test", False),
+])
+def test_an_exception_that_ends_fails_the_review_and_not_every_task(outgate, policy, starts):
+    file = outgate.write("p", policy)
+    assert outgate("policy", "check", file).returncode == 1
+    assert (outgate.run("--policy", file, "--", "true").returncode == 0) == starts
+
+
 def test_the_cure_names_the_date_in_a_ceiling_too(outgate):
     assert PAST in explain(outgate, f"ok.test {PAST}", "ok.test")["cure"]
     ceiling = outgate.write("c", f"*.test {PAST}")
