@@ -83,6 +83,19 @@ static void unite_peers(struct ruling *ruling)
 	}
 }
 
+/*
+ * A `deny` of requests that names no port leaves ssh alone, unless the policy itself looks for
+ * requests on that port.
+ */
+static void spare_ssh(struct ruling *ruling)
+{
+	if (ruling->port <= PORT_SSH)
+		ruling->end = MIN(ruling->end, PORT_SSH + (ruling->port == PORT_SSH ? 1U : 0U));
+	if (ruling->port == PORT_SSH && !ruling->inspect && !ruling->secret &&
+	    ruling_check(ruling->allow, PORT_SSH) <= CHECK_SNIFF)
+		ruling->request_deny = NULL;
+}
+
 /* Allows decide in this order, the lowest first: by pattern, and then by rank. */
 static unsigned int order_of(const struct policy *policy, const struct statement *rule,
 			     unsigned int level)
@@ -96,7 +109,7 @@ static struct ruling find_from(const struct policy *policy, const struct place *
 {
 	struct ruling ruling = { .port = port, .end = next_default_edge(port) };
 	struct walk walk = index_walk(&policy->index, place);
-	bool exact_only = place_is_host(place);
+	bool exact_only = place_is_host(place), deny_names_port = false;
 	const struct statement *rule;
 	unsigned int level = 0, ask_level = 0, first = *order;
 
@@ -112,6 +125,7 @@ static struct ruling find_from(const struct policy *policy, const struct place *
 			continue;
 		if (statement_denies_requests(rule)) {
 			ruling.request_deny = rule;
+			deny_names_port |= rule->ports_form != PORTS_IMPLIED;
 		} else if (rule->kind == STATEMENT_DENY) {
 			ruling.deny = ruling.deny ? ruling.deny : rule;
 		} else if (rule->kind == STATEMENT_SECRET) {
@@ -137,8 +151,10 @@ static struct ruling find_from(const struct policy *policy, const struct place *
 				: has_every_port(ruling.allow) <= has_every_port(ruling.ask)))
 		ruling.ask = NULL;
 	ruling.narrow = ruling.allow && rank_of(policy, ruling.allow) >= RANK_NARROW;
-	ruling.inspect = ruling.request_deny;
 	unite_peers(&ruling);
+	if (ruling.request_deny && !deny_names_port)
+		spare_ssh(&ruling);
+	ruling.inspect |= ruling.request_deny != NULL;
 	ruling.live = ruling.allow;
 	while (ruling.live && ruling.live->expired)
 		ruling.live = ruling_next_tie(&ruling, ruling.live);

@@ -3,8 +3,6 @@
 #include "policy/analysis/requests.h"
 #include "policy/push.h"
 
-#define PORT_SSH 22
-
 /* Whether the requests can change something, and are not git's own or those of its LFS. */
 static bool may_write(const struct requests *set, bool has_api)
 {

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 
 #define PORTS_RANGES_MAX 64
+#define PORT_SSH 22
 #define PORT_HTTP 80
 #define PORT_HTTPS 443
 /* One past the last port. */

@@ -5,7 +5,6 @@
  */
 #include "policy/import/squid/squid.h"
 
-#define PORT_SSH 22
 #define PORT_NNTPS 563
 
 /* A grant. With no method's bit set, all are allowed. */

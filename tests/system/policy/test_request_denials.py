@@ -91,6 +91,25 @@ def test_a_task_cannot_get_round_it(lab, outgate):
     assert "deny ok.test:443 paths=/status/*" in outgate("policy", "suggest", log).ok()
 
 
+@pytest.mark.parametrize("allow, deny, inspected", [
+    ("ok.test:*", "ok.test", [21, 23, 443]), ("ok.test:*", ".test:*", [21, 22, 23, 443]),
+    ("ok.test:* as=http", "ok.test", [21, 22, 23, 443]), ("ok.test:*", "ok.test:22", [22])])
+def test_ssh_is_spared_unless_a_rule_says_that_its_port_has_requests(outgate, allow, deny,
+                                                                     inspected):
+    ports = [21, 22, 23, 443]
+    policy = outgate.write("p", f"allow {allow}\ndeny {deny} methods=PUT")
+    shown = outgate("policy", "explain", "--json", "--policy", policy,
+                    *(f"ok.test:{port}" for port in ports)).ok()
+    assert [port for port, line in zip(ports, shown.splitlines())
+            if json.loads(line).get("inspect")] == inspected
+
+
+def test_ssh_works_beside_it(outgate):
+    assert "ssh-ed25519" in outgate.run(
+        "--policy", outgate.write("p", "ok.test:22,443\ndeny ok.test methods=DELETE"), "--",
+        "ssh-keyscan", "-T", "60", "-t", "ed25519", "ok.test").ok()
+
+
 def test_diff_and_check_understand_both(outgate):
     def diff(old, new):
         files = outgate.write("a", old), outgate.write("b", new)
