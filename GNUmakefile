@@ -125,4 +125,4 @@ $(BUILD)/gateway/runtime/bwrap/held/keeper/names.o: gateway/runtime/bwrap/held/k
 $(BUILD)/gateway/tools/log/report/page.o: $(wildcard gateway/tools/log/report/page/*)
 
 include mk/tests.mk mk/lint.mk mk/release.mk mk/cluster.mk
--include $(shell find $(BUILD) -name base-tree -prune -o -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD) -name base-tree -prune -o -type f -name '*.d' -print 2>/dev/null)

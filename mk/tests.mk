@@ -50,9 +50,24 @@ check-plain-1 check-plain-2: check-plain-%: all
 check-sanitized-1 check-sanitized-2: check-sanitized-%:
 	@$(MAKE) --no-print-directory $(SANITIZED) check-plain-$*
 
-check-stress:
+# Only this build of Squid has ssl_bump. It is unpacked, since installing it would remove the other.
+SQUID_OPENSSL := build/squid-openssl/usr/sbin/squid
+$(SQUID_OPENSSL):
+	@$(NEED) $(CHECK_PACKAGES)
+	mkdir -p build/squid-openssl
+	cd build/squid-openssl && rm -f ./*.deb && apt-get download -q squid-openssl && \
+		dpkg-deb --extract ./*.deb . && rm ./*.deb
+
+check-stress: $(SQUID_OPENSSL)
 	@$(NEED) $(CHECK_PACKAGES) guest $(if $(shell command -v npm),,tools)
-	@$(MAKE) --no-print-directory $(JOBS) check-system PYTEST_FLAGS='-m stress -s'
+	@LAB_SQUID=$(abspath $<) $(MAKE) --no-print-directory $(JOBS) check-system \
+		PYTEST_FLAGS='-m stress -s'
+
+.PHONY: check-squid
+check-squid: $(SQUID_OPENSSL)
+	@$(NEED) $(CHECK_PACKAGES)
+	@LAB_SQUID=$(abspath $<) $(MAKE) --no-print-directory $(JOBS) check-system \
+		PYTEST_FLAGS='-m stress -k test_import_squid'
 
 .PHONY: check-day
 check-day:

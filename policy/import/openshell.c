@@ -7,6 +7,9 @@
 
 #define ENDPOINTS_MAX 1024
 #define DENIALS_MAX 1024
+/* OpenShell's own limits. Past them, every host counts as selected. */
+#define MIDDLEWARES_MAX 10
+#define SELECTORS_MAX 32
 
 static const struct import_dialect dialect = { .has_two_stars = true, .has_words = true };
 static const char *const methods[] = { "GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE" };
@@ -23,6 +26,7 @@ enum {
 
 struct endpoint {
 	const yaml_node_t *node;
+	struct cursor host;
 	struct pattern pattern; /* covers the host, */
 	const char *inexact; /* and if it is wider, this says why */
 	struct ports ports;
@@ -159,22 +163,37 @@ static void add_requests(struct shell *shell, const struct endpoint *endpoint,
 			    &endpoint->pattern, &endpoint->ports, buffer_text(&options));
 }
 
-/* Of `/info/refs*`, the path without the star is what clients ask for. */
+/*
+ * Of `/info/refs*`, the path without the star is what clients ask for. Two stars before that most
+ * often stand for a repository's name.
+ */
 static void read_rule(struct shell *shell, const struct endpoint *endpoint, const yaml_node_t *rule)
 {
 	const yaml_node_t *allow = get(shell, rule, "allow");
 	auto_free char *glob = mem_strdup(text(shell, allow, "path"));
-	char *star = strchr(glob, '*');
+	unsigned int method = parse_method(text(shell, allow, "method"));
+	char *star = strrchr(glob, '*');
 
 	if (item(shell, allow, "query", 0)) {
 		lose(shell, rule, "a rule on the query cannot be stated");
 		return;
 	}
-	if (star && star > glob && star[-1] != '/' && !star[1]) {
+	if (star && star > glob && !strchr("/*\\", star[-1]) && !star[1]) {
 		*star = '\0';
 		lose(shell, rule, "this path is kept without its final *");
 	}
-	add_requests(shell, endpoint, rule, parse_method(text(shell, allow, "method")), glob);
+	star = strstr(glob, "/**/");
+	if (!star) {
+		add_requests(shell, endpoint, rule, method, glob);
+		return;
+	}
+	lose(shell, rule, "the ** inside this path is kept for one to three segments");
+	for (int segments = 1; segments <= 3; segments++) {
+		auto_free char *path = mem_printf("%.*s%.*s%s", (int)(star - glob), glob,
+						  2 * segments, "/*/*/*", star + strlen("/**"));
+
+		add_requests(shell, endpoint, rule, method, path);
+	}
 }
 
 static void read_requests(struct shell *shell, const struct endpoint *endpoint)
@@ -202,15 +221,58 @@ static void read_requests(struct shell *shell, const struct endpoint *endpoint)
 		read_rule(shell, endpoint, rule);
 }
 
-static bool overlap(struct shell *shell, const struct endpoint *own, const struct endpoint *other)
+static struct endpoint parse_host(const yaml_node_t *node, const char *host)
 {
-	if (other->inexact && own->pattern.kind == PATTERN_EXACT &&
-	    !import_glob_matches(cursor_of_text(text(shell, other->node, "host")), &own->pattern) &&
-	    *text(shell, other->node, "host"))
+	struct endpoint endpoint = { node, cursor_of_text(host) };
+
+	endpoint.inexact = import_parse(&dialect, endpoint.host, &endpoint.pattern);
+	if (endpoint.inexact)
+		import_widen(endpoint.host, &endpoint.pattern);
+	return endpoint;
+}
+
+static bool may_share_a_host(const struct endpoint *own, const struct endpoint *other)
+{
+	if (other->inexact && own->pattern.kind == PATTERN_EXACT && other->host.size &&
+	    !cursor_find(other->host, "**") && !import_glob_matches(other->host, &own->pattern))
 		return false;
-	return import_ports_meet(&own->ports, &other->ports) &&
-	       (pattern_covers(&own->pattern, &other->pattern) ||
-		pattern_covers(&other->pattern, &own->pattern));
+	return other->pattern.kind == PATTERN_ANY ||
+	       pattern_covers(&own->pattern, &other->pattern) ||
+	       pattern_covers(&other->pattern, &own->pattern);
+}
+
+static bool may_be_selected(struct shell *shell, const struct endpoint *endpoint,
+			    const yaml_node_t *selector)
+{
+	const yaml_node_t *node;
+	size_t i;
+
+	for (i = 0; i < SELECTORS_MAX && (node = item(shell, selector, "exclude", i)); i++) {
+		struct endpoint spared = parse_host(node, yaml_doc_text(node));
+
+		if (spared.inexact ? import_glob_matches(spared.host, &endpoint->pattern)
+				   : pattern_covers(&spared.pattern, &endpoint->pattern))
+			return false;
+	}
+	for (i = 0; (node = item(shell, selector, "include", i)); i++) {
+		struct endpoint taken = parse_host(node, yaml_doc_text(node));
+
+		if (i == SELECTORS_MAX || may_share_a_host(endpoint, &taken))
+			return true;
+	}
+	return !i;
+}
+
+static bool may_have_middleware(struct shell *shell, const struct endpoint *endpoint)
+{
+	const yaml_node_t *node;
+
+	for (size_t i = 0; (node = item(shell, shell->document.root, "network_middlewares", i));
+	     i++)
+		if (i == MIDDLEWARES_MAX ||
+		    may_be_selected(shell, endpoint, get(shell, node, "endpoints")))
+			return true;
+	return false;
 }
 
 static int read_endpoint(struct shell *shell, const struct endpoint *endpoint, struct error *err)
@@ -222,7 +284,8 @@ static int read_endpoint(struct shell *shell, const struct endpoint *endpoint, s
 	shell->denial_count = 0;
 	for (const struct endpoint *other = shell->endpoints;
 	     other < shell->endpoints + shell->count; other++) {
-		if (!other->enforced || !overlap(shell, endpoint, other))
+		if (!other->enforced || !import_ports_meet(&endpoint->ports, &other->ports) ||
+		    !may_share_a_host(endpoint, other))
 			continue;
 		bound = true;
 		for (size_t i = 0; (denial = item(shell, other->node, "deny_rules", i)); i++) {
@@ -248,9 +311,11 @@ static int read_endpoint(struct shell *shell, const struct endpoint *endpoint, s
 		import_lose(shell->import, place,
 			    "a name cannot be held to allowed_ips; allow the name, with `private`");
 	else if (endpoint->inexact)
-		import_lose_host(shell->import, place,
-				 cursor_of_text(text(shell, endpoint->node, "host")),
-				 endpoint->inexact);
+		import_lose_host(shell->import, place, endpoint->host, endpoint->inexact);
+	else if (may_have_middleware(shell, endpoint))
+		import_lose(
+			shell->import, place,
+			"a middleware may refuse this host's requests, and outgate cannot run it");
 	else if (!endpoint->ports.count)
 		import_lose(shell->import, place, "this endpoint has no port");
 	else if (endpoint->enforced)
@@ -265,14 +330,10 @@ static int read_endpoint(struct shell *shell, const struct endpoint *endpoint, s
 
 static void add_endpoint(struct shell *shell, const yaml_node_t *node)
 {
-	struct cursor host = cursor_of_text(text(shell, node, "host"));
-	struct endpoint endpoint = { node };
+	struct endpoint endpoint = parse_host(node, text(shell, node, "host"));
 	const yaml_node_t *listed = item(shell, node, "ports", 0);
 	uint16_t port;
 
-	endpoint.inexact = import_parse(&dialect, host, &endpoint.pattern);
-	if (endpoint.inexact)
-		import_widen(host, &endpoint.pattern);
 	if (!listed && import_port(text(shell, node, "port"), &port) && port)
 		ports_add(&endpoint.ports, port, port);
 	for (size_t i = 0; (listed = item(shell, node, "ports", i)); i++)
@@ -336,8 +397,6 @@ int import_openshell(struct import *import, struct import_place place, struct cu
 	root = shell.document.root;
 	import->understood |=
 		get(&shell, root, "network_policies") || get(&shell, root, "filesystem_policy");
-	for (size_t i = 0; (node = item(&shell, root, "network_middlewares", i)); i++)
-		lose(&shell, node, "a middleware may refuse requests, and outgate does not run it");
 	for (size_t i = 0; (node = item(&shell, root, "network_policies", i)); i++)
 		if (add_policy(&shell, node, err) < 0)
 			return -1;

@@ -107,6 +107,8 @@ enum truth squid_line_matches(struct squid_config *config, const struct squid_li
 		if (one == NO && acl->unread.line && acl->kind != SQUID_SOURCES &&
 		    acl->kind != SQUID_IDENTITY)
 			one = MAYBE;
+		if (one == NO && acl->reverse_dns && acl->value_count && request->has_reverse_name)
+			one = MAYBE;
 		all = MIN(all, line->terms[i].negated ? YES - one : one);
 	}
 	return all;
@@ -138,18 +140,49 @@ static struct squid_verdict judge_by(struct squid_config *config, const struct s
 	return (struct squid_verdict){ truth_of(allows), last };
 }
 
-struct squid_verdict squid_judge(struct squid_config *config, const struct squid_request *request)
+static struct squid_verdict judge_by_all(struct squid_config *config,
+					 const struct squid_request *request)
 {
-	const struct squid_list *further[] = { &config->adapted, &config->miss };
+	const struct squid_list *further[] = { &config->adapted, &config->miss, &config->reply };
 	struct squid_verdict verdict = judge_by(config, &config->access, request);
 
-	for (size_t i = 0; i < ARRAY_SIZE(further); i++) {
+	/* Squid sees no reply in a tunnel. */
+	for (size_t i = 0; i < ARRAY_SIZE(further) - (request->form == SQUID_TUNNEL); i++) {
 		struct squid_verdict next = judge_by(config, further[i], request);
 
 		if (further[i]->count && next.allowed < verdict.allowed)
 			verdict = next;
 	}
+	for (size_t i = 0; i < config->filters.count && verdict.allowed == YES; i++) {
+		const struct squid_filter *filter = config->filters.items[i];
+
+		config->steps++;
+		if (filter->start.place.line &&
+		    (!filter->scope.count ||
+		     judge_by(config, &filter->scope, request).allowed != NO))
+			verdict = (struct squid_verdict){
+				MAYBE, &filter->start,
+				"outgate cannot run this filter, so all that it may refuse is left out; "
+				"to take the acls alone, import a copy without it"
+			};
+	}
 	return verdict;
+}
+
+/* Whoever owns an address chooses its reverse name, so that may deny it and never allows it. */
+struct squid_verdict squid_judge(struct squid_config *config, const struct squid_request *request)
+{
+	struct squid_verdict verdict = judge_by_all(config, request), by_name;
+	struct squid_request named = *request;
+
+	if (request->to_name || verdict.allowed != YES)
+		return verdict;
+	named.has_reverse_name = true;
+	by_name = judge_by_all(config, &named);
+	if (!by_name.why)
+		by_name.why = "Squid also tries this line on an address's name in reverse DNS, so "
+			      "addresses that are given as such are left out";
+	return by_name.allowed == YES ? verdict : by_name;
 }
 
 /*

@@ -90,6 +90,7 @@ void squid_list_free(struct squid_list *list)
 static int add_value(struct squid_config *config, struct squid_acl *acl, struct import_place place,
 		     struct cursor text, bool *any_case, struct error *err)
 {
+	acl->reverse_dns &= !cursor_is(text, "-n");
 	if (cursor_is(text, "-i") || cursor_is(text, "+i"))
 		*any_case = text.data[0] == '-';
 	if (cursor_is(text, "-i") || cursor_is(text, "+i") || cursor_is(text, "-n") ||
@@ -173,6 +174,7 @@ int squid_acl_read(struct squid_config *config, struct import_place place, struc
 	if (!acl->type) {
 		acl->type = type->name;
 		acl->kind = type->kind;
+		acl->reverse_dns = cursor_is(word, "dstdomain") || cursor_is(word, "dstdom_regex");
 	}
 	/* Older configurations define `manager` themselves, in several ways. */
 	if (acl->kind == SQUID_MANAGER || acl->kind == SQUID_UNKNOWN)

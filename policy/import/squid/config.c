@@ -91,26 +91,46 @@ static int read_access(struct squid_config *config, struct squid_list *list,
 	}
 	import_note(config->import, place,
 		    "Squid skips this line, which lacks an action or an acl");
-	return 0;
+	return import_check_room(config->import, place, err);
 }
 
-static struct squid_list *find_list(struct squid_config *config, struct cursor directive)
+static struct squid_filter *get_filter(struct squid_config *config, struct cursor service)
 {
+	auto_free char *key = mem_printf("%.*s", (int)service.size, (const char *)service.data);
+
+	return map_get(&config->filters, key, sizeof(struct squid_filter));
+}
+
+/* The rewriter is the filter without a name. */
+static struct squid_filter *get_rewriter(struct squid_config *config)
+{
+	return get_filter(config, cursor_of_text(""));
+}
+
+/* Leaves `line` at the action. */
+static struct squid_list *find_list(struct squid_config *config, struct import_place place,
+				    struct cursor directive, struct cursor *line)
+{
+	struct cursor service;
+
 	if (cursor_is(directive, "http_access"))
 		return &config->access;
 	if (cursor_is(directive, "adapted_http_access") || cursor_is(directive, "http_access2"))
 		return &config->adapted;
 	if (cursor_is(directive, "miss_access"))
 		return &config->miss;
-	return cursor_is(directive, "ssl_bump") ? &config->bump : NULL;
-}
+	if (cursor_is(directive, "http_reply_access"))
+		return &config->reply;
+	if (cursor_is(directive, "url_rewrite_access") || cursor_is(directive, "redirector_access"))
+		return &get_rewriter(config)->scope;
+	if ((cursor_is(directive, "adaptation_access") || cursor_is(directive, "icap_access")) &&
+	    import_next_word(line, &service)) {
+		struct squid_filter *filter = get_filter(config, service);
 
-static bool is_filter(struct cursor directive, struct cursor line)
-{
-	return cursor_is(directive, "url_rewrite_program") ||
-	       cursor_is(directive, "redirect_program") || cursor_is(directive, "icap_service") ||
-	       cursor_is(directive, "ecap_service") ||
-	       (cursor_is(directive, "http_reply_access") && cursor_find(line, "deny"));
+		filter->start.place = place;
+		return &filter->scope;
+	}
+	return cursor_is(directive, "ssl_bump") ? &config->bump : NULL;
 }
 
 static int read_directive(struct squid_config *config, struct import_place place,
@@ -121,17 +141,15 @@ static int read_directive(struct squid_config *config, struct import_place place
 
 	if (!import_next_word(&line, &word))
 		return 0;
-	list = find_list(config, word);
+	list = find_list(config, place, word, &line);
 	config->open_conditions += cursor_is(word, "if");
 	config->open_conditions -= config->open_conditions && cursor_is(word, "endif");
 	if (cursor_is(word, "http_port") || cursor_is(word, "https_port")) {
 		config->listens = true;
 		config->bumps |= cursor_find(line, "ssl-bump") || cursor_find(line, "sslBump");
 	}
-	if (is_filter(word, line))
-		import_lose(
-			config->import, place,
-			"this filter may refuse more than the acls do, and outgate does not run it");
+	if (cursor_is(word, "url_rewrite_program") || cursor_is(word, "redirect_program"))
+		get_rewriter(config)->start.place = place;
 	if (!list && !cursor_is(word, "acl") && !cursor_is(word, "include"))
 		return 0;
 	if (config->open_conditions)
@@ -220,11 +238,15 @@ static void free_config(struct squid_config *config)
 		squid_acl_free(config->acls.items[i]);
 	for (size_t i = 0; i < config->hosts.count; i++)
 		free(((struct squid_host *)config->hosts.items[i])->holders);
+	for (size_t i = 0; i < config->filters.count; i++)
+		squid_list_free(&((struct squid_filter *)config->filters.items[i])->scope);
+	map_free(&config->filters);
 	map_free(&config->acls);
 	map_free(&config->hosts);
 	squid_list_free(&config->access);
 	squid_list_free(&config->adapted);
 	squid_list_free(&config->miss);
+	squid_list_free(&config->reply);
 	squid_list_free(&config->bump);
 	strings_free(&config->methods);
 }
@@ -264,7 +286,7 @@ int import_squid(struct import *import, struct import_place place, struct cursor
 {
 	auto_with(free_config) struct squid_config config = { import };
 	const struct squid_list *lists[] = { &config.access, &config.adapted, &config.miss,
-					     &config.bump };
+					     &config.reply, &config.bump };
 	bool is_list = !is_config(text);
 
 	if (!is_list && (read_lines(&config, place, cursor_of_text(built_in), 0, err) < 0 ||
@@ -281,6 +303,12 @@ int import_squid(struct import *import, struct import_place place, struct cursor
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		if (squid_list_prepare(&config, lists[i], 0, err) < 0)
 			return -1;
+	for (size_t i = 0; i < config.filters.count; i++) {
+		const struct squid_filter *filter = config.filters.items[i];
+
+		if (squid_list_prepare(&config, &filter->scope, 0, err) < 0)
+			return -1;
+	}
 	import->understood = true;
 	return squid_import_client(&config, place, err);
 }

@@ -61,11 +61,13 @@ static void find_runs(struct writer *writer)
 	writer->config->steps += PORT_END;
 }
 
-static void lose_in_doubt(struct writer *writer, const struct squid_line *line)
+static void lose_in_doubt(struct writer *writer, const struct squid_line *line, const char *why)
 {
-	import_lose(writer->out, line->place,
-		    "this line has a condition that a policy cannot state, so whatever hangs on it "
-		    "is left out");
+	import_lose(
+		writer->out, line->place,
+		why ? why
+		    : "this line has a condition that a policy cannot state, so whatever hangs on it "
+		      "is left out");
 }
 
 static bool allows(struct writer *writer, const struct squid_request *request,
@@ -74,7 +76,7 @@ static bool allows(struct writer *writer, const struct squid_request *request,
 	struct squid_verdict verdict = squid_judge(writer->config, request);
 
 	if (verdict.allowed == MAYBE)
-		lose_in_doubt(writer, verdict.line);
+		lose_in_doubt(writer, verdict.line, verdict.why);
 	if (verdict.allowed == YES)
 		*by = verdict.line->place;
 	return verdict.allowed == YES;
@@ -109,7 +111,7 @@ static uint32_t grant_tunnel(struct writer *writer, struct squid_request request
 	ends = squid_follow_bump(writer->config, request);
 	grant = ends.bumped ? grant_requests(writer, request, SQUID_HTTPS, by) : OPEN;
 	if (ends.doubt && (ends.terminated ? ends.spliced || ends.bumped : grant != OPEN))
-		lose_in_doubt(writer, ends.doubt);
+		lose_in_doubt(writer, ends.doubt, NULL);
 	return !grant || ends.terminated ? 0 : grant | (ends.read ? AS_TLS : 0);
 }
 

@@ -46,6 +46,13 @@ struct squid_list {
 	size_t count;
 };
 
+/* A rewriter, or an ICAP or eCAP service. It may refuse any request that it is given. */
+struct squid_filter {
+	const char *key;
+	struct squid_line start; /* has only the place that puts it to work; line 0 if none does */
+	struct squid_list scope; /* allows what it is given; all, if it is empty */
+};
+
 struct squid_value {
 	struct import_place place;
 	char *text;
@@ -84,6 +91,7 @@ struct squid_acl {
 	size_t value_count;
 	struct import_place unread; /* where it has values that cannot be known; line 0 if none */
 	const char *unread_why;
+	bool reverse_dns; /* it also tries the name that an address resolves back to */
 
 	/* Set by squid_list_prepare(), for those that a line uses. */
 	bool used;
@@ -119,8 +127,8 @@ struct squid_host {
 
 struct squid_config {
 	struct import *import;
-	struct map acls, hosts;
-	struct squid_list access, adapted, miss, bump;
+	struct map acls, hosts, filters;
+	struct squid_list access, adapted, miss, reply, bump;
 	struct strings methods;
 	size_t value_count, include_count, line_count, regex_count;
 	unsigned int open_conditions;
@@ -138,11 +146,13 @@ struct squid_request {
 	uint16_t port;
 	size_t method; /* in config->methods, or its count for any other */
 	unsigned int step; /* of ssl_bump, from 1 */
+	bool has_reverse_name; /* the address resolves back to some name */
 };
 
 struct squid_verdict {
 	enum truth allowed;
 	const struct squid_line *line; /* that allows, or that leaves it in doubt */
+	const char *why; /* in doubt; NULL if for a condition of that line */
 };
 
 /* config.c */

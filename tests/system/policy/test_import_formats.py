@@ -221,3 +221,36 @@ def test_a_given_client_may_be_in_a_list_that_cannot_be_read(outgate):
     result = convert(outgate, "squid", 'acl barred src "/etc/none"\nacl sites dstdomain a.test\n'
                      "http_access deny barred\nhttp_access allow sites\n", "--client", "10.0.0.1")
     assert result.returncode == 1 and json.loads(result.stdout)["rules"] == []
+
+
+def import_endpoints(outgate, endpoints, **more):
+    source = {"network_policies": {"p": {"endpoints": endpoints, "binaries": [{"path": "/**"}]}}}
+    result = outgate("policy", "import", "--json", "--from", "openshell",
+                     outgate.write("in", json.dumps(source | more)))
+    return result.returncode, [rule["statement"] for rule in json.loads(result.stdout)["rules"]]
+
+
+@pytest.mark.parametrize("selector, kept", [
+    ({"include": ["*.a.test"], "exclude": ["y.a.test"]}, ["y.a.test", "z.y.a.test", "b.test"]),
+    ({"include": ["**.*.test"]}, []),
+    ({"include": ["B.test"]}, ["x.a.test", "y.a.test", "z.y.a.test"]),
+    ({"include": ["**"]}, []), ({}, []),
+])
+def test_openshell_hosts_behind_a_middleware_are_left_out(outgate, selector, kept):
+    hosts = [{"host": host, "port": 443}
+             for host in ("x.a.test", "y.a.test", "z.y.a.test", "b.test")]
+    status, rules = import_endpoints(outgate, hosts,
+                                     network_middlewares={"m": {"endpoints": selector}})
+    assert (status, rules) == (1, [f"allow {host}:443" for host in kept])
+
+
+def test_openshells_usual_rules_for_git_still_fetch(outgate):
+    status, rules = import_endpoints(outgate, [{
+        "host": "a.test", "port": 443, "protocol": "rest", "enforcement": "enforce",
+        "rules": [{"allow": {"method": "GET", "path": "/**/info/refs*"}},
+                  {"allow": {"method": "POST", "path": "/**/git-upload-pack"}}]}])
+    assert status == 1
+    outgate("policy", "check", "--strict", outgate.write("p", "\n".join(rules) + """
+        expect allow https://a.test/acme/app.git/info/refs
+        expect allow https://a.test/acme/team/app.git/git-upload-pack method=POST
+        expect deny https://a.test/acme/app.git/git-receive-pack method=POST""")).ok()

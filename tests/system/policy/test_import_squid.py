@@ -167,6 +167,46 @@ def test_what_a_policy_cannot_state_is_narrower_and_named(lab, outgate):
     assert {name for method, name, port in lost if port == 443} == {"x.a.ok.test"}
 
 
+SITES = "acl sites dstdomain ok.test no.test\nacl spared dstdomain ok.test\n"
+
+
+def test_replies_that_squid_refuses_are_not_asked_for(lab, outgate):
+    assert compare(lab, outgate, SITES + """
+        acl text rep_mime_type .
+        http_access allow sites
+        http_reply_access allow spared
+        http_reply_access deny text
+        http_reply_access allow all""") == (set(), 1)
+
+
+@pytest.mark.parametrize("lines, kept", [
+    ("url_rewrite_program /bin/guard", []),
+    ("url_rewrite_program /bin/guard\nurl_rewrite_access deny spared", ["ok.test"]),
+    ("url_rewrite_access allow all", ["ok.test", "no.test"]),
+    ("adaptation_access scan deny spared\nadaptation_access scan allow all", ["ok.test"]),
+    ("adaptation_access scan deny spared\nadaptation_access other allow spared", []),
+])
+def test_what_a_filter_may_refuse_is_left_out(outgate, lines, kept):
+    result = convert(outgate, f"{SITES}http_access allow sites\n{lines}")
+    assert [line.split()[1] for line in result.stdout.splitlines() if line[0] != "#"] == \
+        [f"{name}:*" for name in kept]
+    assert ("filter" in result.stderr) == result.returncode == (len(kept) < 2)
+
+
+@pytest.mark.parametrize("flag", ["", "-n"])
+def test_an_address_that_its_reverse_name_may_deny_is_left_out(lab, outgate, flag):
+    config = f"""
+        acl bad dstdomain {flag} .no.test
+        acl near dst {net.NO4}
+        http_access deny bad
+        http_access allow near
+        http_access deny all"""
+    result = convert(outgate, config)
+    theirs = squid_allows(start_squid(lab, config), "CONNECT", net.NO4, 443)
+    assert (f"allow {net.NO4}" in result.stdout) == theirs == bool(flag)
+    assert ("reverse DNS" in result.stderr) != theirs
+
+
 def generate(chance):
     def some(values, most=2):
         return " ".join(chance.sample(values, chance.randint(1, most)))
@@ -247,7 +287,7 @@ def test_ssl_bump_decides_what_passes_inside_tls(outgate, case):
 @pytest.mark.parametrize("case", BUMPS)
 def test_squid_does_the_same_inside_tls(lab, case):
     if "--with-openssl" not in subprocess.run([SQUID, "-v"], capture_output=True, text=True).stdout:
-        pytest.skip("ssl_bump needs Debian's squid-openssl; LAB_SQUID may name its program")
+        pytest.skip("ssl_bump needs Debian's squid-openssl, which `make check-squid` unpacks")
     _, certificate = lab.site("bump.test")
     generator = Path(shutil.which(SQUID)).parents[1] / "lib/squid/security_file_certgen"
     proxy = start_squid(lab, f"{bump_config(case)}sslcrtd_program {generator}\n"
