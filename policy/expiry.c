@@ -49,7 +49,7 @@ int64_t expiry_next_of_judge(const struct judge *judge)
 bool expiry_catch_up(const struct judge *judge)
 {
 	static int64_t latest;
-	int64_t now = until_now();
+	int64_t now = timestamp_now();
 
 	latest = MAX(latest, now);
 	return expiry_set_judge(judge, latest);

@@ -151,7 +151,7 @@ int policy_seal(struct policy *policy, struct error *err)
 		if (index->slots[i].first && check_key(policy, index->slots[i].first, err) < 0)
 			return -1;
 	/* Only now, so that no conflict depends on the day. */
-	expiry_set_time(policy, until_now());
+	expiry_set_time(policy, timestamp_now());
 	for (size_t i = 0; i < policy->expect_count; i++)
 		if (check_expect(policy, policy->expects[i], err) < 0)
 			return -1;

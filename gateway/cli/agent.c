@@ -1,6 +1,6 @@
 #include "gateway/runtime/kubernetes/agent/agent.h"
+#include "base/timestamp.h"
 #include "gateway/cli/commands.h"
-#include "gateway/tools/log/read/timestamp.h"
 #include "policy/policy.h"
 
 static const struct option_set options_agent = {

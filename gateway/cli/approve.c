@@ -136,11 +136,11 @@ static int survey(struct answering *self, struct error *err)
 /* In the file's own line ends, after a last line that may lack one. */
 static int save_rule(const struct answering *self, const char *target, struct error *err)
 {
-	int64_t span = json_get_integer(self->request, "for_ms") * (UNTIL_SECOND / 1000);
+	int64_t span = json_get_integer(self->request, "for_ms") * (TIMESTAMP_SECOND / 1000);
 	int fd = self->saved;
 	auto_buffer struct buffer old = { 0 }, line = { 0 };
 	auto_free char *rule = span ? mem_printf("allow %s until=%s", target,
-						 until_format_moment(until_now() + span).text)
+						 until_format_moment(timestamp_now() + span).text)
 				    : mem_printf("allow %s", target);
 	struct cursor text, rest, each;
 	const char *end;

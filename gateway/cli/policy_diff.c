@@ -76,7 +76,7 @@ static int run_diff(const struct args *args)
 	new = old ? options_load_file(args->operands.items[1], &err) : NULL;
 	if (!new)
 		status = cli_fail(&err, STATUS_USAGE);
-	else if (diff_over_time(old, new, until_now(), on_change, &run))
+	else if (diff_over_time(old, new, timestamp_now(), on_change, &run))
 		status = run.failed ? STATUS_NO : STATUS_OK;
 	else if (!run.json)
 		puts("No change: both allow the same.");

@@ -123,9 +123,9 @@ static void on_expiry(evutil_socket_t fd, short what, void *context)
 	next = expiry_next_of_judge(&worker->proxy.judge);
 	if (next == UNTIL_NEVER)
 		return;
-	next -= until_now();
+	next -= timestamp_now();
 	evtimer_add(worker->expiry,
-		    &(struct timeval){ .tv_usec = MIN(MAX(next, 0), UNTIL_SECOND - 1) });
+		    &(struct timeval){ .tv_usec = MIN(MAX(next, 0), TIMESTAMP_SECOND - 1) });
 }
 
 static void set_servers(struct worker *worker, const struct message *message)

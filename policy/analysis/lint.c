@@ -161,7 +161,7 @@ static bool is_barrier(const struct statement *rule)
 static bool lint_expiring(const struct judge *judge, const struct statement *rule,
 			  struct buffer *message)
 {
-	if (statement_end(rule) - NOTICE_DAYS * UNTIL_DAY > judge->policy->time)
+	if (statement_end(rule) - NOTICE_DAYS * TIMESTAMP_DAY > judge->policy->time)
 		return false;
 	buffer_printf(
 		message,

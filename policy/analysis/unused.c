@@ -128,7 +128,7 @@ int usage_find_unused(struct policy_usage *usage, struct error *err)
 {
 	bool changed = true;
 
-	expiry_set_time(usage->judge.policy, until_now());
+	expiry_set_time(usage->judge.policy, timestamp_now());
 	choose_candidates(usage);
 	while (changed) {
 		auto_with(judge_free) struct judge trial = { policy_new() };

@@ -1,10 +1,8 @@
 /* The end of a rule, in microseconds since 1970: the first moment at which it no longer holds. */
 #pragma once
 
-#include "base/cursor.h"
+#include "base/timestamp.h"
 
-#define UNTIL_SECOND INT64_C(1000000)
-#define UNTIL_DAY (86400 * UNTIL_SECOND)
 #define UNTIL_NEVER INT64_MAX
 
 struct until_text {
@@ -18,5 +16,3 @@ must_check int until_parse(struct cursor text, int64_t *end, struct error *err);
 struct until_text until_format(int64_t end);
 /* Always the moment itself. */
 struct until_text until_format_moment(int64_t end);
-
-int64_t until_now(void);

@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
+#include "base/timestamp.h"
 #include "base/units.h"
 #include "gateway/cli/commands.h"
 #include "gateway/tools/log/read/prune.h"
-#include "gateway/tools/log/read/timestamp.h"
 #include "gateway/tools/log/report/table.h"
 
 static const struct {

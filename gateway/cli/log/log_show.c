@@ -1,7 +1,7 @@
+#include "base/timestamp.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/log/log_options.h"
 #include "gateway/tools/log/findings/describe.h"
-#include "gateway/tools/log/read/timestamp.h"
 #include "gateway/tools/log/report/table.h"
 
 static const char *verdict_style(const struct parsed_record *record)

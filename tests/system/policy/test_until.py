@@ -78,7 +78,7 @@ def test_the_cure_names_the_date_in_a_ceiling_too(outgate):
     assert answer["reason"] == "ceiling" and "expired" in answer["cure"]
 
 
-@pytest.mark.parametrize("value", ["2027-02-30", "01/03/2027", "2027-3-1", "2027-03-01T10:00", "7d",
+@pytest.mark.parametrize("value", ["2027-02-30", "01/03/2027", "27-03-01", "2027-03-01T10:00", "7d",
                                    "2027-03-01T25:00Z", "0000-01-01", "2027-03-01x"])
 def test_an_unclear_date_is_an_error(outgate, value):
     checked = outgate("policy", "check", outgate.write("p", f"ok.test until={value}"))

@@ -1,5 +1,5 @@
+#include "base/timestamp.h"
 #include "gateway/tools/log/read/read.h"
-#include "gateway/tools/log/read/timestamp.h"
 #include "tests/unit/unit.h"
 
 #define HEAD "{\"time\":\"2026-12-25T17:03:11.482113Z\",\"task\":\"t\",\"task_id\":\"1\","

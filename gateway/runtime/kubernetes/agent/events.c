@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "base/units.h"
-#include "gateway/tools/log/read/timestamp.h"
 
 static bool take_allowance(void)
 {

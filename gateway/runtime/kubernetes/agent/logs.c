@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/timestamp.h"
 #include "gateway/options/command.h"
 #include "gateway/runtime/kubernetes/agent/events.h"
 #include "gateway/shared/event_loop.h"
 #include "gateway/tools/log/metrics/metrics.h"
 #include "gateway/tools/log/metrics/metrics_server.h"
 #include "gateway/tools/log/read/prune.h"
-#include "gateway/tools/log/read/timestamp.h"
 
 /* A pod's first denial is told at once. The gap to its next event doubles, up to about an hour. */
 #define EVENT_GAP_FIRST (60 * TIMESTAMP_SECOND)

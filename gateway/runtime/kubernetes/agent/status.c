@@ -1,8 +1,8 @@
 #include "gateway/runtime/kubernetes/agent/status.h"
 
+#include "base/timestamp.h"
 #include "gateway/options/command.h"
 #include "gateway/runtime/kubernetes/agent/resource.h"
-#include "gateway/tools/log/read/timestamp.h"
 
 #define WRITES_MAX 16 /* at once */
 /* A member that the copy of a resource gets, and that its next version lacks. */

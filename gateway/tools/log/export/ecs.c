@@ -1,8 +1,8 @@
 /* Elastic Common Schema. What it has no field for goes under `outgate`. */
 
+#include "base/timestamp.h"
 #include "gateway/tools/log/export/export.h"
 #include "gateway/tools/log/export/mapped_record.h"
-#include "gateway/tools/log/read/timestamp.h"
 
 #define ECS_VERSION "8.17.0"
 

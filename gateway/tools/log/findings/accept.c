@@ -5,8 +5,8 @@
 #include "base/ascii.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "gateway/shared/log/log_signature.h"
-#include "gateway/tools/log/read/timestamp.h"
 
 #define FILE_MAX (16 << 20)
 /* A sandbox chooses its causes, and must not find one with the id of an accepted one. */

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
+#include "base/timestamp.h"
 #include "base/units.h"
 #include "gateway/tools/log/findings/observe.h"
 #include "gateway/tools/log/read/read.h"
-#include "gateway/tools/log/read/timestamp.h"
 
 static bool is_scan(enum finding_kind kind)
 {

@@ -3,8 +3,8 @@
 
 #include "base/ip.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "gateway/tools/log/findings/findings.h"
-#include "gateway/tools/log/read/timestamp.h"
 #include "policy/terms/name.h"
 
 /* More would not fit a command line. */

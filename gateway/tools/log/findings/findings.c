@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
+#include "base/timestamp.h"
 #include "gateway/tools/log/findings/explain.h"
 #include "gateway/tools/log/findings/tampering.h"
-#include "gateway/tools/log/read/timestamp.h"
 
 /* Of one kind, for one task. */
 #define SUBJECTS_MAX 3

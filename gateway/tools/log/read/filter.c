@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "base/timestamp.h"
 #include "gateway/tools/log/read/read.h"
-#include "gateway/tools/log/read/timestamp.h"
 #include "policy/reason.h"
 #include "policy/terms/address_class.h"
 #include "policy/terms/name.h"

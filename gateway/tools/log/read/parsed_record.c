@@ -1,8 +1,8 @@
 #include "gateway/tools/log/read/parsed_record.h"
 
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "gateway/tools/log/read/json_scan.h"
-#include "gateway/tools/log/read/timestamp.h"
 
 #define FIELD(name, kind)                    \
 	{                                    \

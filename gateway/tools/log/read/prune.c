@@ -9,8 +9,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/timestamp.h"
 #include "gateway/tools/log/read/files.h"
-#include "gateway/tools/log/read/timestamp.h"
 #include "gateway/tools/log/read/verify.h"
 
 struct candidate {

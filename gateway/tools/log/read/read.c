@@ -13,10 +13,10 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "base/timestamp.h"
 #include "base/units.h"
 #include "gateway/tools/log/read/files.h"
 #include "gateway/tools/log/read/sequencer.h"
-#include "gateway/tools/log/read/timestamp.h"
 
 #define OPEN_FILES_MAX 4096
 #define SPARE_DESCRIPTORS 16

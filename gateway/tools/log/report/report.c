@@ -1,6 +1,6 @@
 #include "gateway/tools/log/report/report.h"
 
-#include "gateway/tools/log/read/timestamp.h"
+#include "base/timestamp.h"
 #include "gateway/version.h"
 #include "policy/reason.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "gateway/tools/log/findings/describe.h"
-#include "gateway/tools/log/read/timestamp.h"
 
 /* So many denials or uploads are worth one ordinary record. */
 #define ORDINARY_WEIGHT 16

@@ -3,9 +3,9 @@
 
 #include <sys/param.h>
 
+#include "base/timestamp.h"
 #include "gateway/tools/log/findings/tampering.h"
 #include "gateway/tools/log/findings/thresholds.h"
-#include "gateway/tools/log/read/timestamp.h"
 #include "gateway/tools/log/report/figures.h"
 
 /* To a follower, a copy of a running task's log is cut only when it has been silent this long. */

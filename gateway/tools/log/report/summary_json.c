@@ -1,6 +1,6 @@
 #include <sys/param.h>
 
-#include "gateway/tools/log/read/timestamp.h"
+#include "base/timestamp.h"
 #include "gateway/tools/log/report/summary.h"
 #include "policy/reason.h"
 

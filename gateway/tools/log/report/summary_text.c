@@ -1,8 +1,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/timestamp.h"
 #include "base/units.h"
-#include "gateway/tools/log/read/timestamp.h"
 #include "gateway/tools/log/report/summary.h"
 #include "gateway/tools/log/report/table.h"
 

@@ -1,4 +1,4 @@
-#include "gateway/tools/log/read/timestamp.h"
+#include "base/timestamp.h"
 
 #include <sys/param.h>
 #include <time.h>
