@@ -168,10 +168,12 @@ static void hold_hooks(const struct visit *visit, const char *given)
 			hold_program(visit, hook);
 		}
 	} else if (strcmp(basename(given), "_") == 0 && given[1]) {
-		/* Husky's hooks run their namesakes in the folder above. */
+		/* Husky's hooks run their namesakes in the folder above, with this on the PATH. */
 		auto_free char *above = path_parent(given);
 
 		hold_program(visit, above);
+		hold_program(visit, "node_modules/.bin/sh");
+		hold_program(visit, "node_modules/.bin/git");
 	} else {
 		hold_program(visit, given);
 	}

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "base/host_path.h"
+#include "gateway/runtime/bwrap/git/imports.h"
 #include "gateway/runtime/bwrap/git/index.h"
 
 /* From the top of a git folder. gitrepository-layout(5), and git's sequencer.c and am.c. */
@@ -39,6 +40,8 @@ static const struct place {
 	{ "sequencer", GIT_ON_THE_WAY, false },
 	{ "sequencer/todo", GIT_STEPS, false },
 	{ "sequencer/opts", GIT_STEPS, false },
+	{ "sl/config", GIT_PROGRAM, false }, /* Sapling's, in a checkout of git's */
+	{ "sl", GIT_ON_THE_WAY, false },
 };
 
 static bool is_named(const char *path, const char *name)
@@ -123,7 +126,7 @@ static mode_t type_at(const char *path)
 	return S_ISREG(type_at(parent)) ? S_IFREG : 0;
 }
 
-static bool has(const char *folder, const char *name)
+bool git_may_have(const char *folder, const char *name)
 {
 	auto_free char *path = path_join(folder, name);
 
@@ -132,15 +135,16 @@ static bool has(const char *folder, const char *name)
 
 static bool needs_only_head(const char *folder)
 {
-	return !is_among_refs(folder) || has(folder, "objects");
+	return !is_among_refs(folder) || git_may_have(folder, "objects");
 }
 
 static bool is_git_folder(const struct git *git, const char *folder)
 {
 	if (git_is_reserved(git, folder))
 		return true;
-	return has(folder, "HEAD") ? needs_only_head(folder)
-				   : has(folder, "objects") && has(folder, "refs");
+	return git_may_have(folder, "HEAD")
+		       ? needs_only_head(folder)
+		       : git_may_have(folder, "objects") && git_may_have(folder, "refs");
 }
 
 static bool is_sample(const char *path, mode_t type)
@@ -187,7 +191,7 @@ static bool has_steering(const char *folder)
 bool git_has_program(const struct git *git, const char *folder, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		if (has(folder, git->relative_programs.items[i]))
+		if (git_may_have(folder, git->relative_programs.items[i]))
 			return true;
 	return false;
 }
@@ -221,11 +225,11 @@ static enum git_role role_of_marker(const struct git *git, const char *path, con
 		return GIT_NOTHING;
 	if (is_named(path, "HEAD"))
 		return needs_only_head(parent) && has_steering(parent) ? GIT_HEAD : GIT_NOTHING;
-	if (has(parent, "HEAD"))
+	if (git_may_have(parent, "HEAD"))
 		completes = is_named(path, "objects") && !needs_only_head(parent);
 	else
-		completes = has(parent, "worktrees") && !git_has("/", path) &&
-			    has(parent, is_named(path, "refs") ? "objects" : "refs");
+		completes = git_may_have(parent, "worktrees") && !git_has("/", path) &&
+			    git_may_have(parent, is_named(path, "refs") ? "objects" : "refs");
 	return completes && has_steering(parent) ? GIT_UNTOUCHABLE : GIT_NOTHING;
 }
 
@@ -274,7 +278,7 @@ static enum git_role role_of_program(const struct git *git, const char *path)
 
 			end = strchrnul(end + 1, '/');
 			top = start_of(path, cursor_of(program, (size_t)(end - program)));
-			if (!top || !has(top, ".git"))
+			if (!top || !git_may_have(top, ".git"))
 				continue;
 			if (!*end)
 				return GIT_PROGRAM;
@@ -298,7 +302,7 @@ static enum git_role role_of_dot_git(const struct git *git, const char *parent, 
 static bool gives_roles(const struct git *git, const char *path, const char *parent)
 {
 	if (is_named(path, "refs") || is_among_refs(path) || is_named(path, "worktrees") ||
-	    (is_named(parent, "worktrees") && has(path, "commondir")))
+	    (is_named(parent, "worktrees") && git_may_have(path, "commondir")))
 		return true;
 	return git_is_guarded(git, path) &&
 	       !(is_named(parent, "objects") && strlen(basename(path)) == 2);
@@ -320,6 +324,8 @@ enum git_role git_role_of(const struct git *git, const char *path, mode_t type)
 		role = role_by_place(git, path, parent, type);
 	if (!role)
 		role = role_of_program(git, path);
+	if (!role)
+		role = git_role_of_import(path, type);
 	if (!role && S_ISDIR(type) && gives_roles(git, path, parent))
 		role = GIT_ON_THE_WAY;
 	/* Git writes through a symbolic link, so that COMMIT_EDITMSG could fill any file. */

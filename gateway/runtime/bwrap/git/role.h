@@ -22,6 +22,9 @@ enum git_role {
 /* `type` is as in st_mode. */
 enum git_role git_role_of(const struct git *git, const char *path, mode_t type);
 
+/* As git_has(), but also for what the workload has removed and the host keeps. */
+bool git_may_have(const char *folder, const char *name);
+
 /* Whether a real path is, or lies in, a `.git` folder or a git folder of the user's. */
 bool git_is_guarded(const struct git *git, const char *path);
 /*
