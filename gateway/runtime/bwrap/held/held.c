@@ -4,6 +4,7 @@
 #include <event2/event.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -334,6 +335,27 @@ static void summarize(const struct keeper *keeper, struct strings *lines)
 	close(store.fd);
 }
 
+/* A store outlasts its task only if something is held in it. */
+static bool has_earlier_store(const struct keeper *keeper)
+{
+	auto_with(strings_free) struct strings names = { 0 };
+	auto_free char *path = path_parent(keeper->store.path);
+	auto_close int home = open(path, O_PATH | O_CLOEXEC);
+
+	if (home < 0 || tree_list(home, &names) < 0)
+		return false;
+	for (size_t i = 0; i < names.count; i++) {
+		auto_close int store = tree_open((struct node){ home, names.items[i] });
+		auto_free char *folder = store_text(store, "folder");
+
+		if (folder && strcmp(folder, keeper->working_folder) == 0 &&
+		    strcmp(names.items[i], basename(keeper->store.path)) < 0 &&
+		    flock(store, LOCK_SH | LOCK_NB) == 0)
+			return true;
+	}
+	return false;
+}
+
 void held_end(struct held *held, struct strings *lines, struct error *fault)
 {
 	struct keeper *keeper = &held->keeper;
@@ -348,6 +370,9 @@ void held_end(struct held *held, struct strings *lines, struct error *fault)
 	cleanup_close(&keeper->store.fd);
 	if (kept && await_keeper(held, lines) != 0 && keeper->store.path)
 		store_recover(keeper->store.path);
+	if (take_pointer(&held->task) && keeper->store.path && has_earlier_store(keeper))
+		strings_add(lines, "an earlier task's changes are still held, so this one did not "
+				   "see them; `outgate held show` lists them");
 	if (stored && keeper->store.path)
 		summarize(keeper, lines);
 	*fault = held->fault;

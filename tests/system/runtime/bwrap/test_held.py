@@ -522,3 +522,12 @@ def test_memory_also_bounds_the_files_that_the_keeper_makes(outgate):
     if "--memory cannot be enforced" in task.stderr:
         pytest.skip("there is no memory cgroup to divide")
     assert 7000 < int(task.ok()) < 8192
+
+
+def test_a_later_task_tells_of_what_it_did_not_see(outgate):
+    told = "an earlier task's changes"
+    assert told not in outgate.sh("echo a >.envrc").stderr
+    assert told in outgate.sh("true").stderr
+    assert told not in outgate.sh("true", cwd=outgate.mkdir("other")).stderr
+    outgate("held", "drop").ok()
+    assert told not in outgate.sh("true").stderr
