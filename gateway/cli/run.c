@@ -115,6 +115,7 @@ static int start_task(struct run *run, struct error *err)
 	if (!run->sandbox)
 		return -1;
 	sandbox_list_writable(run->sandbox, &run->options.writable);
+	run->options.placeholder_seed = sandbox_state_folder(run->sandbox);
 	run->task = task_open(&run->options, err);
 	if (!run->task || sandbox_guard(run->sandbox, &run->options, err) < 0)
 		return -1;

@@ -138,6 +138,7 @@ int plan_make(struct plan *plan, struct task_options *options, struct error *err
 	*plan = (struct plan){ .options = options, .started_ms = units_now_ms() };
 	if (choose_names(plan, err) < 0 || read_network(plan, err) < 0)
 		return -1;
+	plan->secrets.seed = options->placeholder_seed;
 	if (secret_sources_read(&plan->sources, options, &plan->secrets, err) < 0 ||
 	    secret_tag_placeholders(&plan->secrets, options->placeholder_tag, err) < 0)
 		return -1;

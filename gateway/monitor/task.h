@@ -29,6 +29,7 @@ struct task_options {
 	const char *sign_key;
 	const char *upstream_proxy;
 	const char *address_pool;
+	const char *placeholder_seed; /* see struct secrets */
 	const char *placeholder_tag; /* see secret_tag_placeholders() */
 	size_t replaceable_ceilings; /* the last so many are a cluster's, which a reload may replace
 				      */

@@ -1,6 +1,7 @@
 #include "gateway/shared/secret.h"
 
 #include <ctype.h>
+#include <openssl/sha.h>
 #include <sys/param.h>
 #include <sys/random.h>
 
@@ -11,7 +12,7 @@
 /* A placeholder needs no escaping in a URL, a shell or JSON, so no client will respell it. */
 #define PLACEHOLDER_PREFIX "outgate_secret_"
 #define PLACEHOLDER_DIGITS "abcdefghijklmnopqrstuvwxyz234567"
-#define PLACEHOLDER_RANDOM_DIGITS 32
+#define PLACEHOLDER_RANDOM_DIGITS SHA256_DIGEST_LENGTH
 #define PLACEHOLDER_RANDOM_DIGITS_MIN 5
 #define PLACEHOLDER_SIZE_MIN 12
 #define PLACEHOLDER_KEY_ID_SIZE 20 /* as the ids of AWS keys are */
@@ -65,12 +66,23 @@ static bool is_taken(const struct secrets *secrets, const char *placeholder)
 	return false;
 }
 
-static int make_placeholder(const struct secrets *secrets, size_t size, struct buffer *out)
+static int draw(const char *seed, const char *name, unsigned int attempt, uint8_t *random)
+{
+	auto_free char *text = seed ? mem_printf("%u %s %s", attempt, name, seed) : NULL;
+
+	if (!text)
+		return getentropy(random, PLACEHOLDER_RANDOM_DIGITS);
+	return SHA256((const uint8_t *)text, strlen(text), random) ? 0 : -1;
+}
+
+static int make_placeholder(const struct secrets *secrets, const char *name, size_t size,
+			    struct buffer *out)
 {
 	uint8_t random[PLACEHOLDER_RANDOM_DIGITS];
+	unsigned int attempt = 0;
 
 	do {
-		if (getentropy(random, sizeof(random)) < 0)
+		if (draw(secrets->seed, name, attempt++, random) < 0)
 			return -1;
 		buffer_free(out);
 		buffer_add(out, PLACEHOLDER_PREFIX,
@@ -93,7 +105,7 @@ static int add(struct secrets *secrets, const char *name, struct cursor value, b
 		return error_set(err, "a task can have at most %d secrets", SECRETS_MAX);
 	if (secret_check_value(name, &value, err) < 0)
 		return -1;
-	if (make_placeholder(secrets,
+	if (make_placeholder(secrets, name,
 			     is_sigv4 ? PLACEHOLDER_KEY_ID_SIZE : placeholder_size(value.size),
 			     &placeholder) < 0)
 		return error_errno(err, "cannot make a placeholder for the secret %s", name);

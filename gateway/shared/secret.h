@@ -21,6 +21,7 @@ struct secret {
 struct secrets {
 	struct secret items[SECRETS_MAX];
 	size_t count;
+	const char *seed; /* if set, the same text gives the same placeholders; borrowed */
 };
 
 /* Bit N stands for items[N]. */

@@ -141,16 +141,25 @@ def test_an_agent_finishes_a_task_on_a_terminal(lab, outgate, terminal, profile)
             screen.extend(terminal.master.read(65536))
         return text in plain(screen)
 
-    task = agent.start(*agent.command[:-1], **terminal.attached)
-    for text, keys in [*DIALOGUES[profile], (DONE.replace(" ", ""), "")]:
-        try:
-            wait_for(lambda: shows(text), text, seconds=30)
-        finally:
-            print(plain(screen))
-        # Both ignore keys for a moment after they ask, so that none answers by accident.
-        time.sleep(1)
-        screen.clear()
-        terminal.type(keys)
+    def talk(dialogue):
+        task = agent.start(*agent.command[:-1], **terminal.attached)
+        for text, keys in dialogue:
+            try:
+                wait_for(lambda: shows(text), text, seconds=30)
+            finally:
+                print(plain(screen))
+            # Both ignore keys for a moment after they ask, so that none answers by accident.
+            time.sleep(1)
+            screen.clear()
+            terminal.type(keys)
+        return task
+
+    task = talk([*DIALOGUES[profile], (DONE.replace(" ", ""), "")])
     assert (outgate.work / "greeting").read_text() == "hello\n"
     denied = {record["host"] for record in task.log.find("connect", verdict="deny")}
     assert denied == ({"raw.githubusercontent.com"} if profile == "codex" else set())
+
+    task.popen.terminate()
+    wait_for(lambda: shows("") and task.returncode is not None, "the agent's end")
+    screen.clear()
+    talk(DIALOGUES[profile][-2:-1])  # The next start asks nothing.

@@ -41,6 +41,7 @@ enum {
 struct sandbox {
 	struct launch launch;
 	struct strings given_environment;
+	char *state_folder;
 	struct held *held;
 	struct git *git;
 	struct ssh_agent *agent;
@@ -80,7 +81,8 @@ static int add_profile(struct sandbox *sandbox, const struct sandbox_options *op
 	if (profile_cover(view, options->profile_files, homes, err) < 0 ||
 	    state_hide_store(view, err) < 0)
 		return -1;
-	return state_add(view, &options->state, &sandbox->given_environment, err);
+	return state_add(view, &options->state, &sandbox->given_environment, &sandbox->state_folder,
+			 err);
 }
 
 static int prepare(struct sandbox *sandbox, const struct sandbox_options *options,
@@ -150,6 +152,11 @@ void sandbox_list_writable(const struct sandbox *sandbox, struct strings *paths)
 	     entry++)
 		if (entry->kind == VIEW_WRITABLE || entry->kind == VIEW_STATE)
 			strings_add(paths, entry->kind == VIEW_STATE ? entry->source : entry->path);
+}
+
+const char *sandbox_state_folder(const struct sandbox *sandbox)
+{
+	return sandbox->state_folder;
 }
 
 int sandbox_guard(struct sandbox *sandbox, const struct task_options *options, struct error *err)
@@ -417,6 +424,7 @@ void sandbox_free(struct sandbox *sandbox)
 	cleanup_close(&sandbox->launch.bubblewrap);
 	buffer_free(&sandbox->complaint);
 	free(sandbox->advice);
+	free(sandbox->state_folder);
 	strings_free(&sandbox->given_environment);
 	strings_free(&sandbox->launch.environment);
 	cgroup_free(sandbox->launch.cgroup);

@@ -41,6 +41,8 @@ struct sandbox;
 
 must_check struct sandbox *sandbox_new(const struct sandbox_options *options, struct error *err);
 void sandbox_list_writable(const struct sandbox *sandbox, struct strings *paths);
+/* Where its state lasts, or NULL. An agent may remember its placeholders there. */
+const char *sandbox_state_folder(const struct sandbox *sandbox);
 must_check int sandbox_guard(struct sandbox *sandbox, const struct task_options *options,
 			     struct error *err);
 must_check int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err);

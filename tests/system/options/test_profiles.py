@@ -159,6 +159,17 @@ def test_state_lasts_for_one_project_and_one_profile(outgate):
     assert not list(outgate.home.glob(".c[lo][ad]*"))
 
 
+def test_a_placeholder_lasts_as_long_as_the_state_that_may_remember_it(outgate):
+    def placeholders(*options, folder=outgate.work):
+        return outgate.sh("echo $A $B", "--secret", "A", "--secret", "B", *options, cwd=folder,
+                          env={"A": KEY, "B": KEY}).ok().split()
+
+    first = placeholders("--state", "S")
+    assert placeholders("--state", "S") == first and {len(each) for each in first} == {len(KEY)}
+    elsewhere = placeholders("--state", "S", folder=outgate.mkdir("other"))
+    assert len({*first, *elsewhere, *placeholders(), *placeholders()}) == 8
+
+
 def test_no_task_sees_the_state_of_another_project(outgate):
     outgate.sh("echo private >$A/note", "--state", "A").ok()
     (note,) = outgate.home.rglob("note")

@@ -1,6 +1,6 @@
 # Claude Code, with an API key or a token from `claude setup-token`.
 program claude
-allow api.anthropic.com:443
+use anthropic
 secret ANTHROPIC_API_KEY api.anthropic.com:443 header=x-api-key
 secret ANTHROPIC_AUTH_TOKEN api.anthropic.com:443 header=Authorization
 secret CLAUDE_CODE_OAUTH_TOKEN api.anthropic.com:443 header=Authorization

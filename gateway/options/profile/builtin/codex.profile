@@ -1,6 +1,6 @@
 # Codex, with an API key.
 program codex
-allow api.openai.com:443
+use openai
 secret OPENAI_API_KEY api.openai.com:443 header=Authorization
 
 state CODEX_HOME
@@ -9,7 +9,7 @@ seed CODEX_HOME/config.toml sandbox_mode = "danger-full-access"
 seed CODEX_HOME/config.toml check_for_update_on_startup = false
 seed CODEX_HOME/config.toml analytics.enabled = false
 seed CODEX_HOME/config.toml features.plugins = false
-# A login would save the placeholder, which is new in each task. A provider reads the variable.
+# A provider takes the key from the variable, with no login.
 seed CODEX_HOME/config.toml model_provider = "outgate"
 seed CODEX_HOME/config.toml [model_providers.outgate]
 seed CODEX_HOME/config.toml name = "OpenAI"

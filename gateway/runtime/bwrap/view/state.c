@@ -140,13 +140,13 @@ static int add_folder(struct view *view, const char *project, const char *variab
 }
 
 int state_add(struct view *view, const struct state_request *request, struct strings *environment,
-	      struct error *err)
+	      char **folder, struct error *err)
 {
-	auto_free char *project = NULL;
+	const char *project;
 
 	if (!request->variables->count && !request->seeds->count)
 		return 0;
-	project = project_folder(view->working_folder, request->profile, err);
+	project = *folder = project_folder(view->working_folder, request->profile, err);
 	if (!project)
 		return -1;
 	for (size_t i = 0; i < request->variables->count; i++) {

@@ -12,9 +12,12 @@ struct state_request {
 	const struct strings *seeds; /* "VARIABLE/FILE LINE": what a missing file begins with */
 };
 
-/* Makes the folders, plans their mounts, and adds the variables that name them. */
+/*
+ * Makes the folders, plans their mounts, and adds the variables that name them. If there are any,
+ * `*folder` is the one that holds them, for the caller to free.
+ */
 must_check int state_add(struct view *view, const struct state_request *request,
-			 struct strings *environment, struct error *err);
+			 struct strings *environment, char **folder, struct error *err);
 
 /* For every task, with state or without. */
 must_check int state_hide_store(struct view *view, struct error *err);
