@@ -66,9 +66,12 @@ const struct fence *task_fence(const struct task *task)
 	return task->fence;
 }
 
-struct cursor task_trust_bundle(const struct task *task)
+int task_trust_bundle(const struct task *task, struct buffer *pem, struct error *err)
 {
-	return buffer_view(&task->trust_bundle);
+	if (task->ca.size && plan_add_roots(&task->plan, pem, err) < 0)
+		return -1;
+	buffer_add_cursor(pem, buffer_view(&task->ca));
+	return 0;
 }
 
 /* The first set of keys is the clients' default. Any will do for a secret key: see aws/claim.h. */

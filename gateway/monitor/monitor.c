@@ -222,17 +222,13 @@ static void add_events(struct task *task)
 
 static int gather_trust(struct task *task, struct error *err)
 {
-	struct buffer *bundle = &task->trust_bundle;
-
 	if (!task->plan.inspectable_count)
 		return 0;
-	buffer_move(bundle, &task->plan.usual_roots);
-	buffer_add_cursor(bundle, buffer_view(&task->plan.extra_roots));
 	/* For the stores that are made of the bundle, while the worker is still busy with the CA.
 	 */
 	if (delayed_load((const char *[]){ "libcrypto.", NULL }, err) < 0)
 		return -1;
-	return supervise_ask(task->worker, MESSAGE_CERTIFICATE, cursor_of(NULL, 0), bundle, err);
+	return supervise_ask(task->worker, MESSAGE_CERTIFICATE, cursor_of(NULL, 0), &task->ca, err);
 }
 
 int task_prepare(struct task *task, const struct fence_link *link, struct error *err)
@@ -404,7 +400,7 @@ void task_free(struct task *task)
 	if (task->progress)
 		munmap(task->progress, sizeof(*task->progress));
 	logfile_free(&task->log);
-	buffer_free(&task->trust_bundle);
+	buffer_free(&task->ca);
 	json_decref(task->sources);
 	plan_free(&task->plan);
 	free(task);

@@ -33,7 +33,7 @@ struct task {
 	void *exec_context;
 	struct asking *asking;
 	struct event *checkpoint, *log_check, *deadline, *link_changed;
-	struct buffer trust_bundle;
+	struct buffer ca; /* its certificate, as PEM */
 
 	enum task_cause cause;
 	struct error failure;

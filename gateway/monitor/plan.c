@@ -118,18 +118,24 @@ static int read_roots(struct plan *plan, struct error *err)
 				extra->items[i]);
 		buffer_add_text(&plan->extra_roots, "\n");
 	}
-	for (size_t i = 0; plan->inspectable_count && trust_bundle_paths[i]; i++) {
-		if (access(trust_bundle_paths[i], F_OK) < 0)
-			continue;
-		if (file_read(trust_bundle_paths[i], ROOTS_MAX, &plan->usual_roots, err) < 0)
-			return -1;
-		buffer_add_text(&plan->usual_roots, "\n");
-		break;
-	}
-	if (plan->inspectable_count && !plan->usual_roots.size && !plan->extra_roots.size)
+	for (size_t i = 0; !plan->usual_roots && trust_bundle_paths[i]; i++)
+		if (plan->inspectable_count && access(trust_bundle_paths[i], F_OK) == 0)
+			plan->usual_roots = trust_bundle_paths[i];
+	if (plan->usual_roots && access(plan->usual_roots, R_OK) < 0)
+		return error_errno(err, "cannot read %s", plan->usual_roots);
+	if (plan->inspectable_count && !plan->usual_roots && !plan->extra_roots.size)
 		return error_set(
 			err, "this machine has no roots to verify servers by, and inspection needs "
 			     "them; install ca-certificates, or use --upstream-ca");
+	return 0;
+}
+
+int plan_add_roots(const struct plan *plan, struct buffer *pem, struct error *err)
+{
+	if (plan->usual_roots && file_read(plan->usual_roots, ROOTS_MAX, pem, err) < 0)
+		return -1;
+	buffer_add_text(pem, "\n");
+	buffer_add_cursor(pem, buffer_view(&plan->extra_roots));
 	return 0;
 }
 
@@ -250,7 +256,6 @@ void plan_send(const struct plan *plan, struct supervisor *worker, const int *fd
 		.upstream_proxy = plan->upstream_proxy,
 		.inspectable = plan->inspectable,
 		.inspectable_count = plan->inspectable_count,
-		.usual_roots = plan->usual_roots,
 		.extra_roots = plan->extra_roots,
 	};
 
@@ -285,6 +290,5 @@ void plan_free(struct plan *plan)
 	secret_free_all(&plan->secrets);
 	upstream_proxy_forget(&plan->upstream_proxy);
 	free(take_pointer(&plan->inspectable));
-	buffer_free(&plan->usual_roots);
 	buffer_free(&plan->extra_roots);
 }

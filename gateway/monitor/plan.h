@@ -27,7 +27,8 @@ struct plan {
 	/* What the task's CA may sign for. With none there is no CA. */
 	struct pattern *inspectable;
 	size_t inspectable_count;
-	struct buffer usual_roots, extra_roots;
+	const char *usual_roots; /* the path of the machine's bundle, or NULL */
+	struct buffer extra_roots;
 
 	uint64_t started_ms;
 };
@@ -51,3 +52,6 @@ void plan_send(const struct plan *plan, struct supervisor *worker, const int *fd
 /* For the monitor, once the worker has them. */
 void plan_forget_secrets(struct plan *plan);
 void plan_free(struct plan *plan);
+
+/* Appends the machine's roots and those of --upstream-ca. */
+must_check int plan_add_roots(const struct plan *plan, struct buffer *pem, struct error *err);

@@ -122,8 +122,8 @@ const struct fence *task_fence(const struct task *task);
  */
 void task_environment(const struct task *task, const char *bundle_path, struct strings *variables);
 
-/* The usual roots and the task's CA as PEM, or empty without a CA. Valid after task_prepare(). */
-struct cursor task_trust_bundle(const struct task *task);
+/* Appends the usual roots and the task's CA, or nothing before task_prepare() has made a CA. */
+must_check int task_trust_bundle(const struct task *task, struct buffer *pem, struct error *err);
 
 /* The text of a sandbox's /etc/resolv.conf. */
 #define TASK_RESOLV_CONF "nameserver " FENCE_GATEWAY_V4 "\n"

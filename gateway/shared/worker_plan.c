@@ -72,7 +72,6 @@ void worker_plan_write(const struct worker_plan *plan, struct buffer *message)
 	put(message, &plan->upstream_proxy.proxy, sizeof(plan->upstream_proxy.proxy));
 	put_count(message, plan->upstream_proxy.resolves);
 	put(message, plan->inspectable, plan->inspectable_count * sizeof(*plan->inspectable));
-	put_buffer(message, &plan->usual_roots);
 	put_buffer(message, &plan->extra_roots);
 	put_count(message, plan->bundle_paths.count);
 	for (size_t i = 0; i < plan->bundle_paths.count; i++)
@@ -166,7 +165,6 @@ int worker_plan_read(struct cursor message, struct worker_plan *plan, struct err
 	plan->inspectable_count = patterns.size / sizeof(*plan->inspectable);
 	if (patterns.size)
 		plan->inspectable = memcpy(mem_alloc(patterns.size), patterns.data, patterns.size);
-	buffer_add_cursor(&plan->usual_roots, get(&message));
 	buffer_add_cursor(&plan->extra_roots, get(&message));
 	for (size_t left = get_count(&message); left; left--)
 		strings_take(&plan->bundle_paths, get_text(&message));

@@ -55,7 +55,7 @@ struct worker_plan {
 	/* What the task's CA may sign for. With none there is no CA. */
 	struct pattern *inspectable;
 	size_t inspectable_count;
-	struct buffer usual_roots, extra_roots;
+	struct buffer extra_roots;
 	struct strings bundle_paths;
 };
 

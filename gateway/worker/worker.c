@@ -419,22 +419,35 @@ static void on_log_stopped(void *context, int error)
 		tell(worker, MESSAGE_LOG_STOPPED, cursor_of(&error, sizeof(error)));
 }
 
+static void note_inspected(void *found, const struct pattern *pattern, unsigned int layer)
+{
+	*(bool *)found = true;
+}
+
 static int make_authority(struct worker *worker, struct error *err)
 {
 	struct worker_plan *plan = worker->plan;
+	struct proxy *proxy = &worker->proxy;
+	auto_buffer struct buffer roots = { 0 };
+	bool inspects = false;
 
-	if (!plan->inspectable_count) {
-		strings_take(&plan->bundle_paths, NULL);
-		bundle_map(&worker->proxy.bundle, (const char *const *)plan->bundle_paths.items);
-		worker->proxy.bundle.extra = buffer_view(&plan->extra_roots);
+	strings_take(&plan->bundle_paths, NULL);
+	bundle_map(&proxy->bundle, (const char *const *)plan->bundle_paths.items);
+	proxy->bundle.extra = buffer_view(&plan->extra_roots);
+	if (!plan->inspectable_count)
 		return 0;
-	}
-	buffer_add_cursor(&plan->usual_roots, buffer_view(&plan->extra_roots));
-	worker->proxy.tls_context =
-		tls_context_new(plan->settings.name, plan->inspectable, plan->inspectable_count,
-				buffer_view(&plan->usual_roots), err);
-	buffer_free(&plan->usual_roots);
-	return worker->proxy.tls_context ? 0 : -1;
+	judge_each_inspected(&plan->judge, note_inspected, &inspects);
+	if (!inspects)
+		proxy->tls_context =
+			tls_context_new_dormant(plan->settings.name, plan->inspectable,
+						plan->inspectable_count, &proxy->bundle, err);
+	else if (bundle_read(&proxy->bundle, &roots))
+		proxy->tls_context =
+			tls_context_new(plan->settings.name, plan->inspectable,
+					plan->inspectable_count, buffer_view(&roots), err);
+	else
+		return error_set(err, "the worker is out of descriptors; raise `ulimit -n`");
+	return proxy->tls_context ? 0 : -1;
 }
 
 static int prepare(struct worker *worker, const int fds[WORKER_FD_COUNT], struct error *err)

@@ -23,14 +23,15 @@ static int provide(json_t *answer, const struct task *task, const char *key, con
 
 static int provide_roots(json_t *answer, const struct task *task, struct error *err)
 {
-	struct cursor bundle = task_trust_bundle(task);
-	auto_buffer struct buffer store = { 0 };
+	auto_buffer struct buffer bundle = { 0 }, store = { 0 };
 
 	if (!task->plan.inspectable_count)
 		return 0;
+	if (task_trust_bundle(task, &bundle, err) < 0)
+		return -1;
 	if (bundle.size)
-		trust_add_java_store(&store, bundle);
-	if (provide(answer, task, "ca_bundle", "ca-bundle.pem", bundle, err) < 0)
+		trust_add_java_store(&store, buffer_view(&bundle));
+	if (provide(answer, task, "ca_bundle", "ca-bundle.pem", buffer_view(&bundle), err) < 0)
 		return -1;
 	return provide(answer, task, "java_cacerts", "cacerts", buffer_view(&store), err);
 }

@@ -283,6 +283,7 @@ static int watch(struct sandbox *sandbox, int which, int fd, event_callback_fn c
 
 int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 {
+	auto_buffer struct buffer bundle = { 0 };
 	struct launch *launch = &sandbox->launch;
 	pid_t child;
 
@@ -290,7 +291,8 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	if (launch->account.under_root &&
 	    ssh_agent_relay(&sandbox->agent, &launch->view, task_event_base(task), err) < 0)
 		return -1;
-	if (held_plan(sandbox->held, &launch->account, task, err) < 0)
+	if (held_plan(sandbox->held, &launch->account, task, err) < 0 ||
+	    task_trust_bundle(task, &bundle, err) < 0)
 		return -1;
 	launch->netns = fence_sandbox_fd(task_fence(task));
 	environment_add_basics(&launch->environment, launch->account.home);
@@ -298,7 +300,7 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	environment_keep_host_inside(&launch->environment);
 	for (size_t i = 0; i < sandbox->given_environment.count; i++)
 		strings_add(&launch->environment, sandbox->given_environment.items[i]);
-	trust_cover(&launch->view, launch->account.home, task_trust_bundle(task),
+	trust_cover(&launch->view, launch->account.home, buffer_view(&bundle),
 		    &launch->environment);
 	child = launch_start(launch, &sandbox->channel, err);
 	if (child < 0)

@@ -1,7 +1,7 @@
 /*
- * The roots of a task that inspects nothing. Few such tasks ever need them, and the worker can
- * open no file once it is confined. So the machine's bundle is mapped at the start, which reads
- * none of it, and is copied when a client first leaves TLS to us.
+ * The roots. A task that inspects nothing seldom needs them, and the worker can open no file once
+ * it is confined. So the machine's bundle is mapped at the start, which reads none of it, and is
+ * copied when it is first needed.
  */
 #pragma once
 

@@ -7,6 +7,7 @@
 
 #include <openssl/types.h>
 
+#include "gateway/worker/tls/root_bundle.h"
 #include "policy/policy.h"
 
 #define TLS_LEAVES_MAX 256 /* cached; any other is signed again */
@@ -24,6 +25,15 @@ struct tls_context;
 must_check struct tls_context *tls_context_new(const char *task, const struct pattern *patterns,
 					       size_t count, struct cursor roots,
 					       struct error *err);
+/*
+ * The same for a CA that may never be used. OpenSSL takes half a megabyte once it has made a key,
+ * so a child process makes the CA, and it is kept as text until it is needed. `roots` must outlast
+ * it.
+ */
+must_check struct tls_context *tls_context_new_dormant(const char *task,
+						       const struct pattern *patterns, size_t count,
+						       const struct bundle *roots,
+						       struct error *err);
 /* One with no CA and no key, which only verifies servers. It opens no file. NULL on failure. */
 must_check struct tls_context *tls_context_new_verifier(struct cursor roots);
 /* Takes NULL. */

@@ -72,3 +72,15 @@ def test_with_a_library_path_no_library_waits_for_a_workload_to_plant_it(outgate
     outgate.env["LD_LIBRARY_PATH"] = str(outgate.work)
     result = outgate("--version")
     assert (result.returncode, f"{outgate.work}/libidn2.so.0" in result.stderr) == (127, True)
+
+
+@pytest.mark.root
+def test_a_ca_that_no_rule_uses_yet_costs_an_idle_task_little(outgate):
+    tasks = [create(outgate, "--allow", "ok.test", *more) for more in ((), ("--inspectable=*",))]
+    if is_sanitized(tasks[0].pid):
+        pytest.skip("a sanitizer has memory of its own")
+    for task in tasks:
+        task.status()
+    plain, with_ca = (sum(map(written_kib, [task.pid, *children(task.pid).values()]))
+                      for task in tasks)
+    assert with_ca - plain < 256

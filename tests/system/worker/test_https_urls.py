@@ -78,3 +78,8 @@ def test_flows_under_our_tls_are_limited_and_give_their_places_back(outgate):
     assert "inspected" in ask(box, "https://ok.test/").text
     box.connections[0].socket.close()
     wait_for(lambda: ask(box, "https://ok.test/").status == 200)
+
+
+def test_a_task_whose_ca_is_not_in_use_verifies_servers_too(outgate):
+    box = outgate.sandbox("--allow", "ok.test", "--inspectable", "example.com")
+    assert ask(box, "https://ok.test/").status == 200
