@@ -86,10 +86,10 @@ class Nginx:
         return [json.loads(line) for line in (self.folder / "seen").read_text().splitlines()]
 
 
-def serve(lab, script):
+def serve(lab, script, *more):
     """Starts a server from this folder as HOST. Returns the path of its output."""
     address, pem = lab.site(HOST)
-    return lab.serve(["/usr/bin/python3", Path(__file__).with_name(script), address, pem],
+    return lab.serve(["/usr/bin/python3", Path(__file__).with_name(script), address, pem, *more],
                      address, 443)
 
 

@@ -47,14 +47,16 @@ def answer(connection, stream, fields):
                 connection.reset_stream(stream, arguments[0])
 
 
-def converse(plain, context):
+def converse(plain, context, speaks_first):
     connection, requests = h2.connection.H2Connection(h2.config.H2Configuration(
         client_side=False, header_encoding="latin-1", validate_outbound_headers=False)), {}
     with (contextlib.suppress(OSError, h2.exceptions.ProtocolError),
           context.wrap_socket(plain, server_side=True) as tls):
         connection.initiate_connection()
-        tls.sendall(connection.data_to_send())
+        if speaks_first:
+            tls.sendall(connection.data_to_send())
         while data := tls.recv(65536):
+            tls.sendall(connection.data_to_send())
             for event in connection.receive_data(data):
                 request = requests.setdefault(getattr(event, "stream_id", 0), {"body": ""})
                 match event:
@@ -72,14 +74,15 @@ def converse(plain, context):
             tls.sendall(connection.data_to_send())
 
 
-def main(address, pem):
+def main(address, pem, speaks_first=False):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem)
     context.set_alpn_protocols(["h2"])
     listener = socket.create_server((address, 443))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     while True:
-        threading.Thread(target=converse, args=(listener.accept()[0], context)).start()
+        threading.Thread(target=converse,
+                         args=(listener.accept()[0], context, speaks_first)).start()
 
 
 main(*sys.argv[1:])

@@ -363,9 +363,10 @@ static bool await_response(struct conn *conn)
 								 conn->exchange.to_head, &response)
 					   : PARSE_MORE;
 
+		if (start_over_in_http2(conn))
+			return true;
 		if (parse == PARSE_INVALID)
-			return start_over_in_http2(conn) ||
-			       error_response_failure(conn, "reset",
+			return error_response_failure(conn, "reset",
 						      "the server's reply is not sound HTTP/1.x");
 		if (parse == PARSE_DONE)
 			return take_response(conn, &response);

@@ -71,6 +71,17 @@ def test_a_client_of_http1_reaches_a_server_of_http2_alone(lab, outgate):
         method="POST"))}]
 
 
+@pytest.mark.parametrize("server_speaks_first", [True, False])
+def test_a_body_is_sent_again_to_such_a_server(lab, outgate, server_speaks_first):
+    output = serve(lab, "http2_server.py", *["first"] * server_speaks_first)
+    connection = Inspected(outgate, f"allow {HOST} inspect").open(HOST)
+    for body in "first", "second":
+        connection.send(request("/", HOST, f"Content-Length: {len(body)}", method="PUT") + body)
+        assert connection.response().text == "hello"
+    assert [json.loads(line)["body"] for line in output.read_text().splitlines()] == [
+        "first", "second"]
+
+
 def test_a_grpc_call_that_fails_is_a_response_record(lab, outgate):
     peers = Scripted(lab, outgate)
     for status in "0", "7", "99":
