@@ -372,7 +372,8 @@ static bool note_file(struct git *git, const char *path)
 {
 	auto_free char *parent = path_parent(path);
 
-	for (const char *at = path; (at = strstr(at + 1, "/refs/heads/"));) {
+	/* Any ref may be the target of a symbolic HEAD or replacement. */
+	for (const char *at = path; (at = strcasestr(at + 1, "/refs/"));) {
 		auto_free char *folder = mem_strndup(path, (size_t)(at - path));
 
 		if (!note_refs(git, folder))

@@ -12,6 +12,7 @@
 #include "gateway/runtime/bwrap/git/config/lockfile.h"
 #include "gateway/runtime/bwrap/git/index.h"
 #include "gateway/runtime/bwrap/git/plumbing.h"
+#include "gateway/runtime/bwrap/git/replacements.h"
 #include "gateway/runtime/bwrap/held/store/tree.h"
 
 #define FILE_MAX (1 << 30)
@@ -81,6 +82,7 @@ bool git_baseline_take(struct git_baseline *baseline, const char *folder)
 	auto_buffer struct buffer index = { 0 };
 
 	*baseline = (struct git_baseline){ -1, read_ref(folder, "HEAD", 0) };
+	git_list_replacements(folder, &baseline->replacements);
 	if (!git_read_up_to(path, FILE_MAX, &index))
 		return true;
 	baseline->index = memfd_create("index", MFD_CLOEXEC);
@@ -91,6 +93,7 @@ void git_baseline_free(struct git_baseline *baseline)
 {
 	cleanup_close(&baseline->index);
 	free(take_pointer(&baseline->head));
+	strings_free(&baseline->replacements);
 }
 
 static bool is_blob(const char *version, unsigned int mode, struct cursor content)

@@ -18,6 +18,7 @@
 struct git_baseline {
 	int index; /* a copy, or -1 */
 	char *head; /* an object's name, or NULL */
+	struct strings replacements;
 };
 
 must_check bool git_baseline_take(struct git_baseline *baseline, const char *folder);

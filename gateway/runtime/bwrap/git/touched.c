@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/index.h"
+#include "gateway/runtime/bwrap/git/replacements.h"
 #include "gateway/runtime/bwrap/git/staged.h"
 
 #define TOUCHED_MAX 2048
@@ -133,6 +134,8 @@ static void check(const struct git_touched *touched, const struct git_touched_fo
 		stayed ? mem_strdup(folder->path) : mem_printf("/proc/self/fd/%d", folder->fd);
 	auto_free char *real = stayed ? mem_strdup(path) : path_read_link(path);
 
+	if (real)
+		git_hold_replacements(real, &folder->baseline.replacements, notes);
 	git_list_forged_indexes(path, &forged);
 	for (size_t i = 0; i < forged.count; i++)
 		set_aside(path, folder->path, basename(forged.items[i]),

@@ -148,3 +148,34 @@ def test_a_head_that_was_moved_alone_is_named(outgate):
     assert "change held files" in inside(
         outgate, f"export GIT_INDEX_FILE=/tmp/index; git read-tree HEAD; {STAGE}\n"
                  "git update-ref HEAD $(git commit-tree -p HEAD -m x $(git write-tree))").stderr
+
+
+OLD, NEW = "$(git rev-parse HEAD:.envrc)", "$(echo new | git hash-object -w --stdin)"
+
+
+@pytest.mark.each_user
+@pytest.mark.parametrize("plant", [
+    f"git replace {OLD} {NEW}",
+    f"echo {NEW} refs/replace/{OLD} >.git/packed-refs",
+    f"mkdir -p a/b; echo {NEW} >a/b/{OLD}; mv a .git/refs/replace",
+    f"git update-ref refs/x {NEW}; git symbolic-ref refs/replace/{OLD} refs/x",
+], ids=["plain", "packed", "moved", "symbolic"])
+def test_a_replacement_ref_is_set_aside(outgate, plant):
+    host(outgate, HUSKY)
+    assert "refs/held-replace" in inside(outgate, plant).stderr
+    assert host(outgate, "rm .envrc; git checkout -q .envrc; cat .envrc") == "old\n"
+    assert host(outgate, "git fetch -q . '+refs/held-replace/*:refs/replace/*'\n"
+                         "git cat-file blob HEAD:.envrc") == "new\n"
+
+
+def test_the_users_own_replacement_refs_stay(outgate):
+    host(outgate, HUSKY + f"git replace {OLD} {NEW}")
+    assert "replace" not in inside(outgate, f"git pack-refs --all; {COMMIT}").stderr
+    inside(outgate, f"git replace -f {OLD} $(git rev-parse HEAD:file)")
+    assert host(outgate, "git cat-file blob HEAD:.envrc") == "new\n"
+
+
+def test_a_replacement_ref_that_is_locked_is_named(outgate):
+    host(outgate, HUSKY)
+    assert "remove" in inside(
+        outgate, f"git replace {OLD} {NEW}; touch .git/refs/replace/{OLD}.lock").stderr
