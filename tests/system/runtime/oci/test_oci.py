@@ -132,6 +132,7 @@ def test_a_secret_command_runs_again_and_not_from_the_container(lab, outgate, oc
     key = outgate.write("key", "first-value-of-it")
     rule = ("--allow", "ok.test secret=KEY", "--secret-refresh", "50ms", "--secret-command")
     refused(oci, bundle, "the sandbox could change", *rule, f"KEY={bundle.root}/bin/sh")
+    refused(oci, bundle, "exited with status 4", *rule, "KEY=exit 4")
     run = idle(oci, bundle, *rule, f"KEY=cat {key}")
     outgate.write("next", "second-value-of-it").rename(key)
 
