@@ -191,6 +191,8 @@ def test_a_whole_file_keeps_its_meaning_however_it_was_saved(outgate, case):
 @pytest.mark.parametrize("kind, content, cause", [
     ("harden-runner", WORKFLOW, "--client: build watch\n"),
     ("harden-runner", LOCK, "no step here uses Harden-Runner"),
+    ("harden-runner", "- uses: a/harden-runner\n  with:\n    denied-endpoints: ${{ vars.A }}\n",
+     "this denial comes from an expression"),
     ("gh-aw-firewall", LOCK, "--client: agent review\n"),
     ("gh-aw-firewall", WORKFLOW, "nothing here gives the firewall"),
     ("gh-aw-firewall", "awf --allow-domains a.test --block-domains $MORE", "cannot be kept"),
@@ -254,3 +256,49 @@ def test_openshells_usual_rules_for_git_still_fetch(outgate):
         expect allow https://a.test/acme/app.git/info/refs
         expect allow https://a.test/acme/team/app.git/git-upload-pack method=POST
         expect deny https://a.test/acme/app.git/git-receive-pack method=POST""")).ok()
+
+
+def pod(name, labels, **spec):
+    return json.dumps({"kind": "CiliumNetworkPolicy", "metadata": {"name": name},
+                       "spec": {"endpointSelector": {"matchLabels": labels}} | spec}) + "\n---\n"
+
+
+def web(*egress, **more):
+    return pod("web", {"app": "web"}, egress=[{"toFQDNs": [{"matchName": "ok.test"}]}, *egress],
+               **more)
+
+
+def shell(**endpoint):
+    endpoint |= {"host": "no.test", "port": 443, "protocol": "rest", "enforcement": "enforce"}
+    return json.dumps({"network_policies": {"p": {"binaries": [{"path": "/**"}],
+                                                  "endpoints": [endpoint]}}})
+
+
+NO = {"toFQDNs": [{"matchName": "no.test"}]}
+SQUID = "acl no dstdomain no.test\n"
+DOUBTS = {
+    "a denial of what is elsewhere": ("cilium", web(NO, egressDeny=[{"toGroups": [{"aws": {}}]}])),
+    "a denial of a named port": ("cilium", web(NO, egressDeny=[
+        {"toEntities": ["world"], "toPorts": [{"ports": [{"port": "https"}]}]}])),
+    "a listener": ("cilium", web(NO | {"toPorts": [{"ports": [{"port": "443"}], "listener": {}}]})),
+    "a further condition": ("cilium", web(NO | {"toRequires": [{"matchLabels": {"a": "b"}}]})),
+    "what may deny this pod": ("cilium", web(NO) + pod("other", {"tier": "x"},
+                                                       egressDeny=[{"toEntities": ["world"]}])),
+    "what may allow this pod": ("cilium", web() + pod("other", {"tier": "x"}, egress=[NO])),
+    "a rule outside its endpoint's path": ("openshell", shell(
+        path="/v1/**", rules=[{"allow": {"method": "GET", "path": "/"}}])),
+    "a list of denials that is missing": (
+        "squid", 'acl bad dstdomain "gone"\nhttp_access deny bad\nhttp_access allow all\n'),
+    "miss_access": ("squid", SQUID + "http_access allow all\nmiss_access deny no\n"),
+    "adapted_http_access": ("squid",
+                            SQUID + "http_access allow all\nadapted_http_access deny no\n"),
+}
+
+
+@pytest.mark.parametrize("case", DOUBTS)
+def test_what_the_source_may_deny_is_denied(outgate, case):
+    kind, content = DOUBTS[case]
+    result = convert(outgate, kind, content, *["--client", "web"] * (kind == "cilium"))
+    assert result.returncode in (0, 1), result.stderr
+    policy = json.loads(result.stdout)["policy"] + "expect deny https://no.test/\n"
+    outgate("policy", "check", outgate.write("out", policy)).ok()
