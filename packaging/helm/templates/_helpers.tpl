@@ -27,21 +27,25 @@ runAsNonRoot: true
 {{- end }}
 
 {{/*
-A pod is fenced by its class or by its namespace. Each admission policy comes once for each, so that
-no other pod is ever matched, and no fault here can hold one up.
+A pod is fenced by its own class or label, or by its namespace's label. Each admission policy comes
+once for each, so that no other pod is ever matched, and no fault here can hold one up. Any value of
+the label but "false" counts, so that a slip leaves nothing unfenced.
 */}}
 {{- define "outgate.match" -}}
 failurePolicy: Fail
 {{- if eq .by "class" }}
 matchConditions:
   - name: fenced
-    expression: object.spec.?runtimeClassName.orValue("") == "outgate"
+    expression: >-
+      object.spec.?runtimeClassName.orValue("") == "outgate" ||
+      object.metadata.?labels["outgate.internal/fenced"].orValue("false") != "false"
 {{- end }}
 matchConstraints:
   {{- if eq .by "namespace" }}
   namespaceSelector:
-    matchLabels: {outgate.internal/fenced: "true"}
     matchExpressions:
+      - {key: outgate.internal/fenced, operator: Exists}
+      - {key: outgate.internal/fenced, operator: NotIn, values: ["false"]}
       - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ quote .namespace }}]}
   {{- end }}
   resourceRules:

@@ -7,11 +7,7 @@ metadata: {name: outgate-by-{{ $by }}}
 spec:
   {{- $match := dict "by" $by "namespace" $.Release.Namespace "updates" (eq $by "class") }}
   {{- include "outgate.match" $match | nindent 2 }}
-  {{- if eq $by "namespace" }}
-  validations:
-    - expression: object.spec.?runtimeClassName.orValue("") == "outgate"
-      message: a pod in a fenced namespace must have the RuntimeClass outgate
-  {{- else }}
+  {{- if eq $by "class" }}
   variables:
     - name: containers
       expression: >-
@@ -20,7 +16,11 @@ spec:
         object.spec.?ephemeralContainers.orValue([]).map(c, dyn(c))
     - name: guard
       expression: object.spec.?initContainers.orValue([]).filter(c, c.name == "outgate-guard")
+  {{- end }}
   validations:
+    - expression: object.spec.?runtimeClassName.orValue("") == "outgate"
+      message: a fenced pod must be made with the RuntimeClass outgate
+  {{- if eq $by "class" }}
     - expression: >-
         !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false) &&
         !object.spec.?hostIPC.orValue(false)
@@ -74,6 +74,13 @@ spec:
           c.?volumeMounts.orValue([]).all(m, m.name == "outgate" ?
             m.mountPath == "/run/outgate" : m.mountPath.matches("^/var/run/secrets(/[a-z][a-z0-9.-]*)+$")))
       message: a fenced pod's first init container must be outgate-guard, as the chart makes it
+    # kubelet starts these before any init container.
+    - expression: >-
+        oldObject == null || size(object.spec.?ephemeralContainers.orValue([])) ==
+          size(oldObject.spec.?ephemeralContainers.orValue([])) ||
+        oldObject.?status.?initContainerStatuses.orValue([]).exists(s,
+          s.name == "outgate-guard" && s.?state.?terminated.?exitCode.orValue(1) == 0)
+      message: a fenced pod may have no ephemeral container until outgate-guard has passed
   {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
