@@ -96,6 +96,17 @@ static json_t *load_each(const json_t *resources, size_t most, struct error *err
 	return take_pointer(&loaded);
 }
 
+/* The log is on the node's disk, outside any quota of the tenant's. */
+static bool raises_log_limit_alone(const struct judge *judge)
+{
+	uint64_t limit = judge_limit(judge, LIMIT_LOG);
+
+	for (size_t i = 0; i < judge->ceiling_count; i++)
+		if (judge_limit(&(struct judge){ judge->ceilings[i] }, LIMIT_LOG) != JUDGE_NO_LIMIT)
+			return false;
+	return judge_or_default(LIMIT_LOG, limit) > JUDGE_LOG_DEFAULT;
+}
+
 /* Returns statements, ceilings and labels, and fills the judge with the same. */
 static json_t *load_rules(const struct selection *selection, struct judge *judge, struct error *err)
 {
@@ -115,6 +126,9 @@ static json_t *load_rules(const struct selection *selection, struct judge *judge
 	judge->policy = statements_load(statements, err);
 	if (!judge->policy || statements_add_ceilings(judge, ceilings, err) < 0)
 		return NULL;
+	if (raises_log_limit_alone(judge))
+		json_array_append_new(json_array_get(ceilings, 0),
+				      json_pack("[ss]", "default-ceiling:3", "limit log 4GiB"));
 	return mem_check(json_pack("{sO sO s{ss ss}}", "statements", statements, "ceilings",
 				   ceilings, "labels", TERMS_LABEL_DIGEST, selection->digest,
 				   TERMS_LABEL_CLOSED, "false"));

@@ -130,6 +130,19 @@ def test_a_fault_refuses_the_pod(node, policies, ceilings, cause):
     assert node.plugin.tasks == set() and not list(node.state.glob("secrets/*"))
 
 
+def test_only_a_ceiling_raises_the_limit_of_a_pods_log(node):
+    def limits():
+        return [text for each in node.ask()["ceilings"] for text in texts(each) if "log" in text]
+    node.policy("limit log 900GB")
+    node.start()
+    assert limits() == ["limit log 4GiB"]
+    node.add_pod()
+    node.ceiling("limit log 20GB")
+    wait_for(lambda: limits() == ["limit log 20GB"])
+    node.ceiling("ok.test")
+    wait_for(lambda: limits() == ["limit log 4GiB"])
+
+
 def test_no_answer_no_pod(node):
     assert "not running" in node.plugin.fails(100, "ADD", cni.Container(node.outgate), **cni.pod())
     node.start()
