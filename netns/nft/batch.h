@@ -35,7 +35,7 @@ void batch_add_rule(struct batch *batch, const char *chain, struct nftnl_rule *r
 
 /* flags are NFT_SET_*. */
 void batch_add_set(struct batch *batch, const char *name, uint32_t key_size, uint32_t flags);
-/* One that rules fill, with at most `most` elements, which each last `life_ms`. */
+/* One that rules fill, with at most `most` elements, which each last `life_ms`; 0 is for good. */
 void batch_add_fading_set(struct batch *batch, const char *name, uint32_t key_size, uint32_t most,
 			  uint64_t life_ms);
 void batch_delete_set(struct batch *batch, const char *name);

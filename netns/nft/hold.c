@@ -41,7 +41,7 @@ void hold_add_chains(struct batch *batch)
 		rule_goto(&rule, LATE);
 
 		rule = rule_begin(batch, HOLD, family);
-		rule_unless_flag(&rule, PAUSED);
+		rule_if_flag(&rule, PAUSED, false);
 		rule_add_segment_to_set(&rule, HELD);
 		rule_log(&rule, SOCKETS_GROUP_HELD, counters_name(FENCE_OTHER_TCP));
 		rule_set_mark(&rule, TAKEN);

@@ -64,13 +64,18 @@ static void load_address(struct rule *rule, uint32_t to, uint8_t offset, unsigne
 	}
 }
 
-static void load_key(struct rule *rule, unsigned int prefix)
+static void load_address_key(struct rule *rule, uint8_t at, unsigned int prefix)
 {
 	struct rule_key key = { rule->family->id, (uint8_t)prefix };
 
 	load_constant(rule, FIRST, &key, offsetof(struct rule_key, address));
 	load_constant(rule, KEY_REGISTER(address), zeros, sizeof(key.address));
-	load_address(rule, KEY_REGISTER(address), rule->family->destination_at, prefix);
+	load_address(rule, KEY_REGISTER(address), at, prefix);
+}
+
+static void load_key(struct rule *rule, unsigned int prefix)
+{
+	load_address_key(rule, rule->family->destination_at, prefix);
 	load_field(rule, KEY_REGISTER(port), port_field);
 }
 
@@ -211,6 +216,24 @@ void rule_add_to_set(struct rule *rule, const char *set)
 	insert(rule, set);
 }
 
+static void load_portless_key(struct rule *rule, uint8_t at)
+{
+	load_address_key(rule, at, rule->family->size * 8U);
+	load_constant(rule, KEY_REGISTER(port), zeros, NFT_REG32_SIZE);
+}
+
+void rule_if_address_in_set(struct rule *rule, const char *set)
+{
+	load_portless_key(rule, rule->family->destination_at);
+	look_up(rule, set, 0);
+}
+
+void rule_add_source_to_set(struct rule *rule, const char *set)
+{
+	load_portless_key(rule, rule->family->source_at);
+	insert(rule, set);
+}
+
 static void load_segment_key(struct rule *rule)
 {
 	load_key(rule, rule->family->size * 8U);
@@ -231,10 +254,10 @@ void rule_add_segment_to_set(struct rule *rule, const char *set)
 	insert(rule, set);
 }
 
-void rule_unless_flag(struct rule *rule, const char *set)
+void rule_if_flag(struct rule *rule, const char *set, bool raised)
 {
 	load_constant(rule, FIRST, zeros, RULE_FLAG_KEY_SIZE);
-	look_up(rule, set, NFT_LOOKUP_F_INV);
+	look_up(rule, set, raised ? 0 : NFT_LOOKUP_F_INV);
 }
 
 void rule_raise_flag(struct rule *rule, const char *set)

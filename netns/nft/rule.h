@@ -56,12 +56,15 @@ void rule_if_extension(struct rule *rule, uint8_t type);
 void rule_if_within_rate(struct rule *rule, uint32_t per_second);
 /* Whether the set holds the packet's struct rule_key for this prefix length. */
 void rule_if_in_set(struct rule *rule, const char *set, unsigned int prefix);
+/* Whether it holds the destination as rule_add_source_to_set() would have put it. */
+void rule_if_address_in_set(struct rule *rule, const char *set);
 void rule_if_segment_in_set(struct rule *rule, const char *set);
-void rule_unless_flag(struct rule *rule, const char *set);
+void rule_if_flag(struct rule *rule, const char *set, bool raised);
 void rule_if_mark(struct rule *rule, uint32_t mark);
 
 /* Adds the key of the whole address. Fails as a test does if the set is full. */
 void rule_add_to_set(struct rule *rule, const char *set);
+void rule_add_source_to_set(struct rule *rule, const char *set); /* with a port of 0 */
 void rule_add_segment_to_set(struct rule *rule, const char *set);
 void rule_raise_flag(struct rule *rule, const char *set);
 void rule_set_mark(struct rule *rule, uint32_t mark);

@@ -19,6 +19,7 @@
 #include <linux/ip.h>
 #include <net/ethernet.h>
 #include <netinet/icmp6.h>
+#include <netinet/tcp.h>
 #include <netpacket/packet.h>
 
 #include "netns/link.h"
@@ -35,6 +36,12 @@
 #define REFUSE "refuse"
 /* The set of destinations that a steer has let through. The kernel stops it at 65,535. */
 #define DIALLED "dialled"
+/* The addresses from which a pod was called, and a flag for when there were too many. */
+#define CLIENTS "clients"
+#define CLIENTS_MAX 1024
+#define CROWDED "crowded"
+#define OUTPUT "output"
+#define ANSWER "answer"
 
 #define METADATA_INSTANCE "169.254.169.254"
 #define METADATA_CONTAINER "169.254.170.2"
@@ -55,6 +62,8 @@ static const struct rule_field ether_type = { NFT_PAYLOAD_LL_HEADER, 12, 2 };
 /* RFC 791, section 3.1: the header's length; "more fragments" and the offset. */
 static const struct rule_field v4_header_words = { NFT_PAYLOAD_NETWORK_HEADER, 0, 1, 0x0f };
 static const struct rule_field v4_fragment = { NFT_PAYLOAD_NETWORK_HEADER, 6, 2, 0x3fff };
+static const struct rule_field syn_and_ack = { NFT_PAYLOAD_TRANSPORT_HEADER, 13, 1,
+					       TH_SYN | TH_ACK };
 static const struct rule_field icmp_type = { NFT_PAYLOAD_TRANSPORT_HEADER, 0, 1 };
 
 /* Ranges of ICMP types that are no attempts. A `chain` of NULL drops them. */
@@ -264,6 +273,45 @@ static void add_steer_chains(struct batch *batch)
 	always_goto(batch, RULESET_STEERED_CHAIN, DIVERT);
 }
 
+static struct rule begin_call(struct batch *batch, const struct family *family)
+{
+	struct rule rule = rule_begin(batch, OUTPUT, family);
+
+	rule_if_protocol(&rule, IPPROTO_TCP);
+	rule_if_field(&rule, syn_and_ack, NFT_CMP_EQ, TH_SYN);
+	return rule;
+}
+
+/*
+ * A pod's last segments may come long after our socket is gone, so its clients are remembered for
+ * good. Once the set is full, any address may be a client's.
+ */
+static void add_answer_chains(struct batch *batch)
+{
+	struct rule rule;
+
+	batch_add_fading_set(batch, CLIENTS, sizeof(struct rule_key), CLIENTS_MAX, 0);
+	batch_add_set(batch, CROWDED, RULE_FLAG_KEY_SIZE, NFT_SET_EVAL);
+	batch_add_chain(batch, OUTPUT, &(struct batch_hook){ NF_INET_LOCAL_OUT, PRIORITY });
+	batch_add_chain(batch, ANSWER, NULL);
+	for (const struct family *family = FAMILY_V4; family; family = family_next(family)) {
+		rule = begin_call(batch, family);
+		rule_add_source_to_set(&rule, CLIENTS);
+		rule_accept(&rule);
+		rule = rule_begin(batch, ANSWER, family);
+		rule_if_address_in_set(&rule, CLIENTS);
+		rule_accept(&rule);
+	}
+	rule = begin_call(batch, NULL);
+	rule_raise_flag(&rule, CROWDED);
+	rule_end(&rule);
+	rule = rule_begin(batch, OUTPUT, NULL);
+	rule_accept(&rule);
+	rule = rule_begin(batch, ANSWER, NULL);
+	rule_if_flag(&rule, CROWDED, true);
+	rule_accept(&rule);
+}
+
 static void count_arrivals(struct batch *batch, int link)
 {
 	struct rule rule = rule_begin(batch, PREROUTING, NULL);
@@ -411,7 +459,7 @@ static void deliver_answers(struct batch *batch)
 	rule_accept(&rule);
 }
 
-/* The same for a pod, which is dialled from any address, but only from our own source ports. */
+/* The same for a pod, which is dialled from its clients' addresses and our own source ports. */
 static void deliver_pod_answers(struct batch *batch, bool syn)
 {
 	struct rule rule = rule_begin(batch, PREROUTING, NULL);
@@ -420,7 +468,7 @@ static void deliver_pod_answers(struct batch *batch, bool syn)
 	rule_if_ack(&rule);
 	rule_if_syn(&rule, syn);
 	rule_if_port(&rule, NFT_CMP_GTE, FIRST_SOURCE_PORT);
-	rule_accept(&rule);
+	rule_jump(&rule, ANSWER);
 }
 
 static void add_prerouting(struct batch *batch, const struct fence_plan *plan, int link)
@@ -457,6 +505,8 @@ static void add_chains(struct batch *batch, const struct fence_plan *plan, int l
 	add_refuse_chain(batch);
 	add_divert_chain(batch);
 	add_steer_chains(batch);
+	if (plan->addresses)
+		add_answer_chains(batch);
 	add_prerouting(batch, plan, link);
 }
 
