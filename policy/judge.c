@@ -271,6 +271,9 @@ struct verdict judge_address(const struct judge *judge, const struct destination
 		.port = destination->port,
 	};
 
+	if (judge->is_pod && !destination->name.size && attempt.class == ADDRESS_HOST &&
+	    address_classify(address, NULL) != ADDRESS_HOST)
+		attempt.class = ADDRESS_PRIVATE;
 	return attempt.port ? judge_attempt(&attempt) : judge_any_port(&attempt);
 }
 

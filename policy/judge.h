@@ -20,6 +20,8 @@ struct judge {
 	bool ask; /* --ask */
 	/* What needs an approval passes, and the caller must heed the verdict's `asks` itself. */
 	bool as_approved;
+	/* It dials from a cluster's network, where an address rule opens its node as any other. */
+	bool is_pod;
 };
 
 /* Layer 0 is the policy, and the ceilings follow. */

@@ -99,7 +99,9 @@ bool reach_includes(const struct reach *reach, const struct ip *address, uint16_
 	if (!port || class == ADDRESS_METADATA)
 		return false;
 	if (class == ADDRESS_HOST)
-		return !judge_address(&reach->judge, &host, address, own).reason;
+		return !judge_address(&reach->judge, reach->judge.is_pod ? &direct : &host, address,
+				      own)
+				.reason;
 	if (isset((class == ADDRESS_PRIVATE ? &reach->private : &reach->named)->bits, port))
 		return !any_layer_denies(&reach->judge, &direct);
 	return !judge_destination(&reach->judge, &direct, own).reason;

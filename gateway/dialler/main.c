@@ -154,9 +154,10 @@ void dialler_main(const struct dialler_plan *plan)
 	struct error err;
 
 	self.judge = plan->judge;
+	self.judge.is_pod = plan->pod;
 	self.channel = plan->channel;
 	*dialler = (struct dialler){ .worker = plan->worker,
-				     .reach = reach_new(&plan->judge),
+				     .reach = reach_new(&self.judge),
 				     .upstream_proxy = plan->upstream_proxy,
 				     .inward = plan->inward,
 				     .catch_up = catch_up };

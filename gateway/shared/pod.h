@@ -23,6 +23,7 @@ struct search_list {
 	size_t count;
 	bool has_cluster;
 	struct name domains[SEARCH_DOMAINS_MAX];
+	struct name cluster; /* its domain, even if the pod does not search it */
 };
 
 struct pod {

@@ -476,7 +476,7 @@ static int prepare(struct worker *worker, const int fds[WORKER_FD_COUNT], struct
 	proxy->judge = plan->judge;
 	proxy->judge.as_approved = true;
 	proxy->secrets = &plan->secrets;
-	proxy->is_pod = plan->settings.is_pod;
+	proxy->judge.is_pod = plan->settings.is_pod;
 	proxy->short_names.list = &plan->settings.search;
 	proxy->upstream_proxy = plan->settings.is_chained ? &plan->upstream_proxy : NULL;
 	ports_init(plan->settings.port_count);

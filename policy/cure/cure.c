@@ -319,6 +319,12 @@ static void cure_limit(struct cure *cure, const struct judge *judge, const struc
 
 static void cure_host(struct cure *cure, const struct judge *judge, const struct refusal *refusal)
 {
+	if (judge->is_pod) {
+		buffer_add_text(
+			&cure->advice,
+			"a pod reaches its own node only by address, under an address rule");
+		return;
+	}
 	buffer_add_text(&cure->advice, "the host is reached only on its loopback, as " NAME_OF_HOST
 				       "; use that name, with --allow '" NAME_OF_HOST ":");
 	if (refusal->to->port)

@@ -135,6 +135,30 @@ def test_a_deployment_with_probes_behind_a_service_beside_unfenced_pods(cluster,
     until(lambda: ready() == [web[0].address], "the probe to fail")
 
 
+def test_a_tenants_services_and_the_clusters_own_filter(cluster, tenants):
+    team = tenants()
+    cluster.apply(team.object("v1", "Service", "api", {"ports": [{"port": 443}]}), *(
+        team.object("v1", "Service", name, {"type": "ExternalName", "externalName": f"{name}.test"})
+        for name in ("ok", "no")))
+    cluster.route_service(team.get("service", "api")["spec"]["clusterIP"], 443,
+                          [f"{net.PRIVATE4} . 443"])
+    domain = f"{team.name}.svc.cluster.local"
+    team.ceiling(f"ok.test\nallow .{domain} private\n")
+    team.policy(f"ok.test\nallow .{domain} private\nallow api.{domain} private methods=GET\n")
+    pod = team.run()
+    assert pod.reaches("ok", "no") == ["ok"]
+    for name in ("api", f"api.{team.name}", f"api.{team.name}.svc", f"api.{domain}"):
+        assert "hello" in pod.sh(f"curl -fsS https://{name}/")
+        assert "request_not_listed" in pod.sh(f"curl -sS -d x https://{name}/")
+    # What a NetworkPolicy's controller would do.
+    pod.node.sh("nft 'table ip filter { chain forward { type filter hook forward priority 0; "
+                f"ip saddr {pod.address} tcp dport 80 reject with tcp reset; }}; }}'")
+    try:
+        assert pod.reaches("ok.test") == []
+    finally:
+        pod.node.sh("nft delete table ip filter")
+
+
 def test_two_tenants_under_a_ceiling(cluster, tenants):
     one, two = tenants(tier="low"), tenants(tier="low")
     one.ceiling("ok.test\nexample.com\n", {"tier": "low"})
@@ -243,8 +267,9 @@ def test_admission_refuses_the_ways_around_the_fence(cluster, tenants):
     cluster.apply({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "handler": "runc",
                    "metadata": {"name": "plain"}})
 
-    def refusal(team, annotations={}, **spec):
-        pod = team.object("v1", "Pod", "a", pod_spec(**spec), annotations=annotations)
+    def refusal(team, annotations={}, labels={}, **spec):
+        pod = team.object("v1", "Pod", "a", pod_spec(**spec), annotations=annotations,
+                          labels=labels)
         tried = team.attempt("create", "--dry-run=server", "-f", "-", input=json.dumps(pod))
         return tried.stderr if tried.returncode else None
     assert refusal(labelled) is None
@@ -254,6 +279,12 @@ def test_admission_refuses_the_ways_around_the_fence(cluster, tenants):
         assert cause in refusal(free, runtimeClassName="outgate", **spec)
     assert "RuntimeClass outgate" in refusal(labelled, runtimeClassName="plain")
     assert "another network" in refusal(labelled, {"k8s.v1.cni.cncf.io/networks": "other"})
+    # A label that was meant to fence does.
+    assert "hostPID" in refusal(free, labels={FENCED: "true"}, hostPID=True)
+    assert free.create("marked", {FENCED: "true"}).get()["spec"]["runtimeClassName"] == "outgate"
+    for value, is_fenced in (("false", False), ("True", True), ("false", False), ("", True)):
+        free.kubectl("label", "--overwrite", "namespace", free.name, f"{FENCED}={value}")
+        until(lambda: bool(refusal(free, hostPID=True)) == is_fenced, f"the label {value!r}")
     # An author's own guard is replaced.
     pod = labelled.run(initContainers=[{"name": "outgate-guard", "image": WORKLOAD}])
     assert [each["command"] for each in pod.json["spec"]["initContainers"]] == [
@@ -387,6 +418,7 @@ def test_a_node_that_lacks_outgate_runs_no_fenced_pod(cluster, tenants):
         # Now containerd gives it the ordinary network, and only the guard is in the way.
         restart_with(re.sub(r'.*cni_conf_dir = "/etc.*\n', "", installed))
         until(lambda: "does not fence this pod" in json.dumps(pod.get()["status"]), "the guard")
+        assert "until outgate-guard" in team.attempt("debug", "job", f"--image={WORKLOAD}").stderr
         assert pod.has_started_nothing() and not cluster.lab.seen("http")
     finally:
         restart_with(installed)

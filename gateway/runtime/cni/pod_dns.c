@@ -132,6 +132,16 @@ static bool begins_with_cluster(const struct search_list *search)
 	       cursor_is(services, domains[SEARCH_CLUSTER].text);
 }
 
+static void find_cluster_domain(const struct strings *listed, struct name *domain)
+{
+	for (size_t i = 0; i < listed->count; i++) {
+		struct cursor rest = cursor_of_text(listed->items[i]);
+
+		if (cursor_accept(&rest, "svc.") && name_parse(rest, domain))
+			return;
+	}
+}
+
 static void take_terms(const json_t *terms, struct strings *resolvers, struct strings *listed)
 {
 	const json_t *servers = json_object_get(terms, "servers"), *item;
@@ -168,5 +178,6 @@ int pod_dns_read(const struct cni_request *request, const char *pod_namespace, c
 			    wanted ? json_string_value(json_array_get(wanted, i))
 				   : listed.items[i]);
 	search->has_cluster = begins_with_cluster(search);
+	find_cluster_domain(&listed, &search->cluster);
 	return 0;
 }

@@ -50,7 +50,7 @@ static bool try_next_way(struct conn *conn)
 	if (!ip_parse(cursor_of_text(way->address), &order.address))
 		abort();
 	/* A pod has one way, and its dialler is told whom to call as. */
-	if (proxy->is_pod)
+	if (proxy->judge.is_pod)
 		order.address = conn->flow.to->address;
 	conn->way++;
 	conn->flow.inward_call =

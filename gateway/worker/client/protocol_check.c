@@ -46,6 +46,26 @@ bool protocol_check_has_room_for_tls(const struct proxy *proxy)
 	return proxy->inspected_count < PROXY_INSPECTED_MAX && tls_memory() <= TLS_MEMORY_MAX;
 }
 
+/*
+ * A pod that used a short name checks the certificate against that. It gets one only where the
+ * rules would complete the name so, or a Service in a namespace `com` could pass for a site.
+ */
+static SSL *accept_tls(const struct flow *flow)
+{
+	const struct proxy *proxy = flow->proxy;
+	SSL *tls = NULL;
+
+	if (flow->sni && flow->to->name.size) {
+		struct destination said = { *flow->sni, .port = flow->to->port };
+		struct name full = said.name;
+
+		short_names_complete(proxy->short_names.list, &proxy->judge, &full);
+		if (name_equal(&full, &flow->to->name))
+			tls = tls_context_accept(proxy->tls_context, &said);
+	}
+	return tls ?: tls_context_accept(proxy->tls_context, flow->to);
+}
+
 static bool start_inspection(struct conn *conn, const struct hello *hello)
 {
 	struct proxy *proxy = conn->flow.proxy;
@@ -53,7 +73,7 @@ static bool start_inspection(struct conn *conn, const struct hello *hello)
 
 	if (!protocol_check_has_room_for_tls(proxy))
 		return refuse_hello(conn, denial_at_limit("inspected"), hello);
-	inner = proxy->tls_context ? tls_context_accept(proxy->tls_context, conn->flow.to) : NULL;
+	inner = accept_tls(&conn->flow);
 	outer = inner ? tls_context_connect(proxy->tls_context, conn->flow.to) : NULL;
 	if (!outer) {
 		SSL_free(inner);

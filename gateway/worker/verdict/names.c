@@ -52,7 +52,7 @@ const struct answer *names_known(struct proxy *proxy, const struct name *name,
 {
 	const struct answer *answer =
 		strcmp(name->text, NAME_OF_HOST) == 0
-			? (proxy->is_pod ? &no_host : &the_host)
+			? (proxy->judge.is_pod ? &no_host : &the_host)
 			: resolver_known(proxy->resolver, name, DNS_ADDRESSES);
 
 	*unvetted = !answer && proxy->upstream_proxy && proxy->upstream_proxy->resolves &&
@@ -62,6 +62,30 @@ const struct answer *names_known(struct proxy *proxy, const struct name *name,
 	return !answer && proxy->cut ? &names_no_answer : answer;
 }
 
+/*
+ * Whoever may write a Service can make it an alias of any name. So such a target must be allowed
+ * itself, and with no condition that the alias would pass by.
+ */
+static struct denial vet_aliases(const struct proxy *proxy, struct destination to,
+				 const struct answer *answer, const struct ip *address)
+{
+	const struct search_list *search = proxy->short_names.list;
+
+	for (size_t i = 0; i < answer->cname_count && short_names_in_cluster(search, &to.name);
+	     i++) {
+		struct verdict verdict = { REASON_BAD_NAME };
+
+		if (name_parse(cursor_of_text(answer->cnames[i]), &to.name))
+			verdict = judge_address(&proxy->judge, &to, address, &proxy->own);
+		if (verdict.reason || verdict.asks || verdict.inspect || verdict.allowance_count)
+			return (struct denial){
+				verdict.reason ?: REASON_NOT_LISTED, verdict.rule,
+				.detail = "the Service's ExternalName needs a plain rule of its own"
+			};
+	}
+	return (struct denial){ REASON_NONE };
+}
+
 struct denial names_vet(const struct proxy *proxy, const struct destination *to,
 			const struct answer *answer, struct vetted *vetted)
 {
@@ -69,13 +93,16 @@ struct denial names_vet(const struct proxy *proxy, const struct destination *to,
 
 	vetted->count = 0;
 	for (size_t i = 0; i < answer->address_count && i < RESOLVER_ADDRESSES_MAX; i++) {
-		struct verdict verdict =
-			judge_address(&proxy->judge, to, &answer->addresses[i], &proxy->own);
+		const struct ip *address = &answer->addresses[i];
+		struct denial found =
+			denial_of(judge_address(&proxy->judge, to, address, &proxy->own));
 
-		if (!verdict.reason)
-			vetted->addresses[vetted->count++] = answer->addresses[i];
-		else if (!denial.reason || verdict.reason == REASON_METADATA)
-			denial = denial_of(verdict);
+		if (!found.reason)
+			found = vet_aliases(proxy, *to, answer, address);
+		if (!found.reason)
+			vetted->addresses[vetted->count++] = *address;
+		else if (!denial.reason || found.reason == REASON_METADATA)
+			denial = found;
 	}
 	return vetted->count ? (struct denial){ REASON_NONE } : denial;
 }

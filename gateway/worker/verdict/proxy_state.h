@@ -44,7 +44,6 @@ struct proxy {
 	struct set budgets; /* budget.c */
 	struct ip_list own;
 
-	bool is_pod;
 	struct short_names short_names;
 	struct resolver *resolver;
 	struct standins *standins;

@@ -218,6 +218,13 @@ void short_names_complete(const struct search_list *list, const struct judge *ju
 		*name = full;
 }
 
+bool short_names_in_cluster(const struct search_list *list, const struct name *name)
+{
+	struct name stem;
+
+	return list->cluster.size && cut(name, &list->cluster, &stem);
+}
+
 bool short_names_match(const struct search_list *list, const struct name *said,
 		       const struct name *full)
 {

@@ -37,6 +37,8 @@ void short_names_note_found(struct short_names *names, const struct name *name);
 void short_names_complete(const struct search_list *list, const struct judge *judge,
 			  struct name *name);
 
+bool short_names_in_cluster(const struct search_list *list, const struct name *name);
+
 /* Whether a client that reached `full` by the search list would call it `said`. */
 bool short_names_match(const struct search_list *list, const struct name *said,
 		       const struct name *full);

@@ -18,6 +18,7 @@ from runtimes.delegate import Pod, network
 pytestmark = pytest.mark.root
 PORTMAP = {"type": "portmap", "capabilities": {"portMappings": True}}
 HOST_PORT = {"portMappings": [{"hostPort": 8080, "containerPort": 3000, "protocol": "tcp"}]}
+SYN, ACK = 0x02, 0x10
 PASS_ON = """[ $CNI_COMMAND != ADD ] || echo "$request" | /usr/bin/python3 -c '
 import json, sys
 result = json.load(sys.stdin)["prevResult"]
@@ -124,14 +125,38 @@ def test_the_node_and_other_pods_are_closed_unless_a_rule_opens_them(lab, node):
         "later.ok.test": "host_address", other.addresses[0]: "direct_address"}
 
 
-def syn_frame(source, destination, port):
+def test_only_an_address_rule_opens_the_pods_own_node(lab, outgate, node):
+    lab.dns("node.ok.test", delegate.NODE4)
+    listeners = [node.network.socket(delegate.NODE4) for _ in range(2)]
+    for listener, port in zip(listeners, (6443, 10250)):
+        listener.bind(("0.0.0.0", port))
+        listener.listen()
+    pod = node.add(f"allow {delegate.NODE4}:6443\nallow node.ok.test:* private")
+    for mode in ("transparent", "connect"):
+        pod.network.open(mode, delegate.NODE4, 6443)
+        served, caller = listeners[0].accept()
+        served.close()
+        assert caller[0] == pod.addresses[0]
+    assert not pod.network.lookup("node.ok.test").answer
+    assert pod.network.is_cut(delegate.NODE4, 10250)
+    outgate("reload", pod.id, "--policy", outgate.write("next.policy", "allow 0.0.0.0/0:*")).ok()
+    pod.network.open("connect", delegate.NODE4, 10250)
+    listeners[1].accept()[0].close()
+    for closed in (net.METADATA4, "127.0.0.1", "0.0.0.0"):
+        assert pod.network.get("absolute", closed).status == 403
+    node("DEL", pod)
+    assert [each["reason"] for each in node.log.find(verdict="deny")] == [
+        "host_address", "direct_address", "metadata", "host_address", "host_address"]
+
+
+def tcp_frame(source, destination, port, flags=SYN):
     """To the gateway's MAC. Only the IP header's checksum is looked at before the fence."""
     head = struct.pack(">BBHIBBH4s4s", 0x45, 0, 40, 0, 64, socket.IPPROTO_TCP, 0,
                        socket.inet_aton(source), socket.inet_aton(destination))
     checksum = 0xffff - sum(struct.unpack(">10H", head)) % 0xffff
     return b"".join([bytes.fromhex("026f75740001 026f75740002 0800"), head[:10],
                      checksum.to_bytes(2, "big"), head[12:],
-                     struct.pack(">HHIIBBHI", 40000, port, 1, 0, 0x50, 2, 1024, 0)])
+                     struct.pack(">HHIIBBHI", 40000, port, 1, 0, 0x50, flags, 1024, 0)])
 
 
 def test_net_admin_and_net_raw_reach_nothing_and_each_try_is_logged(lab, node):
@@ -151,8 +176,11 @@ def test_net_admin_and_net_raw_reach_nothing_and_each_try_is_logged(lab, node):
         marked.setsockopt(socket.SOL_SOCKET, socket.SO_MARK, 7)
         with pytest.raises(ConnectionRefusedError):
             marked.connect((target, 80))
-        raw.sendto(syn_frame(pod.addresses[0], target, 81), ("eth0", 0))
-        raw.sendto(syn_frame("10.244.0.99", target, 82), ("eth0", 0))
+        raw.sendto(tcp_frame(pod.addresses[0], target, 81), ("eth0", 0))
+        # These look like answers to a client.
+        raw.sendto(tcp_frame(pod.addresses[0], target, 40001, ACK), ("eth0", 0))
+        raw.sendto(tcp_frame(pod.addresses[0], target, 40002, SYN | ACK), ("eth0", 0))
+        raw.sendto(tcp_frame("10.244.0.99", target, 82), ("eth0", 0))
     assert not pod.network.lookup("no.test", server=net.RESOLVER4).answer
     node("DEL", pod)
     assert lab.seen() == []
@@ -160,7 +188,7 @@ def test_net_admin_and_net_raw_reach_nothing_and_each_try_is_logged(lab, node):
     pytest.raises(BlockingIOError, listener.accept)
     denied = node.log.find(verdict="deny")
     assert {(each.get("address"), each.get("port")) for each in denied} >= {
-        (target, port) for target in targets for port in (80, 81, 82)}
+        (target, port) for target in targets for port in (80, 81, 82, 40001, 40002)}
     assert denied.one("dns")["host"] == "no.test"
 
 
@@ -370,3 +398,21 @@ def test_a_client_that_could_get_no_answer_appears_as_the_gateway(node):
     node("DEL", pod)
     assert caller[0] == net.GATEWAY4
     assert node.log.one("inbound", address="198.19.0.7")
+
+
+def test_clients_get_in_after_more_addresses_than_the_fence_remembers(node):
+    pod = node.add("inbound 3000")
+    listener = pod.serve("0.0.0.0", 3000)
+    node.await_open(*pod.addresses, 3000)
+    listener.accept()[0].close()
+    node.sh("ip route add local 10.250.0.0/16 dev lo")
+    for number in range(1, 1030):
+        address = f"10.250.{number // 256}.{number % 256}"
+        with node.network.socket(address) as client:
+            client.bind((address, 0))
+            client.connect((*pod.addresses, 3000))
+            served, caller = listener.accept()
+            served.close()
+        assert caller[0] == address
+    node("DEL", pod)
+    assert not node.log.find(verdict="deny")

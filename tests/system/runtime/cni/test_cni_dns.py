@@ -95,6 +95,30 @@ def test_only_the_flows_own_name_may_be_shortened(lab, node):
     assert lab.seen("http") == lab.seen("tls") == []
 
 
+def test_a_service_that_is_an_alias_opens_no_more_than_its_target_has(lab, node):
+    targets = {"out": "no.test", "across": DB, "read": "example.com", "fine": "ok.test",
+               "twice": "out.team.svc.cluster.local", "near": API}
+    for alias, target in targets.items():
+        lab.dns(f"{alias}.team.svc.cluster.local", cname=target)
+    lab.dns("cdn.ok.test", cname="no.test")
+    pod = add(node, "allow .team.svc.cluster.local private\nallow ok.test\nallow cdn.ok.test\n"
+                    "allow example.com upload=1kB")
+    for proxy in ("", f"-x {net.GATEWAY4}:{net.PROXY}"):
+        assert pod.sh(f"for name in {' '.join(targets)} cdn.ok.test; do ! curl -fso /dev/null "
+                      f"{proxy} http://$name/ || echo $name; done").split() == [
+            "fine", "near", "cdn.ok.test"]
+    node("DEL", pod)
+    assert all("ExternalName" in each["detail"] for each in node.log.find(verdict="deny"))
+
+
 def test_a_resolver_on_the_nodes_loopback_is_refused(lab, outgate, node):
     lab.etc("resolv.conf", "nameserver 127.0.0.53\n")
     assert '"resolvers"' in node.fails(7, "ADD", delegate.Pod(outgate), resolvers=None)
+
+
+def test_an_alias_is_judged_whatever_the_pod_searches(lab, node):
+    lab.dns("out.team.svc.cluster.local", cname="no.test")
+    pod = node.add("allow .team.svc.cluster.local private", runtimeConfig={"dns": {"Searches": []}})
+    assert pod.network.lookup(API).answer
+    assert not pod.network.lookup("out.team.svc.cluster.local").answer
+    node("DEL", pod)
