@@ -20,6 +20,12 @@ static const char *const own_java_stores[] = {
 	NULL,
 };
 static const char *const system_prefixes[] = { "/usr", "/usr/local", "/opt/*" };
+/* Where each Firefox looks for policies.json, unless the machine has one in /etc/firefox. */
+static const char *const firefox_folders[] = {
+	"/usr/lib/firefox-esr/distribution",
+	"/usr/lib/firefox/distribution",
+	"/usr/lib64/firefox/distribution",
+};
 
 /* Several names lead to one store, so the file at the end of the links is replaced. */
 static void replace(struct view *view, const char *prefix, const char *const *patterns,
@@ -68,6 +74,25 @@ static void seed_nss(struct view *view, const char *home, struct cursor bundle)
 		view_add_seed(view, path, buffer_view(&store));
 }
 
+/* Firefox has a store in each profile. A policy fills them, from a file with one certificate. */
+static void seed_firefox(struct view *view, const char *folder, struct cursor bundle)
+{
+	auto_free char *real = realpath(folder, NULL), *policies = NULL, *root = NULL, *text = NULL;
+
+	if (!real || !view_shows(view, real) || view_can_change(view, real))
+		return;
+	policies = path_join(real, "policies.json");
+	if (access(policies, F_OK) == 0)
+		return;
+	root = path_join(real, "outgate.pem");
+	text = mem_printf(
+		"{\"policies\": {\"Certificates\": {\"Install\": [\"%s/outgate.pem\"]}}}\n",
+		folder);
+	view_add(view, VIEW_FRESH, real);
+	view_add_seed(view, root, nss_last_certificate(bundle));
+	view_add_seed(view, policies, cursor_of_text(text));
+}
+
 void trust_cover(struct view *view, const char *home, struct cursor bundle,
 		 struct strings *variables)
 {
@@ -79,6 +104,8 @@ void trust_cover(struct view *view, const char *home, struct cursor bundle,
 	trust_add_java_store(&view_add(view, VIEW_FILE, TRUST_JAVA_STORE)->content, bundle);
 	replace_all(view);
 	seed_nss(view, home, bundle);
+	for (size_t i = 0; i < ARRAY_SIZE(firefox_folders); i++)
+		seed_firefox(view, firefox_folders[i], bundle);
 	for (size_t i = 0; i < variables->count; i++)
 		if (trust_is_java_variable(variables->items[i]))
 			given = variables->items[i];

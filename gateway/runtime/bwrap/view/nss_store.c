@@ -175,7 +175,7 @@ static bool read_root(struct cursor der, struct cursor *serial, struct cursor *n
 	       take_element(&fields, &algorithm, &unused) && take_element(&fields, name, &unused);
 }
 
-static struct cursor from_last_certificate(struct cursor bundle)
+struct cursor nss_last_certificate(struct cursor bundle)
 {
 	const uint8_t *end = bundle.data + bundle.size, *last = bundle.data;
 
@@ -187,7 +187,7 @@ static struct cursor from_last_certificate(struct cursor bundle)
 
 void nss_add_store(struct buffer *out, struct cursor bundle)
 {
-	struct cursor last = from_last_certificate(bundle), serial, name;
+	struct cursor last = nss_last_certificate(bundle), serial, name;
 	auto_buffer struct buffer root = { 0 };
 	uint8_t digest[TRUST_SHA1_SIZE];
 

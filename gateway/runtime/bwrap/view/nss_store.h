@@ -6,5 +6,8 @@
 /* Under the home. Newer versions prefer another place, but only if this one is missing. */
 #define NSS_STORE ".pki/nssdb/cert9.db"
 
+/* A PEM bundle from its last certificate on. */
+struct cursor nss_last_certificate(struct cursor bundle);
+
 /* Appends a store that trusts the last certificate of a PEM bundle, if that fits in 60 KiB. */
 void nss_add_store(struct buffer *out, struct cursor bundle);

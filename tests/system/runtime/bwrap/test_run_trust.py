@@ -104,3 +104,13 @@ def test_the_roots_are_one_read_only_file_at_every_path(outgate):
                                '! (: >>"$path") 2>/dev/null || exit 1; done',
                                "--allow", "ok.test inspect").ok().split()
     assert first == second
+
+
+@pytest.mark.stress
+@pytest.mark.each_user
+@pytest.mark.skipif(not shutil.which("firefox-esr"), reason="needs Firefox")
+def test_firefox_trusts_the_tasks_ca(outgate):
+    task = outgate.run("--allow", "ok.test inspect", "--timeout", "40s", "--", "firefox-esr",
+                       "--headless", "--screenshot", "/tmp/page.png", "https://ok.test/")
+    task.ok()
+    assert task.log.one("http", path="/")["verdict"] == "allow"
