@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
-#include "gateway/monitor/control_client.h"
+#include "gateway/monitor/task/control_client.h"
 #include "gateway/shared/approvals.h"
 #include "gateway/tools/watch/wording.h"
 #include "policy/target.h"

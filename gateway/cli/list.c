@@ -3,8 +3,8 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
 #include "gateway/cli/selection.h"
-#include "gateway/monitor/control_client.h"
 #include "gateway/monitor/registry.h"
+#include "gateway/monitor/task/control_client.h"
 
 #define ROW "%-*s  %-20s  %-7s%s%s\n"
 

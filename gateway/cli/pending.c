@@ -1,7 +1,7 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
-#include "gateway/monitor/control_client.h"
 #include "gateway/monitor/registry.h"
+#include "gateway/monitor/task/control_client.h"
 #include "gateway/tools/watch/wording.h"
 
 static void print_question(const json_t *question)

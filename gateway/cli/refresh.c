@@ -8,9 +8,9 @@
 #include "gateway/cli/reread.h"
 #include "gateway/cli/running.h"
 #include "gateway/cli/selection.h"
-#include "gateway/monitor/control_client.h"
 #include "gateway/monitor/registry.h"
-#include "gateway/monitor/sources.h"
+#include "gateway/monitor/task/control_client.h"
+#include "gateway/monitor/task/sources.h"
 #include "gateway/options/policy_options.h"
 #include "gateway/shared/policy_statements.h"
 

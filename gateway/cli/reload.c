@@ -1,7 +1,7 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
-#include "gateway/monitor/control_client.h"
-#include "gateway/monitor/sources.h"
+#include "gateway/monitor/task/control_client.h"
+#include "gateway/monitor/task/sources.h"
 #include "gateway/options/task_options.h"
 #include "gateway/shared/policy_statements.h"
 

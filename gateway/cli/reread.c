@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/host_path.h"
-#include "gateway/monitor/sources.h"
+#include "gateway/monitor/task/sources.h"
 
 struct reading {
 	const json_t *own, *old_stamps;

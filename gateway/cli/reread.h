@@ -1,7 +1,8 @@
 /*
- * Reads a source (monitor/sources.h) again, but no file that a running workload could have written.
- * A file that a workload can reach passes only if it has not changed at all, or if it is still the
- * very file that the workload's runtime locked. An editor that saves by renaming removes that lock.
+ * Reads a source (monitor/task/sources.h) again, but no file that a running workload could have
+ * written. A file that a workload can reach passes only if it has not changed at all, or if it is
+ * still the very file that the workload's runtime locked. An editor that saves by renaming removes
+ * that lock.
  */
 #pragma once
 

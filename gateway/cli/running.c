@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "base/text.h"
-#include "gateway/monitor/control_client.h"
+#include "gateway/monitor/task/control_client.h"
 
 json_t *running_command_of(const struct strings *words)
 {

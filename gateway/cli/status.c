@@ -2,7 +2,7 @@
 #include "base/units.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
-#include "gateway/monitor/control_client.h"
+#include "gateway/monitor/task/control_client.h"
 
 #define ROWS_MAX 20
 #define HEADING "%-10s "

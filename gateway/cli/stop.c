@@ -2,9 +2,9 @@
 #include "gateway/cli/commands.h"
 #include "gateway/cli/running.h"
 #include "gateway/cli/selection.h"
-#include "gateway/monitor/control_client.h"
 #include "gateway/monitor/registry.h"
-#include "gateway/monitor/sources.h"
+#include "gateway/monitor/task/control_client.h"
+#include "gateway/monitor/task/sources.h"
 
 /* A task that has ended by itself meanwhile is as good as stopped. */
 static int fail_unless_gone(const struct error *err, int status)

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "gateway/monitor/monitor.h"
 #include "gateway/monitor/spawn/tap.h"
+#include "gateway/monitor/task/monitor.h"
 #include "gateway/shared/trust_store.h"
 
 /* Writes in place, since the file may be mounted already. Its path goes in the answer. */

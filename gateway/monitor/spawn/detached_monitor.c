@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "gateway/monitor/monitor.h"
-#include "gateway/monitor/pod_cgroup.h"
 #include "gateway/monitor/spawn/answer.h"
 #include "gateway/monitor/spawn/spawn.h"
 #include "gateway/monitor/spawn/tap.h"
+#include "gateway/monitor/task/monitor.h"
+#include "gateway/monitor/task/pod_cgroup.h"
 #include "gateway/shared/channel.h"
 #include "gateway/shared/footprint.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/descriptors.h"
 #include "base/file.h"
-#include "gateway/monitor/control_client.h"
+#include "gateway/monitor/task/control_client.h"
 #include "gateway/runtime/bwrap/streams.h"
 #include "gateway/runtime/bwrap/stub/sessions.h"
 

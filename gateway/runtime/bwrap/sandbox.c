@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "gateway/monitor/deadline.h"
 #include "gateway/monitor/secret_sources.h"
+#include "gateway/monitor/task/deadline.h"
 #include "gateway/options/command.h"
 #include "gateway/runtime/bwrap/environment.h"
 #include "gateway/runtime/bwrap/exec_server.h"

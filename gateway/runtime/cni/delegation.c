@@ -6,7 +6,7 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
-#include "gateway/monitor/pod_cgroup.h"
+#include "gateway/monitor/task/pod_cgroup.h"
 #include "gateway/runtime/cni/result.h"
 #include "netns/link.h"
 #include "netns/namespace.h"

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "gateway/monitor/control_client.h"
 #include "gateway/monitor/plan.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/spawn/spawn.h"
+#include "gateway/monitor/task/control_client.h"
 #include "gateway/runtime/cni/delegation.h"
 #include "gateway/runtime/cni/options.h"
 #include "gateway/runtime/cni/pod_dns.h"

@@ -7,8 +7,8 @@
 
 #include "base/ascii.h"
 #include "base/file.h"
-#include "gateway/monitor/control_client.h"
 #include "gateway/monitor/registry.h"
+#include "gateway/monitor/task/control_client.h"
 #include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/spec.h"
 #include "gateway/shared/dirs.h"

@@ -27,7 +27,7 @@ def test_the_tree_keeps_to_its_layers():
 
 @pytest.mark.parametrize("folder, header", [
     ("gateway/monitor", "gateway/worker/client/conn.h"),
-    ("gateway/worker/client", "gateway/monitor/monitor.h"),
+    ("gateway/worker/client", "gateway/monitor/task/monitor.h"),
     ("gateway/worker/io", "gateway/worker/io/../client/conn.h"),
     ("gateway/worker/verdict", "netns/nft/ruleset.h"),
     ("gateway/options", "gateway/cli/commands.h"),

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "gateway/monitor/orphaned_log.h"
+#include "gateway/monitor/log/orphaned_log.h"
 #include "tests/unit/unit.h"
 
 #define RECORD(seq, event) \

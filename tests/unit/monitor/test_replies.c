@@ -3,8 +3,8 @@
  * worker_exec() and client_command() here replace the real ones; all between them is real.
  */
 #include "gateway/cli/commands.h"
-#include "gateway/monitor/control_client.h"
-#include "gateway/monitor/monitor.h"
+#include "gateway/monitor/task/control_client.h"
+#include "gateway/monitor/task/monitor.h"
 #include "gateway/monitor/worker_exec.h"
 #include "gateway/options/task_options.h"
 #include "tests/unit/unit.h"

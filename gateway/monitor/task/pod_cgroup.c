@@ -1,4 +1,4 @@
-#include "gateway/monitor/pod_cgroup.h"
+#include "gateway/monitor/task/pod_cgroup.h"
 
 #include <fcntl.h>
 

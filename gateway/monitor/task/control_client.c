@@ -1,4 +1,4 @@
-#include "gateway/monitor/control_client.h"
+#include "gateway/monitor/task/control_client.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -8,8 +8,8 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/units.h"
-#include "gateway/monitor/control.h"
 #include "gateway/monitor/registry.h"
+#include "gateway/monitor/task/control.h"
 
 #define REPLY_MAX CONTROL_REQUEST_MAX
 /* A task holds its name a moment before it listens. */

@@ -1,13 +1,13 @@
 /* What the monitor holds, for the files that implement task.h. */
 #pragma once
 
-#include "gateway/monitor/control.h"
 #include "gateway/monitor/host_watch.h"
-#include "gateway/monitor/log_rotation.h"
-#include "gateway/monitor/pod_inbound.h"
-#include "gateway/monitor/publish.h"
+#include "gateway/monitor/log/log_rotation.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/supervise_ident.h"
+#include "gateway/monitor/task/control.h"
+#include "gateway/monitor/task/pod_inbound.h"
+#include "gateway/monitor/task/publish.h"
 #include "gateway/shared/log/log_progress.h"
 
 struct task {

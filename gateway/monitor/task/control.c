@@ -1,12 +1,12 @@
-#include "gateway/monitor/control.h"
+#include "gateway/monitor/task/control.h"
 
 #include <sys/queue.h>
 #include <sys/socket.h>
 
 #include "base/descriptors.h"
-#include "gateway/monitor/asking.h"
-#include "gateway/monitor/monitor.h"
 #include "gateway/monitor/registry.h"
+#include "gateway/monitor/task/asking.h"
+#include "gateway/monitor/task/monitor.h"
 #include "policy/analysis/outranked.h"
 
 #define READ_SIZE 65536

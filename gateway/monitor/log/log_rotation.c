@@ -1,4 +1,4 @@
-#include "gateway/monitor/log_rotation.h"
+#include "gateway/monitor/log/log_rotation.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

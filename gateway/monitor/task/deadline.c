@@ -1,6 +1,6 @@
-#include "gateway/monitor/deadline.h"
+#include "gateway/monitor/task/deadline.h"
 
-#include "gateway/monitor/monitor.h"
+#include "gateway/monitor/task/monitor.h"
 
 int64_t deadline_left_ms(const struct task *task)
 {

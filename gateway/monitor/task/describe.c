@@ -1,6 +1,6 @@
 /* What others learn of a task: its runtime, its workload and the control socket's clients. */
 #include "gateway/monitor/git_credentials.h"
-#include "gateway/monitor/monitor.h"
+#include "gateway/monitor/task/monitor.h"
 
 #define PROXY_URL "http://" FENCE_GATEWAY_V4 ":3128"
 /*

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "gateway/monitor/logfile.h"
+#include "gateway/monitor/log/logfile.h"
 #include "gateway/shared/log/log_tail.h"
 
 struct rotation;

@@ -1,4 +1,4 @@
-#include "gateway/monitor/asking.h"
+#include "gateway/monitor/task/asking.h"
 
 #include <poll.h>
 
@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "gateway/monitor/host_program.h"
-#include "gateway/monitor/monitor.h"
-#include "gateway/monitor/questions.h"
+#include "gateway/monitor/task/monitor.h"
+#include "gateway/monitor/task/questions.h"
 #include "gateway/shared/approvals.h"
 #include "policy/expiry.h"
 

@@ -1,10 +1,10 @@
-#include "gateway/monitor/sources.h"
+#include "gateway/monitor/task/sources.h"
 
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "gateway/monitor/control_client.h"
-#include "gateway/monitor/monitor.h"
+#include "gateway/monitor/task/control_client.h"
+#include "gateway/monitor/task/monitor.h"
 
 #define FILE_NAME "sources.json"
 

@@ -1,4 +1,4 @@
-#include "gateway/monitor/orphaned_log.h"
+#include "gateway/monitor/log/orphaned_log.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "gateway/monitor/logfile.h"
+#include "gateway/monitor/log/logfile.h"
 
 #include <fcntl.h>
 #include <grp.h>

@@ -1,9 +1,9 @@
-#include "gateway/monitor/pod_inbound.h"
+#include "gateway/monitor/task/pod_inbound.h"
 
 #include <fcntl.h>
 #include <netinet/tcp.h>
 
-#include "gateway/monitor/monitor.h"
+#include "gateway/monitor/task/monitor.h"
 #include "netns/family.h"
 #include "netns/holder.h"
 #include "netns/listening.h"

@@ -1,13 +1,13 @@
 /* A task's life: see task.h. */
-#include "gateway/monitor/monitor.h"
+#include "gateway/monitor/task/monitor.h"
 
 #include <signal.h>
 #include <sys/mman.h>
 
 #include "base/delayed.h"
-#include "gateway/monitor/asking.h"
-#include "gateway/monitor/orphaned_log.h"
-#include "gateway/monitor/sources.h"
+#include "gateway/monitor/log/orphaned_log.h"
+#include "gateway/monitor/task/asking.h"
+#include "gateway/monitor/task/sources.h"
 #include "gateway/shared/event_loop.h"
 #include "gateway/shared/shared_memory.h"
 #include "policy/terms/address_class.h"

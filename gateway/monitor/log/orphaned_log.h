@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "gateway/monitor/logfile.h"
+#include "gateway/monitor/log/logfile.h"
 #include "gateway/shared/log/log_progress.h"
 
 /*

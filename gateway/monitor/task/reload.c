@@ -1,6 +1,6 @@
 /* Changes a running task's policy, in the fence, the dialler and the worker. */
-#include "gateway/monitor/monitor.h"
-#include "gateway/monitor/sources.h"
+#include "gateway/monitor/task/monitor.h"
+#include "gateway/monitor/task/sources.h"
 #include "gateway/shared/policy_statements.h"
 
 struct steer_list {

@@ -1,4 +1,4 @@
-#include "gateway/monitor/questions.h"
+#include "gateway/monitor/task/questions.h"
 
 #include "base/text.h"
 #include "policy/analysis/lint.h"

@@ -1,8 +1,8 @@
-#include "gateway/monitor/publish.h"
+#include "gateway/monitor/task/publish.h"
 
 #include <netinet/tcp.h>
 
-#include "gateway/monitor/monitor.h"
+#include "gateway/monitor/task/monitor.h"
 #include "netns/holder.h"
 #include "netns/namespace.h"
 
