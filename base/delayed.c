@@ -31,7 +31,7 @@ void delayed_print(FILE *out)
 #include <sys/mman.h>
 
 #define PAGE 4096
-#define STATUS_NO_LIBRARY 127 /* as from the loader */
+#define STATUS_NO_LIBRARY 125 /* as when `run` itself fails: 127 would blame its command */
 
 /* Arrays, since pointers would have to be relocated at every start. */
 static const struct function {
