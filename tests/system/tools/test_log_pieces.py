@@ -38,6 +38,8 @@ def without_places(value):
         return [without_places(item) for item in value]
     if not isinstance(value, dict):
         return value
+    if "filter" in value:  # a finding, whose command ends with the logs' folder
+        value = {**value, "command": value["command"].rpartition(" ")[0]}
     return {name: without_places(item) for name, item in value.items()
             if name not in ("file", "line", "read", "duplicates")}
 

@@ -104,11 +104,12 @@ def test_without_the_ident_process_one_syn_waits_and_counts_once(outgate):
     task = outgate.start("--", "python3", "-uc", CLIENT + REFUSED + """
 for _ in range(20):
     refused()
-print("resent", resent())""").expect("ready")
+print("resent", resent())
+input()""").expect("ready")
     with suspended(task.ident_pid):
         task.send()
         task.expect("resent")
-    assert "resent 1" in task.wait().ok()
+    assert "resent 1" in task.wait("\n").ok()
     assert task.log.one("end")["totals"]["denied"] == 20
 
 
