@@ -247,9 +247,11 @@ static size_t did_write(struct peer *peer, ssize_t result, size_t size)
 	return (size_t)MAX(result, 0);
 }
 
+/* A peer that takes no more may have answered first, and that is still to be read. */
 static size_t write_tls(struct peer *peer, struct cursor bytes)
 {
 	size_t size = bytes.size;
+	bool had_ended = peer->ended;
 
 	while (bytes.size) {
 		int done = SSL_write(peer->tls, bytes.data, (int)MIN(bytes.size, FILL_SIZE));
@@ -257,6 +259,7 @@ static size_t write_tls(struct peer *peer, struct cursor bytes)
 		if (done <= 0 || !cursor_skip(&bytes, (size_t)done)) {
 			if (tls_outcome(peer, done) != IO_WAIT)
 				fail(peer);
+			peer->ended = had_ended;
 			break;
 		}
 	}

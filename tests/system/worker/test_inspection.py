@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import os
 import ssl
 import subprocess
 
 import pytest
 from inspected import Inspected
 from lab import net, pattern
-from lab.client import peak_memory
+from lab.client import peak_memory, suspended, wait_for
 from lab.sandbox import request
 from memory import is_sanitized
 
@@ -230,3 +231,35 @@ def test_a_dropped_offer_opens_no_relay(lab, outgate):
         assert client.ask("/", *headers).status == 200
         assert client.ask("/websocket", *headers).status == 502  # it switches unasked
     assert not any("upgrade" in event["headers"] for event in lab.seen("http"))
+
+
+HASTY_SERVER = r"""
+import contextlib, socket, ssl, struct, sys
+address, pem, cue = sys.argv[1:]
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain(pem)
+listener = socket.create_server((address, 443))
+listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+while True:
+    with contextlib.suppress(OSError):
+        with context.wrap_socket(listener.accept()[0], server_side=True) as tls:
+            tls.recv(4096)
+            open(cue).read()
+            tls.sendall(b"HTTP/1.1 413 Too large\r\nContent-Length: 0\r\n\r\n")
+            tls.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        print("closed", flush=True)
+"""
+
+
+def test_an_answer_arrives_though_the_server_takes_no_more_of_the_body(lab, outgate):
+    address, pem = lab.site("hasty.test")
+    os.mkfifo(cue := lab.folder() / "cue")
+    output = lab.serve(["/usr/bin/python3", "-c", HASTY_SERVER, address, pem, cue], address, 443)
+    task = Inspected(outgate, "allow hasty.test inspect")
+    connection = task.open("hasty.test")
+    connection.send(request("/", "hasty.test", "Content-Length: 8", method="PUT"))
+    with open(cue, "w") as waiting, suspended(task.box.task.worker_pid):
+        connection.send("body")
+        waiting.close()
+        wait_for(lambda: "closed" in output.read_text())
+    assert connection.response().status == 413
