@@ -16,7 +16,7 @@ SANITIZED := BUILD=$(BUILD)/sanitized CPPFLAGS= CFLAGS='-O1 -g $(SANITIZE)'
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(shell find tests/unit -name 'test_*.c')))
 
 .PHONY: check check-unit check-system check-stress unit-tests
-.PHONY: check-plain-1 check-plain-2 check-sanitized-1 check-sanitized-2
+.PHONY: check-plain-1 check-plain-2 check-sanitized check-sanitized-1 check-sanitized-2
 .PHONY: sanitized lab demo
 
 $(UNIT_TESTS): %: %.o $(ARCHIVE)
@@ -42,13 +42,23 @@ check:
 	@$(MAKE) --no-print-directory -j4 --output-sync check-sanitized-1 check-sanitized-2 \
 		check-plain-1 check-plain-2
 
+check-sanitized:
+	@$(NEED) $(CHECK_PACKAGES)
+	@$(MAKE) --no-print-directory $(JOBS) $(SANITIZED) all unit-tests
+	@$(MAKE) --no-print-directory -j2 --output-sync check-sanitized-1 check-sanitized-2 \
+		SANITIZED_TESTS=tests/system
+
+SYSTEM_TESTS := tests/system
+# `make check` has time to run only these twice. They cover what reads the sandbox's traffic.
+SANITIZED_TESTS := $(addprefix tests/system/,worker dns netns)
+
 # Half of the system tests each, since a lab spends half of its time waiting.
 check-plain-1: check-unit
 check-plain-1 check-plain-2: check-plain-%: all
-	LAB_PART=$*/2 OUTGATE=$(BUILD)/outgate $(PYTEST) tests/system $(PYTEST_FLAGS)
+	LAB_PART=$*/2 OUTGATE=$(BUILD)/outgate $(PYTEST) $(SYSTEM_TESTS) $(PYTEST_FLAGS)
 
 check-sanitized-1 check-sanitized-2: check-sanitized-%:
-	@$(MAKE) --no-print-directory $(SANITIZED) check-plain-$*
+	@$(MAKE) --no-print-directory $(SANITIZED) SYSTEM_TESTS='$(SANITIZED_TESTS)' check-plain-$*
 
 # Only this build of Squid has ssl_bump. It is unpacked, since installing it would remove the other.
 SQUID_OPENSSL := build/squid-openssl/usr/sbin/squid
