@@ -269,8 +269,9 @@ def test_many_clients_are_no_scan_and_the_metrics_count_them(lab, outgate):
     task = create(outgate, *PUBLISH, "--policy", outgate.write("p", "limit connections 15"))
     server = listen(lab, task.sandbox())
     for number in range(2, 32):
-        lab.undo.enter_context(
-            socket.create_connection(("127.0.0.1", HOST_PORT), 10, (f"127.0.0.{number}", 0)))
+        client = lab.undo.enter_context(socket.socket())
+        client.bind((f"127.0.0.{number}", 0))
+        client.connect_ex(("127.0.0.1", HOST_PORT))  # a refusal's reset may come first
         if number < 17:
             lab.undo.enter_context(server.accept()[0])
     wait_for(lambda: task.status()["totals"]["denied"] == 15)
