@@ -260,6 +260,7 @@ static enum io pass_message(struct conn *conn, struct http_body *body, struct pe
 
 	for (;;) {
 		io = is_request ? pass_request_body(conn, flaw) : pass_response_body(conn, flaw);
+		conn->exchange.answered |= !is_request && io == IO_DONE;
 		if (io == IO_DONE && from->stream)
 			io = http2_stream_await_end(from->stream, to->stream ? &from->in : NULL);
 		if (io != IO_DONE || !from->stream || !from->in.size)
@@ -429,7 +430,7 @@ bool exchange_step(struct conn *conn)
 		return request_refuse_malformed(conn, problem_of(&conn->client));
 	if (exchange->request == REQUEST_AWAITED)
 		return await_request(conn);
-	/* A call of gRPC's that has had its answer is ended by a reset. */
+	/* gRPC resets a call that has had its answer, and curl waits for no end of the stream. */
 	if (exchange->answered && conn->flow.server.stream && conn->client.broken)
 		return conn_end(conn, NULL, NULL);
 	if (send_request(conn))

@@ -82,6 +82,16 @@ def test_a_body_is_sent_again_to_such_a_server(lab, outgate, server_speaks_first
         "first", "second"]
 
 
+@pytest.mark.parametrize("length, error", [("2", None), ("3", "reset")])
+def test_a_client_may_leave_once_it_has_the_whole_body(lab, outgate, length, error):
+    """As curl does, where the end of the stream comes in a later frame."""
+    peers = Scripted(lab, outgate)
+    stream = peers.start(["head", {**OK, "content-length": length}], ["data", "hi"])
+    peers.client.until(lambda: peers.client.answers[stream].body == b"hi")
+    peers.client.socket.close()
+    assert wait_for(lambda: peers.task.box.task.log.find("close"))[0].get("error") == error
+
+
 def test_a_grpc_call_that_fails_is_a_response_record(lab, outgate):
     peers = Scripted(lab, outgate)
     for status in "0", "7", "99":
