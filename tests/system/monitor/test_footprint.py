@@ -71,7 +71,7 @@ def test_with_a_library_path_no_library_waits_for_a_workload_to_plant_it(outgate
     (outgate.work / "libidn2.so.0").write_text("")
     outgate.env["LD_LIBRARY_PATH"] = str(outgate.work)
     result = outgate("--version")
-    assert (result.returncode, f"{outgate.work}/libidn2.so.0" in result.stderr) == (127, True)
+    assert (result.returncode, f"{outgate.work}/libidn2.so.0" in result.stderr) == (125, True)
 
 
 @pytest.mark.root
