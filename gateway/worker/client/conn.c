@@ -80,17 +80,20 @@ bool conn_end_at_limit(struct conn *conn, const char *limit)
 	return conn_end(conn, "limit", NULL);
 }
 
-static bool waits(struct conn *conn, struct rate *rate, struct rate_waiter *waiter)
+static bool waits(struct conn *conn, struct rate *rate, bool sends)
 {
 	if (rate_left(rate))
 		return false;
-	rate_wait(rate, waiter, conn->flow.wake, conn->flow.owner);
+	if (!conn->waiters)
+		conn->waiters = mem_alloc(sizeof(*conn->waiters));
+	rate_wait(rate, sends ? &conn->waiters->to_send : &conn->waiters->to_receive,
+		  conn->flow.wake, conn->flow.owner);
 	return true;
 }
 
 bool conn_receiving_waits(struct conn *conn)
 {
-	return waits(conn, &conn->flow.proxy->receiving, &conn->to_receive);
+	return waits(conn, &conn->flow.proxy->receiving, false);
 }
 
 /* relay_move() within `limit rate`. It counts what moves, and *left down. */
@@ -105,7 +108,7 @@ static enum io move(struct conn *conn, bool sends, uint64_t most, uint64_t *left
 	do {
 		uint64_t moved = 0;
 
-		if (waits(conn, rate, sends ? &conn->to_send : &conn->to_receive))
+		if (waits(conn, rate, sends))
 			return IO_WAIT;
 		io = relay_move(from, to, MIN(most, rate_left(rate)), &moved);
 		flow_count(flow, sends ? moved : 0, sends ? 0 : moved);
@@ -279,8 +282,11 @@ static void run(struct conn *conn)
 	}
 	exchange_free(&conn->exchange);
 	socket_memory_release(&conn->share);
-	rate_leave(&proxy->sending, &conn->to_send);
-	rate_leave(&proxy->receiving, &conn->to_receive);
+	if (conn->waiters) {
+		rate_leave(&proxy->sending, &conn->waiters->to_send);
+		rate_leave(&proxy->receiving, &conn->waiters->to_receive);
+		free(conn->waiters);
+	}
 	proxy->held -= conn->held;
 	proxy->conn_count--;
 	LIST_REMOVE(conn, link);
@@ -370,7 +376,7 @@ static uint64_t quiet_ms(struct conn *conn, uint64_t now_ms)
 	uint64_t bytes = conn->flow.id + conn->flow.sent + conn->flow.received;
 
 	if (!conn->active_ms || bytes != conn->active_bytes || conn->flow.state == FLOW_HELD ||
-	    conn->to_send.wake || conn->to_receive.wake)
+	    (conn->waiters && (conn->waiters->to_send.wake || conn->waiters->to_receive.wake)))
 		conn->active_ms = now_ms;
 	conn->active_bytes = bytes;
 	return now_ms - conn->active_ms;

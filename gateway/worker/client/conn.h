@@ -63,7 +63,9 @@ struct conn {
 	struct socket_share share;
 	uint64_t deadline_ms; /* 0 for none */
 	uint64_t active_ms, active_bytes; /* when the sweep last saw its byte count change */
-	struct rate_waiter to_send, to_receive;
+	struct conn_waiters {
+		struct rate_waiter to_send, to_receive;
+	} * waiters; /* NULL until `limit rate` first holds it up */
 	struct peer client;
 	struct flow flow;
 	struct exchange exchange;
