@@ -26,12 +26,20 @@ bool http_next_element(struct cursor *list, struct cursor *element)
 	return false;
 }
 
+/* Every field of a head meets dozens of names, so the locale's tables are seldom asked. */
+static bool stands_for(uint8_t byte, uint8_t wanted)
+{
+	if (wanted == '-')
+		return ispunct(byte);
+	return byte == wanted || (byte >= 'A' && byte <= 'Z' && (byte | 0x20) == wanted);
+}
+
 bool http_name_is(struct cursor name, const char *text)
 {
 	uint8_t byte;
 
 	for (; *text; text++)
-		if (!cursor_u8(&name, &byte) || (ispunct(byte) ? '-' : tolower(byte)) != *text)
+		if (!cursor_u8(&name, &byte) || !stands_for(byte, (uint8_t)*text))
 			return false;
 	return !name.size;
 }

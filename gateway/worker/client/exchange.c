@@ -77,20 +77,20 @@ static bool take_request(struct conn *conn, const struct http_request *request)
 static bool await_request(struct conn *conn)
 {
 	struct peer *client = &conn->client, *server = &conn->flow.server;
-	struct http_request request;
 	enum io io = IO_DONE;
 
 	if (conn->flow.state == FLOW_OPEN && (server->in.size || peer_fill(server) != IO_WAIT))
 		return start_over_in_http2(conn) || lose_idle_server(conn);
 	for (; io == IO_DONE; io = peer_fill(client)) {
-		enum parse parse = worth_parsing(client, &conn->exchange.scanned)
-					   ? http_parse_request(buffer_view(&client->in), &request)
-					   : PARSE_MORE;
+		if (worth_parsing(client, &conn->exchange.scanned)) {
+			struct http_request request;
+			enum parse parse = http_parse_request(buffer_view(&client->in), &request);
 
-		if (parse == PARSE_INVALID)
-			return request_refuse_malformed(conn, request.head.problem);
-		if (parse == PARSE_DONE)
-			return take_request(conn, &request);
+			if (parse == PARSE_INVALID)
+				return request_refuse_malformed(conn, request.head.problem);
+			if (parse == PARSE_DONE)
+				return take_request(conn, &request);
+		}
 	}
 	/* Some clients end a body with a spare line end, which begins no request. */
 	if (!client->in.size || cursor_is(buffer_view(&client->in), "\r\n"))
@@ -355,22 +355,22 @@ static bool take_response(struct conn *conn, const struct http_response *respons
 static bool await_response(struct conn *conn)
 {
 	struct peer *server = &conn->flow.server;
-	struct http_response response;
 	enum io io = peer_flush(&conn->client);
 
 	for (; io == IO_DONE; io = peer_fill(server)) {
-		enum parse parse = worth_parsing(server, &conn->exchange.scanned)
-					   ? http_parse_response(buffer_view(&server->in),
-								 conn->exchange.to_head, &response)
-					   : PARSE_MORE;
-
 		if (start_over_in_http2(conn))
 			return true;
-		if (parse == PARSE_INVALID)
-			return error_response_failure(conn, "reset",
-						      "the server's reply is not sound HTTP/1.x");
-		if (parse == PARSE_DONE)
-			return take_response(conn, &response);
+		if (worth_parsing(server, &conn->exchange.scanned)) {
+			struct http_response response;
+			enum parse parse = http_parse_response(buffer_view(&server->in),
+							       conn->exchange.to_head, &response);
+
+			if (parse == PARSE_INVALID)
+				return error_response_failure(
+					conn, "reset", "the server's reply is not sound HTTP/1.x");
+			if (parse == PARSE_DONE)
+				return take_response(conn, &response);
+		}
 	}
 	if (problem_of(server))
 		return error_response_failure(conn, "reset",
