@@ -91,7 +91,7 @@ static int supply(int folder, const char *name, struct cursor content, struct er
 static int supply_roots(int folder, const json_t *started, struct error *err)
 {
 	const char *path = json_get_text(started, "ca_bundle");
-	const char *store = json_get_text(started, "java_cacerts");
+	const char *store = path ? json_get_text(started, "java_cacerts") : NULL;
 	auto_buffer struct buffer bundle = { 0 }, java = { 0 };
 
 	for (size_t i = 0; !path && trust_bundle_paths[i]; i++)

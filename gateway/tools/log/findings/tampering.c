@@ -80,7 +80,8 @@ void tampering_weigh_ends(const struct fleet *fleet, struct leads *leads)
 		bool common =
 			killed.count >= KILLED_MIN && (killed.last - killed.first) * 2 >= all->size;
 
-		if (lead->kind != FINDING_MISSING_END || suspect[lead->task->order] ||
+		if (!lead->task || lead->kind != FINDING_MISSING_END ||
+		    suspect[lead->task->order] ||
 		    !(common ||
 		      (lead->place.time >= lately && running >= RUNNING_MIN && lately < newest)))
 			continue;
