@@ -255,6 +255,11 @@ build/guest/vmlinuz:
 	@$(NEED) guest
 	scripts/guest-kernel $(@D)
 
+# That of another release, such as guest-bullseye or guest-bookworm-arm64.
+build/guest-%/vmlinuz:
+	@$(NEED) guest
+	scripts/guest-kernel $(@D) $(subst -,:,$*)
+
 # --------------------------------------------------------------------------------------------------
 # outgate beside its peers. docs/performance.md describes the variables.
 

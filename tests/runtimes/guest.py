@@ -1,4 +1,7 @@
-"""A qemu guest: Debian's cloud kernel, which scripts/guest-kernel unpacks, and busybox."""
+"""A qemu guest: Debian's cloud kernel, which scripts/guest-kernel unpacks, and busybox.
+
+`release` chooses the kernel: Debian 12's by default, or that of `make build/guest-RELEASE/vmlinuz`,
+such as "bullseye" (Linux 5.10), "trixie" (6.12) or "bookworm-arm64"."""
 
 import re
 import shutil
@@ -37,18 +40,30 @@ echo nameserver {net.RESOLVER4} >/etc/resolv.conf
 """
 
 
-def kernel(folder):
+def unpacked(release):
+    folder = FOLDER.with_name(f"guest-{release}") if release else FOLDER
+    if not (folder / "vmlinuz").exists():
+        pytest.skip(f"qemu could not run: no guest kernel; run `make build/{folder.name}/vmlinuz`")
+    return folder
+
+
+def machine(release):
+    """qemu's command, and the name of the guest's console."""
+    if release and release.endswith("-arm64"):
+        return ["qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a57"], "ttyAMA0"
+    return ["qemu-system-x86_64", "-cpu", "max"], "ttyS0"
+
+
+def kernel(folder, release=None):
     """Copies the kernel to a folder that the VMM's user can read."""
-    need("qemu-system-x86_64")
-    if not (FOLDER / "vmlinuz").exists():
-        pytest.skip("qemu could not run: no guest kernel; run `make build/guest/vmlinuz`")
-    return Path(shutil.copy(FOLDER / "vmlinuz", folder))
+    need(machine(release)[0][0])
+    return Path(shutil.copy(unpacked(release) / "vmlinuz", folder))
 
 
-def add_modules(root, *names):
+def add_modules(root, *names, release=None):
     """Copies these modules, and those that they need, for the guest's `modprobe`."""
-    (source,) = FOLDER.glob("lib/modules/*")
-    target = Path(root, source.relative_to(FOLDER))
+    (source,) = unpacked(release).glob("lib/modules/*")
+    target = Path(root, source.relative_to(unpacked(release)))
     for line in (source / "modules.dep").read_text().splitlines():
         paths = line.replace(":", "").split()
         for path in paths if Path(paths[0]).stem in names else ():
@@ -58,21 +73,22 @@ def add_modules(root, *names):
         shutil.copy(index, target)
 
 
-def boot_as_host(outgate, root, script, *options):
+def boot_as_host(outgate, root, script, *options, release=None, append=""):
     """Runs the script in a guest that stands in for the host, and returns its console's text.
 
     The guest reaches the mocks through qemu's NAT. It has FENCE_MODULES, but no /sbin/modprobe,
-    so none loads by itself. The options are qemu's."""
-    vmlinuz = kernel(outgate.work)
-    add_modules(root, *DEVICE_MODULES, *FENCE_MODULES)
+    so none loads by itself. The options are qemu's, and `append` is for the kernel's command line.
+    """
+    vmlinuz, (qemu, console) = kernel(outgate.work, release), machine(release)
+    add_modules(root, *DEVICE_MODULES, *FENCE_MODULES, release=release)
     outgate.write(root / "init", INIT, 0o755)
     outgate.write(root / "host", f"{HOST}{script}poweroff -f\n", 0o755)
     return outgate.spawn(
-        "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-m", "1024", "-nodefaults",
+        *qemu, "-accel", "tcg", "-m", "1024", "-nodefaults",
         "-no-reboot", "-display", "none", "-serial", "stdio", "-kernel", vmlinuz,
         "-initrd", image.initramfs(root, outgate.work / "initramfs"),
-        "-nic", "user,model=virtio-net-pci,ipv6=off", "-append", "console=ttyS0 quiet panic=-1",
-        *options).wait().ok()
+        "-nic", "user,model=virtio-net-pci,ipv6=off",
+        "-append", f"console={console} quiet panic=-1 {append}", *options).wait().ok()
 
 
 def said(console):
