@@ -48,6 +48,7 @@ static size_t totals[SOCKET_SHARE_KINDS], total;
 
 static void charge(struct socket_share *share, size_t amount, enum socket_share_kind kind)
 {
+	amount = MIN(amount, UINT32_MAX);
 	total = total - share->charged + amount;
 	totals[share->kind] -= share->charged;
 	share->charged = (uint32_t)amount;
@@ -60,16 +61,23 @@ static size_t young_total(void)
 	return totals[SOCKET_SHARE_YOUNG] + totals[SOCKET_SHARE_YOUNG_STALLED];
 }
 
+/*
+ * The kernel's counters are signed, and it reports them without the socket's lock. So one is below
+ * zero now and then, when another core is in the middle of charging a packet.
+ */
 static struct queues measure(int fd)
 {
-	uint32_t info[SK_MEMINFO_VARS] = { 0 };
+	int32_t info[SK_MEMINFO_VARS] = { 0 };
 	socklen_t size = sizeof(info);
+	size_t bytes[SK_MEMINFO_VARS];
 
 	if (fd >= 0)
 		getsockopt(fd, SOL_SOCKET, SO_MEMINFO, info, &size);
-	return (struct queues){ info[SK_MEMINFO_RMEM_ALLOC], info[SK_MEMINFO_RCVBUF],
-				info[SK_MEMINFO_WMEM_QUEUED], info[SK_MEMINFO_SNDBUF],
-				info[SK_MEMINFO_FWD_ALLOC] };
+	for (size_t i = 0; i < SK_MEMINFO_VARS; i++)
+		bytes[i] = (size_t)MAX(info[i], 0);
+	return (struct queues){ bytes[SK_MEMINFO_RMEM_ALLOC], bytes[SK_MEMINFO_RCVBUF],
+				bytes[SK_MEMINFO_WMEM_QUEUED], bytes[SK_MEMINFO_SNDBUF],
+				bytes[SK_MEMINFO_FWD_ALLOC] };
 }
 
 static void set_option(int fd, int level, int option, size_t value)

@@ -5,11 +5,11 @@
  * it likes; at it the tuning is stopped, and above it the buffer is shrunk, which TCP takes as a
  * slow reader and which loses nothing. The allowance depends on what other connections hold:
  *
- *	little	4 MiB.
- *	more	128 KiB for a young direction, one that has not yet delivered more than its
- *receiver's kernel would take unread. The young share a pool of their own, so they cannot crowd out
- *a direction that is being read. That gets half of what is free. much	32 KiB and then 8 KiB, which
- *is also all that a quiet connection keeps.
+ * - While they hold little, it is 4 MiB.
+ * - Then it is 128 KiB for a young direction, one that has not yet delivered more than its
+ *   receiver's kernel would take unread. The young share a pool of their own, so they cannot crowd
+ *   out a direction that is being read. That gets half of what is free.
+ * - When they hold much, it is 32 KiB and then 8 KiB, which is also all that a quiet one keeps.
  *
  * A connection is charged what its queues hold and what they could take before its next review.
  * One that moves only a few kB is never reviewed, and costs no system call.
