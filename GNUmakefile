@@ -107,7 +107,7 @@ uninstrumented = $(filter-out -fsanitize% -fprofile% -fcoverage% --coverage,$(1)
 STUB_SOURCES := $(wildcard gateway/runtime/bwrap/stub/*.c)
 
 $(STUB): $(STUB_SOURCES) $(wildcard gateway/runtime/bwrap/stub/*.h) base/cleanup.h \
-		base/descriptors.h
+		base/descriptors.h base/linux.h
 	@mkdir -p $(@D)
 	@echo "  CC  $@"
 	@$(call uninstrumented,$(LINK) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS)) -s -o $@ \

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/host_path.h"
+#include "base/linux.h"
 #include "base/units.h"
 
 #define READ_SIZE 16384

@@ -12,12 +12,12 @@
 #include <spawn.h>
 #include <sys/mount.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "base/linux.h"
 #include "base/units.h"
 #include "gateway/monitor/secret_sources.h"
 #include "netns/namespace.h"

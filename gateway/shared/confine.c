@@ -11,6 +11,7 @@
 #include <time.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 #include "gateway/shared/dirs.h"
 
 /* Time to write `end` once the monitor is gone, unless the log is stalled. */

@@ -2,11 +2,11 @@
 
 #include <dirent.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 #include "gateway/monitor/spawn/answer.h"
 #include "gateway/monitor/spawn/spawn.h"
 #include "gateway/monitor/spawn/tap.h"

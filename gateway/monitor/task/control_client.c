@@ -2,11 +2,11 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "base/linux.h"
 #include "base/units.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/task/control.h"

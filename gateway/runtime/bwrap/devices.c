@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/linux.h"
 #include "base/memory.h"
 #include "gateway/runtime/bwrap/mounts.h"
 #include "gateway/runtime/bwrap/streams.h"

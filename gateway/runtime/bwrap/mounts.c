@@ -15,6 +15,7 @@
 
 #include "base/file.h"
 #include "base/host_path.h"
+#include "base/linux.h"
 #include "gateway/runtime/bwrap/devices.h"
 #include "gateway/runtime/bwrap/held/store/cow.h"
 #include "gateway/runtime/bwrap/view/idmap.h"

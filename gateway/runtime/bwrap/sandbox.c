@@ -1,12 +1,12 @@
 #include "gateway/runtime/bwrap/sandbox.h"
 
 #include <poll.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 #include "gateway/monitor/secret_sources.h"
 #include "gateway/monitor/task/deadline.h"
 #include "gateway/options/command.h"

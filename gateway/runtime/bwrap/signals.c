@@ -1,10 +1,10 @@
 #include "gateway/runtime/bwrap/signals.h"
 
 #include <fcntl.h>
-#include <sys/pidfd.h>
 #include <sys/signalfd.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "gateway/runtime/bwrap/streams.h"

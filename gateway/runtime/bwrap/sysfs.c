@@ -7,6 +7,7 @@
 #include <sys/statfs.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 #include "gateway/runtime/bwrap/mounts.h"
 
 #define CGROUPS "/sys/fs/cgroup"

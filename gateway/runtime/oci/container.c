@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <sys/pidfd.h>
 
 #include "base/ascii.h"
 #include "base/file.h"
+#include "base/linux.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/task/control_client.h"
 #include "gateway/runtime/oci/oci_json.h"

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "base/linux.h"
 #include "gateway/options/command.h"
 #include "gateway/runtime/oci/container.h"
 #include "gateway/runtime/oci/oci_json.h"

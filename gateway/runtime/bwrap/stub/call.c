@@ -5,9 +5,10 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+
+#include "base/linux.h"
 
 /* The kernel's own error, by which it starts a call again if the signal's handler asks for that. */
 #define ERESTARTSYS 512

@@ -2,12 +2,12 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/linux.h"
 #include "gateway/runtime/bwrap/stub/broker.h"
 #include "gateway/runtime/bwrap/stub/packet.h"
 #include "gateway/runtime/bwrap/stub/sessions.h"

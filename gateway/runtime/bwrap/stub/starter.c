@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "base/linux.h"
 #include "gateway/runtime/bwrap/stub/stub.h"
 
 /* A child runs on it, and execvp() copies the arguments of a script there. */

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 
 static int write_map(pid_t pid, const char *file, const char *map)
 {

@@ -13,6 +13,7 @@
 
 #include <sys/param.h>
 
+#include "base/random.h"
 #include "base/units.h"
 #include "gateway/options/command.h"
 
@@ -86,7 +87,7 @@ static void ask_again(struct mirror *mirror, const char *failure)
 {
 	unsigned int ms = PAUSE_FIRST_MS << MIN(mirror->failures, PAUSE_DOUBLINGS);
 
-	ms = failure ? ms + arc4random_uniform(ms) : 0;
+	ms = failure ? ms + random_below(ms) : 0;
 	if (failure) {
 		cli_message("cannot watch %s: %s", mirror->path, failure);
 		mirror->failures++;
@@ -131,7 +132,7 @@ static void on_listed(void *context, long status, json_t *list, const char *fail
 static void ask(evutil_socket_t unused, short what, void *context)
 {
 	struct api_request request = { "GET", .on_done = on_listed, .context = context };
-	long seconds = WATCH_SECONDS + (long)arc4random_uniform(WATCH_SECONDS);
+	long seconds = WATCH_SECONDS + (long)random_below(WATCH_SECONDS);
 	auto_buffer struct buffer path = { 0 };
 	struct mirror *mirror = context;
 

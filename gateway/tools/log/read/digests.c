@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/random.h"
+
 struct block_key {
 	char text[sizeof("ffffffffffffffff")];
 };
@@ -15,7 +17,7 @@ uint64_t digests_print(const uint8_t sha256[SIGNATURE_DIGEST_SIZE])
 	uint64_t words[sizeof(key) / sizeof(*key)], print = 0;
 
 	if (!key[0])
-		arc4random_buf(key, sizeof(key));
+		random_fill(key, sizeof(key));
 	memcpy(words, sha256, sizeof(words));
 	for (size_t i = 0; i < sizeof(key) / sizeof(*key); i++)
 		print += words[i] * (key[i] | 1);

@@ -3,9 +3,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/ioctl.h>
-#include <sys/pidfd.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
+
+#include "base/linux.h"
 
 /* The kernel's own error, by which it starts a call again if the signal's handler asks for that. */
 #define ERESTARTSYS 512

@@ -8,6 +8,7 @@
 #include <sys/mount.h>
 #include <sys/socket.h>
 
+#include "base/linux.h"
 #include "gateway/runtime/bwrap/held/keeper/rights.h"
 
 static int add_record(struct keeper *keeper, const char *path, unsigned int *number)

@@ -5,6 +5,7 @@
 #include <sys/xattr.h>
 
 #include "base/host_path.h"
+#include "base/linux.h"
 
 /* The overlay's own folder. While it is there, the record is not settled. */
 #define WORK "work"
