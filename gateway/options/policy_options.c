@@ -23,7 +23,8 @@ const struct option_set options_judge = {
 	},
 };
 
-int options_add_policy(const struct args *args, struct policy *policy, struct error *err)
+/* Adds what options_policy names to a policy that is not sealed yet. */
+static int options_add_policy(const struct args *args, struct policy *policy, struct error *err)
 {
 	const struct strings *files = args_values(args, "policy");
 	const struct strings *presets = args_values(args, "use");

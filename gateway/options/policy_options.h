@@ -17,10 +17,6 @@ must_check struct policy *options_load_policy(const struct args *args, struct er
 /* Both sets, and the machine's ceiling if it has one. The caller calls judge_free() either way. */
 must_check int options_load_judge(const struct args *args, struct judge *judge, struct error *err);
 
-/* Adds what options_policy names to a policy that is not sealed yet. */
-must_check int options_add_policy(const struct args *args, struct policy *policy,
-				  struct error *err);
-
 /* Adds the machine's ceiling, if it has one, and then these. */
 must_check int options_load_ceilings(const struct strings *paths, struct judge *judge,
 				     struct error *err);

@@ -55,12 +55,13 @@ void profile_source_folders(const struct strings *homes, struct strings *folders
 	}
 }
 
-char *profile_source_path(const char *folder, const char *name)
+/* Adds the names of the profiles in a folder. */
+static char *profile_source_path(const char *folder, const char *name)
 {
 	return mem_printf("%s/%s" SUFFIX, folder, name);
 }
 
-void profile_source_names(const char *folder, struct strings *names)
+static void profile_source_names(const char *folder, struct strings *names)
 {
 	DIR *listing = opendir(folder);
 

@@ -24,7 +24,3 @@ void profile_source_free(struct profile_source *source);
 /* Adds each folder that this user's tasks may read profiles from, with XDG_CONFIG_HOME or without.
  */
 void profile_source_folders(const struct strings *homes, struct strings *folders);
-
-/* Adds the names of the profiles in a folder. */
-void profile_source_names(const char *folder, struct strings *names);
-must_check char *profile_source_path(const char *folder, const char *name);

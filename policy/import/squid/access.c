@@ -92,8 +92,8 @@ static enum truth acl_matches(struct squid_config *config, const struct squid_ac
 	}
 }
 
-enum truth squid_line_matches(struct squid_config *config, const struct squid_line *line,
-			      const struct squid_request *request)
+static enum truth squid_line_matches(struct squid_config *config, const struct squid_line *line,
+				     const struct squid_request *request)
 {
 	enum truth all = YES;
 

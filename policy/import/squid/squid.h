@@ -176,7 +176,6 @@ must_check int squid_list_prepare(struct squid_config *config, const struct squi
 /* Notes that the ACL holds the name, what is below it, both or neither. False if it is no name. */
 bool squid_hold_name(struct squid_config *config, struct import_place place, struct cursor name,
 		     struct squid_holder holder);
-struct ip squid_range_last(const struct ip_range *range);
 /* The address after the range. False if there is none. */
 bool squid_step_past(const struct ip_range *range, struct ip *next);
 /* Whether the address guard keeps every name from all of it. */
@@ -194,8 +193,6 @@ enum truth squid_regex_on_url(const struct squid_regex *regex, const struct patt
 void squid_set_hosts(struct squid_config *config, const struct pattern *hosts,
 		     const struct squid_host *host);
 struct squid_verdict squid_judge(struct squid_config *config, const struct squid_request *request);
-enum truth squid_line_matches(struct squid_config *config, const struct squid_line *line,
-			      const struct squid_request *request);
 /* The ways in which a tunnel that is allowed can go on. */
 struct squid_ends {
 	bool spliced, bumped, terminated;

@@ -37,7 +37,7 @@ static void set_bit(struct ip *ip, size_t bit)
 	ip->bytes[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
 }
 
-struct ip squid_range_last(const struct ip_range *range)
+static struct ip squid_range_last(const struct ip_range *range)
 {
 	struct ip last = range->first;
 

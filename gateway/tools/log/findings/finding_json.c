@@ -59,7 +59,8 @@ static void add_subject(const struct finding *finding, struct strings *options)
 		add_host(subject, options);
 }
 
-void finding_filter(const struct finding *finding, size_t most, struct strings *options)
+/* Adds "name=value" for each option of `log show` that chooses it in the first `most` tasks. */
+static void finding_filter(const struct finding *finding, size_t most, struct strings *options)
 {
 	const struct lead *lead = &finding->lead;
 	const char *filter = finding_specs[lead->kind].filter;
@@ -120,6 +121,15 @@ static json_t *optional_text(const char *text)
 	return text ? json_of_text(text) : NULL;
 }
 
+static const char *finding_usual(const struct finding *finding)
+{
+	if (finding->lead.usual)
+		return finding->lead.usual;
+	if (finding_is_tampering(finding->lead.kind) || finding->lead.kind >= FINDING_GAP)
+		return "A log is whole from its start to its end";
+	return "Not known: there are too few tasks for a baseline";
+}
+
 json_t *finding_json(const struct finding *finding, size_t most, const struct strings *logs)
 {
 	auto_free char *command = finding_command(finding, MIN(most, COMMAND_TASKS_MAX), logs);
@@ -146,13 +156,4 @@ json_t *finding_json(const struct finding *finding, size_t most, const struct st
 		json_of_text(command), "reason",
 		optional_text(acceptance ? acceptance->reason : NULL), "until",
 		acceptance ? timestamp_format(acceptance->until).text : NULL));
-}
-
-const char *finding_usual(const struct finding *finding)
-{
-	if (finding->lead.usual)
-		return finding->lead.usual;
-	if (finding_is_tampering(finding->lead.kind) || finding->lead.kind >= FINDING_GAP)
-		return "A log is whole from its start to its end";
-	return "Not known: there are too few tasks for a baseline";
 }

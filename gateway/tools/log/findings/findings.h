@@ -32,15 +32,9 @@ struct findings {
 void findings_judge(struct findings *findings, struct fleet *fleet, struct leads *more,
 		    const struct acceptances *acceptances);
 
-/* Adds "name=value" for each option of `log show` that chooses its records in the first `most`
- * tasks. */
-void finding_filter(const struct finding *finding, size_t most, struct strings *options);
-
 /* The command that shows those records of the `logs`, quoted for a shell. */
 must_check char *finding_command(const struct finding *finding, size_t most,
 				 const struct strings *logs);
-
-const char *finding_usual(const struct finding *finding);
 
 /* It names at most `most` of its tasks. */
 must_check json_t *finding_json(const struct finding *finding, size_t most,
