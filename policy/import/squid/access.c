@@ -6,6 +6,9 @@
 #define REGEX_STEPS 200
 #define BUMP_STEPS 3
 
+static enum truth line_matches(struct squid_config *config, const struct squid_line *line,
+			       const struct squid_request *request);
+
 static enum truth truth_of(bool sure)
 {
 	return sure ? YES : NO;
@@ -81,8 +84,7 @@ static enum truth acl_matches(struct squid_config *config, const struct squid_ac
 	case SQUID_ANY_OF:
 	case SQUID_ALL_OF:
 		for (size_t i = 0; i < acl->members.count && any != YES; i++) {
-			enum truth one =
-				squid_line_matches(config, &acl->members.lines[i], request);
+			enum truth one = line_matches(config, &acl->members.lines[i], request);
 
 			any = MAX(any, one);
 		}
@@ -92,8 +94,8 @@ static enum truth acl_matches(struct squid_config *config, const struct squid_ac
 	}
 }
 
-static enum truth squid_line_matches(struct squid_config *config, const struct squid_line *line,
-				     const struct squid_request *request)
+static enum truth line_matches(struct squid_config *config, const struct squid_line *line,
+			       const struct squid_request *request)
 {
 	enum truth all = YES;
 
@@ -124,9 +126,7 @@ static struct squid_verdict judge_by(struct squid_config *config, const struct s
 		enum truth match;
 
 		last = &list->lines[i];
-		match = last->stated && request->to_name
-				? NO
-				: squid_line_matches(config, last, request);
+		match = last->stated && request->to_name ? NO : line_matches(config, last, request);
 		allows = last->action == SQUID_ALLOW;
 		matched = match == YES;
 		if (match == MAYBE && !doubts[allows])
@@ -202,7 +202,7 @@ static void follow(struct squid_config *config, struct squid_request request,
 		if (last && (line->action >= SQUID_PEEK ||
 			     line->action == (before == SQUID_PEEK ? SQUID_BUMP : SQUID_SPLICE)))
 			continue;
-		match = squid_line_matches(config, line, &request);
+		match = line_matches(config, line, &request);
 		taken[line->action] |= match != NO;
 		if (match == MAYBE && !ends->doubt)
 			ends->doubt = line;
