@@ -6,9 +6,6 @@
 #define REGEX_STEPS 200
 #define BUMP_STEPS 3
 
-static enum truth line_matches(struct squid_config *config, const struct squid_line *line,
-			       const struct squid_request *request);
-
 static enum truth truth_of(bool sure)
 {
 	return sure ? YES : NO;
@@ -62,6 +59,9 @@ static enum truth has_port(struct squid_config *config, const struct squid_acl *
 			return YES;
 	return NO;
 }
+
+static enum truth line_matches(struct squid_config *config, const struct squid_line *line,
+			       const struct squid_request *request);
 
 static enum truth acl_matches(struct squid_config *config, const struct squid_acl *acl,
 			      const struct squid_request *request)
