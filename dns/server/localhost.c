@@ -5,13 +5,23 @@
 #include "dns/wire/answer.h"
 #include "dns/wire/limits.h"
 
-bool dns_localhost_reply(struct dns_question *question)
+/* One container's ID in 280 has only digits, and so is no valid name. */
+static bool is_own(const struct dns_question *question, const char *host_name)
+{
+	struct cursor asked =
+		question->name.size ? cursor_of_text(question->name.text) : question->raw;
+
+	return host_name && asked.size && cursor_is_nocase(asked, host_name);
+}
+
+bool dns_localhost_reply(struct dns_question *question, const char *host_name)
 {
 	static const uint8_t loopback[] = { 127, 0, 0, 1 };
 	const char *dot = strrchr(question->name.text, '.');
 	auto_buffer struct buffer wire = { 0 };
 
-	if (!question->name.size || strcmp(dot ? dot + 1 : question->name.text, "localhost") != 0)
+	if (!is_own(question, host_name) &&
+	    (!question->name.size || strcmp(dot ? dot + 1 : question->name.text, "localhost") != 0))
 		return false;
 	if (question->type == DNS_TYPE_A)
 		dns_records_add(&wire, DNS_TYPE_A, DNS_TTL_MAX_S,

@@ -3,5 +3,8 @@
 
 #include "dns/server/server.h"
 
-/* Answers a question for such a name, which is no attempt to leave. False for any other. */
-bool dns_localhost_reply(struct dns_question *question);
+/*
+ * Answers a question for such a name, or for the asker's `host_name`, which may be NULL. Neither is
+ * an attempt to leave. False for any other.
+ */
+bool dns_localhost_reply(struct dns_question *question, const char *host_name);

@@ -18,6 +18,8 @@
 #include "gateway/runtime/oci/invocation.h"
 #include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/options.h"
+#include "gateway/runtime/oci/ports.h"
+#include "gateway/runtime/oci/rootlesskit.h"
 #include "gateway/runtime/oci/spec.h"
 
 /* Docker and Podman show this much of their IDs. */
@@ -60,6 +62,7 @@ static int load_own_options(struct request *request, const char *path, struct er
 		return error_prefix(err, "%s", path);
 	if (args_value(&request->own, "task"))
 		request->options.name = args_value(&request->own, "task");
+	strings_add_all(&request->options.published, args_values(&request->own, "publish"));
 	return 0;
 }
 
@@ -85,6 +88,9 @@ static int load_request(const struct args *args, json_t *spec, const char *id,
 	    options_load_task(args, &request->options, err) < 0 ||
 	    (files.options && load_own_options(request, files.options, err) < 0))
 		return -1;
+	if (ports_load(spec, id, &request->options.published, err) < 0)
+		return -1;
+	spec_host_name(spec, request->options.host_name);
 	name_after_container(request, id);
 	/* A hook is not told which runtime it serves. */
 	request->options.container = mem_check(json_pack(
@@ -104,7 +110,7 @@ static char *prepare(struct request *request, json_t *spec, pid_t runtime, struc
 	auto_free char *self = oci_own_path(err), *folder = NULL;
 	auto_json json_t *task = self ? hook_waiter_start(&request->options, runtime, err) : NULL;
 
-	if (!task)
+	if (!task || rootlesskit_forward(task, err) < 0)
 		return NULL;
 	folder = container_folder(task);
 	strings_add(&hook, self);
@@ -295,7 +301,7 @@ const struct command command_oci = {
 		"run --runtime outgate --network none`. Any other network is refused.\n\n"
 		"The policy options are the default. A file mounted read-only at "
 		"/run/outgate/policy replaces them for one container, within each --ceiling. One "
-		"at /run/outgate/options may hold lines of --task and --label.",
+		"at /run/outgate/options may hold lines of --task, --label and --publish.",
 	.sets = { &options_oci, &options_policy, &options_judge, &options_task },
 	.most_operands = COMMAND_ANY_NUMBER,
 	.wraps_command = true,

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <event2/event.h>
+#include <limits.h>
 
 #include "base/json.h"
 #include "gateway/shared/pod.h"
@@ -34,6 +35,7 @@ struct task_options {
 	size_t replaceable_ceilings; /* the last so many are a cluster's, which a reload may replace
 				      */
 	const struct pod *pod; /* only in a cluster's network; borrowed */
+	char host_name[HOST_NAME_MAX + 1]; /* a container's own, which is to mean its loopback */
 	struct strings secrets, secret_commands, inspectable, resolvers, upstream_cas, published;
 	struct strings writable; /* the real paths that the workload can write, as far as known */
 	struct strings secret_places; /* task_open() adds the files and folders to keep covered */

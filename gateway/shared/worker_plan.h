@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <sys/time.h>
 
 #include "base/json.h"
@@ -36,6 +37,7 @@ struct task_clock {
 struct worker_settings {
 	char name[TASK_NAME_MAX + 1];
 	char id[17];
+	char host_name[HOST_NAME_MAX + 1];
 	pid_t monitor;
 	struct ip_range pool;
 	struct task_clock clock;

@@ -477,6 +477,7 @@ static int prepare(struct worker *worker, const int fds[WORKER_FD_COUNT], struct
 	proxy->judge.as_approved = true;
 	proxy->secrets = &plan->secrets;
 	proxy->judge.is_pod = plan->settings.is_pod;
+	proxy->host_name = plan->settings.host_name;
 	proxy->short_names.list = &plan->settings.search;
 	proxy->upstream_proxy = plan->settings.is_chained ? &plan->upstream_proxy : NULL;
 	ports_init(plan->settings.port_count);

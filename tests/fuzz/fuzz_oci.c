@@ -71,7 +71,8 @@ static void fuzz_options(struct cursor input)
 	for (size_t i = 0; i < words.count; i++) {
 		struct cursor word = cursor_of_text(words.items[i]);
 
-		fuzz_must(cursor_accept(&word, "--task=") || cursor_accept(&word, "--label="));
+		fuzz_must(cursor_accept(&word, "--task=") || cursor_accept(&word, "--label=") ||
+			  cursor_accept(&word, "--publish="));
 	}
 }
 

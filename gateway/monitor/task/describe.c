@@ -16,8 +16,10 @@ _Static_assert(FENCE_PROXY_PORT == 3128, "PROXY_URL names the port");
 
 /* Programs differ in which case they read. */
 static const char *const proxy_variables[] = {
-	"HTTP_PROXY=" PROXY_URL,  "http_proxy=" PROXY_URL, "HTTPS_PROXY=" PROXY_URL,
-	"https_proxy=" PROXY_URL, "NO_PROXY=" NOT_PROXIED, "no_proxy=" NOT_PROXIED,
+	"HTTP_PROXY=" PROXY_URL,
+	"http_proxy=" PROXY_URL,
+	"HTTPS_PROXY=" PROXY_URL,
+	"https_proxy=" PROXY_URL,
 };
 
 static const char *const trust_variables[] = {
@@ -91,9 +93,12 @@ static void add_aws_keys(const struct secrets *secrets, struct strings *variable
 void task_environment(const struct task *task, const char *bundle_path, struct strings *variables)
 {
 	const struct secrets *secrets = &task->plan.secrets;
+	const char *host_name = task->plan.options->host_name, *comma = *host_name ? "," : "";
 
 	for (size_t i = 0; i < ARRAY_SIZE(proxy_variables); i++)
 		strings_add(variables, proxy_variables[i]);
+	strings_take(variables, mem_printf("NO_PROXY=" NOT_PROXIED "%s%s", comma, host_name));
+	strings_take(variables, mem_printf("no_proxy=" NOT_PROXIED "%s%s", comma, host_name));
 	for (size_t i = 0; i < secrets->count; i++)
 		strings_take(variables, mem_printf("%s=%s", secrets->items[i].name,
 						   secrets->items[i].placeholder));

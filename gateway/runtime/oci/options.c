@@ -10,9 +10,10 @@ static struct cursor trim(struct cursor text)
 /* The value is the rest of the line, and needs no quotes. */
 static char *parse_line(struct cursor line)
 {
-	const char *name = cursor_accept(&line, "--task")    ? "--task"
-			   : cursor_accept(&line, "--label") ? "--label"
-							     : NULL;
+	const char *name = cursor_accept(&line, "--task")      ? "--task"
+			   : cursor_accept(&line, "--label")   ? "--label"
+			   : cursor_accept(&line, "--publish") ? "--publish"
+							       : NULL;
 
 	if (!name || !(cursor_accept(&line, "=") || cursor_span(&line, ascii_is_space).size) ||
 	    !line.size || memchr(line.data, '\0', line.size))
@@ -36,8 +37,8 @@ int oci_options_parse(struct cursor text, const char *path, struct strings *word
 		if (!word)
 			return error_set(
 				err,
-				"%s:%u: expected --task NAME or --label KEY=VALUE, in UTF-8; "
-				"only the wrapper's own arguments can set other options",
+				"%s:%u: expected --task NAME, --label KEY=VALUE or --publish 8080:80, "
+				"in UTF-8; only the wrapper's own arguments can set other options",
 				path, number);
 		strings_take(words, word);
 	}

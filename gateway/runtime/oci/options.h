@@ -1,4 +1,4 @@
-/* The file at /run/outgate/options: lines of `--task NAME` or `--label KEY=VALUE`, or comments. */
+/* The file at /run/outgate/options: lines of --task, --label or --publish, or comments. */
 #pragma once
 
 #include "base/cursor.h"

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/ascii.h"
 #include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/roots.h"
 #include "gateway/shared/trust_store.h"
@@ -172,6 +173,21 @@ void spec_list_shared(const json_t *spec, struct strings *visible, struct string
 		if (is_bind(mount))
 			add_shared(json_get_text(mount, "source"), is_read_only(mount), visible,
 				   writable);
+}
+
+void spec_host_name(const json_t *spec, char name[HOST_NAME_MAX + 1])
+{
+	const char *given = json_get_text(spec, "hostname");
+	struct cursor rest;
+
+	if (given && *given)
+		snprintf(name, HOST_NAME_MAX + 1, "%s", given);
+	else
+		gethostname(name, HOST_NAME_MAX + 1);
+	rest = cursor_of_text(name);
+	cursor_span(&rest, ascii_is_name_byte);
+	if (rest.size)
+		name[0] = '\0';
 }
 
 json_t *spec_environment(const json_t *task)

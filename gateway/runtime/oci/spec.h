@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "base/json.h"
 #include "base/memory.h"
 
@@ -28,6 +30,9 @@ must_check int spec_take_files(json_t *spec, struct spec_files *files, struct er
 
 /* Adds the real paths of the root and of each bind mount's source, as the host names them. */
 void spec_list_shared(const json_t *spec, struct strings *visible, struct strings *writable);
+
+/* What the container will call itself, or "" if that could be neither looked up nor listed. */
+void spec_host_name(const json_t *spec, char name[HOST_NAME_MAX + 1]);
 
 /* The variables for a container, from the object of spawn_prepare(). */
 must_check json_t *spec_environment(const json_t *task);

@@ -273,7 +273,8 @@ static void on_question(void *context, struct dns_question *question)
 	struct ip standin;
 	bool unvetted;
 
-	if (dns_localhost_reply(question) || !sift_question(&asking) || !judge_question(&asking))
+	if (dns_localhost_reply(question, asking.proxy->host_name) || !sift_question(&asking) ||
+	    !judge_question(&asking))
 		return;
 	denial = names_admit(asking.proxy, &asking.to.name, &standin);
 	if (denial.reason) {

@@ -45,6 +45,7 @@ struct proxy {
 	struct ip_list own;
 
 	struct short_names short_names;
+	const char *host_name; /* the sandbox's own, or empty */
 	struct resolver *resolver;
 	struct standins *standins;
 	struct map lent_names; /* names.c */
