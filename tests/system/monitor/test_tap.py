@@ -1,7 +1,6 @@
 """create --tap: first with a script for a VMM, then with qemu and a real guest."""
 
 import json
-import os
 import shutil
 import signal
 from pathlib import Path
@@ -11,10 +10,9 @@ import pytest
 from lab import net
 from lab.client import wait_for
 from running import create, listed, tasks_folder
-from runtimes import conformance, guest, image
+from runtimes import conformance, guest, image, open_tun
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
-TUN = "/dev/net/tun"
 
 # Asks by ARP for the gateway, on descriptor 3 or on the tap that is named, and prints its MAC.
 VMM = """
@@ -37,14 +35,7 @@ GATEWAY_MAC = "02:6f:75:74:00:01"
 
 @pytest.fixture(autouse=True)
 def tun(lab):
-    """Open to all users inside the lab, as udev makes it on an ordinary host."""
-    if os.getuid() != 0 or not os.path.exists(TUN):
-        if not os.access(TUN, os.R_OK | os.W_OK):
-            pytest.skip(f"a tap could not be made: no access to {TUN}")
-        return
-    node = lab.folder() / "tun"
-    lab.admin("sh", "-ec", 'cp -a "$0" "$1"; chmod 666 "$1"; mount --bind "$1" "$0"', TUN, node)
-    lab.undo.callback(lab.admin, "umount", "--lazy", TUN)
+    open_tun(lab)
 
 
 @pytest.mark.each_user

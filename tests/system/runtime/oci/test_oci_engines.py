@@ -14,8 +14,8 @@ from runtimes.engines import IMAGE
 pytestmark = [pytest.mark.runtimes, pytest.mark.timeout(600)]
 
 every_engine = pytest.mark.parametrize(
-    "name, user", [("Docker", "root"), ("Podman", "root"), ("Podman", "nobody")],
-    ids=["docker", "podman", "rootless-podman"])
+    "name, user", [(name, user) for name in ("Docker", "Podman") for user in ("root", "nobody")],
+    ids=["docker", "rootless-docker", "podman", "rootless-podman"])
 both_podmans = pytest.mark.parametrize(
     "name, user", [("Podman", "root"), ("Podman", "nobody")], ids=["podman", "rootless-podman"])
 
@@ -140,7 +140,7 @@ def test_nothing_is_left_when_the_engine_is_killed(lab, engine):
     run = engine(*RUN, "-d", IMAGE, "sleep", "500")
     container = int(run.log.one("start")["container"]["pid"])
     supervisor = processes()[container][0]
-    daemon = [engine.daemon.pid] if engine.name == "docker" else []
+    daemon = [engine.pid] if engine.name == "docker" else []
     kill_all([*daemon, supervisor, container])
     assert conformance.ended(engine.logs).one("end")["cause"] == "container_gone"
     conformance.nothing_left(lab, before, engine.tasks)
