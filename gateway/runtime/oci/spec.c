@@ -4,6 +4,7 @@
 
 #include "base/ascii.h"
 #include "gateway/runtime/oci/oci_json.h"
+#include "gateway/runtime/oci/ports.h"
 #include "gateway/runtime/oci/roots.h"
 #include "gateway/shared/trust_store.h"
 
@@ -94,9 +95,10 @@ int spec_check_network(const json_t *spec, struct error *err)
 		if (!text_is(json_object_get(entry, "type"), "network"))
 			continue;
 		if (path && *path)
-			return error_set(
-				err, "the container asks for the network at %s" NO_OTHER_NETWORK,
-				path);
+			return error_set(err,
+					 "the container asks for the network at %s" NO_OTHER_NETWORK
+					 "; " PORTS_PODMAN_CURE,
+					 path);
 		has_own = true;
 	}
 	if (!has_own)

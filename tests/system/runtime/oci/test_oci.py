@@ -67,6 +67,25 @@ def test_conformance(lab, outgate, oci, bundle, runtime):
     conformance.nothing_left(lab, before, oci.tasks)
 
 
+@pytest.mark.parametrize("name", ["Web-1", "123456789012"])
+def test_a_containers_own_name_is_no_attempt(outgate, oci, bundle, name):
+    bundle.spec["hostname"] = name
+    script = f'nslookup -type=a {name}.; echo "$no_proxy"; nslookup -type=a x{name}.; true'
+    output = oci("run", "--bundle", bundle.write(script), "box").ok()
+    assert output.count("Address: 127.0.0.1") == 1 and f",{name}\n" in output
+    (denial,) = conformance.ended(outgate.logs).find(verdict="deny")
+    assert denial["host"] == f"x{name.lower()}"
+
+
+def test_the_options_file_publishes_a_port(outgate, oci, bundle):
+    bundle.mount(outgate.write("options", "--publish 8080:80\n"), "/run/outgate/options")
+    run = idle(oci, bundle)
+    published = json.loads(outgate("status", "--json", "box").ok())["published"]
+    assert published[0] == {"address": "127.0.0.1", "host_port": 8080, "port": 80}
+    run.wait().ok()
+    conformance.ended(outgate.logs)
+
+
 def test_a_container_waits_for_an_approval(outgate, oci, bundle):
     run = oci.start("run", "--bundle", bundle.write("wget -q -O - http://ok.test/"), "box",
                     options=["--ask"])
