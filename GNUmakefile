@@ -1,5 +1,5 @@
 # `make` builds build/outgate. The other targets are in mk/: tests, lint and release.
-# CC, CPPFLAGS, CFLAGS and LDFLAGS are the packager's; what outgate needs is added to them.
+# CC, CPPFLAGS, CFLAGS, LDFLAGS and LDLIBS are the packager's; what outgate needs is added to them.
 
 -include local.mk
 
@@ -11,10 +11,13 @@ CFLAGS ?= -O2 -g
 # The loader searches them in this order at every start, so those with the most symbols come first.
 LIBRARIES := libcrypto libssl ldns libevent_core libmnl libnftnl jansson zlib yaml-0.1 libidn2 \
 	libpsl libnghttp2 libseccomp
+# Only `watch` and `agent` need these, so a machine may lack them.
+OPTIONAL_LIBRARIES := ncursesw libcurl
 # Asked for once, and only when a recipe needs them: `make check` may first have to install them.
 LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := \
 	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))$(LIBRARY_CFLAGS)
-LIBRARY_LIBS = $(eval LIBRARY_LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)))$(LIBRARY_LIBS)
+LIBRARY_LIBS = $(eval LIBRARY_LIBS := \
+	$(shell $(PKG_CONFIG) --libs $(LIBRARIES) $(OPTIONAL_LIBRARIES)) $(LDLIBS))$(LIBRARY_LIBS)
 
 if_supported = $(shell $(CC) -Werror $(1) -E -x c /dev/null >/dev/null 2>&1 && echo $(1))
 
@@ -41,8 +44,8 @@ ARCHIVE := $(BUILD)/liboutgate.a
 all: $(BUILD)/outgate
 
 # What is loaded at its first call; see base/delayed.h. With `DELAYED=`, all are linked as usual.
-ifneq ($(filter-out %x32,$(filter x86_64-%,$(shell $(CC) -dumpmachine))),)
-DELAYED ?= libcrypto libssl ldns libnftnl yaml-0.1 libidn2 libpsl libnghttp2
+ifneq ($(filter-out %x32 %ilp32,$(filter x86_64-% aarch64-%,$(shell $(CC) -dumpmachine))),)
+DELAYED ?= libcrypto libssl ldns libnftnl yaml-0.1 libidn2 libpsl libnghttp2 $(OPTIONAL_LIBRARIES)
 endif
 
 $(BUILD)/outgate: $(filter-out %/base/delayed.o,$(OBJECTS)) $(BUILD)/delayed.o
@@ -52,7 +55,8 @@ $(BUILD)/outgate $(BUILD)/outgate-undelayed:
 	@$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
 $(BUILD)/delayed.o: base/delayed.c mk/delayed-functions $(OBJECTS)
-	@PKG_CONFIG='$(PKG_CONFIG)' mk/delayed-functions '$(DELAYED)' $(OBJECTS) >$(@:.o=.inc)
+	@CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' mk/delayed-functions '$(DELAYED)' \
+		'$(OPTIONAL_LIBRARIES)' $(OBJECTS) >$(@:.o=.inc)
 	@$(COMPILE) -fno-lto $$(test -s $(@:.o=.inc) && echo '-DDELAYED_LIST="$(@:.o=.inc)"') \
 		-MF /dev/null -c -o $@ $<
 
@@ -64,6 +68,11 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "  CC  $@"
 	@$(COMPILE) -c -o $@ $<
+
+# Distributions add this function to older releases of nghttp2, so no version tells of it.
+$(BUILD)/gateway/worker/io/http2_session.o: private LANGUAGE += $(shell \
+	$(CC) $(LIBRARY_CFLAGS) $(CPPFLAGS) -include nghttp2/nghttp2.h -E -x c /dev/null | \
+	grep nghttp2_option_set_stream_reset_rate_limit >/dev/null && echo -DNGHTTP2_RATIONS_RESETS)
 
 clean:
 	rm -rf $(BUILD)
@@ -111,7 +120,7 @@ $(STUB): $(STUB_SOURCES) $(wildcard gateway/runtime/bwrap/stub/*.h) base/cleanup
 	@mkdir -p $(@D)
 	@echo "  CC  $@"
 	@$(call uninstrumented,$(LINK) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS)) -s -o $@ \
-		$(STUB_SOURCES)
+		$(STUB_SOURCES) $(LDLIBS)
 
 $(STUB_OBJECT): $(STUB)
 $(STUB_OBJECT): private LANGUAGE += -DSTUB_IMAGE='"$(STUB)"'
@@ -124,5 +133,5 @@ $(BUILD)/gateway/runtime/bwrap/held/keeper/names.o: gateway/runtime/bwrap/held/k
 # The assembler reads the report's template, style and script, unseen by the compiler's -MMD.
 $(BUILD)/gateway/tools/log/report/page.o: $(wildcard gateway/tools/log/report/page/*)
 
-include mk/tests.mk mk/lint.mk mk/release.mk mk/cluster.mk
+include mk/tests.mk mk/lint.mk mk/release.mk mk/dist.mk mk/cluster.mk
 -include $(shell find $(BUILD) -name base-tree -prune -o -type f -name '*.d' -print 2>/dev/null)

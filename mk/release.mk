@@ -4,7 +4,11 @@ VERSION := $(shell sed -n 's/.*OUTGATE_VERSION "\(.*\)"/\1/p' gateway/version.h)
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || stat -c %Y gateway/version.h)
 
 SHARE := $(BUILD)/share
-DESCRIBE := $(BUILD)/packaging/describe
+CC_FOR_BUILD ?= cc
+PKG_CONFIG_FOR_BUILD ?= pkg-config
+machine_of = $(firstword $(subst -, ,$(shell $(1) -dumpmachine 2>/dev/null)))
+IS_CROSS := $(filter-out $(call machine_of,$(CC)),$(call machine_of,$(CC_FOR_BUILD)))
+DESCRIBE := $(BUILD)/$(if $(IS_CROSS),for-build/)packaging/describe
 MAN_PAGES := $(addprefix $(SHARE)/,outgate.1 outgate-policy.5 outgate-log.5)
 COMPLETIONS := $(SHARE)/outgate.bash $(SHARE)/outgate.zsh
 
@@ -23,8 +27,13 @@ $(MAN_PAGES): packaging/man-page packaging/man-page.awk man/see-also.md gateway/
 $(SHARE):
 	@mkdir -p $@
 
-$(DESCRIBE): $(DESCRIBE).o $(filter-out %/cli/main.o,$(OBJECTS))
+$(BUILD)/packaging/describe: %: %.o $(filter-out %/cli/main.o,$(OBJECTS))
 	@$(LINK) -o $@ $^ $(LIBRARY_LIBS)
+
+# A cross build compiles the table once more, for the machine that it runs on.
+$(BUILD)/for-build/packaging/describe: $(OBJECTS) packaging/describe.c
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/for-build CC='$(CC_FOR_BUILD)' CPPFLAGS= CFLAGS= \
+		LDFLAGS= LDLIBS= PKG_CONFIG='$(PKG_CONFIG_FOR_BUILD)' $@
 
 $(COMPLETIONS): $(SHARE)/outgate.%: packaging/completion/outgate.% $(DESCRIBE)
 	@$(call with_table,$*) >$@
@@ -111,7 +120,7 @@ deb:
 	@ls $(BUILD)/deb/*.deb
 
 # The slow tests of installing. The lab hides dpkg's list of packages, so they get a copy.
-check-ship: deb build/guest/vmlinuz
+check-ship: deb rpm dist ship-roots build/guest/vmlinuz
 	@$(NEED) lab ship ship-slow guest
 	@$(MAKE) --no-print-directory $(JOBS) all
 	@cp /var/lib/dpkg/status $(BUILD)/deb/

@@ -6,73 +6,57 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "base/library.h"
+#include "base/delayed.h"
 
-#define LIBRARY "libncursesw.so.6"
-
-/* clang-format off */
-#define FUNCTIONS(each) \
-	each(newterm) each(endwin) each(cbreak) each(noecho) each(curs_set) each(set_escdelay) \
-	each(keypad) each(nodelay) each(wgetch) each(werase) each(wattrset) each(mvwaddnstr) \
-	each(wrefresh) each(getmaxy) each(getmaxx) each(setupterm) each(tigetstr) \
-	each(set_curterm) each(del_curterm)
-/* clang-format on */
-
-static struct {
-	FUNCTIONS(LIBRARY_MEMBER)
-} curses;
 static WINDOW *window;
 
 static bool can_place_cursor(void)
 {
 	bool can;
 
-	if (curses.setupterm(NULL, STDOUT_FILENO, &(int){ 0 }) != OK)
+	if (setupterm(NULL, STDOUT_FILENO, &(int){ 0 }) != OK)
 		return false;
-	can = curses.tigetstr("cup");
-	curses.del_curterm(curses.set_curterm(NULL));
+	can = tigetstr("cup");
+	del_curterm(set_curterm(NULL));
 	return can;
 }
 
 int screen_open(struct error *err)
 {
-	void *library = dlopen(LIBRARY, RTLD_NOW);
-	WINDOW **standard = library ? dlsym(library, "stdscr") : NULL;
-
-	if (!standard || !LIBRARY_LOAD(library, curses, FUNCTIONS))
-		return error_set(err, "cannot load " LIBRARY "; install ncurses");
+	if (delayed_load((const char *[]){ "libncursesw.", "libtinfo", NULL }, err) < 0)
+		return error_prefix(err, "watch needs ncurses installed");
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return error_set(err, "watch needs a terminal; in a script, use `outgate pending`");
-	if (can_place_cursor() && curses.newterm(NULL, stdout, stdin))
-		window = *standard;
+	if (can_place_cursor())
+		window = initscr();
 	if (!window)
 		return error_set(err, "TERM names no terminal that can show a full screen; set it, "
 				      "for example to xterm");
-	curses.cbreak();
-	curses.noecho();
-	curses.curs_set(0);
-	curses.set_escdelay(50);
-	curses.keypad(window, true);
-	curses.nodelay(window, true);
+	cbreak();
+	noecho();
+	curs_set(0);
+	set_escdelay(50);
+	keypad(window, true);
+	nodelay(window, true);
 	return 0;
 }
 
 void screen_close(void)
 {
-	curses.endwin();
+	endwin();
 }
 
 int screen_begin(void)
 {
-	curses.werase(window);
-	return curses.getmaxy(window);
+	werase(window);
+	return getmaxy(window);
 }
 
 void screen_put(int row, enum screen_style style, struct cursor text)
 {
 	static const int attributes[] = { A_NORMAL, A_BOLD, A_REVERSE };
 	auto_buffer struct buffer line = { 0 };
-	size_t width = (size_t)curses.getmaxx(window);
+	size_t width = (size_t)getmaxx(window);
 
 	while (line.size < width) {
 		uint8_t byte;
@@ -83,18 +67,18 @@ void screen_put(int row, enum screen_style style, struct cursor text)
 			byte = '>';
 		buffer_add(&line, byte >= ' ' && byte <= '~' ? &byte : (const uint8_t *)"?", 1);
 	}
-	curses.wattrset(window, attributes[style]);
-	curses.mvwaddnstr(window, row, 0, buffer_text(&line), (int)width);
+	wattrset(window, attributes[style]);
+	mvwaddnstr(window, row, 0, buffer_text(&line), (int)width);
 }
 
 void screen_show(void)
 {
-	curses.wrefresh(window);
+	wrefresh(window);
 }
 
 int screen_key(void)
 {
-	int key = curses.wgetch(window);
+	int key = wgetch(window);
 
 	switch (key) {
 	case ERR:

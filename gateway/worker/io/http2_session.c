@@ -7,6 +7,8 @@
 #include "base/memory.h"
 #include "base/units.h"
 
+#define TOO_MANY_CONTINUATIONS (-905) /* from those releases of nghttp2 that have a limit too */
+
 static size_t total_held;
 
 void http2_session_charge(struct http2_session *session, size_t before, size_t after)
@@ -188,14 +190,17 @@ static void start_nghttp2(struct http2_session *session)
 	nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
 	nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
 	nghttp2_option_set_no_auto_window_update(options, 1);
-	nghttp2_option_set_max_continuations(options, HTTP2_CONTINUATIONS_MAX);
 	nghttp2_option_set_max_outbound_ack(options, HTTP2_UNSENT_ACKS_MAX);
 	nghttp2_option_set_max_send_header_block_length(options, 2 * HTTP_HEAD_MAX);
+#ifdef NGHTTP2_RATIONS_RESETS
 	/* Its own ration would also count the resets with which gRPC ends calls that were answered.
 	 */
 	nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);
+#endif
+#if NGHTTP2_VERSION_NUM >= 0x013200
 	/* Servers do send values with space around them, and clients take those. */
 	nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, !session->accept);
+#endif
 	if ((session->accept ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(
 		    &session->nghttp2, callbacks, session, options, &memory))
 		abort();
@@ -216,6 +221,7 @@ http2_session_new(struct event *wake, void (*accept)(void *, struct http2_stream
 	struct http2_session *session = mem_alloc(sizeof(*session));
 
 	*session = (struct http2_session){ .wake = wake, .accept = accept, .context = context };
+	session->before_frame = accept ? NGHTTP2_CLIENT_MAGIC_LEN : 0;
 	TAILQ_INIT(&session->streams);
 	start_nghttp2(session);
 	nghttp2_submit_settings(session->nghttp2, 0, accept ? to_client : to_server,
@@ -231,14 +237,46 @@ static void check_memory(struct http2_session *session)
 	session->checked_held = session->held;
 }
 
+/*
+ * Follows the frames' headers (RFC 9113, 4.1), and cuts `bytes` short of the last byte of one that
+ * is a CONTINUATION too many. Older releases of nghttp2 have no such limit, and its callbacks would
+ * not count the frames of a head that it has refused.
+ */
+static bool cut_at_continuations(struct http2_session *session, struct cursor *bytes)
+{
+	struct cursor rest = *bytes;
+	uint8_t *header = session->frame_header;
+
+	for (;;) {
+		size_t passed = MIN(session->before_frame, rest.size);
+
+		session->before_frame -= passed;
+		if (!cursor_skip(&rest, passed) ||
+		    !cursor_u8(&rest, &header[session->frame_header_size]))
+			return false;
+		if (++session->frame_header_size < HTTP2_FRAME_HEADER_SIZE)
+			continue;
+		session->frame_header_size = 0;
+		session->before_frame = (size_t)(header[0] << 16 | header[1] << 8 | header[2]);
+		if (header[3] != NGHTTP2_CONTINUATION) {
+			session->continuations = 0;
+		} else if (++session->continuations > HTTP2_CONTINUATIONS_MAX) {
+			bytes->size -= rest.size + 1;
+			return true;
+		}
+	}
+}
+
 void http2_session_receive(struct http2_session *session, struct cursor bytes)
 {
 	ssize_t result;
+	bool cut;
 
 	if (session->problem || session->limit)
 		return;
+	cut = cut_at_continuations(session, &bytes);
 	result = nghttp2_session_mem_recv(session->nghttp2, bytes.data, bytes.size);
-	if (result == NGHTTP2_ERR_TOO_MANY_CONTINUATIONS) {
+	if (cut || result == TOO_MANY_CONTINUATIONS) {
 		stop_at_limit(session, "http2_continuations");
 	} else if (result == NGHTTP2_ERR_FLOODED) {
 		stop_at_limit(session, "http2_acks");

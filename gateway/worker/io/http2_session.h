@@ -18,6 +18,8 @@
 #define HTTP2_RESET_RATE 200 /* ...which grow back by this many a second */
 #define HTTP2_MEMORY_MAX (40 << 20) /* for all sessions and their streams together */
 
+#define HTTP2_FRAME_HEADER_SIZE 9
+
 struct http2_session {
 	struct nghttp2_session *nghttp2; /* NULL once the connection is lost */
 	struct event *wake; /* made active when there is something to send */
@@ -29,6 +31,9 @@ struct http2_session {
 	size_t stream_count, held, checked_held;
 	int32_t unfinished_head; /* the stream whose fields are arriving, or 0 */
 	uint64_t resets_spent_until;
+	/* The next frame's header as far as it has come, and the bytes to pass before it. */
+	uint8_t frame_header[HTTP2_FRAME_HEADER_SIZE];
+	size_t frame_header_size, before_frame, continuations;
 	bool has_settings, said_goodbye;
 
 	/* After a failure, one of these is set. Each is a fixed phrase. */

@@ -200,13 +200,20 @@ def continuations(client):
     return client.request(1, head("/version"), 0) + frame(http2.CONTINUATION, 0, 1) * 20000
 
 
+def ignored_continuations(client):
+    """Of a head that is refused at its first frame."""
+    return (client.request(1, head("/version", ("te", "x")), 0)
+            + frame(http2.CONTINUATION, 0, 1) * 20000)
+
+
 def pings(client):
     return frame(http2.PING, 0, 0, bytes(8)) * 600000
 
 
 @pytest.mark.parametrize("flood, limit", [
     (resets, "http2_resets"), (provoked_resets, "http2_resets"),
-    (continuations, "http2_continuations"), (pings, "http2_acks")])
+    (continuations, "http2_continuations"), (ignored_continuations, "http2_continuations"),
+    (pings, "http2_acks")])
 def test_a_flood_ends_its_own_connection(lab, outgate, flood, limit):
     nginx, task = Nginx(lab), Inspected(outgate, f"allow {HOST} inspect")
     other, client = Client(task), Frames(task)

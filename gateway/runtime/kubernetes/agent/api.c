@@ -4,28 +4,14 @@
 #include <curl/curl.h>
 
 #include "base/ascii.h"
+#include "base/delayed.h"
 #include "base/file.h"
-#include "base/library.h"
 #include "gateway/options/command.h"
 
-#define LIBRARY "libcurl.so.4"
 #define TOKEN_MAX 65536
 #define DEFAULT_SECONDS 60L
 #define CONNECT_SECONDS 10L
 #define KEEPALIVE_SECONDS 15L
-
-/* clang-format off */
-#define FUNCTIONS(each) \
-	each(curl_easy_init) each(curl_easy_setopt) each(curl_easy_getinfo) each(curl_easy_cleanup) \
-	each(curl_easy_strerror) each(curl_slist_append) each(curl_slist_free_all) \
-	each(curl_multi_init) each(curl_multi_setopt) each(curl_multi_add_handle) \
-	each(curl_multi_remove_handle) each(curl_multi_assign) each(curl_multi_socket_action) \
-	each(curl_multi_info_read)
-/* clang-format on */
-
-static struct {
-	FUNCTIONS(LIBRARY_MEMBER)
-} lib;
 
 struct api {
 	struct event_base *base;
@@ -46,7 +32,7 @@ static long status_of(const struct call *call)
 {
 	long status = 0;
 
-	(lib.curl_easy_getinfo)(call->easy, CURLINFO_RESPONSE_CODE, &status);
+	curl_easy_getinfo(call->easy, CURLINFO_RESPONSE_CODE, &status);
 	return status;
 }
 
@@ -92,14 +78,13 @@ static void finish(struct api *api, struct call *call, CURLcode code)
 	auto_free char *failure = NULL;
 
 	if (code != CURLE_OK)
-		failure =
-			mem_strdup(call->failure[0] ? call->failure : lib.curl_easy_strerror(code));
+		failure = mem_strdup(call->failure[0] ? call->failure : curl_easy_strerror(code));
 	else if (status / 100 != 2)
 		failure =
 			mem_printf("status %ld: %s", status, json_get_text(reply, "message") ?: "");
-	lib.curl_multi_remove_handle(api->multi, call->easy);
-	lib.curl_easy_cleanup(call->easy);
-	lib.curl_slist_free_all(call->headers);
+	curl_multi_remove_handle(api->multi, call->easy);
+	curl_easy_cleanup(call->easy);
+	curl_slist_free_all(call->headers);
 	buffer_free(&call->input);
 	if (call->request.on_done)
 		call->request.on_done(call->request.context, status, reply, failure);
@@ -117,11 +102,11 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 	const CURLMsg *ended;
 	int count;
 
-	lib.curl_multi_socket_action(api->multi, fd, ready, &count);
-	while ((ended = lib.curl_multi_info_read(api->multi, &count))) {
+	curl_multi_socket_action(api->multi, fd, ready, &count);
+	while ((ended = curl_multi_info_read(api->multi, &count))) {
 		struct call *call;
 
-		(lib.curl_easy_getinfo)(ended->easy_handle, CURLINFO_PRIVATE, &call);
+		curl_easy_getinfo(ended->easy_handle, CURLINFO_PRIVATE, &call);
 		finish(api, call, ended->data.result);
 	}
 }
@@ -139,7 +124,7 @@ static int on_socket(CURL *easy, curl_socket_t fd, int wanted, void *context, vo
 			event_new(api->base, fd, (short)(what | EV_PERSIST), on_ready, api));
 		event_add(event, NULL);
 	}
-	lib.curl_multi_assign(api->multi, fd, event);
+	curl_multi_assign(api->multi, fd, event);
 	return 0;
 }
 
@@ -163,24 +148,24 @@ struct api *api_new(struct event_base *base, const char *account, struct error *
 			     "the agent runs in a pod, which the Helm chart makes");
 		return NULL;
 	}
-	if (!LIBRARY_LOAD(dlopen(LIBRARY, RTLD_NOW), lib, FUNCTIONS)) {
-		error_format(err, "cannot load " LIBRARY "; install libcurl");
+	if (delayed_load((const char *[]){ "libcurl", NULL }, err) < 0) {
+		error_format_prefix(err, "the agent needs libcurl installed");
 		return NULL;
 	}
 	api = mem_alloc(sizeof(*api));
 	*api = (struct api){
 		base,
 		mem_check(evtimer_new(base, on_ready, api)),
-		mem_check(lib.curl_multi_init()),
+		mem_check(curl_multi_init()),
 		strchr(host, ':') ? mem_printf("https://[%s]:%s", host, port)
 				  : mem_printf("https://%s:%s", host, port),
 		mem_printf("%s/token", account),
 		mem_printf("%s/ca.crt", account),
 	};
-	(lib.curl_multi_setopt)(api->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
-	(lib.curl_multi_setopt)(api->multi, CURLMOPT_SOCKETDATA, api);
-	(lib.curl_multi_setopt)(api->multi, CURLMOPT_TIMERFUNCTION, on_timer);
-	(lib.curl_multi_setopt)(api->multi, CURLMOPT_TIMERDATA, api);
+	curl_multi_setopt(api->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
+	curl_multi_setopt(api->multi, CURLMOPT_SOCKETDATA, api);
+	curl_multi_setopt(api->multi, CURLMOPT_TIMERFUNCTION, on_timer);
+	curl_multi_setopt(api->multi, CURLMOPT_TIMERDATA, api);
 	return api;
 }
 
@@ -188,7 +173,7 @@ static void add_header(struct call *call, const char *name, const char *value)
 {
 	auto_free char *line = mem_printf("%s: %s", name, value);
 
-	call->headers = mem_check(lib.curl_slist_append(call->headers, line));
+	call->headers = mem_check(curl_slist_append(call->headers, line));
 }
 
 /* kubelet replaces the token before it expires, so each request reads it anew. */
@@ -206,7 +191,7 @@ static void add_token(const struct api *api, struct call *call)
 	add_header(call, "Authorization", value);
 }
 
-#define SET(option, value) (lib.curl_easy_setopt)(call->easy, CURLOPT_##option, value)
+#define SET(option, value) curl_easy_setopt(call->easy, CURLOPT_##option, value)
 
 void api_send(struct api *api, const struct api_request *request)
 {
@@ -214,7 +199,7 @@ void api_send(struct api *api, const struct api_request *request)
 	auto_free char *body = json_dumps(request->body, JSON_COMPACT);
 	struct call *call = mem_alloc(sizeof(*call));
 
-	*call = (struct call){ *request, mem_check(lib.curl_easy_init()) };
+	*call = (struct call){ *request, mem_check(curl_easy_init()) };
 	add_token(api, call);
 	add_header(call, "Accept", request->accept ?: "application/json");
 	if (body) {
@@ -244,5 +229,5 @@ void api_send(struct api *api, const struct api_request *request)
 	SET(HEADERDATA, call);
 	SET(WRITEFUNCTION, on_data);
 	SET(WRITEDATA, call);
-	lib.curl_multi_add_handle(api->multi, call->easy);
+	curl_multi_add_handle(api->multi, call->easy);
 }
