@@ -65,7 +65,7 @@ static bool is_replaced(const struct forward *forward, struct cursor name)
 	case HTTP_TRANSFER_ENCODING:
 		return forward->respell;
 	case HTTP_CONNECTION:
-		return writes_connection(forward);
+		return writes_connection(forward) || forward->drop_close;
 	case HTTP_UPGRADE:
 		return forward->drop_upgrade;
 	default:
@@ -74,16 +74,16 @@ static bool is_replaced(const struct forward *forward, struct cursor name)
 }
 
 void forward_plan(struct forward *forward, const struct http_request *request, bool for_proxy,
-		  bool drop_upgrade)
+		  bool drop_upgrade, bool drop_close)
 {
 	const struct http_head *head = &request->head;
 
-	*forward =
-		(struct forward){ request, .for_proxy = for_proxy, .drop_upgrade = drop_upgrade };
+	*forward = (struct forward){ request, .for_proxy = for_proxy, .drop_upgrade = drop_upgrade,
+				     .drop_close = drop_close };
 	http_read_controls(head, &forward->controls);
 	forward->respell = needs_respelling(head, &forward->controls);
 	forward->compressed = forward->respell && http_is_compressed(head);
-	if (!forward->respell && !writes_connection(forward))
+	if (!forward->respell && !writes_connection(forward) && !forward->drop_close)
 		return;
 	/* A field that Connection names would otherwise outlive it. */
 	if (writes_connection(forward))
@@ -162,6 +162,16 @@ static void write_connection(const struct forward *forward, struct buffer *out)
 	} else if (close) {
 		buffer_add_text(out, "Connection: close\r\n");
 	}
+}
+
+void forward_write_last_response(const struct http_head *head, struct buffer *out)
+{
+	buffer_add_cursor(out, head->start_line);
+	for (size_t i = 0; i < head->field_count; i++)
+		if (http_role_of(head->fields[i].name) != HTTP_CONNECTION &&
+		    !cursor_is_nocase(head->fields[i].name, "Keep-Alive"))
+			buffer_add_cursor(out, head->fields[i].line);
+	buffer_add_text(out, "Connection: close\r\n\r\n");
 }
 
 void forward_write_end(const struct forward *forward, struct buffer *out)

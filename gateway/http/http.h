@@ -56,6 +56,7 @@ struct http_request {
 	struct cursor host;
 	bool upgrade; /* it has an Upgrade field */
 	bool websocket; /* and that is a sound request for WebSocket alone */
+	bool just_closes; /* `Connection: close` alone is what makes it the last */
 };
 
 struct http_response {

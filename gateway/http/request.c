@@ -197,7 +197,7 @@ static const char *read_meaning(struct http_request *request)
 	struct http_head *head = &request->head;
 	struct http_controls controls;
 	const char *problem;
-	bool has_body;
+	bool has_body, compressed;
 
 	http_read_controls(head, &controls);
 	if (controls.option_count > HTTP_OPTIONS_MAX)
@@ -210,9 +210,11 @@ static const char *read_meaning(struct http_request *request)
 	if (has_body && request->form == HTTP_AUTHORITY_FORM)
 		return "CONNECT has a body";
 
-	head->last = http_is_last(head, &controls) ||
-		     (head->framing == HTTP_CHUNKED && http_is_compressed(head));
+	compressed = head->framing == HTTP_CHUNKED && http_is_compressed(head);
+	head->last = http_is_last(head, &controls) || compressed;
 	request->upgrade = controls.count[HTTP_UPGRADE];
+	request->just_closes = controls.close && controls.option_count == 1 && head->minor &&
+			       !compressed && !request->upgrade;
 	/* RFC 6455 4.1 */
 	request->websocket = http_upgrades_to_websocket(&controls) && controls.upgrade &&
 			     cursor_is(request->method, "GET") && head->minor && !has_body;
@@ -273,6 +275,38 @@ const struct cursor *http_other_host(const struct http_request *request,
 	if (request->form != HTTP_ORIGIN_FORM && !names_host(request->authority, to))
 		return &request->authority;
 	return NULL;
+}
+
+/* RFC 9110 9.2.1. A body is not kept, and an override may name any method. */
+bool http_is_repeatable(const struct http_request *request)
+{
+	auto_overrides struct overrides overrides = { 0 };
+	const struct http_head *head = &request->head;
+
+	if (!cursor_is(request->method, "GET") && !cursor_is(request->method, "HEAD") &&
+	    !cursor_is(request->method, "OPTIONS"))
+		return false;
+	http_read_overrides(request, &overrides);
+	return !overrides.methods.count && head->framing == HTTP_SIZED && !head->length &&
+	       !request->upgrade && !http_authenticates_connection(head->bytes);
+}
+
+/* RFC 4559 6 */
+bool http_authenticates_connection(struct cursor head)
+{
+	struct cursor line, scheme;
+
+	while (cursor_until(&head, '\n', &line)) {
+		http_accept_nocase(&line, "Proxy-");
+		if (!http_accept_nocase(&line, "Authorization:"))
+			continue;
+		while (http_next_element(&line, &scheme))
+			if (http_accept_nocase(&scheme, "NTLM") ||
+			    http_accept_nocase(&scheme, "Negotiate") ||
+			    http_accept_nocase(&scheme, "Kerberos"))
+				return true;
+	}
+	return false;
 }
 
 /* Every registered method is made of these. Other protocols' openings mostly are not. */

@@ -20,3 +20,9 @@ bool http_is_compressed(const struct http_head *head);
 
 /* For the log: true if a method and a path were read, however the rest of the head turns out. */
 must_check bool http_parse_request_line(struct cursor input, struct http_request *request);
+
+/* Whether it does no harm to send it twice. */
+bool http_is_repeatable(const struct http_request *request);
+
+/* Whether a sound head has credentials that a server takes to hold for the whole connection. */
+bool http_authenticates_connection(struct cursor head);

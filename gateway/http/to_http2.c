@@ -120,12 +120,12 @@ bool http2_next_field(struct cursor *list, struct cursor *name, struct cursor *v
 	return cursor_until(list, '\0', name) && cursor_until(list, '\0', value);
 }
 
-/* HTTP/1.0 takes no chunks. NTLM and Negotiate authenticate a connection (RFC 4559 6). */
+/* HTTP/1.0 takes no chunks. */
 bool http2_cannot_carry(const struct http_request *request)
 {
 	const struct http_head *head = &request->head;
 
 	return request->websocket || !head->minor ||
 	       (head->framing == HTTP_CHUNKED && http_is_compressed(head)) ||
-	       lists(head, "authorization", "NTLM ") || lists(head, "authorization", "Negotiate ");
+	       http_authenticates_connection(head->bytes);
 }

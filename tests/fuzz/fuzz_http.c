@@ -71,7 +71,7 @@ static bool is_respelt(void)
 	struct cursor line = before.head.start_line;
 	struct forward forward;
 
-	forward_plan(&forward, &before, false, false);
+	forward_plan(&forward, &before, false, false, false);
 	return forward.respell || !before.has_host || cursor_is(before.path, "*") ||
 	       line.data[line.size - strlen("1\r\n")] > '1';
 }

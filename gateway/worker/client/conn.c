@@ -6,6 +6,8 @@
 #include "gateway/worker/client/ending.h"
 #include "gateway/worker/client/error_response.h"
 #include "gateway/worker/client/inbound.h"
+#include "gateway/worker/client/keeper.h"
+#include "gateway/worker/client/message_body.h"
 #include "gateway/worker/client/pool.h"
 #include "gateway/worker/client/protocol_check.h"
 #include "gateway/worker/client/proxy.h"
@@ -14,6 +16,7 @@
 #include "gateway/worker/io/relay.h"
 #include "gateway/worker/upstream/pending_denial.h"
 #include "gateway/worker/upstream/question.h"
+#include "gateway/worker/upstream/warm.h"
 #include "gateway/worker/verdict/hint.h"
 
 /* A flow is not looked into for a dead peer while bytes still move. */
@@ -161,14 +164,16 @@ static bool step_relay(struct conn *conn)
 
 	if (conn->stage != STAGE_RELAY)
 		return true;
-	down = pass_end(exchange_relay(conn), server, client);
+	down = pass_end(message_body_relay(conn), server, client);
 	return conn->stage != STAGE_RELAY || ending_step(conn, up, down);
 }
 
 bool conn_connect(struct conn *conn, const struct destination *to)
 {
 	conn->unheard = false;
-	flow_open(&conn->flow, to, conn->role != ROLE_TRANSPARENT, false);
+	flow_open(&conn->flow, to,
+		  (conn->role != ROLE_TRANSPARENT ? FLOW_VIA_PROXY : 0) |
+			  (conn->role != ROLE_PROXY ? FLOW_MAY_BE_WARM : 0));
 	return conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
 }
 
@@ -227,14 +232,15 @@ static bool step_connecting(struct conn *conn)
 		return conn->role == ROLE_TRANSPARENT
 			       ? conn_end(conn, flow->error, flow->denial.detail)
 			       : error_response_failure(conn, flow->error, flow->denial.detail);
-	if (flow->state != FLOW_OPEN)
+	if (flow->state != FLOW_OPEN && flow->state != FLOW_READY)
 		return false;
-	if (conn->pooled)
+	if (conn->pooled && flow->state == FLOW_OPEN)
 		return pool_secure(conn);
-	if (conn->role == ROLE_PROXY)
+	if (conn->pooled || conn->role == ROLE_PROXY)
 		return conn_enter(conn, STAGE_HTTP, 0);
-	if (conn->role == ROLE_TUNNEL)
+	if (conn->role == ROLE_TUNNEL && !conn->greeted)
 		buffer_add_text(&conn->client.out, "HTTP/1.1 200 Connection established\r\n\r\n");
+	conn->greeted = true;
 	return protocol_check_start(conn);
 }
 
@@ -242,7 +248,7 @@ static bool (*const stages[])(struct conn *conn) = {
 	[STAGE_HTTP] = exchange_step,	       [STAGE_CONNECTING] = step_connecting,
 	[STAGE_OPENING] = protocol_check_step, [STAGE_HANDSHAKE] = protocol_check_step_handshake,
 	[STAGE_INBOUND] = inbound_step,	       [STAGE_RELAY] = step_relay,
-	[STAGE_STREAMS] = streams_step,	       [STAGE_KEPT] = pool_step_kept,
+	[STAGE_STREAMS] = streams_step,	       [STAGE_KEPT] = keeper_step,
 	[STAGE_ANSWER] = error_response_step,  [STAGE_DENIED] = step_denied,
 };
 
@@ -252,7 +258,8 @@ static bool account_buffers(struct conn *conn)
 	struct proxy *proxy = conn->flow.proxy;
 	size_t held = conn->client.in.capacity + conn->client.out.capacity +
 		      conn->flow.server.in.capacity + conn->flow.server.out.capacity +
-		      exchange_held(&conn->exchange);
+		      exchange_held(&conn->exchange) +
+		      (conn->pooled ? conn->pooled->again.capacity : 0);
 	bool grew;
 
 	/* A copy is seldom needed, so it must not cost another connection its buffers. */
@@ -382,6 +389,13 @@ static uint64_t quiet_ms(struct conn *conn, uint64_t now_ms)
 	return now_ms - conn->active_ms;
 }
 
+/* The stage then finds it closed. */
+static void give_up_server(struct peer *server)
+{
+	peer_close(server, true);
+	server->ended = server->broken = true;
+}
+
 void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough)
 {
 	uint64_t quiet = quiet_ms(conn, now_ms);
@@ -398,6 +412,9 @@ void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough)
 	else if (thorough && quiet >= ABANDONED_MS &&
 		 (peer_is_dead(&conn->client) || peer_is_dead(&conn->flow.server)))
 		ending_give_up(conn, "one side has gone");
+	else if (warm_is_on_trial(&conn->flow) && quiet >= WARM_SILENCE_MS &&
+		 peer_is_silent(&conn->flow.server))
+		give_up_server(&conn->flow.server);
 	else if (!socket_memory_sweep(sockets_of(conn), quiet))
 		conn_end_at_limit(conn, "socket_memory");
 	else
@@ -416,7 +433,7 @@ void conn_judge_again(struct conn *conn)
 bool conn_is_settled(const struct conn *conn)
 {
 	if (conn->stage == STAGE_KEPT)
-		return pool_is_unused(conn);
+		return keeper_is_unused(conn);
 	return conn->stage == STAGE_ANSWER || conn->flow.state == FLOW_HELD ||
 	       conn->flow.server.shut || conn->flow.server.broken;
 }

@@ -12,6 +12,8 @@
  * An https:// URL in absolute form goes through HANDSHAKE and back to HTTP. A steered flow that is
  * denied waits in DENIED for what the client has to say. Where either side speaks HTTP/2, HANDSHAKE
  * leads to STREAMS or HTTP, and the flow passes to a connection in KEPT: see streams.h and pool.h.
+ * A flow that may get a warm connection passes OPENING and HANDSHAKE with no server, and gets one
+ * from a pool for its first request.
  *
  * Every event runs the current stage until it has to wait. A stage returns true to be run again, as
  * it does after moving to another. Nothing but conn.c's run() frees a connection.
@@ -37,7 +39,7 @@ enum stage {
 	STAGE_INBOUND, /* inbound.c */
 	STAGE_RELAY,
 	STAGE_STREAMS, /* streams.c */
-	STAGE_KEPT, /* pool.c */
+	STAGE_KEPT, /* keeper.c */
 	STAGE_ANSWER, /* error_response.c */
 	STAGE_DONE,
 };
@@ -53,6 +55,7 @@ struct conn {
 	enum stage stage;
 	enum role role;
 	bool unheard; /* on the proxy port, and has made no request yet */
+	bool greeted; /* its CONNECT has been answered */
 	bool unasked; /* ANSWER: holds its answer until a request begins */
 	bool unclean; /* ANSWER: passes on a TLS stream that ended without close_notify */
 	bool began_tls; /* OPENING */
@@ -69,7 +72,7 @@ struct conn {
 	struct peer client;
 	struct flow flow;
 	struct exchange exchange;
-	struct pooled *pooled; /* NULL unless either side speaks HTTP/2 */
+	struct pooled *pooled; /* NULL unless it has a pool, or keeps a warm connection */
 };
 
 /* Takes fd. */

@@ -1,6 +1,6 @@
 #include "gateway/worker/client/ending.h"
 
-#include "gateway/worker/client/pool.h"
+#include "gateway/worker/client/keeper.h"
 #include "gateway/worker/io/linger.h"
 
 /* After a reset on one side, the other has this long to take what was sent before it. */
@@ -98,11 +98,12 @@ void ending_give_up(struct conn *conn, const char *detail)
 }
 
 /* An upload that was answered has arrived, so only the last response can have been cut short. */
-bool ending_lose_idle_client(struct conn *conn)
+bool ending_lose_idle_client(struct conn *conn, bool by_reset)
 {
-	bool served = conn->flow.received && !undelivered(&conn->flow.server, &conn->client);
-
-	return conn_end(conn, served ? NULL : "reset", NULL);
+	if (by_reset && (!conn->flow.received || undelivered(&conn->flow.server, &conn->client)))
+		return conn_end(conn, "reset", NULL);
+	keeper_keep_warm(conn);
+	return conn_end(conn, NULL, NULL);
 }
 
 bool ending_is_idle(const struct conn *conn, uint64_t quiet_ms)
@@ -110,10 +111,10 @@ bool ending_is_idle(const struct conn *conn, uint64_t quiet_ms)
 	const struct peer *client = &conn->client, *server = &conn->flow.server;
 	bool answered;
 
-	if (conn->flow.state != FLOW_OPEN)
+	if (conn->flow.state != FLOW_OPEN && conn->flow.state != FLOW_READY)
 		return false;
 	if (conn->stage == STAGE_KEPT)
-		return pool_is_unused(conn);
+		return keeper_is_unused(conn);
 	if (conn->stage == STAGE_HTTP)
 		answered = conn->exchange.request == REQUEST_AWAITED;
 	else if (conn->stage != STAGE_RELAY)

@@ -15,8 +15,8 @@ bool ending_step(struct conn *conn, enum io up, enum io down);
 /* Ends a relay whose time after a reset is up, or a connection with a peer that has gone. */
 void ending_give_up(struct conn *conn, const char *detail);
 
-/* STAGE_HTTP: ends the connection of a client that has reset between two exchanges. */
-bool ending_lose_idle_client(struct conn *conn);
+/* STAGE_HTTP: ends the connection of a client that has left between two exchanges. */
+bool ending_lose_idle_client(struct conn *conn, bool by_reset);
 
 /* Whether the connection is between two exchanges, so that closing it cuts nothing short. */
 bool ending_is_idle(const struct conn *conn, uint64_t quiet_ms);

@@ -1,17 +1,15 @@
 #include "gateway/worker/client/exchange.h"
 
 #include "base/memory.h"
+#include "gateway/http/forwarded_head.h"
 #include "gateway/worker/client/ending.h"
 #include "gateway/worker/client/error_response.h"
+#include "gateway/worker/client/keeper.h"
+#include "gateway/worker/client/message_body.h"
 #include "gateway/worker/client/pool.h"
 #include "gateway/worker/client/request.h"
 #include "gateway/worker/client/response_record.h"
 #include "gateway/worker/secrets/echo.h"
-#include "gateway/worker/secrets/rewrite.h"
-
-/* Compressed data can yield any amount of work from one read. Other connections then get a turn. */
-#define CHECK_STEPS_PER_TURN 64
-#define CHECK_WRITE_SIZE 16384
 
 /* A head is parsed when its first bytes come, and then not again until it is whole. */
 static bool worth_parsing(const struct peer *peer, size_t *scanned)
@@ -36,7 +34,7 @@ static bool start_over_in_http2(struct conn *conn)
 /* The server has closed, or spoken out of turn, between two exchanges. */
 static bool lose_idle_server(struct conn *conn)
 {
-	if (conn->pooled && conn->flow.received)
+	if (conn->pooled && conn->flow.received && !pool_keeps_http1(conn))
 		return pool_drop_flow(conn);
 	if (conn->flow.server.broken && !conn->flow.received && conn->role != ROLE_PROXY)
 		return conn_end(conn, "reset", NULL);
@@ -57,15 +55,16 @@ static const char *problem_of(const struct peer *peer)
  */
 static bool take_request(struct conn *conn, const struct http_request *request)
 {
-	const struct flow *flow = conn->flow.carrier ? conn->flow.carrier : &conn->flow;
 	struct exchange *exchange = &conn->exchange;
+	const struct flow *flow;
 	bool is_safe;
 
 	exchange->scanned = 0;
 	exchange->to_head = cursor_is(request->method, "HEAD");
 	is_safe = exchange->to_head || cursor_is(request->method, "GET");
-	if (conn->pooled && conn->flow.state != FLOW_OPEN)
-		return pool_lend(conn, request);
+	if (conn->pooled && conn->flow.state != FLOW_OPEN && !pool_lend(conn, request))
+		return conn->stage != STAGE_HTTP;
+	flow = conn->flow.carrier ?: &conn->flow;
 	if (conn->pooled)
 		conn->pooled->unlogged = false;
 	if (conn->client.stream)
@@ -94,188 +93,12 @@ static bool await_request(struct conn *conn)
 	}
 	/* Some clients end a body with a spare line end, which begins no request. */
 	if (!client->in.size || cursor_is(buffer_view(&client->in), "\r\n"))
-		return io == IO_FAILED ? ending_lose_idle_client(conn)
-				       : io == IO_END && conn_end(conn, NULL, NULL);
+		return io != IO_WAIT && ending_lose_idle_client(conn, io == IO_FAILED);
 	if (io != IO_WAIT)
 		return request_refuse_malformed(conn, "the request was cut short");
 	if (!conn->deadline_ms)
 		conn_enter(conn, STAGE_HTTP, CONN_HANDSHAKE_MS);
 	return false;
-}
-
-/* What was wrong with a body. */
-struct flaw {
-	bool malformed;
-	secret_set misused;
-	const char *uncheckable;
-};
-
-/* Checks the line of framing that `from` has sent next, which is *size bytes long. */
-static enum io read_framing(struct conn *conn, struct http_body *body, struct peer *from,
-			    size_t *size, struct flaw *flaw)
-{
-	enum parse parse;
-	enum io io;
-
-	while ((parse = http_body_frame(body, buffer_view(&from->in), size)) == PARSE_MORE)
-		if ((io = peer_fill(from)) != IO_DONE)
-			return io;
-	flaw->malformed = parse == PARSE_INVALID;
-	if (parse == PARSE_DONE && from == &conn->client)
-		flaw->misused = rewrite_find_in_framing(
-			conn->flow.proxy->secrets, cursor_of(buffer_view(&from->in).data, *size));
-	return flaw->malformed || flaw->misused ? IO_FAILED : IO_DONE;
-}
-
-/*
- * Streams a body through `move`, which is conn_send() or conn_receive(). Framing is checked before
- * it joins the bytes that may pass. IO_DONE means that all of it has been written.
- */
-static enum io pass_body(struct conn *conn, struct http_body *body, struct peer *from,
-			 enum io (*move)(struct conn *, uint64_t *), struct flaw *flaw)
-{
-	for (;;) {
-		enum io io = move(conn, &body->data);
-		size_t size;
-
-		if (io != IO_DONE || http_body_is_done(body))
-			return io;
-		if ((io = read_framing(conn, body, from, &size, flaw)) != IO_DONE)
-			return io;
-		flaw->malformed = __builtin_add_overflow(body->data, size, &body->data);
-		if (flaw->malformed)
-			return IO_FAILED;
-	}
-}
-
-/* As pass_body(), for a request that has a filter. IO_WAIT too if that has ended the exchange. */
-static enum io pass_filtered(struct conn *conn, struct flaw *flaw)
-{
-	struct http_body *body = &conn->exchange.request_body;
-	struct body_filter *filter = conn->exchange.filter;
-	struct peer *client = &conn->client;
-	enum io io;
-
-	for (body_filter_release(conn); (io = conn_send(conn, &filter->cleared)) == IO_DONE;
-	     body_filter_release(conn)) {
-		size_t size = 0;
-
-		if (filter->passed.size && !filter->holds_head)
-			continue;
-		if (filter->finished && http_body_is_done(body))
-			break;
-		if (body->data && !client->in.size)
-			io = peer_fill(client);
-		else if (!body->data && !http_body_is_done(body))
-			io = read_framing(conn, body, client, &size, flaw);
-		if (io != IO_DONE)
-			break;
-		if (!(body->data && !size ? body_filter_data(conn)
-					  : body_filter_framing(conn, size)))
-			return IO_WAIT;
-	}
-	return io;
-}
-
-/* One step of the check, from the server's buffer to the client's. */
-static enum echo_step check_piece(struct conn *conn, struct flaw *flaw)
-{
-	struct peer *server = &conn->flow.server;
-	struct echo *echo = conn->exchange.echo;
-	struct cursor in = buffer_view(&server->in);
-	enum echo_step step =
-		echo_body(echo, &in, server->ended && !server->reset, &conn->client.out);
-
-	flow_count(&conn->flow, 0, server->in.size - in.size);
-	buffer_consume(&server->in, server->in.size - in.size);
-	*flaw = (struct flaw){ step == ECHO_MALFORMED, .uncheckable = echo->problem };
-	return step;
-}
-
-/* Goes on at the event loop's next turn, by waiting for a socket that is writable already. */
-static enum io yield(struct conn *conn)
-{
-	if (conn->client.stream) {
-		event_add(&conn->pooled->wake, &(struct timeval){ 0 });
-	} else {
-		conn->client.blocked = true;
-		peer_may_write(&conn->client);
-	}
-	return IO_WAIT;
-}
-
-/* As pass_body(), for a response that is checked. */
-static enum io pass_checked(struct conn *conn, struct flaw *flaw)
-{
-	struct peer *client = &conn->client, *server = &conn->flow.server;
-	enum io io = client->out.size < CHECK_WRITE_SIZE ? IO_DONE : peer_flush(client);
-
-	for (size_t steps = 0; io == IO_DONE; steps++) {
-		bool had_ended = server->ended;
-		enum echo_step step;
-
-		if (conn_receiving_waits(conn))
-			return peer_flush(client) == IO_FAILED ? IO_FAILED : IO_WAIT;
-		step = check_piece(conn, flaw);
-		if (flaw->malformed || flaw->uncheckable)
-			return IO_FAILED;
-		if (step == ECHO_AGAIN && client->out.size < CHECK_WRITE_SIZE &&
-		    steps < CHECK_STEPS_PER_TURN)
-			continue;
-		io = peer_flush(client);
-		if (io != IO_DONE || step == ECHO_DONE)
-			return io;
-		if (steps >= CHECK_STEPS_PER_TURN)
-			return yield(conn);
-		/* The check has yet to hear of an end that is new. */
-		if (step == ECHO_NEEDS_INPUT && (io = peer_fill(server)) == IO_END && !had_ended)
-			io = IO_DONE;
-	}
-	return io;
-}
-
-static enum io pass_request_body(struct conn *conn, struct flaw *flaw)
-{
-	return conn->exchange.filter ? pass_filtered(conn, flaw)
-				     : pass_body(conn, &conn->exchange.request_body, &conn->client,
-						 conn_send, flaw);
-}
-
-static enum io pass_response_body(struct conn *conn, struct flaw *flaw)
-{
-	return conn->exchange.echo ? pass_checked(conn, flaw)
-				   : pass_body(conn, &conn->exchange.response_body,
-					       &conn->flow.server, conn_receive, flaw);
-}
-
-/*
- * A body, and then the end of its stream on either side. In HTTP/2 trailers may follow a body of
- * known length. They pass like any others, unless they would have to go on in HTTP/1.
- */
-static enum io pass_message(struct conn *conn, struct http_body *body, struct peer *from,
-			    struct peer *to, struct flaw *flaw)
-{
-	bool is_request = from == &conn->client;
-	enum io io;
-
-	for (;;) {
-		io = is_request ? pass_request_body(conn, flaw) : pass_response_body(conn, flaw);
-		conn->exchange.answered |= !is_request && io == IO_DONE;
-		if (io == IO_DONE && from->stream)
-			io = http2_stream_await_end(from->stream, to->stream ? &from->in : NULL);
-		if (io != IO_DONE || !from->stream || !from->in.size)
-			break;
-		if (is_request || !conn->exchange.echo) {
-			http_body_expect_trailers(body);
-			continue;
-		}
-		echo_trailers(conn->exchange.echo, buffer_view(&from->in), &to->out);
-		flow_count(&conn->flow, 0, from->in.size);
-		buffer_free(&from->in);
-	}
-	if (io == IO_DONE && to->stream)
-		http2_stream_finish(to->stream);
-	return io;
 }
 
 /* Returns true if the connection has left this stage. */
@@ -286,8 +109,7 @@ static bool send_request(struct conn *conn)
 	struct flaw flaw = { 0 };
 
 	if (exchange->request == REQUEST_BODY) {
-		enum io io = pass_message(conn, &exchange->request_body, client, &conn->flow.server,
-					  &flaw);
+		enum io io = message_body_send(conn, &flaw);
 
 		if (flaw.misused)
 			return request_refuse_unread(conn, &(struct denial){ REASON_SECRET_MISUSE },
@@ -319,6 +141,30 @@ static bool is_checked_until_close(const struct exchange *exchange)
 	return exchange->echo && exchange->echo->framing == ECHO_UNTIL_CLOSE;
 }
 
+/* False if the response cannot be checked. */
+static bool pass_head(struct conn *conn, const struct http_response *response)
+{
+	struct exchange *exchange = &conn->exchange;
+
+	if (exchange->echo)
+		return echo_head(exchange->echo, response, exchange->to_head, &conn->client.out);
+	buffer_add_cursor(&conn->client.out, response->head.bytes);
+	return true;
+}
+
+/* Not inlined, since its head is cleared on entry. One with no room for a field passes as it is. */
+__attribute__((noinline)) static bool pass_head_as_last(struct conn *conn,
+							const struct http_response *response)
+{
+	auto_buffer struct buffer text = { 0 };
+	struct http_response last;
+
+	forward_write_last_response(&response->head, &text);
+	if (http_parse_response(buffer_view(&text), conn->exchange.to_head, &last) != PARSE_DONE)
+		return pass_head(conn, response);
+	return pass_head(conn, &last);
+}
+
 /* Passes a response's head on, and returns true. */
 static bool take_response(struct conn *conn, const struct http_response *response)
 {
@@ -328,13 +174,16 @@ static bool take_response(struct conn *conn, const struct http_response *respons
 	    (exchange->upgrade == UPGRADE_NONE || (conn->flow.inspect && !response->websocket)))
 		return error_response_failure(conn, "reset",
 					      "the server switched to a protocol not asked for");
+	/* RFC 9110 15.5.9: the server had given up on the connection before the request came. */
+	if (response->status == 408 && pool_repeat(conn))
+		return true;
+	pool_take_answer(conn);
 	peer_drop_copy(&conn->client);
 	response_record_add(conn, response);
 	if (conn->client.stream)
 		http2_stream_allow_retry(conn->client.stream, false);
-	if (!exchange->echo)
-		buffer_add_cursor(&conn->client.out, response->head.bytes);
-	else if (!echo_head(exchange->echo, response, exchange->to_head, &conn->client.out))
+	if (!(exchange->client_leaves && response->status >= 200 ? pass_head_as_last(conn, response)
+								 : pass_head(conn, response)))
 		return error_response_failure(conn, "uncheckable", exchange->echo->problem);
 	if (response->status == 101) {
 		exchange->response = RESPONSE_SWITCHED;
@@ -372,6 +221,8 @@ static bool await_response(struct conn *conn)
 				return take_response(conn, &response);
 		}
 	}
+	if (io != IO_WAIT && !server->in.size && pool_repeat(conn))
+		return true;
 	if (problem_of(server))
 		return error_response_failure(conn, "reset",
 					      "the server's reply is not sound HTTP/2");
@@ -386,7 +237,8 @@ static bool pass_response(struct conn *conn)
 	struct exchange *exchange = &conn->exchange;
 	struct flaw flaw = { 0 };
 	struct peer *server = &conn->flow.server;
-	enum io io = pass_message(conn, &exchange->response_body, server, &conn->client, &flaw);
+	enum io io = message_body_receive(conn, &flaw);
+	bool client_leaves = exchange->client_leaves;
 
 	if (server->stream && server->stream->grpc_status) {
 		response_record_add_grpc(conn, server->stream->grpc_status);
@@ -419,7 +271,10 @@ static bool pass_response(struct conn *conn)
 	if (conn->client.stream)
 		return error_response_nothing(conn, NULL, NULL);
 	pool_take_back(conn, NULL);
-	return true;
+	if (!client_leaves)
+		return true;
+	keeper_keep_warm(conn);
+	return error_response_nothing(conn, NULL, NULL);
 }
 
 bool exchange_step(struct conn *conn)
@@ -494,19 +349,6 @@ void exchange_queue_head(struct conn *conn, struct cursor head)
 	exchange->echo = mem_alloc(sizeof(struct echo));
 	exchange->echo->masker = masker;
 	echo_request(exchange->echo, head, out);
-}
-
-enum io exchange_relay(struct conn *conn)
-{
-	uint64_t unlimited = UINT64_MAX;
-	struct flaw flaw = { 0 };
-	enum io io =
-		conn->exchange.echo ? pass_checked(conn, &flaw) : conn_receive(conn, &unlimited);
-
-	if (!flaw.uncheckable)
-		return io;
-	conn_end(conn, "uncheckable", flaw.uncheckable);
-	return IO_WAIT;
 }
 
 size_t exchange_held(const struct exchange *exchange)

@@ -27,6 +27,7 @@ struct exchange {
 		RESPONSE_SWITCHED,
 	} response;
 	bool to_head, last, until_close, accepted, answered;
+	bool client_leaves; /* it has said `Connection: close`, which the server is not told */
 	uint8_t upgrade; /* as in struct judged_request */
 	size_t scanned; /* of the head that is awaited */
 	struct http_body request_body, response_body;
@@ -43,9 +44,6 @@ bool exchange_judge_again(const struct conn *conn);
 
 /* For conn_send_head(): queues a request's head for the server. */
 void exchange_queue_head(struct conn *conn, struct cursor head);
-
-/* For STAGE_RELAY: conn_receive() without a limit. It may end the connection. */
-must_check enum io exchange_relay(struct conn *conn);
 
 /* The bytes in its buffers. */
 size_t exchange_held(const struct exchange *exchange);

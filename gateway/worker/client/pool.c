@@ -2,22 +2,13 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "gateway/http/request.h"
 #include "gateway/worker/client/error_response.h"
+#include "gateway/worker/client/keeper.h"
 #include "gateway/worker/client/protocol_check.h"
 #include "gateway/worker/client/request.h"
-#include "gateway/worker/client/streams.h"
 #include "gateway/worker/tls/tls_context.h"
-
-TAILQ_HEAD(members, pooled);
-
-struct pool {
-	struct members users, keepers;
-	const struct destination *to;
-	struct peer client; /* only its descriptor, to name the program; -1 once that has gone */
-	uint64_t first_flow, once_until_ms;
-	const char *failure;
-	bool via_proxy, speaks_http2;
-};
+#include "gateway/worker/upstream/warm.h"
 
 #define for_each_member(list) \
 	for (struct pooled *member = TAILQ_FIRST(list); member; member = TAILQ_NEXT(member, link))
@@ -27,8 +18,10 @@ static void wake(struct pooled *member)
 	event_active(&member->wake, 0, 0);
 }
 
-static void wake_queued(struct pool *pool)
+void pool_wake_queued(struct pool *pool)
 {
+	if (!pool)
+		return;
 	for_each_member(&pool->users) if (member->queued) wake(member);
 }
 
@@ -47,6 +40,8 @@ static struct conn *join(struct pool *pool, struct conn *conn, bool keeps)
 
 	*member = (struct pooled){ .pool = pool, .conn = conn, .keeps = keeps };
 	event_assign(&member->wake, conn->flow.proxy->base, -1, 0, conn->flow.wake, conn);
+	if (!pool)
+		return conn;
 	TAILQ_INSERT_TAIL(keeps ? &pool->keepers : &pool->users, member, link);
 	conn->flow.client = &pool->client;
 	/* However the client came, it is now inside TLS, and can be told of a failure. */
@@ -54,41 +49,22 @@ static struct conn *join(struct pool *pool, struct conn *conn, bool keeps)
 	return conn;
 }
 
-struct conn *pool_add_conn(const struct conn *beside)
+struct conn *pool_add_conn(struct proxy *proxy, struct pool *pool, bool keeps)
 {
-	struct conn *conn = join(beside->pooled->pool, conn_new(beside->flow.proxy), false);
+	struct conn *conn = join(pool, conn_new(proxy), keeps);
 
-	aim(conn);
+	if (!keeps)
+		aim(conn);
 	return conn;
 }
 
-/* The kernel's buffers are charged to whoever holds the socket. */
-static void move_flow(struct conn *to, struct conn *from)
+static struct pooled *keep(struct conn *conn, struct http2_session *session)
 {
-	struct socket_share share = to->share;
+	struct pooled *keeper = keeper_keep(conn, session);
 
-	flow_move(&to->flow, &from->flow);
-	if (from->client.fd >= 0 || to->client.fd >= 0) {
-		to->flow.server.charged = false;
-		return;
-	}
-	to->share = from->share;
-	from->share = share;
-}
-
-static struct pooled *keep(struct conn *conn)
-{
-	struct pool *pool = conn->pooled->pool;
-	struct conn *kept = join(pool, conn_new(conn->flow.proxy), true);
-
-	move_flow(kept, conn);
 	aim(conn);
-	if (tls_context_chose_http2(kept->flow.server.tls))
-		kept->pooled->session = http2_session_new(&kept->pooled->wake, NULL, NULL);
-	conn_enter(kept, STAGE_KEPT, 0);
-	wake(kept->pooled);
-	wake_queued(pool);
-	return kept->pooled;
+	pool_wake_queued(keeper->pool);
+	return keeper;
 }
 
 static struct pool *make_pool(struct conn *conn)
@@ -116,40 +92,57 @@ void pool_start(struct conn *conn, const char *failure)
 		flow_close(&conn->flow, "upstream_tls", failure);
 		aim(conn);
 	} else {
-		pool->speaks_http2 = keep(conn)->session;
+		const struct pooled *keeper = keep(conn, NULL);
+
+		/* Streams wait for the first flow until it is known that the server does not. */
+		pool->speaks_http2 = keeper->session || keeper->conn->flow.state == FLOW_READY;
 	}
+}
+
+bool pool_start_http1(struct conn *conn)
+{
+	make_pool(conn)->keeps_http1 = true;
+	return conn_enter(conn, STAGE_HTTP, 0);
+}
+
+bool pool_keeps_http1(const struct conn *conn)
+{
+	return conn->pooled && conn->pooled->pool->keeps_http1;
 }
 
 bool pool_start_anew(struct conn *conn)
 {
-	make_pool(conn)->speaks_http2 = true;
+	struct pool *pool = conn->pooled ? conn->pooled->pool : make_pool(conn);
+
+	pool->speaks_http2 = true;
+	pool->keeps_http1 = false;
 	aim(conn);
 	exchange_free(&conn->exchange);
 	return conn_enter(conn, STAGE_HTTP, 0);
 }
 
-const char *pool_failure(const struct conn *conn)
+/* A stream may bring trailers even with no body. */
+static bool may_repeat(const struct conn *conn, const struct http_request *request)
 {
-	return conn->pooled->pool->failure;
+	const struct http2_stream *stream = conn->client.stream;
+
+	return !conn->pooled->repeated && (!stream || (stream->ended && !stream->trailers.size)) &&
+	       http_is_repeatable(request);
 }
 
-/* A flow on which something went wrong is not trusted with more, and so is soon logged. */
-static bool is_in_doubt(const struct flow *flow)
-{
-	return flow->error && (flow->denial.detail || (strcmp(flow->error, "reset") != 0 &&
-						       strcmp(flow->error, "denied") != 0));
-}
-
-static bool has_room(const struct pooled *keeper, bool http1_only)
+static bool has_room(const struct pooled *keeper, const struct conn *conn,
+		     const struct http_request *request)
 {
 	const struct flow *flow = &keeper->conn->flow;
 
-	if (flow->state != FLOW_OPEN || is_in_doubt(flow))
+	if (flow->state == FLOW_NONE || keeper_is_in_doubt(keeper->conn) ||
+	    (warm_is_on_trial(flow) && !may_repeat(conn, request)))
 		return false;
-	return !keeper->session || (!http1_only && http2_session_has_room(keeper->session));
+	return !keeper->session ||
+	       (!conn->pooled->http1_only && http2_session_has_room(keeper->session));
 }
 
-static bool borrow(struct conn *conn, struct pooled *keeper)
+static void borrow(struct conn *conn, struct pooled *keeper)
 {
 	struct flow *kept = &keeper->conn->flow;
 	struct http2_stream *stream;
@@ -157,16 +150,16 @@ static bool borrow(struct conn *conn, struct pooled *keeper)
 	wake(keeper);
 	if (kept->error && strcmp(kept->error, "denied") == 0)
 		kept->error = NULL;
+	conn_enter(conn, STAGE_HTTP, 0);
 	if (!keeper->session) {
-		move_flow(conn, keeper->conn);
-		return conn_enter(conn, STAGE_HTTP, 0);
+		keeper_lend(conn, keeper->conn);
+	} else if (flow_share(&conn->flow, kept)) {
+		stream = http2_stream_new(keeper->session, 0);
+		stream->asker = conn->client.stream;
+		http2_stream_attach(stream, &conn->flow.server, &conn->pooled->wake);
+	} else {
+		conn_end(conn, "revoked", NULL);
 	}
-	if (!flow_share(&conn->flow, kept))
-		return conn_end(conn, "revoked", NULL);
-	stream = http2_stream_new(keeper->session, 0);
-	stream->asker = conn->client.stream;
-	http2_stream_attach(stream, &conn->flow.server, &conn->pooled->wake);
-	return conn_enter(conn, STAGE_HTTP, 0);
 }
 
 /*
@@ -195,33 +188,99 @@ static bool should_wait(const struct conn *conn)
 /* Unused flows that cannot carry a request must not take up the task's last place. */
 static void close_unused(struct pool *pool)
 {
-	for_each_member(&pool->keepers) if (pool_is_unused(member->conn))
+	for_each_member(&pool->keepers) if (keeper_is_unused(member->conn))
 	{
 		flow_close(&member->conn->flow, NULL, NULL);
 		wake(member);
 	}
 }
 
+static void open_flow(struct conn *conn)
+{
+	struct pool *pool = conn->pooled->pool;
+
+	if (conn->client.broken) {
+		conn_end(conn, "reset", NULL);
+		return;
+	}
+	close_unused(pool);
+	conn->pooled->queued = should_wait(conn);
+	if (conn->pooled->queued)
+		return;
+	flow_open(&conn->flow, pool->to,
+		  FLOW_MAY_BE_WARM | (pool->via_proxy ? FLOW_VIA_PROXY : 0) |
+			  (units_now_ms() < pool->once_until_ms ? FLOW_ONCE : 0));
+	conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
+}
+
+static void find_flow(struct conn *conn, const struct http_request *request)
+{
+	struct pooled *keeper = TAILQ_FIRST(&conn->pooled->pool->keepers);
+
+	while (keeper && !has_room(keeper, conn, request))
+		keeper = TAILQ_NEXT(keeper, link);
+	if (keeper)
+		borrow(conn, keeper);
+	else
+		open_flow(conn);
+}
+
+static bool wants_http2(const struct conn *conn)
+{
+	return !conn->pooled->http1_only && !conn->pooled->pool->keeps_http1;
+}
+
+/* The first flow's TLS is counted with the client's. */
+static void count_tls(struct conn *conn)
+{
+	flow_count_tls(&conn->flow, conn->flow.id != conn->pooled->pool->first_flow);
+}
+
+static void adopt(struct conn *conn, struct http2_session *session)
+{
+	struct pool *pool = conn->pooled->pool;
+	bool speaks_http2 = tls_context_chose_http2(conn->flow.server.tls);
+
+	if (!conn->pooled->http1_only)
+		pool->speaks_http2 = speaks_http2;
+	pool_wake_queued(pool);
+	conn_enter(conn, STAGE_HTTP, 0);
+	if (speaks_http2)
+		borrow(conn, keep(conn, session));
+}
+
+static void connect_ready_flow(struct conn *conn, const struct http_request *request)
+{
+	struct http2_session *session;
+
+	if (may_repeat(conn, request) && keeper_take_warm(conn, wants_http2(conn), &session)) {
+		count_tls(conn);
+		adopt(conn, session);
+	} else {
+		flow_dial(&conn->flow);
+		conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
+	}
+}
+
 bool pool_lend(struct conn *conn, const struct http_request *request)
 {
 	struct pooled *user = conn->pooled;
-	struct pool *pool = user->pool;
+	struct flow *flow = &conn->flow;
 
 	user->queued = false;
 	user->unlogged = true;
 	user->http1_only = http2_cannot_carry(request);
-	if (pool->failure)
-		return error_response_failure(conn, "upstream_tls", pool->failure);
-	for_each_member(&pool->keepers) if (has_room(member, user->http1_only)) return borrow(
-		conn, member);
-	if (conn->client.broken)
-		return conn_end(conn, "reset", NULL);
-	close_unused(pool);
-	user->queued = should_wait(conn);
-	if (user->queued)
+	if (user->pool->failure)
+		error_response_failure(conn, "upstream_tls", user->pool->failure);
+	else if (flow->state == FLOW_NONE)
+		find_flow(conn, request);
+	if (flow->state == FLOW_READY)
+		connect_ready_flow(conn, request);
+	if (flow->state != FLOW_OPEN)
 		return false;
-	flow_open(&conn->flow, pool->to, pool->via_proxy, units_now_ms() < pool->once_until_ms);
-	return conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
+	if (warm_is_on_trial(flow->carrier ?: flow))
+		buffer_add_cursor(&user->again, request->head.bytes);
+	return true;
 }
 
 bool pool_secure(struct conn *conn)
@@ -234,20 +293,39 @@ bool pool_secure(struct conn *conn)
 		return request_refuse_unread(conn, &denial, 0);
 	}
 	protocol_check_start_own_tls(conn);
-	if (conn->stage == STAGE_HANDSHAKE && !conn->pooled->http1_only)
-		tls_context_offer_http2(conn->flow.server.tls);
+	if (conn->stage != STAGE_HANDSHAKE)
+		return true;
+	count_tls(conn);
+	if (wants_http2(conn))
+		protocol_check_offer_http2(&conn->flow);
 	return true;
 }
 
 bool pool_adopt(struct conn *conn)
 {
-	struct pool *pool = conn->pooled->pool;
-	bool speaks_http2 = tls_context_chose_http2(conn->flow.server.tls);
+	adopt(conn, NULL);
+	return true;
+}
 
-	if (!conn->pooled->http1_only)
-		pool->speaks_http2 = speaks_http2;
-	wake_queued(pool);
-	return speaks_http2 ? borrow(conn, keep(conn)) : conn_enter(conn, STAGE_HTTP, 0);
+bool pool_repeat(struct conn *conn)
+{
+	struct pooled *user = conn->pooled;
+	struct buffer *in = &conn->client.in;
+
+	if (!user || !user->again.size || conn->client.broken)
+		return false;
+	user->repeated = true;
+	buffer_move(&user->again, in);
+	buffer_move(in, &user->again);
+	aim(conn);
+	exchange_free(&conn->exchange);
+	return true;
+}
+
+void pool_take_answer(struct conn *conn)
+{
+	if (conn->pooled)
+		buffer_free(&conn->pooled->again);
 }
 
 void pool_abandon(struct conn *conn)
@@ -283,10 +361,10 @@ void pool_take_back(struct conn *conn, const char *error)
 		whole->error = error;
 	if (flow->carrier) {
 		aim(conn);
-		wake_queued(conn->pooled->pool);
+		pool_wake_queued(conn->pooled->pool);
 	} else if (conn->client.stream && flow->server.tls && !flow->server.ended &&
 		   !flow->server.broken && !flow->server.in.size) {
-		keep(conn);
+		keep(conn, NULL);
 	}
 }
 
@@ -301,6 +379,11 @@ void pool_leave(struct conn *conn)
 	conn->flow.client = &conn->client;
 	http2_session_free(leaver->session);
 	event_del(&leaver->wake);
+	buffer_free(&leaver->again);
+	if (!pool) {
+		free(leaver);
+		return;
+	}
 	TAILQ_REMOVE(leaver->keeps ? &pool->keepers : &pool->users, leaver, link);
 	if (!leaver->keeps && (leaver->session || TAILQ_EMPTY(&pool->users)))
 		pool->client.fd = -1;
@@ -315,7 +398,7 @@ void pool_leave(struct conn *conn)
 		}
 	}
 	free(leaver);
-	wake_queued(pool);
+	pool_wake_queued(pool);
 	if (!TAILQ_EMPTY(&pool->users))
 		return;
 	for_each_member(&pool->keepers) wake(member);
@@ -323,53 +406,4 @@ void pool_leave(struct conn *conn)
 		targets_release(&conn->flow.proxy->targets, pool->to);
 		free(pool);
 	}
-}
-
-bool pool_is_unused(const struct conn *kept)
-{
-	return !kept->pooled->session || !kept->pooled->session->stream_count;
-}
-
-/* A flow that has lost its server is logged once its streams have passed on what they had. */
-static bool step_session(struct conn *conn, bool wanted)
-{
-	struct http2_session *session = conn->pooled->session;
-	struct peer *server = &conn->flow.server;
-	bool had_settings = session->has_settings;
-
-	if (session->nghttp2 && streams_exchange_bytes(session, server, NULL) != IO_WAIT) {
-		http2_session_lose(session);
-		peer_close(server, false);
-	}
-	if (session->limit)
-		return conn_end_at_limit(conn, session->limit);
-	if (http2_session_has_room(session) || session->has_settings != had_settings)
-		wake_queued(conn->pooled->pool);
-	if (session->stream_count || (wanted && !http2_session_is_closing(session)))
-		return false;
-	if (session->nghttp2) {
-		http2_session_say_goodbye(session);
-		streams_exchange_bytes(session, server, NULL);
-	}
-	return conn_end(conn, session->problem ? "reset" : NULL, session->problem);
-}
-
-bool pool_step_kept(struct conn *conn)
-{
-	const struct pooled *keeper = conn->pooled;
-	struct peer *server = &conn->flow.server;
-	bool wanted = !TAILQ_EMPTY(&keeper->pool->users) && !is_in_doubt(&conn->flow);
-
-	if (conn->flow.state != FLOW_OPEN)
-		return conn_end(conn, NULL, NULL);
-	if (keeper->session
-		    ? step_session(conn, wanted)
-		    : (!wanted || peer_fill(server) != IO_WAIT) && conn_end(conn, NULL, NULL))
-		return true;
-	if (!TAILQ_EMPTY(&keeper->pool->users) &&
-	    (!pool_is_unused(conn) || keeper == TAILQ_FIRST(&keeper->pool->keepers)))
-		conn->deadline_ms = 0;
-	else if (!conn->deadline_ms)
-		conn_enter(conn, STAGE_KEPT, POOL_SPARE_MS);
-	return false;
 }

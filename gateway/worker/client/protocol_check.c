@@ -8,6 +8,7 @@
 #include "gateway/worker/client/request.h"
 #include "gateway/worker/client/streams.h"
 #include "gateway/worker/tls/client_hello.h"
+#include "gateway/worker/tls/resumption.h"
 #include "gateway/worker/tls/tls_context.h"
 
 /* On a port that may carry anything, bytes that only might become TLS or HTTP wait this long. */
@@ -66,22 +67,37 @@ static SSL *accept_tls(const struct flow *flow)
 	return tls ?: tls_context_accept(proxy->tls_context, flow->to);
 }
 
+static bool start_server_tls(struct flow *flow)
+{
+	SSL *tls = tls_context_connect(flow->proxy->tls_context, flow->to);
+
+	if (!tls)
+		return false;
+	resumption_offer(tls, flow->to);
+	peer_start_tls(&flow->server, tls);
+	return true;
+}
+
+void protocol_check_offer_http2(struct flow *flow)
+{
+	flow->offered_http2 = true;
+	tls_context_offer_http2(flow->server.tls);
+}
+
 static bool start_inspection(struct conn *conn, const struct hello *hello)
 {
 	struct proxy *proxy = conn->flow.proxy;
-	SSL *inner, *outer;
+	SSL *inner;
 
 	if (!protocol_check_has_room_for_tls(proxy))
 		return refuse_hello(conn, denial_at_limit("inspected"), hello);
 	inner = accept_tls(&conn->flow);
-	outer = inner ? tls_context_connect(proxy->tls_context, conn->flow.to) : NULL;
-	if (!outer) {
+	if (!inner || (conn->flow.state == FLOW_OPEN && !start_server_tls(&conn->flow))) {
 		SSL_free(inner);
 		return conn_end(conn, "upstream_tls", "TLS could not be set up");
 	}
 	proxy->inspected_count++;
 	peer_start_tls(&conn->client, inner);
-	peer_start_tls(&conn->flow.server, outer);
 	return conn_enter(conn, STAGE_HANDSHAKE, CONN_HANDSHAKE_MS);
 }
 
@@ -90,17 +106,14 @@ bool protocol_check_start_own_tls(struct conn *conn)
 	struct flow *flow = &conn->flow;
 	struct proxy *proxy = flow->proxy;
 	auto_buffer struct buffer roots = { 0 };
-	SSL *tls;
 
 	if (!proxy->tls_context && bundle_read(&proxy->bundle, &roots))
 		proxy->tls_context = tls_context_new_verifier(buffer_view(&roots));
-	tls = tls_context_connect(proxy->tls_context, flow->to);
-	if (!tls)
+	if (!start_server_tls(flow))
 		return error_response_failure(conn, "upstream_tls", "TLS could not be set up");
-	proxy->inspected_count++;
+	flow_count_tls(flow, true);
 	flow->own_tls = true;
 	flow->has_sni = flow->to->name.size;
-	peer_start_tls(&flow->server, tls);
 	return conn_enter(conn, STAGE_HANDSHAKE, CONN_HANDSHAKE_MS);
 }
 
@@ -135,6 +148,16 @@ static bool wrong_protocol(struct conn *conn)
 	return request_refuse_unread(conn, &denial, 0);
 }
 
+/* Only TLS is kept warm. */
+static bool start_plain_http(struct conn *conn)
+{
+	if (conn->flow.state != FLOW_READY)
+		return conn_enter(conn, STAGE_HTTP, CONN_HANDSHAKE_MS);
+	flow_dial(&conn->flow);
+	conn->need = 0;
+	return conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
+}
+
 /* Looks at what the client has sent so far, and returns false if that does not yet decide. */
 static bool classify(struct conn *conn)
 {
@@ -162,7 +185,7 @@ static bool classify(struct conn *conn)
 		conn->began_tls = true;
 	} else if (http == PARSE_DONE ||
 		   (http == PARSE_MORE && tls == PARSE_INVALID && check != CHECK_SNIFF)) {
-		return conn_enter(conn, STAGE_HTTP, CONN_HANDSHAKE_MS);
+		return start_plain_http(conn);
 	} else if (tls == PARSE_INVALID && http == PARSE_INVALID) {
 		return check == CHECK_SNIFF ? conn_enter(conn, STAGE_RELAY, 0)
 					    : wrong_protocol(conn);
@@ -221,31 +244,42 @@ static bool start_http(struct conn *conn, const char *failure)
 		pool_start(conn, failure);
 		return streams_start(conn);
 	}
-	if (conn->flow.server.refused_alpn && !conn->flow.own_tls)
+	if (conn->flow.state == FLOW_READY)
+		return pool_start_http1(conn);
+	if (conn->flow.server.refused_alpn && (!conn->flow.own_tls || pool_keeps_http1(conn)))
 		return pool_start_anew(conn);
 	if (failure) {
 		conn->unasked = true;
 		return error_response_failure(conn, "upstream_tls", failure);
 	}
-	if (conn->flow.own_tls)
-		return conn->pooled ? pool_adopt(conn) : request_resume(conn);
+	if (conn->flow.own_tls && !conn->pooled)
+		return request_resume(conn);
 	/* It may be a server of HTTP/2 alone, whose first words will tell. */
-	if (!tls_context_protocol(conn->flow.server.tls).size)
+	if (!tls_context_protocol(conn->flow.server.tls).size &&
+	    (!conn->pooled || pool_keeps_http1(conn)))
 		peer_keep_copy(&conn->client);
-	return conn_enter(conn, STAGE_HTTP, 0);
+	return conn->pooled ? pool_adopt(conn) : conn_enter(conn, STAGE_HTTP, 0);
+}
+
+static enum io shake_with_server(struct conn *conn)
+{
+	struct peer *server = &conn->flow.server;
+
+	if (conn->flow.state == FLOW_READY)
+		return IO_DONE;
+	/* A client of HTTP/1 keeps it to the server, with its spelling of names and its NTLM. */
+	if (!conn->flow.own_tls && SSL_in_before(server->tls) &&
+	    tls_context_chose_http2(conn->client.tls))
+		protocol_check_offer_http2(&conn->flow);
+	return server->broken ? IO_FAILED : peer_handshake(server);
 }
 
 bool protocol_check_step_handshake(struct conn *conn)
 {
-	struct peer *server = &conn->flow.server;
 	size_t memory = tls_memory();
-	enum io inner = conn->flow.own_tls ? IO_DONE : peer_handshake(&conn->client), outer;
+	enum io inner = conn->flow.own_tls ? IO_DONE : peer_handshake(&conn->client);
+	enum io outer = shake_with_server(conn);
 
-	/* A client of HTTP/1 keeps it to the server, with its spelling of names and its NTLM. */
-	if (!conn->flow.own_tls && SSL_in_before(server->tls) &&
-	    tls_context_chose_http2(conn->client.tls))
-		tls_context_offer_http2(server->tls);
-	outer = server->broken ? IO_FAILED : peer_handshake(server);
 	if (tls_memory() > MAX(memory, TLS_MEMORY_MAX))
 		return refuse_hello(conn, denial_at_limit("inspected"), NULL);
 	if (inner == IO_FAILED)
@@ -253,5 +287,8 @@ bool protocol_check_step_handshake(struct conn *conn)
 				"the client broke off TLS; it may not trust the task's CA");
 	if (inner == IO_WAIT || outer == IO_WAIT)
 		return false;
-	return start_http(conn, outer == IO_DONE ? NULL : tls_context_failure(server->tls));
+	if (outer == IO_DONE)
+		return start_http(conn, NULL);
+	resumption_forget(conn->flow.to);
+	return start_http(conn, tls_context_failure(conn->flow.server.tls));
 }

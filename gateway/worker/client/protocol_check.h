@@ -18,3 +18,6 @@ bool protocol_check_start_own_tls(struct conn *conn);
 
 /* Whether the connection may be relayed unchecked if it shows itself as neither TLS nor HTTP. */
 bool protocol_check_may_be_opaque(const struct conn *conn);
+
+/* Before the server's handshake has begun. */
+void protocol_check_offer_http2(struct flow *flow);

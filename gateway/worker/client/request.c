@@ -18,7 +18,7 @@ struct hearing {
 	bool overridden; /* it is the latter */
 	secret_set secrets; /* those used, or misused */
 	struct signing signing;
-	bool needs_refs;
+	bool needs_refs, drops_close;
 	bool abandoned; /* while it waited for a flow under TLS */
 	const struct strings *refs; /* of a push, once they are read */
 	const char *refused_ref;
@@ -181,7 +181,8 @@ static void begin_exchange(struct conn *conn, const struct hearing *hearing)
 	struct exchange *exchange = &conn->exchange;
 
 	exchange->request = REQUEST_BODY;
-	exchange->last = head->last;
+	exchange->last = head->last && !hearing->drops_close;
+	exchange->client_leaves = hearing->drops_close;
 	exchange->upgrade = (uint8_t)hearing->judged.upgrade;
 	http_body_start(&exchange->request_body, head);
 	if (conn->flow.inspect || head->framing == HTTP_CHUNKED)
@@ -197,9 +198,8 @@ static struct denial hear(struct conn *conn, struct hearing *hearing, struct ver
 	const struct http_request *request = hearing->request;
 	struct flow *flow = &conn->flow;
 	struct proxy *proxy = flow->proxy;
-	const struct rewrite how = { proxy->secrets, flow->to,
-				     .for_proxy = conn->role == ROLE_PROXY,
-				     .drop_upgrade = drops_upgrade(flow, request) };
+	struct rewrite how = { proxy->secrets, flow->to, .for_proxy = conn->role == ROLE_PROXY,
+			       .drop_upgrade = drops_upgrade(flow, request) };
 	struct denial denial = check_form(conn, request);
 	auto_with(rewrite_free_placeholders) struct placeholders found = { 0 };
 
@@ -207,6 +207,9 @@ static struct denial hear(struct conn *conn, struct hearing *hearing, struct ver
 	http_read_overrides(request, &hearing->overrides);
 	rewrite_search(proxy->secrets, request, &found);
 	signing_read(&hearing->signing, flow, request, &found);
+	/* The server's connection may serve another client. A signature may cover the field. */
+	how.drop_close = hearing->drops_close = request->just_closes && conn->role != ROLE_PROXY &&
+						conn->client.tls && !hearing->signing.secret;
 	if (!denial.reason)
 		denial = decide(flow, hearing, &found, verdict);
 	if (!denial.reason && !rewrite_request(&how, request, &found, head, &hearing->secrets))
@@ -243,6 +246,8 @@ static void pass(struct conn *conn, const struct http_request *request)
 	} else if (!log_commit(flow->proxy->log)) {
 		conn_end(conn, "ended", NULL);
 	} else {
+		(flow->carrier ?: flow)->personal |=
+			flow->inspect && http_authenticates_connection(buffer_view(&head));
 		if (hearing.needs_refs)
 			git_push_send_head(conn, request, buffer_view(&head));
 		else if (hearing.signing.secret)

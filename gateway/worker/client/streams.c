@@ -40,7 +40,8 @@ enum io streams_exchange_bytes(struct http2_session *session, struct peer *peer,
 
 static void accept_stream(void *context, struct http2_stream *stream)
 {
-	struct conn *conn = pool_add_conn(context);
+	const struct conn *client = context;
+	struct conn *conn = pool_add_conn(client->flow.proxy, client->pooled->pool, false);
 
 	http2_stream_attach(stream, &conn->client, &conn->pooled->wake);
 	conn_enter(conn, STAGE_HTTP, 0);
@@ -70,7 +71,7 @@ bool streams_step(struct conn *conn)
 	enum io io = streams_exchange_bytes(session, &conn->client, &conn->flow);
 
 	/* A client whose server has failed does better to try again on a new connection. */
-	if (io == IO_WAIT && pool_failure(conn) && session->stream_count)
+	if (io == IO_WAIT && pooled->pool->failure && session->stream_count)
 		http2_session_say_goodbye(session);
 	if (pooled->timed_head != session->unfinished_head)
 		conn_enter(conn, STAGE_STREAMS, session->unfinished_head ? CONN_HANDSHAKE_MS : 0);

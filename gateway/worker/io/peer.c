@@ -27,10 +27,14 @@ void peer_open(struct peer *peer, struct event_base *base, int fd, event_callbac
 
 void peer_move(struct peer *to, struct peer *from, event_callback_fn wake, void *context)
 {
-	event_del(&from->event);
 	*to = *from;
-	to->wanted = to->watched = 0;
-	event_assign(&to->event, event_get_base(&from->event), to->fd, 0, wake, context);
+	to->wanted = 0;
+	event_assign(&to->event, event_get_base(&from->event), to->fd, to->watched | EV_PERSIST,
+		     wake, context);
+	/* In this order the kernel hears of no change. */
+	if (to->watched)
+		event_add(&to->event, NULL);
+	event_del(&from->event);
 	*from = (struct peer){ .fd = -1 };
 }
 
@@ -213,7 +217,9 @@ enum io peer_fill(struct peer *peer)
 
 void peer_keep_copy(struct peer *peer)
 {
+	peer_drop_copy(peer);
 	peer->copy = mem_alloc(sizeof(*peer->copy));
+	buffer_add_cursor(peer->copy, buffer_view(&peer->in));
 }
 
 void peer_drop_copy(struct peer *peer)
@@ -375,12 +381,22 @@ void peer_probe(struct peer *peer, int seconds)
 	setsockopt(peer->fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
 }
 
-bool peer_is_dead(const struct peer *peer)
+static struct tcp_info info_of(const struct peer *peer)
 {
-	struct tcp_info info;
+	struct tcp_info info = { 0 };
 	socklen_t size = sizeof(info);
 
-	return peer->fd >= 0 && !(peer->watched & EV_READ) && !peer->shut &&
-	       getsockopt(peer->fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
-	       info.tcpi_state == TCP_CLOSE;
+	if (peer->fd >= 0)
+		getsockopt(peer->fd, IPPROTO_TCP, TCP_INFO, &info, &size);
+	return info;
+}
+
+bool peer_is_dead(const struct peer *peer)
+{
+	return !(peer->watched & EV_READ) && !peer->shut && info_of(peer).tcpi_state == TCP_CLOSE;
+}
+
+bool peer_is_silent(const struct peer *peer)
+{
+	return info_of(peer).tcpi_unacked || linger_unsent(peer->fd);
 }

@@ -79,7 +79,8 @@ void peer_reset_at_close(int fd);
 /* Reads more into peer->in. */
 must_check enum io peer_fill(struct peer *peer);
 
-/* Lets peer_rewind() put back into peer->in what is read from now on, until that is too much. */
+/* Lets peer_rewind() put back what peer->in holds and what is read from now on, until that is too
+ * much. */
 void peer_keep_copy(struct peer *peer);
 void peer_drop_copy(struct peer *peer);
 void peer_rewind(struct peer *peer);
@@ -112,3 +113,5 @@ must_check enum io peer_handshake(struct peer *peer);
 void peer_probe(struct peer *peer, int seconds);
 /* Whether a peer that we are not reading from has gone, which no event would tell. */
 bool peer_is_dead(const struct peer *peer);
+/* Whether bytes that were written still await their acknowledgement. */
+bool peer_is_silent(const struct peer *peer);

@@ -286,7 +286,7 @@ static bool write_head(struct writer *writer, const struct placeholders *approve
 	const struct http_head *head = &writer->request->head;
 	struct forward forward;
 
-	forward_plan(&forward, writer->request, how->for_proxy, how->drop_upgrade);
+	forward_plan(&forward, writer->request, how->for_proxy, how->drop_upgrade, how->drop_close);
 	write_start(writer, &forward, approved->in_query);
 	for (size_t i = 0; i < head->field_count && writer->head.size <= REWRITE_HEAD_MAX; i++)
 		if (!forward.dropped[i])

@@ -16,6 +16,7 @@ struct rewrite {
 	const struct destination *destination;
 	bool for_proxy; /* it was sent to us as a proxy */
 	bool drop_upgrade; /* its offer of another protocol is not passed on */
+	bool drop_close; /* nor is the `Connection` of a request that `just_closes` */
 };
 
 /* Where the placeholders stand in a head. Zeroed is empty. */

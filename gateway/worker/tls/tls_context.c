@@ -1,6 +1,6 @@
 /*
  * There are two keys: the CA's, and one that every leaf shares, so a new host costs one signature.
- * Sessions are never resumed, in either direction: each connection proves its own name.
+ * A client's session is never resumed, and a server's only by resumption.h.
  *
  * OpenSSL reads no file here. Its configuration is never loaded, its default provider is built in,
  * and confine_detach() has made libc load its time zone.

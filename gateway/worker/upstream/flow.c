@@ -11,6 +11,7 @@
 #include "gateway/worker/upstream/pending_denial.h"
 #include "gateway/worker/upstream/question.h"
 #include "gateway/worker/upstream/upstream_proxy.h"
+#include "gateway/worker/upstream/warm.h"
 #include "gateway/worker/verdict/hint.h"
 #include "policy/terms/address_class.h"
 
@@ -73,11 +74,10 @@ static void take_verdict(struct flow *flow, const struct verdict *verdict)
 	budget_bind(flow->proxy, &flow->budgets, verdict);
 }
 
-static bool address_is_allowed(const struct flow *flow)
+static bool address_is_allowed(const struct flow *flow, const struct ip *address)
 {
-	return !flow->to->name.size || !flow->reached.family ||
-	       !judge_address(&flow->proxy->judge, flow->to, &flow->reached, &flow->proxy->own)
-			.reason;
+	return !flow->to->name.size || !address->family ||
+	       !judge_address(&flow->proxy->judge, flow->to, address, &flow->proxy->own).reason;
 }
 
 static void become_open(struct flow *flow, int fd, const struct ip *address)
@@ -92,7 +92,7 @@ static void become_open(struct flow *flow, int fd, const struct ip *address)
 	flow->reached = *address;
 	flow->state = FLOW_OPEN;
 	/* The policy may have changed while we dialled. */
-	if (!address_is_allowed(flow))
+	if (!address_is_allowed(flow, address))
 		fail(flow, "revoked", "the policy has changed");
 }
 
@@ -144,12 +144,38 @@ static void dial(struct flow *flow, const struct vetted *vetted)
 		if (!proxy->upstream_proxy ||
 		    address_classify(&vetted->addresses[i], &proxy->own) != ADDRESS_PUBLIC)
 			direct[order.count++] = vetted->addresses[i];
+	warm_make_way(proxy);
 	flow->state = FLOW_DIALLING;
 	if (order.count)
 		flow->dial = dial_start(proxy, &order);
 	else
 		flow->upstream_proxy = upstream_proxy_start(proxy, flow->to, vetted->addresses,
 							    vetted->count, on_chained, flow);
+}
+
+/* The policy may have changed since its addresses were vetted. */
+void flow_dial(struct flow *flow)
+{
+	struct vetted still = { .count = 0 };
+
+	for (size_t i = 0; i < flow->vetted->count; i++)
+		if (address_is_allowed(flow, &flow->vetted->addresses[i]))
+			still.addresses[still.count++] = flow->vetted->addresses[i];
+	if (flow->vetted->count && !still.count)
+		fail(flow, "revoked", "the policy has changed");
+	else
+		dial(flow, &still);
+}
+
+/* Which warm connection will do, if any, depends on what the client is going to say. */
+static void dial_unless_warm(struct flow *flow, const struct vetted *vetted)
+{
+	if (!flow->may_be_warm || !flow->inspect || !warm_exists(flow, vetted)) {
+		dial(flow, vetted);
+		return;
+	}
+	flow->vetted = memcpy(mem_alloc(sizeof(*vetted)), vetted, sizeof(*vetted));
+	flow->state = FLOW_READY;
 }
 
 static void allow(struct flow *flow, const struct verdict *verdict, const struct vetted *vetted,
@@ -177,7 +203,7 @@ static void allow(struct flow *flow, const struct verdict *verdict, const struct
 	else if (!vetted->count && !unvetted)
 		fail(flow, "unreachable", hint_why_unresolved(answer));
 	else
-		dial(flow, vetted);
+		dial_unless_warm(flow, vetted);
 }
 
 struct denial flow_check_limits(const struct flow *flow)
@@ -293,12 +319,13 @@ static void begin(struct flow *flow)
 		      false);
 }
 
-void flow_open(struct flow *flow, const struct destination *to, bool via_proxy, bool once)
+void flow_open(struct flow *flow, const struct destination *to, unsigned int options)
 {
 	flow_aim(flow, to);
-	flow->once = once;
+	flow->once = options & FLOW_ONCE;
+	flow->may_be_warm = options & FLOW_MAY_BE_WARM;
 	flow->id = ++flow->proxy->last_flow;
-	flow->via_proxy = via_proxy;
+	flow->via_proxy = options & FLOW_VIA_PROXY;
 	begin(flow);
 }
 
@@ -347,13 +374,14 @@ bool flow_judge_again(struct flow *flow)
 
 	if (flow->inbound)
 		return !judge_inbound(&flow->proxy->judge, flow->to->port).reason;
-	if (flow->state != FLOW_DIALLING && flow->state != FLOW_OPEN)
+	if (flow->state != FLOW_READY && flow->state != FLOW_DIALLING && flow->state != FLOW_OPEN)
 		return true;
 	verdict = judge_destination(&flow->proxy->judge, flow->to, &flow->proxy->own);
 	if (verdict.asks && !question_is_approved(flow))
 		return false;
 	/* A check that was not made at the start cannot be made in mid-stream. */
-	if (verdict.reason || !address_is_allowed(flow) || verdict.inspect > flow->inspect ||
+	if (verdict.reason || !address_is_allowed(flow, &flow->reached) ||
+	    verdict.inspect > flow->inspect ||
 	    (verdict.check != flow->check && verdict.check != CHECK_NONE &&
 	     (verdict.check != CHECK_SNIFF || flow->check == CHECK_NONE)))
 		return false;
@@ -432,6 +460,19 @@ static void log_close(struct flow *flow, const char *error, const char *detail)
 	flow->proxy->flow_count--;
 }
 
+void flow_retire(struct flow *flow)
+{
+	log_close(flow, NULL, NULL);
+	flow->logged = flow->was_warm = false;
+	flow->id = flow->sent = flow->received = 0;
+}
+
+void flow_count_tls(struct flow *flow, bool counts)
+{
+	flow->proxy->inspected_count += (size_t)counts - flow->counts_tls;
+	flow->counts_tls = counts;
+}
+
 /* A denial has a record of its own. Of the other errors the first that has a cause is kept. */
 static void tell_carrier(const struct flow *flow, const char *error, const char *detail)
 {
@@ -454,7 +495,8 @@ void flow_close(struct flow *flow, const char *error, const char *detail)
 		take_answer(flow, &names_no_answer);
 	}
 	flow_log_denial(flow, cursor_of(NULL, 0));
-	flow->proxy->inspected_count -= flow->own_tls;
+	flow_count_tls(flow, false);
+	warm_forget(flow);
 	dial_cancel(flow->dial);
 	uplink_hang_up(flow->inward_call);
 	upstream_proxy_cancel(flow->upstream_proxy);
@@ -467,6 +509,7 @@ void flow_close(struct flow *flow, const char *error, const char *detail)
 	else if (flow->logged)
 		log_close(flow, error, detail);
 	budget_release(&flow->budgets);
+	free(flow->vetted);
 	free(flow->sni);
 	free(flow->asker);
 	if (flow->to != &nowhere)

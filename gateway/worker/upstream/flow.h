@@ -5,7 +5,8 @@
  *	judge, perhaps wait for an approval (question.h), resolve, vet, log, dial
  *
  * Nothing is dialled before the `connect` record is written, and only what that record lists. Every
- * flow with an allowing `connect` record gets one `close` record.
+ * flow with an allowing `connect` record gets one `close` record. In place of the dial, an
+ *inspected flow may take the connection that an earlier one has left (warm.h).
  */
 #pragma once
 
@@ -17,10 +18,17 @@ enum flow_state {
 	FLOW_NONE,
 	FLOW_HELD,
 	FLOW_RESOLVING,
+	FLOW_READY, /* allowed and logged; its owner is to call warm_take() or flow_dial() */
 	FLOW_DIALLING,
 	FLOW_OPEN,
 	FLOW_DENIED, /* see `denial` */
 	FLOW_FAILED, /* see `error`, and denial.detail */
+};
+
+enum flow_option {
+	FLOW_VIA_PROXY = 1,
+	FLOW_ONCE = 2, /* it counts as approved, unless it has been refused */
+	FLOW_MAY_BE_WARM = 4, /* its owner knows FLOW_READY */
 };
 
 struct flow {
@@ -35,7 +43,11 @@ struct flow {
 	bool via_proxy, inspect, logged, has_sni, ech;
 	bool inbound; /* `server` is a client from outside; `to` is its address, and the sandbox's
 			 port */
-	bool own_tls; /* only the server's side is TLS; it counts in proxy->inspected_count */
+	bool own_tls : 1; /* the server's handshake is not made beside a client's */
+	bool counts_tls : 1; /* see flow_count_tls() */
+	bool offered_http2 : 1;
+	bool personal : 1; /* a client has authenticated the connection itself, as NTLM does */
+	bool may_be_warm : 1, is_warm : 1, was_warm : 1;
 	bool once; /* it has used up an approval that was given for once */
 	struct denial denial;
 	struct pending_denial *pending_denial; /* of a FLOW_DENIED that is not yet logged */
@@ -52,6 +64,7 @@ struct flow {
 	struct question *question; /* of a FLOW_HELD */
 	struct process *asker; /* kept from when it was held, since its client may not last */
 	struct lookup *lookup;
+	struct vetted *vetted; /* of a FLOW_READY */
 	struct dial *dial;
 	struct uplink_call *inward_call;
 	struct upstream_proxy *upstream_proxy;
@@ -66,8 +79,18 @@ void flow_init(struct flow *flow, struct proxy *proxy, const struct peer *client
 void flow_aim(struct flow *flow, const struct destination *to);
 
 /* Closes the flow that there is. Goes as far as it can at once, and does not call `wake` before it
- * returns. With `once`, it counts as approved unless it has been refused. */
-void flow_open(struct flow *flow, const struct destination *to, bool via_proxy, bool once);
+ * returns. */
+void flow_open(struct flow *flow, const struct destination *to, unsigned int options);
+
+/* For a FLOW_READY. It does not call `wake` before it returns either. */
+void flow_dial(struct flow *flow);
+
+/* Logs the `close` of an open flow, and leaves its connection as it is. */
+void flow_retire(struct flow *flow);
+
+/* Whether the server's TLS counts in proxy->inspected_count, as it has no client's to count for it.
+ */
+void flow_count_tls(struct flow *flow, bool counts);
 
 /* For a new flow: takes a client of a published port, and is FLOW_OPEN or else denied and logged.
  */

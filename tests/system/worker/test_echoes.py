@@ -63,7 +63,7 @@ def test_an_echo_is_the_placeholder_in_every_framing_and_coding(outgate, value):
     whole = client.start("/heads", "Connection: close").rest().decode()
     assert whole == (f"HTTP/1.1 103 {client.header}\r\nLink: {client.header}\r\n\r\n"
                      f"HTTP/1.1 401 {client.header}\r\nX-Got: {client.header}\r\n"
-                     f"Transfer-Encoding: chunked\r\n\r\n"
+                     f"Connection: close\r\nTransfer-Encoding: chunked\r\n\r\n"
                      f"1\r\na\r\n0\r\nGot: {client.header}\r\n\r\n")
 
     for user in ("", "a", "me", "you"):
