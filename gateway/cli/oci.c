@@ -88,7 +88,8 @@ static int load_request(const struct args *args, json_t *spec, const char *id,
 	    options_load_task(args, &request->options, err) < 0 ||
 	    (files.options && load_own_options(request, files.options, err) < 0))
 		return -1;
-	if (ports_load(spec, id, &request->options.published, err) < 0)
+	if (ports_load(spec, id, &request->options.published, err) < 0 ||
+	    rootlesskit_find_host(&request->options.outer_host, err) < 0)
 		return -1;
 	spec_host_name(spec, request->options.host_name);
 	name_after_container(request, id);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "gateway/shared/footprint.h"
 #include "netns/host.h"
+#include "netns/outer_host.h"
 
 #define FILE_MAX (64 << 20)
 
@@ -22,6 +23,7 @@ struct host_watch {
 	struct supervisor *worker;
 	struct dialler_hold *dialler;
 	struct address_watch *addresses;
+	const char *outer_host; /* or NULL. It sends no news, so it is read at every tick. */
 	struct event *changed, *tick;
 	struct watched resolv_conf, hosts;
 	bool fixed_servers, without_hosts, addresses_stale;
@@ -75,14 +77,14 @@ static int send_files(struct host_watch *news, struct error *err)
 
 static int send_addresses(struct host_watch *news, struct error *err)
 {
-	struct ip_list own = { 0 };
+	auto_with(host_addresses_free) struct ip_list own = { 0 };
 
-	if (address_watch_read(news->addresses, &own, err) < 0)
+	if (address_watch_read(news->addresses, &own, err) < 0 ||
+	    (news->outer_host && outer_host_list(news->outer_host, &own, err) < 0))
 		return -1;
 	tell_both(news, MESSAGE_ADDRESSES, cursor_of(own.items, own.count * sizeof(*own.items)));
 	tell_both(news, MESSAGE_LOCAL_RANGES,
 		  cursor_of(own.ranges, own.range_count * sizeof(*own.ranges)));
-	host_addresses_free(&own);
 	return 0;
 }
 
@@ -92,7 +94,8 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 	struct host_watch *news = context;
 	struct error ignored;
 
-	if ((what & EV_READ && address_watch_has_news(news->addresses)) || news->addresses_stale) {
+	if ((what & EV_READ && address_watch_has_news(news->addresses)) || news->addresses_stale ||
+	    news->outer_host) {
 		news->addresses_stale = send_addresses(news, &ignored) < 0;
 		footprint_trim();
 	}
@@ -111,6 +114,7 @@ struct host_watch *host_watch_start(struct event_base *base, struct supervisor *
 	news->resolv_conf.path = "/etc/resolv.conf";
 	news->hosts.path = "/etc/hosts";
 	news->without_hosts = plan->options->pod;
+	news->outer_host = plan->options->outer_host;
 	news->fixed_servers = plan->server_count > 0;
 	if (news->fixed_servers)
 		send_servers(news, plan->servers, plan->server_count);

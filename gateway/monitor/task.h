@@ -32,6 +32,7 @@ struct task_options {
 	const char *address_pool;
 	const char *placeholder_seed; /* see struct secrets */
 	const char *placeholder_tag; /* see secret_tag_placeholders() */
+	const char *outer_host; /* see netns/outer_host.h */
 	size_t replaceable_ceilings; /* the last so many are a cluster's, which a reload may replace
 				      */
 	const struct pod *pod; /* only in a cluster's network; borrowed */

@@ -27,13 +27,17 @@ runtime = "runc"
 """
 
 
+def allow_rootless(lab):
+    open_tun(lab)
+    for name in ("subuid", "subgid"):
+        lab.etc(name, "nobody:200000:65536\n")
+
+
 class Engine:
     """engine("run", ...) is the client's command, to its end."""
 
     def __init__(self, lab, outgate):
-        open_tun(lab)
-        for name in ("subuid", "subgid"):
-            lab.etc(name, "nobody:200000:65536\n")
+        allow_rootless(lab)
         self.lab, self.outgate, self.cell = lab, outgate, cell.Cell(lab)
         self.root = image.rootfs(outgate.base / "rootfs", ("nft", "curl"))
         self.is_root = outgate.user == "root"

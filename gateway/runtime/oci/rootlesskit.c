@@ -28,6 +28,19 @@ static const char *state_folder(void)
 	return owner < 0 ? NULL : getenv("ROOTLESSKIT_STATE_DIR");
 }
 
+int rootlesskit_find_host(const char **tables, struct error *err)
+{
+	if (!state_folder())
+		return 0;
+	/* We may look at the namespaces of no process that is outside. */
+	if (access("/proc/1/ns/net", F_OK) == 0)
+		return error_set(err,
+				 "RootlessKit's --pidns hides the host's addresses, which outgate "
+				 "must know to keep them closed; start the daemon without it");
+	*tables = "/proc/1/net";
+	return 0;
+}
+
 /* One request of its API, version 1. Returns the object of a good reply, which may be empty. */
 static json_t *ask(const char *request, const json_t *object, struct error *err)
 {

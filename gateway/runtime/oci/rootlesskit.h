@@ -6,6 +6,9 @@
 
 #include "base/json.h"
 
+/* There, it fills in what task_options has as `outer_host`. */
+must_check int rootlesskit_find_host(const char **tables, struct error *err);
+
 /*
  * Takes the object of spawn_prepare(). Has each published port forwarded, by a process that stays
  * to take the forwards back once the task's monitor has exited. Elsewhere it does nothing.

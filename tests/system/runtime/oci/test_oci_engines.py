@@ -8,7 +8,8 @@ import pytest
 
 from lab import net
 from lab.client import kill_all, processes, wait_for
-from runtimes import conformance, engines, need
+from runtimes import cell, conformance, engines, need
+from runtimes.bundle import Bundle
 from runtimes.engines import IMAGE
 
 pytestmark = [pytest.mark.runtimes, pytest.mark.timeout(600)]
@@ -175,3 +176,34 @@ def test_secrets_under_a_hook(lab, outgate, engine):
                      "--secret", f"TOKEN=@{outgate.work}/token")
     engine(*hooks, "run", "--network", "none", IMAGE, "sh", "-c", SECRET_FETCH).ok()
     assert authorizations(lab) == ["s3cret-value"]
+
+
+@every_engine
+def test_the_hosts_own_addresses_stay_closed(lab, engine):
+    """Rootless Docker's network namespace has none of them, and a way to each."""
+    engine.install("--allow", "*:*", "runc")
+    engine(*RUN, "-d", "--name", "box", IMAGE, "sleep", "500").ok()
+
+    def answer(address):
+        name = f"{address.replace(':', '-')}.ok.test"
+        lab.dns(name, address)
+        return engine("exec", "box", "curl", "-sS", f"http://{name}:{net.HOST_SERVICE}/").stdout
+
+    for address in net.HOST4, net.HOST6:
+        assert "host_address" in answer(address)
+    assert lab.seen("tcp") == []
+    lab.admin("ip", "address", "add", "203.0.113.77", "dev", "lo")
+    lab.undo.callback(lab.admin, "ip", "address", "delete", "203.0.113.77/32", "dev", "lo")
+    wait_for(lambda: "host_address" in answer("203.0.113.77"))
+    engine("kill", "box").ok()
+    conformance.ended(engine.logs)
+
+
+@pytest.mark.parametrize("user", ["nobody"])
+def test_a_daemon_that_cannot_see_the_host_is_refused(lab, outgate):
+    need("rootlesskit", "slirp4netns", "newuidmap")
+    engines.allow_rootless(lab)
+    run = cell.Cell(lab).spawn(
+        outgate, "rootlesskit", "--net=slirp4netns", "--pidns", "outgate", "oci", "runc", "run",
+        "--bundle", Bundle(outgate).write("echo started"), "box").wait()
+    assert run.stdout == "" and "--pidns hides the host's addresses" in run.stderr, run
