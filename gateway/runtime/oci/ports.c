@@ -1,6 +1,7 @@
 #include "gateway/runtime/oci/ports.h"
 
 #include "gateway/runtime/oci/engine.h"
+#include "gateway/runtime/oci/rootlesskit.h"
 
 static const char *text_or_empty(const json_t *object, const char *key)
 {
@@ -23,6 +24,11 @@ static int add_binding(const char *port, const json_t *binding, struct strings *
 	if (strchr(host_port, '-'))
 		return error_set(err, "-p cannot choose among the host's ports %s; name one",
 				 host_port);
+	if (*address && !rootlesskit_can_listen(address))
+		return error_set(err,
+				 "under rootless Docker, -p cannot listen on %s; name 127.0.0.1, "
+				 "[::1], 0.0.0.0 or [::]",
+				 address);
 	if (*address)
 		buffer_printf(&value, strchr(address, ':') ? "[%s]:" : "%s:", address);
 	buffer_printf(&value, "%s:%.*s", *host_port ? host_port : "0", (int)(protocol - port),

@@ -28,6 +28,16 @@ static const char *state_folder(void)
 	return owner < 0 ? NULL : getenv("ROOTLESSKIT_STATE_DIR");
 }
 
+bool rootlesskit_can_listen(const char *address)
+{
+	static const char *const shared[] = { "127.0.0.1", "::1", "0.0.0.0", "::" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
+		if (strcmp(address, shared[i]) == 0)
+			return true;
+	return !state_folder();
+}
+
 int rootlesskit_find_host(const char **tables, struct error *err)
 {
 	if (!state_folder())

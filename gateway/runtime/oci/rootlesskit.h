@@ -6,6 +6,9 @@
 
 #include "base/json.h"
 
+/* Whether a port of this address can be published: there, the host's own are not ours. */
+bool rootlesskit_can_listen(const char *address);
+
 /* There, it fills in what task_options has as `outer_host`. */
 must_check int rootlesskit_find_host(const char **tables, struct error *err);
 

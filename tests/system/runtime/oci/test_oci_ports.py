@@ -73,6 +73,8 @@ def test_a_p_that_cannot_work_stops_the_container(lab, outgate):
     refused(docker, "only TCP", *none, "-p", "8080:80/udp")
     refused(docker, "name one", *none, "-p", "8080-8090:80")
     refused(docker, "the line `inbound 81`", *none, "-p", "8080:81")
+    if not docker.is_root:
+        refused(docker, "name 127.0.0.1", *none, "-p", f"{net.HOST4}:8080:80")
     with socket.create_server(("127.0.0.1", 8080)):
         refused(docker, "in use", *none, "-p", "8080:80")
     wait_for(lambda: not conformance.outgate_processes())
