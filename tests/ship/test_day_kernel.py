@@ -18,8 +18,10 @@ pytestmark = [pytest.mark.root, pytest.mark.timeout(7200)]
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PARTS = {
-    "day": "tests/system/project/test_day.py -m 'not runtimes' -k 'whole_day and git'",
-    "hostile-git": "tests/system/runtime/bwrap/test_git_hostile.py -k 'not without_a_sandbox'",
+    **{f"day-{part}": f"tests/system/project/test_day.py -m stress -k 'whole_day and {part}'"
+       for part in ("git", "packages", "browser")},
+    "hostile-git": "tests/system/runtime/bwrap/test_git_hostile.py "
+                   "tests/system/runtime/bwrap/test_git_forgery.py",
     "hostile-held": "tests/system/runtime/bwrap/test_held.py "
                     "-k 'no_listed_name or every_way or hosts_rename'",
     "agents": "tests/agents -k 'without_the_key and natively'",

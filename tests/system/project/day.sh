@@ -152,7 +152,7 @@ browser() {
     echo '<body><script>document.body.append(6 * 7)</script>' >site/index.html
     python3 -m http.server -d site 8000 >/dev/null &
     trap 'kill $!' EXIT
-    curl -fs --retry 30 --retry-delay 1 --retry-connrefused http://0.0.0.0:8000/
+    curl -fs --retry 120 --retry-delay 1 --retry-connrefused http://0.0.0.0:8000/
     for name in localhost app.localhost; do
         chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
             --dump-dom "http://$name:8000/" | grep -o '42'

@@ -12,12 +12,12 @@ from pathlib import Path
 import pytest
 
 from lab import net
-from lab.client import wait_for
+from lab.client import PATIENCE, wait_for
 
 HERE = Path(__file__).parent
 SHORT = ("clone", "branch", "rebase")
 PARTS = {"git": (*SHORT, "stash", "lfs", "submodules", "worktrees", "sparse", "hooks"),
-         "tools": ("pip", "npm", "browser")}
+         "packages": ("pip", "npm"), "browser": ("browser",)}
 PASSWORD = "made-up-password"
 ETC = {
     "gitconfig": '[filter "lfs"]\nclean = git-lfs clean -- %f\nsmudge = git-lfs smudge -- %f\n'
@@ -87,7 +87,7 @@ def compare(lab, outgate, steps):
                        *ssh, "--env", "NODE_EXTRA_CA_CERTS",
                        "--ro", script, "--env", "APP_BY_SSH", "--", script, *steps)
     assert task.ok().splitlines() == outside.splitlines()
-    if steps == SHORT:
+    if steps in (SHORT, PARTS["browser"]):
         assert "held" not in task.stderr
     else:
         outgate("held", "apply").ok()
@@ -111,11 +111,12 @@ def test_a_short_day(lab, outgate):
 
 
 @pytest.mark.stress
-@pytest.mark.timeout(900)
+@pytest.mark.timeout(15 * PATIENCE)
 @pytest.mark.each_user
 @pytest.mark.parametrize("part", PARTS)
 def test_a_whole_day(lab, outgate, part):
     printed = compare(lab, outgate, PARTS[part])
     expected = {"git": ("hook in .git", "hook in .husky", "* data.bin", "library.git"),
-                "tools": ("hello from a wheel", "hello from npm", "42\n42\n")}[part]
+                "packages": ("hello from a wheel", "hello from npm"),
+                "browser": ("42\n42\n",)}[part]
     assert [text for text in expected if text not in printed] == []
