@@ -126,9 +126,10 @@ $(STUB_OBJECT): $(STUB)
 $(STUB_OBJECT): private LANGUAGE += -DSTUB_IMAGE='"$(STUB)"'
 
 # --------------------------------------------------------------------------------------------------
-# The assembler takes the list of held names in, unseen by the compiler's list of dependencies.
+# The assembler takes these files in, unseen by the compiler's list of dependencies.
 
 $(BUILD)/gateway/runtime/bwrap/held/keeper/names.o: gateway/runtime/bwrap/held/keeper/names.list
+$(BUILD)/gateway/runtime/bwrap/trust_cover.o: gateway/runtime/bwrap/sitecustomize.py
 
 # The assembler reads the report's template, style and script, unseen by the compiler's -MMD.
 $(BUILD)/gateway/tools/log/report/page.o: $(wildcard gateway/tools/log/report/page/*)

@@ -2,10 +2,17 @@
 
 #include <glob.h>
 
+#include "base/embed.h"
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/injected_files.h"
 #include "gateway/runtime/bwrap/view/nss_store.h"
 #include "gateway/shared/trust_store.h"
+
+#define PYTHON_VARIABLE "PYTHONPATH="
+#define PYTHON_FOLDER "/run/outgate/python"
+
+extern const char trust_sitecustomize[];
+EMBED(trust_sitecustomize, "gateway/runtime/bwrap/sitecustomize.py");
 
 /* Below a prefix, such as a conda or a pyenv: the roots that programs bring along. */
 static const char *const own_bundles[] = {
@@ -93,6 +100,19 @@ static void seed_firefox(struct view *view, const char *folder, struct cursor bu
 	view_add_seed(view, policies, cursor_of_text(text));
 }
 
+/* A virtual environment is the workload's to change, so no file in it is replaced. */
+static void lead_certifi(struct view *view, struct strings *variables)
+{
+	const char *given = "";
+
+	for (size_t i = 0; i < variables->count; i++)
+		if (strncmp(variables->items[i], PYTHON_VARIABLE, strlen(PYTHON_VARIABLE)) == 0)
+			given = variables->items[i] + strlen(PYTHON_VARIABLE);
+	view_add_file(view, PYTHON_FOLDER "/sitecustomize.py", cursor_of_text(trust_sitecustomize));
+	strings_take(variables,
+		     mem_printf(PYTHON_VARIABLE PYTHON_FOLDER "%s%s", given[0] ? ":" : "", given));
+}
+
 void trust_cover(struct view *view, const char *home, struct cursor bundle,
 		 struct strings *variables)
 {
@@ -104,6 +124,7 @@ void trust_cover(struct view *view, const char *home, struct cursor bundle,
 	trust_add_java_store(&view_add(view, VIEW_FILE, TRUST_JAVA_STORE)->content, bundle);
 	replace_all(view);
 	seed_nss(view, home, bundle);
+	lead_certifi(view, variables);
 	for (size_t i = 0; i < ARRAY_SIZE(firefox_folders); i++)
 		seed_firefox(view, firefox_folders[i], bundle);
 	for (size_t i = 0; i < variables->count; i++)

@@ -114,3 +114,18 @@ def test_firefox_trusts_the_tasks_ca(outgate):
                        "--headless", "--screenshot", "/tmp/page.png", "https://ok.test/")
     task.ok()
     assert task.log.one("http", path="/")["verdict"] == "allow"
+
+
+def test_the_certifi_of_a_virtual_environment_holds_the_ca(outgate):
+    outgate.write("own/sitecustomize.py", "print('customized')")
+    outgate.write("certifi/__init__.py", "from .core import where\n")
+    outgate.write("certifi/core.py", "def where():\n    return '/dev/null'\n")
+    outgate.write("own/fetch.py", "import certifi, ssl, urllib.request\n"
+                  "context = ssl.create_default_context(cafile=certifi.where())\n"
+                  "print(urllib.request.urlopen('https://ok.test/', context=context).read())")
+    task = outgate.sh("set -e; python3 -m venv --without-pip .venv >&2\n"
+                      "mv certifi .venv/lib/*/site-packages; .venv/bin/python -m fetch\n"
+                      "PYTHONPATH=${PYTHONPATH%:own} .venv/bin/python own/fetch.py",
+                      "--allow", "ok.test inspect", "--env", "PYTHONPATH=own")
+    assert task.ok().count("hello from ok.test") == 2 and task.stdout.count("customized") == 1
+    assert "Error" not in task.stderr
