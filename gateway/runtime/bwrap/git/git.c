@@ -3,11 +3,9 @@
 #include <sys/stat.h>
 
 #include "base/host_path.h"
-#include "base/text.h"
 #include "gateway/runtime/bwrap/git/placeholder.h"
 #include "gateway/runtime/bwrap/git/preferences.h"
 #include "gateway/runtime/bwrap/git/role.h"
-#include "gateway/runtime/bwrap/git/search.h"
 #include "gateway/runtime/bwrap/git/settle.h"
 
 static bool have_one_owner(const char *a, const char *b)
@@ -26,8 +24,7 @@ static char *confirming_repository(const char *folder, const char *top)
 {
 	auto_free char *worktrees = path_parent(folder), *common = path_parent(worktrees);
 	auto_free char *named = git_follow(folder, "gitdir", ""), *dot_git = path_join(top, ".git");
-	auto_free char *path = path_join(folder, "config"), *worktree = NULL;
-	auto_git_config struct git_config config = { 0 };
+	auto_free char *worktree = git_named_worktree(folder);
 
 	if (named)
 		return strcmp(named, dot_git) == 0 &&
@@ -35,8 +32,6 @@ static char *confirming_repository(const char *folder, const char *top)
 				       git_has(common, "HEAD") && git_has(common, "objects")
 			       ? take_pointer(&common)
 			       : NULL;
-	if (git_read_config(path, &config) && git_config_value(&config, "core.worktree"))
-		worktree = path_join(folder, git_config_value(&config, "core.worktree"));
 	return git_same_place(worktree, top) && git_has(folder, "objects") ? mem_strdup(folder)
 									   : NULL;
 }
@@ -96,7 +91,7 @@ static void survey_shares(struct git *git)
 		const struct view_entry *share = &git->reach.entries[i];
 		auto_free char *top = NULL;
 
-		if (share->kind != VIEW_WRITABLE && share->kind != VIEW_READABLE)
+		if (!git_is_share(share))
 			continue;
 		top = find_top(share->path);
 		if (top)
@@ -117,7 +112,7 @@ static void mark_hidden(struct git *git, const char *path)
 /* A home that is kept in git is no project's top. */
 static void advise_top(const struct view *view, struct held *held, const char *home)
 {
-	auto_free char *top = find_top(view->working_folder), *line = NULL, *shown = NULL;
+	auto_free char *top = find_top(view->working_folder), *line = NULL;
 	auto_free char *dot_git = top ? path_join(top, ".git") : NULL;
 
 	if (!top || view_shows(view, dot_git) || path_within(home, top))
@@ -125,8 +120,7 @@ static void advise_top(const struct view *view, struct held *held, const char *h
 	line = mem_printf("git saw no repository, as only this folder of the checkout was shared; "
 			  "to use git, add --rw '%s'",
 			  top);
-	shown = text_printable(line);
-	held_add_note(held, shown);
+	held_add_note(held, line);
 }
 
 static void supply_preferences(struct view *view, const char *home)
@@ -171,7 +165,10 @@ struct git *git_guard(struct view *view, struct held *held, const char *home, st
 	supply_preferences(view, home);
 	held_set_hooks(held,
 		       &(struct held_hooks){ .judge = git_judge,
+					     .passes = git_passes,
+					     .is_borrowed = git_is_borrowed,
 					     .placeholder = git_placeholder,
+					     .on_idle = is_whole ? NULL : git_search_on,
 					     .on_listing = is_whole ? NULL : git_search_listed,
 					     .is_public = git_is_public,
 					     .settle = git_settle,
@@ -185,7 +182,7 @@ void git_free(struct git *git)
 	if (!git)
 		return;
 	git_hidden_free(&git->hidden);
-	free(git->last_listed);
+	git_search_free(&git->search);
 	view_free(&git->reach);
 	strings_free(&git->folders);
 	strings_free(&git->configs);

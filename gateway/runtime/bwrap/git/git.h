@@ -6,6 +6,7 @@
  *	hidden.c	keeps git from committing a hidden file as empty
  *	role.c		meanwhile, says of each path what git would do with it
  *	settle.c	at the end, lets through what is inert
+ *	objects.c	sets forged objects aside
  *	staged.c	and keeps held files from coming back through the index
  */
 #pragma once

@@ -5,8 +5,6 @@
 #include "gateway/runtime/bwrap/git/config/files.h"
 
 #define INDEX_MAX (1 << 30)
-#define SHA1_SIZE 20
-#define SHA256_SIZE 32
 #define STAT_SIZE 40
 #define FLAG_EXTENDED 0x4000
 #define NAME_SIZE_MASK 0xfff
@@ -136,31 +134,30 @@ bool git_is_index(const char *path)
 
 size_t git_hash_size(const char *folder)
 {
-	auto_free char *path =
-		path_join(folder, git_has(folder, "commondir") ? "../../config" : "config");
-	auto_git_config struct git_config config;
+	auto_free char *format =
+		git_read_value(folder, git_has(folder, "commondir") ? "../../config" : "config",
+			       "extensions.objectformat");
 
-	git_read_config(path, &config);
-	return git_same_value(git_config_value(&config, "extensions.objectformat"), "sha256")
-		       ? SHA256_SIZE
-		       : SHA1_SIZE;
+	return git_same_value(format, "sha256") ? GIT_SHA256_SIZE : GIT_SHA1_SIZE;
 }
 
-void git_list_forged_indexes(const char *folder, struct strings *forged)
+void git_list_indexes(const char *folder, struct strings *paths)
 {
-	auto_with(strings_free) struct strings paths = { 0 };
+	auto_with(strings_free) struct strings all = { 0 };
 
-	git_list(folder, NULL, &paths);
-	if (!paths.count)
-		strings_take(&paths, path_join(folder, "index"));
-	for (size_t i = 0; i < paths.count; i++) {
-		auto_buffer struct buffer index = { 0 };
+	git_list(folder, NULL, &all);
+	if (!all.count && git_has(folder, "index"))
+		strings_take(&all, path_join(folder, "index"));
+	for (size_t i = 0; i < all.count; i++)
+		if (git_is_index(all.items[i]))
+			strings_add(paths, all.items[i]);
+}
 
-		if (!git_is_index(paths.items[i]))
-			continue;
-		if (git_read_up_to(paths.items[i], INDEX_MAX, &index)
-			    ? git_index_is_forged(buffer_view(&index), git_hash_size(folder))
-			    : errno == EFBIG)
-			strings_add(forged, paths.items[i]);
-	}
+bool git_index_file_is_forged(const char *folder, const char *file)
+{
+	auto_buffer struct buffer index = { 0 };
+
+	if (!git_read_up_to(file, INDEX_MAX, &index))
+		return errno != EINVAL;
+	return git_index_is_forged(buffer_view(&index), git_hash_size(folder));
 }

@@ -7,12 +7,18 @@
 #include "base/cursor.h"
 #include "base/memory.h"
 
+#define GIT_FORGED "was not written by git, and could have it write outside the checkout"
+#define GIT_SHA1_SIZE 20
+#define GIT_SHA256_SIZE 32
+
 /* Whether git would read a path from this index that it would never have put there. */
 bool git_index_is_forged(struct cursor index, size_t hash_size);
 
 /* By its name: the index, or the shared part of a split one. */
 bool git_is_index(const char *path);
-/* Adds those of a git folder that are forged, or larger than 1 GiB. */
-void git_list_forged_indexes(const char *folder, struct strings *forged);
+void git_list_indexes(const char *folder, struct strings *paths);
+/* Of a file that is, or is to be, an index of that git folder. One that cannot be read, or is
+ * above 1 GiB, counts as forged. */
+bool git_index_file_is_forged(const char *folder, const char *file);
 /* Of an object's name in that repository, in bytes. */
 size_t git_hash_size(const char *folder);

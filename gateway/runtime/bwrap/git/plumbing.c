@@ -44,7 +44,8 @@ static int become_owner(const char *folder)
 }
 
 /* In the child. The caller's PATH may lead into a share. */
-static void execute(const char *folder, int index, const char *const *arguments)
+static void execute(const char *folder, int index, const char *const *arguments,
+		    unsigned int seconds)
 {
 	auto_with(strings_free) struct strings words = { 0 };
 	auto_free char *other = mem_printf("/proc/self/fd/%d", index);
@@ -61,12 +62,12 @@ static void execute(const char *folder, int index, const char *const *arguments)
 		return;
 	signal(SIGALRM, SIG_DFL);
 	sigprocmask(SIG_SETMASK, &(sigset_t){ 0 }, NULL);
-	alarm(SECONDS_MAX);
+	alarm(seconds);
 	execvp(words.items[0], words.items);
 }
 
-bool git_plumb(const char *folder, int index, const char *const *arguments, struct cursor input,
-	       struct buffer *output)
+static bool run(const char *folder, int index, const char *const *arguments, struct cursor input,
+		struct buffer *output, unsigned int seconds)
 {
 	auto_close int given = memfd_create("input", MFD_CLOEXEC);
 	auto_close int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -81,7 +82,7 @@ bool git_plumb(const char *folder, int index, const char *const *arguments, stru
 	if (child == 0) {
 		if (dup2(given, STDIN_FILENO) >= 0 && dup2(ends[1], STDOUT_FILENO) >= 0 &&
 		    dup2(null, STDERR_FILENO) >= 0)
-			execute(folder, index, arguments);
+			execute(folder, index, arguments, seconds);
 		_exit(EXIT_FAILURE);
 	}
 	close(ends[1]);
@@ -89,6 +90,28 @@ bool git_plumb(const char *folder, int index, const char *const *arguments, stru
 		kill(child, SIGKILL);
 	close(ends[0]);
 	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+}
+
+bool git_plumb(const char *folder, int index, const char *const *arguments, struct cursor input,
+	       struct buffer *output)
+{
+	return run(folder, index, arguments, input, output, SECONDS_MAX);
+}
+
+/* In no repository, whose other objects git would compare with these. */
+bool git_index_fits_pack(const char *index, size_t hash_size)
+{
+	auto_free char *pack = mem_printf("%.*spack", (int)(strlen(index) - strlen("idx")), index);
+	auto_free char *folder = path_parent(index);
+	const char *arguments[] = { "index-pack", "--verify", pack,
+				    hash_size == GIT_SHA256_SIZE ? "--object-format=sha256" : NULL,
+				    NULL };
+	auto_buffer struct buffer output = { 0 };
+	struct stat file;
+
+	return lstat(pack, &file) == 0 && S_ISREG(file.st_mode) &&
+	       run(folder, -1, arguments, cursor_of_text(""), &output,
+		   SECONDS_MAX + (unsigned int)(file.st_size >> 20));
 }
 
 static int compare_entries(const void *first, const void *second)

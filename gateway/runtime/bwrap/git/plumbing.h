@@ -12,6 +12,10 @@
 bool git_plumb(const char *folder, int index, const char *const *arguments, struct cursor input,
 	       struct buffer *output);
 
+/* Whether the index of a pack is the one that git would write. Allows a second more for each MiB.
+ */
+bool git_index_fits_pack(const char *index, size_t hash_size);
+
 /* A path in a tree or an index. */
 struct git_entry {
 	const char *path;

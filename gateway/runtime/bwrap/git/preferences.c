@@ -55,7 +55,6 @@ static void on_global(void *context, const char *path, const struct git_setting 
 {
 	struct preferences *preferences = context;
 
-	(void)path;
 	if (strcmp(setting->key, "core.excludesfile") == 0)
 		name_file(&preferences->ignore, setting->value);
 	else if (strcmp(setting->key, "core.attributesfile") == 0)

@@ -2,7 +2,6 @@
 
 #include "base/host_path.h"
 #include "base/map.h"
-#include "base/text.h"
 #include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/plumbing.h"
 
@@ -109,14 +108,14 @@ static const char *move(const char *folder, const struct strings *earlier)
 void git_hold_replacements(const char *folder, const struct strings *earlier, struct strings *notes)
 {
 	auto_with(strings_free) struct strings refs = { 0 };
-	auto_free char *line = NULL;
 	const char *outcome;
 
 	git_list_replacements(folder, &refs);
 	git_list(folder, "refs/replace", &refs);
-	if (!refs.count || !git_has(folder, "HEAD") || !(outcome = move(folder, earlier)))
-		return;
-	line = mem_printf("new replacement refs in %s change what git writes for old commits; %s",
-			  folder, outcome);
-	strings_take(notes, text_printable(line));
+	if (refs.count && git_has(folder, "HEAD") && (outcome = move(folder, earlier)))
+		strings_take(
+			notes,
+			mem_printf(
+				"new replacement refs in %s change what git writes for old commits; %s",
+				folder, outcome));
 }

@@ -8,12 +8,12 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/git/config/credentials.h"
 #include "gateway/runtime/bwrap/git/config/include.h"
 #include "gateway/runtime/bwrap/git/config/inert.h"
+#include "gateway/runtime/bwrap/held/keeper/graft.h"
 
 #define SYSTEM_CONFIG "/etc/gitconfig"
 #define NESTING_MAX 32 /* of the folders in modules/ and logs/ */
@@ -76,10 +76,11 @@ static bool can_cover(const struct git *git, const char *real)
 }
 
 /* Shows other content in place of a file. Returns whether the sandbox would have seen it. */
-static bool cover(struct git *git, const char *real, struct cursor content)
+static bool cover(struct git *git, const char *real, struct cursor content, bool is_secret)
 {
 	if (!can_cover(git, real))
 		return false;
+	git->secrets += is_secret;
 	if (!git->held)
 		held_add_file_late(git->running, real, content);
 	else if (path_within(real, "/etc") && !view_can_change(git->view, real))
@@ -96,7 +97,8 @@ static void cover_config(struct git *git, const char *real, const struct git_con
 
 	git_show_config(&shown, config);
 	buffer_add_text(&shown, more);
-	if (!strings_have(&git->configs, real) && cover(git, real, buffer_view(&shown)))
+	if (!strings_have(&git->configs, real) &&
+	    cover(git, real, buffer_view(&shown), git_has_credentials(config)))
 		strings_add(&git->configs, real);
 }
 
@@ -112,11 +114,9 @@ static bool is_shared_by_name(const struct git *git, const char *real)
 static void hide_file(struct git *git, const char *path)
 {
 	auto_free char *real = path ? realpath(path, NULL) : NULL;
-	struct stat status;
 
-	if (real && stat(real, &status) == 0 && S_ISREG(status.st_mode) &&
-	    !is_shared_by_name(git, real))
-		cover(git, real, cursor_of_text(""));
+	if (real && S_ISREG(git_type_of(real)) && !is_shared_by_name(git, real))
+		cover(git, real, cursor_of_text(""), true);
 }
 
 /* The absolute form of a path in a setting, or NULL. */
@@ -215,7 +215,6 @@ static void on_setting(void *context, const char *path, const struct git_setting
 	const struct visit *visit = context;
 	auto_free char *named = git_credential_file(setting), *file = locate(visit, named);
 
-	(void)path;
 	hide_file(visit->git, file);
 	if (!setting->value || !setting->value[0])
 		return;
@@ -296,16 +295,10 @@ static bool cover_log(struct git *git, const char *path)
 		return false;
 	git_add_without_credentials(&shown, buffer_view(&text));
 	real = realpath(path, NULL);
-	if (real && git->logs.count < GIT_FOLDERS_MAX && cover(git, real, buffer_view(&shown)))
+	if (real && git->logs.count < GIT_FOLDERS_MAX &&
+	    cover(git, real, buffer_view(&shown), true))
 		strings_add(&git->logs, real);
 	return true;
-}
-
-static bool is_folder(const char *path)
-{
-	struct stat status;
-
-	return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 static void cover_logs(struct git *git, const char *folder, const char *name, unsigned int depth)
@@ -315,7 +308,7 @@ static void cover_logs(struct git *git, const char *folder, const char *name, un
 	git_list(folder, name, &paths);
 	for (size_t i = 0; i < paths.count; i++)
 		if (!cover_log(git, paths.items[i]) && depth < NESTING_MAX &&
-		    is_folder(paths.items[i]))
+		    S_ISDIR(git_type_of(paths.items[i])))
 			cover_logs(git, paths.items[i], NULL, depth + 1);
 }
 
@@ -333,7 +326,8 @@ static void cover_configs(const struct visit *visit, const char *folder, bool al
 		bool is_sound;
 
 		if (strncmp(name, "config", strlen("config")) != 0 || strstr(name, ".lock") ||
-		    is_folder(paths.items[i]) || !(real = realpath(paths.items[i], NULL)))
+		    S_ISDIR(git_type_of(paths.items[i])) ||
+		    !(real = realpath(paths.items[i], NULL)))
 			continue;
 		is_sound = git_read_config(real, &config);
 		if (!is_sound || (is_main && (always || visit->signs)) ||
@@ -374,12 +368,9 @@ static void hold_link_targets(struct git *git, const char *folder)
 	strings_take(&paths, path_join(folder, "hooks"));
 	strings_take(&paths, path_join(folder, "config"));
 	strings_take(&paths, path_join(folder, "config.worktree"));
-	for (size_t i = 0; i < paths.count; i++) {
-		auto_free char *target = path_read_link(paths.items[i]);
-
-		if (target)
+	for (size_t i = 0; i < paths.count; i++)
+		if (path_is_link(paths.items[i]))
 			hold(git, paths.items[i]);
-	}
 }
 
 bool git_worktree_is_hidden(const struct git *git, const char *folder)
@@ -416,20 +407,16 @@ static void survey_modules(struct git *git, const char *folder, const char *name
 
 	git_list(folder, name, &paths);
 	for (size_t i = 0; i < paths.count; i++) {
-		auto_free char *path = path_join(paths.items[i], "config"), *top = NULL;
-		auto_git_config struct git_config config = { 0 };
-		const char *given;
+		auto_free char *top = NULL;
 
-		if (!is_folder(paths.items[i]) || depth == NESTING_MAX)
+		if (!S_ISDIR(git_type_of(paths.items[i])) || depth == NESTING_MAX)
 			continue;
 		if (!git_has(paths.items[i], "HEAD")) {
 			survey_modules(git, paths.items[i], NULL, depth + 1);
 			continue;
 		}
-		git_read_config(path, &config);
-		given = git_config_value(&config, "core.worktree");
-		top = path_join(paths.items[i], given ? given : ".");
-		survey_folder(git, paths.items[i], top, false);
+		top = git_named_worktree(paths.items[i]);
+		survey_folder(git, paths.items[i], top ?: paths.items[i], false);
 	}
 }
 
@@ -442,7 +429,7 @@ static void survey_worktrees(struct git *git, const char *common)
 		auto_free char *dot_git = git_follow(paths.items[i], "gitdir", "");
 		auto_free char *top = dot_git ? path_parent(dot_git) : NULL;
 
-		if (!is_folder(paths.items[i]))
+		if (!S_ISDIR(git_type_of(paths.items[i])))
 			continue;
 		if (git->view)
 			stand_in_for_worktree(git, paths.items[i]);
@@ -488,28 +475,23 @@ void git_find_repositories(struct git *git, const char *top)
 }
 
 /* A held copy is a mount. */
-static bool is_hosts_file(const char *folder, const char *name)
-{
-	auto_free char *path = path_join(folder, name);
-	struct statx status;
-
-	return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) == 0 &&
-	       !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
-}
-
 bool git_has_unknown_repository(const struct git *git, const char *top)
 {
-	auto_free char *dot_git = path_join(top, ".git");
+	auto_free char *dot_git = path_join(top, ".git"), *config = path_join(dot_git, "config");
 
-	return is_hosts_file(dot_git, "config") && !strings_have(&git->folders, dot_git);
+	return git_type_of(config) && !graft_is_mount((struct node){ AT_FDCWD, config }) &&
+	       !strings_have(&git->folders, dot_git);
 }
 
 void git_find_nested(struct git *git, const char *top)
 {
 	auto_free char *folder = git_has_unknown_repository(git, top) ? git_folder_of(top) : NULL;
+	size_t secrets = git->secrets;
 
 	if (folder)
 		survey_folder(git, folder, top, false);
+	if (git->running && git->secrets > secrets)
+		strings_add(&git->search.late, top);
 }
 
 bool git_is_public(void *context, const char *path)

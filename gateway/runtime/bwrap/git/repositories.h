@@ -4,6 +4,7 @@
 #include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/git.h"
 #include "gateway/runtime/bwrap/git/hidden.h"
+#include "gateway/runtime/bwrap/git/search.h"
 #include "gateway/runtime/bwrap/git/touched.h"
 
 #define GIT_FOLDERS_MAX 2048
@@ -13,7 +14,8 @@ struct git {
 	struct view *view; /* these two only before the start */
 	struct held *held;
 	struct held *running; /* from the start until the workload is gone */
-	char *last_listed; /* see search.h */
+	struct git_search search;
+	size_t secrets; /* the number of files that are covered for a credential */
 	struct git_hidden hidden;
 	/* All by their real paths. */
 	struct strings folders; /* git folders whose settings are the user's own */
@@ -42,6 +44,11 @@ bool git_has_unknown_repository(const struct git *git, const char *top);
 bool git_is_public(void *context, const char *path);
 
 bool git_survey_is_full(const struct git *git);
+
+static inline bool git_is_share(const struct view_entry *entry)
+{
+	return entry->kind == VIEW_WRITABLE || entry->kind == VIEW_READABLE;
+}
 
 bool git_is_copy_on_write(const struct view *view, const char *path);
 /* Whether the workload can change the host's file at a real path, and sees it. */

@@ -16,6 +16,7 @@
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/git/imports.h"
 #include "gateway/runtime/bwrap/git/index.h"
+#include "gateway/runtime/bwrap/git/objects.h"
 
 /* From the top of a git folder. gitrepository-layout(5), and git's sequencer.c and am.c. */
 static const struct place {
@@ -32,6 +33,8 @@ static const struct place {
 	{ "objects", GIT_ON_THE_WAY, false },
 	{ "objects/info", GIT_ON_THE_WAY, false },
 	{ "objects/info/alternates", GIT_ALTERNATES, false },
+	{ "info", GIT_ON_THE_WAY, false },
+	{ "info/grafts", GIT_PROGRAM, false }, /* gives a commit other parents */
 	{ "rebase-merge", GIT_ON_THE_WAY, false },
 	{ "rebase-merge/git-rebase-todo", GIT_STEPS, false },
 	{ "rebase-merge/strategy", GIT_STEPS, false },
@@ -178,6 +181,7 @@ void git_list_steering(const char *folder, struct strings *paths)
 		else if (type && place->holds_programs)
 			list_programs(path, paths);
 	}
+	git_list_indexes(folder, paths);
 }
 
 static bool has_steering(const char *folder)
@@ -304,8 +308,7 @@ static bool gives_roles(const struct git *git, const char *path, const char *par
 	if (is_named(path, "refs") || is_among_refs(path) || is_named(path, "worktrees") ||
 	    (is_named(parent, "worktrees") && git_may_have(path, "commondir")))
 		return true;
-	return git_is_guarded(git, path) &&
-	       !(is_named(parent, "objects") && strlen(basename(path)) == 2);
+	return git_is_guarded(git, path) && !git_object_name(path);
 }
 
 enum git_role git_role_of(const struct git *git, const char *path, mode_t type)
@@ -320,6 +323,8 @@ enum git_role git_role_of(const struct git *git, const char *path, mode_t type)
 	if (!role &&
 	    (is_named(path, "HEAD") || is_named(path, "objects") || is_named(path, "refs")))
 		role = role_of_marker(git, path, parent);
+	if (!role && git_is_index(path) && !S_ISDIR(type) && is_git_folder(git, parent))
+		role = GIT_INDEX;
 	if (!role)
 		role = role_by_place(git, path, parent, type);
 	if (!role)
@@ -346,7 +351,7 @@ static bool learn(struct git *git, const char *path)
 		return true;
 	if (git_survey_is_full(git))
 		return false;
-	git_find_repositories(git, path);
+	git_find_nested(git, path);
 	return true;
 }
 
@@ -363,15 +368,19 @@ static bool note_refs(struct git *git, const char *folder)
 	}
 	for (size_t i = 0; i < worktrees.count; i++)
 		if (!git_worktree_is_hidden(git, worktrees.items[i]))
-			git_touched_add(&git->touched, worktrees.items[i]);
-	return git_touched_add(&git->touched, folder);
+			git_touched_add(&git->touched, worktrees.items[i], NULL);
+	return git_touched_add(&git->touched, folder, NULL);
 }
 
-/* The index and the refs are live, for the user's editor, so they are checked afterwards. */
+/* These are live, for the user's editor, so they are checked afterwards. */
 static bool note_file(struct git *git, const char *path)
 {
+	const char *object = git_object_name(path);
 	auto_free char *parent = path_parent(path);
+	auto_free char *owner = object ? mem_strndup(path, (size_t)(object - path) - 1) : NULL;
 
+	if (owner && is_git_folder(git, owner))
+		return git_touched_add(&git->touched, owner, object);
 	/* Any ref may be the target of a symbolic HEAD or replacement. */
 	for (const char *at = path; (at = strcasestr(at + 1, "/refs/"));) {
 		auto_free char *folder = mem_strndup(path, (size_t)(at - path));
@@ -382,7 +391,7 @@ static bool note_file(struct git *git, const char *path)
 	if (is_named(path, "packed-refs"))
 		return note_refs(git, parent);
 	return (!git_is_index(path) && !is_named(path, "HEAD")) || !is_git_folder(git, parent) ||
-	       git_touched_add(&git->touched, parent);
+	       git_touched_add(&git->touched, parent, NULL);
 }
 
 enum held_verdict git_judge(void *context, const char *path, mode_t type)
@@ -396,9 +405,25 @@ enum held_verdict git_judge(void *context, const char *path, mode_t type)
 		return HELD_FREE;
 	case GIT_ON_THE_WAY:
 		return HELD_ON_THE_WAY;
+	case GIT_INDEX:
+		return HELD_CHECKED;
 	case GIT_UNTOUCHABLE:
 		return HELD_REFUSED;
 	default:
 		return HELD_PRIVATE;
 	}
+}
+
+bool git_passes(void *context, const char *path, const char *file)
+{
+	auto_free char *folder = path_parent(path);
+
+	return !git_index_file_is_forged(folder, file);
+}
+
+/* `git clone` gives a local repository's objects a second name. */
+bool git_is_borrowed(void *context, const char *path)
+{
+	return git_object_name(path) || is_named(path, "objects") ||
+	       (is_named(path, "lfs") && git_has(path, "objects"));
 }

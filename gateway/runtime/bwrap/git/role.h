@@ -13,6 +13,7 @@ enum git_role {
 	GIT_POINTER, /* a `.git` that is no folder */
 	GIT_COMMONDIR,
 	GIT_ALTERNATES,
+	GIT_INDEX,
 	GIT_STEPS, /* of a rebase or the like that is under way */
 	GIT_HEAD, /* would make a repository of a folder whose other files were not held */
 	GIT_KEPT, /* a hidden worktree's, and may be rewritten but not removed */
@@ -41,3 +42,5 @@ bool git_has_program(const struct git *git, const char *folder, size_t count);
 
 /* For struct held_hooks. */
 enum held_verdict git_judge(void *context, const char *path, mode_t type);
+bool git_passes(void *context, const char *path, const char *file);
+bool git_is_borrowed(void *context, const char *path);

@@ -1,11 +1,9 @@
 #include "gateway/runtime/bwrap/git/settle.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/host_path.h"
-#include "base/text.h"
 #include "gateway/runtime/bwrap/git/config/credentials.h"
 #include "gateway/runtime/bwrap/git/config/lockfile.h"
 #include "gateway/runtime/bwrap/git/config/merge.h"
@@ -19,19 +17,9 @@ struct repository {
 	const char *folder;
 };
 
-/* 0 if nothing is there. */
-static mode_t type_of(const char *path)
-{
-	struct stat status;
-
-	return lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
-}
-
 static void note(struct git *git, const char *text, const char *detail)
 {
-	auto_free char *line = mem_printf("%s%s", text, detail);
-
-	strings_take(&git->notes, text_printable(line));
+	strings_take(&git->notes, mem_printf("%s%s", text, detail));
 }
 
 /* Sets `before` or `after`, with the mode of the host's file. */
@@ -65,7 +53,7 @@ static char *resolve(const struct git *git, const char *path)
 		const char *step = trail.steps.items[i];
 
 		if (path_within(step, "/proc") ||
-		    (view_can_change(&git->reach, step) && S_ISLNK(type_of(step))))
+		    (view_can_change(&git->reach, step) && S_ISLNK(git_type_of(step))))
 			return NULL;
 	}
 	return trail.error ? NULL : take_pointer(&trail.end);
@@ -75,7 +63,7 @@ static bool config_is_inert(const char *path, const struct git_surroundings *aro
 {
 	auto_git_config struct git_config config = { 0 };
 
-	if (!S_ISREG(type_of(path)) || !git_read_config(path, &config))
+	if (!S_ISREG(git_type_of(path)) || !git_read_config(path, &config))
 		return false;
 	git_config_each(setting, &config)
 		if (!git_is_inert(setting, around))
@@ -95,28 +83,32 @@ static bool never(const void *context, const char *path)
 
 static bool folder_is_harmless(const struct git *git, const char *real);
 
-static bool leads_to_harmless(const struct git *git, const char *folder)
+/* Of a file that steers git. */
+static bool file_is_inert(const struct git *git, const char *folder, const char *path)
 {
-	auto_free char *common = git_common_folder(folder);
+	static const struct git_surroundings around = { true, always, never, NULL };
+	const char *name = path + strlen(folder) + 1;
+	auto_free char *common = NULL;
 
+	if (strcmp(name, "config") == 0)
+		return config_is_inert(path, &around);
+	if (name == basename(path) && git_is_index(name))
+		return !git_index_file_is_forged(folder, path);
+	if (strcmp(name, "commondir") != 0)
+		return false;
+	common = git_common_folder(folder);
 	return !git_has(common, "commondir") && folder_is_harmless(git, common);
 }
 
 /* By its content: a repository may have come with the checkout, hooks and all. */
 static bool folder_is_inert(const struct git *git, const char *folder)
 {
-	static const struct git_surroundings around = { true, always, never, NULL };
 	auto_with(strings_free) struct strings paths = { 0 };
 
 	git_list_steering(folder, &paths);
-	git_list_forged_indexes(folder, &paths);
-	for (size_t i = 0; i < paths.count; i++) {
-		const char *name = paths.items[i] + strlen(folder);
-
-		if (!(strcmp(name, "/config") == 0 && config_is_inert(paths.items[i], &around)) &&
-		    !(strcmp(name, "/commondir") == 0 && leads_to_harmless(git, folder)))
+	for (size_t i = 0; i < paths.count; i++)
+		if (!file_is_inert(git, folder, paths.items[i]))
 			return false;
-	}
 	return true;
 }
 
@@ -151,21 +143,21 @@ static bool is_own_worktree(const void *context, const char *path)
 
 	return real && git_is_guarded(git, repository->folder) &&
 	       strstr(repository->folder, "/modules/") && git_in_reach(git, real) &&
-	       !git_is_guarded(git, real) && !S_ISDIR(type_of(dot_git)) &&
+	       !git_is_guarded(git, real) && !S_ISDIR(git_type_of(dot_git)) &&
 	       !git_has_program(git, real, git->relative_programs.count);
 }
 
 /* A missing file is an empty one. */
 static bool read_version(const char *path, struct git_config *config)
 {
-	mode_t type = type_of(path);
+	mode_t type = git_type_of(path);
 
 	return !type || (S_ISREG(type) && git_read_config(path, config));
 }
 
 static bool differs(const struct buffer *a, const struct buffer *b)
 {
-	return a->size != b->size || memcmp(buffer_view(a).data, buffer_view(b).data, a->size) != 0;
+	return !cursor_equal(buffer_view(a), buffer_view(b));
 }
 
 /* What stays held is the step from the host's new file to one with every change. */
@@ -174,7 +166,7 @@ static void settle_config(struct git *git, const struct held_change *change)
 	auto_git_config struct git_config base = { 0 }, copy = { 0 }, host = { 0 };
 	auto_free char *folder = path_parent(change->path);
 	struct repository repository = { git, folder };
-	struct git_surroundings around = { !type_of(change->before), is_harmless_remote,
+	struct git_surroundings around = { !git_type_of(change->before), is_harmless_remote,
 					   is_own_worktree, &repository };
 	struct git_merge merge = { &base, &copy, &host, &around };
 	auto_buffer struct buffer inert = { 0 }, all = { 0 };
@@ -187,11 +179,11 @@ static void settle_config(struct git *git, const struct held_change *change)
 		return;
 	git_merge_inert(&merge, &inert);
 	git_merge_all(&merge, &all);
-	if (result == 0 && (differs(&inert, &host.text) || !type_of(change->path)))
+	if (result == 0 && (differs(&inert, &host.text) || !git_type_of(change->path)))
 		result = git_lock_commit(&lock, buffer_view(&inert), &err);
 	if (result < 0)
 		note(git, "git's new settings stay held: ", err.text);
-	if (type_of(change->path))
+	if (git_type_of(change->path))
 		store(git, change, change->before, result < 0 ? &host.text : &inert);
 	store(git, change, change->after, &all);
 }
@@ -277,7 +269,7 @@ static bool commondir_is_harmless(const struct git *git, const struct held_chang
 	       folder_is_harmless(git, common) && git_has(common, "objects");
 }
 
-/* Objects that the workload could read anyway, so that no push reveals others. */
+/* Objects that the workload could read anyway, so that no push reveals others, and not forge. */
 static bool alternates_are_harmless(const struct git *git, const struct held_change *change)
 {
 	auto_free char *info = path_parent(change->path), *objects = path_parent(info);
@@ -293,7 +285,7 @@ static bool alternates_are_harmless(const struct git *git, const struct held_cha
 
 		if (!real || given[0] == '"' || strstr(given, "..") ||
 		    !view_shows(&git->reach, real) || strcmp(basename(real), "objects") != 0 ||
-		    (view_can_change(&git->reach, real) && !folder_is_harmless(git, folder)))
+		    (view_can_change(&git->reach, real) && !git_is_reserved(git, folder)))
 			return false;
 	}
 	return true;
@@ -303,9 +295,17 @@ static bool head_is_harmless(struct git *git, const struct held_change *change)
 {
 	auto_free char *folder = path_parent(change->path);
 
-	if (type_of(change->before) || folder_is_inert(git, folder))
+	if (git_type_of(change->before) || folder_is_inert(git, folder))
 		return true;
 	note(git, "applying HEAD makes git obey the hooks and settings that are in ", folder);
+	return false;
+}
+
+static bool index_is_harmless(struct git *git, const struct held_change *change)
+{
+	if (git_passes(git, change->path, change->after))
+		return true;
+	note(git, change->path, " " GIT_FORGED "; drop it");
 	return false;
 }
 
@@ -335,7 +335,7 @@ static bool is_lock(const struct git *git, const char *path)
 bool git_settle(void *context, const struct held_change *change)
 {
 	struct git *git = context;
-	mode_t type = type_of(change->after);
+	mode_t type = git_type_of(change->after);
 	enum git_role role = strings_have(&git->configs, change->path)
 				     ? GIT_CONFIG
 				     : git_role_of(git, change->path, type ? type : S_IFREG);
@@ -361,6 +361,8 @@ bool git_settle(void *context, const struct held_change *change)
 		return commondir_is_harmless(git, change);
 	case GIT_ALTERNATES:
 		return alternates_are_harmless(git, change);
+	case GIT_INDEX:
+		return index_is_harmless(git, change);
 	case GIT_HEAD:
 		return head_is_harmless(git, change);
 	default:
@@ -374,6 +376,7 @@ void git_finish(void *context, const struct held_outcome *outcome, struct string
 
 	git->running = NULL;
 	strings_add_all(notes, &git->notes);
+	git_search_finish(&git->search, notes);
 	git_touched_check(&git->touched, outcome, notes);
 	git_hidden_unmark(&git->hidden);
 }

@@ -1,10 +1,10 @@
 #include "gateway/runtime/bwrap/git/staged.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <openssl/evp.h>
 #include <sys/mman.h>
 
+#include "base/ascii.h"
 #include "base/file.h"
 #include "base/host_path.h"
 #include "base/text.h"
@@ -41,14 +41,9 @@ struct review {
 	bool failed;
 };
 
-static bool is_digit(uint8_t byte)
-{
-	return isxdigit(byte);
-}
-
 static char *object_name(struct cursor text)
 {
-	struct cursor name = cursor_span(&text, is_digit);
+	struct cursor name = cursor_span(&text, ascii_is_hex);
 
 	return name.size >= 40 ? mem_strndup(name.data, name.size) : NULL;
 }
@@ -86,7 +81,10 @@ bool git_baseline_take(struct git_baseline *baseline, const char *folder)
 	if (!git_read_up_to(path, FILE_MAX, &index))
 		return true;
 	baseline->index = memfd_create("index", MFD_CLOEXEC);
-	return file_write_all(baseline->index, buffer_view(&index)) == 0;
+	if (file_write_all(baseline->index, buffer_view(&index)) == 0)
+		return true;
+	git_baseline_free(baseline);
+	return false;
 }
 
 void git_baseline_free(struct git_baseline *baseline)
@@ -108,8 +106,7 @@ static bool is_blob(const char *version, unsigned int mode, struct cursor conten
 	buffer_add_cursor(&object, content);
 	EVP_Digest(buffer_view(&object).data, object.size, digest, &size, hash, NULL);
 	buffer_printf(&found, "%o ", mode);
-	for (unsigned int i = 0; i < size; i++)
-		buffer_printf(&found, "%02x", digest[i]);
+	text_add_hex(&found, cursor_of(digest, size));
 	buffer_add_text(&found, " 0");
 	return strcmp(buffer_text(&found), version) == 0;
 }
@@ -161,8 +158,7 @@ static bool set_excluded(const char *folder, const char *name, bool excluded)
 	const char *found;
 
 	if (git_lock_take(&lock, path, &ignored) < 0 || strchr(name, '\n') ||
-	    S_ISLNK(tree_mode((struct node){ AT_FDCWD, path })) ||
-	    (!git_read(path, &old) && errno != ENOENT))
+	    S_ISLNK(git_type_of(path)) || (!git_read(path, &old) && errno != ENOENT))
 		return false;
 	buffer_add_text(&lines, "\n# until `outgate held apply` or `drop`\n/");
 	for (const char *at = name; *at; at++)
@@ -254,19 +250,19 @@ static void review_paths(struct review *review)
 	}
 }
 
-static void add_names(struct buffer *line, const struct strings *names)
+static char *join_names(const struct strings *names)
 {
+	auto_buffer struct buffer line = { 0 };
+
 	for (size_t i = 0; i < names->count && i < NAMED_MAX; i++)
-		buffer_printf(line, "%s%.200s", i ? ", " : "", names->items[i]);
-	if (names->count > NAMED_MAX)
-		buffer_add_text(line, " and more");
+		buffer_printf(&line, "%s%.200s", i ? ", " : "", names->items[i]);
+	return mem_printf("%s%s", buffer_text(&line), names->count > NAMED_MAX ? " and more" : "");
 }
 
-static void note_commits(const struct review *review, const char *old, const char *head,
-			 struct strings *notes)
+static char *name_commits(const struct review *review, const char *old, const char *head)
 {
 	auto_with(strings_free) struct strings commits = { 0 };
-	auto_buffer struct buffer input = { 0 }, output = { 0 }, line = { 0 };
+	auto_buffer struct buffer input = { 0 }, output = { 0 };
 	struct cursor rest, commit;
 
 	buffer_printf(&input, "%s\n%s%s%s--\n", head, old ? "^" : "", old ?: "", old ? "\n" : "");
@@ -277,23 +273,24 @@ static void note_commits(const struct review *review, const char *old, const cha
 		  buffer_view(&input), &output);
 	for (rest = buffer_view(&output); cursor_split(&rest, '\n', &commit);)
 		strings_take(&commits, mem_strndup(commit.data, commit.size));
-	if (!commits.count)
-		strings_take(&commits, mem_strndup(head, 7));
-	buffer_printf(&line, "commits in %s change held files: ", review->top);
-	add_names(&line, &commits);
-	buffer_add_text(&line, " (");
-	add_names(&line, &review->committed);
-	buffer_add_text(&line, "); review them before git checks them out");
-	strings_take(notes, text_printable(buffer_text(&line)));
+	return commits.count ? join_names(&commits) : mem_strndup(head, 7);
 }
 
-static void note_unstaged(const struct review *review, struct strings *notes)
+static void tell(const struct review *review, const char *old, const char *head,
+		 struct strings *notes)
 {
-	auto_buffer struct buffer line = { 0 };
+	auto_free char *commits = review->committed.count ? name_commits(review, old, head) : NULL;
+	auto_free char *committed = join_names(&review->committed);
+	auto_free char *unstaged = join_names(&review->unstaged);
 
-	buffer_printf(&line, "held files are no longer staged in %s: ", review->top);
-	add_names(&line, &review->unstaged);
-	strings_take(notes, text_printable(buffer_text(&line)));
+	if (commits)
+		strings_take(notes,
+			     mem_printf("commits in %s change held files: %s (%s); review them "
+					"before git checks them out",
+					review->top, commits, committed));
+	if (unstaged[0])
+		strings_take(notes, mem_printf("held files are no longer staged in %s: %s",
+					       review->top, unstaged));
 }
 
 static void review_free(struct review *review)
@@ -326,10 +323,7 @@ bool git_hold_staged(const char *folder, const char *top, const struct git_basel
 			git_read_tree(folder, baseline->head, &review.old_tree);
 	}
 	review_paths(&review);
-	if (review.committed.count)
-		note_commits(&review, baseline->head, head, notes);
-	if (review.unstaged.count)
-		note_unstaged(&review, notes);
+	tell(&review, baseline->head, head, notes);
 	return git_edits_commit(&review.edits, folder) && !review.failed;
 }
 

@@ -3,9 +3,9 @@
  * each held path is put right:
  *
  *	only staged	it goes back to what it was
- *	committed	it is marked skip-worktree, so that `git checkout`, `stash` and `reset
- *--hard` do not write the file, and `git commit -a` does not undo the commit;
- *			a file that the commit removes is listed in info/exclude, for `git add -A`
+ *	committed	it is marked skip-worktree, so that no checkout, stash or reset writes
+ *			the file, and `git commit -a` does not undo the commit; a file that
+ *			the commit removes is listed in info/exclude, for `git add -A`
  *
  * The path's record in the store keeps a list, by which the entry follows the file once the user
  * has applied or dropped it. A committed change with no such record counts as dropped.

@@ -56,7 +56,7 @@ static bool has_line(struct cursor text, struct cursor line)
 	struct cursor other;
 
 	while (cursor_split(&text, '\n', &other))
-		if (other.size == line.size && memcmp(other.data, line.data, line.size) == 0)
+		if (cursor_equal(other, line))
 			return true;
 	return false;
 }

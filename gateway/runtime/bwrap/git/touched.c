@@ -3,10 +3,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/host_path.h"
-#include "base/text.h"
 #include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/index.h"
+#include "gateway/runtime/bwrap/git/objects.h"
 #include "gateway/runtime/bwrap/git/replacements.h"
 #include "gateway/runtime/bwrap/git/staged.h"
 
@@ -15,9 +16,9 @@
 struct git_touched_folder {
 	char *path;
 	int fd; /* finds it wherever the workload moves it */
-	dev_t device;
-	ino_t inode;
+	struct stat status;
 	struct git_baseline baseline;
+	struct git_objects objects;
 };
 
 static void folder_free(struct git_touched_folder *folder)
@@ -25,11 +26,7 @@ static void folder_free(struct git_touched_folder *folder)
 	close(folder->fd);
 	free(folder->path);
 	git_baseline_free(&folder->baseline);
-}
-
-static bool is_same(const struct git_touched_folder *folder, const struct stat *status)
-{
-	return folder->device == status->st_dev && folder->inode == status->st_ino;
+	map_free(&folder->objects.changed);
 }
 
 static void forget_removed(struct git_touched *touched)
@@ -48,33 +45,34 @@ static void forget_removed(struct git_touched *touched)
 	touched->count = kept;
 }
 
-bool git_touched_add(struct git_touched *touched, const char *folder)
+static struct git_touched_folder *find_or_add(struct git_touched *touched, const char *path)
 {
-	auto_close int fd = path_open(AT_FDCWD, folder);
-	struct git_baseline baseline;
-	struct stat status;
+	auto_close int fd = path_open(AT_FDCWD, path);
+	struct git_touched_folder folder = { .objects.all = !git_has(path, "HEAD") };
 
-	if (touched->closed)
-		return true;
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return errno == ENOENT;
+	if (fd < 0 || fstat(fd, &folder.status) < 0)
+		return NULL;
 	for (size_t i = 0; i < touched->count; i++)
-		if (is_same(&touched->folders[i], &status))
-			return true;
+		if (file_is_same(&touched->folders[i].status, &folder.status))
+			return &touched->folders[i];
 	if (touched->count == TOUCHED_MAX)
 		forget_removed(touched);
-	if (touched->count == TOUCHED_MAX)
-		return false;
-	if (!git_baseline_take(&baseline, folder)) {
-		git_baseline_free(&baseline);
-		return false;
-	}
-	touched->folders =
-		mem_resize(touched->folders, touched->count + 1, sizeof(*touched->folders));
-	touched->folders[touched->count++] =
-		(struct git_touched_folder){ mem_strdup(folder), take_fd(&fd), status.st_dev,
-					     status.st_ino, baseline };
-	return true;
+	if (touched->count == TOUCHED_MAX || !git_baseline_take(&folder.baseline, path))
+		return errno = EDQUOT, NULL;
+	folder.path = mem_strdup(path);
+	folder.fd = take_fd(&fd);
+	touched->folders = mem_resize(touched->folders, touched->count + 1, sizeof(folder));
+	touched->folders[touched->count] = folder;
+	return &touched->folders[touched->count++];
+}
+
+bool git_touched_add(struct git_touched *touched, const char *path, const char *object)
+{
+	struct git_touched_folder *folder = touched->closed ? NULL : find_or_add(touched, path);
+
+	if (folder && object)
+		git_objects_note(&folder->objects, object);
+	return folder || touched->closed || errno == ENOENT;
 }
 
 void git_touched_add_checkout(struct git_touched *touched, const char *folder, const char *top)
@@ -83,12 +81,14 @@ void git_touched_add_checkout(struct git_touched *touched, const char *folder, c
 	strings_add(&touched->checkouts, top);
 }
 
-void git_touched_add_whole(struct git_touched *touched, const char *folder)
+void git_touched_add_whole(struct git_touched *touched, const char *path)
 {
-	git_touched_add(touched, folder);
-	for (size_t i = 0; i < touched->count; i++)
-		if (strcmp(touched->folders[i].path, folder) == 0)
-			git_baseline_free(&touched->folders[i].baseline);
+	struct git_touched_folder *folder = find_or_add(touched, path);
+
+	if (!folder)
+		return;
+	git_baseline_free(&folder->baseline);
+	folder->objects.all = true;
 }
 
 /* The git folder's own word on its checkout is the workload's, and may be missing. */
@@ -114,44 +114,57 @@ static bool hold_staged(const struct git_touched *touched, const char *folder,
 static void set_aside(const char *folder, const char *shown, const char *name, const char *fault,
 		      struct strings *notes)
 {
-	auto_free char *path = path_join(folder, name), *line = NULL;
+	auto_free char *path = path_join(folder, name);
 	auto_free char *aside = mem_printf("%s/forged-%s", folder, name);
 	bool gone = rename(path, aside) == 0 || unlink(path) == 0;
 
-	line = mem_printf("%s/%s %s; %s", shown, name, fault,
-			  gone ? "it is set aside, and `git reset` makes a new one"
-			       : "remove it before you run git there");
-	strings_take(notes, text_printable(line));
+	strings_take(notes, mem_printf("%s/%s %s; %s", shown, name, fault,
+				       gone ? "it is set aside, and `git reset` makes a new one"
+					    : "remove it before you run git there"));
+}
+
+/* Where it is now, or NULL. */
+static char *locate(const struct git_touched_folder *folder)
+{
+	auto_free char *link = mem_printf("/proc/self/fd/%d", folder->fd);
+	struct stat status;
+
+	if (lstat(folder->path, &status) == 0 && file_is_same(&folder->status, &status))
+		return mem_strdup(folder->path);
+	return path_read_link(link);
 }
 
 static void check(const struct git_touched *touched, const struct git_touched_folder *folder,
 		  const struct held_outcome *outcome, struct strings *notes)
 {
-	auto_with(strings_free) struct strings forged = { 0 };
-	struct stat status;
-	bool stayed = lstat(folder->path, &status) == 0 && is_same(folder, &status);
-	auto_free char *path =
-		stayed ? mem_strdup(folder->path) : mem_printf("/proc/self/fd/%d", folder->fd);
-	auto_free char *real = stayed ? mem_strdup(path) : path_read_link(path);
+	auto_with(strings_free) struct strings indexes = { 0 };
+	auto_free char *real = locate(folder);
+	auto_free char *path = real ? mem_strdup(real) : mem_printf("/proc/self/fd/%d", folder->fd);
 
 	if (real)
 		git_hold_replacements(real, &folder->baseline.replacements, notes);
-	git_list_forged_indexes(path, &forged);
-	for (size_t i = 0; i < forged.count; i++)
-		set_aside(path, folder->path, basename(forged.items[i]),
-			  "was not written by git, and could have it write outside the checkout",
-			  notes);
-	if (!forged.count && real &&
-	    !hold_staged(touched, real, &folder->baseline, outcome, notes) &&
+	git_list_indexes(path, &indexes);
+	for (size_t i = 0; i < indexes.count; i++)
+		if (git_index_file_is_forged(path, indexes.items[i]))
+			set_aside(path, folder->path, basename(indexes.items[i]), GIT_FORGED,
+				  notes);
+	if (real && !hold_staged(touched, real, &folder->baseline, outcome, notes) &&
 	    git_has(path, "index"))
 		set_aside(path, folder->path, "index",
 			  "may have held files staged, and git failed to take them out", notes);
 }
 
+/* The objects come first, since a worktree's trees are read from another folder. */
 void git_touched_check(struct git_touched *touched, const struct held_outcome *outcome,
 		       struct strings *notes)
 {
 	touched->closed = true;
+	for (size_t i = 0; i < touched->count; i++) {
+		auto_free char *real = locate(&touched->folders[i]);
+
+		if (real)
+			git_objects_check(&touched->folders[i].objects, real, notes);
+	}
 	for (size_t i = 0; i < touched->count; i++)
 		check(touched, &touched->folders[i], outcome, notes);
 }

@@ -1,4 +1,4 @@
-/* The git folders in which the workload wrote an index or a ref, to be checked at the end. */
+/* The git folders in which the workload wrote an index, a ref or an object. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,12 +13,15 @@ struct git_touched {
 	bool closed; /* the workload is gone */
 };
 
-/* False if the folder cannot be remembered, as when there are 2,048 others. */
-bool git_touched_add(struct git_touched *touched, const char *folder);
+/*
+ * `object` is from git_object_name(), or NULL. False if the folder cannot be remembered, as when
+ * there are 2,048 others.
+ */
+bool git_touched_add(struct git_touched *touched, const char *path, const char *object);
 void git_touched_add_checkout(struct git_touched *touched, const char *folder, const char *top);
 /* For a git folder that the workload may have filled before it was one. All in it counts as new. */
-void git_touched_add_whole(struct git_touched *touched, const char *folder);
-/* Sets each forged index aside, holds what is staged in the others (staged.h), and says so. */
+void git_touched_add_whole(struct git_touched *touched, const char *path);
+/* Sets aside what is forged, holds what is staged (staged.h), and says so. */
 void git_touched_check(struct git_touched *touched, const struct held_outcome *outcome,
 		       struct strings *notes);
 void git_touched_free(struct git_touched *touched);

@@ -15,6 +15,7 @@
 #include "gateway/runtime/bwrap/held/store/cow.h"
 #include "gateway/runtime/bwrap/stub/packet.h"
 #include "gateway/runtime/bwrap/view/protected_paths.h"
+#include "gateway/shared/dirs.h"
 
 #define MACHINE_LIST "/etc/outgate/held.list"
 #define LIST_MAX (1 << 20)
@@ -45,13 +46,8 @@ static int read_list(struct held *held, const char *path, struct error *err)
 
 static int read_lists(struct held *held, struct error *err)
 {
-	const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
-	auto_free char *own = NULL, *folder = NULL;
+	auto_free char *own = NULL, *folder = dirs_config_folder();
 
-	if (config && config[0] == '/')
-		folder = mem_strdup(config);
-	else if (home && home[0] == '/')
-		folder = path_join(home, ".config");
 	if (read_list(held, MACHINE_LIST, err) < 0)
 		return -1;
 	/* A service may have been left another user's HOME. */
@@ -260,7 +256,7 @@ void held_watch(struct held *held, struct task *task, int stub)
 	keeper->stub = stub;
 	packet_receive(stub, &byte, sizeof(byte), &keeper->listener, MSG_DONTWAIT);
 	packet_receive(stub, &byte, sizeof(byte), &keeper->inside, MSG_DONTWAIT);
-	if (keeper->cover_count)
+	if (keeper->cover_count || keeper->rules.hooks.on_idle)
 		start_keeper(held);
 	else
 		watch(held, keeper->listener, on_first_call);

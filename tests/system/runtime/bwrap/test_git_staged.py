@@ -61,7 +61,10 @@ def test_an_entry_without_a_file_is_unstaged_too(outgate):
 
 def test_a_lock_that_was_left_does_not_keep_it_staged(outgate):
     host(outgate, HUSKY)
-    assert "set aside" in inside(outgate, PLANT + "touch .git/index.lock").stderr
+    task = outgate.start("--", "sh", "-ec", PLANT + "echo paused; cat")
+    task.expect("paused")
+    host(outgate, "touch .git/index.lock")
+    assert "set aside" in task.wait().stderr
     host(outgate, f"rm .git/index.lock; git reset -q; git checkout -- .; {UNHARMED}")
 
 

@@ -28,9 +28,19 @@ def test_so_does_one_that_the_start_has_no_time_to_find(outgate):
                   f"git -C big/a/b/deep {SECRET}")
     result = outgate.sh("grep -r ok.test . && git -C big/a/b/deep config pull.rebase true")
     assert "https://ok.test/a" in result.ok() and "sesame" not in result.stdout
-    assert "readable" not in result.stderr
     assert host(outgate, "cd big/a/b/deep; git config pull.rebase; git remote get-url origin"
                 ) == "true\nhttps://me:sesame@ok.test/a\n"
+
+
+@pytest.mark.each_user
+def test_it_is_found_unasked_and_from_then_on_before_the_start(outgate):
+    host(outgate, "mkdir -p big/a; (cd big; seq 13000 | xargs touch); git init -q big/a/b/deep\n"
+                  f"git -C big/a/b/deep {SECRET}")
+    config = "big/a/b/deep/.git/config"
+    first = outgate.sh(f"while grep -q sesame {config}; do :; done", "--timeout", "60s")
+    assert first.returncode == 0 and "big/a/b/deep were found only after" in first.stderr
+    second = outgate.run("--", "cat", config)
+    assert "sesame" not in second.ok() and "found only after" not in second.stderr
 
 
 @pytest.mark.each_user

@@ -233,19 +233,12 @@ void git_config_free(struct git_config *config)
 	*config = (struct git_config){ 0 };
 }
 
-const struct git_setting *git_config_find(const struct git_config *config, const char *key)
+const char *git_config_value(const struct git_config *config, const char *key)
 {
 	for (size_t i = config->count; i--;)
 		if (strcmp(config->settings[i].key, key) == 0)
-			return &config->settings[i];
+			return config->settings[i].value;
 	return NULL;
-}
-
-const char *git_config_value(const struct git_config *config, const char *key)
-{
-	const struct git_setting *setting = git_config_find(config, key);
-
-	return setting ? setting->value : NULL;
 }
 
 bool git_same_value(const char *a, const char *b)

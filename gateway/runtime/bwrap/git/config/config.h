@@ -42,8 +42,7 @@ struct git_config {
 must_check int git_config_parse(struct git_config *config, struct cursor text, struct error *err);
 void git_config_free(struct git_config *config);
 
-/* The last setting of a key, which is the one that git obeys, or NULL. The same for its value. */
-const struct git_setting *git_config_find(const struct git_config *config, const char *key);
+/* Of the last setting of a key, which is the one that git obeys, or NULL. */
 const char *git_config_value(const struct git_config *config, const char *key);
 
 bool git_same_value(const char *a, const char *b);

@@ -2,19 +2,23 @@
 
 #include <fcntl.h>
 #include <pwd.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/host_path.h"
+#include "gateway/runtime/bwrap/held/store/tree.h"
 
 #define FILE_MAX (16 << 20)
+
+mode_t git_type_of(const char *path)
+{
+	return tree_mode((struct node){ AT_FDCWD, path }) & S_IFMT;
+}
 
 bool git_has(const char *folder, const char *name)
 {
 	auto_free char *path = path_join(folder, name);
-	struct stat status;
 
-	return lstat(path, &status) == 0;
+	return git_type_of(path);
 }
 
 void git_list(const char *folder, const char *name, struct strings *paths)
@@ -58,6 +62,15 @@ bool git_read_config(const char *path, struct git_config *config)
 	return false;
 }
 
+char *git_read_value(const char *folder, const char *name, const char *key)
+{
+	auto_free char *path = path_join(folder, name);
+	auto_git_config struct git_config config;
+	const char *value = git_read_config(path, &config) ? git_config_value(&config, key) : NULL;
+
+	return value ? mem_strdup(value) : NULL;
+}
+
 /* Git drops the line ends after the path, and takes any within it for part of a name. */
 char *git_read_pointer(const char *file, const char *prefix, const char *folder)
 {
@@ -97,16 +110,20 @@ char *git_folder_of(const char *top)
 	return NULL;
 }
 
+char *git_named_worktree(const char *folder)
+{
+	auto_free char *given = git_read_value(folder, "config", "core.worktree");
+
+	return given ? path_join(folder, given) : NULL;
+}
+
 char *git_top_of(const char *folder)
 {
-	auto_free char *dot_git = git_follow(folder, "gitdir", ""), *top = NULL;
-	auto_free char *path = path_join(folder, "config");
-	auto_git_config struct git_config config = { 0 };
+	auto_free char *dot_git = git_follow(folder, "gitdir", ""),
+		       *top = git_named_worktree(folder);
 
 	if (dot_git && git_has(folder, "commondir"))
 		return path_parent(dot_git);
-	if (git_read_config(path, &config) && git_config_value(&config, "core.worktree"))
-		top = path_join(folder, git_config_value(&config, "core.worktree"));
 	if (top)
 		return realpath(top, NULL);
 	return strcasecmp(basename(folder), ".git") == 0 ? path_parent(folder) : NULL;

@@ -1,9 +1,13 @@
 /* Reading a repository's files (gitrepository-layout(5)), any of which a workload may have made. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/memory.h"
 #include "gateway/runtime/bwrap/git/config/config.h"
 
+/* The S_IFMT of what is there, or 0. Follows no link. */
+mode_t git_type_of(const char *path);
 /* Also true of a symbolic link that leads nowhere. */
 bool git_has(const char *folder, const char *name);
 /* Adds the path of each entry of a folder, if there is one. */
@@ -15,6 +19,8 @@ bool git_read_up_to(const char *path, size_t most, struct buffer *text);
 bool git_read(const char *path, struct buffer *text);
 /* Whether it was read and is in git's syntax. If not, `config` is empty. */
 bool git_read_config(const char *path, struct git_config *config);
+/* The value of a key in such a file, or NULL. */
+must_check char *git_read_value(const char *folder, const char *name, const char *key);
 
 /*
  * The path that a file such as `.git`, `commondir` or `gitdir` holds after `prefix`, joined to the
@@ -26,6 +32,8 @@ must_check char *git_follow(const char *folder, const char *name, const char *pr
 
 /* The real path of the git folder of a checkout's top, or of a bare repository. Otherwise NULL. */
 must_check char *git_folder_of(const char *top);
+/* Where `core.worktree` leads, which need not exist. NULL if it is not set. */
+must_check char *git_named_worktree(const char *folder);
 /* The real path of a git folder's checkout, or NULL. */
 must_check char *git_top_of(const char *folder);
 /* Where the settings, hooks and objects of a git folder are. */

@@ -37,7 +37,6 @@ static bool is_made_of(struct cursor text, const char *others)
 
 static bool text(const char *value, const struct git_surroundings *around)
 {
-	(void)around;
 	for (const char *c = value; c && *c; c++)
 		if (iscntrl((unsigned char)*c) && *c != '\n' && *c != '\t')
 			return false;
@@ -52,7 +51,6 @@ static bool line(const char *value, const struct git_surroundings *around)
 /* A boolean, a number or a keyword. */
 static bool word(const char *value, const struct git_surroundings *around)
 {
-	(void)around;
 	return !value || !value[0] || is_made_of(cursor_of_text(value + (value[0] == '-')), ".,-");
 }
 
@@ -122,14 +120,12 @@ static bool worktree(const char *value, const struct git_surroundings *around)
 /* Not `!command`. */
 static bool update(const char *value, const struct git_surroundings *around)
 {
-	(void)around;
 	return value && git_is_among(value, "checkout rebase merge none");
 }
 
 /* Not a mode, which could let everyone write. */
 static bool sharing(const char *value, const struct git_surroundings *around)
 {
-	(void)around;
 	return value && git_is_among(value, "0 1 2 false true umask group all world everybody");
 }
 

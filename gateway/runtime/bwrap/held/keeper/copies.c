@@ -129,6 +129,17 @@ void copies_forget(struct keeper *keeper, struct copy *copy)
 	errno = saved;
 }
 
+/* One that the workload has just made. The host must not have made its own meanwhile. */
+static bool is_new_lock(const struct copy *copy)
+{
+	struct stat after;
+
+	return strcmp(strrchr(copy->path, '.') ?: "", ".lock") == 0 &&
+	       !tree_mode(before_of(copy)) &&
+	       fstatat(copy->record, STORE_AFTER, &after, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       S_ISREG(after.st_mode) && !after.st_size;
+}
+
 /* Sees to it that the host has a name of the right kind to mount on. */
 static int make_ground(struct keeper *keeper, struct copy *copy, bool folder)
 {
@@ -141,6 +152,8 @@ static int make_ground(struct keeper *keeper, struct copy *copy, bool folder)
 		copy->placeholder = placeholder_make(
 			place, folder,
 			hooks->placeholder ? hooks->placeholder(hooks->context, copy->path) : NULL);
+	else if (copy->placeholder < 0 && is_new_lock(copy))
+		return errno = EEXIST, -1;
 	else if (copy->placeholder < 0 && placeholder_is(place))
 		copy->placeholder = placeholder_share(place);
 	else if (S_ISDIR(tree_mode(place)) != folder)
@@ -204,8 +217,9 @@ int copies_show(struct keeper *keeper, struct copy *copy)
 {
 	int result = show(keeper, copy), saved = errno;
 
-	if (!tree_mode(after_of(copy)) && !tree_mode(before_of(copy)) &&
-	    !graft_is_ghost(place_of(copy)))
+	if ((result < 0 && is_new_lock(copy)) ||
+	    (!tree_mode(after_of(copy)) && !tree_mode(before_of(copy)) &&
+	     !graft_is_ghost(place_of(copy))))
 		copies_forget(keeper, copy);
 	errno = saved;
 	return result;

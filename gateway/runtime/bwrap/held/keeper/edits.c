@@ -242,7 +242,11 @@ static int move(const struct move *how, struct place *from, struct place *to)
 		return share_writable(caller->keeper, from, to)
 			       ? move_folder(how, from->path, to->path, mode)
 			       : refuse(EXDEV);
-	else if (place_admit(caller, from, 0) == 0 && place_admit(caller, to, mode & S_IFMT) == 0)
+	else if (place_make_own(caller, from, to->path) < 0 || place_admit(caller, from, 0) < 0)
+		result = -1;
+	else if (S_ISREG(mode) && !how->flags && place_publish(caller, from, to))
+		result = unlinkat(from->folder, from->name, 0);
+	else if (place_admit(caller, to, mode & S_IFMT) == 0)
 		result = move_admitted(how, from, to, mode);
 	return place_commit(caller, from, place_commit(caller, to, result));
 }
@@ -281,7 +285,8 @@ int edit_link(struct caller *caller, struct place *from, struct place *to)
 		return -1;
 	if (to->slash || S_ISDIR(type))
 		return refuse(to->slash ? ENOENT : EPERM);
-	if (place_admit(caller, from, 0) == 0 && place_admit(caller, to, type) == 0)
+	if (place_make_own(caller, from, to->path) == 0 && place_admit(caller, from, 0) == 0 &&
+	    place_admit(caller, to, type) == 0)
 		result = link_admitted(caller, from, to);
 	return place_commit(caller, to, result);
 }
@@ -298,8 +303,7 @@ static int admit_file(struct caller *caller, struct place *place)
 	/* It may be "." or "..". */
 	if (!place->path && place_of_file(caller, place_open(place), place) < 0)
 		return -1;
-	place_mind_links(caller, place);
-	if (place_admit(caller, place, 0) < 0)
+	if (place_mind_links(caller, place) < 0 || place_admit(caller, place, 0) < 0)
 		return -1;
 	return place->name ? place_of_file(caller, place_open(place), place) : 0;
 }

@@ -14,6 +14,11 @@ enum held_verdict {
 	 * this name, each entry is judged anew. A file or a symbolic link by this name is held.
 	 */
 	HELD_ON_THE_WAY,
+	/*
+	 * A file that is held, unless it comes by a rename and passes(). Then the host gets a copy
+	 * at once, which the workload has never had open.
+	 */
+	HELD_CHECKED,
 	HELD_PRIVATE, /* held, with all below it */
 	HELD_REFUSED, /* cannot be made or changed: EROFS */
 };
@@ -43,8 +48,18 @@ struct held_hooks {
 	 * and view of the files. `type` is the S_IFMT of what is to be there, or else of what is.
 	 */
 	enum held_verdict (*judge)(void *context, const char *path, mode_t type);
+	/*
+	 * Whether a file may have a second name outside the shares. It is then replaced by a copy
+	 * before it is changed, or gets a name of which this is false. It must be true of each
+	 * folder whose rename would make it false. Runs as judge().
+	 */
+	bool (*is_borrowed)(void *context, const char *path);
+	/* Whether `file` may take a HELD_CHECKED path. Runs with the monitor's rights and view. */
+	bool (*passes)(void *context, const char *path, const char *file);
 	/* The text of the host's placeholder for a new file; NULL for none. Runs as judge(). */
 	const char *(*placeholder)(void *context, const char *path);
+	/* A short piece of work between calls, until it returns false. Runs as judge(). */
+	bool (*on_idle)(void *context);
 	/* Before the workload reads a folder's entries. Runs as judge(). */
 	void (*on_listing)(void *context, const char *folder);
 	/* Whether a file that the host has put in place of a covered one has no secret. Likewise.

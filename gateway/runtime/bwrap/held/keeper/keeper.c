@@ -7,7 +7,6 @@
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -33,14 +32,11 @@ void keeper_note(struct keeper *keeper, const char *format, ...)
 	struct error note;
 	va_list arguments;
 	int saved = errno;
-	size_t at = 0;
 
 	va_start(arguments, format);
 	vsnprintf(note.text, sizeof(note.text), format, arguments);
 	va_end(arguments);
-	while (at < keeper->notes.count && strcmp(keeper->notes.items[at], note.text) != 0)
-		at++;
-	if (at == keeper->notes.count && at < NOTES_MAX)
+	if (keeper->notes.count < NOTES_MAX && !strings_have(&keeper->notes, note.text))
 		strings_add(&keeper->notes, note.text);
 	errno = saved;
 }
@@ -75,16 +71,13 @@ static int detach(struct keeper *keeper)
 	int keep[] = { keeper->listener, keeper->stub, keeper->inside, keeper->store.fd,
 		       keeper->report };
 	int null = open("/dev/null", O_RDWR);
-	struct rlimit files;
 	sigset_t signals;
 
-	if (dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 || setpgid(0, 0) < 0 ||
-	    getrlimit(RLIMIT_NOFILE, &files) < 0)
+	if (dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 || setpgid(0, 0) < 0)
 		return -1;
 	prctl(PR_SET_NAME, "keeper");
 	file_close_others(keep, ARRAY_SIZE(keep));
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
+	file_raise_limit();
 	signal(SIGCHLD, SIG_DFL);
 	sigfillset(&signals);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
@@ -133,10 +126,13 @@ static void take_news(struct keeper *keeper, int signals)
 static void serve(struct keeper *keeper, int signals)
 {
 	struct pollfd watched[] = { { signals, POLLIN }, { keeper->listener, POLLIN } };
-	bool has_rules = false;
+	const struct held_hooks *hooks = &keeper->rules.hooks;
+	bool has_rules = false, has_work = hooks->on_idle;
 
 	ioctl(keeper->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
-	while (poll(watched, ARRAY_SIZE(watched), -1) < 0 || !(watched[1].revents & POLLHUP)) {
+	while (poll(watched, ARRAY_SIZE(watched), has_work ? 0 : -1) < 0 ||
+	       !(watched[1].revents & POLLHUP)) {
+		has_work = has_work && hooks->on_idle(hooks->context);
 		if (watched[0].revents)
 			take_news(keeper, signals);
 		if (!(watched[1].revents & POLLIN))

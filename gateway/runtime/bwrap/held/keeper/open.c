@@ -178,8 +178,8 @@ int opening_serve(struct caller *caller, int base, const char *path, struct open
 	if (!(~flags & (O_CREAT | O_EXCL)) && changes && place_is_taken(&place))
 		return -1;
 	flags |= place.slash ? O_DIRECTORY : 0;
-	if (changes && type)
-		place_mind_links(caller, &place);
+	if (changes && type && place_mind_links(caller, &place) < 0)
+		return -1;
 	if (changes ? place_admit(caller, &place, type ? 0 : S_IFREG) < 0 : place_is_stubs(&place))
 		return place_commit(caller, &place, -1);
 	if (S_ISFIFO(type) && !(flags & (O_NONBLOCK | O_PATH | O_ACCMODE)))

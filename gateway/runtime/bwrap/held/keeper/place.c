@@ -8,6 +8,7 @@
 
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/held/keeper/copies.h"
+#include "gateway/runtime/bwrap/held/keeper/rights.h"
 #include "gateway/runtime/bwrap/held/store/placeholder.h"
 
 #define LINKS_MAX 40 /* as the kernel has it */
@@ -282,6 +283,13 @@ bool place_is_stubs(const struct place *place)
 	return is;
 }
 
+static bool is_borrowed(const struct keeper *keeper, const char *path)
+{
+	const struct held_hooks *hooks = &keeper->rules.hooks;
+
+	return hooks->is_borrowed && hooks->is_borrowed(hooks->context, path);
+}
+
 int place_admit(struct caller *caller, struct place *place, mode_t type)
 {
 	struct keeper *keeper = caller->keeper;
@@ -302,7 +310,9 @@ int place_admit(struct caller *caller, struct place *place, mode_t type)
 	/* What is replaced counts as much as what replaces it. */
 	if (type && ruling.verdict < HELD_PRIVATE && S_ISLNK(place_mode(place)))
 		ruling = rules_judge(&keeper->rules, place->path, S_IFLNK);
-	place->verdict = ruling.verdict;
+	place->verdict = ruling.verdict
+				 ?: is_borrowed(keeper, place->path) ? HELD_ON_THE_WAY
+								     : HELD_FREE;
 	errno = ruling.verdict == HELD_REFUSED ? EROFS : type ? EEXIST : ENOENT;
 	if (ruling.verdict == HELD_REFUSED || (copy && copy->is_veil))
 		return -1;
@@ -310,6 +320,9 @@ int place_admit(struct caller *caller, struct place *place, mode_t type)
 		return 0;
 	top = copy ? mem_strdup(copy->path) : mem_strndup(place->path, ruling.length);
 	copy = copies_take(keeper, top);
+	/* With no place for a store, git must still be able to take its lock. */
+	if (!copy && keeper->store.fd < 0 && ruling.is_draft && ruling.is_checked)
+		return 0;
 	if (!copy || lead_into(place, copy) < 0)
 		return -1;
 	if (type && place->is_top && copies_check_ground(copy, type) < 0)
@@ -317,18 +330,78 @@ int place_admit(struct caller *caller, struct place *place, mode_t type)
 	return 0;
 }
 
-void place_mind_links(struct caller *caller, const struct place *place)
+int place_make_own(struct caller *caller, const struct place *place, const char *name)
+{
+	struct node node = { place->folder, place->name };
+	auto_free char *path = NULL;
+	struct stat file;
+	char *removed;
+
+	if (name && is_borrowed(caller->keeper, name))
+		return 0;
+	if (!place->path || place_examine(place, &file) < 0 || !S_ISREG(file.st_mode) ||
+	    (place->name && file.st_nlink == 1))
+		return 0;
+	path = mem_strdup(place->path);
+	removed = place->name ? NULL : strstr(basename(path), " (deleted)");
+	if (removed)
+		*removed = '\0';
+	if ((file.st_nlink == 1 && !removed) || !is_borrowed(caller->keeper, path) ||
+	    !rules_govern(&caller->keeper->rules, path))
+		return 0;
+	errno = EROFS;
+	if (!place->name || rules_judge(&caller->keeper->rules, path, S_IFREG).verdict)
+		return -1;
+	return tree_replace(node, node, 0, NULL);
+}
+
+int place_mind_links(struct caller *caller, const struct place *place)
 {
 	struct rules *rules = &caller->keeper->rules;
 	struct stat file;
 
+	if (place_make_own(caller, place, NULL) < 0)
+		return -1;
 	if (!place->path || !rules_govern(rules, place->path) || place_examine(place, &file) < 0)
-		return;
+		return 0;
 	if (S_ISREG(file.st_mode) && file.st_nlink > 1)
 		rules_note_hard_link(rules, place->path, &file);
 	/* It may be about to become unreadable. */
 	if (S_ISDIR(file.st_mode) && !copies_find_above(caller->keeper, place->path))
 		rules_survey(rules, place->path);
+	return 0;
+}
+
+bool place_publish(struct caller *caller, const struct place *from, const struct place *to)
+{
+	struct keeper *keeper = caller->keeper;
+	const struct held_hooks *hooks = &keeper->rules.hooks;
+	struct copy *copy = copies_find(keeper, to->path);
+	auto_free char *folder = path_parent(to->path), *name = tree_spare_name();
+	auto_free char *file = path_join(folder, name);
+	bool passes = false;
+	struct ruling ruling;
+
+	if (!rules_govern(&keeper->rules, to->path) || copies_find_above(keeper, folder))
+		return false;
+	rules_survey(&keeper->rules, folder);
+	ruling = rules_judge(&keeper->rules, to->path, S_IFREG);
+	if (!ruling.is_checked || ruling.is_draft || strcmp(from->path, to->path) == 0)
+		return false;
+	if (tree_copy((struct node){ from->folder, from->name },
+		      (struct node){ to->folder, name }) == 0) {
+		rights_raise(keeper);
+		rights_go_outside(keeper);
+		passes = hooks->passes(hooks->context, to->path, file);
+		rights_go_inside(keeper);
+		rights_drop(keeper);
+	}
+	if (passes && copy)
+		copies_forget(keeper, copy);
+	if (passes && renameat(to->folder, name, to->folder, to->name) == 0)
+		return true;
+	unlinkat(to->folder, name, 0);
+	return false;
 }
 
 int place_commit(struct caller *caller, struct place *place, int result)

@@ -47,7 +47,11 @@ bool place_is_stubs(const struct place *place);
  * `type` is the S_IFMT of what the change makes there, or 0.
  */
 must_check int place_admit(struct caller *caller, struct place *place, mode_t type);
-/* Before place_admit(), if the change is to the file itself and not to its name. */
-void place_mind_links(struct caller *caller, const struct place *place);
+/* Before place_admit(), if a file gets this new name: see is_borrowed() in hooks.h. */
+must_check int place_make_own(struct caller *caller, const struct place *place, const char *name);
+/* The same, if the change is to the file itself and not to its name. */
+must_check int place_mind_links(struct caller *caller, const struct place *place);
+/* Whether `to` is HELD_CHECKED, and the host now has a copy of the file `from` there. */
+bool place_publish(struct caller *caller, const struct place *from, const struct place *to);
 /* After it, whatever became of it. Returns `result`, or -1 if the change cannot be shown. */
 int place_commit(struct caller *caller, struct place *place, int result);

@@ -111,41 +111,48 @@ static struct ruling judge_name(const struct rules *rules, const char *path,
 					  rule ? rule->verdict : HELD_FREE),
 				 strlen(path), .follows_link = named != HELD_FREE };
 
-	if (ruling.verdict == HELD_ON_THE_WAY &&
-	    (S_ISLNK(type) || (hooked && type && !S_ISDIR(type))))
+	ruling.is_checked = ruling.verdict == HELD_CHECKED;
+	if (ruling.is_checked || (ruling.verdict == HELD_ON_THE_WAY &&
+				  (S_ISLNK(type) || (hooked && type && !S_ISDIR(type)))))
 		ruling.verdict = HELD_PRIVATE;
 	else if (ruling.verdict == HELD_PRIVATE)
 		ruling.follows_link = true;
 	return ruling;
 }
 
-static bool is_draft(const struct rules *rules, const char *path, struct strings *parts)
+/* The ruling on the file that this is a draft of, if it is one. */
+static struct ruling judge_draft(const struct rules *rules, const char *path, struct strings *parts)
 {
 	char *name = parts->items[parts->count - 1];
+	struct ruling ruling = { HELD_FREE };
 
 	for (size_t i = 0; i < ARRAY_SIZE(draft_endings); i++) {
 		size_t size = strlen(draft_endings[i]), length = strlen(name);
 		auto_free char *saved = NULL;
-		bool held;
 
 		if (length <= size || strcmp(name + length - size, draft_endings[i]) != 0)
 			continue;
 		saved = mem_strndup(path, strlen(path) - size);
 		name[length - size] = '\0';
-		held = judge_name(rules, saved, parts, S_IFREG).verdict >= HELD_PRIVATE;
+		ruling = judge_name(rules, saved, parts, S_IFREG);
 		name[length - size] = draft_endings[i][0];
-		return held;
 	}
-	return false;
+	return ruling;
 }
 
 static struct ruling judge_step(const struct rules *rules, const char *path, struct strings *parts,
 				mode_t type)
 {
-	struct ruling ruling = judge_name(rules, path, parts, type);
+	struct ruling ruling = judge_name(rules, path, parts, type), saved;
 
-	if (ruling.verdict < HELD_PRIVATE && !S_ISDIR(type) && is_draft(rules, path, parts))
+	if (ruling.verdict >= HELD_PRIVATE || S_ISDIR(type))
+		return ruling;
+	saved = judge_draft(rules, path, parts);
+	if (saved.verdict >= HELD_PRIVATE) {
 		ruling.verdict = HELD_PRIVATE;
+		ruling.is_draft = true;
+		ruling.is_checked = saved.is_checked;
+	}
 	return ruling;
 }
 

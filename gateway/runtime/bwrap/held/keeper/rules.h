@@ -19,6 +19,8 @@ struct rules {
 struct ruling {
 	enum held_verdict verdict;
 	size_t length; /* for HELD_PRIVATE, of the part of the path that is held as a whole */
+	bool is_draft; /* of a held file, such as its lock */
+	bool is_checked; /* that file is HELD_CHECKED */
 	bool follows_link; /* if that is a link, what it leads to is held as well */
 };
 

@@ -64,11 +64,6 @@ static bool side_read(struct side *side, struct node node)
 	return true;
 }
 
-static bool equal(struct cursor first, struct cursor second)
-{
-	return first.size == second.size && memcmp(first.data, second.data, first.size) == 0;
-}
-
 static void add_step(struct script *script, char sign, struct cursor line)
 {
 	script->steps = mem_grow(script->steps, script->count, sizeof(*script->steps));
@@ -87,13 +82,13 @@ static void compare(struct script *script, const struct cursor *old, size_t n,
 		for (j = m; j--;) {
 			uint16_t *cell = &common[i * (m + 1) + j];
 
-			if (equal(old[i], new[j]))
+			if (cursor_equal(old[i], new[j]))
 				*cell = cell[m + 2] + 1;
 			else
 				*cell = cell[1] > cell[m + 1] ? cell[1] : cell[m + 1];
 		}
 	for (i = j = 0; i < n || j < m;)
-		if (fits && i < n && j < m && equal(old[i], new[j]))
+		if (fits && i < n && j < m && cursor_equal(old[i], new[j]))
 			add_step(script, ' ', new[j++]), i++;
 		else if (i < n && (j == m || !fits ||
 				   common[(i + 1) * (m + 1) + j] >= common[i * (m + 1) + j + 1]))
@@ -106,9 +101,9 @@ static void make_script(struct script *script, const struct side *old, const str
 {
 	size_t head = 0, n = old->count, m = new->count;
 
-	while (head < n && head < m && equal(old->lines[head], new->lines[head]))
+	while (head < n && head < m && cursor_equal(old->lines[head], new->lines[head]))
 		add_step(script, ' ', old->lines[head++]);
-	while (n > head && m > head && equal(old->lines[n - 1], new->lines[m - 1]))
+	while (n > head && m > head && cursor_equal(old->lines[n - 1], new->lines[m - 1]))
 		n--, m--;
 	compare(script, n ? old->lines + head : NULL, n - head, m ? new->lines + head : NULL,
 		m - head);

@@ -80,7 +80,7 @@ static bool same_target(struct node first, struct node second)
 	auto_buffer struct buffer a = { 0 }, b = { 0 };
 
 	return tree_read(first, PATH_MAX, &a) == 0 && tree_read(second, PATH_MAX, &b) == 0 &&
-	       cursor_is(buffer_view(&a), buffer_text(&b));
+	       cursor_equal(buffer_view(&a), buffer_view(&b));
 }
 
 bool tree_same(struct node first, struct node second)
@@ -180,7 +180,7 @@ int tree_copy(struct node from, struct node to)
 	return copy_node(from, to, 0);
 }
 
-static char *spare_name(void)
+char *tree_spare_name(void)
 {
 	unsigned long long number;
 
@@ -191,7 +191,7 @@ static char *spare_name(void)
 
 int tree_replace(struct node from, struct node to, unsigned int flags, const struct stat *owner)
 {
-	auto_free char *spare = spare_name();
+	auto_free char *spare = tree_spare_name();
 	int saved;
 
 	if (tree_copy(from, (struct node){ to.folder, spare }) == 0 &&
@@ -215,7 +215,7 @@ static int remove_node(struct node node, int top, unsigned int depth)
 	if (errno != EISDIR || fchmodat(node.folder, node.name, 0700, 0) < 0)
 		return -1;
 	if (depth == TREE_DEPTH_MAX) {
-		auto_free char *spare = spare_name();
+		auto_free char *spare = tree_spare_name();
 
 		return renameat(node.folder, node.name, top, spare);
 	}

@@ -42,5 +42,8 @@ must_check int tree_copy_file(int source, struct node to);
 must_check int tree_replace(struct node from, struct node to, unsigned int flags,
 			    const struct stat *owner);
 
+/* For a file on its way to another name. */
+must_check char *tree_spare_name(void);
+
 /* Removes a tree of any depth and with any permissions. A missing one is no error. */
 int tree_remove(struct node node);
