@@ -264,6 +264,7 @@ build/guest-%/vmlinuz:
 # outgate beside its peers. docs/performance.md describes the variables.
 
 BENCH_LOAD := $(BUILD)/tests/bench/load/load
+BENCH_PEERS := build/bench-peers
 # From the command line only: the environment may have such names for other reasons.
 bench_option = $(if $(filter command line,$(origin $(1))),--$(2)='$($(1))')
 
@@ -276,12 +277,20 @@ CHECK_TARGETS += check-bench
 $(BENCH_LOAD): $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/bench/load/*.c)) $(BUILD)/base/memory.o
 	@$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
+# sandbox-runtime needs a newer Node than Debian's. No package's script runs.
+$(BENCH_PEERS)/npm/node_modules/.bin/srt:
+	$(MICROMAMBA) create --quiet --yes --prefix $(abspath $(BENCH_PEERS)) --override-channels \
+		--channel conda-forge nodejs=22
+	npm install --prefix $(BENCH_PEERS)/npm --ignore-scripts --no-audit --no-fund \
+		@anthropic-ai/sandbox-runtime@0.0.84
+
 bench:
-	@$(NEED) build lab bench
-	@$(MAKE) --silent --no-print-directory $(JOBS) all $(BENCH_LOAD)
+	@$(NEED) build lab bench $(if $(shell command -v npm),,tools)
+	@$(MAKE) --silent --no-print-directory $(JOBS) all $(BENCH_LOAD) \
+		$(BENCH_PEERS)/npm/node_modules/.bin/srt
 	@$(if $(BASE_OPTION),$(MAKE) --silent --no-print-directory bench-base)
 	@OUTGATE=$(BUILD)/outgate $(LAB) env PYTHONPATH=tests $(PYTHON) -m bench.compare \
-		--load=$(BENCH_LOAD) --out=$(BUILD)/bench --page=docs/performance.md \
+		--load=$(BENCH_LOAD) --out=$(BUILD)/bench --page=docs/performance.md --peers=$(BENCH_PEERS) \
 		$(call bench_option,ROWS,rows) $(call bench_option,ONLY,only) \
 		$(call bench_option,ROUNDS,rounds) $(call bench_option,TURN,seconds) \
 		$(call bench_option,LOGS,logs) $(call bench_option,ATTACH,attach) \

@@ -10,7 +10,7 @@ import types
 
 import pytest
 
-from bench.compare import contenders, report, verdict
+from bench.compare import contenders, jobs, report, sites, verdict
 from bench.compare.rig import Failure, serving
 from bench.compare.rows import ROWS
 from lab import client
@@ -142,20 +142,39 @@ def test_a_log_must_hold_every_operation(tmp_path):
 
 
 @pytest.mark.parametrize("row, medians, failures, met", [
-    ("sni", {"outgate": 10, "HAProxy": 9, "nginx": 10, "kernel": 20}, {}, True),
-    ("sni", {"outgate": 10, "HAProxy": 9, "nginx": 11, "kernel": 20}, {}, False),
+    ("download", {"outgate": 12, "HAProxy": 9, "nginx": 10, "Squid": 1, "kernel": 20}, {}, True),
+    ("download", {"outgate": 12, "HAProxy": 9, "nginx": 11, "Squid": 1, "kernel": 20}, {}, False),
+    ("download", {"outgate": 12, "HAProxy": 9}, {}, None),
+    ("sni", {"outgate": 12, "HAProxy": 13, "nginx": 10}, {}, True),
     ("sni", {"outgate": 10, "HAProxy": 9, "kernel": 20}, {"nginx": "broke"}, None),
     ("sni", {"outgate": 10, "HAProxy": 9}, {}, None),
-    ("run", {"outgate": 20, "bubblewrap": 10, "with a CA": 5}, {}, True),
-    ("run", {"outgate": 21, "bubblewrap": 10, "with a CA": 5}, {}, False),
+    ("run", {"outgate": 20, "bubblewrap": 10}, {}, True),
+    ("run", {"outgate": 21, "bubblewrap": 10}, {}, False),
+    ("run-inspect", {"outgate": 24, "no inspection": 20, "outgate at BASE": 30}, {}, False),
+    ("far-inspect", {"outgate": 6, "no sandbox": 10, "mitmproxy": 5}, {}, True),
+    ("far-inspect", {"outgate": 8, "no sandbox": 10, "mitmproxy": 20}, {}, False),
     ("checkout", {"outgate": 30, "empty folder": 25, "outgate at BASE": 19}, {}, False),
     ("checkout", {"outgate": 30, "empty folder": 19, "outgate at BASE": 20}, {}, True),
     ("checkout", {"outgate": 30, "empty folder": 19}, {}, False),
     ("tunnel-memory", {"outgate": 1.1, "HAProxy": 3}, {}, False),
 ])
-def test_a_target_is_judged_against_every_peer(row, medians, failures, met):
+def test_a_target_is_judged_against_the_named_peer_or_every_one(row, medians, failures, met):
     figures = {name: verdict.summarise([{"value": value}]) for name, value in medians.items()}
     assert verdict.judge(ROW[row], figures, failures).get("met") is met
+
+
+@pytest.mark.parametrize("output, second, message", [
+    ("200 1024 1\n200 1024 1", b"good", None),
+    ("200 1024 1\n200 1024 1", b"evil", "wrong bytes"),
+    ("200 1024 1", b"good", "statuses and sizes"),
+    ("200 1024 1\n403 1024 1", b"good", "statuses and sizes"),
+    ("200 1024 1\n200 1023 1", b"good", "statuses and sizes"),
+    ("200 1024 1\n200 1024 0", b"good", "1 connections, for 2")])
+def test_a_job_must_fetch_what_it_should(tmp_path, monkeypatch, output, second, message):
+    monkeypatch.setattr(sites, "ROOT", tmp_path)
+    sites.write_files(tmp_path, {"reply": b"good", "copy1": b"good", "copy2": second})
+    with pytest.raises(Failure, match=message) if message else contextlib.nullcontext():
+        jobs.Fetches("reply", 2, 2).check(output, tmp_path, trial=True)
 
 
 def judged(ours, busy=(99, 99), load_busy=50):

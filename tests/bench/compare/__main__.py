@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import chart, machine, report
 from .rig import Failure, Rig
-from .rows import BASE, OURS, ROWS
+from .rows import BASE, OURS, ROWS, SANDBOX_RUNTIME
 from .verdict import judge, summarise
 
 FAULTS = (Failure, AssertionError, OSError, subprocess.TimeoutExpired)
@@ -19,7 +19,7 @@ FAULTS = (Failure, AssertionError, OSError, subprocess.TimeoutExpired)
 
 def parse_options():
     def words(text):
-        return text.replace(",", " ").split()
+        return [word.strip() for word in text.split(",")]
 
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("--load", type=Path, required=True, help="the load generator")
@@ -27,6 +27,7 @@ def parse_options():
     parser.add_argument("--page", type=Path, help="the page that a whole run rewrites")
     parser.add_argument("--logs", type=Path, help="a folder on the file system for all logs")
     parser.add_argument("--base", type=Path, help="another outgate, to take turns with this one")
+    parser.add_argument("--peers", type=Path, help="the folder with sandbox-runtime")
     parser.add_argument("--rows", type=words, default=[])
     parser.add_argument("--only", type=words, default=[], help="contenders")
     parser.add_argument("--rounds", type=int, default=41)
@@ -67,6 +68,8 @@ def with_base(rig, measure, *arguments):
 def entrants(row, options):
     chosen = {name: turn for name, turn in row.turns.items()
               if row.growth or name in (options.only or [name])}
+    if not options.peers:
+        chosen.pop(SANDBOX_RUNTIME, None)
     return chosen | ({BASE: (with_base, *chosen[OURS])} if options.base and OURS in chosen else {})
 
 
@@ -82,15 +85,18 @@ def take_turns(rig, row):
             failures.setdefault(name, str(error))
 
     with contextlib.ExitStack() as undo:
+        rig.share_cores(row.pinned)
+        if row.setting:
+            undo.enter_context(row.setting(rig))
         for name, (measure, *arguments) in entrants(row, options).items():
             own = undo.enter_context(contextlib.ExitStack())
             own.enter_context(blaming(name))  # for what it checks as it stops
             with blaming(name):
                 turns[name], samples[name] = own.enter_context(measure(rig, *arguments)), []
         order = list(turns)
-        for _ in range(min(options.rounds, row.most_rounds)):
+        for past in range(min(options.rounds, row.most_rounds)):
             for name in order:
-                if name not in failures:
+                if name not in failures and past < row.fewer_rounds.get(name, options.rounds):
                     with blaming(name):
                         samples[name].append(turns[name]())
             order = order[1:] + order[:1]

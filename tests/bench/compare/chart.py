@@ -3,7 +3,7 @@
 from xml.sax.saxutils import escape
 
 from . import report
-from .rows import FOR_SCALE, OURS
+from .rows import FOR_SCALE, OURS, UNFENCED
 
 COLUMNS, PANEL_WIDTH, MARGIN = 2, 420, 20
 LABEL_WIDTH, BAR_WIDTH, BAR_STEP, HEAD_HEIGHT, GAP = 92, 245, 21, 42, 20
@@ -39,7 +39,7 @@ def panel(row, result):
 
 def draw(run):
     shown = [(row, result) for row, result in report.measured(run, growth=False)
-             if result["figures"]]
+             if result["figures"] and row.peer != UNFENCED]
     parts, top = [], MARGIN
     for start in range(0, len(shown), COLUMNS):
         line = shown[start:start + COLUMNS]

@@ -165,19 +165,20 @@ def stop_all(tasks):
 
 
 @afresh
-def idle_tasks(rig, count):
-    folder, tasks, results, before = rig.folder(), [], [], settled_kernel_memory()
+def idle_tasks(rig, count, then_start=False):
+    folder, tasks, before = rig.folder(), [], settled_kernel_memory()
     try:
         for _ in range(count):
-            result, output = rig.time(*contenders.create_command(folder))
-            results.append(result)
-            tasks.append(json.loads(output)["task"])
+            tasks.append(json.loads(call(*contenders.create_command(folder)))["task"])
         pids = contenders.outgate_processes()
         if len(pids) < 2 * count:
             raise Failure(f"{count} tasks have only {len(pids)} processes")
-        return {"value": memory(pids, "Pss") / 1024 / count,
-                "kernel": (settled_kernel_memory() - before) / count,
-                "create": milliseconds(results[-10:])["value"]}
+        figures = {"value": memory(pids, "Pss") / 1024 / count,
+                   "kernel": (settled_kernel_memory() - before) / count}
+        for start in (create, run) * then_start:
+            results = [start(rig, folder) for _ in range(3 * STARTS)]
+            figures[start.__name__] = milliseconds(results)["value"]
+        return figures
     finally:
         stop_all(tasks)
 

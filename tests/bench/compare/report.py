@@ -2,7 +2,8 @@
 
 import re
 
-from .rows import OURS, ROWS
+from .rows import BASE, OURS, ROWS, UNFENCED
+from .verdict import ratio_to
 
 MARKERS = re.compile(r"(<!-- make bench: begin -->\n).*(<!-- make bench: end -->)", re.S)
 
@@ -57,15 +58,18 @@ def growth_lines(row, result):
     if result["failures"]:
         return
     (small_name, small), (large_name, large) = result["figures"].items()
-    for key, title in row.growth.items():
+    for key, cost in row.growth.items():
         low, high = small[key]["median"], large[key]["median"]
-        yield [f"{small_name.split()[0]} and {large_name}", title,
+        met = high <= (cost.most or low * cost.growth) if cost.most or cost.growth else None
+        yield [f"{small_name.split()[0]} and {large_name}", cost.title,
                *(f"{number(size[key]['median'])} ({spread(size[key])})" for size in (small, large)),
-               f"{high / low:.2f}×" if low > 0 else ""]
+               f"{high / low:.2f}×" if low > 0 else "",
+               "" if met is None else f"at most {cost.most or f'{cost.growth}×'}",
+               outcome({"met": met})]
 
 
 DETAIL = ["Contender", "Median", "Range", "CPU", "Busy", "Load busy"]
-GROWTH = ["With", "Cost", "Few", "Ten times as many", "Growth"]
+GROWTH = ["With", "Cost", "Few", "Many", "Growth", "Target", "Result"]
 
 
 def text(row, result):
@@ -74,7 +78,7 @@ def text(row, result):
     widths = [max(map(len, column)) for column in zip(*lines)]
     head = f"{row.name}: {row.title} ({result['seconds']:.0f} s)"
     if "ratio" in result:
-        head += f": {result['ratio']:.2f}× {result['best_peer']} ({interval(result)})"
+        head += f": {result['ratio']:.2f}× {result['peer']} ({interval(result)})"
     if base := result.get("base"):
         head += f"; {base['ratio']:.3f}× BASE ({interval(base)})"
     if outcome(result):
@@ -90,8 +94,12 @@ def table(head, lines):
 def summary_line(row, result):
     def median(name):
         return amount(result["figures"][name]["value"]["median"], row.unit)
-    return [row.title, median(OURS), f"{result['best_peer']} {median(result['best_peer'])}",
-            f"{result['ratio']:.2f}×", interval(result), target(row), outcome(result)]
+    verdict = [f"{result['ratio']:.2f}×", interval(result), target(row), outcome(result)]
+    if row.peer != UNFENCED:
+        return [row.title, median(OURS), f"{result['peer']} {median(result['peer'])}", *verdict]
+    rivals = [f"{name} {ratio_to(UNFENCED, result['figures'], name)['ratio']:.2f}×"
+              for name in result["figures"] if name not in (OURS, UNFENCED, BASE)]
+    return [row.title, median(UNFENCED), *verdict, ", ".join(rivals)]
 
 
 def setting(machine):
@@ -110,11 +118,18 @@ def setting(machine):
 
 
 def markdown(run):
-    compared = measured(run, growth=False)
+    def summary(of_jobs):
+        return [summary_line(row, result) for row, result in compared
+                if "ratio" in result and (row.peer == UNFENCED) == of_jobs]
+
+    compared, verdict = measured(run, growth=False), ["Interval", "Target", "Result"]
     return "\n".join([
+        "### Whole jobs\n",
+        table(["Job, from start to exit", "No sandbox", OURS, *verdict, "Beside it"],
+              summary(of_jobs=True)),
+        "### The gateway itself\n",
         "![outgate beside its peers, for each load in the table below](performance.svg)\n",
-        table(["Load", OURS, "Best peer", "Ratio", "Interval", "Target", "Result"],
-              [summary_line(row, result) for row, result in compared if "ratio" in result]),
+        table(["Load", OURS, "Peer", "Ratio", *verdict], summary(of_jobs=False)),
         "### Every contender\n",
         table(["Load", *DETAIL], [["" if index else row.title, *line] for row, result in compared
                                   for index, line in enumerate(detail_lines(row, result))]),

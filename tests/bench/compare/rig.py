@@ -25,9 +25,11 @@ from lab import client, linux, net
 NAME, DOMAIN = "n00000.bench.test", "bench.test"
 FRONT, CLIENT = "10.9.0.1", "10.9.0.2"
 BACK, ORIGIN = "198.51.100.129", "198.51.100.130"
+FAR_ROUTER, FAR, FAR_NAME = "198.51.100.133", "198.51.100.134", f"far.{DOMAIN}"
 TUNNEL_PORT, HTTPS_PORT = 443, 8443
 CLIENTS, ORIGINS = "/run/netns/clients", "/run/netns/origin"
 WORK = Path("/run/bench")
+PEERS = Path("/run/peers")  # those that are not Debian's
 BASE_FOLDER = Path(net.STATE) / "base"
 NOBODY = 65534
 
@@ -135,9 +137,11 @@ class Rig:
         if options.base:
             BASE_FOLDER.mkdir()
             shutil.copy(options.base, BASE_FOLDER / "outgate")
-        cpus = sorted(os.sched_getaffinity(0))
-        pinned = len(cpus) > 1 and not options.unpinned
-        self.contender_cpus, self.load_cpus = (cpus[-1:], cpus[:-1]) if pinned else (cpus, cpus)
+        if options.peers:
+            PEERS.mkdir()
+            linux.mount(str(options.peers), str(PEERS), flags=linux.BIND)
+        self.origins = []
+        self.share_cores(pinned=True)
         self.mount_work(undo)
         self.link = sandbox_link()
         join("clients", FRONT, CLIENT, self.link)
@@ -148,6 +152,14 @@ class Rig:
         self.pem = WORK / "site.pem"
         self.pem.write_text(client.ask("certificate", name=NAME))
         self.origins = [process.pid for process in self.start_origins(undo)]
+
+    def share_cores(self, pinned):
+        """Gives the contender the last core and the load the others, or both all of them."""
+        cpus = sorted(os.sched_getaffinity(0))
+        pinned = pinned and len(cpus) > 1 and not self.options.unpinned
+        self.contender_cpus, self.load_cpus = (cpus[-1:], cpus[:-1]) if pinned else (cpus, cpus)
+        for pid in self.origins:
+            os.sched_setaffinity(pid, self.load_cpus)
 
     def mount_work(self, undo):
         """Every log goes below one folder, at a path that every user can reach."""
@@ -162,7 +174,8 @@ class Rig:
             (HTTPS_PORT, "tcp", [self.program, "https-origin", f"--port={HTTPS_PORT}", self.pem]),
             (53, "udp", ["dnsmasq", "--keep-in-foreground", "--conf-file=", "--pid-file=",
                          "--no-resolv", "--no-hosts", f"--local=/{DOMAIN}/", "--local-ttl=3600",
-                         f"--address=/{DOMAIN}/{ORIGIN}", "--log-facility=-"]),
+                         f"--address=/{DOMAIN}/{ORIGIN}", f"--address=/{FAR_NAME}/{FAR}",
+                         "--log-facility=-"]),
         ]:
             yield undo.enter_context(serving(self.beside(ORIGINS, *command), WORK / "origin.out",
                                              port, protocol))

@@ -28,22 +28,22 @@ def is_load_bound(figures):
             and figures["busy"]["median"] < SATURATED <= figures["load_busy"]["median"])
 
 
-def ratio_to(other, figures):
-    ratios = [our / their for our, their in zip(figures[OURS]["value"]["samples"],
+def ratio_to(other, figures, name=OURS):
+    ratios = [our / their for our, their in zip(figures[name]["value"]["samples"],
                                                 figures[other]["value"]["samples"])]
     return {"ratio": statistics.median(ratios), "interval": interval(ratios)}
 
 
 def compare(row, figures, medians):
     best = (max if row.higher_is_better else min)(medians, key=medians.get)
-    return {"best_peer": best, **ratio_to(best, figures),
-            "load_bound": is_load_bound(figures[OURS]) or is_load_bound(figures[best])}
+    return {"peer": best, **ratio_to(best, figures),
+            "load_bound": row.pinned and any(is_load_bound(figures[name]) for name in (OURS, best))}
 
 
 def judge(row, figures, failures):
-    """Compares with the best peer, round by round, and judges the target if the run can."""
+    """Compares with the row's peer or the best, round by round, and judges if the run can."""
     medians = {name: figure["value"]["median"] for name, figure in figures.items()
-               if name not in FOR_SCALE}
+               if name not in FOR_SCALE and (not row.peer or name in (OURS, row.peer))}
     ours = medians.pop(OURS, None)
     if ours is None:
         return {}
@@ -54,11 +54,11 @@ def judge(row, figures, failures):
         return verdict
     if row.most:
         verdict["met"] = ours <= row.most
-    elif row.added and BASE in figures:
+    elif row.added and BASE in figures and not row.peer:
         verdict["met"] = ours - figures[BASE]["value"]["median"] <= row.added
     elif row.added and medians:
         verdict["met"] = ours - min(medians.values()) <= row.added
-    elif row.ratio and figures.keys() >= row.turns.keys():
+    elif row.ratio and figures.keys() >= {*([row.peer] if row.peer else row.turns)}:
         low, high = verdict["interval"]
         verdict["close"] = low < row.ratio < high
         verdict["met"] = (verdict["ratio"] >= row.ratio if row.higher_is_better

@@ -57,6 +57,7 @@ struct meter {
 	unsigned int started;
 };
 
+double meter_now(void);
 struct meter meter_start(const struct job *job);
 /* Counts one more operation, unless the job's time or count is used up. */
 bool meter_next(struct meter *meter);
@@ -98,3 +99,4 @@ void https_request(const struct job *job);
 void https_serve(const struct job *job);
 void origin_serve(const struct job *job);
 void meter_command(const struct job *job);
+void delay_serve(const struct job *job);

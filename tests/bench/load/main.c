@@ -16,6 +16,7 @@ static const struct {
 	{ "hold", tunnel_hold },	 { "questions", questions_run },
 	{ "requests", https_request },	 { "origin", origin_serve },
 	{ "https-origin", https_serve }, { "time", meter_command },
+	{ "delay", delay_serve },
 };
 
 static const struct option options[] = {

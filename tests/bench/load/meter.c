@@ -25,19 +25,20 @@ static double read_clocks(const struct clocks *clocks)
 	return sum;
 }
 
-static double now(void)
+double meter_now(void)
 {
 	return read_clock(CLOCK_MONOTONIC);
 }
 
 struct meter meter_start(const struct job *job)
 {
-	return (struct meter){ job, now(), read_clocks(&job->contender), read_clocks(&job->load) };
+	return (struct meter){ job, meter_now(), read_clocks(&job->contender),
+			       read_clocks(&job->load) };
 }
 
 bool meter_next(struct meter *meter)
 {
-	if (meter->started == meter->job->most || now() - meter->began > meter->job->seconds)
+	if (meter->started == meter->job->most || meter_now() - meter->began > meter->job->seconds)
 		return false;
 	meter->started++;
 	return true;
@@ -52,7 +53,7 @@ static void report(unsigned int count, double seconds, double cpu, double load_c
 
 void meter_report(const struct meter *meter)
 {
-	report(meter->started, now() - meter->began,
+	report(meter->started, meter_now() - meter->began,
 	       read_clocks(&meter->job->contender) - meter->cpu,
 	       read_clocks(&meter->job->load) - meter->load_cpu);
 }
@@ -75,12 +76,12 @@ void meter_command(const struct job *job)
 	if (job->user && (setgroups(0, NULL) < 0 || setgid(job->user) < 0 || setuid(job->user) < 0))
 		err(1, "cannot become user %u", job->user);
 	wire_must(prctl(PR_SET_CHILD_SUBREAPER, job->orphans), "prctl");
-	began = now();
+	began = meter_now();
 	if (posix_spawnp(&pid, job->operands[0], NULL, NULL, job->operands, environ))
 		errx(1, "cannot run %s", job->operands[0]);
 	if (waitpid(pid, &status, 0) < 0 || status)
 		errx(1, "%s failed", job->operands[0]);
-	seconds = now() - began;
+	seconds = meter_now() - began;
 	while (wait(NULL) > 0)
 		continue;
 	getrusage(RUSAGE_CHILDREN, &usage);
