@@ -83,7 +83,7 @@ static bool cover(struct git *git, const char *real, struct cursor content, bool
 	git->secrets += is_secret;
 	if (!git->held)
 		held_add_file_late(git->running, real, content);
-	else if (path_within(real, "/etc") && !view_can_change(git->view, real))
+	else if (!is_secret && path_within(real, "/etc") && !view_can_change(git->view, real))
 		view_add_file(git->view, real, content);
 	else
 		held_add_file(git->held, real, content);
