@@ -58,7 +58,7 @@ def test_only_a_credential_is_said_to_have_been_readable(outgate, change, told):
 
 def test_the_machines_settings_are_covered_again_after_a_change(lab, outgate):
     lab.etc("gitconfig", "[http]\nextraHeader = X-Key: sesame\n")
-    task = outgate.start("--", "sh", "-ec", "touch x; echo paused; cat; touch y; cat /etc/gitconfig")
+    task = outgate.start("--", "sh", "-ec", "touch x; echo paused; cat; >y; cat /etc/gitconfig")
     task.expect("paused")
     lab.admin("git", "config", "--system", "pull.rebase", "true")
     assert "sesame" not in task.wait().ok()
