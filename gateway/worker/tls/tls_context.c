@@ -1,5 +1,4 @@
 /*
- * There are two keys: the CA's, and one that every leaf shares, so a new host costs one signature.
  * A client's session is never resumed, and a server's only by resumption.h.
  *
  * OpenSSL reads no file here. Its configuration is never loaded, its default provider is built in,
@@ -7,41 +6,25 @@
  */
 #include "gateway/worker/tls/tls_context.h"
 
-#include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <sys/param.h>
-#include <sys/wait.h>
 
-#include "base/file.h"
 #include "base/units.h"
-#include "gateway/worker/tls/ca.h"
 
 /* 112 bits: no RSA key below 2048 bits, and no SHA-1 signature. */
 #define SECURITY_LEVEL 2
-#define CA_TEXT_MAX (64 << 20)
 
 static const uint8_t alpn_http11[] = "\x08http/1.1", alpn_both[] = "\x02h2\x08http/1.1";
 
-struct leaf {
-	struct destination destination;
-	X509 *certificate;
-};
-
 struct tls_context {
-	struct pattern *patterns;
-	size_t pattern_count;
-	EVP_PKEY *root_key, *leaf_key;
-	X509 *root;
+	struct issuer *issuer; /* NULL if it only verifies */
 	SSL_CTX *accepting, *connecting;
 	bool has_contexts;
-	struct buffer root_pem, key_pem; /* the key only while it is dormant */
 	const struct bundle *unread_roots;
 	struct buffer roots; /* PEM that is not yet in the store of `connecting` */
-	struct leaf leaves[TLS_LEAVES_MAX]; /* a ring: the oldest makes way */
-	size_t next_leaf;
 };
 
 /* RFC 7301 3.2. A client that offers only HTTP/1.0 gets no answer, and goes on. */
@@ -118,140 +101,43 @@ static bool make_contexts(struct tls_context *tls_context)
 				       sizeof(alpn_http11) - 1) == 0;
 }
 
-static bool wake(struct tls_context *tls_context)
-{
-	struct cursor root = buffer_view(&tls_context->root_pem);
-	struct cursor key = buffer_view(&tls_context->key_pem);
-	BIO *root_text = mem_check(BIO_new_mem_buf(root.data, (int)root.size));
-	BIO *key_text = mem_check(BIO_new_mem_buf(key.data, (int)key.size));
-	bool awake = PEM_read_bio_X509(root_text, &tls_context->root, NULL, NULL) &&
-		     PEM_read_bio_PrivateKey(key_text, &tls_context->root_key, NULL, NULL);
-
-	BIO_free(root_text);
-	BIO_free(key_text);
-	if (awake)
-		buffer_free(&tls_context->key_pem);
-	return awake;
-}
-
 /* They take longer to make than the CA, so the task's start does not wait for them. */
 static bool have_contexts(struct tls_context *tls_context)
 {
 	if (!tls_context->has_contexts)
 		tls_context->has_contexts = OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) &&
-					    (!tls_context->key_pem.size || wake(tls_context)) &&
 					    make_contexts(tls_context) && tls_memory();
 	return tls_context->has_contexts;
 }
 
-/* Frees `memory`. */
-static void take_text(BIO *memory, int written, struct buffer *out)
+static struct tls_context *new_with(struct issuer *issuer)
 {
-	char *text = NULL;
-	long size = written ? BIO_get_mem_data(memory, &text) : 0;
+	struct tls_context *tls_context = issuer ? mem_alloc(sizeof(*tls_context)) : NULL;
 
-	buffer_add(out, mem_check(text), (size_t)size);
-	BIO_free(memory);
-}
-
-static int make_root(struct tls_context *tls_context, const char *task, struct error *err)
-{
-	const char *cause;
-	BIO *text;
-
-	if (OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) &&
-	    (tls_context->root_key = EVP_EC_gen("P-256")))
-		tls_context->root = ca_make_root(task, tls_context->root_key, tls_context->patterns,
-						 tls_context->pattern_count);
-	if (!tls_context->root) {
-		cause = ERR_reason_error_string(ERR_peek_error());
-		ERR_clear_error();
-		return error_set(err, "cannot make the task's CA: %s", cause ?: "OpenSSL failed");
-	}
-	text = mem_check(BIO_new(BIO_s_mem()));
-	take_text(text, PEM_write_bio_X509(text, tls_context->root), &tls_context->root_pem);
-	return 0;
-}
-
-/* Writes the certificate and the key, each with a NUL after it. */
-static _Noreturn void make_root_for_parent(struct tls_context *tls_context, const char *task,
-					   int parent)
-{
-	struct buffer *out = &tls_context->root_pem;
-	struct error unsaid;
-	BIO *text;
-
-	if (make_root(tls_context, task, &unsaid) < 0)
-		_exit(1);
-	text = mem_check(BIO_new(BIO_s_mem()));
-	buffer_add(out, "", 1);
-	take_text(text,
-		  PEM_write_bio_PrivateKey(text, tls_context->root_key, NULL, NULL, 0, NULL, NULL),
-		  out);
-	buffer_add(out, "", 1);
-	_exit(file_write_all(parent, buffer_view(out)) < 0);
-}
-
-static bool make_root_in_child(struct tls_context *tls_context, const char *task)
-{
-	auto_buffer struct buffer answer = { 0 };
-	int ends[2] = { -1, -1 };
-	pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
-	struct cursor rest, root, key;
-	struct error unsaid;
-	bool heard;
-
-	if (child == 0) {
-		close(ends[0]);
-		make_root_for_parent(tls_context, task, ends[1]);
-	}
-	cleanup_close(&ends[1]);
-	heard = child > 0 && file_read_fd(ends[0], "the CA", CA_TEXT_MAX, &answer, &unsaid) == 0;
-	cleanup_close(&ends[0]);
-	if (child > 0)
-		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-	rest = buffer_view(&answer);
-	if (!heard || !cursor_until(&rest, '\0', &root) || !cursor_until(&rest, '\0', &key))
-		return false;
-	buffer_add_cursor(&tls_context->root_pem, root);
-	buffer_add_cursor(&tls_context->key_pem, key);
-	return true;
-}
-
-static struct tls_context *new_for_patterns(const struct pattern *patterns, size_t count)
-{
-	struct tls_context *tls_context = mem_alloc(sizeof(*tls_context));
-
-	tls_context->patterns = mem_resize(NULL, count + 1, sizeof(*patterns));
-	for (size_t i = 0; i < count; i++)
-		tls_context->patterns[tls_context->pattern_count++] = patterns[i];
+	if (tls_context)
+		tls_context->issuer = issuer;
 	return tls_context;
 }
 
 struct tls_context *tls_context_new(const char *task, const struct pattern *patterns, size_t count,
 				    struct cursor roots, struct error *err)
 {
-	struct tls_context *tls_context = new_for_patterns(patterns, count);
+	struct tls_context *tls_context = new_with(issuer_new(task, patterns, count, false, err));
 
-	buffer_add_cursor(&tls_context->roots, roots);
-	if (make_root(tls_context, task, err) == 0)
-		return tls_context;
-	tls_context_free(tls_context);
-	return NULL;
+	if (tls_context)
+		buffer_add_cursor(&tls_context->roots, roots);
+	return tls_context;
 }
 
-/* If the child fails, trying here either works or finds the cause. */
 struct tls_context *tls_context_new_dormant(const char *task, const struct pattern *patterns,
 					    size_t count, const struct bundle *roots,
 					    struct error *err)
 {
-	struct tls_context *tls_context = new_for_patterns(patterns, count);
+	struct tls_context *tls_context = new_with(issuer_new(task, patterns, count, true, err));
 
-	tls_context->unread_roots = roots;
-	if (make_root_in_child(tls_context, task) || make_root(tls_context, task, err) == 0)
-		return tls_context;
-	tls_context_free(tls_context);
-	return NULL;
+	if (tls_context)
+		tls_context->unread_roots = roots;
+	return tls_context;
 }
 
 struct tls_context *tls_context_new_verifier(struct cursor roots)
@@ -270,70 +156,21 @@ void tls_context_free(struct tls_context *tls_context)
 {
 	if (!tls_context)
 		return;
-	for (size_t i = 0; i < TLS_LEAVES_MAX; i++)
-		X509_free(tls_context->leaves[i].certificate);
+	issuer_free(tls_context->issuer);
 	buffer_free(&tls_context->roots);
-	buffer_free(&tls_context->root_pem);
-	buffer_free(&tls_context->key_pem);
 	SSL_CTX_free(tls_context->connecting);
 	SSL_CTX_free(tls_context->accepting);
-	X509_free(tls_context->root);
-	EVP_PKEY_free(tls_context->leaf_key);
-	EVP_PKEY_free(tls_context->root_key);
-	free(tls_context->patterns);
 	free(tls_context);
 }
 
 void tls_context_certificate(const struct tls_context *tls_context, struct buffer *pem)
 {
-	buffer_add_cursor(pem, buffer_view(&tls_context->root_pem));
-}
-
-static bool one_covers(const struct tls_context *tls_context, const struct pattern *pattern)
-{
-	for (size_t i = 0; i < tls_context->pattern_count; i++)
-		if (pattern_covers(&tls_context->patterns[i], pattern))
-			return true;
-	return false;
+	buffer_add_cursor(pem, issuer_certificate(tls_context->issuer));
 }
 
 bool tls_context_covers(const struct tls_context *tls_context, const struct pattern *pattern)
 {
-	struct pattern exact = *pattern, below = *pattern;
-
-	if (!tls_context)
-		return false;
-	if (pattern->kind != PATTERN_TREE)
-		return one_covers(tls_context, pattern);
-	exact.kind = PATTERN_EXACT;
-	below.kind = PATTERN_BELOW;
-	return one_covers(tls_context, &exact) && one_covers(tls_context, &below);
-}
-
-static bool matches(const struct tls_context *tls_context, const struct destination *destination)
-{
-	for (size_t i = 0; i < tls_context->pattern_count; i++)
-		if (pattern_matches(&tls_context->patterns[i], destination))
-			return true;
-	return false;
-}
-
-/* Owned by the cache. A connection holds a reference of its own. */
-static X509 *leaf_for(struct tls_context *tls_context, const struct destination *destination)
-{
-	struct leaf *leaf;
-
-	for (size_t i = 0; i < TLS_LEAVES_MAX; i++) {
-		leaf = &tls_context->leaves[i];
-		if (leaf->certificate && destination_same_host(&leaf->destination, destination))
-			return leaf->certificate;
-	}
-	leaf = &tls_context->leaves[tls_context->next_leaf++ % TLS_LEAVES_MAX];
-	X509_free(leaf->certificate);
-	leaf->destination = *destination;
-	leaf->certificate = ca_make_leaf(tls_context->root, tls_context->root_key,
-					 tls_context->leaf_key, destination);
-	return leaf->certificate;
+	return tls_context && tls_context->issuer && issuer_covers(tls_context->issuer, pattern);
 }
 
 /* SSL_get_error() misreports every other connection while the error queue holds anything. */
@@ -346,17 +183,13 @@ static SSL *abandon(SSL *tls)
 
 SSL *tls_context_accept(struct tls_context *tls_context, const struct destination *destination)
 {
-	X509 *leaf;
 	SSL *tls;
 
-	if (!tls_context || !matches(tls_context, destination))
+	if (!tls_context || !tls_context->issuer ||
+	    !issuer_matches(tls_context->issuer, destination))
 		return NULL;
-	if (!have_contexts(tls_context) ||
-	    (!tls_context->leaf_key && !(tls_context->leaf_key = EVP_EC_gen("P-256"))))
-		return abandon(NULL);
-	leaf = leaf_for(tls_context, destination);
-	tls = SSL_new(tls_context->accepting);
-	if (!leaf || !tls || SSL_use_cert_and_key(tls, leaf, tls_context->leaf_key, NULL, 1) != 1)
+	tls = have_contexts(tls_context) ? SSL_new(tls_context->accepting) : NULL;
+	if (!tls || !issuer_certify(tls_context->issuer, destination, tls))
 		return abandon(tls);
 	SSL_set_accept_state(tls);
 	return tls;

@@ -1,5 +1,5 @@
 /*
- * The two halves of TLS inspection: the task's own CA, which lives only in this process's memory,
+ * The two halves of TLS inspection: TLS to clients, under the task's own CA (issuer.h),
  * and the verification of real servers. Nothing here opens a file or does
  * I/O: the caller gives each SSL its BIOs and drives the handshake.
  */
@@ -7,10 +7,9 @@
 
 #include <openssl/types.h>
 
+#include "gateway/worker/tls/issuer.h"
 #include "gateway/worker/tls/root_bundle.h"
-#include "policy/policy.h"
 
-#define TLS_LEAVES_MAX 256 /* cached; any other is signed again */
 #define TLS_MEMORY_MAX (40 << 20) /* no handshake may take tls_memory() past this */
 #define TLS_MESSAGE_BURST 64 /* handshake messages from one peer, such as key updates... */
 #define TLS_MESSAGE_RATE 10 /* ...which grow back by this many a second */
@@ -25,11 +24,7 @@ struct tls_context;
 must_check struct tls_context *tls_context_new(const char *task, const struct pattern *patterns,
 					       size_t count, struct cursor roots,
 					       struct error *err);
-/*
- * The same for a CA that may never be used. OpenSSL takes half a megabyte once it has made a key,
- * so a child process makes the CA, and it is kept as text until it is needed. `roots` must outlast
- * it.
- */
+/* The same for a CA that may never be used: see issuer_new(). `roots` must outlast it. */
 must_check struct tls_context *tls_context_new_dormant(const char *task,
 						       const struct pattern *patterns, size_t count,
 						       const struct bundle *roots,
