@@ -4,6 +4,7 @@
 #include "gateway/monitor/plan.h"
 #include "gateway/options/task_options.h"
 #include "gateway/runtime/oci/install.h"
+#include "gateway/shared/dirs.h"
 
 /* Where in an option's value a path begins, or NULL if it holds none. */
 static const char *path_in(const struct option_spec *spec, const char *value)
@@ -94,8 +95,17 @@ int oci_install(const struct args *args, struct error *err)
 		return -1;
 	for (size_t i = 0; i < written.count; i++)
 		cli_message("wrote %s", written.items[i]);
+	if (strcmp(engine, "buildkit") == 0) {
+		cli_message(
+			"now start buildkitd with --oci-worker-binary %s --containerd-worker=false, or dockerd with "
+			"DOCKER_BUILDKIT_RUNC_COMMAND=%s",
+			written.items[0], written.items[0]);
+		return 0;
+	}
 	cli_message("%s: %s run --runtime %s --network none IMAGE",
-		    strcmp(engine, "docker") == 0 ? "after `systemctl reload docker`" : "now",
+		    strcmp(engine, "docker") != 0 ? "now"
+		    : dirs_is_root()		  ? "after `systemctl reload docker`"
+						  : "after `systemctl --user reload docker`",
 		    engine, name);
 	return 0;
 }

@@ -137,8 +137,8 @@ bool trust_is_java_variable(const char *variable)
 	return variable && strncmp(variable, JAVA_VARIABLE, strlen(JAVA_VARIABLE)) == 0;
 }
 
-char *trust_java_variable(const char *given)
+char *trust_java_variable(const char *store, const char *given)
 {
-	return mem_printf(JAVA_VARIABLE "-Djavax.net.ssl.trustStore=" TRUST_JAVA_STORE "%s%s",
+	return mem_printf(JAVA_VARIABLE "-Djavax.net.ssl.trustStore=%s%s%s", store,
 			  given ? " " : "", given ? given + strlen(JAVA_VARIABLE) : "");
 }

@@ -33,5 +33,5 @@ void trust_add_java_store(struct buffer *out, struct cursor bundle);
  * JAVA_TOOL_OPTIONS=..., which alone reaches a Java that is yet to be downloaded. `given` is the
  * user's own, or NULL; its options follow ours, and so prevail.
  */
-must_check char *trust_java_variable(const char *given);
+must_check char *trust_java_variable(const char *store, const char *given);
 bool trust_is_java_variable(const char *variable);

@@ -16,9 +16,9 @@ from . import conformance
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
-def add_program(root, name):
+def add_program(root, name, folder=None):
     """Copies a program of this machine to /bin, and the libraries that it needs."""
-    path = shutil.which(name)
+    path = shutil.which(name, path=folder)
     late = subprocess.check_output([path, "--libraries"], text=True) if name == "outgate" else ""
     libraries = subprocess.run(["ldd", path], capture_output=True, text=True,
                                env=os.environ | {"LD_PRELOAD": late.strip()}).stdout

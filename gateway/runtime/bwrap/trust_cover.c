@@ -130,5 +130,5 @@ void trust_cover(struct view *view, const char *home, struct cursor bundle,
 	for (size_t i = 0; i < variables->count; i++)
 		if (trust_is_java_variable(variables->items[i]))
 			given = variables->items[i];
-	strings_take(variables, trust_java_variable(given));
+	strings_take(variables, trust_java_variable(TRUST_JAVA_STORE, given));
 }

@@ -6,10 +6,13 @@
 
 #include "base/ascii.h"
 #include "base/file.h"
+#include "base/host_path.h"
 #include "base/linux.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/task/control_client.h"
+#include "gateway/runtime/oci/hosts.h"
 #include "gateway/runtime/oci/oci_json.h"
+#include "gateway/runtime/oci/peers.h"
 #include "gateway/runtime/oci/spec.h"
 #include "gateway/shared/dirs.h"
 
@@ -43,17 +46,31 @@ static json_t *links_of(json_int_t pid, struct error *err)
 	return links;
 }
 
-static int write_note(const json_t *task, const char *id, json_int_t pid, struct error *err)
+static char *note_path(const json_t *note, const char *id)
 {
-	auto_free char *folder = container_folder(task);
-	auto_free char *path = mem_printf("%s/" NOTE_NAME, folder, id);
+	auto_free char *folder = container_folder(json_object_get(note, "supplies"));
+
+	return id ? mem_printf("%s/" NOTE_NAME, folder, id)
+		  : path_join(folder, CONTAINER_OWNER_NOTE);
+}
+
+int container_write_note(json_t *note, const char *id, struct error *err)
+{
+	auto_free char *path = note_path(note, id);
+
+	json_object_set_new(note, "env", spec_environment(json_object_get(note, "supplies")));
+	return oci_json_write(path, note, err);
+}
+
+static int write_notes(const json_t *task, const char *id, json_int_t pid, struct error *err)
+{
 	auto_json json_t *links = links_of(pid, err), *note = NULL;
 
 	if (!links)
 		return -1;
-	note = mem_check(json_pack("{sO sI so sO}", "task", json_object_get(task, "task"), "pid",
-				   pid, "env", spec_environment(task), "links", links));
-	return oci_json_write(path, note, err);
+	note = mem_check(json_pack("{sO sI sO sO}", "task", json_object_get(task, "task"), "pid",
+				   pid, "links", links, "supplies", task));
+	return container_write_note(note, id, err) < 0 ? -1 : container_write_note(note, NULL, err);
 }
 
 int container_attach(struct spawn *spawn, const json_t *task, const json_t *state,
@@ -76,37 +93,55 @@ int container_attach(struct spawn *spawn, const json_t *task, const json_t *stat
 		return error_errno(err, "cannot open the container's network namespace");
 	container = mem_check(json_pack("{ss so}", "id", id, "pid", json_sprintf("%lld", pid)));
 	started = spawn_start(spawn, &(struct fence_link){ FENCE_ATTACH, netns }, container, err);
-	if (!started || write_note(task, id, pid, err) < 0)
+	if (!started || (json_object_get(task, "member") && peers_join(task, netns, err) < 0) ||
+	    write_notes(task, id, pid, err) < 0)
 		return -1;
 	return spawn_commit(spawn, err);
 }
 
-json_t *container_find(const char *id)
+json_t *container_gather(const char *file)
 {
 	auto_with(strings_free) struct strings names = { 0 };
+	json_t *found = mem_check(json_array());
 	struct error ignored;
 	auto_free char *all = dirs_task_folder(&ignored);
-	json_t *note = NULL;
 
-	if (!all || strchr(id, '/') || registry_list(&names, &ignored) < 0)
-		return NULL;
-	for (size_t i = 0; !note && i < names.count; i++) {
-		auto_free char *path = mem_printf("%s/%s/" NOTE_NAME, all, names.items[i], id);
+	if (!all || registry_list(&names, &ignored) < 0)
+		return found;
+	for (size_t i = 0; i < names.count; i++) {
+		auto_free char *path = mem_printf("%s/%s/%s", all, names.items[i], file);
 
-		note = oci_json_read(path, &ignored);
+		json_array_append_new(found, oci_json_read(path, &ignored));
 	}
-	return note;
+	return found;
+}
+
+json_t *container_find(const char *id)
+{
+	auto_free char *file = mem_printf(NOTE_NAME, id);
+	auto_json json_t *notes = strchr(id, '/') ? NULL : container_gather(file);
+
+	return json_incref(json_array_get(notes, 0));
 }
 
 /* Podman, and Docker in its later versions, wire a container between `create` and `start`. */
 int container_check(const char *id, struct error *err)
 {
-	auto_json json_t *note = container_find(id), *links = NULL;
-	const char *name;
-	json_t *value;
+	auto_json json_t *note = container_find(id);
 
 	if (!note)
 		return error_set(err, "the container %s has no running task; create it again", id);
+	if (container_check_links(note, err) < 0)
+		return -1;
+	return hosts_add_engine_lines(json_object_get(note, "supplies"), err);
+}
+
+int container_check_links(const json_t *note, struct error *err)
+{
+	auto_json json_t *links = NULL;
+	const char *name;
+	json_t *value;
+
 	links = links_of(json_get_integer(note, "pid"), err);
 	json_object_foreach(links, name, value)
 		if (!json_object_get(json_object_get(note, "links"), name))
@@ -117,12 +152,27 @@ int container_check(const char *id, struct error *err)
 	return links ? 0 : -1;
 }
 
+static void leave_task(const json_t *note, const char *id)
+{
+	auto_free char *folder = container_folder(json_object_get(note, "supplies"));
+	auto_free char *bundle = mem_printf("%s/" CONTAINER_BUNDLE, folder, id);
+	auto_free char *spec = path_join(bundle, "config.json"), *path = note_path(note, id);
+
+	unlink(path);
+	unlink(spec);
+	rmdir(bundle);
+}
+
 void container_await_end(const char *id)
 {
 	auto_json json_t *note = container_find(id);
 	auto_close int process = note ? pidfd_open((pid_t)json_get_integer(note, "pid"), 0) : -1;
 	struct error ignored;
 
+	if (json_object_get(note, "joined")) {
+		leave_task(note, id);
+		return;
+	}
 	if (!note || (process >= 0 && poll(&(struct pollfd){ process, POLLIN }, 1, 0) == 0))
 		return;
 	json_decref(client_stop_gone(json_get_text(note, "task"), &ignored));

@@ -9,7 +9,9 @@
 #include "base/linux.h"
 #include "gateway/options/command.h"
 #include "gateway/runtime/oci/container.h"
+#include "gateway/runtime/oci/hosts.h"
 #include "gateway/runtime/oci/oci_json.h"
+#include "gateway/runtime/oci/peers.h"
 
 /* Binds or connects. Only the task's owner and root can enter the folder. */
 static int open_socket(const char *path, bool listens, struct error *err)
@@ -68,6 +70,8 @@ static void answer_hook(int hook, struct spawn *spawn, const json_t *task)
 
 	if (state && container_attach(spawn, task, state, &err) == 0) {
 		tell(hook, task, &err);
+		if (json_object_get(task, "member"))
+			peers_hold(task);
 		return;
 	}
 	spawn_cancel(spawn);
@@ -76,7 +80,7 @@ static void answer_hook(int hook, struct spawn *spawn, const json_t *task)
 	tell_failure(hook, &err);
 }
 
-static void be_usher(struct task_options *options, int runtime, int caller)
+static void be_waiter(struct task_options *options, json_t *facts, int runtime, int caller)
 {
 	auto_spawn struct spawn spawn = SPAWN_NONE;
 	auto_close int listener = -1, hook = -1;
@@ -87,7 +91,8 @@ static void be_usher(struct task_options *options, int runtime, int caller)
 	signal(SIGPIPE, SIG_IGN);
 	/* An engine waits for the end of a hook's output, which we must therefore not hold. */
 	if (spawn_silence(STDOUT_FILENO, &err) == 0 &&
-	    (task = spawn_prepare(&spawn, options, &err))) {
+	    (task = spawn_prepare(&spawn, options, &err)) && json_object_update(task, facts) == 0 &&
+	    (!json_object_get(task, "member") || hosts_provide(task, NULL, &err) == 0)) {
 		folder = container_folder(task);
 		listener = open_socket(folder, true, &err);
 	}
@@ -100,13 +105,14 @@ static void be_usher(struct task_options *options, int runtime, int caller)
 		answer_hook(hook, &spawn, task);
 }
 
-json_t *hook_waiter_start(struct task_options *options, pid_t runtime, struct error *err)
+json_t *hook_waiter_start(struct task_options *options, json_t *facts, pid_t runtime,
+			  struct error *err)
 {
 	auto_close int process = pidfd_open(runtime, 0), channel = -1;
 	int side = process < 0 ? -1 : spawn_detach(&channel);
 
 	if (side == 0) {
-		be_usher(options, process, channel);
+		be_waiter(options, facts, process, channel);
 		_exit(0);
 	}
 	if (side > 0)

@@ -97,12 +97,16 @@ int install_runtime(const char *engine, const char *name, const struct strings *
 	} else if (strcmp(engine, "podman") == 0) {
 		settings_path = mem_printf("%s/containers/containers.conf.d/%s.conf", folder, name);
 		format_podman(name, script_path, &settings);
-	} else {
-		return error_set(err, "--install takes docker or podman, not '%s'", engine);
+	} else if (strcmp(engine, "buildkit") != 0) {
+		return error_set(
+			err, "--install takes docker or podman, or buildkit for builds, not '%s'",
+			engine);
 	}
 	format_script(command, &script);
 	if (replace_file(script_path, buffer_view(&script), 0755, written, err) < 0)
 		return -1;
+	if (!settings_path)
+		return 0;
 	return replace_file(settings_path, buffer_view(&settings), 0644, written, err);
 }
 

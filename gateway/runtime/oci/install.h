@@ -5,7 +5,8 @@
 
 /*
  * Writes a script that runs `command` with its own arguments added, and names that script in the
- * configuration of `engine`, docker or podman. Adds the files that it wrote to `written`.
+ * configuration of `engine`, docker or podman; buildkit gets only the script. Adds the files that
+ * it wrote to `written`, the script first.
  */
 must_check int install_runtime(const char *engine, const char *name, const struct strings *command,
 			       struct strings *written, struct error *err);

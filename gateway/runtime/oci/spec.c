@@ -9,6 +9,8 @@
 #include "gateway/shared/trust_store.h"
 
 #define NO_OTHER_NETWORK "; outgate gives it its only network, so start it with --network none"
+#define CA_BUNDLE "/ca-bundle.pem"
+#define JAVA_STORE "/cacerts"
 
 void spec_files_free(struct spec_files *files)
 {
@@ -81,30 +83,71 @@ void spec_anchor(json_t *spec, const char *bundle)
 			anchor(mount, "source", bundle);
 }
 
-/* config-linux.md, "Namespaces": one that is not listed is inherited from the runtime. */
-int spec_check_network(const json_t *spec, struct error *err)
+static bool is_network(const json_t *namespace)
 {
-	const json_t *platform = json_object_get(spec, "linux");
-	bool has_own = false;
+	return text_is(json_object_get(namespace, "type"), "network");
+}
+
+/* config-linux.md, "Namespaces": one that is not listed is inherited from the runtime. */
+const char *spec_network_path(const json_t *spec)
+{
+	const char *found = NULL;
 	json_t *entry;
 	size_t i;
 
-	json_array_foreach(json_object_get(platform, "namespaces"), i, entry) {
-		const char *path = json_get_text(entry, "path");
+	json_array_foreach(json_object_get(json_object_get(spec, "linux"), "namespaces"), i, entry)
+		if (is_network(entry) && !(found && *found))
+			found = json_get_text(entry, "path") ? json_get_text(entry, "path") : "";
+	return found;
+}
 
-		if (!text_is(json_object_get(entry, "type"), "network"))
-			continue;
-		if (path && *path)
-			return error_set(err,
-					 "the container asks for the network at %s" NO_OTHER_NETWORK
-					 "; " PORTS_PODMAN_CURE,
-					 path);
-		has_own = true;
-	}
-	if (!has_own)
+void spec_set_new_network(json_t *spec)
+{
+	json_t *all = json_object_get(json_object_get(spec, "linux"), "namespaces");
+
+	for (size_t i = json_array_size(all); i--;)
+		if (is_network(json_array_get(all, i)))
+			json_array_remove(all, i);
+	json_array_append_new(all, json_pack("{ss}", "type", "network"));
+}
+
+bool spec_drop_docker_network(json_t *spec)
+{
+	json_t *hooks = json_object_get(json_object_get(spec, "hooks"), "prestart");
+
+	for (size_t i = 0; i < json_array_size(hooks); i++)
+		if (text_is(json_array_get(json_object_get(json_array_get(hooks, i), "args"), 0),
+			    "libnetwork-setkey"))
+			return json_array_remove(hooks, i) == 0;
+	return false;
+}
+
+int spec_check_network(const json_t *spec, struct error *err)
+{
+	const char *path = spec_network_path(spec);
+
+	if (path && strncmp(path, "/proc/", strlen("/proc/")) == 0)
+		return error_set(err,
+				 "the container asks for the network at %s, which is no fenced "
+				 "container's; start that container, or create the pod, with this "
+				 "runtime and --network none",
+				 path);
+	if (path && *path)
+		return error_set(err,
+				 "the container asks for the network at %s" NO_OTHER_NETWORK
+				 "; " PORTS_PODMAN_CURE,
+				 path);
+	if (!path)
 		return error_set(err,
 				 "the container asks for the host's network" NO_OTHER_NETWORK
 				 " or, in config.json, list the namespace {\"type\": \"network\"}");
+	return spec_check_devices(spec, err);
+}
+
+int spec_check_devices(const json_t *spec, struct error *err)
+{
+	const json_t *platform = json_object_get(spec, "linux");
+
 	if (json_object_size(json_object_get(platform, "netDevices")))
 		return error_set(err, "the container asks for a network device" NO_OTHER_NETWORK);
 	return 0;
@@ -177,6 +220,17 @@ void spec_list_shared(const json_t *spec, struct strings *visible, struct string
 				   writable);
 }
 
+static bool is_step(const json_t *task)
+{
+	return json_is_true(json_object_get(task, "is_step"));
+}
+
+static bool is_proxy_variable(const char *name)
+{
+	return !strcasecmp(name, "http_proxy") || !strcasecmp(name, "https_proxy") ||
+	       !strcasecmp(name, "no_proxy");
+}
+
 void spec_host_name(const json_t *spec, char name[HOST_NAME_MAX + 1])
 {
 	const char *given = json_get_text(spec, "hostname");
@@ -194,21 +248,26 @@ void spec_host_name(const json_t *spec, char name[HOST_NAME_MAX + 1])
 
 json_t *spec_environment(const json_t *task)
 {
+	const char *bundle = is_step(task) ? SPEC_STEP_FOLDER CA_BUNDLE : SPEC_FOLDER CA_BUNDLE;
 	json_t *variables = mem_check(json_object()), *value;
 	const char *name;
 
-	json_object_foreach(json_object_get(task, "env"), name, value)
-		json_object_set_new(variables, name,
-				    json_equal(value, json_object_get(task, "ca_bundle"))
-					    ? json_string(SPEC_CA_BUNDLE)
-					    : json_incref(value));
+	json_object_foreach(json_object_get(task, "env"), name, value) {
+		if (json_equal(value, json_object_get(task, "ca_bundle")))
+			json_object_set_new(variables, name, json_string(bundle));
+		else if (is_proxy_variable(name) &&
+			 json_is_true(json_object_get(task, "has_peers")))
+			json_object_set_new(variables, name, json_null());
+		else
+			json_object_set(variables, name, value);
+	}
 	return variables;
 }
 
 /* The image's own options for Java stay. */
-static void name_java_store(json_t *env)
+static void name_java_store(json_t *env, const char *store)
 {
-	auto_free char *variable = trust_java_variable(NULL);
+	auto_free char *variable = trust_java_variable(store, NULL);
 
 	for (size_t i = 0; i < json_array_size(env); i++) {
 		const char *entry = json_string_value(json_array_get(env, i));
@@ -216,7 +275,7 @@ static void name_java_store(json_t *env)
 		if (!trust_is_java_variable(entry))
 			continue;
 		free(variable);
-		variable = trust_java_variable(entry);
+		variable = trust_java_variable(store, entry);
 		json_array_remove(env, i--);
 	}
 	json_array_append_new(env, json_of_text(variable));
@@ -236,10 +295,14 @@ int spec_set_environment(json_t *process, json_t *variables, struct error *err)
 			json_array_remove(env, i);
 	}
 	json_object_foreach(variables, name, value)
-		json_array_append_new(env, json_sprintf("%s=%s", name, json_string_value(value)));
+		if (json_is_string(value))
+			json_array_append_new(
+				env, json_sprintf("%s=%s", name, json_string_value(value)));
 	roots = json_get_text(variables, "SSL_CERT_FILE");
-	if (roots && strcmp(roots, SPEC_CA_BUNDLE) == 0)
-		name_java_store(env);
+	if (roots && strcmp(roots, SPEC_FOLDER CA_BUNDLE) == 0)
+		name_java_store(env, TRUST_JAVA_STORE);
+	if (roots && strcmp(roots, SPEC_STEP_FOLDER CA_BUNDLE) == 0)
+		name_java_store(env, SPEC_STEP_FOLDER JAVA_STORE);
 	return 0;
 }
 
@@ -252,6 +315,16 @@ static bool is_mounted(const json_t *mounts, const char *destination, size_t *in
 			return true;
 	}
 	return false;
+}
+
+const char *spec_mount_source(const json_t *spec, const char *destination)
+{
+	const json_t *mounts = json_object_get(spec, "mounts");
+	size_t index;
+
+	if (!is_mounted(mounts, destination, &index) || !is_bind(json_array_get(mounts, index)))
+		return NULL;
+	return json_get_text(json_array_get(mounts, index), "source");
 }
 
 static void mount_file(json_t *mounts, const char *source, const char *destination)
@@ -271,9 +344,11 @@ static void mount_roots(json_t *mounts, const char *root, const json_t *task)
 {
 	auto_with(strings_free) struct strings bundles = { 0 }, stores = { 0 };
 
-	strings_add(&bundles, SPEC_CA_BUNDLE);
-	strings_add(&stores, TRUST_JAVA_STORE);
-	if (root)
+	strings_add(&bundles, is_step(task) ? SPEC_STEP_FOLDER CA_BUNDLE : SPEC_FOLDER CA_BUNDLE);
+	strings_add(&stores, is_step(task) ? SPEC_STEP_FOLDER JAVA_STORE : TRUST_JAVA_STORE);
+	/* A step may replace its store, as update-ca-certificates does, or copy it into the layer.
+	 */
+	if (root && !is_step(task))
 		roots_find(root, &bundles, &stores);
 	for (size_t i = 0; i < bundles.count; i++)
 		mount_file(mounts, json_get_text(task, "ca_bundle"), bundles.items[i]);
@@ -302,9 +377,12 @@ int spec_fit(json_t *spec, const json_t *task, const struct strings *hook, struc
 		return error_set(err,
 				 "the container's mounts or hooks are not as the OCI specifies");
 	mount_file(mounts, json_get_text(task, "resolv_conf"), "/etc/resolv.conf");
+	if (json_get_text(task, "hosts"))
+		mount_file(mounts, json_get_text(task, "hosts"), "/etc/hosts");
 	if (json_get_text(task, "ca_bundle"))
 		mount_roots(mounts, json_get_text(json_object_get(spec, "root"), "path"), task);
 	/* Last, so that it sees any link that another hook has added. */
-	add_hook(hooks, hook);
+	if (hook)
+		add_hook(hooks, hook);
 	return spec_set_environment(json_object_get(spec, "process"), variables, err);
 }

@@ -10,7 +10,8 @@
 #include "base/memory.h"
 
 #define SPEC_FOLDER "/run/outgate"
-#define SPEC_CA_BUNDLE SPEC_FOLDER "/ca-bundle.pem"
+/* For a build's step. /dev is a tmpfs, so not even a mount point gets into the layer. */
+#define SPEC_STEP_FOLDER "/dev/outgate"
 
 /* What the operator mounted at /run/outgate/policy and /run/outgate/options: paths, or NULL. */
 struct spec_files {
@@ -22,8 +23,20 @@ void spec_files_free(struct spec_files *files);
 /* Makes the paths absolute that were relative to the bundle, so that the spec can be moved. */
 void spec_anchor(json_t *spec, const char *bundle);
 
+/* The path of the network namespace to join; "" for a new one, and NULL for the host's. */
+const char *spec_network_path(const json_t *spec);
+void spec_set_new_network(json_t *spec);
+
+/* Removes the hook by which Docker adds its links and its resolver. Says whether there was one. */
+bool spec_drop_docker_network(json_t *spec);
+
+/* What is bound at that place, or NULL. */
+const char *spec_mount_source(const json_t *spec, const char *destination);
+
 /* Refuses a container that would have any network namespace but a new one. */
 must_check int spec_check_network(const json_t *spec, struct error *err);
+/* The part of that which also holds for one that joins a fenced container. */
+must_check int spec_check_devices(const json_t *spec, struct error *err);
 
 /* Removes the operator's files from the mounts. Any other mount in /run/outgate is an error. */
 must_check int spec_take_files(json_t *spec, struct spec_files *files, struct error *err);
@@ -34,12 +47,18 @@ void spec_list_shared(const json_t *spec, struct strings *visible, struct string
 /* What the container will call itself, or "" if that could be neither looked up nor listed. */
 void spec_host_name(const json_t *spec, char name[HOST_NAME_MAX + 1]);
 
-/* The variables for a container, from the object of spawn_prepare(). */
+/*
+ * The variables for a container, from the object of spawn_prepare(). One that is to be unset is
+ * null. These members of the object, if true, bear on them and on spec_fit():
+ *
+ *	has_peers	no proxy, through which clients would also ask for names yet to come
+ *	is_step		a build's step, whose own stores of roots stay uncovered
+ */
 must_check json_t *spec_environment(const json_t *task);
 
 /* Sets each variable of an object in a `process`. */
 must_check int spec_set_environment(json_t *process, json_t *variables, struct error *err);
 
-/* Adds the task's variables, resolver and roots, and `hook` as the last createRuntime hook. */
+/* Adds the task's variables and files, and `hook`, unless NULL, as the last createRuntime hook. */
 must_check int spec_fit(json_t *spec, const json_t *task, const struct strings *hook,
 			struct error *err);

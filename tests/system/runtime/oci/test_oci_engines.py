@@ -99,11 +99,10 @@ def test_refusals_reach_the_user(lab, outgate, engine):
 
 
 @pytest.mark.parametrize("name, user", [("Docker", "root")])
-def test_a_docker_bridge_is_refused(engine):
+def test_the_default_bridge_of_docker_is_refused(lab, outgate, name):
+    engine = engines.Docker(lab, outgate, bridge=True)
     engine.install("runc")
-    engine("network", "create", "--internal", "--subnet", "10.99.0.0/24", "side").ok()
-    run = engine("run", "--rm", "--runtime", "outgate", "--network", "side", IMAGE, "echo", "hi")
-    engine("network", "rm", "side").ok()
+    run = engine("run", "--rm", "--runtime", "outgate", IMAGE, "echo", "hi")
     assert run.stdout == "" and "another way out" in run.stderr, run
 
 
