@@ -10,6 +10,7 @@
 #include "base/memory.h"
 
 #define JAVA_VARIABLE "JAVA_TOOL_OPTIONS="
+#define VERSION_TAG 0xa0 /* a certificate of version 1 has none */
 #define JKS_MAGIC 0xfeedfeed
 #define JKS_VERSION 2
 #define JKS_COUNT_OFFSET 8
@@ -101,6 +102,38 @@ bool trust_next_certificate(struct cursor *bundle, struct buffer *der)
 		if (decode(base64, der))
 			return true;
 	return false;
+}
+
+/* X.690, 8.1: an element with a tag of one byte. */
+static bool take_element(struct cursor *from, struct cursor *whole, struct cursor *content)
+{
+	const uint8_t *start = from->data;
+	uint32_t size;
+
+	if (!cursor_skip(from, 1) || !cursor_number(from, 1, &size) ||
+	    (size >= 0x80 && (size > 0x83 || !cursor_number(from, size - 0x80, &size))) ||
+	    !cursor_take(from, size, content))
+		return false;
+	*whole = cursor_of(start, (size_t)(content->data + size - start));
+	return true;
+}
+
+/* RFC 5280, 4.1 */
+bool trust_read_fields(struct cursor der, struct trust_fields *fields)
+{
+	struct cursor certificate, rest, unused;
+
+	if (!take_element(&der, &unused, &certificate) ||
+	    !take_element(&certificate, &unused, &rest) ||
+	    !take_element(&rest, &fields->serial, &unused) ||
+	    (fields->serial.data[0] == VERSION_TAG &&
+	     !take_element(&rest, &fields->serial, &unused)))
+		return false;
+	/* The signature's algorithm, the issuer and the validity. */
+	for (int i = 0; i < 3; i++)
+		if (!take_element(&rest, &unused, &unused))
+			return false;
+	return take_element(&rest, &fields->subject, &unused);
 }
 
 void trust_sha1(struct cursor first, struct cursor second, uint8_t digest[TRUST_SHA1_SIZE])

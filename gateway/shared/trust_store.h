@@ -20,6 +20,13 @@ extern const char *const trust_java_store_paths[];
 
 /* Replaces `der` with a PEM bundle's next certificate. One that is not base64 is passed over. */
 must_check bool trust_next_certificate(struct cursor *bundle, struct buffer *der);
+
+struct trust_fields {
+	struct cursor serial, subject; /* in DER, with their tags */
+};
+
+must_check bool trust_read_fields(struct cursor der, struct trust_fields *fields);
+
 /* Of one text in two parts. The stores' formats ask for it. */
 void trust_sha1(struct cursor first, struct cursor second, uint8_t digest[TRUST_SHA1_SIZE]);
 

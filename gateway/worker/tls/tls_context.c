@@ -7,12 +7,12 @@
 #include "gateway/worker/tls/tls_context.h"
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "gateway/worker/tls/root_store.h"
 
 /* 112 bits: no RSA key below 2048 bits, and no SHA-1 signature. */
 #define SECURITY_LEVEL 2
@@ -24,7 +24,8 @@ struct tls_context {
 	SSL_CTX *accepting, *connecting;
 	bool has_contexts;
 	const struct bundle *unread_roots;
-	struct buffer roots; /* PEM that is not yet in the store of `connecting` */
+	struct buffer roots; /* PEM that is not yet in `store` */
+	struct root_store *store;
 };
 
 /* RFC 7301 3.2. A client that offers only HTTP/1.0 gets no answer, and goes on. */
@@ -160,6 +161,7 @@ void tls_context_free(struct tls_context *tls_context)
 	buffer_free(&tls_context->roots);
 	SSL_CTX_free(tls_context->connecting);
 	SSL_CTX_free(tls_context->accepting);
+	root_store_free(tls_context->store);
 	free(tls_context);
 }
 
@@ -195,28 +197,6 @@ SSL *tls_context_accept(struct tls_context *tls_context, const struct destinatio
 	return tls;
 }
 
-/* A certificate that cannot be read is not trusted, and does not hide those after it. */
-static void load_roots(struct tls_context *tls_context)
-{
-	struct cursor pem = buffer_view(&tls_context->roots);
-	X509_STORE *store = SSL_CTX_get_cert_store(tls_context->connecting);
-	BIO *input = mem_check(BIO_new_mem_buf(pem.data, (int)pem.size));
-
-	for (int before = INT_MAX; BIO_pending(input) < before;) {
-		X509 *root;
-
-		before = BIO_pending(input);
-		/* The empty password keeps OpenSSL from asking a terminal for one. */
-		root = PEM_read_bio_X509_AUX(input, NULL, NULL, (char[]){ "" });
-		if (root)
-			X509_STORE_add_cert(store, root);
-		X509_free(root);
-	}
-	ERR_clear_error();
-	BIO_free(input);
-	buffer_free(&tls_context->roots);
-}
-
 /* RFC 9525 6.3: only subjectAltName counts. RFC 6066 3: an address is never sent as SNI. */
 static bool expect_host(SSL *tls, const struct destination *destination)
 {
@@ -245,7 +225,9 @@ SSL *tls_context_connect(struct tls_context *tls_context, const struct destinati
 		return NULL;
 	tls_context->unread_roots = NULL;
 	if (tls_context->roots.size)
-		load_roots(tls_context);
+		tls_context->store =
+			root_store_new(tls_context->connecting, buffer_view(&tls_context->roots));
+	buffer_free(&tls_context->roots);
 	tls = SSL_new(tls_context->connecting);
 	if (!tls || !expect_host(tls, destination))
 		return abandon(tls);

@@ -104,6 +104,50 @@ static bool connects(const char *served, const char *asked)
 	return shake_hands();
 }
 
+static void trust_only(struct buffer *roots)
+{
+	hang_up();
+	tls_context_free(client);
+	client = authority_of("", buffer_view(roots));
+}
+
+/* Every authority here has the same name. */
+TEST(a_root_is_found_among_others_of_its_name)
+{
+	struct tls_context *twin = authority_of("ok.test", WIRE(""));
+	auto_buffer struct buffer roots = { 0 };
+
+	tls_context_certificate(twin, &roots);
+	trust_only(&roots);
+	assert_false(connects("ok.test", "ok.test"));
+	tls_context_certificate(server, &roots);
+	tls_context_certificate(twin, &roots);
+	trust_only(&roots);
+	assert_true(connects("ok.test", "ok.test"));
+	tls_context_free(twin);
+}
+
+TEST(a_servers_own_certificate_can_be_trusted_or_marked_as_rejected)
+{
+	for (int rejected = 0; rejected < 2; rejected++) {
+		auto_buffer struct buffer roots = { 0 };
+		BIO *text = BIO_new(BIO_s_mem());
+		X509 *leaf;
+
+		prepare("ok.test", "ok.test");
+		leaf = X509_dup(SSL_get_certificate(accepting));
+		if (rejected)
+			X509_add1_reject_object(leaf, OBJ_nid2obj(NID_server_auth));
+		assert_true(PEM_write_bio_X509_AUX(text, leaf));
+		roots.size = (size_t)BIO_read(text, buffer_reserve(&roots, 4096), 4096);
+		trust_only(&roots);
+		assert_int_equal(connects("ok.test", "ok.test"), !rejected);
+		assert_false(connects("only.test", "only.test"));
+		X509_free(leaf);
+		BIO_free(text);
+	}
+}
+
 /* In a child, and first in this program, so that nothing else has warmed OpenSSL up. */
 TEST(no_file_is_needed_after_the_start)
 {
@@ -340,6 +384,11 @@ int main(void)
 						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(tls12_is_the_oldest_and_never_renegotiates, set_up,
 						tear_down),
+		cmocka_unit_test_setup_teardown(a_root_is_found_among_others_of_its_name, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(
+			a_servers_own_certificate_can_be_trusted_or_marked_as_rejected, set_up,
+			tear_down),
 		cmocka_unit_test_setup_teardown(key_updates_are_rationed, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(only_what_was_named_is_served, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(the_constraints_bind_even_the_holder_of_the_key,

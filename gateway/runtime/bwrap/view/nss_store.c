@@ -150,31 +150,6 @@ static void add_objects(struct buffer *out, struct cursor whole, struct cursor n
 	write_file(out, buffer_text(&statement), rows);
 }
 
-/* X.690, 8.1: an element with a tag of one byte. */
-static bool take_element(struct cursor *from, struct cursor *whole, struct cursor *content)
-{
-	const uint8_t *start = from->data;
-	uint32_t size;
-
-	if (!cursor_skip(from, 1) || !cursor_number(from, 1, &size) ||
-	    (size >= 0x80 && (size > 0x83 || !cursor_number(from, size - 0x80, &size))) ||
-	    !cursor_take(from, size, content))
-		return false;
-	*whole = cursor_of(start, (size_t)(content->data + size - start));
-	return true;
-}
-
-/* RFC 5280, 4.1. A root's issuer is its subject. */
-static bool read_root(struct cursor der, struct cursor *serial, struct cursor *name)
-{
-	struct cursor certificate, fields, version, algorithm, unused;
-
-	return take_element(&der, &unused, &certificate) &&
-	       take_element(&certificate, &unused, &fields) &&
-	       take_element(&fields, &version, &unused) && take_element(&fields, serial, &unused) &&
-	       take_element(&fields, &algorithm, &unused) && take_element(&fields, name, &unused);
-}
-
 struct cursor nss_last_certificate(struct cursor bundle)
 {
 	const uint8_t *end = bundle.data + bundle.size, *last = bundle.data;
@@ -187,14 +162,16 @@ struct cursor nss_last_certificate(struct cursor bundle)
 
 void nss_add_store(struct buffer *out, struct cursor bundle)
 {
-	struct cursor last = nss_last_certificate(bundle), serial, name;
+	struct cursor last = nss_last_certificate(bundle);
+	struct trust_fields fields;
 	auto_buffer struct buffer root = { 0 };
 	uint8_t digest[TRUST_SHA1_SIZE];
 
 	if (!trust_next_certificate(&last, &root) ||
-	    !read_root(buffer_view(&root), &serial, &name) ||
-	    root.size + 2 * name.size + serial.size > CERTIFICATE_MAX)
+	    !trust_read_fields(buffer_view(&root), &fields) ||
+	    root.size + 2 * fields.subject.size + fields.serial.size > CERTIFICATE_MAX)
 		return;
 	trust_sha1(buffer_view(&root), cursor_of_text(""), digest);
-	add_objects(out, buffer_view(&root), name, serial, cursor_of(digest, sizeof(digest)));
+	add_objects(out, buffer_view(&root), fields.subject, fields.serial,
+		    cursor_of(digest, sizeof(digest)));
 }
