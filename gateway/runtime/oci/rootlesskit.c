@@ -5,11 +5,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "base/file.h"
+#include "base/linux.h"
 #include "gateway/monitor/spawn/spawn.h"
 #include "gateway/runtime/oci/oci_json.h"
 
