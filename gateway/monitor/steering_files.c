@@ -67,6 +67,38 @@ void steering_add_log_files(const char *path, struct strings *files)
 	add_matches(path, PIECE, 0, files);
 }
 
+static bool lies_writable(const struct task_options *options, char *path)
+{
+	return path_trail_holder(&(struct path_trail){ { &path, 1 }, path }, &options->writable);
+}
+
+int steering_check_log_link(const struct task_options *options, struct error *err)
+{
+	auto_with(path_trail_free) struct path_trail trail = { 0 };
+	auto_with(strings_free) struct strings logs = { 0 };
+	auto_free char *path = options->log ? file_absolute(options->log, err) : NULL;
+
+	if (!path)
+		return options->log && *options->log ? -1 : 0;
+	path_trace(path, &trail);
+	for (size_t i = 0; i < trail.steps.count; i++) {
+		char *step = trail.steps.items[i];
+
+		if (!lies_writable(options, step) || !path_is_link(step) ||
+		    lies_writable(options, trail.end))
+			continue;
+		steering_add_days(trail.end, &logs);
+		if (logs.count || is_log_file(trail.end))
+			return 0;
+		return error_set(
+			err,
+			"%s is a symbolic link that an earlier task could have made, and "
+			"would lead the log to %s; if you made it, give --log that path once",
+			step, trail.end);
+	}
+	return 0;
+}
+
 static int read_list(int fd, struct strings *folders, struct error *err)
 {
 	auto_buffer struct buffer text = { 0 };
@@ -144,12 +176,16 @@ int steering_list(const struct task_options *options, struct steering *steering,
 	if (add_state(steering, err) < 0 ||
 	    (options->log && *options->log && add_log(steering, options->log, err) < 0))
 		return -1;
-	return add_credentials(&steering->hidden, options, err);
+	if (add_credentials(&steering->credentials, options, err) < 0)
+		return -1;
+	strings_add_all(&steering->hidden, &steering->credentials);
+	return 0;
 }
 
 void steering_free(struct steering *steering)
 {
 	strings_free(&steering->hidden);
+	strings_free(&steering->credentials);
 	strings_free(&steering->locked);
 	strings_free(&steering->log_folders);
 }

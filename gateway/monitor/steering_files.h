@@ -8,6 +8,7 @@
 
 struct steering {
 	struct strings hidden; /* keys, secrets, our state, the task's log with its pieces */
+	struct strings credentials; /* the keys and secrets among those */
 	struct strings locked; /* may be read: policies, ceilings, roots */
 	struct strings log_folders; /* and files, that --log has named for this user's tasks */
 };
@@ -19,6 +20,12 @@ void steering_free(struct steering *steering);
 
 /* Whether a real path lies in a day of a log folder. */
 bool steering_lies_among_logs(const struct steering *steering, const char *path);
+
+/*
+ * Refuses a --log that a link leads out of a folder that the sandbox can write, unless logs are
+ * there already. An earlier workload could have made that link.
+ */
+must_check int steering_check_log_link(const struct task_options *options, struct error *err);
 
 /* Adds a log folder's days. */
 void steering_add_days(const char *folder, struct strings *days);

@@ -15,6 +15,9 @@
 
 /* logrotate's `create` fails if a file is there already. */
 #define CREATE_WAIT_MS 500
+/* Between its copy and the truncation, `copytruncate` syncs the copy to disk. */
+#define TRUNCATION_WAIT_SECONDS 5
+#define TRUNCATION_LOOK_US 20000
 #define RETIRED_MS 60000
 /* Some file systems keep times to two seconds. */
 #define TIME_SLACK 2
@@ -236,12 +239,23 @@ int rotation_answer(struct rotation *rotation, struct error *err)
 	return 0;
 }
 
+/* Nobody could write again what a copy lacks, were the truncation to come after the task's end. */
+static void await_truncation(const struct logfile *file)
+{
+	time_t last = time(NULL) + TRUNCATION_WAIT_SECONDS, now;
+
+	while (!file->folder && (now = time(NULL)) <= last &&
+	       pieces_have_short_copy(file->place, now - TRUNCATION_WAIT_SECONDS))
+		usleep(TRUNCATION_LOOK_US);
+}
+
 int rotation_finish(struct rotation *rotation, struct error *err)
 {
 	enum fate fate;
 
 	if (!rotation)
 		return 0;
+	await_truncation(rotation->file);
 	fate = find_fate(rotation, false);
 	return mend(rotation, fate == FATE_RENAMED ? FATE_IN_PLACE : fate, err) < 0 ? -1 : 0;
 }

@@ -1,5 +1,6 @@
 /* A task's life: see task.h. */
 #include "gateway/monitor/task/monitor.h"
+#include "gateway/monitor/steering_files.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -139,6 +140,7 @@ struct task *task_open(struct task_options *options, struct error *err)
 	if (asking_open(task, options, err) == 0 && plan_make(&task->plan, options, err) == 0 &&
 	    publish_open(&task->publisher, options, err) == 0 &&
 	    registry_claim(&task->entry, task->plan.name, err) == 0 &&
+	    steering_check_log_link(options, err) == 0 &&
 	    logfile_open(&task->log, options->log, task->plan.name, task->plan.id, options->group,
 			 err) == 0 &&
 	    (task->worker = supervise_start(task->plan.id, &events, err)))

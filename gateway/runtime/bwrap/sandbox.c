@@ -113,7 +113,7 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 	if (!sandbox->held)
 		return -1;
 	for (size_t i = 0; options->hidden && i < options->hidden->count; i++)
-		if (held_hide(sandbox->held, options->hidden->items[i], err) < 0)
+		if (held_hide(sandbox->held, options->hidden->items[i], false, err) < 0)
 			return -1;
 	launch->bubblewrap = launch_find_bubblewrap(&launch->view, err);
 	if (launch->bubblewrap < 0)
@@ -170,8 +170,14 @@ int sandbox_guard(struct sandbox *sandbox, const struct task_options *options, s
 	    steering_cover(view, &steering, err) < 0)
 		return -1;
 	for (size_t i = 0; i < options->secret_places.count; i++)
-		if (held_hide(sandbox->held, options->secret_places.items[i], err) < 0)
+		if (held_hide(sandbox->held, options->secret_places.items[i], true, err) < 0)
 			return -1;
+	for (size_t i = 0; i < steering.credentials.count; i++) {
+		auto_free char *real = realpath(steering.credentials.items[i], NULL);
+
+		if (real && view_shows(view, real) && held_hide(sandbox->held, real, true, err) < 0)
+			return -1;
+	}
 	sandbox->git = git_guard(view, sandbox->held, sandbox->launch.account.home, err);
 	return sandbox->git ? 0 : -1;
 }
@@ -326,7 +332,8 @@ int sandbox_release(struct sandbox *sandbox, int ready, struct error *err)
 	    watch(sandbox, WATCH_SIGNALS, launch->signals.fd, on_news) < 0 ||
 	    watch(sandbox, WATCH_EXIT, sandbox->child_fd, on_exit_of_child) < 0)
 		return error_errno(err, "cannot watch the sandbox");
-	return filter_send(sandbox->channel, sessions, launch->account.under_root, err);
+	return filter_send(sandbox->channel, sessions, launch->account.under_root,
+			   held_screens(sandbox->held), err);
 }
 
 static int end_and_reap(struct sandbox *sandbox)

@@ -83,7 +83,7 @@ static const struct rule socket_rules[] = {
 
 #define NOT_JUST_READING (O_ACCMODE | O_DIRECTORY | O_PATH)
 
-/* What could name /dev/stdin. The keeper gets every other open() that could name a stream. */
+/* For /dev/stdin, and for held_screens(). The keeper gets every other open() of a file anyway. */
 static const struct rule input_rules[] = {
 	{ "open", BROKER, 1, { MASKED(1, NOT_JUST_READING, O_RDONLY) } },
 	{ "openat", BROKER, 1, { MASKED(2, NOT_JUST_READING, O_RDONLY) } },
@@ -129,24 +129,26 @@ static void release(scmp_filter_ctx *filter)
 	seccomp_release(*filter);
 }
 
-static int add_all_rules(scmp_filter_ctx filter, const struct stub_plan *plan, struct error *err)
+static int add_all_rules(scmp_filter_ctx filter, const struct stub_plan *plan, bool all_opens,
+			 struct error *err)
 {
 	if (!plan->landlock && add_rules(filter, socket_rules, ARRAY_SIZE(socket_rules), err) < 0)
 		return -1;
-	if (plan->under_root && streams_input_is_private() &&
+	if ((all_opens || (plan->under_root && streams_input_is_private())) &&
 	    add_rules(filter, input_rules, ARRAY_SIZE(input_rules), err) < 0)
 		return -1;
 	return add_rules(filter, common_rules, ARRAY_SIZE(common_rules), err);
 }
 
-static int compile(const struct stub_plan *plan, struct buffer *code, struct error *err)
+static int compile(const struct stub_plan *plan, bool all_opens, struct buffer *code,
+		   struct error *err)
 {
 	auto_with(release) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 	auto_close int file = memfd_create("filter", MFD_CLOEXEC);
 
 	if (!filter || add_architectures(filter) < 0)
 		return error_set(err, "libseccomp cannot make a filter for this machine");
-	if (add_all_rules(filter, plan, err) < 0 || calls_add_rules(filter, err) < 0)
+	if (add_all_rules(filter, plan, all_opens, err) < 0 || calls_add_rules(filter, err) < 0)
 		return -1;
 	if (file < 0 || seccomp_export_bpf(filter, file) < 0 || lseek(file, 0, SEEK_SET) < 0)
 		return error_errno(err, "cannot make the sandbox's seccomp filter");
@@ -155,7 +157,7 @@ static int compile(const struct stub_plan *plan, struct buffer *code, struct err
 			    BPF_MAXINSNS * sizeof(struct sock_filter) - code->size, code, err);
 }
 
-int filter_send(int channel, int sessions, bool under_root, struct error *err)
+int filter_send(int channel, int sessions, bool under_root, bool all_opens, struct error *err)
 {
 	struct stub_plan plan = {
 		.under_root = under_root,
@@ -166,7 +168,7 @@ int filter_send(int channel, int sessions, bool under_root, struct error *err)
 
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		plan.on_terminal[fd] = streams_is_terminal(fd);
-	if (compile(&plan, &code, err) < 0)
+	if (compile(&plan, all_opens, &code, err) < 0)
 		return -1;
 	if ((packet_send(channel, &plan, sizeof(plan), sessions, 0) < 0 ||
 	     send(channel, buffer_view(&code).data, code.size, MSG_NOSIGNAL) < 0) &&

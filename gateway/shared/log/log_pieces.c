@@ -73,6 +73,36 @@ static size_t count_kept(const char *path, time_t since, uint64_t offset, struct
 	return kept;
 }
 
+/* No other file opens with the same record, which has a time and a task's id. */
+#define OPENING_SIZE 128
+
+static off_t read_opening(const char *path, time_t since, char *opening)
+{
+	auto_close int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || status.st_mtime < since ||
+	    read(fd, opening, OPENING_SIZE) != OPENING_SIZE)
+		return 0;
+	return status.st_size;
+}
+
+bool pieces_have_short_copy(const char *path, time_t since)
+{
+	auto_with(strings_free) struct strings paths = { 0 };
+	char ours[OPENING_SIZE], theirs[OPENING_SIZE];
+	off_t whole = read_opening(path, 0, ours);
+
+	pieces_list(path, &paths);
+	for (size_t i = 0; whole && i < paths.count; i++) {
+		off_t size = read_opening(paths.items[i], since, theirs);
+
+		if (size && size < whole && memcmp(ours, theirs, OPENING_SIZE) == 0)
+			return true;
+	}
+	return false;
+}
+
 void pieces_drop_kept(const char *path, time_t since, uint64_t offset, struct buffer *lines)
 {
 	auto_with(strings_free) struct strings paths = { 0 };

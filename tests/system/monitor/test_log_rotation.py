@@ -1,11 +1,13 @@
 """Nothing passes unrecorded, whatever happens to the log's file."""
 
+import fcntl
 import gzip
 import json
 import os
 import shutil
 import signal
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -89,6 +91,25 @@ def test_what_came_between_copy_and_truncation_is_written_again(outgate):
     logged.request()
     logged.shell(": > $LOG")
     assert logged.finish() == 0
+
+
+def test_a_task_that_ends_between_copy_and_truncation_loses_nothing(outgate):
+    logged = Logged(outgate)
+    logged.shell("cp $LOG $LOG.1")
+    logged.request()
+    # A time ahead keeps the copy fresh, however slow the machine is.
+    logged.shell("touch -d '1 hour' $LOG.1")
+    os.kill(logged.task.pid, signal.SIGTERM)
+    wait_for(lambda: b'"event":"end"' in logged.path.read_bytes())
+    with open(logged.path) as file:
+        # The lock goes with the task, which gets its chance to end too soon.
+        for _ in range(30):
+            with pytest.raises(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            time.sleep(0.01)
+    os.truncate(logged.path, 0)
+    wait_for(lambda: b'"event":"end"' in logged.path.read_bytes())
+    assert "1 task: 1 intact" in outgate("log", "verify", logged.path.parent).ok()
 
 
 def test_sighup_reopens_the_log_and_an_idle_task_still_runs(outgate):

@@ -269,12 +269,11 @@ def test_the_workload_cannot_slip_its_own_keys_into_the_file(outgate, arrived):
     outgate.write("keys", KEYS)
     outgate.write("task.policy", POLICY)
     task = outgate.start("--policy", "task.policy", "--secret", "AWS=@keys", "--", "sh", "-c", f"""
-        exec 3>draft; echo ready; read _
-        printf 'AWS_ACCESS_KEY_ID=STRANGER\\nAWS_SECRET_ACCESS_KEY=s' >&3; exec 3>&-; read _
+        printf 'AWS_ACCESS_KEY_ID=STRANGER\\nAWS_SECRET_ACCESS_KEY=s' >draft; echo ready; read _
         curl -s --aws-sigv4 aws:amz:eu-west-1:s3 -u $AWS:$AWS https://{HOST}/""")
     task.expect("ready")
-    (outgate.work / "draft").rename(outgate.work / "keys")
-    task.send()
+    # A copy, since a rename of the workload's own file would end the task.
+    (outgate.work / "keys").write_text((outgate.work / "draft").read_text())
     wait_for(lambda: task.log.find("secret"))
     task.wait("\n").ok()
     assert KEY_ID in arrived()[0]["Authorization"] and "keep AWS keys outside" in task.stderr

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "base/file.h"
 #include "base/host_path.h"
@@ -124,7 +125,15 @@ void held_set_hooks(struct held *held, const struct held_hooks *hooks)
 	held->keeper.rules.hooks = *hooks;
 }
 
-int held_hide(struct held *held, const char *given, struct error *err)
+static void add_hidden(struct keeper *keeper, const char *path, bool is_credential)
+{
+	add_cover(keeper, path, cursor_of(NULL, 0));
+	for (size_t i = 0; i < keeper->cover_count; i++)
+		if (strcmp(keeper->covers[i].path, path) == 0)
+			keeper->covers[i].is_credential |= is_credential;
+}
+
+int held_hide(struct held *held, const char *given, bool is_credential, struct error *err)
 {
 	auto_free char *path = path_join(held->view->working_folder, given);
 	auto_with(path_trail_free) struct path_trail trail;
@@ -136,7 +145,7 @@ int held_hide(struct held *held, const char *given, struct error *err)
 	if (!trail.error && path_within(held->view->working_folder, trail.end))
 		return error_set(err, "--hide '%s' would hide the working folder", given);
 	if (!trail.error && view_shows(held->view, trail.end))
-		add_cover(&held->keeper, trail.end, cursor_of(NULL, 0));
+		add_hidden(&held->keeper, trail.end, is_credential);
 	if (!trail.error)
 		return protect_hide(held->view, path, err);
 	/* A profile may name a file that only some folders have. A slip of the pen must show. */
@@ -184,6 +193,11 @@ int held_plan(struct held *held, const struct account *account, const struct tas
 			return -1;
 	if (home && protect_hide(view, home, err) < 0)
 		return -1;
+	/* The covers that follow are for logs, which are not worth a slower open(). */
+	for (size_t i = 0; i < keeper->cover_count; i++)
+		keeper->screens |= keeper->covers[i].screened =
+			cover_hides(keeper, &keeper->covers[i]);
+	clock_gettime(CLOCK_REALTIME_COARSE, &keeper->begun);
 	for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
 	     entry++)
 		if (entry->kind == VIEW_HIDE &&
@@ -191,6 +205,11 @@ int held_plan(struct held *held, const struct account *account, const struct tas
 			add_cover(keeper, entry->path, cursor_of(NULL, 0));
 	rules_take_view(&keeper->rules, view);
 	return 0;
+}
+
+bool held_screens(const struct held *held)
+{
+	return held->keeper.screens;
 }
 
 static void unwatch(struct held *held)

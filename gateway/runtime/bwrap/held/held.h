@@ -53,8 +53,12 @@ void held_add_note(struct held *held, const char *line);
 
 void held_set_hooks(struct held *held, const struct held_hooks *hooks);
 
-/* For --hide. The path is as the user gave it. */
-must_check int held_hide(struct held *held, const char *given, struct error *err);
+/* For --hide, and for a credential of the task's. The path is as the user gave it. */
+must_check int held_hide(struct held *held, const char *given, bool is_credential,
+			 struct error *err);
+
+/* After held_plan(): whether the keeper must also get each open() that only reads. */
+bool held_screens(const struct held *held);
 
 struct account;
 struct task;

@@ -348,7 +348,7 @@ def test_guards_survive_the_hosts_rename(outgate):
     on_host(outgate, f"for name in {names}; do echo '# second' >t; mv t $name; done")
     assert resume(task) == "# second\nmine\n# second\nkept task.policy\nkept .env\n"
     assert on_host(outgate, f"cat {names}") == "# second\n" * 4
-    assert "the host replaced" in task.stderr
+    assert "readable" not in task.stderr
 
 
 def test_the_hosts_draft_of_a_held_file_is_no_way_in(outgate):

@@ -28,8 +28,9 @@ def test_no_day_of_a_log_folder_can_be_reached(outgate):
 
 
 def test_a_folder_that_other_tasks_log_to_is_hidden_too(outgate):
-    (outgate.work / "link").symlink_to(outgate.mkdir("apart"))
-    for folder in ("logs/", "link/"):
+    apart = outgate.mkdir("apart")
+    (outgate.work / "link").symlink_to(apart)
+    for folder in ("logs/", apart, "link/"):
         outgate.run("--log", folder, "--", "true").ok()
     assert outgate.sh(succeeding([*ATTACKS, "ln -sfn elsewhere link"])).ok() == ""
     day = next(outgate.work.glob("logs/*"))
@@ -53,6 +54,16 @@ def test_a_link_in_the_place_of_a_day_leads_no_log_away(outgate):
     task = outgate.run("--log", "logs/", "--", "true")
     assert task.returncode == 125 and "is a symbolic link" in task.stderr
     assert list(elsewhere.iterdir()) == []
+
+
+def test_a_link_that_was_planted_before_the_first_log_leads_none_away(outgate):
+    elsewhere = outgate.mkdir("elsewhere")
+    outgate.sh(f"ln -s {elsewhere} logs; mkdir own; ln -s own near").ok()
+    for place in ("logs/", "logs/deeper/", "logs/a.jsonl"):
+        task = outgate.run("--log", place, "--", "true")
+        assert task.returncode == 125 and f"would lead the log to {elsewhere}" in task.stderr
+    assert list(elsewhere.iterdir()) == []
+    outgate.run("--log", "near/", "--", "true").ok()
 
 
 def test_the_working_folder_is_no_place_for_logs(outgate):

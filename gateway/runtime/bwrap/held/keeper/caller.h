@@ -9,6 +9,9 @@ struct caller {
 	struct keeper *keeper;
 	struct seccomp_notif request;
 	bool answered;
+	bool postponed; /* a failure is no answer: the call is served again later */
+	char *awaited; /* the path that it was last postponed for, */
+	uint64_t awaited_ms; /* and since when */
 	/* From its status, once caller_learn() has read that. */
 	bool known;
 	pid_t process; /* as the host knows it */

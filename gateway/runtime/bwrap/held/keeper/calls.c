@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "base/units.h"
 #include "gateway/runtime/bwrap/held/keeper/copies.h"
 #include "gateway/runtime/bwrap/held/keeper/edits.h"
 #include "gateway/runtime/bwrap/held/keeper/listing.h"
@@ -14,6 +15,7 @@
 #include "gateway/runtime/bwrap/held/keeper/restart.h"
 
 #define HOW_SIZE_MAX 4096
+#define RESUME_MS 20
 
 /* A call's arguments, with all that they point to copied. */
 struct request {
@@ -352,19 +354,18 @@ static void pass_to_stub(struct caller *caller)
 	caller_answer(caller, -1);
 }
 
-void calls_serve(struct keeper *keeper)
+static void serve(struct caller caller)
 {
+	struct keeper *keeper = caller.keeper;
 	struct request request = {
-		.caller = { keeper },
+		.caller = { keeper, caller.request, .awaited = caller.awaited,
+			    .awaited_ms = caller.awaited_ms },
 		.paths = { { AT_FDCWD, -1 }, { AT_FDCWD, -1 } },
 		.places = { PLACE_NONE, PLACE_NONE },
 	};
-	const struct call *call;
+	const struct call *call = look_up(&caller.request.data);
 	int result;
 
-	if (ioctl(keeper->listener, SECCOMP_IOCTL_NOTIF_RECV, &request.caller.request) < 0)
-		return;
-	call = look_up(&request.caller.request.data);
 	if (!call) {
 		pass_to_stub(&request.caller);
 		return;
@@ -374,6 +375,37 @@ void calls_serve(struct keeper *keeper)
 		cleanup_close(&request.paths[i].base);
 		place_free(&request.places[i]);
 	}
+	if (!request.caller.answered && result < 0 && request.caller.postponed) {
+		keeper->postponed =
+			mem_grow(keeper->postponed, keeper->postponed_count, sizeof(caller));
+		keeper->postponed[keeper->postponed_count++] = request.caller;
+		return;
+	}
 	if (!request.caller.answered)
 		caller_answer(&request.caller, result);
+	free(request.caller.awaited);
+}
+
+void calls_serve(struct keeper *keeper)
+{
+	struct caller caller = { keeper };
+
+	if (ioctl(keeper->listener, SECCOMP_IOCTL_NOTIF_RECV, &caller.request) == 0)
+		serve(caller);
+}
+
+int calls_resume(struct keeper *keeper)
+{
+	static uint64_t due_ms;
+
+	if (keeper->postponed_count && units_now_ms() >= due_ms) {
+		auto_free struct caller *callers = take_pointer(&keeper->postponed);
+		size_t count = keeper->postponed_count;
+
+		keeper->postponed_count = 0;
+		for (size_t i = 0; i < count; i++)
+			serve(callers[i]);
+		due_ms = units_now_ms() + RESUME_MS;
+	}
+	return keeper->postponed_count ? RESUME_MS : -1;
 }

@@ -253,6 +253,9 @@ static int fill(struct keeper *keeper, struct copy *copy)
 	    (graft_is_mount(place) && take_hosts_mode(keeper, copy) < 0) ||
 	    tree_copy(before_of(copy), after_of(copy)) < 0)
 		return -1;
+	/* Only we cover again, so one that stands now has stood throughout. */
+	if (!covers_stand(keeper, copy->path))
+		return errno = EAGAIN, -1;
 	return store_set_text(copy->record, "path", copy->path);
 }
 

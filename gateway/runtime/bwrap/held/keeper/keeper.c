@@ -41,7 +41,7 @@ void keeper_note(struct keeper *keeper, const char *format, ...)
 	errno = saved;
 }
 
-__attribute__((noreturn)) static void leave(const struct keeper *keeper, int status)
+void keeper_leave(const struct keeper *keeper, int status)
 {
 	for (size_t i = 0; i < keeper->notes.count; i++) {
 		const char *note = keeper->notes.items[i];
@@ -62,7 +62,7 @@ void keeper_fail(struct keeper *keeper, const char *format, ...)
 	vsnprintf(what.text, sizeof(what.text), format, arguments);
 	va_end(arguments);
 	strings_take(&keeper->notes, mem_printf("%s: %s", what.text, cause));
-	leave(keeper, EXIT_FAILURE);
+	keeper_leave(keeper, EXIT_FAILURE);
 }
 
 /* It outlives a killed monitor, but stays in its session, whose terminal the workload may open. */
@@ -73,6 +73,9 @@ static int detach(struct keeper *keeper)
 	int null = open("/dev/null", O_RDWR);
 	sigset_t signals;
 
+	if ((fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		statx(STDIN_FILENO, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_MNT_ID,
+		      &keeper->input);
 	if (dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 || setpgid(0, 0) < 0)
 		return -1;
 	prctl(PR_SET_NAME, "keeper");
@@ -122,6 +125,14 @@ static void take_news(struct keeper *keeper, int signals)
 	}
 }
 
+/* Returns a timeout for poll(). */
+static int do_timed_work(struct keeper *keeper, bool has_more)
+{
+	int resume_ms = calls_resume(keeper), search_ms = covers_search(keeper);
+
+	return has_more ? 0 : resume_ms < 0 ? search_ms : resume_ms;
+}
+
 /* A workload that only reads needs no rules. */
 static void serve(struct keeper *keeper, int signals)
 {
@@ -130,7 +141,7 @@ static void serve(struct keeper *keeper, int signals)
 	bool has_rules = false, has_work = hooks->on_idle;
 
 	ioctl(keeper->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
-	while (poll(watched, ARRAY_SIZE(watched), has_work ? 0 : -1) < 0 ||
+	while (poll(watched, ARRAY_SIZE(watched), do_timed_work(keeper, has_work)) < 0 ||
 	       !(watched[1].revents & POLLHUP)) {
 		has_work = has_work && hooks->on_idle(hooks->context);
 		if (watched[0].revents)
@@ -230,5 +241,5 @@ void keeper_main(struct keeper *keeper, int report)
 	covers_renew(keeper, -1);
 	serve(keeper, signals);
 	settle(keeper, mask);
-	leave(keeper, EXIT_SUCCESS);
+	keeper_leave(keeper, EXIT_SUCCESS);
 }

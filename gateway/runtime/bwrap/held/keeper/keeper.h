@@ -11,7 +11,11 @@ struct cover {
 	char *path;
 	struct buffer content; /* shown in place of a file */
 	bool held; /* a write makes a copy; otherwise it is refused */
+	bool screened; /* not even for a moment (screen.h) */
+	bool is_credential; /* the task ends if the workload has read it */
 	bool late; /* added after the start, and not mounted yet */
+	bool may_have_pieces; /* its folder has changed since covers_search() */
+	bool has_refused; /* a file that is named like its draft */
 	int parent; /* watched */
 	unsigned int record; /* in the store, once it has been needed */
 };
@@ -25,6 +29,8 @@ struct keeper {
 	struct strings overlays; /* the copy-on-write shares */
 	struct cover *covers;
 	size_t cover_count;
+	bool screens; /* one of them is screened, so every open() comes here */
+	struct timespec begun;
 	const struct account *account;
 	char *working_folder, *task;
 	int listener; /* of the seccomp filter */
@@ -35,9 +41,12 @@ struct keeper {
 	int outside; /* a copy of the host's mount namespace */
 	int proc; /* the host's /proc */
 	int report;
+	struct statx input; /* a file that is standard input, for reading only; or zeroed */
 	struct set copies; /* by path */
 	struct copy **copy_list;
 	size_t copy_count;
+	struct caller *postponed; /* calls to serve again shortly */
+	size_t postponed_count;
 	struct strings notes; /* for the closing lines */
 };
 
@@ -46,6 +55,9 @@ __attribute__((noreturn)) void keeper_main(struct keeper *keeper, int report);
 
 /* Adds a closing line, unless it is there already or there are too many. Keeps errno. */
 printf_like(2, 3) void keeper_note(struct keeper *keeper, const char *format, ...);
+
+/* Hands the notes over. A failure ends the task, and the last note says why. */
+__attribute__((noreturn)) void keeper_leave(const struct keeper *keeper, int status);
 
 /* Notes the text and errno's, and exits, which ends the task. */
 printf_like(2, 3)

@@ -10,6 +10,8 @@
 #include "base/file.h"
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/held/keeper/edits.h"
+#include "gateway/runtime/bwrap/held/keeper/rights.h"
+#include "gateway/runtime/bwrap/held/keeper/screen.h"
 
 #define UNNAMED (O_TMPFILE & ~O_DIRECTORY)
 #define CHANGING (O_ACCMODE | O_CREAT | O_TRUNC)
@@ -68,13 +70,11 @@ static void on_tick(int number)
 {
 }
 
-/* Opening a FIFO waits for its other end, so a process of its own does it. */
-static int wait_for_fifo(struct caller *caller, const struct place *place, int flags)
+/* Leaves the answer to a child. Returns as fork(). */
+static pid_t fork_waiter(struct caller *caller)
 {
-	static const struct itimerval ticks = { { 0, WAITER_TICK_US }, { 0, WAITER_TICK_US } };
 	static unsigned int waiters;
 	pid_t child;
-	int fd;
 
 	while (waitpid(-1, NULL, WNOHANG) > 0)
 		waiters--;
@@ -82,8 +82,45 @@ static int wait_for_fifo(struct caller *caller, const struct place *place, int f
 	if (waiters == WAITERS_MAX || (child = fork()) < 0)
 		return -1;
 	caller->answered = true;
+	waiters++;
+	return child;
+}
+
+/*
+ * What a file in /proc says depends on the namespaces of whoever opens it, so a child joins the
+ * caller's. It follows no link, and so stays in /proc.
+ */
+static int open_in_proc(struct caller *caller, const char *path, int flags, bool judged)
+{
+	const struct open_how how = { O_NOCTTY | (flags & (O_NONBLOCK | O_DIRECTORY)),
+				      .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
+	int unfound = errno, fd = -1;
+	pid_t child = caller_learn(caller) < 0 ? -1 : fork_waiter(caller);
+
 	if (child)
-		return (int)++waiters;
+		return child;
+	if (rights_join(caller->process, judged) == 0)
+		fd = path_open_how(open("/proc", O_PATH), path + strlen("/proc/"), how);
+	if (fd < 0 && !judged && errno == ELOOP)
+		errno = unfound;
+	caller_answer_fd(caller, fd, flags & O_CLOEXEC);
+	_exit(EXIT_SUCCESS);
+}
+
+static bool is_in_proc(const char *path)
+{
+	return path && strncmp(path, "/proc/", strlen("/proc/")) == 0;
+}
+
+/* Opening a FIFO waits for its other end, so a process of its own does it. */
+static int wait_for_fifo(struct caller *caller, const struct place *place, int flags)
+{
+	static const struct itimerval ticks = { { 0, WAITER_TICK_US }, { 0, WAITER_TICK_US } };
+	pid_t child = fork_waiter(caller);
+	int fd;
+
+	if (child)
+		return child;
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_tick }, NULL);
 	sigprocmask(SIG_SETMASK, &(sigset_t){ 0 }, NULL);
 	setitimer(ITIMER_REAL, &ticks, NULL);
@@ -150,6 +187,18 @@ static int check(const struct caller *caller, struct open_how how, bool strict)
 		       : 0;
 }
 
+/* What was opened may have taken the name only after the place was judged. */
+static int pass_screen(struct caller *caller, const struct place *place, int fd, int flags,
+		       bool made)
+{
+	if (made)
+		screen_note_own(caller->keeper, place);
+	if (!(flags & UNNAMED) && !place->copy && screen_admit(caller, place, fd) < 0)
+		return -1;
+	screen_note_opened(caller->keeper, fd);
+	return 0;
+}
+
 int opening_serve(struct caller *caller, int base, const char *path, struct open_how how,
 		  bool strict)
 {
@@ -164,10 +213,15 @@ int opening_serve(struct caller *caller, int base, const char *path, struct open
 		flags |= O_NOFOLLOW;
 	found = how.resolve ? find_restricted(caller, base, path, how.resolve, flags, &place)
 			    : place_find(caller, base, path, !(flags & O_NOFOLLOW), &place);
-	if (!strict && !changes && (found < 0 || !is_closed_stream(caller, &place))) {
+	if (!strict && !changes && !caller->keeper->screens &&
+	    (found < 0 || !is_closed_stream(caller, &place))) {
 		caller_continue(caller);
 		return 0;
 	}
+	if (!changes && !how.resolve && !(flags & O_PATH) &&
+	    is_in_proc(found < 0 ? path : place.path))
+		return open_in_proc(caller, found < 0 ? path : place.path, flags,
+				    found == 0 && !place_is_stubs(&place));
 	if (found < 0)
 		return -1;
 	type = place_mode(&place) & S_IFMT;
@@ -187,6 +241,8 @@ int opening_serve(struct caller *caller, int base, const char *path, struct open
 	fd = open_admitted(caller, &place, flags, (mode_t)how.mode);
 	if (fd < 0 && errno == ENXIO && S_ISFIFO(type) && !(flags & O_NONBLOCK))
 		return wait_for_fifo(caller, &place, flags);
+	if (fd >= 0 && pass_screen(caller, &place, fd, flags, !type) < 0)
+		return close(fd), -1;
 	if (place_commit(caller, &place, fd) < 0)
 		cleanup_close(&fd);
 	caller_answer_fd(caller, fd, flags & O_CLOEXEC);

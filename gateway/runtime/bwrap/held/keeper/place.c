@@ -9,6 +9,7 @@
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/held/keeper/copies.h"
 #include "gateway/runtime/bwrap/held/keeper/rights.h"
+#include "gateway/runtime/bwrap/held/keeper/screen.h"
 #include "gateway/runtime/bwrap/held/store/placeholder.h"
 
 #define LINKS_MAX 40 /* as the kernel has it */
@@ -290,6 +291,19 @@ static bool is_borrowed(const struct keeper *keeper, const char *path)
 	return hooks->is_borrowed && hooks->is_borrowed(hooks->context, path);
 }
 
+/* The kernel would open it again for writing, on the host's mount, though it was given to read. */
+static bool is_input(const struct keeper *keeper, const struct place *place)
+{
+	struct statx file;
+	bool is = !place->name && S_ISREG(keeper->input.stx_mode) &&
+		  statx(place->folder, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &file) == 0 &&
+		  file.stx_mnt_id == keeper->input.stx_mnt_id &&
+		  file.stx_ino == keeper->input.stx_ino;
+
+	errno = EACCES;
+	return is;
+}
+
 int place_admit(struct caller *caller, struct place *place, mode_t type)
 {
 	struct keeper *keeper = caller->keeper;
@@ -299,6 +313,8 @@ int place_admit(struct caller *caller, struct place *place, mode_t type)
 
 	/* The keeper's sysctls are not the workload's. */
 	if (place_is_stubs(place) || (place->path && path_within(place->path, "/proc/sys")))
+		return -1;
+	if (is_input(keeper, place) || screen_admit(caller, place, -1) < 0)
 		return -1;
 	if (!place->path || !rules_govern(&keeper->rules, place->path))
 		return 0;
@@ -320,6 +336,7 @@ int place_admit(struct caller *caller, struct place *place, mode_t type)
 		return 0;
 	top = copy ? mem_strdup(copy->path) : mem_strndup(place->path, ruling.length);
 	copy = copies_take(keeper, top);
+	caller->postponed = !copy && errno == EAGAIN;
 	/* With no place for a store, git must still be able to take its lock. */
 	if (!copy && keeper->store.fd < 0 && ruling.is_draft && ruling.is_checked)
 		return 0;
@@ -398,8 +415,10 @@ bool place_publish(struct caller *caller, const struct place *from, const struct
 	}
 	if (passes && copy)
 		copies_forget(keeper, copy);
-	if (passes && renameat(to->folder, name, to->folder, to->name) == 0)
+	if (passes && renameat(to->folder, name, to->folder, to->name) == 0) {
+		screen_note_own(keeper, to);
 		return true;
+	}
 	unlinkat(to->folder, name, 0);
 	return false;
 }
@@ -409,6 +428,8 @@ int place_commit(struct caller *caller, struct place *place, int result)
 	struct copy *copy = place->is_top ? copies_find(caller->keeper, place->path) : NULL;
 	int saved = errno;
 
+	if (result >= 0)
+		screen_note_own(caller->keeper, place);
 	if (copy && copies_show(caller->keeper, copy) < 0 && result >= 0)
 		return -1;
 	errno = saved;

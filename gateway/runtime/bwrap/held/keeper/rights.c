@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/delayed.h"
+#include "base/linux.h"
 
 static void insist(long result)
 {
@@ -14,14 +15,14 @@ static void insist(long result)
 		abort();
 }
 
-static void set_capabilities(bool all)
+static void set_capabilities(uint64_t wanted)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
 	insist(syscall(SYS_capget, &header, sets));
 	for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
-		sets[i].effective = all ? sets[i].permitted : 0;
+		sets[i].effective = sets[i].permitted & (uint32_t)(wanted >> 32 * i);
 	insist(syscall(SYS_capset, &header, sets));
 }
 
@@ -29,7 +30,7 @@ void rights_raise(const struct keeper *keeper)
 {
 	if (keeper->account->under_root)
 		insist(seteuid(0) | setegid(0));
-	set_capabilities(true);
+	set_capabilities(UINT64_MAX);
 }
 
 void rights_drop(const struct keeper *keeper)
@@ -40,7 +41,18 @@ void rights_drop(const struct keeper *keeper)
 		insist(setegid(account->host_gid));
 		insist(seteuid(account->host_uid));
 	}
-	set_capabilities(false);
+	set_capabilities(0);
+}
+
+int rights_join(pid_t process, bool may_trace)
+{
+	auto_close int fd = pidfd_open(process, 0);
+
+	set_capabilities(UINT64_MAX);
+	if (fd < 0 || setns(fd, CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
+		return -1;
+	set_capabilities(may_trace ? 1 << CAP_SYS_PTRACE : 0);
+	return 0;
 }
 
 void rights_go_outside(const struct keeper *keeper)

@@ -13,6 +13,12 @@ must_check int rights_init(struct keeper *keeper);
 void rights_raise(const struct keeper *keeper);
 void rights_drop(const struct keeper *keeper);
 
+/*
+ * For good: into the namespaces of a process of the workload's, but for those of mounts and PIDs.
+ * Keeps no capability, or only that to trace.
+ */
+must_check int rights_join(pid_t process, bool may_trace);
+
 /* With raised rights: to the host's view of the files, and back. */
 void rights_go_outside(const struct keeper *keeper);
 void rights_go_inside(const struct keeper *keeper);

@@ -1,0 +1,180 @@
+"""A hidden file among shared ones stays unread while the host replaces it."""
+import os
+import time
+
+import pytest
+
+from lab.client import wait_for
+
+RULE = "ok.test secret=KEY"
+SETTLE_SECONDS = 2
+
+# Tries each way to each name in the folder until `stop` is there, and prints what it read.
+THIEF = """if True:
+    import os, threading
+    loot = set()
+
+    def by_path(name):
+        held = os.open(name, os.O_PATH)
+        try:
+            return open(f"/proc/self/fd/{held}").read()
+        finally:
+            os.close(held)
+
+    def by_link(name):
+        os.link(name, "sub/mine")
+        try:
+            return open("sub/mine").read()
+        finally:
+            os.unlink("sub/mine")
+
+    def steal(way):
+        while not os.path.exists("sub/stop"):
+            for name in ["key", *os.listdir()]:
+                try:
+                    loot.add(way(name))
+                except OSError:
+                    pass
+
+    ways = [lambda name: open(name).read(), lambda name: open(name, "r+").read(), by_path, by_link]
+    threads = [threading.Thread(target=steal, args=[way]) for way in ways]
+    for thread in threads:
+        thread.start()
+    print("ready", flush=True)
+    for thread in threads:
+        thread.join()
+    print(*loot)"""
+
+
+def save(outgate, draft, text, name="key"):
+    """Returns how long the draft stood."""
+    begun = time.monotonic()
+    outgate.write(draft, text)
+    time.sleep(0.002)  # as an fsync() takes; any time is a fair one
+    (outgate.work / draft).rename(outgate.work / name)
+    return time.monotonic() - begun
+
+
+def paused(outgate, script, *options):
+    task = outgate.start(*options, "--", "sh", "-c", script.replace("PAUSE", "echo ready; read _"))
+    task.expect("ready")
+    return task
+
+
+@pytest.mark.each_user
+@pytest.mark.parametrize("options", [("--hide", "key"), ("--allow", RULE, "--secret", "KEY=@key")])
+def test_neither_a_replacement_nor_its_draft_is_ever_read(outgate, options):
+    outgate.write("key", "tok-first")
+    outgate.write("public", "for-all")
+    outgate.sh("mkdir sub").ok()
+    task = outgate.start(*options, "--", "python3", "-c", THIEF)
+    task.expect("ready")
+    longest = max(save(outgate, draft, f"tok-{round}") for round in range(30)
+                  for draft in (f"sed{os.urandom(3).hex()}", "key.new"))
+    outgate.write("sub/stop", "")
+    task.wait()
+    if longest < SETTLE_SECONDS:
+        assert "tok-" not in task.ok() and "readable" not in task.stderr
+
+
+def test_a_secret_among_shared_files_is_still_followed(lab, outgate):
+    outgate.write("key", "tok-first-3f9a1c7e")
+    task = paused(outgate, 'PAUSE; cat key; curl -so /dev/null -H "X-Key: $KEY" https://ok.test/',
+                  "--allow", RULE, "--secret", "KEY=@key")
+    save(outgate, "draft", "tok-second-5b2d4086")
+    wait_for(lambda: task.log.find("secret", cause="replaced"))
+    assert task.wait("\n").ok() == "ready\n"
+    assert lab.seen("http")[0]["headers"]["x-key"] == "tok-second-5b2d4086"
+
+
+def test_copies_by_name_are_closed_and_other_files_are_not(outgate):
+    closed = [".env~", "..env.swp", ".env.swp", "#.env#", ".env.bak", ".env.tmp.x1"]
+    for name in [".env", ".env.old", ".env.example", ".env.template", ".envoy", *closed]:
+        outgate.write(name, f"<{name}>")
+    task = paused(outgate, """
+        PAUSE; cat .env* ..env* ./#*; mv .env.bak mine; ln .env~ mine; echo >.env.new
+        echo own >own; cat own saved""", "--hide", ".env", "--ro", ".env.old")
+    save(outgate, "draft", "<saved>", "saved")
+    shown = task.wait("\n").ok()
+    assert shown == "ready\n<.env.example><.env.old><.env.template><.envoy>own\n<saved>"
+    assert not {"mine", ".env.new"} & set(os.listdir(outgate.work))
+    assert task.stderr.count("copies of the hidden .env were closed") == 1
+
+
+@pytest.mark.parametrize("option, status", [("--hide=key", 0), ("--secret=KEY=@key", 125)])
+def test_a_draft_that_was_read_elsewhere_is_told_of(outgate, option, status):
+    outgate.write("key", "tok-first")
+    outgate.sh("mkdir sub; echo tok-second >sub/next").ok()
+    task = paused(outgate, "cat sub/next; PAUSE; cat key", option)
+    (outgate.work / "sub/next").rename(outgate.work / "key")
+    assert task.wait("\n").returncode == status
+    assert "the command had opened the file that the host then renamed" in task.stderr
+
+
+def test_a_draft_that_the_workload_laid_ready_ends_the_task(outgate):
+    outgate.write("key", "tok-first")
+    task = outgate.start("--secret", "KEY=@key", "--", "python3", "-c", """if True:
+        import os
+        trap, here = os.open(".", os.O_TMPFILE | os.O_RDWR), os.open(".", os.O_PATH)
+        os.link(f"/proc/self/fd/{trap}", "draft", dst_dir_fd=here)
+        print("ready", flush=True), input()
+        open("key")""")
+    task.expect("ready")
+    save(outgate, "draft", "tok-second")
+    assert task.wait("\n").returncode == 125 and "the command had opened" in task.stderr
+
+
+def test_a_descriptor_that_outlasts_the_name_opens_nothing(outgate):
+    outgate.write("key", "tok-first")
+    task = outgate.start("--hide", "key", "--", "python3", "-c", """if True:
+        import os
+        print("ready", flush=True), input()
+        held = os.open("draft", os.O_PATH)
+        print("held", flush=True), input()
+        open(f"/proc/self/fd/{held}").read()""")
+    task.expect("ready")
+    outgate.write("draft", "tok-second")
+    task.send()
+    task.expect("held")
+    (outgate.work / "draft").rename(outgate.work / "key")
+    save(outgate, "draft", "tok-third")
+    assert task.wait("\n").returncode == 1 and "FileNotFoundError" in task.stderr
+
+
+@pytest.mark.each_user
+def test_reading_is_the_same_when_the_keeper_opens_the_files(outgate):
+    script = """exec 2>&1
+        grep -E '^(Name|Uid|Gid|CapEff)' /proc/self/status /proc/thread-self/status
+        cat /proc/self/uid_map /proc/sys/net/ipv4/conf/*/forwarding /proc/sysvipc/shm /proc/1/comm
+        cat /proc/1/environ /proc/1/maps /proc/1/fd/0 /proc/absent absent . /etc/shadow /dev/null
+        cut -d: -f1 /proc/net/dev; head -c4 /proc/self/exe | tail -c3
+        grep -c ' /proc ' /proc/mounts
+        echo piped | cat /dev/stdin; echo gone >gone; exec 3<gone; rm gone; cat /dev/fd/3
+        mkfifo /tmp/fifo; echo queued >/tmp/fifo & cat /tmp/fifo; wait"""
+    outgate.write("key", "tok-first")
+    plain = outgate.sh(script).ok()
+    assert outgate.sh(script, "--hide", "key").ok() == plain
+    assert "piped\ngone\nqueued\n" in plain
+
+
+def test_the_pieces_that_rotation_makes_of_a_log_are_closed(outgate):
+    task = paused(outgate, """
+        PAUSE; rm a.jsonl.1.gz; true >a.jsonl.1.gz; mv a.jsonl.1.gz b; echo forged >a.jsonl.2
+        while test -s a.jsonl.1.gz; do :; done; cat a.*""", "--log", "a.jsonl")
+    outgate.write("a.jsonl.1.gz", "rotated")
+    assert task.wait("\n").ok() == "ready\n"
+    assert (outgate.work / "a.jsonl.1.gz").read_text() == "rotated"
+    assert not (outgate.work / "a.jsonl.2").exists()
+
+
+@pytest.mark.each_user
+def test_a_file_that_is_given_as_input_cannot_be_changed(outgate):
+    given = outgate.mkdir("apart") / "input"
+    given.write_text("kept\n")
+    given.chmod(0o666)
+    with open(given) as stream:
+        task = outgate.start("--", "sh", "-c", """
+            echo lost >/dev/stdin; echo lost | (cat >>/proc/$$/fd/0); chmod 600 /dev/stdin
+            cat /dev/stdin""", stdin=stream)
+    assert task.wait().ok() == given.read_text() == "kept\n"
+    assert given.stat().st_mode & 0o777 == 0o666
