@@ -1,10 +1,12 @@
 """A hidden file among shared ones stays unread while the host replaces it."""
 import os
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 
-from lab.client import wait_for
+from lab.client import descendants, suspended, wait_for
 
 RULE = "ok.test secret=KEY"
 SETTLE_SECONDS = 2
@@ -55,6 +57,13 @@ def save(outgate, draft, text, name="key"):
     return time.monotonic() - begun
 
 
+def name_of(pid):
+    try:
+        return Path(f"/proc/{pid}/comm").read_text()
+    except OSError:
+        return None
+
+
 def paused(outgate, script, *options):
     task = outgate.start(*options, "--", "sh", "-c", script.replace("PAUSE", "echo ready; read _"))
     task.expect("ready")
@@ -62,7 +71,8 @@ def paused(outgate, script, *options):
 
 
 @pytest.mark.each_user
-@pytest.mark.parametrize("options", [("--hide", "key"), ("--allow", RULE, "--secret", "KEY=@key")])
+@pytest.mark.parametrize("options", [
+    ("--hide", "key"), ("--hide", "key", "--ro", "."), ("--allow", RULE, "--secret", "KEY=@key")])
 def test_neither_a_replacement_nor_its_draft_is_ever_read(outgate, options):
     outgate.write("key", "tok-first")
     outgate.write("public", "for-all")
@@ -75,6 +85,24 @@ def test_neither_a_replacement_nor_its_draft_is_ever_read(outgate, options):
     task.wait()
     if longest < SETTLE_SECONDS:
         assert "tok-" not in task.ok() and "readable" not in task.stderr
+
+
+def test_a_folder_of_secrets_that_is_made_anew_stays_hidden(outgate):
+    outgate.write("keys/key", "tok-first")
+    task = outgate.start("--secret", "KEY=@keys/key", "--", "python3", "-c", """if True:
+        import os
+        print("ready", flush=True), input()
+        bare = os.open("keys", os.O_PATH)
+        print("held", flush=True)
+        os.open("key", os.O_RDONLY, dir_fd=bare)""")
+    task.expect("ready")
+    keeper, = (pid for pid in descendants(task.pid) if name_of(pid) == "keeper\n")
+    with suspended(keeper):
+        shutil.rmtree(outgate.work / "keys")
+        outgate.write("keys/key", "tok-second")
+        task.send()
+        task.expect("held")
+    assert task.wait().returncode == 1 and "FileNotFoundError" in task.stderr
 
 
 def test_a_secret_among_shared_files_is_still_followed(lab, outgate):
