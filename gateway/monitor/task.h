@@ -3,7 +3,7 @@
  *
  *	task_open()	checks the options, claims the name, opens the log, loads the worker
  *	task_prepare()	instructs the worker, and opens the sandbox's namespace, without a link
- *	task_start()	builds the fence, and waits for the `start` record
+ *	task_start()	builds the fence, fetches the CA, and waits for the `start` record
  *	task_serve()	runs the event loop until the task has a cause to end, then cuts the network
  *	task_end()	has `end` written, and reaps the worker
  *	task_free()	at any stage
@@ -125,7 +125,10 @@ const struct fence *task_fence(const struct task *task);
  */
 void task_environment(const struct task *task, const char *bundle_path, struct strings *variables);
 
-/* Appends the usual roots and the task's CA, or nothing before task_prepare() has made a CA. */
+/* Whether it has one, or will have once it has started. */
+bool task_has_ca(const struct task *task);
+
+/* Appends the usual roots and the task's CA, or nothing before task_start() has fetched a CA. */
 must_check int task_trust_bundle(const struct task *task, struct buffer *pem, struct error *err);
 
 /* The text of a sandbox's /etc/resolv.conf. */

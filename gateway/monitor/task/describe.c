@@ -68,6 +68,11 @@ const struct fence *task_fence(const struct task *task)
 	return task->fence;
 }
 
+bool task_has_ca(const struct task *task)
+{
+	return task->plan.inspectable_count;
+}
+
 int task_trust_bundle(const struct task *task, struct buffer *pem, struct error *err)
 {
 	if (task->ca.size && plan_add_roots(&task->plan, pem, err) < 0)

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#include "base/delayed.h"
 #include "gateway/monitor/log/orphaned_log.h"
 #include "gateway/monitor/task/asking.h"
 #include "gateway/monitor/task/sources.h"
@@ -224,12 +223,8 @@ static void add_events(struct task *task)
 
 static int gather_trust(struct task *task, struct error *err)
 {
-	if (!task->plan.inspectable_count)
+	if (!task_has_ca(task))
 		return 0;
-	/* For the stores that are made of the bundle, while the worker is still busy with the CA.
-	 */
-	if (delayed_load((const char *[]){ "libcrypto.", NULL }, err) < 0)
-		return -1;
 	return supervise_ask(task->worker, MESSAGE_CERTIFICATE, cursor_of(NULL, 0), &task->ca, err);
 }
 
@@ -241,7 +236,7 @@ int task_prepare(struct task *task, const struct fence_link *link, struct error 
 		return -1;
 	task->link = *link;
 	task->fence = fence_open(link, err);
-	return task->fence ? gather_trust(task, err) : -1;
+	return task->fence ? 0 : -1;
 }
 
 /* For a task whose log has begun, but whose workload must not. */
@@ -263,6 +258,8 @@ int task_start(struct task *task, struct error *err)
 		return -1;
 	supervise_ident_start(task->ident, &task->link, task->fence,
 			      task->plan.options->command != NULL);
+	if (gather_trust(task, err) < 0)
+		return -1;
 	fence_take_sockets(task->fence, sockets);
 	if (supervise_hand_over(task->worker, sockets, err) < 0 || publish_start(task, err) < 0 ||
 	    pod_inbound_start(task, err) < 0)

@@ -159,9 +159,10 @@ static int arrange_descriptors(struct launch *launch, int channel)
 	int real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STUB_STDERR + 1);
 
 	launch->bubblewrap = fcntl(launch->bubblewrap, F_DUPFD_CLOEXEC, STUB_STDERR + 1);
+	launch->late_files = fcntl(launch->late_files, F_DUPFD_CLOEXEC, STUB_STDERR + 1);
 	if (dup2(channel, STDERR_FILENO) < 0 || dup2(real_stderr, STUB_STDERR) < 0)
 		return -1;
-	file_close_others((int[]){ STUB_STDERR, launch->bubblewrap }, 2);
+	file_close_others((int[]){ STUB_STDERR, launch->bubblewrap, launch->late_files }, 3);
 	return 0;
 }
 
@@ -171,7 +172,8 @@ static int become_bubblewrap(struct launch *launch, int channel, struct error *e
 	signals_restore(&launch->signals);
 	if (setns(launch->netns, CLONE_NEWNET) < 0 || arrange_descriptors(launch, channel) < 0)
 		return error_errno(err, "cannot enter the sandbox's network");
-	if (die_with_monitor(err) < 0 || mounts_build(&launch->view, &launch->account, err) < 0 ||
+	if (die_with_monitor(err) < 0 ||
+	    mounts_build(&launch->view, &launch->account, launch->late_files, err) < 0 ||
 	    (launch->cgroup && cgroup_join(launch->cgroup, err) < 0))
 		return -1;
 	sysfs_mount_cgroup(&launch->view, launch->cgroup);
@@ -187,12 +189,18 @@ static int become_bubblewrap(struct launch *launch, int channel, struct error *e
 
 pid_t launch_start(struct launch *launch, int *channel, struct error *err)
 {
-	int ends[2];
+	int ends[2] = { -1, -1 }, late[2];
 	pid_t child;
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_errno(err, "cannot make a socket for the sandbox");
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, late) < 0) {
+		error_format_errno(err, "cannot make a socket for the sandbox");
+		cleanup_close(&ends[0]);
+		cleanup_close(&ends[1]);
+		return -1;
+	}
 	*channel = ends[0];
+	launch->late_files = late[0];
 	/* As fork(), which takes no flags. s390 alone has the first two arguments swapped. */
 #ifdef __s390__
 	child = (pid_t)syscall(SYS_clone, 0, CLONE_NEWPID | CLONE_NEWNS | SIGCHLD, 0, 0, 0);
@@ -200,6 +208,7 @@ pid_t launch_start(struct launch *launch, int *channel, struct error *err)
 	child = (pid_t)syscall(SYS_clone, CLONE_NEWPID | CLONE_NEWNS | SIGCHLD, 0, 0, 0, 0);
 #endif
 	if (child == 0) {
+		launch->late_files = late[1];
 		become_bubblewrap(launch, ends[1], err);
 		/* The socket is in one place or the other. */
 		if (send(STDERR_FILENO, err->text, strlen(err->text), MSG_NOSIGNAL) < 0)
@@ -207,6 +216,7 @@ pid_t launch_start(struct launch *launch, int *channel, struct error *err)
 		_exit(EXIT_FAILURE);
 	}
 	cleanup_close(&ends[1]);
+	cleanup_close(&late[1]);
 	if (child < 0)
 		return error_set(err,
 				 "cannot make the sandbox's PID and mount namespaces: %s; see the "

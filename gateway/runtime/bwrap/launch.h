@@ -17,6 +17,8 @@ struct launch {
 	uint64_t pids; /* 0 for no limit */
 	int bubblewrap;
 	int netns;
+	int late_files; /* from launch_start(): the socket of mounts.h, which ends with the mounts
+			 */
 };
 
 /* Opens the first bwrap on PATH that no workload of this view could have put there. */

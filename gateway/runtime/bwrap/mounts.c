@@ -18,6 +18,7 @@
 #include "base/linux.h"
 #include "gateway/runtime/bwrap/devices.h"
 #include "gateway/runtime/bwrap/held/store/cow.h"
+#include "gateway/runtime/bwrap/stub/packet.h"
 #include "gateway/runtime/bwrap/view/idmap.h"
 
 #define STAGE_FILES_LEAST 4096
@@ -28,7 +29,7 @@
 struct stage {
 	struct view *view;
 	const struct account *account;
-	int folder, root;
+	int folder, root, monitor;
 	int stores; /* see cow_open() */
 	dev_t device;
 	unsigned int made; /* names the next thing on the stage */
@@ -96,9 +97,16 @@ static int give_to_workload(const struct stage *stage, int folder, const char *n
 			AT_SYMLINK_NOFOLLOW);
 }
 
-/* `content` is a file's bytes or a link's target. */
+static int fill(const struct stage *stage, int file, const struct view_entry *entry)
+{
+	if (entry->late)
+		return (int)packet_send(stage->monitor, &entry->late, 1, file, MSG_NOSIGNAL);
+	return file_write_all(file, buffer_view(&entry->content));
+}
+
+/* The content of `entry`, if there is one, is a file's bytes or a link's target. */
 static int make(const struct stage *stage, int folder, const char *name, mode_t mode,
-		struct buffer *content)
+		struct view_entry *entry)
 {
 	auto_close int file = -1;
 	int result;
@@ -106,17 +114,17 @@ static int make(const struct stage *stage, int folder, const char *name, mode_t 
 	if (S_ISDIR(mode)) {
 		result = mkdirat(folder, name, mode & 07777);
 	} else if (S_ISLNK(mode)) {
-		result = symlinkat(buffer_text(content), folder, name);
+		result = symlinkat(buffer_text(&entry->content), folder, name);
 	} else {
 		file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 0777);
-		result = file < 0 || !content ? file : file_write_all(file, buffer_view(content));
+		result = file < 0 || !entry ? file : fill(stage, file, entry);
 	}
 	return result < 0 ? -1 : give_to_workload(stage, folder, name);
 }
 
 /* Opens a path in the tree. If it is missing and would lie on the stage, it is made first. */
 static int open_place(const struct stage *stage, const char *path, mode_t mode,
-		      struct buffer *content)
+		      struct view_entry *entry)
 {
 	auto_free char *parent = NULL;
 	auto_close int folder = -1;
@@ -130,7 +138,7 @@ static int open_place(const struct stage *stage, const char *path, mode_t mode,
 	if (folder < 0 || fstat(folder, &above) < 0)
 		return -1;
 	errno = ENOENT;
-	if (above.st_dev != stage->device || make(stage, folder, basename(path), mode, content) < 0)
+	if (above.st_dev != stage->device || make(stage, folder, basename(path), mode, entry) < 0)
 		return -1;
 	return path_open(stage->root, path);
 }
@@ -150,11 +158,11 @@ static int attach(struct stage *stage, int tree, const char *path)
 	return strcmp(path, "/") == 0 ? dup3(tree, stage->root, O_CLOEXEC) : 0;
 }
 
-static int make_tree(struct stage *stage, mode_t mode, struct buffer *content, bool read_only)
+static int make_tree(struct stage *stage, mode_t mode, struct view_entry *entry, bool read_only)
 {
 	auto_free char *name = mem_printf("%u", stage->made++);
 
-	if (make(stage, stage->folder, name, mode, content) < 0)
+	if (make(stage, stage->folder, name, mode, entry) < 0)
 		return -1;
 	return clone_tree(stage->folder, name, read_only);
 }
@@ -169,8 +177,7 @@ static int make_file(struct stage *stage, struct view_entry *entry)
 	if (file->staged)
 		return clone_tree(stage->folder, name, true);
 	file->staged = stage->made;
-	return make_tree(stage, S_IFREG | (file->executable ? 0755 : 0644), &file->content,
-			 !file->held);
+	return make_tree(stage, S_IFREG | (file->executable ? 0755 : 0644), file, !file->held);
 }
 
 static int make_cover(struct stage *stage, const char *path)
@@ -201,9 +208,9 @@ static int carry_out(struct stage *stage, struct view_entry *entry, int shared)
 	case VIEW_FOLDER:
 		return fd = open_place(stage, entry->path, S_IFDIR | 0755, NULL);
 	case VIEW_LINK:
-		return fd = open_place(stage, entry->path, S_IFLNK, &entry->content);
+		return fd = open_place(stage, entry->path, S_IFLNK, entry);
 	case VIEW_SEED:
-		return fd = open_place(stage, entry->path, S_IFREG | 0644, &entry->content);
+		return fd = open_place(stage, entry->path, S_IFREG | 0644, entry);
 	case VIEW_FRESH:
 		fd = make_tree(stage, S_IFDIR | 0755, NULL, false);
 		break;
@@ -284,10 +291,10 @@ static int clone_shares(const struct view *view, const struct account *account, 
 }
 
 /* On failure the caller exits, which closes what is still open. */
-int mounts_build(struct view *view, const struct account *account, struct error *err)
+int mounts_build(struct view *view, const struct account *account, int monitor, struct error *err)
 {
 	auto_free int *shared = mem_resize(NULL, view->count, sizeof(*shared));
-	struct stage stage = { .view = view, .account = account, .made = 1 };
+	struct stage stage = { .view = view, .account = account, .monitor = monitor, .made = 1 };
 	mode_t mask = umask(0);
 
 	if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)

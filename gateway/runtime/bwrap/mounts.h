@@ -9,6 +9,8 @@
 
 /*
  * Builds the sandbox's tree at MOUNTS_ROOT, for bubblewrap to make the root. The caller is the
- * first process of new mount and PID namespaces, and is privileged in them.
+ * first process of new mount and PID namespaces, and is privileged in them. Each late file that it
+ * makes goes to the socket `monitor`, open for writing, in a packet with its tag.
  */
-must_check int mounts_build(struct view *view, const struct account *account, struct error *err);
+must_check int mounts_build(struct view *view, const struct account *account, int monitor,
+			    struct error *err);

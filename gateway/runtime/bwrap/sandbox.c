@@ -130,7 +130,10 @@ struct sandbox *sandbox_new(const struct sandbox_options *options, struct error 
 	struct sandbox *sandbox = mem_alloc(sizeof(*sandbox));
 
 	*sandbox = (struct sandbox){
-		.launch = { .command = options->command, .pids = options->pids, .bubblewrap = -1 },
+		.launch = { .command = options->command,
+			    .pids = options->pids,
+			    .bubblewrap = -1,
+			    .late_files = -1 },
 		.child_fd = -1,
 		.command_fd = -1,
 		.channel = -1,
@@ -289,7 +292,6 @@ static int watch(struct sandbox *sandbox, int which, int fd, event_callback_fn c
 
 int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 {
-	auto_buffer struct buffer bundle = { 0 };
 	struct launch *launch = &sandbox->launch;
 	pid_t child;
 
@@ -297,8 +299,7 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	if (launch->account.under_root &&
 	    ssh_agent_relay(&sandbox->agent, &launch->view, task_event_base(task), err) < 0)
 		return -1;
-	if (held_plan(sandbox->held, &launch->account, task, err) < 0 ||
-	    task_trust_bundle(task, &bundle, err) < 0)
+	if (held_plan(sandbox->held, &launch->account, task, err) < 0)
 		return -1;
 	launch->netns = fence_sandbox_fd(task_fence(task));
 	environment_add_basics(&launch->environment, launch->account.home);
@@ -306,8 +307,8 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	environment_keep_host_inside(&launch->environment);
 	for (size_t i = 0; i < sandbox->given_environment.count; i++)
 		strings_add(&launch->environment, sandbox->given_environment.items[i]);
-	trust_cover(&launch->view, launch->account.home, buffer_view(&bundle),
-		    &launch->environment);
+	if (task_has_ca(task))
+		trust_cover(&launch->view, launch->account.home, &launch->environment);
 	child = launch_start(launch, &sandbox->channel, err);
 	if (child < 0)
 		return -1;
@@ -317,6 +318,16 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	return sandbox->child_fd < 0 ? error_errno(err, "cannot watch the sandbox") : 0;
 }
 
+static int supply_trust(struct sandbox *sandbox, struct error *err)
+{
+	auto_close int files = take_fd(&sandbox->launch.late_files);
+	auto_buffer struct buffer bundle = { 0 };
+
+	if (task_trust_bundle(sandbox->task, &bundle, err) < 0)
+		return -1;
+	return bundle.size ? trust_fill(files, buffer_view(&bundle), err) : 0;
+}
+
 /* Until now a signal acts on outgate itself, so one that ends it also cancels the command. */
 int sandbox_release(struct sandbox *sandbox, int ready, struct error *err)
 {
@@ -324,6 +335,8 @@ int sandbox_release(struct sandbox *sandbox, int ready, struct error *err)
 	auto_close int sessions = -1;
 
 	sandbox->ready = ready;
+	if (supply_trust(sandbox, err) < 0)
+		return -1;
 	sandbox->execs = exec_server_open(sandbox->task, &sessions, err);
 	if (!sandbox->execs || signals_catch(&launch->signals, err) < 0)
 		return -1;
@@ -431,6 +444,7 @@ void sandbox_free(struct sandbox *sandbox)
 	cleanup_close(&sandbox->channel);
 	cleanup_close(&sandbox->ready);
 	cleanup_close(&sandbox->launch.bubblewrap);
+	cleanup_close(&sandbox->launch.late_files);
 	buffer_free(&sandbox->complaint);
 	free(sandbox->advice);
 	free(sandbox->state_folder);

@@ -7,9 +7,8 @@
  *	task_prepare()
  *	sandbox_start()		sets the sandbox up in another process, and holds the command back
  *	task_start()		meanwhile builds the fence
- *	sandbox_release()	lets the command start, whose end stops the task
- *	task_serve()
- *	sandbox_end()		afterwards no process of the sandbox is left
+ *	sandbox_release()	fills in the CA, and lets the command start, whose end stops the
+ *task task_serve() sandbox_end()		afterwards no process of the sandbox is left
  *	task_end()
  *	sandbox_free()		at any stage, before task_free()
  */

@@ -37,6 +37,8 @@ struct view_entry {
 	char *path, *source;
 	struct buffer content;
 	const char *original; /* a VIEW_FILE without content shows the one at this path */
+	uint8_t late; /* if not 0, the file begins empty, and mounts.h hands it over with this tag
+		       */
 	unsigned int staged; /* for mounts.c: the number of a VIEW_FILE on the stage, or 0 */
 	bool executable;
 	bool held; /* a VIEW_FILE that may look writable, since the keeper takes each write */

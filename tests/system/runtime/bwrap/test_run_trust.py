@@ -1,5 +1,6 @@
 """Programs in the sandbox of `outgate run` trust the task's CA with no setting of their own."""
 
+import resource
 import shutil
 import subprocess
 from pathlib import Path
@@ -129,3 +130,12 @@ def test_the_certifi_of_a_virtual_environment_holds_the_ca(outgate):
                       "--allow", "ok.test inspect", "--env", "PYTHONPATH=own")
     assert task.ok().count("hello from ok.test") == 2 and task.stdout.count("customized") == 1
     assert "Error" not in task.stderr
+
+
+def test_the_command_never_starts_without_its_roots(outgate):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    task = outgate.run("--allow", "ok.test inspect", "--", "echo", "ran", preexec_fn=limit_files)
+    assert (task.returncode, task.stdout) == (125, "")
+    assert "cannot give the sandbox the task's CA: File too large" in task.stderr
