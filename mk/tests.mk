@@ -195,16 +195,20 @@ check-aws:
 	OUTGATE=$(BUILD)/outgate LAB_AWS=$(abspath $(AWS_PEERS)) $(PYTEST) tests/aws $(PYTEST_FLAGS)
 
 # --------------------------------------------------------------------------------------------------
-# The example workflow of docs/review.md. Debian has no actionlint.
+# The example workflows, against each service's syntax. Debian has neither checker.
+
+WORKFLOW_LINTERS := $(BUILD)/workflow-linters/bin
 
 .PHONY: lint-workflow
 
-$(BUILD)/actionlint/bin/actionlint:
-	$(MICROMAMBA) create --quiet --yes --prefix $(abspath $(BUILD)/actionlint) --override-channels \
-		--channel conda-forge actionlint
+$(WORKFLOW_LINTERS)/actionlint:
+	$(MICROMAMBA) create --quiet --yes --prefix $(abspath $(@D)/..) --override-channels \
+		--channel conda-forge actionlint check-jsonschema
 
-lint-workflow: $(BUILD)/actionlint/bin/actionlint
-	$< examples/review/.github/workflows/policies.yml
+lint-workflow: $(WORKFLOW_LINTERS)/actionlint
+	@$(NEED) lint
+	$< examples/review/.github/workflows/policies.yml examples/ci/github.yml
+	$(<D)/check-jsonschema --builtin-schema vendor.gitlab-ci examples/ci/gitlab.yml
 
 # --------------------------------------------------------------------------------------------------
 # The pairings that are too slow for `make check`. See docs/runtimes.md.
