@@ -259,10 +259,14 @@ build/guest/vmlinuz:
 	@$(NEED) guest
 	scripts/guest-kernel $(@D)
 
+check-ship: build/guest-bullseye/vmlinuz build/guest-trixie/vmlinuz
+
 # That of another release, such as guest-bullseye or guest-bookworm-arm64.
+GUEST_PACKAGES_bullseye := bubblewrap
+GUEST_PACKAGES_trixie := apparmor libc6
 build/guest-%/vmlinuz:
 	@$(NEED) guest
-	scripts/guest-kernel $(@D) $(subst -,:,$*)
+	scripts/guest-kernel $(@D) $* $(GUEST_PACKAGES_$*)
 
 # --------------------------------------------------------------------------------------------------
 # outgate beside its peers. docs/performance.md describes the variables.

@@ -14,8 +14,9 @@ from lab import net
 from . import image, need
 
 FOLDER = Path(__file__).resolve().parents[2] / "build/guest"
-FENCE_MODULES = ("veth", "nf_tables", "nft_tproxy", "nft_log", "nft_limit", "nft_objref",
-                 "nft_reject_inet", "nfnetlink_log")
+# In later kernels the last two are part of nf_tables, and `modprobe -a` passes over them.
+FENCE_MODULES = ("veth", "nf_tables", "nft_tproxy", "nft_log", "nft_limit", "nft_reject_inet",
+                 "nfnetlink_log", "nft_objref", "nft_counter")
 DEVICE_MODULES = ("virtio_pci", "virtio_net", "virtio_blk")
 
 # Runtimes call pivot_root(), which the kernel's first root does not allow.
@@ -30,6 +31,7 @@ export PATH=/bin
 mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
+ln -s /proc/self/fd /dev/fd
 mount -t cgroup2 cgroups /sys/fs/cgroup
 modprobe -a {" ".join(DEVICE_MODULES)}
 ip link set lo up
