@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "gateway/monitor/worker_exec.h"
+#include "gateway/shared/call_filter.h"
 #include "gateway/shared/log/log_signature.h"
 
 /* Each message renews the monitor's patience, so only so many may come before a reply. */
@@ -46,11 +47,15 @@ static int lose(struct supervisor *supervisor, const char *why)
 
 static int lose_to_errno(struct supervisor *supervisor)
 {
+	struct error why;
+
 	if (errno == EAGAIN)
 		return lose(supervisor,
 			    "the worker stopped answering, as it does when its log is stalled");
-	return lose(supervisor, errno == EPROTO ? "the worker sent a malformed message"
-						: "the worker process died");
+	if (errno == EPROTO)
+		return lose(supervisor, "the worker sent a malformed message");
+	call_filter_explain_death(supervisor->pid, "worker", &why);
+	return lose(supervisor, why.text);
 }
 
 static bool take_reply(struct supervisor *supervisor, struct message *message)

@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "gateway/shared/call_filter.h"
+
 struct dialler_hold {
 	pid_t pid;
 	int channel;
@@ -28,14 +30,25 @@ static void lose(struct dialler_hold *hold, const char *why)
 	hold->failed(hold->context, hold->why_gone.text);
 }
 
+static void lose_to_errno(struct dialler_hold *hold)
+{
+	struct error why;
+
+	if (errno == EAGAIN)
+		error_format(&why, "the dialler stopped answering");
+	else if (errno == EPROTO)
+		error_format(&why, "the dialler sent a malformed message");
+	else
+		call_filter_explain_death(hold->pid, "dialler", &why);
+	lose(hold, why.text);
+}
+
 static void hear(struct dialler_hold *hold, bool asked)
 {
 	auto_with(message_free) struct message message = { 0 };
 
 	if (channel_receive(hold->channel, sizeof(struct error), false, &message) < 0)
-		lose(hold, errno == EAGAIN   ? "the dialler stopped answering"
-			   : errno == EPROTO ? "the dialler sent a malformed message"
-					     : "the dialler process died");
+		lose_to_errno(hold);
 	else if (message.type == MESSAGE_REFUSAL)
 		lose(hold, buffer_text(&message.body));
 	else if (!asked || message.type != MESSAGE_REPLY || message.body.size)

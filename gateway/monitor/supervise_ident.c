@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/memory.h"
+#include "gateway/shared/call_filter.h"
 #include "gateway/shared/ident_plan.h"
 
 struct ident_hold {
@@ -47,8 +48,13 @@ void supervise_ident_start(struct ident_hold *hold, const struct fence_link *lin
 
 void supervise_ident_free(struct ident_hold *hold)
 {
+	struct error why;
+
 	if (!hold)
 		return;
+	/* The task went on without it, with no program named in its records. */
+	if (hold->pid > 0 && call_filter_explain_death(hold->pid, "ident", &why))
+		fprintf(stderr, "outgate: %s\n", why.text);
 	if (hold->pid > 0 && kill(hold->pid, SIGKILL) == 0)
 		TEMP_FAILURE_RETRY(waitpid(hold->pid, NULL, 0));
 	cleanup_close(&hold->socket);

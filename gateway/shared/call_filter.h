@@ -36,3 +36,9 @@ struct call_filter {
 
 /* Sets no_new_privs too. */
 must_check int call_filter_load(const struct call_filter *filter, struct error *err);
+
+/*
+ * For the monitor, of a child that it has not yet reaped. Says that it died and, if the filter is
+ * the cause, names the call and returns true.
+ */
+bool call_filter_explain_death(pid_t pid, const char *who, struct error *why);

@@ -222,11 +222,13 @@ def test_without_the_filter_each_way_aims_a_socket_anew(lab, outgate, way):
 
 # With every bit set in every argument. Others pass only with the arguments that the filter names.
 LEFT = set("""
-    accept4 alarm brk clock_gettime close epoll_ctl epoll_pwait epoll_wait futex getpeername getpid
-    getrandom getsockname gettimeofday madvise mremap munmap pipe2 read recvfrom recvmmsg recvmsg
-    restart_syscall rt_sigprocmask setitimer shutdown sigaltstack splice statx sysinfo time write
+    accept4 alarm brk clock_gettime clock_nanosleep close epoll_ctl epoll_pwait epoll_pwait2
+    epoll_wait futex getpeername getpid getrandom getsockname gettid gettimeofday madvise mremap
+    munmap pipe2 read recvfrom recvmmsg recvmsg restart_syscall rt_sigprocmask sched_yield setitimer
+    shutdown sigaltstack splice statx sysinfo time write
     """.split())
-REFUSED = {"open", "openat", "stat", "newfstatat", "access"}
+REFUSED = {"open", "openat", "stat", "lstat", "fstat", "newfstatat", "access", "faccessat",
+           "faccessat2"}
 # The first two do not return. The kernel lets the others past any filter, and kills a stray caller.
 UNTRIED = {"exit_group", "rt_sigreturn", "uretprobe", "uprobe"}
 
