@@ -523,9 +523,8 @@ int ruleset_install(int netfilter, const struct fence_plan *plan, int link, stru
 		return 0;
 	if (errno == ENOENT || errno == EOPNOTSUPP || errno == EAFNOSUPPORT)
 		return error_set(
-			err,
-			"the kernel lacks a part of nftables; run `modprobe -a "
-			"nf_tables nft_tproxy nft_reject_inet nft_log nft_limit nft_objref` as "
-			"root, on Linux 6.1 or later with the inet and netdev families");
+			err, "the kernel lacks a part of nftables; run `modprobe -a "
+			     "nf_tables nft_tproxy nft_reject_inet nft_log nft_limit nft_objref "
+			     "nft_counter` as root (later kernels have the last two built in)");
 	return error_errno(err, "cannot install the fence's rules");
 }

@@ -14,6 +14,7 @@
 #include "gateway/runtime/bwrap/mounts.h"
 #include "gateway/runtime/bwrap/streams.h"
 #include "gateway/runtime/bwrap/stub/stub.h"
+#include "gateway/runtime/bwrap/view/mount_flags.h"
 #include "gateway/shared/dirs.h"
 
 /* Where it is put together. */
@@ -77,14 +78,11 @@ static int fill(void)
 
 int devices_mount(struct error *err)
 {
-	struct mount_attr read_only = { .attr_set = MOUNT_ATTR_RDONLY };
-
 	if (mkdir(DEV, 0755) < 0 || mount(DEV, DEV, NULL, MS_BIND, NULL) < 0 || fill() < 0)
 		return error_errno(err, "cannot make the sandbox's /dev");
 	if (bind_devices(err) < 0)
 		return -1;
-	if (mount_setattr(AT_FDCWD, DEV, 0, &read_only, sizeof(read_only)) < 0 ||
-	    mount(DEV, MOUNTS_ROOT "/dev", NULL, MS_MOVE, NULL) < 0)
+	if (mount_flags_freeze(DEV) < 0 || mount(DEV, MOUNTS_ROOT "/dev", NULL, MS_MOVE, NULL) < 0)
 		return error_errno(err, "cannot mount the sandbox's /dev");
 	return 0;
 }

@@ -23,12 +23,13 @@
 #include "gateway/runtime/bwrap/mounts.h"
 #include "gateway/runtime/bwrap/stub/stub.h"
 #include "gateway/runtime/bwrap/sysfs.h"
+#include "gateway/runtime/bwrap/userns.h"
 
 static const char root[] = MOUNTS_ROOT;
 
 /* clang-format off */
 static const char *const fixed_options[] = {
-	"--unshare-user", "--disable-userns", "--cap-drop", "ALL",
+	"--cap-drop", "ALL",
 	"--unshare-pid", "--as-pid-1", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
 	"--dev-bind", root, "/", /* every mount but the devices' own is nodev already */
 	"--proc", "/proc",
@@ -84,7 +85,7 @@ static void add_tracing_right(struct buffer *words)
 }
 
 /* The options go through a file, which keeps the environment out of `ps`. */
-static int write_options(const struct launch *launch)
+static int write_options(const struct launch *launch, int userns)
 {
 	auto_close int file = memfd_create("options", 0);
 	auto_buffer struct buffer words = { 0 };
@@ -92,8 +93,7 @@ static int write_options(const struct launch *launch)
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_options); i++)
 		add_word(&words, fixed_options[i]);
 	add_tracing_right(&words);
-	add_number(&words, "--uid", launch->account.uid);
-	add_number(&words, "--gid", launch->account.gid);
+	add_number(&words, "--userns", (unsigned int)userns);
 	add_word(&words, "--chdir");
 	add_word(&words, launch->view.working_folder);
 	for (size_t i = 0; i < launch->environment.count; i++) {
@@ -111,26 +111,29 @@ static int write_options(const struct launch *launch)
 	return take_fd(&file);
 }
 
-static int exec_bubblewrap(const struct launch *launch, struct error *err)
+static int exec_bubblewrap(const struct launch *launch, int userns, struct error *err)
 {
 	auto_with(strings_free) struct strings words = { 0 };
-	int options = write_options(launch);
-	int keep[] = { STUB_STDERR, options, dup(launch->bubblewrap) };
+	int options = write_options(launch, userns);
+	int keep[] = { STUB_STDERR, options, dup(launch->bubblewrap), userns };
 	char *no_environment[] = { NULL };
 
-	if (options < 0)
+	if (options < 0 || fcntl(userns, F_SETFD, 0) < 0)
 		return error_errno(err, "cannot write bubblewrap's options");
 	strings_add(&words, "bwrap");
 	strings_add(&words, "--args");
 	strings_take(&words, mem_printf("%d", options));
 	strings_add(&words, STUB_PATH);
-	/* Two more, for the stub and its starter. */
-	strings_take(&words, mem_printf("%" PRIu64, launch->pids ? launch->pids + 2 : 0));
+	/* Three more, for bubblewrap, the stub and its starter. */
+	strings_take(&words, mem_printf("%" PRIu64, launch->pids ? launch->pids + 3 : 0));
 	for (size_t i = 0; i < launch->command->count; i++)
 		strings_add(&words, launch->command->items[i]);
 	file_close_others(keep, ARRAY_SIZE(keep));
 	fexecve(keep[2], words.items, no_environment);
-	return error_set(err, "cannot run bubblewrap: %s; reinstall it", strerror(errno));
+	return error_set(err, "cannot run bubblewrap: %s; %s", strerror(errno),
+			 errno == EPERM && prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1
+				 ? "under its AppArmor profile, start outgate without no_new_privs"
+				 : "reinstall it");
 }
 
 /* Opening /dev/stdout checks the pipe's mode, and root's pipes are closed to other users. */
@@ -169,6 +172,9 @@ static int arrange_descriptors(struct launch *launch, int channel)
 /* Returns only on failure. */
 static int become_bubblewrap(struct launch *launch, int channel, struct error *err)
 {
+	struct stat program;
+	int userns;
+
 	signals_restore(&launch->signals);
 	if (setns(launch->netns, CLONE_NEWNET) < 0 || arrange_descriptors(launch, channel) < 0)
 		return error_errno(err, "cannot enter the sandbox's network");
@@ -179,12 +185,17 @@ static int become_bubblewrap(struct launch *launch, int channel, struct error *e
 	sysfs_mount_cgroup(&launch->view, launch->cgroup);
 	if (launch->account.under_root)
 		open_pipes_to_all();
-	if (account_become(&launch->account, err) < 0 || die_with_monitor(err) < 0)
+	userns = userns_open(&launch->account, err);
+	if (userns < 0 || account_become(&launch->account, err) < 0 || die_with_monitor(err) < 0)
 		return -1;
-	/* A setuid bubblewrap would forget it again. */
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+	/*
+	 * A setuid bubblewrap would forget it again. Any other sets no_new_privs itself, which it
+	 * can only do once it has left our AppArmor profile.
+	 */
+	if (fstat(launch->bubblewrap, &program) < 0 ||
+	    (program.st_mode & (S_ISUID | S_ISGID) && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0))
 		return error_errno(err, "cannot set no_new_privs");
-	return cpus_enter(&launch->cpus, err) < 0 ? -1 : exec_bubblewrap(launch, err);
+	return cpus_enter(&launch->cpus, err) < 0 ? -1 : exec_bubblewrap(launch, userns, err);
 }
 
 pid_t launch_start(struct launch *launch, int *channel, struct error *err)

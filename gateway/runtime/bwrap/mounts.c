@@ -20,11 +20,13 @@
 #include "gateway/runtime/bwrap/held/store/cow.h"
 #include "gateway/runtime/bwrap/stub/packet.h"
 #include "gateway/runtime/bwrap/view/idmap.h"
+#include "gateway/runtime/bwrap/view/mount_flags.h"
 
 #define STAGE_FILES_LEAST 4096
 #define STAGE_FILES_MOST (1 << 20)
 /* The keeper makes the workload's files, so its cgroup is not charged for them. */
 #define MEMORY_PER_FILE 2048
+#define COW_NEEDS "; --cow takes the module overlay and Linux 5.11, or under root 5.19"
 
 struct stage {
 	struct view *view;
@@ -35,39 +37,21 @@ struct stage {
 	unsigned int made; /* names the next thing on the stage */
 };
 
-/* Nothing else keeps the workload from a device in a share: bubblewrap is told to leave them. */
-static int restrict_tree(int tree, unsigned int flags, bool read_only)
-{
-	struct mount_attr attributes = {
-		.attr_set =
-			MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (read_only ? MOUNT_ATTR_RDONLY : 0),
-		.propagation = MS_PRIVATE,
-	};
-
-	return mount_setattr(tree, "", AT_EMPTY_PATH | flags, &attributes, sizeof(attributes));
-}
-
-/* A detached copy of what is at a real path, with all that is mounted below it. */
+/*
+ * A detached copy of what is at a real path, with all that is mounted below it. Only its flags keep
+ * the workload from a device in a share: bubblewrap is told to leave them.
+ */
 static int clone_tree(int root, const char *path, bool read_only)
 {
-	auto_close int place = path_open(root, path), tree = -1;
+	auto_close int place = path_open(root, path);
 
-	if (place >= 0)
-		tree = open_tree(place, "",
-				 OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH |
-					 AT_RECURSIVE);
-	if (tree < 0 || restrict_tree(tree, AT_RECURSIVE, read_only) < 0)
-		return -1;
-	return take_fd(&tree);
+	return place < 0 ? -1
+			 : mount_flags_clone(place, "", AT_EMPTY_PATH | AT_RECURSIVE, read_only);
 }
 
 static const char *cure(int error)
 {
-	if (error == ENOSYS)
-		return "; the sandbox takes Linux 5.12";
-	if (error == ENOSPC)
-		return "; raise the sysctl user.max_mnt_namespaces or fs.mount-max";
-	return "";
+	return error == ENOSPC ? "; raise the sysctl user.max_mnt_namespaces or fs.mount-max" : "";
 }
 
 static int clone_share(const struct view_entry *entry, const struct account *account,
@@ -85,9 +69,10 @@ static int clone_share(const struct view_entry *entry, const struct account *acc
 		return error_set(
 			err,
 			"cannot id-map %s, as a writable folder must be under root: %s; use "
-			"a file system that can be (ext4, XFS, Btrfs), share it with --ro, "
-			"or run as an ordinary user",
-			entry->path, strerror(errno));
+			"%s, share it with --ro, or run as an ordinary user",
+			entry->path, strerror(errno),
+			errno == ENOSYS ? "Linux 5.12 or later"
+					: "a file system that can be (ext4, XFS, Btrfs)");
 	return take_fd(&tree);
 }
 
@@ -261,15 +246,17 @@ static int open_stage(struct stage *stage, uint64_t memory)
 static int assemble(struct stage *stage, struct view *view, int *shared, struct error *err)
 {
 	auto_close int skeleton = open_stage(stage, view->memory) < 0 ? -1 : dup(stage->root);
+	auto_free char *skeleton_path = mem_printf("/proc/self/fd/%d", skeleton);
 
 	if (skeleton < 0)
 		return error_errno(err, "cannot mount a private tmpfs on " MOUNTS_STAGE);
 	for (size_t i = 0; i < view->count; i++)
 		if (!lies_hidden(view, &view->entries[i]) &&
 		    carry_out(stage, &view->entries[i], take_fd(&shared[i])) < 0)
-			return error_errno(err, "cannot mount %s in the sandbox",
-					   view->entries[i].path);
-	if (restrict_tree(skeleton, 0, true) < 0)
+			return error_set(err, "cannot mount %s in the sandbox: %s%s",
+					 view->entries[i].path, strerror(errno),
+					 view->entries[i].upper ? COW_NEEDS : "");
+	if (mount_flags_freeze(skeleton_path) < 0)
 		return error_errno(err, "cannot make the sandbox's root read-only");
 	return 0;
 }

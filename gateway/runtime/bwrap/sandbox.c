@@ -374,8 +374,8 @@ static void explain_setup(struct sandbox *sandbox, int status, struct error *fau
 
 	if (cursor_accept(&line, "bwrap: "))
 		error_format(fault,
-			     "bubblewrap could not start the sandbox: %.*s; it must be version 0.8 "
-			     "or later, and be allowed to make user namespaces (`outgate doctor`)",
+			     "bubblewrap could not start the sandbox: %.*s; it must be version 0.4 "
+			     "or later, and be allowed to mount (`outgate doctor`)",
 			     (int)line.size, line.data);
 	else if (line.size)
 		error_format(fault, "%.*s", (int)line.size, line.data);

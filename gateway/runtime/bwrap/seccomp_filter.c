@@ -35,7 +35,6 @@
 #define CLONE_FLAGS 0
 #endif
 #define BROKER (-1)
-#define SETXATTRAT 463 /* on every architecture */
 
 struct rule {
 	const char *call;
@@ -89,12 +88,21 @@ static const struct rule input_rules[] = {
 	{ "openat", BROKER, 1, { MASKED(2, NOT_JUST_READING, O_RDONLY) } },
 };
 
-/* Goes first. It is newer than libseccomp, and callers fall back on setxattr(). */
-static const struct sock_filter refuse_setxattrat[] = {
-	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SETXATTRAT, 0, 1),
-	BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ERRNO(ENOSYS)),
-};
+/* Calls that libseccomp may not know, with one number on every architecture. */
+#define FCHMODAT2 452
+#define SETXATTRAT 463
+
+/* Goes before libseccomp's code. Callers fall back on an older call, which the keeper gets. */
+static void refuse_by_number(struct buffer *code, uint32_t call)
+{
+	const struct sock_filter refusal[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ERRNO(ENOSYS)),
+	};
+
+	buffer_add(code, refusal, sizeof(refusal));
+}
 
 static int add_rules(scmp_filter_ctx filter, const struct rule *rules, size_t count,
 		     struct error *err)
@@ -152,7 +160,9 @@ static int compile(const struct stub_plan *plan, bool all_opens, struct buffer *
 		return -1;
 	if (file < 0 || seccomp_export_bpf(filter, file) < 0 || lseek(file, 0, SEEK_SET) < 0)
 		return error_errno(err, "cannot make the sandbox's seccomp filter");
-	buffer_add(code, refuse_setxattrat, sizeof(refuse_setxattrat));
+	refuse_by_number(code, SETXATTRAT);
+	if (seccomp_syscall_resolve_name("fchmodat2") == __NR_SCMP_ERROR)
+		refuse_by_number(code, FCHMODAT2);
 	return file_read_fd(file, "the seccomp filter",
 			    BPF_MAXINSNS * sizeof(struct sock_filter) - code->size, code, err);
 }

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/linux.h"
 #include "gateway/runtime/bwrap/mounts.h"
+#include "gateway/runtime/bwrap/view/mount_flags.h"
 
 #define CGROUPS "/sys/fs/cgroup"
 #define SHOWN_CGROUPS MOUNTS_ROOT CGROUPS
@@ -30,16 +31,6 @@ void sysfs_add(struct view *view)
 		view_add(view, VIEW_FOLDER, CGROUPS);
 }
 
-static int make_read_only(int folder, const char *path)
-{
-	struct mount_attr attributes = {
-		.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
-		.propagation = MS_PRIVATE,
-	};
-
-	return mount_setattr(folder, path, AT_EMPTY_PATH, &attributes, sizeof(attributes));
-}
-
 static bool is_leaf(const char *cgroup)
 {
 	struct stat status;
@@ -49,9 +40,9 @@ static bool is_leaf(const char *cgroup)
 
 static int show(const char *cgroup, const char *place)
 {
-	auto_close int tree = open_tree(AT_FDCWD, cgroup, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+	auto_close int tree = mount_flags_clone(AT_FDCWD, cgroup, 0, true);
 
-	if (tree < 0 || make_read_only(tree, "") < 0)
+	if (tree < 0)
 		return -1;
 	return move_mount(tree, "", AT_FDCWD, place, MOVE_MOUNT_F_EMPTY_PATH);
 }
@@ -104,6 +95,6 @@ void sysfs_mount_cgroup(const struct view *view, bool limited)
 		return;
 	for (lines = buffer_view(&list); cursor_split(&lines, '\n', &line);)
 		show_line(line, unified);
-	if (!unified)
-		make_read_only(AT_FDCWD, SHOWN_CGROUPS);
+	if (!unified && mount_flags_freeze(SHOWN_CGROUPS) < 0)
+		umount2(SHOWN_CGROUPS, MNT_DETACH);
 }

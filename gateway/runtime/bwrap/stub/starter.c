@@ -1,5 +1,6 @@
 #include "gateway/runtime/bwrap/stub/starter.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
@@ -127,11 +128,28 @@ static int drop_capabilities(void)
 	return (int)syscall(SYS_capset, &header, none);
 }
 
+static int close_others_on_exec(void)
+{
+	DIR *open_ones;
+
+	if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
+		return 0;
+	/* That flag came with Linux 5.11. The keeper must be there to answer this listing. */
+	open_ones = opendir("/proc/self/fd");
+	if (!open_ones)
+		return -1;
+	for (struct dirent *entry; (errno = 0, entry = readdir(open_ones));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > STDERR_FILENO && fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
+			break;
+	}
+	return errno ? -1 : closedir(open_ones);
+}
+
 int starter_prepare(void)
 {
-	if (unmask_variables() < 0 ||
-	    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
-	    setrlimit(RLIMIT_NOFILE, &starter.files) < 0 ||
+	if (unmask_variables() < 0 || setrlimit(RLIMIT_NOFILE, &starter.files) < 0 ||
 	    (starter.processes && limit_processes(starter.processes) < 0))
 		return -1;
 	return drop_capabilities();
@@ -141,7 +159,8 @@ int starter_exec(char **words)
 {
 	int error;
 
-	execvp(words[0], words);
+	if (close_others_on_exec() == 0)
+		execvp(words[0], words);
 	error = errno;
 	if (error == EACCES && !strchr(words[0], '/') && !is_on_path(words[0]))
 		error = ENOENT;

@@ -16,10 +16,13 @@ int starter_open(const struct sock_fprog *filter, unsigned long long processes);
 pid_t starter_fork(int (*become)(void *context), void *context);
 
 /*
- * In the child, once its streams are in place: gives up the stub's other descriptors, its limits
- * and its capabilities, and takes the workload's variables.
+ * In the child, once its streams are in place: gives up the stub's limits and its capabilities, and
+ * takes the workload's variables.
  */
 int starter_prepare(void);
 
-/* Returns only if that fails, with errno set: STUB_NOT_FOUND or STUB_CANNOT_RUN. */
+/*
+ * Runs the command, with no descriptor but its streams. Returns only if that fails, with errno set:
+ * STUB_NOT_FOUND or STUB_CANNOT_RUN.
+ */
 int starter_exec(char **words);

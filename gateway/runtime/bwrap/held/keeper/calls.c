@@ -248,8 +248,9 @@ static int add_rule(scmp_filter_ctx filter, const struct call *call)
 	const char *flags = call->serve == serve_open ? strchr(call->arguments, 'f') : NULL;
 	int number = seccomp_syscall_resolve_name(call->name), result = 0;
 
+	/* libseccomp knows this one from 2.5.5. Before, seccomp_filter.c refuses it. */
 	if (number == __NR_SCMP_ERROR)
-		return -1;
+		return strcmp(call->name, "fchmodat2") == 0 ? 0 : -1;
 	if (call->serve == serve_sigaction)
 		return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, number, 2,
 					SCMP_A0(SCMP_CMP_EQ, SIGCHLD), SCMP_A1(SCMP_CMP_NE, 0));

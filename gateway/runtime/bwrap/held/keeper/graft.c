@@ -10,6 +10,7 @@
 
 #include "base/linux.h"
 #include "gateway/runtime/bwrap/held/keeper/rights.h"
+#include "gateway/runtime/bwrap/view/mount_flags.h"
 
 static int add_record(struct keeper *keeper, const char *path, unsigned int *number)
 {
@@ -45,19 +46,12 @@ int graft_add_record(struct keeper *keeper, const char *path, unsigned int *numb
 /* With raised rights. */
 static int clone_outside(struct keeper *keeper, const char *path, bool read_only)
 {
-	struct mount_attr attributes = {
-		.attr_set =
-			MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (read_only ? MOUNT_ATTR_RDONLY : 0),
-		.propagation = MS_PRIVATE,
-	};
-	auto_close int tree = -1;
+	int tree;
 
 	rights_go_outside(keeper);
-	tree = open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
+	tree = mount_flags_clone(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, read_only);
 	rights_go_inside(keeper);
-	if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof(attributes)) < 0)
-		return -1;
-	return take_fd(&tree);
+	return tree;
 }
 
 int graft_clone(struct keeper *keeper, unsigned int record, const char *name, bool read_only)
