@@ -22,9 +22,8 @@ static const struct {
 	  "user namespaces are turned off for ordinary users; run `sysctl -w "
 	  "kernel.unprivileged_userns_clone=1` as root, or run outgate as root" },
 	{ "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n",
-	  "AppArmor restricts user namespaces; give outgate an AppArmor profile with the rule "
-	  "`userns,`, or run `sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` as root, "
-	  "or run outgate as root" },
+	  "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns); load "
+	  "outgate's profile as `outgate doctor` shows, or run outgate as root" },
 };
 
 static bool has_capabilities(void)

@@ -24,6 +24,17 @@
 #define LAST_SILENCED STDERR_FILENO
 #endif
 
+int confine_check_kernel(struct error *err)
+{
+	if (close_range(~0U, ~0U, 0) == 0)
+		return 0;
+	return error_set(
+		err,
+		"the system call close_range() is refused: %s; upgrade the kernel to Linux "
+		"5.14 or later, or allow the call in the container's seccomp profile",
+		strerror(errno));
+}
+
 int confine_detach(const int *keep, size_t count, struct error *err)
 {
 	static const int ignored[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ };

@@ -9,6 +9,9 @@
 /* The uid and gid of a worker that root started. */
 #define CONFINE_ID 65534
 
+/* For the monitor. Refuses a kernel that lacks close_range(), the newest call with no stand-in. */
+must_check int confine_check_kernel(struct error *err);
+
 /* Stage 1: leaves the terminal, and drops the environment and every descriptor but those kept. */
 must_check int confine_detach(const int *keep, size_t count, struct error *err);
 

@@ -8,6 +8,7 @@
 #include "gateway/monitor/log/orphaned_log.h"
 #include "gateway/monitor/task/asking.h"
 #include "gateway/monitor/task/sources.h"
+#include "gateway/shared/confine.h"
 #include "gateway/shared/event_loop.h"
 #include "gateway/shared/shared_memory.h"
 #include "policy/terms/address_class.h"
@@ -136,7 +137,8 @@ struct task *task_open(struct task_options *options, struct error *err)
 	task->started = time(NULL);
 	if (!options->labels)
 		options->labels = mem_check(json_object());
-	if (asking_open(task, options, err) == 0 && plan_make(&task->plan, options, err) == 0 &&
+	if (confine_check_kernel(err) == 0 && asking_open(task, options, err) == 0 &&
+	    plan_make(&task->plan, options, err) == 0 &&
 	    publish_open(&task->publisher, options, err) == 0 &&
 	    registry_claim(&task->entry, task->plan.name, err) == 0 &&
 	    steering_check_log_link(options, err) == 0 &&

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include "base/file.h"
+#include "gateway/monitor/selinux.h"
 #include "gateway/shared/policy_statements.h"
 #include "gateway/shared/trust_store.h"
 
@@ -84,7 +85,7 @@ static int supply(int folder, const char *name, struct cursor content, struct er
 	fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	if (fd < 0 || fchmod(fd, 0644) < 0 || file_write_all(fd, content) < 0)
 		return error_errno(err, "cannot write %s in the pod's volume", name);
-	return 0;
+	return selinux_inherit(fd, folder, err);
 }
 
 /* The pod's variables name the bundle even if its task has no CA. It then has the node's roots. */

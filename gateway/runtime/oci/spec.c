@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include "base/ascii.h"
+#include "base/host_path.h"
+#include "gateway/monitor/selinux.h"
 #include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/ports.h"
 #include "gateway/runtime/oci/roots.h"
@@ -366,6 +368,25 @@ static void add_hook(json_t *hooks, const struct strings *words)
 			      json_pack("{sO so}", "path", json_array_get(args, 0), "args", args));
 }
 
+/* config-linux.md, "Mount Label": a runtime gives that to no file that is bound in. */
+static int label_own_files(const json_t *spec, const json_t *task, struct error *err)
+{
+	const char *label = json_get_text(json_object_get(spec, "linux"), "mountLabel");
+	auto_free char *folder = path_parent(json_get_text(task, "resolv_conf"));
+	json_t *mount;
+	size_t i;
+
+	json_array_foreach(json_object_get(spec, "mounts"), i, mount) {
+		const char *source = json_get_text(mount, "source");
+		auto_free char *parent = source && source[0] == '/' ? path_parent(source) : NULL;
+
+		if (label && label[0] && parent && strcmp(parent, folder) == 0 &&
+		    selinux_share(source, label, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int spec_fit(json_t *spec, const json_t *task, const struct strings *hook, struct error *err)
 {
 	auto_json json_t *variables = spec_environment(task);
@@ -381,6 +402,8 @@ int spec_fit(json_t *spec, const json_t *task, const struct strings *hook, struc
 		mount_file(mounts, json_get_text(task, "hosts"), "/etc/hosts");
 	if (json_get_text(task, "ca_bundle"))
 		mount_roots(mounts, json_get_text(json_object_get(spec, "root"), "path"), task);
+	if (label_own_files(spec, task, err) < 0)
+		return -1;
 	/* Last, so that it sees any link that another hook has added. */
 	if (hook)
 		add_hook(hooks, hook);

@@ -20,6 +20,11 @@ must_check int doctor_check_nflog(struct error *note);
 /* Moves into a new network namespace, and makes sure that it has no link but loopback. */
 must_check int doctor_seal(struct error *err);
 
+/* security.c */
+must_check int doctor_check_apparmor(struct error *note);
+must_check int doctor_check_selinux(struct error *note);
+must_check int doctor_check_seccomp(struct error *note);
+
 /* machine.c */
 must_check int doctor_check_bubblewrap(struct error *note);
 must_check int doctor_check_cgroups(struct error *note);

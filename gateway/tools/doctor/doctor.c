@@ -9,11 +9,15 @@
 
 #include "base/cleanup.h"
 #include "gateway/tools/doctor/checks.h"
+#include "gateway/tools/doctor/distribution.h"
 
 #define PATIENCE_SECONDS 120
 
 enum check_id {
 	KERNEL,
+	APPARMOR,
+	SELINUX,
+	SECCOMP,
 	NAMESPACES,
 	VETH,
 	NFTABLES,
@@ -39,10 +43,14 @@ static const struct check {
 	bool optional;
 	bool in_place; /* a child would share the cgroup that the check must have to itself */
 } checks[CHECK_COUNT] = {
-	[KERNEL] = { "kernel", doctor_check_kernel, "upgrade it if a check below fails",
-		     .optional = true },
+	[KERNEL] = { "kernel", doctor_check_kernel, "upgrade it to 5.14 or later" },
+	[APPARMOR] = { "apparmor", doctor_check_apparmor, "run outgate as root" },
+	[SELINUX] = { "selinux", doctor_check_selinux, "see `ausearch -m avc -ts recent`",
+		      .optional = true },
+	[SECCOMP] = { "seccomp", doctor_check_seccomp, "use a kernel with CONFIG_SECCOMP_FILTER" },
 	[NAMESPACES] = { "namespaces", doctor_check_namespaces,
-			 "use a kernel with CONFIG_USER_NS and CONFIG_NET_NS, and mount /proc" },
+			 "use a kernel with CONFIG_USER_NS and CONFIG_NET_NS, and mount /proc",
+			 AFTER(APPARMOR) },
 	[VETH] = { "veth", doctor_check_veth, "run `modprobe veth` as root", AFTER(NAMESPACES) },
 	[NFTABLES] = { "nftables", doctor_check_nftables,
 		       "run `modprobe -a nf_tables nft_tproxy` as root", AFTER(VETH) },
@@ -60,7 +68,8 @@ static const struct check {
 			  "mend the folder; if you are not root, set XDG_RUNTIME_DIR to your own" },
 	[FENCE] = { "fence", doctor_check_fence,
 		    "start no task here, and report this with the output of `uname -a`",
-		    AFTER(NFTABLES) | AFTER(NFLOG) | AFTER(TASK_FOLDER) },
+		    AFTER(KERNEL) | AFTER(SECCOMP) | AFTER(NFTABLES) | AFTER(NFLOG) |
+			    AFTER(TASK_FOLDER) },
 	[RUN] = { "run", doctor_check_run,
 		  "in a container, leave /proc unmasked and allow mounts, or use the host",
 		  AFTER(FENCE) | AFTER(BUBBLEWRAP) | AFTER(CEILING) },
@@ -106,6 +115,17 @@ static int run_apart(const struct check *check, struct error *note)
 	return result;
 }
 
+/* Some systems install only a part of their kernel's modules at first. */
+static void name_modules_package(struct error *note)
+{
+	const char *package = strstr(note->text, "`modprobe ") ? distribution_modules() : NULL;
+	auto_free char *cure = package ? distribution_install(package) : NULL;
+	struct error before = *note;
+
+	if (cure)
+		error_format(note, "%s; if a module is not found, first %s", before.text, cure);
+}
+
 static enum doctor_status examine(const struct check *check, struct error *note, const char **cure)
 {
 	int result = check->in_place ? check->run(note) : run_apart(check, note);
@@ -113,6 +133,7 @@ static enum doctor_status examine(const struct check *check, struct error *note,
 
 	if (result == 0)
 		return DOCTOR_OK;
+	name_modules_package(note);
 	semicolon = strstr(note->text, "; ");
 	*cure = semicolon ? semicolon + strlen("; ") : check->cure;
 	if (semicolon)

@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "base/cleanup.h"
+#include "gateway/shared/confine.h"
 #include "gateway/tools/doctor/checks.h"
 #include "netns/link.h"
 #include "netns/namespace.h"
@@ -10,7 +11,7 @@
 #include "netns/nft/ruleset.h"
 #include "netns/sockets.h"
 
-#define OLDEST_KERNEL "6.1"
+#define OLDEST_SUPPORTED "5.14"
 
 int doctor_check_kernel(struct error *note)
 {
@@ -18,9 +19,16 @@ int doctor_check_kernel(struct error *note)
 
 	if (uname(&system) < 0)
 		return error_errno(note, "cannot learn the kernel's version");
-	if (strverscmp(system.release, OLDEST_KERNEL) < 0)
-		return error_set(note, "Linux %s is older than " OLDEST_KERNEL ", the oldest tried",
-				 system.release);
+	if (confine_check_kernel(note) < 0)
+		return -1;
+	if (strverscmp(system.release, OLDEST_SUPPORTED) < 0) {
+		error_format(note,
+			     "Linux %s is older than " OLDEST_SUPPORTED
+			     ", so --pids is refused, and "
+			     "before 5.12 root can share no writable folder",
+			     system.release);
+		return DOCTOR_ONLY_WARN;
+	}
 	error_format(note, "Linux %s", system.release);
 	return 0;
 }

@@ -1,7 +1,9 @@
 /* Programs, files and folders. Nothing here opens a socket, or leaves anything behind. */
 #include <libgen.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/wait.h>
 
 #include "base/file.h"
 #include "dns/resolver/lines.h"
@@ -10,18 +12,51 @@
 #include "gateway/runtime/bwrap/launch.h"
 #include "gateway/shared/dirs.h"
 #include "gateway/tools/doctor/checks.h"
+#include "gateway/tools/doctor/distribution.h"
 
 #define RESOLV_CONF "/etc/resolv.conf"
+#define OLDEST_BUBBLEWRAP "0.4.0" /* for --userns */
 #define FILE_MAX (64 << 20)
 #define TRIAL_MEMORY (64 << 20)
+
+/* "bubblewrap 0.6.1", or nothing if the program does not say. */
+static void ask_version(int program, struct buffer *version)
+{
+	char name[] = "bwrap", option[] = "--version", *words[] = { name, option, NULL };
+	auto_close int output = memfd_create("version", MFD_CLOEXEC);
+	pid_t child = output < 0 ? -1 : fork();
+	struct error ignored;
+
+	if (child == 0) {
+		if (dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)
+			fexecve(dup(program), words, (char *[]){ NULL });
+		_exit(EXIT_FAILURE);
+	}
+	if (child < 0 || waitpid(child, NULL, 0) < 0 || lseek(output, 0, SEEK_SET) < 0 ||
+	    file_read_fd(output, "the version", 256, version, &ignored) < 0)
+		buffer_free(version);
+}
 
 int doctor_check_bubblewrap(struct error *note)
 {
 	auto_close int program = launch_find_bubblewrap(&(struct view){ 0 }, note);
+	auto_free char *cure = distribution_install("bubblewrap"), *version = NULL;
+	auto_buffer struct buffer answer = { 0 };
+	struct cursor lines, line;
 
 	if (program < 0)
-		return -1;
-	error_format(note, "bwrap is on PATH");
+		return error_set(note, "bubblewrap (bwrap) is not on PATH; %s", cure);
+	ask_version(program, &answer);
+	lines = buffer_view(&answer);
+	if (!cursor_split(&lines, '\n', &line) || !cursor_accept(&line, "bubblewrap ")) {
+		error_format(note, "bwrap is on PATH");
+		return 0;
+	}
+	version = mem_strndup((const char *)line.data, line.size);
+	if (strverscmp(version, OLDEST_BUBBLEWRAP) < 0)
+		return error_set(note, "bubblewrap %s is older than " OLDEST_BUBBLEWRAP "; %s",
+				 version, cure);
+	error_format(note, "bubblewrap %s is on PATH", version);
 	return 0;
 }
 

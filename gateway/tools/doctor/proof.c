@@ -110,15 +110,19 @@ static int be_workload(struct task *task, const struct server *server, struct er
 static int serve_and_end(struct task *task, const struct server *server, struct error *err)
 {
 	auto_json json_t *outcome = NULL;
+	struct error symptom;
+	int result;
 
 	if (task_prepare(task, &(struct fence_link){ FENCE_NEW }, err) < 0 ||
-	    task_start(task, err) < 0 || be_workload(task, server, err) < 0)
+	    task_start(task, err) < 0)
 		return -1;
+	result = be_workload(task, server, &symptom);
+	/* If one of the task's processes has died, its end gives the cause. */
+	event_base_loop(task_event_base(task), EVLOOP_NONBLOCK);
 	task_stop(task, TASK_EXIT);
-	if (task_serve(task, err) != TASK_EXIT)
+	if (task_serve(task, err) != TASK_EXIT || !(outcome = task_end(task, 0, err)))
 		return -1;
-	outcome = task_end(task, 0, err);
-	return outcome ? 0 : -1;
+	return result < 0 ? error_set(err, "%s", symptom.text) : 0;
 }
 
 /* No ceiling applies: the machine's could deny the one name that has to work. */

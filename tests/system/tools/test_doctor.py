@@ -7,8 +7,8 @@ import pytest
 
 from lab import net
 
-NAMES = ["kernel", "namespaces", "veth", "nftables", "nflog", "bubblewrap", "cgroups", "resolver",
-         "ceiling", "log_folder", "task_folder", "fence", "run"]
+NAMES = ["kernel", "apparmor", "selinux", "seccomp", "namespaces", "veth", "nftables", "nflog",
+         "bubblewrap", "cgroups", "resolver", "ceiling", "log_folder", "task_folder", "fence", "run"]
 
 
 def findings(process):
@@ -54,10 +54,10 @@ def test_the_text_names_each_check_and_cure(outgate):
 def test_without_bubblewrap_the_fence_is_still_proved(outgate):
     found = examine(outgate, PATH="/nowhere")
     assert statuses(found) == {"bubblewrap": "failed", "run": "skipped"}
-    assert found["bubblewrap"]["cure"] == "install the package bubblewrap"
+    assert found["bubblewrap"]["cure"] == "run `apt install bubblewrap` as root"
 
 
-def test_an_old_bubblewrap(outgate):
+def test_a_broken_bubblewrap(outgate):
     old = outgate.mkdir("bin") / "bwrap"
     old.symlink_to("/usr/bin/false")
     found = examine(outgate, PATH=f"{old.parent}:/usr/bin")
