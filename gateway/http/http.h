@@ -31,17 +31,23 @@ struct http_head {
 	struct cursor bytes; /* all that was consumed, through the empty line */
 	struct cursor start_line; /* with its line end */
 	unsigned int minor; /* HTTP/1.minor */
-	struct http_field fields[HTTP_FIELDS_MAX];
 	size_t field_count;
 	enum http_framing framing;
 	uint64_t length;
 	bool last; /* no message follows on this connection */
 	bool tolerant; /* a response or a CONNECT, whose lines may end in a bare LF */
 	const char *problem; /* after PARSE_INVALID: a fixed phrase for the 400 */
+	struct http_field fields[HTTP_FIELDS_MAX]; /* last: those past the count are not set */
 };
 
+/* For a head that is about to be parsed, where clearing all of its 12 kB would cost too much. */
+#if __has_attribute(uninitialized)
+#define http_unparsed __attribute__((uninitialized))
+#else
+#define http_unparsed
+#endif
+
 struct http_request {
-	struct http_head head;
 	struct cursor method;
 	enum {
 		HTTP_ORIGIN_FORM, /* also OPTIONS *, whose path is "*" */
@@ -57,12 +63,13 @@ struct http_request {
 	bool upgrade; /* it has an Upgrade field */
 	bool websocket; /* and that is a sound request for WebSocket alone */
 	bool just_closes; /* `Connection: close` alone is what makes it the last */
+	struct http_head head; /* last */
 };
 
 struct http_response {
-	struct http_head head;
 	unsigned int status;
 	bool websocket; /* a 101 whose Upgrade is WebSocket alone */
+	struct http_head head; /* last */
 };
 
 /*

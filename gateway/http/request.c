@@ -228,7 +228,7 @@ enum parse http_parse_request(struct cursor input, struct http_request *request)
 	struct cursor rest;
 	enum parse result;
 
-	memset(request, 0, sizeof(*request));
+	memset(request, 0, offsetof(struct http_request, head.fields));
 	result = http_read_start(input, head, &rest, &start);
 	if (result == PARSE_DONE)
 		result = http_conclude(head, read_request_line(&start, request));

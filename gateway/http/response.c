@@ -121,7 +121,7 @@ enum parse http_parse_response(struct cursor input, bool to_head, struct http_re
 	struct cursor rest;
 	enum parse result;
 
-	memset(response, 0, sizeof(*response));
+	memset(response, 0, offsetof(struct http_response, head.fields));
 	head->tolerant = true;
 	result = http_read_start(input, head, &rest, &start);
 	if (result == PARSE_DONE)

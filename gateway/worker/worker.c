@@ -7,6 +7,7 @@
 #include "gateway/shared/shared_memory.h"
 #include "gateway/worker/client/proxy.h"
 #include "gateway/worker/io/source_ports.h"
+#include "gateway/worker/io/tls_socket.h"
 #include "gateway/worker/io/uplink.h"
 #include "gateway/worker/requests.h"
 #include "gateway/worker/tls/tls_context.h"
@@ -109,6 +110,7 @@ static void serve(struct worker *worker)
 	struct log_progress *progress = worker->progress;
 
 	while (event_base_loop(worker->proxy.base, EVLOOP_ONCE) == 0) {
+		tls_socket_push_all();
 		progress->allowed = tally->allowed;
 		progress->denied = tally->denied;
 		progress->flows = tally->flows;

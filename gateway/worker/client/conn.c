@@ -39,6 +39,14 @@ bool conn_enter(struct conn *conn, enum stage stage, uint64_t patience_ms)
 	return true;
 }
 
+bool conn_defer(struct conn *conn)
+{
+	conn->deferred = true;
+	event_active(conn->client.stream ? &conn->pooled->wake : &conn->client.event, EV_TIMEOUT,
+		     0);
+	return false;
+}
+
 void conn_deny_unnamed(struct conn *conn, const struct denial *denial, const struct cursor *raw)
 {
 	auto_record struct record record = { "connect", ++conn->flow.proxy->last_flow };
@@ -276,12 +284,15 @@ static void run(struct conn *conn)
 {
 	struct proxy *proxy = conn->flow.proxy;
 
+	conn->deferred = false;
 	while (conn->stage != STAGE_DONE && stages[conn->stage](conn))
 		continue;
 	if (conn->stage != STAGE_DONE && !account_buffers(conn))
 		conn_end_at_limit(conn, "buffers");
 	if (conn->stage != STAGE_DONE && !socket_memory_account(sockets_of(conn)))
 		conn_end_at_limit(conn, "socket_memory");
+	if (conn->stage != STAGE_DONE && conn->deferred)
+		return;
 	if (conn->stage != STAGE_DONE) {
 		peer_watch(&conn->client);
 		peer_watch(&conn->flow.server);
@@ -304,7 +315,7 @@ static void on_event(evutil_socket_t fd, short what, void *context)
 {
 	struct conn *conn = context;
 
-	if (fd >= 0)
+	if (fd >= 0 && what != EV_TIMEOUT)
 		peer_ready(fd == conn->client.fd ? &conn->client : &conn->flow.server, what);
 	run(conn);
 }

@@ -56,6 +56,7 @@ struct conn {
 	enum role role;
 	bool unheard; /* on the proxy port, and has made no request yet */
 	bool greeted; /* its CONNECT has been answered */
+	bool deferred; /* see conn_defer() */
 	bool unasked; /* ANSWER: holds its answer until a request begins */
 	bool unclean; /* ANSWER: passes on a TLS stream that ended without close_notify */
 	bool began_tls; /* OPENING */
@@ -93,6 +94,9 @@ bool conn_is_settled(const struct conn *conn);
 struct conn *conn_new(struct proxy *proxy);
 
 bool conn_enter(struct conn *conn, enum stage stage, uint64_t patience_ms);
+
+/* Has the stage run again after the other events of this turn. Returns false. */
+bool conn_defer(struct conn *conn);
 
 /* Ends the flow that there is, and opens one to this destination. */
 bool conn_connect(struct conn *conn, const struct destination *to);

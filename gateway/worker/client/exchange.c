@@ -82,7 +82,7 @@ static bool await_request(struct conn *conn)
 		return start_over_in_http2(conn) || lose_idle_server(conn);
 	for (; io == IO_DONE; io = peer_fill(client)) {
 		if (worth_parsing(client, &conn->exchange.scanned)) {
-			struct http_request request;
+			http_unparsed struct http_request request;
 			enum parse parse = http_parse_request(buffer_view(&client->in), &request);
 
 			if (parse == PARSE_INVALID)
@@ -152,12 +152,11 @@ static bool pass_head(struct conn *conn, const struct http_response *response)
 	return true;
 }
 
-/* Not inlined, since its head is cleared on entry. One with no room for a field passes as it is. */
-__attribute__((noinline)) static bool pass_head_as_last(struct conn *conn,
-							const struct http_response *response)
+/* One that has no room for another field passes as it is. */
+static bool pass_head_as_last(struct conn *conn, const struct http_response *response)
 {
 	auto_buffer struct buffer text = { 0 };
-	struct http_response last;
+	http_unparsed struct http_response last;
 
 	forward_write_last_response(&response->head, &text);
 	if (http_parse_response(buffer_view(&text), conn->exchange.to_head, &last) != PARSE_DONE)
@@ -210,7 +209,7 @@ static bool await_response(struct conn *conn)
 		if (start_over_in_http2(conn))
 			return true;
 		if (worth_parsing(server, &conn->exchange.scanned)) {
-			struct http_response response;
+			http_unparsed struct http_response response;
 			enum parse parse = http_parse_response(buffer_view(&server->in),
 							       conn->exchange.to_head, &response);
 
@@ -277,6 +276,18 @@ static bool pass_response(struct conn *conn)
 	return error_response_nothing(conn, NULL, NULL);
 }
 
+/* Nothing leaves before the request's record is written. One write serves a whole turn's requests.
+ */
+static bool await_record(struct conn *conn)
+{
+	if (conn->exchange.verdict == VERDICT_QUEUED) {
+		conn->exchange.verdict = VERDICT_AWAITED;
+		return conn_defer(conn);
+	}
+	conn->exchange.verdict = VERDICT_WRITTEN;
+	return log_commit(conn->flow.proxy->log) || conn_end(conn, "ended", NULL);
+}
+
 bool exchange_step(struct conn *conn)
 {
 	struct exchange *exchange = &conn->exchange;
@@ -285,6 +296,8 @@ bool exchange_step(struct conn *conn)
 		return request_refuse_malformed(conn, problem_of(&conn->client));
 	if (exchange->request == REQUEST_AWAITED)
 		return await_request(conn);
+	if (exchange->verdict != VERDICT_WRITTEN)
+		return await_record(conn);
 	/* gRPC resets a call that has had its answer, and curl waits for no end of the stream. */
 	if (exchange->answered && conn->flow.server.stream && conn->client.broken)
 		return conn_end(conn, NULL, NULL);
@@ -322,7 +335,7 @@ bool exchange_judge_again(const struct conn *conn)
 static void prepare_filter(struct conn *conn)
 {
 	struct body_filter *filter = conn->exchange.filter;
-	struct http_request request;
+	http_unparsed struct http_request request;
 	bool expects = false;
 
 	if (http_parse_request(buffer_view(&conn->client.in), &request) != PARSE_DONE)

@@ -26,6 +26,11 @@ struct exchange {
 		RESPONSE_BODY,
 		RESPONSE_SWITCHED,
 	} response;
+	enum {
+		VERDICT_QUEUED,
+		VERDICT_AWAITED,
+		VERDICT_WRITTEN,
+	} verdict : 8; /* in the log */
 	bool to_head, last, until_close, accepted, answered;
 	bool client_leaves; /* it has said `Connection: close`, which the server is not told */
 	uint8_t upgrade; /* as in struct judged_request */

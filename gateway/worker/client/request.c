@@ -243,7 +243,7 @@ static void pass(struct conn *conn, const struct http_request *request)
 		denial = log_allow(flow, &hearing, &verdict);
 	if (denial.reason) {
 		refuse(conn, &hearing, denial);
-	} else if (!log_commit(flow->proxy->log)) {
+	} else if (log_is_full(flow->proxy->log)) {
 		conn_end(conn, "ended", NULL);
 	} else {
 		(flow->carrier ?: flow)->personal |=

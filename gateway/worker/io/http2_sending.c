@@ -138,7 +138,7 @@ static enum parse submit_final(struct http2_stream *stream, const struct http_he
 static enum parse submit_request(struct http2_stream *stream)
 {
 	auto_with(free_fields) struct fields fields = { 0 };
-	struct http_request request;
+	http_unparsed struct http_request request;
 	enum parse parse = http_parse_request(buffer_view(&stream->text), &request);
 
 	if (parse != PARSE_DONE)
@@ -151,7 +151,7 @@ static enum parse submit_request(struct http2_stream *stream)
 static enum parse submit_response(struct http2_stream *stream)
 {
 	auto_with(free_fields) struct fields fields = { 0 };
-	struct http_response response;
+	http_unparsed struct http_response response;
 	enum parse parse =
 		http_parse_response(buffer_view(&stream->text), stream->to_head, &response);
 

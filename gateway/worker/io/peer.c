@@ -13,6 +13,7 @@
 #include "gateway/worker/io/http2_stream.h"
 #include "gateway/worker/io/linger.h"
 #include "gateway/worker/io/source_ports.h"
+#include "gateway/worker/io/tls_socket.h"
 
 #define COPY_MAX (1 << 20)
 /* A whole TLS record. */
@@ -103,6 +104,8 @@ void peer_close(struct peer *peer, bool reset)
 		http2_stream_close(peer->stream);
 	} else if (peer->fd >= 0) {
 		event_del(&peer->event);
+		if (peer->tls)
+			tls_socket_push(peer->tls);
 		close_socket(peer, reset);
 	}
 	SSL_free(peer->tls);
@@ -259,6 +262,10 @@ static size_t write_tls(struct peer *peer, struct cursor bytes)
 	size_t size = bytes.size;
 	bool had_ended = peer->ended;
 
+	/* A client that never read its ticket would leave with a reset, so it goes with a reply. */
+	if (peer->owes_ticket && SSL_new_session_ticket(peer->tls))
+		tls_socket_expect_more(peer->tls);
+	peer->owes_ticket = false;
 	while (bytes.size) {
 		int done = SSL_write(peer->tls, bytes.data, (int)MIN(bytes.size, FILL_SIZE));
 
@@ -325,8 +332,10 @@ enum io peer_shut(struct peer *peer, bool clean)
 	}
 	if (peer->tls && clean && !peer->truncated) {
 		bool had_ended = peer->ended && !peer->reset;
-		int result = SSL_shutdown(peer->tls);
+		int result;
 
+		tls_socket_expect_more(peer->tls);
+		result = SSL_shutdown(peer->tls);
 		if (result < 0 && tls_outcome(peer, result) == IO_WAIT)
 			return IO_WAIT;
 		/* A peer that has ended need not stay for our alert. */
@@ -339,20 +348,15 @@ enum io peer_shut(struct peer *peer, bool clean)
 
 void peer_start_tls(struct peer *peer, SSL *tls)
 {
-	BIO *early = mem_check(BIO_new(BIO_s_mem()));
-
-	if (peer->in.size)
-		BIO_write(early, buffer_view(&peer->in).data, (int)peer->in.size);
-	buffer_free(&peer->in);
-	SSL_set_bio(tls, early, mem_check(BIO_new_socket(peer->fd, BIO_NOCLOSE)));
+	tls_socket_attach(tls, peer->fd, &peer->in);
 	SSL_set_read_ahead(tls, 1);
 	peer->tls = tls;
+	peer->owes_ticket = SSL_is_server(tls);
 	peer->readable = true;
 }
 
 enum io peer_handshake(struct peer *peer)
 {
-	BIO *socket = SSL_get_wbio(peer->tls);
 	int result;
 	enum io io;
 
@@ -360,13 +364,7 @@ enum io peer_handshake(struct peer *peer)
 		return IO_DONE;
 	result = SSL_do_handshake(peer->tls);
 	io = result == 1 ? IO_DONE : tls_outcome(peer, result);
-	/* Once the bytes that came early are used up, reading goes on from the socket. */
-	if (SSL_get_rbio(peer->tls) != socket && !BIO_pending(SSL_get_rbio(peer->tls)) &&
-	    BIO_up_ref(socket))
-		SSL_set0_rbio(peer->tls, socket);
-	if (io == IO_DONE && SSL_get_rbio(peer->tls) != socket)
-		return fail(peer);
-	return io == IO_END ? fail(peer) : io;
+	return io == IO_END || (io == IO_DONE && tls_socket_has_early(peer->tls)) ? fail(peer) : io;
 }
 
 void peer_probe(struct peer *peer, int seconds)

@@ -45,6 +45,7 @@ struct peer {
 	bool reset; /* ...but will end in a failure, not an end */
 
 	bool refused_alpn : 1; /* its TLS takes none of the protocols that we offered */
+	bool owes_ticket : 1; /* with which its TLS can be resumed */
 
 	/* relay.c, for ending.h: */
 	bool spoke_last : 1; /* it sent the last bytes that were more than an acknowledgement */

@@ -119,6 +119,10 @@ static enum io move_once(struct peer *from, struct peer *to, size_t most, size_t
 {
 	if (from->in.size) {
 		*moved = MIN(most, from->in.size);
+		if (*moved == from->in.size) {
+			buffer_move(&to->out, &from->in);
+			return IO_DONE;
+		}
 		buffer_add(&to->out, buffer_view(&from->in).data, *moved);
 		buffer_consume(&from->in, *moved);
 		return IO_DONE;

@@ -81,7 +81,6 @@ void resumption_offer(SSL *tls, const struct destination *to)
 		abort();
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
 	SSL_CTX_sess_set_new_cb(context, save);
-	SSL_clear_options(tls, SSL_OP_NO_TICKET);
 	if (!place || !is_current(*place))
 		return;
 	copy = mem_check(SSL_SESSION_dup((*place)->session));

@@ -1,5 +1,5 @@
 /*
- * A client's session is never resumed, and a server's only by resumption.h.
+ * A client resumes its session by a ticket, which holds for one host. For servers see resumption.h.
  *
  * OpenSSL reads no file here. Its configuration is never loaded, its default provider is built in,
  * and confine_detach() has made libc load its time zone.
@@ -12,10 +12,14 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "gateway/shared/log/log_signature.h"
 #include "gateway/worker/tls/root_store.h"
 
 /* 112 bits: no RSA key below 2048 bits, and no SHA-1 signature. */
 #define SECURITY_LEVEL 2
+
+/* As browsers have it. OpenSSL's own first choice takes a third longer for each byte. */
+#define CIPHER_SUITES "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
 
 static const uint8_t alpn_http11[] = "\x08http/1.1", alpn_both[] = "\x02h2\x08http/1.1";
 
@@ -75,13 +79,14 @@ static bool configure(SSL_CTX *context)
 	if (!context)
 		return false;
 	SSL_CTX_set_security_level(context, SECURITY_LEVEL);
-	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
 	SSL_CTX_set_msg_callback(context, ration_messages);
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
 	SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE |
 					  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
 					  SSL_MODE_NO_AUTO_CHAIN);
 	return SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
+	       SSL_CTX_set_ciphersuites(context, CIPHER_SUITES) &&
 	       SSL_CTX_set_num_tickets(context, 0);
 }
 
@@ -93,6 +98,8 @@ static bool make_contexts(struct tls_context *tls_context)
 	tls_context->connecting = SSL_CTX_new(TLS_client_method());
 	if (!configure(tls_context->accepting) || !configure(tls_context->connecting))
 		return false;
+	SSL_CTX_set_options(tls_context->accepting,
+			    SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
 	SSL_CTX_set_alpn_select_cb(tls_context->accepting, choose_protocol, NULL);
 	SSL_CTX_set_verify(tls_context->connecting, SSL_VERIFY_PEER, NULL);
 	/* Any certificate that the user gave is trusted, a company's intermediate too. */
@@ -183,6 +190,14 @@ static SSL *abandon(SSL *tls)
 	return NULL;
 }
 
+static bool bind_tickets(SSL *tls, const struct destination *destination)
+{
+	uint8_t digest[SIGNATURE_DIGEST_SIZE];
+
+	signature_digest(cursor_of_text(destination_format(destination).text), digest);
+	return SSL_set_session_id_context(tls, digest, sizeof(digest));
+}
+
 SSL *tls_context_accept(struct tls_context *tls_context, const struct destination *destination)
 {
 	SSL *tls;
@@ -191,7 +206,8 @@ SSL *tls_context_accept(struct tls_context *tls_context, const struct destinatio
 	    !issuer_matches(tls_context->issuer, destination))
 		return NULL;
 	tls = have_contexts(tls_context) ? SSL_new(tls_context->accepting) : NULL;
-	if (!tls || !issuer_certify(tls_context->issuer, destination, tls))
+	if (!tls || !issuer_certify(tls_context->issuer, destination, tls) ||
+	    !bind_tickets(tls, destination))
 		return abandon(tls);
 	SSL_set_accept_state(tls);
 	return tls;

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import ssl
 import time
 
 import pytest
@@ -287,3 +288,19 @@ def test_a_new_connection_resumes_the_session_of_its_own_task_and_host(lab, outg
     assert [event["resumed"] for event in seen()] == [False, True, True, False]
     lab.dns("other.test", task.log.find("close")[0]["address"])
     assert not task.fetch(host="other.test") and len(seen()) == 4
+
+
+@pytest.mark.parametrize("version", ["TLSv1_2", "TLSv1_3"])
+def test_a_client_resumes_its_session_with_that_host_alone(outgate, version):
+    def visit(host, session=None):
+        client = task.box.open("connect", host, 443)
+        client.socket = task.context.wrap_socket(client.socket, server_hostname=host,
+                                                 session=session)
+        assert client.send(request("/", host)).response().status == 200
+        return client.socket
+
+    task = Task(outgate, "allow *.ok.test inspect")
+    task.context.maximum_version = ssl.TLSVersion[version]
+    first = visit("a.ok.test")
+    assert [visit(host, first.session).session_reused for host in ("a.ok.test", "b.ok.test")] == [
+        True, False]
