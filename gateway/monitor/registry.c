@@ -10,12 +10,15 @@
 #include "base/ascii.h"
 #include "base/file.h"
 #include "base/host_path.h"
+#include "base/random.h"
 #include "gateway/monitor/task.h"
 #include "gateway/shared/dirs.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 /* The sticky bit marks a task's folder from the moment that it exists. */
 #define FOLDER_MODE (S_ISVTX | S_IRWXU)
+/* Folders, on average. Among more tasks few starts sweep, or each would be slower than the last. */
+#define SWEPT_PER_START 16
 
 int registry_check_name(const char *name, struct error *err)
 {
@@ -85,6 +88,15 @@ static void sweep(int all, struct strings *running)
 	}
 }
 
+/* A folder has a link from each folder in it, and two of its own. */
+static bool is_sweep_due(int all)
+{
+	struct stat status;
+
+	return fstat(all, &status) < 0 || status.st_nlink <= SWEPT_PER_START ||
+	       random_below((uint32_t)status.st_nlink) < SWEPT_PER_START;
+}
+
 /* Opens and locks the folder of all tasks, so that no sweep meets a task that is half made. */
 static int enter(const char *path, struct error *err)
 {
@@ -113,7 +125,8 @@ int registry_claim(struct registration *entry, const char *name, struct error *e
 	*entry = (struct registration){ .fd = -1 };
 	if (all < 0)
 		return path ? -1 : 0;
-	sweep(all, &running);
+	if (is_sweep_due(all))
+		sweep(all, &running);
 	namesake = open_or_sweep(all, name);
 	if (namesake >= 0)
 		return error_set(err,

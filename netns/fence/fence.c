@@ -27,7 +27,7 @@
 
 struct fence {
 	struct link link; /* the gateway's end; of index 0 until it exists */
-	int changes; /* to links */
+	int changes; /* to links; once the fence stands, only if it is attached */
 	/* Closing any netfilter socket just after a transaction would wait for RCU. */
 	int netfilter;
 	int sandbox;
@@ -154,6 +154,9 @@ int fence_build(struct fence *fence, const struct fence_plan *plan, struct error
 	struct error second;
 
 	cleanup_close(&fence->sandbox_route);
+	/* For each change to any link, the kernel goes through the listeners of all namespaces. */
+	if (!fence->attached)
+		cleanup_close(&fence->changes);
 	if (result < 0 && fence->link.index && fence_cut(fence, &second) < 0)
 		error_format_prefix(err, "%s, after this failure", second.text);
 	return result;

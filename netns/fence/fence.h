@@ -40,7 +40,8 @@ must_check int fence_set_steers(struct fence *fence, const struct fence_steer *s
 must_check int fence_read_counters(struct fence *fence, uint64_t packets[FENCE_REFUSAL_COUNT],
 				   struct error *err);
 
-/* Readable when a link has changed; fence_link_is_gone() then reads it, and never blocks. */
+/* For FENCE_ATTACH. Readable when a link has changed; fence_link_is_gone() then reads it at once.
+ */
 int fence_watch_fd(const struct fence *fence);
 bool fence_link_is_gone(struct fence *fence);
 

@@ -35,6 +35,14 @@ def test_an_idle_task_holds_under_one_and_a_half_mebibytes(outgate):
     assert sum(map(written_kib, pids)) < 1536
 
 
+@pytest.mark.root
+def test_a_task_listens_for_no_news_of_its_own_link(outgate):
+    """Each such listener on the machine slows every later start."""
+    table = Path(f"/proc/{create(outgate).pid}/net/netlink").read_text().splitlines()[1:]
+    groups = [int(line.split()[3], 16) for line in table if line.split()[1] == "0"]
+    assert groups and not any(groups)
+
+
 @pytest.fixture
 def adopting():
     """Makes detached monitors our children, so that their exit status can be seen."""
@@ -44,7 +52,6 @@ def adopting():
     prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
 
 
-# With a CA the monitor has used OpenSSL, whose clean-up at exit would read the tables.
 @pytest.mark.parametrize("rule", ["ok.test", "ok.test methods=GET"])
 def test_a_monitor_reloads_ends_the_log_and_exits_without_openssl(adopting, outgate, rule):
     task = create(outgate, "--allow", rule)
@@ -59,10 +66,11 @@ def libraries_of(pid):
 
 
 @pytest.mark.root
-def test_a_plain_task_loads_no_library_that_it_will_not_call(outgate):
+@pytest.mark.parametrize("rule", ["ok.test", "ok.test inspect"])
+def test_a_task_loads_no_library_that_it_will_not_call(outgate, rule):
     if not outgate("--libraries").ok().split():
         pytest.skip("this build delays no library")
-    task = create(outgate, "--allow", "ok.test")
+    task = create(outgate, "--allow", rule)
     assert not libraries_of(task.pid) & {"libcrypto", "libssl", "libldns", "libyaml", "libpsl"}
     assert not libraries_of(children(task.pid)["outgate-worker"]) & {"libyaml", "libnftnl"}
 
