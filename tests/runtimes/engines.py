@@ -107,8 +107,9 @@ class Podman(Engine):
     def __init__(self, lab, outgate):
         need("podman", "newuidmap", "runc")
         super().__init__(lab, outgate)
+        store = outgate.mkdir("store")
         lab.etc("containers/containers.conf", PODMAN_SETTINGS)
         lab.etc("containers/storage.conf", f'[storage]\ndriver = "vfs"\n'
-                f'runroot = "{outgate.base}/run/store"\ngraphroot = "{outgate.base}/store"\n')
+                f'runroot = "{outgate.base}/run/store"\ngraphroot = "{store}"\n')
         lab.undo.callback(shutil.rmtree, "/etc/containers/containers.conf.d", ignore_errors=True)
         self.load()
