@@ -76,10 +76,14 @@ static void anchor(json_t *object, const char *key, const char *bundle)
 
 void spec_anchor(json_t *spec, const char *bundle)
 {
-	json_t *mount;
+	json_t *root = json_object_get(spec, "root"), *mount;
+	auto_free char *real = NULL;
 	size_t i;
 
-	anchor(json_object_get(spec, "root"), "path", bundle);
+	anchor(root, "path", bundle);
+	/* Some builds of runc 1.1 mount in the wrong place if the root's path has a "." in it. */
+	if (json_get_text(root, "path") && (real = realpath(json_get_text(root, "path"), NULL)))
+		json_object_set_new(root, "path", json_of_text(real));
 	json_array_foreach(json_object_get(spec, "mounts"), i, mount)
 		if (is_bind(mount))
 			anchor(mount, "source", bundle);
