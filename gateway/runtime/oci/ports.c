@@ -57,10 +57,11 @@ int ports_load(const json_t *spec, const char *id, struct strings *published, st
 				 "-P would let the image choose which ports to open; name each "
 				 "with -p, and add --network none");
 	ports = json_object_get(host, "PortBindings");
-	if (json_object_size(ports) && is_default_bridge(text_or_empty(host, "NetworkMode")))
-		return error_set(err,
-				 "Docker's bridge would be a way around the gateway; keep -p and "
-				 "add --network none, and outgate publishes the port itself");
+	/* Even without a port, since Docker 28 would fail at our eth0, and not say why. */
+	if (is_default_bridge(text_or_empty(host, "NetworkMode")))
+		return error_set(
+			err, "Docker's bridge would be another way out; add --network none, and "
+			     "keep any -p, which outgate then publishes itself");
 	json_object_foreach(ports, port, bindings)
 		json_array_foreach(bindings, i, binding)
 			if (add_binding(port, binding, published, err) < 0)
