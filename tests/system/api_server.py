@@ -14,13 +14,23 @@ KINDS = {"egresspolicies": "EgressPolicy", "egressceilings": "EgressCeiling", "p
 
 
 class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
     def log_message(self, *arguments):
         pass
 
-    def answer(self, status, *objects):
+    def stream(self, status, objects):
+        """In chunks, as the real one does: curl 8 takes a body that just stops for a cut one."""
         self.send_response(status)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.send_header("Connection", "close")
         self.end_headers()
-        self.wfile.write("".join(map(json.dumps, objects)).encode())
+        for line in map(json.dumps, objects):
+            self.wfile.write(f"{len(line) + 1:x}\r\n{line}\n\r\n".encode())
+        self.wfile.write(b"0\r\n\r\n")
+
+    def answer(self, status, body):
+        self.stream(status, [body])
 
     def do_GET(self):
         api, url = self.server, urlsplit(self.path)
@@ -36,9 +46,7 @@ class Handler(BaseHTTPRequestHandler):
                 if kind == plural and version > int(query["resourceVersion"]):
                     events.put(event)
             api.watches[plural] = events
-        self.answer(200)
-        for event in iter(events.get, None):
-            self.wfile.write(json.dumps(event).encode() + b"\n")
+        self.stream(200, iter(events.get, None))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
