@@ -13,12 +13,20 @@
 #include "gateway/worker/tls/tls_context.h"
 
 /* All that it may call, since it can load nothing once it is confined. */
+/* By then the start is over, and the command is loading. */
+#define PREPARE_AFTER_US 15000
+
 static const char *const libraries[] = { "libssl.",  "libcrypto.",  "libldns.", "libpsl.",
 					 "libidn2.", "libnghttp2.", NULL };
 
 static void note_inspected(void *found, const struct pattern *pattern, unsigned int layer)
 {
 	*(bool *)found = true;
+}
+
+static void on_quiet(evutil_socket_t fd, short what, void *tls_context)
+{
+	tls_context_prepare(tls_context);
 }
 
 static int make_authority(struct worker *worker, struct error *err)
@@ -44,6 +52,10 @@ static int make_authority(struct worker *worker, struct error *err)
 					plan->inspectable_count, buffer_view(&roots), err);
 	else
 		return error_set(err, "the worker is out of descriptors; raise `ulimit -n`");
+	/* A command is likely to connect soon. Other tasks may idle, and would only grow. */
+	if (inspects && json_object_get(plan->about, "command"))
+		event_base_once(proxy->base, -1, EV_TIMEOUT, on_quiet, proxy->tls_context,
+				&(struct timeval){ 0, PREPARE_AFTER_US });
 	return proxy->tls_context ? 0 : -1;
 }
 

@@ -251,6 +251,19 @@ SSL *tls_context_connect(struct tls_context *tls_context, const struct destinati
 	return tls;
 }
 
+/* A hello that goes nowhere makes OpenSSL look up most of its algorithms. */
+void tls_context_prepare(struct tls_context *tls_context)
+{
+	struct destination nowhere = { .address.family = AF_INET };
+	SSL *tls = tls_context_connect(tls_context, &nowhere);
+
+	if (tls) {
+		SSL_set_bio(tls, mem_check(BIO_new(BIO_s_mem())), mem_check(BIO_new(BIO_s_null())));
+		SSL_do_handshake(tls);
+	}
+	abandon(tls);
+}
+
 void tls_context_offer_http2(SSL *tls)
 {
 	if (SSL_set_alpn_protos(tls, alpn_both, sizeof(alpn_both) - 1))

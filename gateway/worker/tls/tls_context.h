@@ -48,6 +48,9 @@ must_check SSL *tls_context_accept(struct tls_context *tls_context,
 must_check SSL *tls_context_connect(struct tls_context *tls_context,
 				    const struct destination *destination);
 
+/* Does now some milliseconds of the work that the first connection would wait for. */
+void tls_context_prepare(struct tls_context *tls_context);
+
 /* For such an SSL, which otherwise offers only HTTP/1.1, before its handshake. */
 void tls_context_offer_http2(SSL *tls);
 

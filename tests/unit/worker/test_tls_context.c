@@ -168,7 +168,9 @@ TEST(no_file_is_needed_after_the_start)
 		set_up(NULL);
 		for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 			seccomp_rule_add(filter, SCMP_ACT_KILL_PROCESS, calls[i], 0);
-		_exit(seccomp_load(filter) || !connects("ok.test", "ok.test") ||
+		assert_int_equal(seccomp_load(filter), 0);
+		tls_context_prepare(client);
+		_exit(ERR_peek_error() || !connects("ok.test", "ok.test") ||
 		      connects("ok.test", "no.test"));
 	}
 	assert_int_equal(waitpid(child, &status, 0), child);
