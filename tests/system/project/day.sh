@@ -147,6 +147,7 @@ npm() {
     find node_modules/greet -type f | sort
 }
 
+# An emulated machine takes minutes for what Chromium expects in seconds.
 browser() {
     mkdir site
     echo '<body><script>document.body.append(6 * 7)</script>' >site/index.html
@@ -155,6 +156,7 @@ browser() {
     curl -fs --retry 120 --retry-delay 1 --retry-connrefused http://0.0.0.0:8000/
     for name in localhost app.localhost; do
         chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
+            --ipc-connection-timeout=900 --disable-gpu-watchdog --disable-hang-monitor \
             --dump-dom "http://$name:8000/" | grep -o '42'
     done
 }
