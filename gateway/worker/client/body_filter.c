@@ -29,7 +29,7 @@ void body_filter_give_room_back(struct body_filter *filter)
 
 static bool take(struct conn *conn, struct cursor data, bool last)
 {
-	struct body_filter *filter = conn->exchange.filter;
+	struct body_filter *filter = conn->exchange->filter;
 	auto_buffer struct buffer out = { 0 };
 
 	if (!filter->take(filter, conn, data, last, &out))
@@ -43,7 +43,7 @@ static bool take(struct conn *conn, struct cursor data, bool last)
 
 bool body_filter_data(struct conn *conn)
 {
-	struct http_body *body = &conn->exchange.request_body;
+	struct http_body *body = &conn->exchange->request_body;
 	struct cursor data = buffer_view(&conn->client.in);
 
 	data.size = MIN(data.size, body->data);
@@ -57,8 +57,8 @@ bool body_filter_data(struct conn *conn)
 /* The chunks are cut anew, so of the client's framing only the trailers pass. */
 bool body_filter_framing(struct conn *conn, size_t size)
 {
-	const struct http_body *body = &conn->exchange.request_body;
-	struct body_filter *filter = conn->exchange.filter;
+	const struct http_body *body = &conn->exchange->request_body;
+	struct body_filter *filter = conn->exchange->filter;
 
 	if (!filter->finished && (body->framing_size || http_body_is_done(body))) {
 		filter->finished = true;
@@ -74,7 +74,7 @@ bool body_filter_framing(struct conn *conn, size_t size)
 
 void body_filter_release(struct conn *conn)
 {
-	struct body_filter *filter = conn->exchange.filter;
+	struct body_filter *filter = conn->exchange->filter;
 	struct buffer *in = &conn->client.in, piece = { 0 };
 
 	if (filter->holds_head)

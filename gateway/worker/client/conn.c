@@ -26,6 +26,18 @@
 #define PROBE_SERVER_SECONDS 30
 #define HELD_READ_MAX 4096 /* past a ClientHello */
 
+/* Stands for the exchange of every tunnel, so that an idle one takes less than 1 KiB. */
+static struct exchange no_exchange;
+
+static void drop_exchange(struct conn *conn)
+{
+	if (conn->exchange == &no_exchange)
+		return;
+	exchange_free(conn->exchange);
+	free(conn->exchange);
+	conn->exchange = &no_exchange;
+}
+
 static struct socket_pair sockets_of(struct conn *conn)
 {
 	return (struct socket_pair){ &conn->share, &conn->client, &conn->flow.server,
@@ -34,6 +46,8 @@ static struct socket_pair sockets_of(struct conn *conn)
 
 bool conn_enter(struct conn *conn, enum stage stage, uint64_t patience_ms)
 {
+	if (stage == STAGE_RELAY && conn->exchange->request == REQUEST_AWAITED)
+		drop_exchange(conn);
 	conn->stage = stage;
 	conn->deadline_ms = patience_ms ? units_now_ms() + patience_ms : 0;
 	return true;
@@ -266,7 +280,7 @@ static bool account_buffers(struct conn *conn)
 	struct proxy *proxy = conn->flow.proxy;
 	size_t held = conn->client.in.capacity + conn->client.out.capacity +
 		      conn->flow.server.in.capacity + conn->flow.server.out.capacity +
-		      exchange_held(&conn->exchange) +
+		      exchange_held(conn->exchange) +
 		      (conn->pooled ? conn->pooled->again.capacity : 0);
 	bool grew;
 
@@ -298,7 +312,7 @@ static void run(struct conn *conn)
 		peer_watch(&conn->flow.server);
 		return;
 	}
-	exchange_free(&conn->exchange);
+	drop_exchange(conn);
 	socket_memory_release(&conn->share);
 	if (conn->waiters) {
 		rate_leave(&proxy->sending, &conn->waiters->to_send);
@@ -344,6 +358,7 @@ struct conn *conn_new(struct proxy *proxy)
 	proxy_wake_sweep(proxy);
 	flow_init(&conn->flow, proxy, &conn->client, on_event, conn);
 	conn->client.fd = -1;
+	conn->exchange = mem_alloc(sizeof(*conn->exchange));
 	return conn;
 }
 

@@ -72,7 +72,7 @@ struct conn {
 	} * waiters; /* NULL until `limit rate` first holds it up */
 	struct peer client;
 	struct flow flow;
-	struct exchange exchange;
+	struct exchange *exchange; /* never NULL */
 	struct pooled *pooled; /* NULL unless it has a pool, or keeps a warm connection */
 };
 

@@ -116,7 +116,7 @@ bool ending_is_idle(const struct conn *conn, uint64_t quiet_ms)
 	if (conn->stage == STAGE_KEPT)
 		return keeper_is_unused(conn);
 	if (conn->stage == STAGE_HTTP)
-		answered = conn->exchange.request == REQUEST_AWAITED;
+		answered = conn->exchange->request == REQUEST_AWAITED;
 	else if (conn->stage != STAGE_RELAY)
 		answered = false;
 	else if (server->ended)

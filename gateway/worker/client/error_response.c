@@ -11,7 +11,7 @@ bool error_response_nothing(struct conn *conn, const char *error, const char *de
 {
 	conn->unclean = conn->flow.server.truncated;
 	pool_abandon(conn);
-	if (conn->exchange.request == REQUEST_AWAITED)
+	if (conn->exchange->request == REQUEST_AWAITED)
 		pool_take_back(conn, error);
 	flow_close(&conn->flow, error, detail);
 	return conn_enter(conn, STAGE_ANSWER, conn->unasked ? LINGER_MS : CONN_HANDSHAKE_MS);
@@ -57,7 +57,7 @@ static void respond(struct conn *conn, const char *status, const char *word, str
 		      "X-Outgate-Reason: %s\r\n"
 		      "Connection: close\r\n\r\n%s",
 		      status, attempt_target(conn->flow.to).text, word, body->size, word,
-		      conn->exchange.to_head ? "" : buffer_text(body));
+		      conn->exchange->to_head ? "" : buffer_text(body));
 }
 
 bool error_response_denial(struct conn *conn, const struct denial *denial,

@@ -55,7 +55,7 @@ static const char *problem_of(const struct peer *peer)
  */
 static bool take_request(struct conn *conn, const struct http_request *request)
 {
-	struct exchange *exchange = &conn->exchange;
+	struct exchange *exchange = conn->exchange;
 	const struct flow *flow;
 	bool is_safe;
 
@@ -81,7 +81,7 @@ static bool await_request(struct conn *conn)
 	if (conn->flow.state == FLOW_OPEN && (server->in.size || peer_fill(server) != IO_WAIT))
 		return start_over_in_http2(conn) || lose_idle_server(conn);
 	for (; io == IO_DONE; io = peer_fill(client)) {
-		if (worth_parsing(client, &conn->exchange.scanned)) {
+		if (worth_parsing(client, &conn->exchange->scanned)) {
 			http_unparsed struct http_request request;
 			enum parse parse = http_parse_request(buffer_view(&client->in), &request);
 
@@ -104,7 +104,7 @@ static bool await_request(struct conn *conn)
 /* Returns true if the connection has left this stage. */
 static bool send_request(struct conn *conn)
 {
-	struct exchange *exchange = &conn->exchange;
+	struct exchange *exchange = conn->exchange;
 	struct peer *client = &conn->client;
 	struct flaw flaw = { 0 };
 
@@ -144,7 +144,7 @@ static bool is_checked_until_close(const struct exchange *exchange)
 /* False if the response cannot be checked. */
 static bool pass_head(struct conn *conn, const struct http_response *response)
 {
-	struct exchange *exchange = &conn->exchange;
+	struct exchange *exchange = conn->exchange;
 
 	if (exchange->echo)
 		return echo_head(exchange->echo, response, exchange->to_head, &conn->client.out);
@@ -159,7 +159,7 @@ static bool pass_head_as_last(struct conn *conn, const struct http_response *res
 	http_unparsed struct http_response last;
 
 	forward_write_last_response(&response->head, &text);
-	if (http_parse_response(buffer_view(&text), conn->exchange.to_head, &last) != PARSE_DONE)
+	if (http_parse_response(buffer_view(&text), conn->exchange->to_head, &last) != PARSE_DONE)
 		return pass_head(conn, response);
 	return pass_head(conn, &last);
 }
@@ -167,7 +167,7 @@ static bool pass_head_as_last(struct conn *conn, const struct http_response *res
 /* Passes a response's head on, and returns true. */
 static bool take_response(struct conn *conn, const struct http_response *response)
 {
-	struct exchange *exchange = &conn->exchange;
+	struct exchange *exchange = conn->exchange;
 
 	if (response->status == 101 &&
 	    (exchange->upgrade == UPGRADE_NONE || (conn->flow.inspect && !response->websocket)))
@@ -208,10 +208,10 @@ static bool await_response(struct conn *conn)
 	for (; io == IO_DONE; io = peer_fill(server)) {
 		if (start_over_in_http2(conn))
 			return true;
-		if (worth_parsing(server, &conn->exchange.scanned)) {
+		if (worth_parsing(server, &conn->exchange->scanned)) {
 			http_unparsed struct http_response response;
 			enum parse parse = http_parse_response(buffer_view(&server->in),
-							       conn->exchange.to_head, &response);
+							       conn->exchange->to_head, &response);
 
 			if (parse == PARSE_INVALID)
 				return error_response_failure(
@@ -233,7 +233,7 @@ static bool await_response(struct conn *conn)
 
 static bool pass_response(struct conn *conn)
 {
-	struct exchange *exchange = &conn->exchange;
+	struct exchange *exchange = conn->exchange;
 	struct flaw flaw = { 0 };
 	struct peer *server = &conn->flow.server;
 	enum io io = message_body_receive(conn, &flaw);
@@ -280,17 +280,17 @@ static bool pass_response(struct conn *conn)
  */
 static bool await_record(struct conn *conn)
 {
-	if (conn->exchange.verdict == VERDICT_QUEUED) {
-		conn->exchange.verdict = VERDICT_AWAITED;
+	if (conn->exchange->verdict == VERDICT_QUEUED) {
+		conn->exchange->verdict = VERDICT_AWAITED;
 		return conn_defer(conn);
 	}
-	conn->exchange.verdict = VERDICT_WRITTEN;
+	conn->exchange->verdict = VERDICT_WRITTEN;
 	return log_commit(conn->flow.proxy->log) || conn_end(conn, "ended", NULL);
 }
 
 bool exchange_step(struct conn *conn)
 {
-	struct exchange *exchange = &conn->exchange;
+	struct exchange *exchange = conn->exchange;
 
 	if (problem_of(&conn->client))
 		return request_refuse_malformed(conn, problem_of(&conn->client));
@@ -322,7 +322,7 @@ static struct masker masker_for(const struct flow *flow)
 
 bool exchange_judge_again(const struct conn *conn)
 {
-	const struct exchange *exchange = &conn->exchange;
+	const struct exchange *exchange = conn->exchange;
 	secret_set checked = exchange->echo ? exchange->echo->masker.secrets : 0;
 
 	if (conn->flow.state != FLOW_OPEN || exchange->request == REQUEST_AWAITED)
@@ -334,7 +334,7 @@ bool exchange_judge_again(const struct conn *conn)
 /* RFC 9110 10.1.1: a client may wait for leave to send the body that the head is held for. */
 static void prepare_filter(struct conn *conn)
 {
-	struct body_filter *filter = conn->exchange.filter;
+	struct body_filter *filter = conn->exchange->filter;
 	http_unparsed struct http_request request;
 	bool expects = false;
 
@@ -349,7 +349,7 @@ static void prepare_filter(struct conn *conn)
 
 void exchange_queue_head(struct conn *conn, struct cursor head)
 {
-	struct exchange *exchange = &conn->exchange;
+	struct exchange *exchange = conn->exchange;
 	struct masker masker = masker_for(&conn->flow);
 	struct buffer *out = exchange->filter ? &exchange->filter->head : &conn->flow.server.out;
 

@@ -180,13 +180,13 @@ void git_push_send_head(struct conn *conn, const struct http_request *request, s
 	own->filter = (struct body_filter){ take, release, .holds_head = true };
 	own->unreadable = !plan_decoding(&own->decoder, &request->head);
 	buffer_add_cursor(&own->asked, request->head.bytes);
-	conn->exchange.filter = &own->filter;
+	conn->exchange->filter = &own->filter;
 	conn_send_head(conn, head, request->head.bytes.size);
 }
 
 const struct strings *git_push_refs(const struct conn *conn)
 {
-	const struct body_filter *filter = conn->exchange.filter;
+	const struct body_filter *filter = conn->exchange->filter;
 
 	return filter && filter->take == take ? &((const struct push_filter *)filter)->push.refs
 					      : NULL;

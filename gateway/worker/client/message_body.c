@@ -49,8 +49,8 @@ static enum io pass_body(struct conn *conn, struct http_body *body, struct peer 
 /* As pass_body(), for a request that has a filter. IO_WAIT too if that has ended the exchange. */
 static enum io pass_filtered(struct conn *conn, struct flaw *flaw)
 {
-	struct http_body *body = &conn->exchange.request_body;
-	struct body_filter *filter = conn->exchange.filter;
+	struct http_body *body = &conn->exchange->request_body;
+	struct body_filter *filter = conn->exchange->filter;
 	struct peer *client = &conn->client;
 	enum io io;
 
@@ -79,7 +79,7 @@ static enum io pass_filtered(struct conn *conn, struct flaw *flaw)
 static enum echo_step check_piece(struct conn *conn, struct flaw *flaw)
 {
 	struct peer *server = &conn->flow.server;
-	struct echo *echo = conn->exchange.echo;
+	struct echo *echo = conn->exchange->echo;
 	struct cursor in = buffer_view(&server->in);
 	enum echo_step step =
 		echo_body(echo, &in, server->ended && !server->reset, &conn->client.out);
@@ -134,16 +134,16 @@ static enum io pass_checked(struct conn *conn, struct flaw *flaw)
 
 static enum io pass_request_body(struct conn *conn, struct flaw *flaw)
 {
-	return conn->exchange.filter ? pass_filtered(conn, flaw)
-				     : pass_body(conn, &conn->exchange.request_body, &conn->client,
-						 conn_send, flaw);
+	return conn->exchange->filter ? pass_filtered(conn, flaw)
+				      : pass_body(conn, &conn->exchange->request_body,
+						  &conn->client, conn_send, flaw);
 }
 
 static enum io pass_response_body(struct conn *conn, struct flaw *flaw)
 {
-	return conn->exchange.echo ? pass_checked(conn, flaw)
-				   : pass_body(conn, &conn->exchange.response_body,
-					       &conn->flow.server, conn_receive, flaw);
+	return conn->exchange->echo ? pass_checked(conn, flaw)
+				    : pass_body(conn, &conn->exchange->response_body,
+						&conn->flow.server, conn_receive, flaw);
 }
 
 /*
@@ -158,16 +158,16 @@ static enum io pass_message(struct conn *conn, struct http_body *body, struct pe
 
 	for (;;) {
 		io = is_request ? pass_request_body(conn, flaw) : pass_response_body(conn, flaw);
-		conn->exchange.answered |= !is_request && io == IO_DONE;
+		conn->exchange->answered |= !is_request && io == IO_DONE;
 		if (io == IO_DONE && from->stream)
 			io = http2_stream_await_end(from->stream, to->stream ? &from->in : NULL);
 		if (io != IO_DONE || !from->stream || !from->in.size)
 			break;
-		if (is_request || !conn->exchange.echo) {
+		if (is_request || !conn->exchange->echo) {
 			http_body_expect_trailers(body);
 			continue;
 		}
-		echo_trailers(conn->exchange.echo, buffer_view(&from->in), &to->out);
+		echo_trailers(conn->exchange->echo, buffer_view(&from->in), &to->out);
 		flow_count(&conn->flow, 0, from->in.size);
 		buffer_free(&from->in);
 	}
@@ -178,13 +178,13 @@ static enum io pass_message(struct conn *conn, struct http_body *body, struct pe
 
 enum io message_body_send(struct conn *conn, struct flaw *flaw)
 {
-	return pass_message(conn, &conn->exchange.request_body, &conn->client, &conn->flow.server,
+	return pass_message(conn, &conn->exchange->request_body, &conn->client, &conn->flow.server,
 			    flaw);
 }
 
 enum io message_body_receive(struct conn *conn, struct flaw *flaw)
 {
-	return pass_message(conn, &conn->exchange.response_body, &conn->flow.server, &conn->client,
+	return pass_message(conn, &conn->exchange->response_body, &conn->flow.server, &conn->client,
 			    flaw);
 }
 
@@ -193,7 +193,7 @@ enum io message_body_relay(struct conn *conn)
 	uint64_t unlimited = UINT64_MAX;
 	struct flaw flaw = { 0 };
 	enum io io =
-		conn->exchange.echo ? pass_checked(conn, &flaw) : conn_receive(conn, &unlimited);
+		conn->exchange->echo ? pass_checked(conn, &flaw) : conn_receive(conn, &unlimited);
 
 	if (!flaw.uncheckable)
 		return io;

@@ -117,7 +117,7 @@ bool pool_start_anew(struct conn *conn)
 	pool->speaks_http2 = true;
 	pool->keeps_http1 = false;
 	aim(conn);
-	exchange_free(&conn->exchange);
+	exchange_free(conn->exchange);
 	return conn_enter(conn, STAGE_HTTP, 0);
 }
 
@@ -318,7 +318,7 @@ bool pool_repeat(struct conn *conn)
 	buffer_move(&user->again, in);
 	buffer_move(in, &user->again);
 	aim(conn);
-	exchange_free(&conn->exchange);
+	exchange_free(conn->exchange);
 	return true;
 }
 

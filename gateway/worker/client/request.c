@@ -141,7 +141,7 @@ static struct denial decide(const struct flow *flow, struct hearing *hearing,
 /* For a reload to judge it again, and for the record of a refusal in its body. */
 static void remember(struct conn *conn, const struct hearing *hearing)
 {
-	struct buffer *judged = &conn->exchange.judged;
+	struct buffer *judged = &conn->exchange->judged;
 
 	buffer_add_cursor(judged, hearing->request->method);
 	buffer_add_text(judged, " ");
@@ -153,8 +153,8 @@ static void remember(struct conn *conn, const struct hearing *hearing)
 static bool recall(const struct conn *conn, struct judged_request *request,
 		   struct cursor *overrides)
 {
-	*overrides = buffer_view(&conn->exchange.judged);
-	request->upgrade = conn->exchange.upgrade;
+	*overrides = buffer_view(&conn->exchange->judged);
+	request->upgrade = conn->exchange->upgrade;
 	return cursor_until(overrides, ' ', &request->method) &&
 	       cursor_split(overrides, '\n', &request->path);
 }
@@ -178,7 +178,7 @@ bool request_judge_again(const struct conn *conn)
 static void begin_exchange(struct conn *conn, const struct hearing *hearing)
 {
 	const struct http_head *head = &hearing->request->head;
-	struct exchange *exchange = &conn->exchange;
+	struct exchange *exchange = conn->exchange;
 
 	exchange->request = REQUEST_BODY;
 	exchange->last = head->last && !hearing->drops_close;
@@ -357,7 +357,7 @@ static void describe_unread(struct record *record, const struct conn *conn)
 	if (recall(conn, &judged, &overrides)) {
 		record_bytes(record, "method", judged.method);
 		request_record_path(record, judged.path);
-	} else if (conn->exchange.request == REQUEST_AWAITED &&
+	} else if (conn->exchange->request == REQUEST_AWAITED &&
 		   http_parse_request_line(buffer_view(&conn->client.in), &request)) {
 		record_bytes(record, "method", request.method);
 		request_record_target(record, &request, to);
@@ -377,7 +377,7 @@ bool request_refuse_unread(struct conn *conn, const struct denial *denial, secre
 	attempt_deny(conn->flow.proxy, &record, denial, conn->flow.to, NULL);
 	conn->unheard = false;
 	/* An answer of ours must not land inside the server's. */
-	if (conn->exchange.response != RESPONSE_AWAITED || conn->client.pipe)
+	if (conn->exchange->response != RESPONSE_AWAITED || conn->client.pipe)
 		return conn_end(conn, "denied", NULL);
 	return error_response_denial(conn, denial, NULL);
 }
@@ -387,7 +387,7 @@ bool request_refuse_malformed(struct conn *conn, const char *problem)
 	const struct denial denial = { REASON_BAD_REQUEST, .detail = problem };
 	struct destination to;
 
-	if (conn->role == ROLE_PROXY && conn->exchange.request == REQUEST_AWAITED) {
+	if (conn->role == ROLE_PROXY && conn->exchange->request == REQUEST_AWAITED) {
 		if (!guess_destination(buffer_view(&conn->client.in), &to)) {
 			refuse_unnamed(conn, denial, NULL);
 			return true;
@@ -486,7 +486,7 @@ bool request_resume(struct conn *conn)
 
 void request_handle(struct conn *conn, const struct http_request *request)
 {
-	conn->exchange.to_head = cursor_is(request->method, "HEAD");
+	conn->exchange->to_head = cursor_is(request->method, "HEAD");
 	if (conn->role == ROLE_PROXY)
 		handle_proxy_request(conn, request);
 	else

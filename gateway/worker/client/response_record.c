@@ -12,7 +12,7 @@ static const uint16_t grpc_statuses[] = { 200, 499, 500, 400, 504, 404, 409, 403
 static void add(struct conn *conn, unsigned int status, uint8_t grpc_status)
 {
 	const struct flow *flow = &conn->flow;
-	struct cursor judged = buffer_view(&conn->exchange.judged), method = { 0 }, path = { 0 };
+	struct cursor judged = buffer_view(&conn->exchange->judged), method = { 0 }, path = { 0 };
 	auto_record struct record record = { "response", flow->id, .aimed_at = flow->to };
 	bool known = cursor_until(&judged, ' ', &method) && cursor_split(&judged, '\n', &path);
 	/* git asks without credentials first. A 401 that it then overcomes is not worth a line. */

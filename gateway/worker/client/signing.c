@@ -91,7 +91,7 @@ static void sign_head(struct signing_filter *own, struct conn *conn)
 	buffer_move(&plain, &own->filter.head);
 	aws_sign_head(&own->chunks.signer, &keys, &own->signing.claim, time(NULL),
 		      buffer_view(&plain), &own->filter.head);
-	echo_note_signature(conn->exchange.echo, own->chunks.signer.last.text);
+	echo_note_signature(conn->exchange->echo, own->chunks.signer.last.text);
 	own->filter.holds_head = false;
 }
 
@@ -174,12 +174,13 @@ void signing_send_head(const struct signing *signing, struct conn *conn,
 		(struct body_filter){ take, release, .holds_head = signing_awaits_body(signing) };
 	own->signing = *signing;
 	own->chunks.has_trailer = signing->claim.signed_trailer;
-	conn->exchange.filter = &own->filter;
+	conn->exchange->filter = &own->filter;
 	conn_send_head(conn, head, request->head.bytes.size);
-	if (signing->claim.stored && __builtin_popcount(conn->exchange.echo->masker.secrets) == 1 &&
+	if (signing->claim.stored &&
+	    __builtin_popcount(conn->exchange->echo->masker.secrets) == 1 &&
 	    (cursor_is(request->method, "GET") || cursor_is(request->method, "HEAD"))) {
 		buffer_free(&own->filter.head);
-		echo_request_object(conn->exchange.echo, head, &own->filter.head);
+		echo_request_object(conn->exchange->echo, head, &own->filter.head);
 	}
 	if (!own->filter.holds_head) {
 		sign_head(own, conn);

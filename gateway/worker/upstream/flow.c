@@ -224,10 +224,20 @@ struct denial flow_check_limits(const struct flow *flow)
 	return (struct denial){ REASON_NONE };
 }
 
-/* Says why the destination is denied, or else takes the verdict. */
-static struct denial judge(struct flow *flow, struct verdict *verdict)
+/* For a flow that is past its question, if it had one. */
+static struct verdict judge_with_approval(const struct flow *flow)
 {
-	*verdict = judge_destination(&flow->proxy->judge, flow->to, &flow->proxy->own);
+	struct verdict verdict =
+		judge_destination(&flow->proxy->judge, flow->to, &flow->proxy->own);
+
+	if (!verdict.reason && verdict.asks && !question_is_approved(flow))
+		verdict.reason = REASON_NOT_APPROVED;
+	return verdict;
+}
+
+/* Says why the destination is denied, or else takes the verdict. */
+static struct denial admit(struct flow *flow, const struct verdict *verdict)
+{
 	if (verdict->reason)
 		return denial_of(*verdict);
 	take_verdict(flow, verdict);
@@ -249,12 +259,10 @@ static void vet(struct flow *flow, const struct verdict *verdict, const struct a
 /* Judges once more, since the policy and the counts may have changed during the look-up. */
 static void take_answer(struct flow *flow, const struct answer *answer)
 {
-	struct verdict verdict;
-	struct denial denial = judge(flow, &verdict);
+	struct verdict verdict = judge_with_approval(flow);
+	struct denial denial = admit(flow, &verdict);
 
 	flow->lookup = NULL;
-	if (!denial.reason && verdict.asks && !question_is_approved(flow))
-		denial = (struct denial){ REASON_NOT_APPROVED, verdict.rule };
 	if (denial.reason)
 		deny(flow, denial, &names_no_answer);
 	else
@@ -302,8 +310,8 @@ void flow_aim(struct flow *flow, const struct destination *to)
 static void begin(struct flow *flow)
 {
 	const struct destination *to = flow->to;
-	struct verdict verdict;
-	struct denial denial = judge(flow, &verdict);
+	struct verdict verdict = judge_destination(&flow->proxy->judge, to, &flow->proxy->own);
+	struct denial denial = admit(flow, &verdict);
 
 	flow->opened_ms = units_now_ms();
 	if (!denial.reason && verdict.asks)
@@ -376,9 +384,7 @@ bool flow_judge_again(struct flow *flow)
 		return !judge_inbound(&flow->proxy->judge, flow->to->port).reason;
 	if (flow->state != FLOW_READY && flow->state != FLOW_DIALLING && flow->state != FLOW_OPEN)
 		return true;
-	verdict = judge_destination(&flow->proxy->judge, flow->to, &flow->proxy->own);
-	if (verdict.asks && !question_is_approved(flow))
-		return false;
+	verdict = judge_with_approval(flow);
 	/* A check that was not made at the start cannot be made in mid-stream. */
 	if (verdict.reason || !address_is_allowed(flow, &flow->reached) ||
 	    verdict.inspect > flow->inspect ||

@@ -272,8 +272,9 @@ def test_they_count_towards_a_limit_and_give_way(lab, outgate):
 @pytest.mark.parametrize("limit", ["limit idle 1s", pytest.param("", marks=pytest.mark.stress)])
 def test_they_are_bounded_in_time(lab, outgate, limit):
     counting(lab)
-    task, began = Task(outgate, f"{RULE}\n{limit}"), time.monotonic()
+    task, began = Task(outgate, RULE, "--task", "t"), time.monotonic()
     task.fetch()
+    outgate("reload", "t", "--policy", outgate.write("next", f"{RULE}\n{limit}")).ok()
     wait_for(lambda: not task.sockets(), seconds=15 if limit else 45)
     assert time.monotonic() - began > (1 if limit else 30)
     assert len(task.box.finish().find("close")) == 1
