@@ -13,7 +13,7 @@
 #include "netns/netlink.h"
 
 #define CREATE (NLM_F_CREATE | NLM_F_EXCL)
-#define SANDBOX_LINK "eth1"
+#define SANDBOX_LINK "peers0"
 #define SANDBOX_PORT "sandbox"
 /* Far above those that the kernel gives out: a veth whose ends share an index comes up late. */
 #define BRIDGE_INDEX (1 << 30)

@@ -2,7 +2,7 @@
  * Links between fenced sandboxes. Each has a hub: a namespace with one bridge, no address and no
  * socket. The sandbox's second link leads to its hub, and a veth joins the hubs of two peers.
  *
- *	sandbox A: eth1 ==== hub A ==== hub B ==== eth1 :sandbox B
+ *	sandbox A ==== hub A ==== hub B ==== sandbox B
  *
  * The ports between hubs are isolated from each other, so a frame crosses one such veth at most:
  * there is no loop, and no way to a peer's peers. A hub has no other link, and all of its links go

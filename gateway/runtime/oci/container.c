@@ -11,6 +11,7 @@
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/task/control_client.h"
 #include "gateway/runtime/oci/hosts.h"
+#include "gateway/runtime/oci/late_links.h"
 #include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/peers.h"
 #include "gateway/runtime/oci/spec.h"
@@ -73,6 +74,11 @@ static int write_notes(const json_t *task, const char *id, json_int_t pid, struc
 	return container_write_note(note, id, err) < 0 ? -1 : container_write_note(note, NULL, err);
 }
 
+static bool is_wired_late(const json_t *task)
+{
+	return json_is_true(json_object_get(json_object_get(task, "member"), "is_wired_late"));
+}
+
 int container_attach(struct spawn *spawn, const json_t *task, const json_t *state,
 		     struct error *err)
 {
@@ -80,6 +86,7 @@ int container_attach(struct spawn *spawn, const json_t *task, const json_t *stat
 	json_int_t pid = json_get_integer(state, "pid");
 	auto_free char *path = mem_printf("/proc/%lld/ns/net", pid);
 	auto_json json_t *container = NULL, *started = NULL;
+	const char *link = is_wired_late(task) ? LATE_LINKS_FENCE_NAME : NULL;
 	auto_close int netns = -1;
 
 	if (!id || strchr(id, '/') || pid <= 0 || pid > INT_MAX)
@@ -92,7 +99,8 @@ int container_attach(struct spawn *spawn, const json_t *task, const json_t *stat
 	if (netns < 0)
 		return error_errno(err, "cannot open the container's network namespace");
 	container = mem_check(json_pack("{ss so}", "id", id, "pid", json_sprintf("%lld", pid)));
-	started = spawn_start(spawn, &(struct fence_link){ FENCE_ATTACH, netns }, container, err);
+	started = spawn_start(spawn, &(struct fence_link){ FENCE_ATTACH, netns, link }, container,
+			      err);
 	if (!started || (json_object_get(task, "member") && peers_join(task, netns, err) < 0) ||
 	    write_notes(task, id, pid, err) < 0)
 		return -1;
@@ -124,32 +132,42 @@ json_t *container_find(const char *id)
 	return json_incref(json_array_get(notes, 0));
 }
 
-/* Podman, and Docker in its later versions, wire a container between `create` and `start`. */
-int container_check(const char *id, struct error *err)
+/* Those that the container was given after it was fenced, as the keys of an object. */
+static json_t *added_links(const json_t *note, struct error *err)
 {
-	auto_json json_t *note = container_find(id);
+	json_t *links = links_of(json_get_integer(note, "pid"), err), *value;
+	const char *name;
 
-	if (!note)
-		return error_set(err, "the container %s has no running task; create it again", id);
-	if (container_check_links(note, err) < 0)
-		return -1;
-	return hosts_add_engine_lines(json_object_get(note, "supplies"), err);
+	json_object_foreach(json_object_get(note, "links"), name, value)
+		json_object_del(links, name);
+	return links;
 }
 
 int container_check_links(const json_t *note, struct error *err)
 {
-	auto_json json_t *links = NULL;
-	const char *name;
-	json_t *value;
+	auto_json json_t *added = added_links(note, err);
 
-	links = links_of(json_get_integer(note, "pid"), err);
-	json_object_foreach(links, name, value)
-		if (!json_object_get(json_object_get(note, "links"), name))
-			return error_set(err,
-					 "the container was given another way out, the link "
-					 "%s; start it with --network none",
-					 name);
-	return links ? 0 : -1;
+	if (json_object_size(added))
+		return error_set(err,
+				 "the container was given another way out, the link %s; start it "
+				 "with --network none",
+				 json_object_iter_key(json_object_iter(added)));
+	return added ? 0 : -1;
+}
+
+/* Podman, and Docker in its later versions, wire a container between `create` and `start`. */
+int container_check(const char *id, struct error *err)
+{
+	auto_json json_t *note = container_find(id), *added = NULL;
+	const json_t *task = json_object_get(note, "supplies");
+
+	if (!note)
+		return error_set(err, "the container %s has no running task; create it again", id);
+	if (is_wired_late(task) && !json_object_get(note, "joined") &&
+	    (!(added = added_links(note, err)) ||
+	     late_links_delete(json_get_integer(note, "pid"), added, err) < 0))
+		return -1;
+	return container_check_links(note, err) < 0 ? -1 : hosts_add_engine_lines(task, err);
 }
 
 static void leave_task(const json_t *note, const char *id)

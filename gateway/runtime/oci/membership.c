@@ -143,8 +143,8 @@ int membership_take(json_t *spec, const char *id, json_t **found, struct error *
 		return 0;
 	if (!docker && podman_publishes(id))
 		return error_set(err, "Podman's own ports would lead nowhere; " PORTS_PODMAN_CURE);
-	/* Docker 28 has no hook, and adds the link itself. container_check() then refuses it. */
-	spec_drop_docker_network(spec);
+	if (docker && !spec_drop_docker_network(spec))
+		json_object_set_new(member, "is_wired_late", json_true());
 	spec_set_new_network(spec);
 	json_object_foreach(networks, network, names)
 		add_name(member, network, text_of(json_object_get(spec, "hostname")));

@@ -7,6 +7,7 @@
  *	name, hostname	the container's
  *	networks	{NETWORK: [the names that the container has there]}
  *network
+ *	is_wired_late	true if Docker has yet to add its links: late_links.h
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
  * Containers that their engine has put on a named network, as Compose does. The engine's link would
- * lead to the host, to its resolver and to containers that are not fenced, so it never enters the
- * container. Each member has a task of its own, a hub (netns/hub.h) that is joined to those of the
+ * lead to the host, to its resolver and to containers that are not fenced, so the workload never
+ * has it. Each member has a task of its own, a hub (netns/hub.h) that is joined to those of the
  * members with which it shares a network, and an /etc/hosts that names them.
  *
  * A member's task folder holds its membership (membership.h), with `address`, and `hub` and

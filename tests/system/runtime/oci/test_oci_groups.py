@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
+import select
 import shutil
 import socket
 from pathlib import Path
 
 import pytest
 
-from lab import log
+from lab import log, net
 from lab.client import wait_for
 from runtimes import conformance, engines, image, need
 from runtimes.engines import IMAGE
@@ -174,14 +176,14 @@ def test_members_come_and_go(outgate, engine):
     assert denials(engine) == []
     # A member whose task is stopped can use no peer as its way out.
     outgate("stop", engine("inspect", "--format", "{{.Id}}", "the-agent").ok()[:12]).ok()
-    wait_for(lambda: "eth" not in engine("exec", "the-agent", "ip", "link").ok())
+    wait_for(lambda: "link/ether" not in engine("exec", "the-agent", "ip", "link").ok())
     assert fetch(engine, "the-cache", "db") == "db-host"
 
 
 @docker
 def test_only_fenced_members_of_a_shared_network_are_reached(lab, engine):
     engine.install("runc")
-    Project(engine, {"front": {}, "back": {}},
+    Project(engine, {"front": {"internal": True}, "back": {"internal": True}},
             agent={"networks": ["front"], "cap_add": ["NET_ADMIN"]},
             api={"networks": ["front", "back"]}, db={"networks": ["back"]},
             loose={"networks": ["front"], "runtime": "runc"})("up", "-d").ok()
@@ -192,12 +194,32 @@ def test_only_fenced_members_of_a_shared_network_are_reached(lab, engine):
     assert fetch(engine, "the-api", db) == "db-host"
     loose, = json.loads(engine("inspect", "the-loose").ok())
     front, = loose["NetworkSettings"]["Networks"].values()
+    bridge = engine("network", "inspect", "-f", "{{(index .IPAM.Config 0).Gateway}}",
+                    "project_front").ok().strip()
     assert socket.create_connection((front["IPAddress"], 80)).close() is None
-    for host in ("db", db, "loose", front["IPAddress"], front["Gateway"] + ":11434"):
+    for host in ("db", db, "loose", front["IPAddress"], f"{bridge}:11434"):
         assert fetch(engine, "the-agent", host) is None
     assert engine("exec", "the-agent", "nslookup", "ok.test", "127.0.0.11").returncode != 0
     assert lab.seen() == []
     assert {"db", "loose"} <= set(denials(engine))
+
+
+@docker
+def test_a_network_that_is_not_internal_gives_no_way_out(lab, engine):
+    """With a resolver on the host's loopback, Docker's own asks from the host's side."""
+    lab.etc("resolv.conf", "nameserver 127.0.0.53\n")
+    engine.install("--resolver", net.RESOLVER4, "runc")
+    engine("network", "create", "side").ok()
+    lab.undo.callback(engine, "network", "rm", "side")
+    with socket.socket(type=socket.SOCK_DGRAM) as resolver:
+        resolver.bind(("127.0.0.53", 53))
+        run = engine("run", "--rm", "--runtime", "outgate", "--network", "side", IMAGE, "sh", "-c",
+                     "ip route; nslookup no.test 127.0.0.11")
+        assert select.select([resolver], [], [], 0)[0] == []
+    if int(engine("version", "-f", "{{.Server.Version}}").ok().split(".")[0]) >= 28:
+        assert run.stdout == "" and "failed to set gateway" in run.stderr, run
+    else:
+        assert re.findall(r"via (\S+)", run.stdout) == [net.GATEWAY4], run
 
 
 @docker
