@@ -117,6 +117,7 @@ static int load_options(const struct args *args, const json_t *spec, const char 
 	    ports_load(spec, id, &request->options.published, err) < 0 ||
 	    rootlesskit_find_host(&request->options.outer_host, err) < 0)
 		return -1;
+	request->options.has_hosts = true;
 	spec_host_name(spec, request->options.host_name);
 	name_after_container(request, id);
 	/* A hook is not told which runtime it serves. */

@@ -264,6 +264,7 @@ void plan_send(const struct plan *plan, struct supervisor *worker, const int *fd
 		sent.settings.search = options->pod->search;
 	}
 	memcpy(sent.settings.name, plan->name, sizeof(plan->name));
+	sent.settings.has_hosts = options->has_hosts;
 	memcpy(sent.settings.host_name, options->host_name, sizeof(options->host_name));
 	memcpy(sent.settings.id, plan->id, sizeof(plan->id));
 	for (size_t i = 0; trust_bundle_paths[i]; i++)

@@ -20,6 +20,7 @@
 #include "policy/judge.h"
 
 #define TASK_LABELS_MAX 64
+#define TASK_HOSTS_FILE "hosts" /* in task_folder() */
 
 /* The strings are borrowed, and may be NULL. The rest is owned: see task_options_free(). */
 struct task_options {
@@ -49,6 +50,8 @@ struct task_options {
 	uint64_t secret_refresh_ms; /* 0 for the default */
 	/* Tells the user of a fault that the task outlives. May be NULL. */
 	printf_like(1, 2) void (*warn)(const char *format, ...);
+	bool has_hosts; /* the names in TASK_HOSTS_FILE, as it is at the time, are the sandbox's own
+			 */
 	bool upstream_resolves;
 	bool quiet;
 };

@@ -16,6 +16,7 @@
 
 #define WORKER_NAME "outgate-worker"
 #define WORKER_CHANNEL 3
+#define HOSTS_SIZE_MAX (256 << 10)
 
 /* The descriptors that come with the plan. The last two come only if the log is a regular file. */
 enum worker_fd {
@@ -23,6 +24,7 @@ enum worker_fd {
 	WORKER_FD_IDENT,
 	WORKER_FD_LOG,
 	WORKER_FD_PROGRESS,
+	WORKER_FD_HOSTS, /* to read; a mere filler unless the settings say `has_hosts` */
 	WORKER_FD_TAIL,
 	WORKER_FD_ANSWERS,
 	WORKER_FD_COUNT,
@@ -38,6 +40,7 @@ struct worker_settings {
 	char name[TASK_NAME_MAX + 1];
 	char id[17];
 	char host_name[HOST_NAME_MAX + 1];
+	bool has_hosts;
 	pid_t monitor;
 	struct ip_range pool;
 	struct task_clock clock;

@@ -76,6 +76,9 @@ static int prepare(struct worker *worker, const int fds[WORKER_FD_COUNT], struct
 	proxy->secrets = &plan->secrets;
 	proxy->judge.is_pod = plan->settings.is_pod;
 	proxy->host_name = plan->settings.host_name;
+	proxy->hosts = fds[WORKER_FD_HOSTS];
+	if (!plan->settings.has_hosts)
+		cleanup_close(&proxy->hosts);
 	proxy->short_names.list = &plan->settings.search;
 	proxy->upstream_proxy = plan->settings.is_chained ? &plan->upstream_proxy : NULL;
 	ports_init(plan->settings.port_count);

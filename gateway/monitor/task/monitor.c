@@ -2,6 +2,7 @@
 #include "gateway/monitor/task/monitor.h"
 #include "gateway/monitor/steering_files.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 
@@ -153,16 +154,21 @@ struct task *task_open(struct task_options *options, struct error *err)
 static int send_plan(struct task *task, int dialler, struct error *err)
 {
 	auto_close int progress = shared_memory_new(sizeof(*task->progress), err);
-	auto_close int tail = -1, answers = -1, ident = -1;
+	auto_close int tail = -1, answers = -1, ident = -1, hosts = -1;
 	bool is_file;
 
+	if (task->plan.options->has_hosts &&
+	    (hosts = openat(task->entry.fd, TASK_HOSTS_FILE, O_RDONLY | O_CREAT | O_CLOEXEC,
+			    0644)) < 0)
+		return error_errno(err, "cannot open the task's hosts file");
 	if (progress < 0 || rotation_new(&task->rotation, &task->log, err) < 0 ||
 	    !(task->ident = supervise_ident_new(&ident, err)))
 		return -1;
 	task->progress = shared_memory_map(progress, sizeof(*task->progress));
 	is_file = rotation_take_link(task->rotation, &tail, &answers);
 	plan_send(&task->plan, task->worker,
-		  (int[WORKER_FD_COUNT]){ dialler, ident, task->log.fd, progress, tail, answers },
+		  (int[WORKER_FD_COUNT]){ dialler, ident, task->log.fd, progress,
+					  hosts < 0 ? progress : hosts, tail, answers },
 		  is_file ? WORKER_FD_COUNT : WORKER_FD_TAIL);
 	return 0;
 }

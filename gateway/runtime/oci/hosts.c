@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/host_path.h"
 #include "gateway/runtime/oci/container.h"
+#include "gateway/shared/worker_plan.h"
 
 #define FIRST_LINES "127.0.0.1\tlocalhost\n::1\tlocalhost\n"
 #define MARK "# Peers\n"
@@ -38,7 +39,7 @@ static void add_missing(struct buffer *text, struct cursor lines)
 static int rewrite(const char *folder, struct cursor own, const struct cursor *peers,
 		   struct error *err)
 {
-	auto_free char *path = path_join(folder, "hosts");
+	auto_free char *path = path_join(folder, TASK_HOSTS_FILE);
 	auto_close int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0644);
 	auto_buffer struct buffer old = { 0 }, text = { 0 };
 	struct cursor rest, head;
@@ -80,7 +81,7 @@ static int add_own(const json_t *task, struct cursor lines, struct error *err)
 
 int hosts_provide(json_t *task, const char *name, struct error *err)
 {
-	auto_free char *folder = container_folder(task), *path = path_join(folder, "hosts");
+	auto_free char *folder = container_folder(task), *path = path_join(folder, TASK_HOSTS_FILE);
 	struct cursor rest = cursor_of_text(name ? name : "");
 	bool is_name = cursor_span(&rest, ascii_is_name_byte).size && !rest.size;
 	auto_free char *line = is_name ? mem_printf("127.0.0.1\t%s", name) : mem_strdup("");

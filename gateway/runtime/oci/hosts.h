@@ -2,13 +2,11 @@
  * The /etc/hosts of containers that know others by name: the members of a pod, which share one, and
  * those of a named network. It lies in the task's folder, is mounted read-only, and is rewritten in
  * place as others come. First come the task's own lines, which are only ever added to, and after a
- * mark those of its peers.
+ * mark those of its peers. The worker answers DNS questions from it too.
  */
 #pragma once
 
-#include "base/json.h"
-
-#define HOSTS_SIZE_MAX (1 << 20)
+#include "gateway/monitor/task.h"
 
 /*
  * Makes the file if need be, and names it in the task's object as `hosts`. `name`, unless it is

@@ -4,7 +4,9 @@
  * Every question is first about a host: it is judged, resolved and vetted, so that no type tells of
  * a name that the guard keeps closed. A question for other records then has a look-up of its own.
  */
+#include "dns/server/hosts_file.h"
 #include "dns/server/localhost.h"
+#include "gateway/shared/worker_plan.h"
 #include "gateway/worker/verdict/names.h"
 
 #include "gateway/worker/verdict/hint.h"
@@ -265,6 +267,14 @@ static bool sift_question(struct asking *asking)
 	return sifting != SIFTED_STEP;
 }
 
+static bool answer_from_hosts(int fd, struct dns_question *question)
+{
+	auto_free uint8_t *text = fd < 0 ? NULL : mem_resize(NULL, HOSTS_SIZE_MAX, 1);
+	ssize_t size = text ? pread(fd, text, HOSTS_SIZE_MAX, 0) : 0;
+
+	return size > 0 && dns_hosts_reply(question, cursor_of(text, (size_t)size));
+}
+
 static void on_question(void *context, struct dns_question *question)
 {
 	struct asking asking = { .proxy = context, .question = question };
@@ -273,7 +283,8 @@ static void on_question(void *context, struct dns_question *question)
 	struct ip standin;
 	bool unvetted;
 
-	if (dns_localhost_reply(question, asking.proxy->host_name) || !sift_question(&asking) ||
+	if (answer_from_hosts(asking.proxy->hosts, question) ||
+	    dns_localhost_reply(question, asking.proxy->host_name) || !sift_question(&asking) ||
 	    !judge_question(&asking))
 		return;
 	denial = names_admit(asking.proxy, &asking.to.name, &standin);

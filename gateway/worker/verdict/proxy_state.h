@@ -46,6 +46,7 @@ struct proxy {
 
 	struct short_names short_names;
 	const char *host_name; /* the sandbox's own, or empty */
+	int hosts; /* a container's /etc/hosts, which changes as its peers come; or -1 */
 	struct resolver *resolver;
 	struct standins *standins;
 	struct map lent_names; /* names.c */

@@ -137,6 +137,8 @@ def conformance_in_a_project(lab, outgate, engine):
     wait_for(lambda: fetch(engine, "the-db", "agent") == "agent-host")
     assert fetch(engine, "the-agent", "me") == "agent-host"
     assert engine("exec", "the-agent", "grep", "-c", "agent-host", "/etc/hosts").ok() == "1\n"
+    address = engine("exec", "the-db", "hostname", "-i").ok().strip()
+    assert address in engine("exec", "the-agent", "nslookup", "db").ok()
     assert denials(engine) == []
     output = engine("exec", "the-agent", "/conformance").ok()
     assert fetch(engine, "the-db", "ok.test") is None
