@@ -9,44 +9,16 @@
 
 #include "base/file.h"
 #include "gateway/cli/commands.h"
-#include "gateway/monitor/registry.h"
+#include "gateway/cli/oci_request.h"
 #include "gateway/monitor/secret_sources.h"
 #include "gateway/options/task_options.h"
-#include "gateway/runtime/oci/build_step.h"
 #include "gateway/runtime/oci/container.h"
-#include "gateway/runtime/oci/exposure.h"
 #include "gateway/runtime/oci/hook_waiter.h"
 #include "gateway/runtime/oci/invocation.h"
 #include "gateway/runtime/oci/joiner.h"
-#include "gateway/runtime/oci/membership.h"
 #include "gateway/runtime/oci/oci_json.h"
-#include "gateway/runtime/oci/options.h"
-#include "gateway/runtime/oci/ports.h"
 #include "gateway/runtime/oci/rootlesskit.h"
 #include "gateway/runtime/oci/spec.h"
-
-/* Docker and Podman show this much of their IDs. */
-#define LONG_ID_SIZE 64
-#define SHORT_ID_SIZE 12
-
-/* The options of one container's task, and what they borrow. */
-struct request {
-	struct task_options options;
-	struct args own; /* from /run/outgate/options */
-	struct spec_files files;
-	char *name;
-	json_t *member; /* membership.h */
-	bool is_step;
-};
-
-static void request_free(struct request *request)
-{
-	task_options_free(&request->options);
-	args_free(&request->own);
-	spec_files_free(&request->files);
-	free(request->name);
-	json_decref(request->member);
-}
 
 char *oci_own_path(struct error *err)
 {
@@ -57,161 +29,13 @@ char *oci_own_path(struct error *err)
 	return path;
 }
 
-static int load_own_options(struct request *request, const char *path, struct error *err)
-{
-	auto_with(strings_free) struct strings words = { 0 };
-	auto_buffer struct buffer text = { 0 };
-
-	if (file_read(path, OCI_OPTIONS_SIZE_MAX, &text, err) < 0 ||
-	    oci_options_parse(buffer_view(&text), path, &words, err) < 0)
-		return -1;
-	if (words.count && (args_parse(&command_oci, words.items, &request->own, err) < 0 ||
-			    options_load_labels(&request->own, request->options.labels, err) < 0))
-		return error_prefix(err, "%s", path);
-	if (args_value(&request->own, "task"))
-		request->options.name = args_value(&request->own, "task");
-	strings_add_all(&request->options.published, args_values(&request->own, "publish"));
-	return 0;
-}
-
-static void name_after_container(struct request *request, const char *id)
-{
-	struct error unfit;
-
-	if (request->options.name || !id)
-		return;
-	request->name = mem_strndup(id, strlen(id) == LONG_ID_SIZE ? SHORT_ID_SIZE : strlen(id));
-	if (registry_check_name(request->name, &unfit) == 0)
-		request->options.name = request->name;
-}
-
-/* The wrapper's options, less any that may hold a password. */
-static json_t *describe_wrapper(const struct args *args)
-{
-	json_t *words = mem_check(json_array());
-	const struct option_set *set;
-
-	for (size_t i = 0; (set = command_set(&command_oci, i)); i++)
-		for (const struct option_spec *spec = set->options; spec->name; spec++) {
-			const struct strings *values = args_values(args, spec->name);
-
-			for (size_t j = 0; j < values->count; j++) {
-				json_array_append_new(words, json_string(spec->name));
-				if (!spec->has_password)
-					json_array_append_new(words,
-							      json_of_text(values->items[j]));
-			}
-		}
-	return words;
-}
-
-/* The container's own policy takes the place of the default, and of nothing else. */
-static int load_options(const struct args *args, const json_t *spec, const char *id,
-			struct request *request, struct error *err)
-{
-	const struct spec_files *files = &request->files;
-	struct judge *judge = &request->options.judge;
-
-	if (options_load_task(args, &request->options, err) < 0 ||
-	    (files->options && load_own_options(request, files->options, err) < 0) ||
-	    ports_load(spec, id, &request->options.published, err) < 0 ||
-	    rootlesskit_find_host(&request->options.outer_host, err) < 0)
-		return -1;
-	request->options.has_hosts = true;
-	spec_host_name(spec, request->options.host_name);
-	name_after_container(request, id);
-	/* A hook is not told which runtime it serves. */
-	request->options.container = mem_check(json_pack(
-		"{so}", "runtime",
-		json_of_text(args->operands.count ? basename(args->operands.items[0]) : "oci")));
-	if (files->policy) {
-		policy_free(judge->policy);
-		judge->policy = options_load_file(files->policy, err);
-	}
-	return judge->policy ? exposure_check(spec, &request->options, files->options, err) : -1;
-}
-
-static int load_request(const struct args *args, json_t *spec, const char *id,
-			struct request *request, struct error *err)
-{
-	if (spec_check_network(spec, err) < 0 || spec_take_files(spec, &request->files, err) < 0)
-		return -1;
-	return load_options(args, spec, id, request, err);
-}
-
-static int load_step(const struct args *args, json_t *spec, const char *id, enum builder builder,
-		     struct request *request, struct error *err)
-{
-	bool has_network = build_step_take_network(builder, spec);
-
-	if (spec_check_network(spec, err) < 0 || spec_take_files(spec, &request->files, err) < 0)
-		return -1;
-	if (request->files.policy || request->files.options)
-		return error_set(err, "a build's step may mount nothing in " SPEC_FOLDER
-				      ", since a Dockerfile cannot choose its own policy");
-	if (load_options(args, spec, id, request, err) < 0)
-		return -1;
-	request->is_step = true;
-	build_step_describe(builder, spec, &request->options);
-	return has_network ? 0 : build_step_deny_all(&request->options, err);
-}
-
-static int load_member(const struct args *args, json_t *spec, const char *id,
-		       struct request *request, struct error *err)
-{
-	if (membership_take(spec, id, &request->member, err) < 0 ||
-	    load_request(args, spec, id, request, err) < 0)
-		return -1;
-	if (request->member)
-		json_object_set_new(request->options.container, "network",
-				    membership_networks(request->member));
-	return 0;
-}
-
-/* Edits the spec of a container that is to share the task of `owner`, and makes no task. */
-static int join(const struct args *args, json_t *spec, const char *id, const json_t *owner,
-		struct error *err)
-{
-	auto_with(request_free) struct request request = { 0 };
-	auto_json json_t *wrapper = describe_wrapper(args);
-
-	if (spec_take_files(spec, &request.files, err) < 0 ||
-	    joiner_take_terms(owner, wrapper, &request.files, err) < 0 ||
-	    load_options(args, spec, id, &request, err) < 0)
-		return -1;
-	return joiner_admit(owner, spec, id, &request.options, err);
-}
-
-static void add_path(json_t *facts, const char *key, const char *path)
-{
-	if (path)
-		json_object_set_new(facts, key, json_of_text(path));
-}
-
-/* What runtime/oci reads in the task's object, beyond the monitor's own members. */
-static json_t *facts_of(const struct args *args, const struct request *request, const json_t *spec)
-{
-	json_t *writable = mem_check(json_array());
-	json_t *facts =
-		mem_check(json_pack("{sb sb sO* so so}", "is_step", request->is_step, "has_peers",
-				    request->member != NULL, "member", request->member, "wrapper",
-				    describe_wrapper(args), "writable", writable));
-
-	for (size_t i = 0; i < request->options.writable.count; i++)
-		json_array_append_new(writable, json_of_text(request->options.writable.items[i]));
-	add_path(facts, "policy", request->files.policy);
-	add_path(facts, "options", request->files.options);
-	add_path(facts, "engine_hosts", spec_mount_source(spec, "/etc/hosts"));
-	return facts;
-}
-
 /* Prepares the task and edits the spec. Returns the task's folder, which the caller frees. */
 static char *prepare(const struct args *args, struct request *request, json_t *spec, pid_t runtime,
 		     struct error *err)
 {
 	auto_with(strings_free) struct strings hook = { 0 };
 	auto_free char *self = oci_own_path(err), *folder = NULL;
-	auto_json json_t *facts = facts_of(args, request, spec);
+	auto_json json_t *facts = request_facts(args, request, spec);
 	auto_json json_t *task =
 		self ? hook_waiter_start(&request->options, facts, runtime, err) : NULL;
 
@@ -258,10 +82,9 @@ static char *wrap_create(const struct args *args, const struct invocation *call,
 	if (!spec || claim_id(call->id, err) < 0)
 		return NULL;
 	if (!builder && (owner = joiner_find_owner(spec))) {
-		if (join(args, spec, call->id, owner, err) == 0)
+		if (request_join(args, spec, call->id, owner, err) == 0)
 			folder = joiner_make_bundle(owner, call->id, err);
-	} else if ((builder ? load_step(args, spec, call->id, builder, &request, err)
-			    : load_member(args, spec, call->id, &request, err)) == 0) {
+	} else if (request_load_wrapped(args, spec, call->id, builder, &request, err) == 0) {
 		folder = prepare(args, &request, spec, getpid(), err);
 	}
 	path = folder ? mem_printf("%s/config.json", folder) : NULL;
@@ -323,14 +146,12 @@ static int hook_precreate(const struct args *args, json_t *spec, struct error *e
 	auto_json json_t *owner = joiner_find_owner(spec);
 	auto_free char *folder = NULL;
 
-	if (owner)
-		return join(args, spec, NULL, owner, err) < 0
-			       ? -1
-			       : oci_json_write_fd(STDOUT_FILENO, spec, err);
-	if (load_request(args, spec, NULL, &request, err) < 0)
+	/* Buildah adds a Dockerfile's mounts only after this stage. */
+	if (owner ? request_join(args, spec, NULL, owner, err) < 0
+		  : request_load(args, spec, NULL, BUILDER_NONE, &request, err) < 0 ||
+			    !(folder = prepare(args, &request, spec, getppid(), err)))
 		return -1;
-	folder = prepare(args, &request, spec, getppid(), err);
-	return folder ? oci_json_write_fd(STDOUT_FILENO, spec, err) : -1;
+	return oci_json_write_fd(STDOUT_FILENO, spec, err);
 }
 
 static int hook_prepared(const struct args *args, json_t *state, struct error *err)
@@ -342,10 +163,12 @@ static int hook_prepared(const struct args *args, json_t *state, struct error *e
 static int hook_create_runtime(const struct args *args, json_t *state, struct error *err)
 {
 	auto_with(request_free) struct request request = { 0 };
-	auto_json json_t *spec = read_bundle(json_get_text(state, "bundle"), err), *task = NULL;
+	const char *id = json_get_text(state, "id"), *bundle = json_get_text(state, "bundle");
+	auto_json json_t *spec = read_bundle(bundle, err), *task = NULL;
 	auto_spawn struct spawn spawn = SPAWN_NONE;
 
-	if (!spec || load_request(args, spec, json_get_text(state, "id"), &request, err) < 0 ||
+	if (!spec ||
+	    request_load(args, spec, id, build_step_builder(id, bundle), &request, err) < 0 ||
 	    !(task = spawn_prepare(&spawn, &request.options, err)))
 		return -1;
 	if (request.options.secrets.count || request.options.secret_commands.count ||

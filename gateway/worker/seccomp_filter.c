@@ -12,7 +12,6 @@
 #include "gateway/shared/worker_plan.h"
 
 static const int allowed[] = {
-	/* A container's hosts file. */
 	SCMP_SYS(pread64),     SCMP_SYS(splice),      SCMP_SYS(accept4),  SCMP_SYS(shutdown),
 	SCMP_SYS(getsockname), SCMP_SYS(getpeername), SCMP_SYS(recvmmsg), SCMP_SYS(pipe2),
 };

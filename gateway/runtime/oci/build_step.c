@@ -13,7 +13,7 @@ enum builder build_step_builder(const char *id, const char *bundle)
 	auto_free char *real = realpath(bundle ? bundle : ".", NULL);
 	auto_free char *parent = path_parent(real ? real : "/");
 
-	if (strncmp(id, "buildah-", strlen("buildah-")) == 0)
+	if (id && strncmp(id, "buildah-", strlen("buildah-")) == 0)
 		return BUILDER_BUILDAH;
 	/* The folder of the OCI worker's bundles, and that of the containerd worker's. */
 	if (strcmp(basename(parent), "executor") == 0 || strcmp(basename(parent), "buildkit") == 0)
@@ -21,14 +21,29 @@ enum builder build_step_builder(const char *id, const char *bundle)
 	return BUILDER_NONE;
 }
 
-/* To Buildah, `podman build --network none` and `RUN --network=none` are one. */
+/* Buildah runs the runtime from a child of its own. */
+static pid_t find_buildah(void)
+{
+	return caller_parent_of(getppid());
+}
+
+/* In the spec, `podman build --network none` and `RUN --network=none` are one. */
+static bool unwired_means_none(enum builder builder)
+{
+	auto_free char *given = builder == BUILDER_BUILDAH
+					? caller_option(find_buildah(), "--net", "--network")
+					: NULL;
+
+	return builder == BUILDER_BUILDKIT || (given && strcmp(given, "host") == 0);
+}
+
 bool build_step_take_network(enum builder builder, json_t *spec)
 {
 	const char *path = spec_network_path(spec);
 	bool is_wired = spec_drop_docker_network(spec) || !path || *path;
 
 	spec_set_new_network(spec);
-	return is_wired || builder == BUILDER_BUILDAH;
+	return is_wired || !unwired_means_none(builder);
 }
 
 int build_step_deny_all(struct task_options *options, struct error *err)
@@ -83,8 +98,7 @@ static json_t *trace_id(const json_t *spec)
 
 void build_step_describe(enum builder builder, const json_t *spec, struct task_options *options)
 {
-	/* Buildah runs the runtime from a child of its own. */
-	pid_t buildah = builder == BUILDER_BUILDAH ? caller_parent_of(getppid()) : 0;
+	pid_t buildah = builder == BUILDER_BUILDAH ? find_buildah() : 0;
 	auto_json json_t *id = buildah ? json_sprintf("buildah-%d", buildah) : trace_id(spec);
 	auto_free char *tag = buildah ? caller_option(buildah, "-t", "--tag") : NULL;
 	const char *name = getenv("OUTGATE_BUILD");

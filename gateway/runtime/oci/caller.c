@@ -34,7 +34,7 @@ char *caller_option(pid_t pid, const char *short_form, const char *long_form)
 
 	read_proc(pid, "cmdline", &text);
 	for (words = buffer_view(&text); cursor_split(&words, '\0', &word);) {
-		if (!cursor_accept(&word, short_form) && !cursor_accept(&word, long_form))
+		if (!cursor_accept(&word, long_form) && !cursor_accept(&word, short_form))
 			continue;
 		if (word.size ? cursor_accept(&word, "=") : cursor_split(&words, '\0', &word))
 			return mem_strndup(word.data, word.size);

@@ -1,4 +1,4 @@
-/* What the processes above the wrapper tell of a container, for the sake of names alone. */
+/* What the processes above the wrapper tell of a container, and its spec does not. */
 #pragma once
 
 #include <sys/types.h>

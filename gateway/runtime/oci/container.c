@@ -79,6 +79,14 @@ static bool is_wired_late(const json_t *task)
 	return json_is_true(json_object_get(json_object_get(task, "member"), "is_wired_late"));
 }
 
+/* An engine that adds an eth0 after `create` would fail at ours, before container_check() is asked.
+ */
+static const char *link_name(const json_t *task)
+{
+	return is_wired_late(task) || json_is_true(json_object_get(task, "is_step")) ? "outgate0"
+										     : NULL;
+}
+
 int container_attach(struct spawn *spawn, const json_t *task, const json_t *state,
 		     struct error *err)
 {
@@ -86,7 +94,7 @@ int container_attach(struct spawn *spawn, const json_t *task, const json_t *stat
 	json_int_t pid = json_get_integer(state, "pid");
 	auto_free char *path = mem_printf("/proc/%lld/ns/net", pid);
 	auto_json json_t *container = NULL, *started = NULL;
-	const char *link = is_wired_late(task) ? LATE_LINKS_FENCE_NAME : NULL;
+	const char *link = link_name(task);
 	auto_close int netns = -1;
 
 	if (!id || strchr(id, '/') || pid <= 0 || pid > INT_MAX)

@@ -9,8 +9,5 @@
 
 #include "base/json.h"
 
-/* Docker fails unless the name eth0 is free. */
-#define LATE_LINKS_FENCE_NAME "outgate0"
-
 /* Deletes the links of process `pid` that are keys of `links`. */
 must_check int late_links_delete(json_int_t pid, json_t *links, struct error *err);

@@ -14,12 +14,17 @@ from runtimes.engines import IMAGE
 
 pytestmark = [pytest.mark.runtimes, pytest.mark.timeout(900)]
 
+BUILDX = "/usr/libexec/docker/cli-plugins/docker-buildx"
+# Debian 12's Docker has no buildx, and its BuildKit no choice of runtime.
+DOCKERS = [] if Path("/etc/debian_version").read_text().startswith("12") else ["root", "nobody"]
 # Debian has no buildkitd, so its tests need the path of one.
 BUILDKITD = os.environ.get("OUTGATE_BUILDKITD")
 
 
 class PodmanBuild:
     """builder(DOCKERFILE) builds an image called "app", and .files() reads it."""
+
+    network = ("--network", "none")
 
     def __init__(self, lab, outgate, options):
         self.engine = engines.Podman(lab, outgate)
@@ -33,7 +38,7 @@ class PodmanBuild:
 
     def build(self, *words):
         # Buildah's own limits are above what some machines let the lab have.
-        return self.engine("build", "--runtime", "outgate", "--network", "none", "-t", "app",
+        return self.engine("build", "--runtime", "outgate", *self.network, "-t", "app",
                            "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=4096:4096", *words)
 
     def files(self):
@@ -54,7 +59,7 @@ class PodmanBuild:
 
 class DockerBuild(PodmanBuild):
     def __init__(self, lab, outgate, options):
-        need("/usr/libexec/docker/cli-plugins/docker-buildx")
+        need(BUILDX)
         settings = Path("/etc") if outgate.user == "root" else outgate.home / ".config"
         self.wrapper = settings / "outgate/buildkit/outgate"
         outgate("oci", "--install", "buildkit", *options, "runc").ok()
@@ -89,7 +94,7 @@ class Buildkitd(DockerBuild):
 
 
 BUILDERS = {"podman": (PodmanBuild, "root"), "rootless-podman": (PodmanBuild, "nobody"),
-            "docker": (DockerBuild, "root"), "rootless-docker": (DockerBuild, "nobody"),
+            **dict(zip(["docker", "rootless-docker"], [(DockerBuild, user) for user in DOCKERS])),
             **({"buildkitd": (Buildkitd, "root")} if BUILDKITD else {})}
 every_builder = pytest.mark.parametrize("kind, user", BUILDERS.values(), ids=BUILDERS)
 
@@ -127,10 +132,37 @@ def test_a_dockerfile_cannot_choose_its_network_or_policy(lab, builder, kind):
                 "wget -O- http://no.test/")
     assert run.returncode != 0 and "cannot choose its own policy" in run.stdout + run.stderr, run
     build(f"RUN --network=none ! wget -Y off -O- http://{net.NO4}/").ok()
-    if kind is not PodmanBuild:
-        build("RUN --network=none ! wget -O- http://ok.test/").ok()
+    build.network = ("--network", "host")
+    build("RUN --network=none ! wget -O- http://ok.test/").ok()
     assert lab.seen() == []
     assert log.read(build.engine.logs).attempts("packet", address=net.NO4)
+
+
+@pytest.mark.parametrize("kind, user", [(PodmanBuild, "root"), (PodmanBuild, "nobody")])
+def test_the_network_of_podman_is_no_way_out(lab, builder):
+    """Podman wires the step after `create`, unless its default is the host's network."""
+    build = builder()
+    build.network = ()
+    run = build(f"RUN wget -Y off -O- http://{net.NO4}/")
+    assert run.returncode != 0 and lab.seen("tcp") == [], run
+    assert "--network none" in run.stderr or log.read(build.engine.logs).attempts("packet"), run
+
+
+@every_builder
+def test_the_builder_fetches_for_add_unless_a_source_policy_forbids_it(lab, outgate, builder, kind):
+    manual = (engines.EXAMPLES.parent / "docs/builds.md").read_text()
+    rules, = re.findall("```json\n(.*?)```", manual, re.S)
+    build = builder()
+    build(f"ADD http://{net.NO4}/one /").ok()
+    assert lab.seen("http")
+    if kind is PodmanBuild:
+        return
+    lab.forget()
+    outgate.env["EXPERIMENTAL_BUILDKIT_SOURCE_POLICY"] = str(outgate.write("sources.json", rules))
+    for source in (f"http://{net.NO4}/two", "https://no.test/two", "https://no.test/git/two.git"):
+        assert "denied by policy" in build(f"ADD {source} /").stderr
+    build("COPY wide.policy /").ok()
+    assert lab.seen("tcp") == []
 
 
 @every_builder
