@@ -1,4 +1,4 @@
-"""outgate on Debian 11's Linux 5.10 and bubblewrap 0.4.1, which are below every supported system."""
+"""outgate on Debian 11's Linux 5.10 and bubblewrap 0.4.1, below every supported system."""
 
 import json
 import shutil

@@ -8,7 +8,8 @@ import pytest
 from lab import net
 
 NAMES = ["kernel", "apparmor", "selinux", "seccomp", "namespaces", "veth", "nftables", "nflog",
-         "bubblewrap", "cgroups", "resolver", "ceiling", "log_folder", "task_folder", "fence", "run"]
+         "bubblewrap", "cgroups", "resolver", "ceiling", "log_folder", "task_folder", "fence",
+         "run"]
 
 
 def findings(process):
@@ -63,6 +64,46 @@ def test_a_broken_bubblewrap(outgate):
     found = examine(outgate, PATH=f"{old.parent}:/usr/bin")
     assert statuses(found) == {"run": "failed"}
     assert "bubblewrap" in found["run"]["detail"]
+
+
+@pytest.mark.parametrize("release, cure", [
+    ('ID="rocky"\nID_LIKE="rhel centos fedora"\n', "run `dnf install bubblewrap` as root"),
+    ("ID='amzn'\r\nID_LIKE='fedora'\r\n", "run `dnf install bubblewrap` as root"),
+    ('VARIANT_ID=debian\nID="other"\n', "install the package bubblewrap")])
+def test_an_old_bubblewrap_on_each_distribution(lab, outgate, release, cure):
+    lab.etc("os-release", release)
+    old = outgate.write("bin/bwrap", "#!/bin/sh\necho bubblewrap 0.3.3\n", 0o755)
+    found = examine(outgate, PATH=f"{old.parent}:/usr/bin")
+    assert statuses(found) == {"bubblewrap": "failed", "run": "skipped"}
+    assert "0.3.3" in found["bubblewrap"]["detail"] and found["bubblewrap"]["cure"] == cure
+
+
+def examine_over(outgate, files):
+    """With these in place of the kernel's files. tests/ship has the real security modules."""
+    script = ""
+    for folder in ("/proc/sys/kernel", "/sys/fs"):
+        stand_in = outgate.mkdir(folder.split("/")[-1])
+        script += f"mount -n --bind {stand_in} {folder}; "
+    for path, text in {"kernel/seccomp/actions_avail": "trap user_notif\n", **files}.items():
+        outgate.write(stand_in.parent / path, text)
+    return findings(outgate.spawn(
+        "unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec",
+        f"{script}exec setpriv --ambient-caps=-all --inh-caps=-all {net.OUTGATE} doctor --json"
+    ).wait())
+
+
+def test_a_kernel_without_seccomp_under_a_confining_selinux(outgate):
+    found = examine_over(outgate, {"kernel/seccomp/actions_avail": "trap\n",
+                                   "fs/selinux/enforce": "1"})
+    assert statuses(found) == {"selinux": "warning", "seccomp": "failed", "fence": "skipped",
+                               "run": "skipped"}
+    assert "ausearch" in found["selinux"]["cure"]
+
+
+def test_ubuntus_restriction_without_the_profile(outgate):
+    found = examine_over(outgate, {"kernel/apparmor_restrict_unprivileged_userns": "1\n"})
+    assert (found["apparmor"]["status"], found["namespaces"]["status"]) == ("failed", "skipped")
+    assert f"profile outgate {net.OUTGATE}|" in found["apparmor"]["cure"]
 
 
 @pytest.mark.parametrize("kind", ["user", "net"])

@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 
-#define STACK_SIZE (256 * 1024)
+#define STACK_SIZE (64 * 1024)
 
 struct errand {
 	int (*open_it)(const void *context);

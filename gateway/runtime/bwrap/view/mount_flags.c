@@ -48,7 +48,7 @@ int mount_flags_freeze(const char *path)
 static int list_mounts(struct strings *places)
 {
 	FILE *table = setmntent("/proc/self/mounts", "re");
-	char line[8 * PATH_MAX];
+	static char line[8 * PATH_MAX];
 	struct mntent entry;
 
 	if (!table)

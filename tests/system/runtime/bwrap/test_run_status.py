@@ -1,5 +1,6 @@
 """The exit statuses of `outgate run`, and set-ups that fail."""
 
+import errno
 import os
 import resource
 import signal
@@ -174,8 +175,8 @@ def test_descriptors_run_out_at_each_step_in_turn(outgate):
     assert most > 8 and (outgate.work / "ran").exists()
 
 
-def run_with_failing_call(outgate, call):
-    """Runs outgate under a seccomp filter that answers one system call with EPERM."""
+def run_with_failing_call(outgate, call, error=errno.EPERM, arguments=MARK):
+    """Runs outgate under a seccomp filter that answers one system call with an error."""
     # Only the loading of a filter: libseccomp would get round a call that fails its probes too.
     conditions = [(0, SCMP_CMP_EQ, SET_MODE_FILTER), (2, SCMP_CMP_NE, 0)] * (call == "seccomp")
     packed = b"".join(struct.pack("IIQQ", *condition, 0) for condition in conditions)
@@ -185,12 +186,41 @@ def run_with_failing_call(outgate, call):
         seccomp.seccomp_init.restype = ctypes.c_void_p
         rules = ctypes.c_void_p(seccomp.seccomp_init(0x7fff0000))
         number = seccomp.seccomp_syscall_resolve_name(b"{call}")
-        assert seccomp.seccomp_rule_add_array(rules, 0x50001, number, {len(conditions)},
+        assert seccomp.seccomp_rule_add_array(rules, {0x50000 | error}, number, {len(conditions)},
                                               {packed}) == 0
         assert seccomp.seccomp_load(rules) == 0
         os.execv(sys.argv[1], sys.argv[1:])"""
     return outgate.spawn("/usr/bin/python3", "-c", code, net.OUTGATE, "run", "--log", outgate.logs,
-                         *MARK).wait()
+                         *arguments).wait()
+
+
+def test_a_kernel_before_5_9_is_refused(outgate):
+    assert_refused(outgate, run_with_failing_call(outgate, "close_range", errno.ENOSYS), "5.14")
+
+
+def test_without_mount_setattr_a_share_is_still_read_only(outgate):
+    shared = outgate.mkdir("shared")
+    task = run_with_failing_call(outgate, "mount_setattr", errno.ENOSYS, (
+        "--ro", shared, "--", "sh", "-c", f"touch own .envrc; ! touch {shared}/new"))
+    assert task.returncode == 0 and "Read-only file system" in task.stderr
+    assert [path.name for path in outgate.work.iterdir()] == ["own"]
+
+
+def test_a_call_that_libseccomp_does_not_know_cannot_get_past_the_keeper(outgate):
+    """As fchmodat2() with the libseccomp of Ubuntu 22.04 and RHEL 9."""
+    source = outgate.write("old.c", """
+        #include <dlfcn.h>
+        #include <string.h>
+        int seccomp_syscall_resolve_name(const char *name) {
+            int (*real)(const char *) = dlsym(RTLD_NEXT, __func__);
+            return strcmp(name, "fchmodat2") ? real(name) : -1;
+        }""")
+    outgate.spawn("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", "old.so", source).wait().ok()
+    task = outgate.python(
+        "import ctypes; libc = ctypes.CDLL(None, use_errno=True)\n"
+        "print(libc.syscall(452, -100, b'old.c', 0o600, 0), ctypes.get_errno())",
+        env={"LD_PRELOAD": outgate.work / "old.so", "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    assert task.ok().split() == ["-1", str(errno.ENOSYS)]
 
 
 @pytest.mark.each_user

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import shutil
 import socket
 from pathlib import Path
@@ -160,8 +161,11 @@ def test_a_question_waits_for_news_of_its_pod(node):
         node.ask(version=2)  # by now the first has been read
         node.api.put("pods", "job-1", "team", {"app": "job"}, UID)
         assert texts(json.load(waiting)["statements"]) == ["allow ok.test"]
+    label = b"system_u:object_r:container_file_t:s0:c1,c2\0"
+    os.setxattr(node.volume, "security.selinux", label)
     node.add_pod()
     assert (node.volume / "fenced").read_text() == f"{Path(node.pod.netns).readlink()}\n"
+    assert {os.getxattr(path, "security.selinux") for path in node.volume.iterdir()} == {label}
 
 
 def test_edits_follow_and_a_faulty_one_closes_the_pod(node, outgate):

@@ -55,6 +55,21 @@ def idle(oci, bundle, *options, **keywords):
     return run.expect("ready")
 
 
+@pytest.mark.root
+def test_the_mounted_files_get_the_containers_selinux_label(outgate, oci, bundle):
+    """Without SELinux a label is just an attribute. tests/ship shows that it lets them be read."""
+    label = "system_u:object_r:container_file_t:s0:c1,c2"
+    bundle.spec["linux"]["mountLabel"] = label
+    bundle.mount(own := outgate.write("own", ""), "/own")
+    oci.runtime = [outgate.write("runtime", "#!/bin/sh\necho ready; exec cat\n", 0o755)]
+    idle(oci, bundle, "--allow", "ok.test inspect")
+    labelled = {path.name: os.getxattr(path, "security.selinux")
+                for path in (own, *Path(oci.tasks).glob("*/*"))
+                if "security.selinux" in os.listxattr(path)}
+    assert labelled == dict.fromkeys(labelled, f"{label}\0".encode())
+    assert {"resolv.conf", "ca-bundle.pem", "cacerts"} <= labelled.keys() and "own" not in labelled
+
+
 @every_runtime
 def test_conformance(lab, outgate, oci, bundle, runtime):
     before, written = conformance.prepare(lab), (bundle.write() / "config.json").read_text()
