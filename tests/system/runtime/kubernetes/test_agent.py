@@ -161,11 +161,18 @@ def test_a_question_waits_for_news_of_its_pod(node):
         node.ask(version=2)  # by now the first has been read
         node.api.put("pods", "job-1", "team", {"app": "job"}, UID)
         assert texts(json.load(waiting)["statements"]) == ["allow ok.test"]
-    label = b"system_u:object_r:container_file_t:s0:c1,c2\0"
-    os.setxattr(node.volume, "security.selinux", label)
     node.add_pod()
     assert (node.volume / "fenced").read_text() == f"{Path(node.pod.netns).readlink()}\n"
-    assert {os.getxattr(path, "security.selinux") for path in node.volume.iterdir()} == {label}
+
+
+@pytest.mark.root
+def test_a_pods_files_get_the_selinux_label_of_its_volume(node):
+    label = b"system_u:object_r:container_file_t:s0:c1,c2\0"
+    os.setxattr(node.volume, "security.selinux", label)
+    node.api.put("pods", "job-1", "team", {"app": "job"}, UID)
+    node.start()
+    node.add_pod()
+    assert [os.getxattr(path, "security.selinux") for path in node.volume.iterdir()] == [label] * 3
 
 
 def test_edits_follow_and_a_faulty_one_closes_the_pod(node, outgate):
