@@ -7,6 +7,7 @@
 #include <sys/un.h>
 
 #include "base/linux.h"
+#include "gateway/monitor/secret_sources.h"
 #include "gateway/options/command.h"
 #include "gateway/runtime/oci/container.h"
 #include "gateway/runtime/oci/hosts.h"
@@ -101,6 +102,8 @@ static void be_waiter(struct task_options *options, json_t *facts, int runtime, 
 	else if (tell(caller, task, &err) == 0)
 		hook = await_hook(listener, runtime, &spawn);
 	cleanup_close(&listener);
+	secret_sources_forget_variables(&options->secrets, NULL);
+	secret_sources_forget_variables(&options->secret_commands, NULL);
 	if (hook >= 0)
 		answer_hook(hook, &spawn, task);
 }
