@@ -64,7 +64,8 @@ const struct command command_doctor = {
 	.name = "doctor",
 	.summary = "Check that this machine can run outgate, and prove the fence",
 	.details =
-		"Checks the kernel, bubblewrap, cgroups, the resolver's files and outgate's "
+		"Checks the kernel, AppArmor, SELinux, seccomp, bubblewrap, cgroups, the "
+		"resolver's files and outgate's "
 		"folders, for the user who runs it. Then it starts a task in a sealed namespace, "
 		"and tries to get past its fence. It sends nothing outside.\n\n"
 		"Each failure names its cure, and makes the exit status 1. What is optional only "

@@ -159,7 +159,7 @@ bool call_filter_explain_death(pid_t pid, const char *who, struct error *why)
 	error_format(
 		why,
 		"the %s process died: its seccomp filter refused the system call %s (number %d); a "
-		"library may be newer than this outgate, so upgrade outgate or report this",
+		"library may be newer than outgate, so try a later release, or report this",
 		who, name ? name : "without a name", call);
 	return true;
 }

@@ -12,6 +12,8 @@ from runtimes import guest, image
 pytestmark = [pytest.mark.root, pytest.mark.timeout(1800)]
 
 HOST = f"""
+echo ID=rhel >/etc/os-release
+echo "@bare $(outgate doctor | grep -A1 veth | tr -d '\\n')"
 modprobe -a overlay {" ".join(guest.FENCE_MODULES)}
 mkdir -p /usr /disk /var/lib "/data/with space" /data/twice/below /data/devices
 mount -t ext4 /dev/vda /disk
@@ -72,6 +74,7 @@ def test_on_linux_5_10_with_bubblewrap_0_4(lab, outgate):
     console = guest.boot_as_host(outgate, root, HOST, "-drive", "file=disk,format=raw,if=virtio",
                                  release="bullseye")
     said = guest.said(console)
+    assert "dnf install kernel-modules-extra-$(uname -r)" in said["bare"]
     assert said["bwrap"] == "bubblewrap 0.4.1"
     for user in ("root", "nobody"):
         report = json.loads(said[f"doctor-{user}"])

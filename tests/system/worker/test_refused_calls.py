@@ -63,7 +63,7 @@ def test_the_doctor_names_it_too(lab, outgate):
     preload(lab, outgate, "worker", "getppid()")
     checks = {check["name"]: check
               for check in json.loads(outgate("doctor", "--json").stdout)["checks"]}
-    assert "getppid" in checks["fence"]["detail"] and "upgrade" in checks["fence"]["cure"]
+    assert "getppid" in checks["fence"]["detail"] and "later release" in checks["fence"]["cure"]
 
 
 def test_an_abort_is_not_blamed_on_the_filter(lab, outgate):
