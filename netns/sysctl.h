@@ -3,5 +3,8 @@
 
 #include "base/error.h"
 
-must_check int sysctl_set_gateway(struct error *err);
-must_check int sysctl_set_sandbox(struct error *err);
+/* Opens the root of a /proc for the two below. If that fails, so do they. */
+must_check int sysctl_open(void);
+
+must_check int sysctl_set_gateway(int proc, struct error *err);
+must_check int sysctl_set_sandbox(int proc, struct error *err);

@@ -31,7 +31,7 @@ struct fence {
 	/* Closing any netfilter socket just after a transaction would wait for RCU. */
 	int netfilter;
 	int sandbox;
-	int sandbox_route; /* until the fence stands */
+	int sandbox_route, proc; /* until the fence stands */
 	int sockets[FENCE_SOCKET_COUNT];
 	struct fence_hold hold;
 	bool attached, in_user_namespace;
@@ -55,7 +55,7 @@ static int open_netlink(int *fd, int protocol, uint32_t groups, struct error *er
 
 static int make_sandbox(struct fence *fence, struct error *err)
 {
-	if (namespace_enter_new(err) < 0 || sysctl_set_sandbox(err) < 0)
+	if (namespace_enter_new(err) < 0 || sysctl_set_sandbox(fence->proc, err) < 0)
 		return -1;
 	fence->sandbox = namespace_open(err);
 	return fence->sandbox < 0 ? -1 : 0;
@@ -72,7 +72,7 @@ static int visit_sandbox(struct fence *fence, const struct fence_link *link, str
 
 static int enter_gateway(struct fence *fence, struct error *err)
 {
-	if (namespace_enter_new(err) < 0 || sysctl_set_gateway(err) < 0 ||
+	if (namespace_enter_new(err) < 0 || sysctl_set_gateway(fence->proc, err) < 0 ||
 	    discards_open(&fence->counters.transport, err) < 0 ||
 	    open_netlink(&fence->link.route, NETLINK_ROUTE, 0, err) < 0 ||
 	    open_netlink(&fence->changes, NETLINK_ROUTE, RTMGRP_LINK, err) < 0)
@@ -125,6 +125,7 @@ struct fence *fence_open(const struct fence_link *link, struct error *err)
 		fence->sockets[i] = -1;
 	fence->hold = (struct fence_hold){ -1, { -1, -1 } };
 	fence->attached = link->kind == FENCE_ATTACH;
+	fence->proc = sysctl_open();
 	if (namespace_gain_privilege(link, &fence->in_user_namespace, err) == 0 &&
 	    visit_sandbox(fence, link, err) == 0)
 		return fence;
@@ -154,6 +155,7 @@ int fence_build(struct fence *fence, const struct fence_plan *plan, struct error
 	struct error second;
 
 	cleanup_close(&fence->sandbox_route);
+	cleanup_close(&fence->proc);
 	/* For each change to any link, the kernel goes through the listeners of all namespaces. */
 	if (!fence->attached)
 		cleanup_close(&fence->changes);
@@ -229,6 +231,7 @@ void fence_free(struct fence *fence)
 	cleanup_close(&fence->hold.raw[1]);
 	cleanup_close(&fence->sandbox);
 	cleanup_close(&fence->sandbox_route);
+	cleanup_close(&fence->proc);
 	cleanup_close(&fence->changes);
 	cleanup_close(&fence->link.route);
 	cleanup_close(&fence->netfilter);

@@ -211,7 +211,7 @@ FENCE_TEST(inherited_forwarding_is_turned_off)
 {
 	unshare_as_root(CLONE_NEWNET);
 	run("cd /proc/sys/net; echo 1 | tee ipv4/ip_forward ipv6/conf/all/forwarding >/dev/null");
-	must_succeed(sysctl_set_gateway(&rig.err));
+	must_succeed(sysctl_set_gateway(sysctl_open(), &rig.err));
 	run("cd /proc/sys/net; test $(sort -u ipv?/conf/*/forwarding) = 0");
 }
 
