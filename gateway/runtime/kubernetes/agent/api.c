@@ -2,6 +2,7 @@
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
+#include <sys/queue.h>
 
 #include "base/ascii.h"
 #include "base/delayed.h"
@@ -18,9 +19,12 @@ struct api {
 	struct event *timer;
 	CURLM *multi;
 	char *server, *token_path, *ca_path;
+	LIST_HEAD(, call) calls;
+	bool is_http1; /* as the last reply was */
 };
 
 struct call {
+	LIST_ENTRY(call) link;
 	struct api_request request; /* only its callbacks stay valid */
 	CURL *easy;
 	struct curl_slist *headers;
@@ -71,6 +75,23 @@ static size_t on_data(char *data, size_t one, size_t size, void *context)
 	return call->input.size > API_REPLY_MAX ? 0 : size;
 }
 
+/*
+ * Requests wait for a connection that is being made, so that all share one of HTTP/2. If the server
+ * speaks HTTP/1.1, libcurl 8.14 keeps them waiting until that one's request is over, even a watch.
+ */
+static void note_version(struct api *api, const struct call *ended)
+{
+	struct call *call;
+	long version = 0;
+
+	curl_easy_getinfo(ended->easy, CURLINFO_HTTP_VERSION, &version);
+	if (!version || api->is_http1 == (version < CURL_HTTP_VERSION_2_0))
+		return;
+	api->is_http1 = !api->is_http1;
+	LIST_FOREACH(call, &api->calls, link)
+		curl_easy_setopt(call->easy, CURLOPT_PIPEWAIT, (long)!api->is_http1);
+}
+
 static void finish(struct api *api, struct call *call, CURLcode code)
 {
 	auto_json json_t *reply = json_loads(buffer_text(&call->input), JSON_ALLOW_NUL, NULL);
@@ -82,6 +103,8 @@ static void finish(struct api *api, struct call *call, CURLcode code)
 	else if (status / 100 != 2)
 		failure =
 			mem_printf("status %ld: %s", status, json_get_text(reply, "message") ?: "");
+	LIST_REMOVE(call, link);
+	note_version(api, call);
 	curl_multi_remove_handle(api->multi, call->easy);
 	curl_easy_cleanup(call->easy);
 	curl_slist_free_all(call->headers);
@@ -199,7 +222,8 @@ void api_send(struct api *api, const struct api_request *request)
 	auto_free char *body = json_dumps(request->body, JSON_COMPACT);
 	struct call *call = mem_alloc(sizeof(*call));
 
-	*call = (struct call){ *request, mem_check(curl_easy_init()) };
+	*call = (struct call){ .request = *request, .easy = mem_check(curl_easy_init()) };
+	LIST_INSERT_HEAD(&api->calls, call, link);
 	add_token(api, call);
 	add_header(call, "Accept", request->accept ?: "application/json");
 	if (body) {
@@ -216,7 +240,7 @@ void api_send(struct api *api, const struct api_request *request)
 	SET(PROXY, "");
 	SET(CAINFO, api->ca_path);
 	SET(CAPATH, NULL);
-	SET(PIPEWAIT, 1L); /* all requests share one connection of HTTP/2 */
+	SET(PIPEWAIT, (long)!api->is_http1);
 	SET(NOSIGNAL, 1L);
 	SET(TIMEOUT, request->seconds ?: DEFAULT_SECONDS);
 	SET(CONNECTTIMEOUT, CONNECT_SECONDS);
