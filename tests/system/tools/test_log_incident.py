@@ -18,7 +18,8 @@ def test_the_guide_finds_the_one_compromised_build(lab, outgate):
     """As whoever entered the lab, since the example checks the seal."""
     pages.run(outgate, "docs/incidents.md", statuses={"pem edited.jsonl": 1, "replay": 1},
               varying=[r"jsonl:\d+", r"record \d+ stands where \d+", r'(?<="sent":80)\d{5}',
-                       r"ms=\d+ error=reset", r"pid=\d+", r"metadata tcp.*"])
+                       r"ms=\d+ error=reset", r"pid=\d+", r"metadata tcp.*",
+                       r"[\d.]+ MB sent, [\d.]+ MB received"])
     summary = json.loads(outgate("log", "summary", "--json", "build/incident/logs").ok())
     assert [(finding["task"], finding["kind"]) for finding in summary["findings"]] == [
         ("build-37", kind)

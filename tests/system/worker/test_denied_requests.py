@@ -1,6 +1,7 @@
 """A flow that is denied is logged with the plain HTTP request that asked for it."""
 
 import json
+import time
 
 import pytest
 from lab import net
@@ -76,14 +77,18 @@ def test_a_malformed_request_is_logged_with_its_first_line(outgate):
 
 def test_a_crawl_of_a_denied_host_keeps_its_counts(outgate):
     box = outgate.sandbox("--allow", "ok.test")
-    for number in range(2400):
-        box.get("absolute", "no.test", path=f"/{number}")
+    count, began = 0, time.monotonic()
+    # Past the 2,000 requests that are described, of which ten grow back each second.
+    while count < 2100 + 10 * (time.monotonic() - began):
+        box.get("absolute", "no.test", path=f"/{count}")
+        count += 1
     for _ in range(100):
         box.get("absolute", net.METADATA4, path=PATH)
     log, path = box.finish(), box.task.log_path
-    assert log.attempts("connect", host="no.test") == 2400 > len(log.find(host="no.test"))
+    assert log.attempts("connect", host="no.test") == count > len(log.find(host="no.test"))
     assert log.attempts("connect", path=PATH) == 100 and not log.find("gap")
-    assert json.loads(outgate("log", "summary", "--json", path).ok())["totals"]["denied"] == 2500
+    summary = json.loads(outgate("log", "summary", "--json", path).ok())
+    assert summary["totals"]["denied"] == count + 100
     replay = outgate("policy", "replay", "--json", "--allow", "no.test", path).stdout
-    assert [change["count"] for change in json.loads(replay)["changes"]] == [2400]
+    assert [change["count"] for change in json.loads(replay)["changes"]] == [count]
     assert outgate("policy", "suggest", path).ok().count("no.test") <= 2
