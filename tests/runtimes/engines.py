@@ -107,6 +107,8 @@ class Podman(Engine):
     def __init__(self, lab, outgate):
         need("podman", "newuidmap", "runc")
         super().__init__(lab, outgate)
+        if self.is_root:  # netavark leaves its tables
+            lab.undo.callback(lab.admin, "nft", "flush", "ruleset")
         store = outgate.mkdir("store")
         lab.etc("containers/containers.conf", PODMAN_SETTINGS)
         lab.etc("containers/storage.conf", f'[storage]\ndriver = "vfs"\n'
