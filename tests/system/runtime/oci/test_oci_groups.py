@@ -167,14 +167,13 @@ def test_members_come_and_go(outgate, engine):
     compose = Project(engine, db={"healthcheck": healthy}, cache={},
                       agent={"depends_on": {"db": {"condition": "service_healthy"}}})
     compose("up", "-d").ok()
-    hosts = engine("exec", "the-agent", "sort", "/etc/hosts").ok()
+    address = engine("exec", "the-db", "hostname", "-i").ok()
     for words in [("restart", "db"), ("up", "-d", "--force-recreate", "--no-deps", "db"),
                   ("restart", "agent"), ("restart",)]:
         compose(*words).ok()
         for name in ("db", "the-db", "cache", "agent-host"):
             wait_for(lambda: fetch(engine, "the-agent", name))
-    assert {line.split()[0] for line in hosts.splitlines()} == set(
-        engine("exec", "the-agent", "cut", "-f1", "/etc/hosts").ok().split())
+    assert engine("exec", "the-db", "hostname", "-i").ok() == address
     assert denials(engine) == []
     # A member whose task is stopped can use no peer as its way out.
     outgate("stop", engine("inspect", "--format", "{{.Id}}", "the-agent").ok()[:12]).ok()
