@@ -276,8 +276,7 @@ static bool pass_response(struct conn *conn)
 	return error_response_nothing(conn, NULL, NULL);
 }
 
-/* Nothing leaves before the request's record is written. One write serves a whole turn's requests.
- */
+/* Nothing leaves before the request's record is written. One write serves a whole turn. */
 static bool await_record(struct conn *conn)
 {
 	if (conn->exchange->verdict == VERDICT_QUEUED) {

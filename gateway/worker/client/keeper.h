@@ -11,8 +11,7 @@
 /* Hands the flow to a new keeper in the same pool. `session` is NULL, or speaks on its socket. */
 struct pooled *keeper_keep(struct conn *conn, struct http2_session *session);
 
-/* For a flow that is about to end between two exchanges: ends it, if its connection can stay warm.
- */
+/* For a flow that is to end between two exchanges: ends it, if its connection can stay warm. */
 void keeper_keep_warm(struct conn *conn);
 
 /* Hands a keeper's flow to `conn`. */

@@ -88,8 +88,7 @@ void flow_dial(struct flow *flow);
 /* Logs the `close` of an open flow, and leaves its connection as it is. */
 void flow_retire(struct flow *flow);
 
-/* Whether the server's TLS counts in proxy->inspected_count, as it has no client's to count for it.
- */
+/* Whether the server's TLS counts in proxy->inspected_count, for lack of a client's that does. */
 void flow_count_tls(struct flow *flow, bool counts);
 
 /* For a new flow: takes a client of a published port, and is FLOW_OPEN or else denied and logged.

@@ -25,8 +25,7 @@ void warm_keep(struct flow *flow, struct event *wake);
 /* Whether there is one for a flow that may go to these addresses. */
 bool warm_exists(const struct flow *flow, const struct vetted *vetted);
 
-/* The latest that suits a FLOW_READY, or NULL. `http2` says whether the server is to be offered it.
- */
+/* The latest that suits a FLOW_READY, or NULL. `http2` is whether a new one would offer that. */
 struct flow *warm_find(const struct flow *flow, bool http2);
 
 /* Opens a FLOW_READY on that connection, and closes `warm`. */

@@ -1,5 +1,6 @@
 """A connection to an inspected server outlasts its flow, and serves the task's next one."""
 
+import contextlib
 import datetime
 import json
 import ssl
@@ -209,6 +210,17 @@ def test_each_flow_and_request_on_it_is_judged(lab, outgate, version):
     assert [record["reason"] for record in task.log.find(verdict="deny")] == [
         "request_not_listed", "limit"]
     assert {event["path"] for event in seen()} == {"/open"}
+
+
+def test_no_request_leaves_on_it_whose_record_cannot_be_written(lab, outgate):
+    seen, task = counting(lab), Task(outgate)
+    task.fetch()
+    client, process = task.open(HOST), task.box.task
+    outgate.spawn("prlimit", "--pid", str(process.worker_pid), "--fsize=1").wait().ok()
+    with contextlib.suppress(OSError):
+        client.send(request("/unlogged", HOST)).rest()
+    assert process.wait().returncode == 125
+    assert [event["path"] for event in seen()] == ["/"]
 
 
 @pytest.mark.parametrize("policy", ["allow ok.test", f"{RULE}\ndeny ADDRESS"])
