@@ -80,8 +80,12 @@ def test_a_crawl_of_a_denied_host_keeps_its_counts(outgate):
     count, began = 0, time.monotonic()
     # Past the 2,000 requests that are described, of which ten grow back each second.
     while count < 2100 + 10 * (time.monotonic() - began):
-        box.get("absolute", "no.test", path=f"/{count}")
-        count += 1
+        clients = [box.proxy().send(request(f"http://no.test/{count + number}", "no.test"))
+                   for number in range(50)]
+        for client in clients:
+            with client.socket:
+                assert client.response().status == 403
+        count += len(clients)
     for _ in range(100):
         box.get("absolute", net.METADATA4, path=PATH)
     log, path = box.finish(), box.task.log_path
