@@ -234,7 +234,8 @@ TEST(the_parts_of_a_head_point_into_it)
 	assert_true(request.https && request.has_host && cursor_is(request.host, "i"));
 	assert_true(cursor_is(request.path, "/p") && cursor_is(request.query, "?q"));
 	assert_true(cursor_is(request.head.start_line, "GET https://h:1/p?q HTTP/1.1\r\n"));
-	assert_string_equal(request.head.bytes.data + request.head.bytes.size, "next");
+	assert_string_equal((const char *)request.head.bytes.data + request.head.bytes.size,
+			    "next");
 	assert_int_equal(request.head.field_count, 2);
 	assert_true(cursor_is(request.head.fields[1].name, "A"));
 	assert_true(cursor_is(request.head.fields[1].value, "b c"));
