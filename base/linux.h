@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mount.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,6 +17,11 @@
 #include <linux/mount.h>
 #endif
 #include <linux/close_range.h>
+
+/* Since Linux 5.15. Before, a buffer whose size was set stays at that size, which is only slower. */
+#ifndef SO_BUF_LOCK
+#define SO_BUF_LOCK 72
+#endif
 
 #define close_range linux_close_range
 #define fsconfig linux_fsconfig

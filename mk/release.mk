@@ -108,10 +108,7 @@ check-system check-ship: export OUTGATE_BUILD = $(BUILD)
 # --------------------------------------------------------------------------------------------------
 # `make deb` builds a Debian package in $(BUILD)/deb. The rest tries a release: see docs/testing.md.
 
-# Not under $(BUILD), where every file is searched at each start of make.
-FRESH_ROOT ?= /var/tmp/outgate-fresh-root
-
-.PHONY: deb check-ship check-fresh
+.PHONY: deb check-ship
 
 deb:
 	@$(NEED) build deb
@@ -126,7 +123,4 @@ check-ship: deb rpm dist ship-roots build/guest/vmlinuz
 	@cp /var/lib/dpkg/status $(BUILD)/deb/
 	OUTGATE=$(BUILD)/outgate $(PYTEST) -v tests/ship $(PYTEST_FLAGS)
 
-# HEAD, on a Debian 12 that has only git and make.
-check-fresh:
-	@$(NEED) fresh
-	scripts/fresh-root $(FRESH_ROOT) sh -c 'make demo && make check'
+include mk/fresh.mk

@@ -19,7 +19,7 @@ Summary:        Egress gateway for sandboxes that run unreviewed code
 # The owner has chosen none yet. NOTICE says what follows from that.
 License:        LicenseRef-outgate-NOTICE
 
-Requires:       bubblewrap ca-certificates
+Requires:       bubblewrap >= 0.4 ca-certificates
 Suggests:       bash-completion libcurl
 
 %if %{undefined staged}

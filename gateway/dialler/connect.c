@@ -1,6 +1,7 @@
 #include <netinet/tcp.h>
 
 #include "base/cleanup.h"
+#include "base/linux.h"
 #include "gateway/dialler/dialler.h"
 
 static void set_option(int fd, int level, int option, int value)

@@ -164,9 +164,13 @@ static int add_credentials(struct strings *paths, const struct task_options *opt
 
 int steering_list(const struct task_options *options, struct steering *steering, struct error *err)
 {
+	auto_free char *program = realpath("/proc/self/exe", NULL);
 	const struct judge *judge = &options->judge;
 
 	*steering = (struct steering){ 0 };
+	/* A tarball may have been unpacked in the workspace. */
+	if (program)
+		strings_add(&steering->locked, program);
 	strings_add_all(&steering->locked, policy_files(judge->policy));
 	for (size_t i = 0; i < judge->ceiling_count; i++)
 		strings_add_all(&steering->locked, policy_files(judge->ceilings[i]));

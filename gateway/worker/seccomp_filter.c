@@ -7,6 +7,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include "base/linux.h"
 #include "gateway/shared/call_filter.h"
 #include "gateway/shared/confine.h"
 #include "gateway/shared/worker_plan.h"

@@ -1,7 +1,8 @@
-"""outgate as a user gets it: from the Debian package, or built from a clone. `make check-ship`."""
+"""outgate as a user gets it: from each package, or built from a clone. `make check-ship`."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,6 +13,7 @@ from lab import net, runner
 
 TOP = Path(__file__).resolve().parents[2]
 DEBS = TOP / os.environ.get("OUTGATE_BUILD", "build") / "deb"
+DIST = DEBS.with_name("dist")
 PATH = "/usr/local/bin:/usr/sbin:/usr/bin"
 
 pytestmark = [pytest.mark.root, pytest.mark.timeout(3600)]
@@ -75,6 +77,43 @@ def test_from_the_package(lab):
         does_its_job(lab, "/usr/bin/outgate", user)
     run(*dpkg, "--purge", "outgate")
     assert not shutil.which("outgate", path=PATH)
+
+
+def test_from_the_tarball(lab):
+    (package,) = DIST.glob("outgate-*-linux-x86_64.tar.gz")
+    run("tar", "-xf", package, "-C", "/usr/local", "--strip-components=1")
+    for user in ("root", "nobody"):
+        does_its_job(lab, "/usr/local/bin/outgate", user)
+
+
+def use_rpm(lab, package):
+    """This machine has bubblewrap and the libraries, but not as RPMs."""
+    rpm = ("rpm", "--dbpath", lab.folder(), "--nodeps")
+    run(*rpm, "--install", package)
+    for user in ("root", "nobody"):
+        does_its_job(lab, "/usr/bin/outgate", user)
+    assert Path("/usr/libexec/cni/outgate").samefile("/usr/bin/outgate")
+    run(*rpm, "--erase", "outgate")
+    assert not shutil.which("outgate", path=PATH)
+
+
+def test_from_the_rpm(lab):
+    (package,) = DIST.glob("outgate-*.x86_64.rpm")
+    needs = re.sub(r"[( ].*", "", run("rpm", "--query", "--requires", package).stdout)
+    assert set(needs.split()) == {
+        "bubblewrap", "ca-certificates", "rpmlib", "rtld", "libc.so.6", "libdl.so.2",
+        "libpthread.so.0", "librt.so.1"}
+    use_rpm(lab, package)
+
+
+def test_from_an_rpm_that_is_built_from_source(lab):
+    top, version = lab.folder(), run("outgate", "--version").stdout.split()[1]
+    (top / "SOURCES").mkdir()
+    run("git", "-C", TOP, "archive", f"--prefix=outgate-{version}/",
+        f"--output={top}/SOURCES/outgate-{version}.tar.gz", "HEAD")
+    run("rpmbuild", "-bb", "--nodeps", "--define", f"_topdir {top}",
+        "--define", f"outgate_version {version}", TOP / "packaging/outgate.spec")
+    use_rpm(lab, *top.glob(f"RPMS/*/outgate-{version}-*.rpm"))
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

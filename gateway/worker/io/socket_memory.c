@@ -6,6 +6,8 @@
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
 
+#include "base/linux.h"
+
 #define KIB 1024UL
 #define MIB (1024 * KIB)
 
