@@ -18,7 +18,8 @@
 #endif
 #include <linux/close_range.h>
 
-/* Since Linux 5.15. Before, a buffer whose size was set stays at that size, which is only slower. */
+/* Since Linux 5.15. Before, a buffer whose size was set stays at that size, which is only slower.
+ */
 #ifndef SO_BUF_LOCK
 #define SO_BUF_LOCK 72
 #endif

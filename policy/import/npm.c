@@ -1,5 +1,6 @@
 /* An .npmrc, or what `npm config list` prints. */
 #include "base/json.h"
+#include "base/json_keys.h"
 #include "policy/import/reader.h"
 
 /* Sets registries[KEY] to [LINE, URL]: of two settings of one key, npm takes the last. */

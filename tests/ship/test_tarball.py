@@ -23,7 +23,7 @@ mkdir -p /disk/root/work /disk/nobody/work
 chown -R nobody /disk/nobody /run/nobody
 tar -xzf /outgate.tar.gz -C /opt
 echo "@system $(uname -mr) $($(find /lib* -name libc.so.6 | head -n 1) | head -n 1)"
-echo "@first-call $(first-call)"
+echo "@first-call $(first_call)"
 for user in root nobody; do su $user -c "/job $user" </dev/null 2>&1 | cat; done
 """
 # Root can share no folder for writing before Linux 5.12.
@@ -35,10 +35,9 @@ printf 'allow ok.test\\nallow b\\303\\274cher.test\\nallow www.ok.test methods=G
 outgate run --ro . --policy ../policy -- sh -c '
     echo "@proxy-$0 $(wget -qO- http://ok.test/)"
     echo "@direct-$0 $(wget -qO- -Y off http://ok.test/)"
-    echo "@inspected-$0 $(wget -qO- -Y off https://www.ok.test/)"
-    wget -qO- -Y off --post-data x https://www.ok.test/
+    echo @inspected-$0 $(https GET www.ok.test; https DELETE www.ok.test)
     wget -qO- http://no.test/' $1
-echo @denied-$1 $(outgate log show --json --verdict deny | sed 's/.*"reason": *"\\([a-z_]*\\).*/\\1/')
+echo @denied-$1 $(outgate log show --json --verdict deny | grep -o "[a-z_]*not_listed")
 echo "@report-$1 $(outgate log verify >/dev/null && outgate log report | grep -c no.test)"
 outgate create --task made --allow ok.test >/dev/null
 for name in outgate-worker outgate-dialler; do
@@ -75,12 +74,16 @@ def debian_12(root):
     add_tree(BUILD / "roots/bookworm-arm64", root)
 
 
-def build_first_call(machine, root):
+def add_helpers(machine, root):
+    def build(name, *more):
+        subprocess.run([BUILD / f"dist/{machine}/sysroot/tools/cc", "-D_GNU_SOURCE", "-s",
+                        "-o", root / "bin" / name, TOP / f"tests/ship/{name}.c", *more, "-ldl"],
+                       check=True)
+
     (root / "list").write_text('FUNCTION("libc.so.6", false, dprintf)\n')
-    subprocess.run([BUILD / f"dist/{machine}/sysroot/tools/cc", "-D_GNU_SOURCE", "-iquote", TOP,
-                    f'-DDELAYED_LIST="{root}/list"', "-o", root / "bin/first-call",
-                    Path(__file__).with_name("first_call.c"), TOP / "base/delayed.c",
-                    TOP / "base/error.c", "-ldl"], check=True)
+    build("first_call", "-iquote", TOP, f'-DDELAYED_LIST="{root}/list"', TOP / "base/delayed.c",
+          TOP / "base/error.c")
+    build("https", "-lssl", "-lcrypto", "-lpthread")
 
 
 @pytest.mark.parametrize("machine, fill, release, system", [
@@ -96,7 +99,7 @@ def test_its_main_job(lab, outgate, machine, fill, release, system):
     (root / "etc/pki/tls/certs").mkdir(parents=True)
     shutil.copy("/etc/lab/ca.pem", root / "etc/pki/tls/certs/ca-bundle.crt")
     shutil.copy(tarball(machine), root / "outgate.tar.gz")
-    build_first_call(machine, root)
+    add_helpers(machine, root)
     outgate.write("guest/job", JOB, 0o755)
     subprocess.run(["mke2fs", "-q", "-t", "ext4", outgate.work / "disk", "16M"], check=True)
     console = guest.boot_as_host(outgate, root, HOST, "-drive", "file=disk,format=raw,if=virtio",
@@ -107,7 +110,7 @@ def test_its_main_job(lab, outgate, machine, fill, release, system):
     for user in ("root", "nobody"):
         assert json.loads(said[f"doctor-{user}"])["ok"]
         assert said[f"proxy-{user}"] == said[f"direct-{user}"] == "hello from ok.test"
-        assert said[f"inspected-{user}"] == "hello from www.ok.test"
+        assert said[f"inspected-{user}"] == "HTTP/1.1 200 HTTP/1.1 403"
         assert set(said[f"denied-{user}"].split()) == {"request_not_listed", "not_listed"}
         assert int(said[f"report-{user}"]) > 0
         assert said[f"outgate-worker-{user}"] == said[f"outgate-dialler-{user}"] == "2"

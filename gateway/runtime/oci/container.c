@@ -7,6 +7,7 @@
 #include "base/ascii.h"
 #include "base/file.h"
 #include "base/host_path.h"
+#include "base/json_keys.h"
 #include "base/linux.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/task/control_client.h"

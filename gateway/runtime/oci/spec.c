@@ -4,6 +4,7 @@
 
 #include "base/ascii.h"
 #include "base/host_path.h"
+#include "base/json_keys.h"
 #include "gateway/monitor/selinux.h"
 #include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/ports.h"

@@ -15,6 +15,10 @@
 #include "base/linux.h"
 #include "gateway/runtime/bwrap/stub/stub.h"
 
+#ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+#define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
+#endif
+
 /* A child runs on it, and execvp() copies the arguments of a script there. */
 #define STACK_SIZE (4 << 20)
 

@@ -1,5 +1,6 @@
 #include "gateway/tools/log/export/mapped_record.h"
 
+#include "base/json_keys.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "gateway/tools/log/findings/describe.h"

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "base/json_keys.h"
 #include "gateway/tools/log/read/read.h"
 #include "policy/terms/address_class.h"
 
