@@ -91,7 +91,7 @@ $(BUILD)/floor/outgate: $(ROOTS)/old-libraries/made $(ROOTS)/el9/made FORCE
 		CC='$(CCACHE) gcc-11 --sysroot=$(abspath $(wildcard $(ROOTS)/el9/*/sysroot))' \
 		PKG_CONFIG='env PKG_CONFIG_SYSROOT_DIR=$(OLD) PKG_CONFIG_PATH=$(OLD_LIB)/pkgconfig pkg-config' \
 		CPPFLAGS='-isystem $(OLD)/usr/include -isystem $(OLD)/usr/include/x86_64-linux-gnu' \
-		CFLAGS=-O0 LDFLAGS='-Wl,--disable-new-dtags,-rpath,$(OLD_LIB)'
+		CFLAGS='-O0 -Wno-maybe-uninitialized' LDFLAGS='-Wl,--disable-new-dtags,-rpath,$(OLD_LIB)'
 
 check-floor:
 	@$(NEED) $(CHECK_PACKAGES) floor
