@@ -63,6 +63,7 @@ def archive(root, path, name, **config):
         "config.json": json.dumps({
             "architecture": ARCHITECTURES[platform.machine()], "os": "linux",
             "config": {"Env": ["PATH=/bin"], "Cmd": ["/conformance"], **config},
+            "history": [{"created": "2000-01-01T00:00:00Z"}],
             "rootfs": {"type": "layers",
                        "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}}).encode(),
         "manifest.json": json.dumps(

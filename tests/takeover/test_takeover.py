@@ -224,8 +224,8 @@ def test_without_the_filter_each_way_aims_a_socket_anew(lab, outgate, way):
 LEFT = set("""
     accept4 alarm brk clock_gettime clock_nanosleep close epoll_ctl epoll_pwait epoll_pwait2
     epoll_wait futex getpeername getpid getrandom getsockname gettid gettimeofday madvise mremap
-    munmap pipe2 read recvfrom recvmmsg recvmsg restart_syscall rt_sigprocmask sched_yield setitimer
-    shutdown sigaltstack splice statx sysinfo time write
+    munmap pipe2 pread64 read recvfrom recvmmsg recvmsg restart_syscall rt_sigprocmask sched_yield
+    setitimer shutdown sigaltstack splice statx sysinfo time write
     """.split())
 REFUSED = {"open", "openat", "stat", "lstat", "fstat", "newfstatat", "access", "faccessat",
            "faccessat2"}

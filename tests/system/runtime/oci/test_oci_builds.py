@@ -15,8 +15,10 @@ from runtimes.engines import IMAGE
 pytestmark = [pytest.mark.runtimes, pytest.mark.timeout(900)]
 
 BUILDX = "/usr/libexec/docker/cli-plugins/docker-buildx"
-# Debian 12's Docker has no buildx, and its BuildKit no choice of runtime.
-DOCKERS = [] if Path("/etc/debian_version").read_text().startswith("12") else ["root", "nobody"]
+# Debian 12's Docker has no buildx, and its BuildKit no choice of runtime. Its Podman has no
+# RUN --network.
+IS_OLD = Path("/etc/debian_version").read_text().startswith("12")
+DOCKERS = [] if IS_OLD else ["root", "nobody"]
 # Debian has no buildkitd, so its tests need the path of one.
 BUILDKITD = os.environ.get("OUTGATE_BUILDKITD")
 
@@ -115,6 +117,8 @@ def host_network(kind):
 @pytest.mark.parametrize("flag", ["", "--network=host"], ids=["default", "host"])
 def test_conformance(lab, builder, kind, flag):
     build = builder("--allow", "ok.test")
+    if IS_OLD and kind is PodmanBuild and flag:
+        build.network, flag = (flag,), ""
     run = build(f"RUN {flag} /conformance", *host_network(kind))
     run.ok()
     records = conformance.ended(build.engine.logs)
@@ -131,6 +135,8 @@ def test_a_dockerfile_cannot_choose_its_network_or_policy(lab, builder, kind):
     run = build("RUN --mount=type=bind,source=wide.policy,target=/run/outgate/policy "
                 "wget -O- http://no.test/")
     assert run.returncode != 0 and "cannot choose its own policy" in run.stdout + run.stderr, run
+    if IS_OLD and kind is PodmanBuild:
+        return
     build(f"RUN --network=none ! wget -Y off -O- http://{net.NO4}/").ok()
     build.network = ("--network", "host")
     build("RUN --network=none ! wget -O- http://ok.test/").ok()

@@ -122,7 +122,9 @@ class Project:
         engine.lab.undo.callback(self, "down")
 
     def __call__(self, *words):
-        return self.engine.spawn(self.program, "-p", "project", "-f", "compose.yaml", *words).wait()
+        runtime = ["--podman-run-args=--runtime outgate"] * (self.engine.name == "podman")
+        return self.engine.spawn(self.program, *runtime, "-p", "project", "-f", "compose.yaml",
+                                 *words).wait()
 
 
 def conformance_in_a_project(lab, outgate, engine):
