@@ -2,6 +2,7 @@
 
 import hashlib
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +50,12 @@ def test_a_flood_of_packets_is_counted_exactly(lab, outgate, share):
     figure(f"{count} datagrams, {len(log)} records, {size / 1e6:.1f} MB of log")
 
 
+def has_unread_questions(box):
+    """A worker that waits for the ident process seems at rest, and its full queue drops one."""
+    sockets = Path(f"/proc/{box.task.pid}/net/udp").read_text().splitlines()[1:]
+    return any(int(line.split()[4].split(":")[1], 16) for line in sockets)
+
+
 def weather(outgate, box, *calls, is_loaded=lambda: True):
     """Runs the workload's calls while a second task is served, and sees the first recover."""
     beside = outgate.sandbox("--allow", "ok.test")
@@ -62,7 +69,7 @@ def weather(outgate, box, *calls, is_loaded=lambda: True):
     assert_comes_to_rest(box.task, is_loaded)
     assert serves(beside) and not beside.finish().find(verdict="deny")
     box.do("hang_up")
-    wait_for(lambda: serves(box), "service to return")
+    wait_for(lambda: not has_unread_questions(box) and serves(box), "service to return")
     assert_bounded(box.task)
     log = box.finish()
     assert_totals_add_up(log)
