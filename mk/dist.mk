@@ -8,7 +8,7 @@ TARBALLS := $(MACHINES:%=$(DIST)/outgate-$(VERSION)-linux-%.tar.gz)
 # In a recipe whose stem is the machine. Nothing of the caller's flags or paths gets into the
 # program, and the man pages come from this machine's own build.
 portable = $(MAKE) --no-print-directory BUILD=$(DIST)/$* DESCRIBE=$(DESCRIBE) \
-	--old-file=$(DESCRIBE) CC=$(DIST)/$*/sysroot/tools/cc PKG_CONFIG=$(DIST)/$*/sysroot/tools/pkg-config \
+	CC=$(DIST)/$*/sysroot/tools/cc PKG_CONFIG=$(DIST)/$*/sysroot/tools/pkg-config \
 	CPPFLAGS=-D_FORTIFY_SOURCE=2 CFLAGS=-O2 LDFLAGS=-s DELAYED=libcurl \
 	LDLIBS='-lssl -lcrypto -lmnl -lidn2 -lunistring -lpthread -ldl -lrt'
 # $(call stage,FOLDER,PREFIX,VARIABLES)
