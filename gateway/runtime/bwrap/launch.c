@@ -176,7 +176,8 @@ static int become_bubblewrap(struct launch *launch, int channel, struct error *e
 	int userns;
 
 	signals_restore(&launch->signals);
-	if (setns(launch->netns, CLONE_NEWNET) < 0 || arrange_descriptors(launch, channel) < 0)
+	if (setns(launch->netns, CLONE_NEWNET) < 0 || streams_adopt_pipes(&launch->pipes) < 0 ||
+	    arrange_descriptors(launch, channel) < 0)
 		return error_errno(err, "cannot enter the sandbox's network");
 	if (die_with_monitor(err) < 0 ||
 	    mounts_build(&launch->view, &launch->account, launch->late_files, err) < 0 ||

@@ -3,6 +3,7 @@
 
 #include "gateway/runtime/bwrap/cpus.h"
 #include "gateway/runtime/bwrap/signals.h"
+#include "gateway/runtime/bwrap/streams.h"
 #include "gateway/runtime/bwrap/view/account.h"
 #include "gateway/runtime/bwrap/view/view.h"
 
@@ -11,6 +12,7 @@ struct launch {
 	struct view view;
 	struct signals signals;
 	struct cpus cpus;
+	struct stream_pipes pipes;
 	struct cgroup *cgroup; /* or NULL */
 	struct strings environment;
 	const struct strings *command;

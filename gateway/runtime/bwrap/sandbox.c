@@ -299,7 +299,8 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	if (launch->account.under_root &&
 	    ssh_agent_relay(&sandbox->agent, &launch->view, task_event_base(task), err) < 0)
 		return -1;
-	if (held_plan(sandbox->held, &launch->account, task, err) < 0)
+	if (held_plan(sandbox->held, &launch->account, task, err) < 0 ||
+	    streams_open_pipes(&launch->pipes, task_event_base(task), err) < 0)
 		return -1;
 	launch->netns = fence_sandbox_fd(task_fence(task));
 	environment_add_basics(&launch->environment, launch->account.home);
@@ -408,11 +409,14 @@ void sandbox_end(struct sandbox *sandbox, struct sandbox_result *result)
 	*result = (struct sandbox_result){ .status = -1 };
 	unwatch(sandbox);
 	ssh_agent_free(take_pointer(&sandbox->agent));
-	if (!sandbox->child)
+	if (!sandbox->child) {
+		streams_close_pipes(&sandbox->launch.pipes, &result->keeping);
 		return;
+	}
 	status = end_and_reap(sandbox);
 	exec_server_close(take_pointer(&sandbox->execs));
 	held_end(sandbox->held, &result->held, &result->keeping);
+	streams_close_pipes(&sandbox->launch.pipes, &result->keeping);
 	result->out_of_memory = sandbox->launch.cgroup && cgroup_has_killed(sandbox->launch.cgroup);
 	if (sandbox->command_fd < 0) {
 		explain_setup(sandbox, status, &result->fault);

@@ -32,7 +32,7 @@ struct sandbox_result {
 	bool out_of_memory;
 	struct error advice; /* on what a command that ran may have lacked; otherwise empty */
 	struct error fault; /* why the command did not run; otherwise empty */
-	struct error keeping; /* why it could no longer change files; otherwise empty */
+	struct error keeping; /* why its changes to files, or its output, were lost; or empty */
 	struct strings held; /* closing lines, for the caller to free */
 };
 

@@ -1,5 +1,6 @@
 #include "gateway/runtime/bwrap/streams.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <termios.h>
@@ -82,6 +83,79 @@ int streams_guard(const struct strings *hidden, const struct strings *steering, 
 					 path, names[fd]);
 	}
 	return 0;
+}
+
+/* After a failed write the pipe is closed, so that the workload's next one fails too. */
+static ssize_t copy_some(struct stream_pipe *pipe)
+{
+	char bytes[65536];
+	ssize_t size = read(pipe->ends[0], bytes, sizeof(bytes));
+
+	if (size <= 0 || file_write_all(pipe->stream, cursor_of(bytes, (size_t)size)) == 0)
+		return size;
+	pipe->error = errno;
+	event_del(pipe->pump);
+	cleanup_close(&pipe->ends[0]);
+	return -1;
+}
+
+static void on_output(evutil_socket_t fd, short what, void *context)
+{
+	(void)fd, (void)what;
+	copy_some(context);
+}
+
+int streams_open_pipes(struct stream_pipes *pipes, struct event_base *base, struct error *err)
+{
+	struct stat files[2];
+
+	for (int i = 0, fd = STDOUT_FILENO; i < 2; i++, fd++) {
+		struct stream_pipe *pipe = &pipes->of[i];
+
+		if (fstat(fd, &files[i]) < 0 || !S_ISREG(files[i].st_mode) || !files[i].st_size)
+			continue;
+		pipes->joined = pipes->of[0].stream && file_is_same(&files[0], &files[1]);
+		if (pipes->joined)
+			break;
+		if (pipe2(pipe->ends, O_CLOEXEC) < 0)
+			return error_errno(err, "cannot make a pipe for %s", names[fd]);
+		pipe->stream = fd;
+		pipe->pump = mem_check(
+			event_new(base, pipe->ends[0], EV_READ | EV_PERSIST, on_output, pipe));
+		if (fcntl(pipe->ends[0], F_SETFL, O_NONBLOCK) < 0 ||
+		    event_add(pipe->pump, NULL) < 0)
+			return error_errno(err, "cannot watch the pipe for %s", names[fd]);
+	}
+	return 0;
+}
+
+int streams_adopt_pipes(const struct stream_pipes *pipes)
+{
+	for (const struct stream_pipe *pipe = pipes->of; pipe < pipes->of + 2; pipe++)
+		if (pipe->stream && dup2(pipe->ends[1], pipe->stream) < 0)
+			return -1;
+	return pipes->joined ? dup2(STDOUT_FILENO, STDERR_FILENO) : 0;
+}
+
+void streams_close_pipes(struct stream_pipes *pipes, struct error *err)
+{
+	for (struct stream_pipe *pipe = pipes->of; pipe < pipes->of + 2; pipe++) {
+		ssize_t left, size;
+
+		if (!pipe->stream)
+			continue;
+		/* No more than the pipe holds, since the workload may have passed its end on. */
+		left = fcntl(pipe->ends[1], F_GETPIPE_SZ);
+		while (left > 0 && (size = copy_some(pipe)) > 0)
+			left -= size;
+		if (pipe->error)
+			error_format(err, "cannot write the command's %s: %s", names[pipe->stream],
+				     strerror(pipe->error));
+		event_free(pipe->pump);
+		cleanup_close(&pipe->ends[0]);
+		cleanup_close(&pipe->ends[1]);
+		pipe->stream = 0;
+	}
 }
 
 bool streams_is_terminal(int fd)

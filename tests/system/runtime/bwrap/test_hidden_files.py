@@ -206,3 +206,24 @@ def test_a_file_that_is_given_as_input_cannot_be_changed(outgate):
             cat /dev/stdin""", stdin=stream)
     assert task.wait().ok() == given.read_text() == "kept\n"
     assert given.stat().st_mode & 0o777 == 0o666
+
+
+@pytest.mark.each_user
+def test_what_an_output_file_held_before_cannot_be_read_or_lost(outgate):
+    output = outgate.mkdir("apart") / "output"
+    output.write_text("earlier\n")
+    output.chmod(0o666)
+    with open(output, "a") as stream:
+        outgate.sh("""
+            dd if=/dev/fd/3 iflag=nonblock 3>&1 >seen 2>/dev/null
+            perl -e 'truncate STDOUT, 0; truncate STDERR, 0'
+            echo 1 >/dev/stdout; echo 2 >&2; echo 3 >/dev/stderr; seq 4 100000""", "--quiet",
+                   stdout=stream, stderr=stream).ok()
+    assert output.read_text().split() == ["earlier", *map(str, range(1, 100001))]
+    assert (outgate.work / "seen").read_text() == ""
+
+
+def test_output_that_its_file_does_not_take_fails_the_task(outgate):
+    with open(outgate.write("output", "earlier\n")) as read_only:
+        task = outgate.sh("echo lost", stdout=read_only)
+    assert task.returncode == 125 and "cannot write the command's standard output" in task.stderr

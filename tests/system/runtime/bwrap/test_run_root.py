@@ -40,12 +40,12 @@ def set_id_files(folder):
 
 def test_streams_that_are_roots_files_open_by_name(outgate):
     output, source = outgate.base / "output", outgate.base / "input"
-    output.write_text("earlier\n"), source.write_text("6\n")
+    output.write_text(""), source.write_text("6\n")
     output.chmod(0o600), source.chmod(0o600)
     with open(output, "a") as file, open(source) as given:
         outgate.sh(STREAMS + "; cat /dev/fd/3 3>&1 >copy 2>/dev/null; test ! -s copy", "--quiet",
                    stdin=given, stdout=file, stderr=subprocess.STDOUT).ok()
-    assert output.read_text().split() == "earlier 1 2 3 4 5 5 6".split()
+    assert output.read_text().split() == "1 2 3 4 5 5 6".split()
     assert (outgate.work / "file").read_text() == "other\n"
     assert (output.stat().st_mode & 0o777, output.stat().st_uid) == (0o600, 0)
 
