@@ -24,7 +24,7 @@ FNR == 1 {
 
 {
 	gsub(/["\\]/, "\\\\&")
-	more = FNR == 1 ? " (GET and HEAD only)" : /^allow/ && !/methods=/ ? " methods=GET,HEAD" : ""
+	more = FNR == 1 ? " (read-only)" : /^allow/ && !/methods=/ ? " methods=GET,HEAD" : ""
 	if (sub(/^# Read-only form adds: /, "")) {
 		narrowed = narrowed "\t\"" $0 "\\n\"\n"
 		next
