@@ -36,8 +36,12 @@ void resolver_free(struct resolver *resolver);
 /* ADDRESS, ADDRESS:PORT or [ADDRESS]:PORT, as --resolver takes it. */
 must_check int resolver_parse_server(const char *text, union ip_socket *server, struct error *err);
 
-/* The servers that the text of a resolv.conf names; loopback if none, as for the C library. */
-size_t resolver_parse_conf(struct cursor text, union ip_socket servers[RESOLVER_SERVERS_MAX]);
+/*
+ * The servers that the text of a resolv.conf names; loopback if none, as for the C library. An IPv6
+ * zone's name is looked up in the namespace of the socket `links`, or with -1 in the caller's.
+ */
+size_t resolver_parse_conf(struct cursor text, int links,
+			   union ip_socket servers[RESOLVER_SERVERS_MAX]);
 
 /* Each replaces what was set before, at any time, and empties the cache. */
 void resolver_set_servers(struct resolver *resolver, const union ip_socket *servers, size_t count);

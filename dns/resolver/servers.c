@@ -1,4 +1,7 @@
 /* Which upstream servers to ask: --resolver, and resolv.conf. */
+#include <net/if.h>
+#include <sys/ioctl.h>
+
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "dns/resolver/lines.h"
@@ -6,22 +9,36 @@
 
 #define DNS_PORT 53
 
-/* An address, and for IPv6 perhaps %INDEX, the number of an interface (RFC 4007, 11.2). */
-static bool parse_address(struct cursor text, union ip_socket *server)
+/* An interface's number or name (RFC 4007, 11.2). Returns 0 if there is none. */
+static uint32_t parse_zone(struct cursor text, int links)
+{
+	struct ifreq link = { 0 };
+	struct cursor rest = text;
+	uint64_t number;
+
+	if (cursor_decimal(&rest, UINT32_MAX, &number) && !rest.size)
+		return (uint32_t)number;
+	if (!text.size || text.size >= sizeof(link.ifr_name))
+		return 0;
+	memcpy(link.ifr_name, text.data, text.size);
+	if (links < 0)
+		return if_nametoindex(link.ifr_name);
+	return ioctl(links, SIOCGIFINDEX, &link) == 0 ? (uint32_t)link.ifr_ifindex : 0;
+}
+
+/* An address, and for IPv6 perhaps %ZONE. */
+static bool parse_address(struct cursor text, int links, union ip_socket *server)
 {
 	struct cursor address = text;
 	bool zoned = cursor_until(&text, '%', &address);
-	uint64_t zone = 0;
+	uint32_t zone = zoned ? parse_zone(text, links) : 0;
 	struct ip ip;
 
-	if (!ip_parse(address, &ip))
-		return false;
-	if (zoned &&
-	    (ip.family != AF_INET6 || !cursor_decimal(&text, UINT32_MAX, &zone) || text.size))
+	if (!ip_parse(address, &ip) || (zoned && (ip.family != AF_INET6 || !zone)))
 		return false;
 	ip_to_socket(&ip, DNS_PORT, server);
 	if (zoned)
-		server->v6.sin6_scope_id = (uint32_t)zone;
+		server->v6.sin6_scope_id = zone;
 	return true;
 }
 
@@ -30,7 +47,7 @@ int resolver_parse_server(const char *text, union ip_socket *server, struct erro
 	auto_free char *shown = text_printable(text);
 	struct destination destination;
 
-	if (parse_address(cursor_of_text(text), server))
+	if (parse_address(cursor_of_text(text), -1, server))
 		return 0;
 	if (!destination_parse(cursor_of_text(text), DNS_PORT, &destination) ||
 	    destination.name.size)
@@ -42,7 +59,8 @@ int resolver_parse_server(const char *text, union ip_socket *server, struct erro
 	return 0;
 }
 
-size_t resolver_parse_conf(struct cursor text, union ip_socket servers[RESOLVER_SERVERS_MAX])
+size_t resolver_parse_conf(struct cursor text, int links,
+			   union ip_socket servers[RESOLVER_SERVERS_MAX])
 {
 	struct ip loopback = { AF_INET, { 127, 0, 0, 1 } };
 	struct cursor line;
@@ -50,7 +68,7 @@ size_t resolver_parse_conf(struct cursor text, union ip_socket servers[RESOLVER_
 
 	while (count < RESOLVER_SERVERS_MAX && dns_next_line(&text, &line))
 		if (cursor_is(dns_next_word(&line), "nameserver") &&
-		    parse_address(dns_next_word(&line), &servers[count]))
+		    parse_address(dns_next_word(&line), links, &servers[count]))
 			count++;
 	if (!count)
 		ip_to_socket(&loopback, DNS_PORT, &servers[count++]);

@@ -68,7 +68,9 @@ static int send_files(struct host_watch *news, struct error *err)
 	if (changed < 0)
 		return -1;
 	if (changed)
-		send_servers(news, servers, resolver_parse_conf(buffer_view(&conf), servers));
+		send_servers(news, servers,
+			     resolver_parse_conf(buffer_view(&conf),
+						 address_watch_fd(news->addresses), servers));
 	changed = news->without_hosts ? 0 : read_if_changed(&news->hosts, &hosts, err);
 	if (changed > 0)
 		supervise_tell(news->worker, MESSAGE_HOSTS, buffer_view(&hosts));

@@ -76,7 +76,7 @@ static void read_as_reply(struct cursor input, uint16_t type)
 static void read_as_files(struct cursor input)
 {
 	union ip_socket servers[RESOLVER_SERVERS_MAX];
-	size_t count = resolver_parse_conf(input, servers);
+	size_t count = resolver_parse_conf(input, -1, servers);
 	struct dns_hosts hosts = { 0 };
 
 	assert(count >= 1 && count <= RESOLVER_SERVERS_MAX);

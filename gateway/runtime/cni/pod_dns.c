@@ -53,7 +53,7 @@ static int check_node_servers(struct cursor conf, struct error *err)
 {
 	union ip_socket servers[RESOLVER_SERVERS_MAX];
 
-	for (size_t i = resolver_parse_conf(conf, servers); i--;) {
+	for (size_t i = resolver_parse_conf(conf, -1, servers); i--;) {
 		struct ip address = ip_from_socket(&servers[i], NULL);
 
 		if (address_classify(&address, NULL) != ADDRESS_HOST)

@@ -102,7 +102,7 @@ int doctor_check_resolver(struct error *note)
 					 "add a `nameserver` line, or use --resolver");
 		return DOCTOR_ONLY_WARN;
 	}
-	count = resolver_parse_conf(buffer_view(&conf), servers);
+	count = resolver_parse_conf(buffer_view(&conf), -1, servers);
 	for (size_t i = 0; i < count; i++) {
 		struct ip address = ip_from_socket(&servers[i], NULL);
 

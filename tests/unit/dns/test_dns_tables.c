@@ -204,15 +204,29 @@ TEST(resolv_conf_names_the_servers)
 	union ip_socket servers[RESOLVER_SERVERS_MAX];
 
 	buffer_add_text(&file, "search corp.test\n; nameserver 192.0.2.9\nnameserver dns.test\n");
-	assert_int_equal(resolver_parse_conf(buffer_view(&file), servers), 1);
+	assert_int_equal(resolver_parse_conf(buffer_view(&file), -1, servers), 1);
 	assert_server(&servers[0], "127.0.0.1:53");
 	buffer_add_text(&file, "nameserver\t192.0.2.1\r\nnameserver fe80::1%2 # the router");
-	assert_int_equal(resolver_parse_conf(buffer_view(&file), servers), 2);
+	assert_int_equal(resolver_parse_conf(buffer_view(&file), -1, servers), 2);
 	assert_server(&servers[0], "192.0.2.1:53");
 	assert_int_equal(servers[1].v6.sin6_scope_id, 2);
 	for (int i = 0; i < RESOLVER_SERVERS_MAX; i++)
 		buffer_add_text(&file, "\nnameserver 192.0.2.2");
-	assert_int_equal(resolver_parse_conf(buffer_view(&file), servers), RESOLVER_SERVERS_MAX);
+	assert_int_equal(resolver_parse_conf(buffer_view(&file), -1, servers),
+			 RESOLVER_SERVERS_MAX);
+}
+
+TEST(a_zone_may_be_an_interfaces_name)
+{
+	struct cursor file =
+		cursor_of_text("nameserver 2001:db8::1%none\nnameserver 2001:db8::1%lo");
+	auto_close int links = socket(AF_NETLINK, SOCK_RAW, 0);
+	union ip_socket servers[RESOLVER_SERVERS_MAX];
+
+	assert_int_equal(resolver_parse_conf(file, links, servers), 1);
+	assert_int_equal(servers[0].v6.sin6_scope_id, 1);
+	assert_int_equal(resolver_parse_conf(file, -1, servers), 1);
+	assert_int_equal(servers[0].v6.sin6_scope_id, 1);
 }
 
 int main(void)
@@ -227,6 +241,7 @@ int main(void)
 		cmocka_unit_test(a_large_hosts_file_is_read_whole),
 		cmocka_unit_test(a_server_is_an_address_and_perhaps_a_port),
 		cmocka_unit_test(resolv_conf_names_the_servers),
+		cmocka_unit_test(a_zone_may_be_an_interfaces_name),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
