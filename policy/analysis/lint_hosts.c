@@ -1,6 +1,8 @@
 /*
- * Names under which a stranger can receive what a sandbox sends. docs/policy.md names the lists
- * that these were compared with. Some are public suffixes too, but not yet in every libpsl.
+ * Names under which a stranger can receive what a sandbox sends. They were compared with the
+ * LOTS Project's list (in MISP's warning lists), the rules of Sigma and GuardDog, Chromium's
+ * DNS-over-HTTPS providers and the Public Suffix List. Some are in none of these, and no host was
+ * contacted. Some are public suffixes too, but not yet in every libpsl.
  */
 #include <fnmatch.h>
 #include <libpsl.h>

@@ -116,3 +116,8 @@ def test_every_command_and_option_is_real(outgate):
         "log", "run --alow"]
     assert [f"{page.name}: {name}" for page in [*PAGES, ROOT / "man/outgate.md"]
             for text in code(page) for name in unknown_names(text, names)] == []
+
+
+def test_the_readmes_table_leads_to_every_page():
+    table = prose(ROOT / "README.md").split("| To | Read |")[1].split("\n\n")[0]
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in table] == []

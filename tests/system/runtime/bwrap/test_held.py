@@ -70,7 +70,7 @@ def listed_names():
 
 def test_the_commands_in_the_manual(outgate):
     steps = pages.run(outgate, "docs/held.md", links=())
-    assert steps[-2].output.endswith("dropped output\n")
+    assert steps[-1].output.endswith("dropped output\n")
     assert list(snapshot(outgate.work)) == [".envrc"]
 
 
