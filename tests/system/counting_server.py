@@ -1,6 +1,7 @@
 """A server of HTTP/1.1 that answers with its connection's number, and prints all that happens.
 
 On a connection that was used before, /drop and /408 play a server that had just given it up.
+One that is "intolerant" hangs up on a hello that offers a session.
 """
 
 import contextlib
@@ -12,6 +13,8 @@ import socket
 import ssl
 import sys
 import threading
+
+hello_sizes = []
 
 
 def tell(**event):
@@ -47,14 +50,26 @@ def serve(plain, context, numbers):
         tls.shutdown(socket.SHUT_RDWR)
 
 
-def main(address, pem, version="TLSv1_3"):
+def offers_session(plain):
+    """Its ticket makes a hello far longer than the first."""
+    size = len(plain.recv(4096, socket.MSG_PEEK))
+    hello_sizes.extend([size] if size else [])
+    return size and size > hello_sizes[0] + 64
+
+
+def main(address, pem, version="TLSv1_3", temper=""):
     context, numbers = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), itertools.count(1)
     context.load_cert_chain(pem)
     context.maximum_version = ssl.TLSVersion[version]
     listener = socket.create_server((address, 443))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     while True:
-        threading.Thread(target=serve, args=(listener.accept()[0], context, numbers)).start()
+        plain = listener.accept()[0]
+        if temper == "intolerant" and offers_session(plain):
+            tell(refused=True)
+            plain.close()
+        else:
+            threading.Thread(target=serve, args=(plain, context, numbers)).start()
 
 
 main(*sys.argv[1:])

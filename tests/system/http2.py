@@ -86,11 +86,11 @@ class Nginx:
         return [json.loads(line) for line in (self.folder / "seen").read_text().splitlines()]
 
 
-def serve(lab, script, *more):
+def serve(lab, script, *more, pem=None):
     """Starts a server from this folder as HOST. Returns the path of its output."""
-    address, pem = lab.site(HOST)
-    return lab.serve(["/usr/bin/python3", Path(__file__).with_name(script), address, pem, *more],
-                     address, 443)
+    address, usual = lab.site(HOST)
+    return lab.serve(["/usr/bin/python3", Path(__file__).with_name(script), address, pem or usual,
+                      *more], address, 443)
 
 
 def head(path, *more, method="GET", host=HOST):

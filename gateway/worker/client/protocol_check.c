@@ -10,6 +10,7 @@
 #include "gateway/worker/tls/client_hello.h"
 #include "gateway/worker/tls/resumption.h"
 #include "gateway/worker/tls/tls_context.h"
+#include "gateway/worker/upstream/warm.h"
 
 /* On a port that may carry anything, bytes that only might become TLS or HTTP wait this long. */
 #define SNIFF_MS 250
@@ -73,7 +74,7 @@ static bool start_server_tls(struct flow *flow)
 
 	if (!tls)
 		return false;
-	resumption_offer(tls, flow->to);
+	flow->offered_session = !flow->redialled && resumption_offer(tls, flow->to);
 	peer_start_tls(&flow->server, tls);
 	return true;
 }
@@ -89,6 +90,9 @@ static bool start_inspection(struct conn *conn, const struct hello *hello)
 	struct proxy *proxy = conn->flow.proxy;
 	SSL *inner;
 
+	/* A crowd of clients may come before any of them dials. */
+	if (!protocol_check_has_room_for_tls(proxy))
+		warm_make_way(proxy);
 	if (!protocol_check_has_room_for_tls(proxy))
 		return refuse_hello(conn, denial_at_limit("inspected"), hello);
 	inner = accept_tls(&conn->flow);
@@ -274,6 +278,16 @@ static enum io shake_with_server(struct conn *conn)
 	return server->broken ? IO_FAILED : peer_handshake(server);
 }
 
+/* Some servers fail on a session that they gave out. No request has been sent yet. */
+static bool try_without_session(struct conn *conn)
+{
+	flow_hang_up(&conn->flow);
+	if (!conn->flow.own_tls)
+		return start_http(conn, NULL);
+	flow_dial(&conn->flow);
+	return conn_enter(conn, STAGE_CONNECTING, CONN_HANDSHAKE_MS);
+}
+
 bool protocol_check_step_handshake(struct conn *conn)
 {
 	size_t memory = tls_memory();
@@ -290,5 +304,7 @@ bool protocol_check_step_handshake(struct conn *conn)
 	if (outer == IO_DONE)
 		return start_http(conn, NULL);
 	resumption_forget(conn->flow.to);
+	if (conn->flow.offered_session && !conn->flow.server.refused_alpn)
+		return try_without_session(conn);
 	return start_http(conn, tls_context_failure(conn->flow.server.tls));
 }

@@ -1,15 +1,22 @@
 #include "gateway/worker/tls/resumption.h"
 
 #include <openssl/ssl.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 #include "base/units.h"
 #include "gateway/worker/tls/tls_context.h"
 
+/* Of the handshake that verified the server. */
+struct proof {
+	uint64_t made_ms;
+	time_t expires; /* with the first certificate of its chain to do so, the root included */
+};
+
 struct saved {
 	struct destination to;
 	SSL_SESSION *session;
-	uint64_t verified_ms;
+	struct proof proof;
 };
 
 /* A ring. */
@@ -39,6 +46,23 @@ void resumption_forget(const struct destination *to)
 	drop(find(to));
 }
 
+static struct proof proof_of(const SSL *tls)
+{
+	STACK_OF(X509) *chain = SSL_get0_verified_chain(tls);
+	time_t now = time(NULL), left = chain ? RESUMPTION_MS / 1000 : 0;
+
+	for (int i = 0; i < sk_X509_num(chain); i++) {
+		int days, seconds;
+
+		if (!ASN1_TIME_diff(&days, &seconds, NULL,
+				    X509_get0_notAfter(sk_X509_value(chain, i))))
+			left = 0;
+		else if (days <= 0)
+			left = days ? 0 : MIN(left, seconds);
+	}
+	return (struct proof){ units_now_ms(), now + left };
+}
+
 /*
  * OpenSSL spoils the session of a connection that ends without a closing alert, so each connection
  * has a copy. A session holds the server's whole chain, which is why it must not add to a shortage.
@@ -46,30 +70,26 @@ void resumption_forget(const struct destination *to)
 static int save(SSL *tls, SSL_SESSION *session)
 {
 	const struct destination *to = SSL_get_ex_data(tls, destination_index);
-	struct saved **place = find(to);
-	uint64_t verified_ms =
-		place && SSL_session_reused(tls) ? (*place)->verified_ms : units_now_ms();
+	struct saved **place = to ? find(to) : NULL;
+	struct proof proof = place && SSL_session_reused(tls) ? (*place)->proof : proof_of(tls);
 
-	if (!place && SSL_session_reused(tls))
+	if (!to || (!place && SSL_session_reused(tls)))
 		return 0;
 	place = place ?: &sessions[next_place++ % RESUMPTION_MAX];
 	drop(place);
 	if (tls_memory() > TLS_MEMORY_MAX / 4)
 		return 0;
 	*place = mem_alloc(sizeof(**place));
-	**place = (struct saved){ *to, mem_check(SSL_SESSION_dup(session)), verified_ms };
+	**place = (struct saved){ *to, mem_check(SSL_SESSION_dup(session)), proof };
 	return 0;
 }
 
-static bool is_current(const struct saved *saved)
+static bool is_current(const struct proof *proof)
 {
-	const X509 *certificate = SSL_SESSION_get0_peer(saved->session);
-
-	return units_now_ms() - saved->verified_ms < RESUMPTION_MS && certificate &&
-	       X509_cmp_current_time(X509_get0_notAfter(certificate)) > 0;
+	return units_now_ms() - proof->made_ms < RESUMPTION_MS && time(NULL) < proof->expires;
 }
 
-void resumption_offer(SSL *tls, const struct destination *to)
+bool resumption_offer(SSL *tls, const struct destination *to)
 {
 	SSL_CTX *context = SSL_get_SSL_CTX(tls);
 	struct saved **place = find(to);
@@ -81,9 +101,10 @@ void resumption_offer(SSL *tls, const struct destination *to)
 		abort();
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
 	SSL_CTX_sess_set_new_cb(context, save);
-	if (!place || !is_current(*place))
-		return;
+	if (!place || !is_current(&(*place)->proof))
+		return false;
 	copy = mem_check(SSL_SESSION_dup((*place)->session));
 	SSL_set_session(tls, copy);
 	SSL_SESSION_free(copy);
+	return true;
 }

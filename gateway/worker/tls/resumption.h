@@ -12,8 +12,11 @@
 /* From the handshake that verified the server, however often its session is renewed. */
 #define RESUMPTION_MS 600000
 
-/* For an SSL of tls_context_connect(), before its handshake. `to` must outlast it. */
-void resumption_offer(SSL *tls, const struct destination *to);
+/*
+ * For an SSL of tls_context_connect(), before its handshake. `to` must outlast it. False if there
+ * is no session to offer. Without this call, the SSL's own session is not kept either.
+ */
+bool resumption_offer(SSL *tls, const struct destination *to);
 
 /* After a handshake that failed. */
 void resumption_forget(const struct destination *to);

@@ -167,15 +167,28 @@ void flow_dial(struct flow *flow)
 		dial(flow, &still);
 }
 
+static void become_ready(struct flow *flow, const struct vetted *vetted)
+{
+	free(flow->vetted);
+	flow->vetted = memcpy(mem_alloc(sizeof(*vetted)), vetted, sizeof(*vetted));
+	flow->state = FLOW_READY;
+}
+
+void flow_hang_up(struct flow *flow)
+{
+	peer_close(&flow->server, true);
+	flow->offered_http2 = false;
+	flow->redialled = true;
+	become_ready(flow, &(struct vetted){ { flow->reached }, flow->reached.family != 0 });
+}
+
 /* Which warm connection will do, if any, depends on what the client is going to say. */
 static void dial_unless_warm(struct flow *flow, const struct vetted *vetted)
 {
-	if (!flow->may_be_warm || !flow->inspect || !warm_exists(flow, vetted)) {
+	if (!flow->may_be_warm || !flow->inspect || !warm_exists(flow, vetted))
 		dial(flow, vetted);
-		return;
-	}
-	flow->vetted = memcpy(mem_alloc(sizeof(*vetted)), vetted, sizeof(*vetted));
-	flow->state = FLOW_READY;
+	else
+		become_ready(flow, vetted);
 }
 
 static void allow(struct flow *flow, const struct verdict *verdict, const struct vetted *vetted,

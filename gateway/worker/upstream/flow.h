@@ -6,7 +6,7 @@
  *
  * Nothing is dialled before the `connect` record is written, and only what that record lists. Every
  * flow with an allowing `connect` record gets one `close` record. In place of the dial, an
- *inspected flow may take the connection that an earlier one has left (warm.h).
+ * inspected flow may take the connection that an earlier one has left (warm.h).
  */
 #pragma once
 
@@ -45,10 +45,11 @@ struct flow {
 			 port */
 	bool own_tls : 1; /* the server's handshake is not made beside a client's */
 	bool counts_tls : 1; /* see flow_count_tls() */
-	bool offered_http2 : 1;
+	bool offered_http2 : 1, offered_session : 1;
+	bool redialled : 1; /* see flow_hang_up() */
 	bool personal : 1; /* a client has authenticated the connection itself, as NTLM does */
 	bool may_be_warm : 1, is_warm : 1, was_warm : 1;
-	bool once; /* it has used up an approval that was given for once */
+	bool once : 1; /* it has used up an approval that was given for once */
 	struct denial denial;
 	struct pending_denial *pending_denial; /* of a FLOW_DENIED that is not yet logged */
 	const char
@@ -84,6 +85,9 @@ void flow_open(struct flow *flow, const struct destination *to, unsigned int opt
 
 /* For a FLOW_READY. It does not call `wake` before it returns either. */
 void flow_dial(struct flow *flow);
+
+/* Makes an open flow that has carried nothing a FLOW_READY, for the address that it had reached. */
+void flow_hang_up(struct flow *flow);
 
 /* Logs the `close` of an open flow, and leaves its connection as it is. */
 void flow_retire(struct flow *flow);

@@ -31,8 +31,10 @@ struct flow *warm_find(const struct flow *flow, bool http2);
 /* Opens a FLOW_READY on that connection, and closes `warm`. */
 void warm_take(struct flow *flow, struct flow *warm);
 
-/* For flow.c: before each dial, and for each flow that closes. */
+/* Closes the oldest while the task is short of anything that they hold. */
 void warm_make_way(struct proxy *proxy);
+
+/* For each flow that closes. */
 void warm_forget(const struct flow *flow);
 
 /*

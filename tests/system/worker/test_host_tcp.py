@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import source
+from inspected import Inspected
 from lab import net
 from lab.client import accepts, wait_for
 from lab.sandbox import request
@@ -215,6 +216,17 @@ def test_open_flows_leave_the_host_half_its_ports(lab, outgate):
     box.hang_up()
     wait_for(lambda: box.proxy().tunnel(f"crowd.test:{PORT}").status == 200)
     assert box.finish().attempts("connect", limit="ports") >= 100
+
+
+def test_warm_connections_give_way_before_the_ports_run_out(lab, outgate):
+    set_sysctl(lab, "net/ipv4/ip_local_port_range", "22000 22039")
+    task = Inspected(outgate, "allow ok.test inspect\nallow v4.test:7")
+    assert task.ask("/").status == 200
+    wait_for(lambda: task.box.task.log.find("close"))
+    warm = ["ss", "-Htn", "state", "established", "dport = :443"]
+    assert lab.admin(*warm)
+    assert [task.box.proxy().tunnel("v4.test:7").status for _ in range(15)] == [200] * 15
+    assert not lab.admin(*warm)
 
 
 def test_ports_that_cannot_be_used_again_count_too(lab, outgate):

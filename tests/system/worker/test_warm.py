@@ -7,10 +7,12 @@ import ssl
 import time
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from http2 import HOST, Client, Nginx, head, serve
 from inspected import Inspected
-from lab import net
+from lab import net, pki
 from lab.client import wait_for
 from lab.sandbox import request
 
@@ -102,7 +104,7 @@ def test_no_other_task_host_port_or_address_gets_it(lab, outgate):
     task.fetch(host="b.ok.test")
     Task(outgate, policy).fetch(host="a.ok.test")
     assert task.open("a.ok.test", 8443).send(request("/", "a.ok.test")).response().status == 200
-    assert len({event["source_port"] for event in lab.seen("http")}) == 4
+    assert len({(event["port"], event["source_port"]) for event in lab.seen("http")}) == 4
     task.box.hang_up()
     lab.dns("a.ok.test", net.EXAMPLE4, ttl=0)
     wait_for(lambda: json.loads(task.fetch("/echo", host="a.ok.test"))["address"] == net.EXAMPLE4,
@@ -281,6 +283,14 @@ def test_they_count_towards_a_limit_and_give_way(lab, outgate):
     assert task.sockets() == [task.log.find("close")[2]["source_port"]]
 
 
+@pytest.mark.stress
+def test_they_give_way_to_clients_that_have_yet_to_dial(lab, outgate):
+    counting(lab)
+    task = Task(outgate)
+    task.fetch()
+    assert len([task.open(HOST) for _ in range(512)]) == 512
+
+
 @pytest.mark.parametrize("limit", ["limit idle 1s", pytest.param("", marks=pytest.mark.stress)])
 def test_they_are_bounded_in_time(lab, outgate, limit):
     counting(lab)
@@ -301,6 +311,52 @@ def test_a_new_connection_resumes_the_session_of_its_own_task_and_host(lab, outg
     assert [event["resumed"] for event in seen()] == [False, True, True, False]
     lab.dns("other.test", task.log.find("close")[0]["address"])
     assert not task.fetch(host="other.test") and len(seen()) == 4
+
+
+@pytest.mark.parametrize("version, tls", [(1, "TLSv1_2"), (1, "TLSv1_3"), (2, "TLSv1_3")])
+def test_a_server_that_cannot_resume_fails_no_request(lab, outgate, version, tls):
+    seen, task = counting(lab, tls, "intolerant"), Task(outgate)
+    # A client dials at once if nothing is warm, as after NTLM, or else for its request.
+    assert task.fetch("/", "Authorization: NTLM TlRM", version=version) == "1"
+    assert [task.fetch(method="POST", version=version) for _ in range(4)] == list("2345")
+    url = task.box.proxy().send(request(f"https://{HOST}/", HOST))
+    assert url.response().text == "6"
+    assert [event.get("connection") for event in seen()] == [1, None, 2, 3, None, 4, 5, None, 6]
+    log = task.box.finish()
+    assert [len(log.find(event)) for event in ("connect", "http")] == [6, 6]
+    assert [close.get("error") for close in log.find("close")] == [None] * 6
+
+
+@pytest.mark.parametrize("brief", ["leaf", "ca"])
+def test_a_session_ends_with_any_certificate_of_its_chain(lab, outgate, brief):
+    for seconds in 2, 10, 50:  # a busy machine may miss the first
+        pem = lab.folder() / "site.pem"
+        days = {"leaf": 1, "ca": 1, brief: seconds / 86400}
+        ca = pki.sign("outgate lab CA", pki.CA_KEY, [x509.BasicConstraints(True, None)],
+                      days=days["ca"])
+        leaf = pki.sign(HOST, pki.LEAF_KEY, [x509.SubjectAlternativeName([x509.DNSName(HOST)])],
+                        days=days["leaf"])
+        end = time.time() + seconds + 1
+        pem.write_bytes(leaf.public_bytes(Encoding.PEM) + pki.LEAF_KEY.private_bytes(
+            Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+        serve(lab, "counting_server.py", pem=pem)
+        task = Task(outgate, RULE, "--upstream-ca",
+                    outgate.write("ca.pem", ca.public_bytes(Encoding.PEM).decode()))
+        if task.fetch(method="POST"):
+            break
+    wait_for(lambda: time.time() > end)
+    assert not task.fetch(method="POST")
+    assert [close.get("detail") for close in task.log.find("close")] == [
+        None, "certificate has expired"]
+
+
+def test_sessions_are_bounded_in_number(lab, outgate):
+    seen, task = counting(lab), Task(outgate, f"{RULE}\nallow *.ok.test inspect")
+    task.fetch(method="POST")
+    for hosts in range(63), range(63, 64):
+        assert all(task.ask("/", host=f"h{n}.ok.test").status == 200 for n in hosts)
+        task.fetch(method="POST")
+    assert [event["resumed"] for event in seen()] == [False, True, False]
 
 
 @pytest.mark.parametrize("version", ["TLSv1_2", "TLSv1_3"])
