@@ -1,12 +1,13 @@
-/* Nothing here calls OpenSSL, whose loading would cost a start milliseconds. */
+/* Nothing here needs a provider of OpenSSL's, whose loading would cost a start milliseconds. */
+#define OPENSSL_SUPPRESS_DEPRECATED
 #include "gateway/shared/trust_store.h"
 
 #include <endian.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
 
 #include "base/ascii.h"
-#include "base/base64.h"
 #include "base/memory.h"
-#include "gateway/shared/sha1.h"
 
 #define JAVA_VARIABLE "JAVA_TOOL_OPTIONS="
 #define VERSION_TAG 0xa0 /* a certificate of version 1 has none */
@@ -75,6 +76,21 @@ static bool skip_to_line(struct cursor *from, const char *wanted, struct cursor 
 	return false;
 }
 
+static bool decode(struct cursor base64, struct buffer *out)
+{
+	EVP_ENCODE_CTX *decoder = mem_check(EVP_ENCODE_CTX_new());
+	uint8_t *room = buffer_reserve(out, base64.size + 1);
+	int size = 0, last = 0;
+	bool sound;
+
+	EVP_DecodeInit(decoder);
+	sound = EVP_DecodeUpdate(decoder, room, &size, base64.data, (int)base64.size) >= 0 &&
+		EVP_DecodeFinal(decoder, room + size, &last) == 1 && size + last;
+	EVP_ENCODE_CTX_free(decoder);
+	out->size += sound ? (size_t)(size + last) : 0;
+	return sound;
+}
+
 /* RFC 7468, 2 and 5.1 */
 bool trust_next_certificate(struct cursor *bundle, struct buffer *der)
 {
@@ -83,7 +99,7 @@ bool trust_next_certificate(struct cursor *bundle, struct buffer *der)
 	buffer_free(der);
 	while (skip_to_line(bundle, TRUST_PEM_BEGIN, &base64) &&
 	       skip_to_line(bundle, "-----END CERTIFICATE-----", &base64))
-		if (base64_decode(base64, der) && der->size)
+		if (decode(base64, der))
 			return true;
 	return false;
 }
@@ -120,25 +136,33 @@ bool trust_read_fields(struct cursor der, struct trust_fields *fields)
 	return take_element(&rest, &fields->subject, &unused);
 }
 
+void trust_sha1(struct cursor first, struct cursor second, uint8_t digest[TRUST_SHA1_SIZE])
+{
+	SHA_CTX context;
+
+	SHA1_Init(&context);
+	SHA1_Update(&context, first.data, first.size);
+	SHA1_Update(&context, second.data, second.size);
+	SHA1_Final(digest, &context);
+}
+
 void trust_add_java_store(struct buffer *out, struct cursor bundle)
 {
 	auto_buffer struct buffer store = { 0 }, der = { 0 };
-	size_t start = sizeof(JKS_DIGEST_START) - 1;
-	uint8_t digest[SHA1_SIZE];
+	uint8_t digest[TRUST_SHA1_SIZE];
 	uint32_t count = 0;
 
 	buffer_reserve(&store, bundle.size);
-	buffer_add(&store, JKS_DIGEST_START, start);
 	add_number(&store, 4, JKS_MAGIC);
 	add_number(&store, 4, JKS_VERSION);
 	add_number(&store, 4, 0);
 	while (trust_next_certificate(&bundle, &der))
 		add_entry(&store, count++, buffer_view(&der));
-	memcpy(store.memory + start + JKS_COUNT_OFFSET, &(uint32_t){ htobe32(count) },
-	       sizeof(count));
-	sha1_checksum(buffer_view(&store), digest);
-	buffer_add(out, store.memory + start, store.size - start);
-	buffer_add(out, digest, sizeof(digest));
+	memcpy(store.memory + JKS_COUNT_OFFSET, &(uint32_t){ htobe32(count) }, sizeof(count));
+	trust_sha1(cursor_of(JKS_DIGEST_START, sizeof(JKS_DIGEST_START) - 1), buffer_view(&store),
+		   digest);
+	buffer_add(&store, digest, sizeof(digest));
+	buffer_move(out, &store);
 }
 
 bool trust_is_java_variable(const char *variable)

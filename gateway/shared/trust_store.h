@@ -10,6 +10,7 @@
 #define TRUST_JAVA_STORE "/run/outgate/cacerts"
 
 #define TRUST_PEM_BEGIN "-----BEGIN CERTIFICATE-----"
+#define TRUST_SHA1_SIZE 20
 
 /* Where distributions keep their PEM bundle. Ends with NULL. */
 extern const char *const trust_bundle_paths[];
@@ -25,6 +26,9 @@ struct trust_fields {
 };
 
 must_check bool trust_read_fields(struct cursor der, struct trust_fields *fields);
+
+/* Of one text in two parts. The stores' formats ask for it. */
+void trust_sha1(struct cursor first, struct cursor second, uint8_t digest[TRUST_SHA1_SIZE]);
 
 /*
  * Appends a Java key store that trusts each certificate of a PEM bundle. The format is JKS, which

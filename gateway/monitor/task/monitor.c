@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
+#include "base/delayed.h"
 #include "gateway/monitor/log/orphaned_log.h"
 #include "gateway/monitor/task/asking.h"
 #include "gateway/monitor/task/sources.h"
@@ -233,6 +234,9 @@ static int gather_trust(struct task *task, struct error *err)
 {
 	if (!task_has_ca(task))
 		return 0;
+	/* For the stores that are made of the bundle, while the worker is busy with the CA. */
+	if (delayed_load((const char *[]){ "libcrypto.", NULL }, err) < 0)
+		return -1;
 	return supervise_ask(task->worker, MESSAGE_CERTIFICATE, cursor_of(NULL, 0), &task->ca, err);
 }
 

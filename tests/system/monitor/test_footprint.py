@@ -52,6 +52,7 @@ def adopting():
     prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
 
 
+# With a CA the monitor has used OpenSSL, whose clean-up at exit would read the tables.
 @pytest.mark.parametrize("rule", ["ok.test", "ok.test methods=GET"])
 def test_a_monitor_reloads_ends_the_log_and_exits_without_openssl(adopting, outgate, rule):
     task = create(outgate, "--allow", rule)
@@ -66,11 +67,10 @@ def libraries_of(pid):
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("rule", ["ok.test", "ok.test inspect"])
-def test_a_task_loads_no_library_that_it_will_not_call(outgate, rule):
+def test_a_plain_task_loads_no_library_that_it_will_not_call(outgate):
     if not outgate("--libraries").ok().split():
         pytest.skip("this build delays no library")
-    task = create(outgate, "--allow", rule)
+    task = create(outgate, "--allow", "ok.test")
     assert not libraries_of(task.pid) & {"libcrypto", "libssl", "libldns", "libyaml", "libpsl"}
     assert not libraries_of(children(task.pid)["outgate-worker"]) & {"libyaml", "libnftnl"}
 

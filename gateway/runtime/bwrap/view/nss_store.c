@@ -6,7 +6,6 @@
 #include "gateway/runtime/bwrap/view/nss_store.h"
 
 #include "base/memory.h"
-#include "gateway/shared/sha1.h"
 #include "gateway/shared/trust_store.h"
 
 #define PAGE 65536
@@ -166,13 +165,13 @@ void nss_add_store(struct buffer *out, struct cursor bundle)
 	struct cursor last = nss_last_certificate(bundle);
 	struct trust_fields fields;
 	auto_buffer struct buffer root = { 0 };
-	uint8_t digest[SHA1_SIZE];
+	uint8_t digest[TRUST_SHA1_SIZE];
 
 	if (!trust_next_certificate(&last, &root) ||
 	    !trust_read_fields(buffer_view(&root), &fields) ||
 	    root.size + 2 * fields.subject.size + fields.serial.size > CERTIFICATE_MAX)
 		return;
-	sha1_checksum(buffer_view(&root), digest);
+	trust_sha1(buffer_view(&root), cursor_of_text(""), digest);
 	add_objects(out, buffer_view(&root), fields.subject, fields.serial,
 		    cursor_of(digest, sizeof(digest)));
 }

@@ -1,8 +1,8 @@
 #include "gateway/runtime/kubernetes/agent/secrets.h"
 
 #include <fcntl.h>
+#include <openssl/evp.h>
 
-#include "base/base64.h"
 #include "base/file.h"
 #include "gateway/options/command.h"
 #include "gateway/shared/secret.h"
@@ -32,8 +32,12 @@ static json_t *all_values(const struct agent *agent)
 static int read_value(const char *name, const char *base64, struct buffer *storage,
 		      struct cursor *value, struct error *err)
 {
-	*value = base64_decode(cursor_of_text(base64), storage) ? buffer_view(storage)
-								: cursor_of_text("");
+	struct cursor text = cursor_of_text(base64);
+	int padding = cursor_ends_with(text, "==") + cursor_ends_with(text, "=");
+	int size = EVP_DecodeBlock(buffer_reserve(storage, text.size), text.data, (int)text.size);
+
+	storage->size = size > padding ? (size_t)(size - padding) : 0;
+	*value = buffer_view(storage);
 	return secret_check_value(name, value, err);
 }
 
