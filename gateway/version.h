@@ -1,3 +1,3 @@
 #pragma once
 
-#define OUTGATE_VERSION "1.0.0"
+#define OUTGATE_VERSION "2.0.0"

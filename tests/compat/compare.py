@@ -3,8 +3,9 @@
 from collections import defaultdict
 
 # Only the type lasts of words for people, the release's number and counts of what may be added.
-FREE = {("string", name) for name in ("caveat", "detail", "evidence", "meaning", "message", "msg",
-                                      "policy", "threshold", "title", "version")}
+FREE = {("string", name) for name in ("caveat", "cure", "detail", "evidence", "kept", "meaning",
+                                      "message", "msg", "peers", "policy", "threshold", "title",
+                                      "usual", "version")}
 FREE |= {("integer", name) for name in ("findings", "tasks_with_findings", "warnings")}
 TYPES = {dict: "object", list: "array", str: "string", int: "integer", float: "number",
          bool: "boolean", type(None): "null"}

@@ -6,7 +6,7 @@ import sys
 
 from lab import client, runner
 
-from . import release, scenario
+from . import release, scenario, scenario_2_0
 
 
 def write_object(path, members):
@@ -25,6 +25,7 @@ def record(lab, folder):
     release.stage(writer, folder)
     shutil.copyfile(scenario.write(lab, writer, checkpoint=True), folder / "log.jsonl")
     shutil.copyfile(writer.work / "written.pem", folder / "public.pem")
+    (folder / "floods.jsonl").write_text(scenario_2_0.floods(writer))
 
     outgate = runner.Outgate(lab, "nobody")
     write_object(folder / "names.json", release.names(outgate))

@@ -13,7 +13,7 @@ from . import compare
 
 HERE = Path(__file__).parent
 RELEASES = sorted(path.parent for path in HERE.glob("*/commands.txt"))
-RECORDED = ("log.jsonl", "public.pem")
+RECORDED = ("log.jsonl", "public.pem", "floods.jsonl")
 
 
 @dataclass

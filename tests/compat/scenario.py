@@ -8,6 +8,8 @@ from lab.client import suspended, wait_for
 from lab.sandbox import client_hello, request
 from runtimes import cni
 
+from . import scenario_2_0
+
 EVENTS = {"start", "resolve", "dns", "connect", "http", "tls", "close", "packet", "policy", "gap",
           "checkpoint", "end"}
 REASONS = {"not_listed", "port_not_listed", "request_not_listed", "denied_by_rule", "ceiling",
@@ -74,8 +76,9 @@ def placeholder_of(box):
 
 def build(lab, outgate, checkpoint):
     box = outgate.sandbox(*SIGNED, "--task", "build", "--label", "job=42", "--secret", "TOKEN",
-                          "--policy", "every.policy", "--ceiling", "ceiling.policy",
-                          env={"TOKEN": "not-a-secret"})
+                          "--secret", "AWS", "--policy", "every.policy",
+                          "--ceiling", "ceiling.policy",
+                          env={"TOKEN": "not-a-secret", "AWS": scenario_2_0.KEYS})
     ask_names(lab, box)
     connect(box)
     inspect(box, placeholder_of(box))
@@ -107,6 +110,7 @@ def write(lab, outgate, checkpoint):
     assert audit.get("absolute", "no.test").status == 200
     audit.finish()
     overflow(outgate)
+    scenario_2_0.write(lab, outgate, SIGNED)
 
     plugin, pod = cni.Plugin(outgate), cni.Container(outgate)
     plugin("ADD", pod, signKey=outgate.work / "key.pem", **cni.pod())
@@ -116,6 +120,7 @@ def write(lab, outgate, checkpoint):
     (theirs,) = outgate.logs.glob("*/*.jsonl")
     path.write_bytes(path.read_bytes() + theirs.read_bytes())
     check(log.read(path), checkpoint)
+    scenario_2_0.check(log.read(path))
     return path
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from compat import compare, release, scenario
+from compat import compare, release, scenario, scenario_2_0
 from lab import log
 
 WITHDRAWN_CNI_VERSIONS = ("0.1.0", "0.2.0")
@@ -60,6 +60,8 @@ def test_the_fixtures_cover_every_command(folder):
 @each_release
 def test_the_log_is_shown_as_it_was_written(outgate, folder):
     scenario.check(log.read(folder / "log.jsonl"))
+    if folder.name != "1.0":
+        scenario_2_0.check(log.read(folder / "log.jsonl"))
     release.stage(outgate, folder)
     shown = outgate("log", "show", "--json", "log.jsonl").ok()
     assert shown == (folder / "log.jsonl").read_text()
@@ -73,6 +75,14 @@ def test_records_keep_their_fields(lab, outgate, checkpoint):
         old = [record for record in log.read(folder / "log.jsonl")
                if checkpoint or record["event"] != "checkpoint"]
         assert list(compare.lost_types(compare.shape(old), written)) == []
+
+
+@pytest.mark.stress
+def test_floods_keep_their_fields(outgate):
+    written = compare.shape(map(json.loads, scenario_2_0.floods(outgate).splitlines()))
+    for path in release.HERE.glob("*/floods.jsonl"):
+        old = compare.shape(map(json.loads, path.read_text().splitlines()))
+        assert list(compare.lost_types(old, written)) == []
 
 
 OLD = {"count": 1, "message": "a", "rows": [{"host": "a"}, {"host": "b"}]}
