@@ -207,3 +207,12 @@ void caller_answer_fd(struct caller *caller, int fd, bool close_on_exec)
 	cleanup_close(&fd);
 	caller_answer(caller, number);
 }
+
+int caller_answer_with_copy(struct caller *caller, int fd, bool close_on_exec)
+{
+	struct seccomp_notif_addfd gift = { caller->request.id, SECCOMP_ADDFD_FLAG_SEND,
+					    (uint32_t)fd, 0, close_on_exec ? O_CLOEXEC : 0 };
+
+	caller->answered = control(caller, SECCOMP_IOCTL_NOTIF_ADDFD, &gift) >= 0;
+	return caller->answered ? 0 : -1;
+}

@@ -39,6 +39,8 @@ must_check int caller_open_terminal(struct caller *caller, int flags);
 /* Each ends the call. A result of -1 goes with errno. */
 void caller_answer(struct caller *caller, long result);
 void caller_answer_fd(struct caller *caller, int fd, bool close_on_exec);
+/* One turn fewer, but the caller's is not the file's only descriptor. Fails before Linux 5.14. */
+must_check int caller_answer_with_copy(struct caller *caller, int fd, bool close_on_exec);
 /* The kernel makes the call, with whatever its arguments refer to by then. */
 void caller_continue(struct caller *caller);
 

@@ -199,6 +199,16 @@ static int pass_screen(struct caller *caller, const struct place *place, int fd,
 	return 0;
 }
 
+/* The commonest open() of all needs no judging: /dev is read-only, and the device keeps nothing. */
+static bool serve_null(struct caller *caller, const char *path, int flags)
+{
+	auto_close int fd = -1;
+
+	if (strcmp(path, "/dev/null") == 0 && !(flags & O_PATH))
+		fd = open(path, flags | O_CLOEXEC, 0);
+	return fd >= 0 && caller_answer_with_copy(caller, fd, flags & O_CLOEXEC) == 0;
+}
+
 int opening_serve(struct caller *caller, int base, const char *path, struct open_how how,
 		  bool strict)
 {
@@ -209,6 +219,8 @@ int opening_serve(struct caller *caller, int base, const char *path, struct open
 
 	if (check(caller, how, strict) < 0)
 		return -1;
+	if (!strict && serve_null(caller, path, flags))
+		return 0;
 	if (!(~flags & (O_CREAT | O_EXCL)))
 		flags |= O_NOFOLLOW;
 	found = how.resolve ? find_restricted(caller, base, path, how.resolve, flags, &place)
