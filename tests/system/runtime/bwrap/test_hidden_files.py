@@ -129,6 +129,59 @@ def test_copies_by_name_are_closed_and_other_files_are_not(outgate):
     assert task.stderr.count("copies of the hidden .env were closed") == 1
 
 
+def test_a_name_from_before_the_task_is_not_waited_for_unless_it_was_a_drafts(outgate):
+    for name in "key", "source", "next":
+        outgate.write(name, "first")
+    task = paused(outgate, "PAUSE; cat key; echo covered; read _; cat source next", "--hide", "key")
+    (outgate.work / "next").rename(outgate.work / "key")
+    task.send()
+    task.expect("covered")
+    begun = time.monotonic()
+    outgate.write("next", "<draft>")
+    save(outgate, "draft", "<saved>", "source")
+    task.send()
+    task.expect("<saved>")
+    (outgate.work / "next").rename(outgate.work / "key")
+    stood = time.monotonic() - begun
+    # On a busy machine the draft may have stood for so long that it is a file like any.
+    assert "<draft>" not in task.wait().stdout or stood > SETTLE_SECONDS - 0.1
+
+
+def test_the_hosts_git_does_not_make_the_workloads_wait(outgate):
+    outgate.spawn("sh", "-ec", """git init -q; git remote add origin https://me:hunter2@ok.test/a
+        touch a b; git add a""").wait().ok()
+    task = outgate.start("--", "python3", "-c", """if True:
+        import os, time
+        print("ready", flush=True)
+        for round in range(5):
+            input()
+            saved = os.fstat(os.open(".git/index", os.O_RDONLY)).st_mtime
+            print("young" if time.time() - saved < 1.5 else "old", round, flush=True)""")
+    task.expect("ready")
+    for round in range(5):
+        outgate.spawn("sh", "-ec", f"echo {round} >b; git add b").wait().ok()
+        task.send()
+        task.expect(f" {round}\n")
+    assert "young" in task.wait().ok()
+
+
+def test_the_hosts_backups_of_a_file_with_a_credential_are_closed(lab, outgate):
+    url = "https://me:hunter2@ok.test/a"
+    lab.etc("pip.conf", f"[global]\nindex-url = {url}\n")
+    lab.etc("pip.conf.old", "<harmless>\n")
+    outgate.spawn("sh", "-ec", f"git init -q; git remote add origin {url}").wait().ok()
+    task = paused(outgate, """
+        PAUSE; cat .git/config?* .git/.config.swp /etc/pip.conf?*; mv .git/config~ mine; cat mine
+        cp .git/config .git/config.orig; git config user.name me; grep url .git/config.orig""")
+    for name in "config~", ".config.swp":
+        outgate.write(f".git/{name}", url)
+    lab.etc("pip.conf~", url)
+    shown = task.wait("\n").ok()
+    assert shown.split() == ["ready", "<harmless>", "url", "=", "https://ok.test/a"]
+    assert "copies of the hidden config were closed" in task.stderr
+    assert "name = me" in (outgate.work / ".git/config").read_text()
+
+
 @pytest.mark.parametrize("option, status", [("--hide=key", 0), ("--secret=KEY=@key", 125)])
 def test_a_draft_that_was_read_elsewhere_is_told_of(outgate, option, status):
     outgate.write("key", "tok-first")
@@ -173,7 +226,8 @@ def test_a_descriptor_that_outlasts_the_name_opens_nothing(outgate):
 def test_reading_is_the_same_when_the_keeper_opens_the_files(outgate):
     script = """exec 2>&1
         grep -E '^(Name|Uid|Gid|CapEff)' /proc/self/status /proc/thread-self/status
-        cat /proc/self/uid_map /proc/sys/net/ipv4/conf/*/forwarding /proc/sysvipc/shm /proc/1/comm
+        sed -E 's/18[0-9]{8}/the-tasks-own/' /proc/self/uid_map
+        cat /proc/sys/net/ipv4/conf/*/forwarding /proc/sysvipc/shm /proc/1/comm
         cat /proc/1/environ /proc/1/maps /proc/1/fd/0 /proc/absent absent . /etc/shadow /dev/null
         cut -d: -f1 /proc/net/dev; head -c4 /proc/self/exe | tail -c3
         grep -c ' /proc ' /proc/mounts

@@ -83,8 +83,10 @@ static void renew(struct keeper *keeper, struct cover *cover)
 		bool tell = !cover->late && !keeper->screens && cover_hides(keeper, cover);
 		int result;
 
-		if (cover->screened)
+		if (cover->screened) {
 			tell_if_opened(keeper, cover, place);
+			screen_forget_gone_names();
+		}
 		result = cover_again(keeper, cover, place);
 		if (result == 0 && tell)
 			keeper_note(keeper,

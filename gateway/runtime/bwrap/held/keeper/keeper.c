@@ -17,6 +17,7 @@
 #include "gateway/runtime/bwrap/held/keeper/covers.h"
 #include "gateway/runtime/bwrap/held/keeper/graft.h"
 #include "gateway/runtime/bwrap/held/keeper/rights.h"
+#include "gateway/runtime/bwrap/held/keeper/screen.h"
 #include "gateway/runtime/bwrap/held/store/changes.h"
 
 #define NOTES_MAX 16
@@ -239,6 +240,7 @@ void keeper_main(struct keeper *keeper, int report)
 	if (signals < 0 || rights_init(keeper) < 0)
 		keeper_fail(keeper, "cannot enter the sandbox to keep its files");
 	covers_renew(keeper, -1);
+	screen_start(keeper);
 	serve(keeper, signals);
 	settle(keeper, mask);
 	keeper_leave(keeper, EXIT_SUCCESS);

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <time.h>
 
+#include "base/file.h"
 #include "base/host_path.h"
 #include "base/units.h"
 #include "gateway/runtime/bwrap/held/keeper/copies.h"
@@ -16,6 +17,7 @@
 	"?([!a-z]*)"
 #define PIECE_ENDING "[.-][0-9]*([-_.0-9])?(.gz|.bz2|.xz|.zst)"
 #define SWEEP_EVERY 1024
+#define NAMES_MAX 4096
 #define OPENED_BITS (1 << 24)
 #define OPENED_PROBES 6
 #define DELETED " (deleted)"
@@ -27,6 +29,8 @@ struct cleared {
 };
 
 static struct map no_drafts;
+/* Paths beside a cover: those from before the task, and backups that the workload has made. */
+static struct map old_names, own_copies;
 static uint8_t opened[OPENED_BITS / CHAR_BIT]; /* a Bloom filter */
 
 static int examine(struct node node, struct statx *file)
@@ -94,16 +98,21 @@ static bool is_beside(const struct cover *cover, const char *path)
 	return cover->screened && rest && !strchr(rest, '/');
 }
 
-bool screen_is_copy_name(const struct cover *cover, const char *rest)
+static bool is_named_after(const struct cover *cover, const char *rest)
 {
 	const char *hidden = basename(cover->path), *ending;
 	auto_free char *name = mem_strndup(rest, strcspn(rest, "/"));
 	const char *found = strstr(name, hidden);
 
-	if (cover->content.size || !found || strspn(name, ".#") < (size_t)(found - name))
+	if (!found || strspn(name, ".#") < (size_t)(found - name))
 		return false;
 	ending = found + strlen(hidden);
 	return fnmatch(cover->screened ? DRAFT_ENDING : PIECE_ENDING, ending, FNM_EXTMATCH) == 0;
+}
+
+bool screen_is_copy_name(const struct cover *cover, const char *rest)
+{
+	return !cover->content.size && is_named_after(cover, rest);
 }
 
 /* A cover, a copy and a share by name are all mounts of their own. */
@@ -141,17 +150,83 @@ static int64_t to_ms(int64_t seconds, int64_t nanoseconds)
 	return seconds * 1000 + nanoseconds / 1000000;
 }
 
-static bool may_be_draft(const struct keeper *keeper, const char *path, const struct statx *file)
+static int64_t birth_ms(const struct statx *file)
 {
 	struct statx_timestamp made = file->stx_btime.tv_sec ? file->stx_btime : file->stx_ctime;
-	int64_t made_ms = to_ms(made.tv_sec, made.tv_nsec);
+
+	return to_ms(made.tv_sec, made.tv_nsec);
+}
+
+static bool is_old(const struct keeper *keeper, const struct statx *file)
+{
+	return birth_ms(file) < to_ms(keeper->begun.tv_sec, keeper->begun.tv_nsec);
+}
+
+static void add_old_names(const struct keeper *keeper, const struct cover *cover)
+{
+	auto_with(strings_free) struct strings names = { 0 };
+	auto_free char *folder = path_parent(cover->path);
+	struct statx file;
+
+	file_list(AT_FDCWD, folder, &names);
+	for (size_t i = 0; i < names.count && old_names.count < NAMES_MAX; i++) {
+		auto_free char *path = path_join(folder, names.items[i]);
+
+		if (examine((struct node){ AT_FDCWD, path }, &file) == 0 &&
+		    S_ISREG(file.stx_mode) && is_old(keeper, &file))
+			map_get(&old_names, path, sizeof(char *));
+	}
+}
+
+void screen_start(const struct keeper *keeper)
+{
+	for (size_t i = 0; i < keeper->cover_count; i++) {
+		bool is_new_folder = keeper->covers[i].screened;
+
+		for (size_t j = 0; is_new_folder && j < i; j++)
+			is_new_folder = !is_beside(&keeper->covers[j], keeper->covers[i].path);
+		if (is_new_folder)
+			add_old_names(keeper, &keeper->covers[i]);
+	}
+}
+
+static bool is_gone(void *path, void *unused)
+{
+	return !tree_mode((struct node){ AT_FDCWD, *(char **)path });
+}
+
+void screen_forget_gone_names(void)
+{
+	map_sweep(&old_names, is_gone, NULL);
+}
+
+static bool may_be_draft(const struct keeper *keeper, const struct cover *cover, const char *path,
+			 const struct statx *file)
+{
 	auto_free char *key = key_of(path, file);
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	return made_ms >= to_ms(keeper->begun.tv_sec, keeper->begun.tv_nsec) &&
-	       to_ms(now.tv_sec, now.tv_nsec) - made_ms < SCREEN_SETTLE_MS &&
-	       !map_find(&no_drafts, key);
+	return !is_old(keeper, file) &&
+	       to_ms(now.tv_sec, now.tv_nsec) - birth_ms(file) < SCREEN_SETTLE_MS &&
+	       !map_find(&no_drafts, key) &&
+	       (!map_find(&old_names, path) || strstr(basename(path), basename(cover->path)));
+}
+
+/*
+ * Of a file that is shown without its credentials, such as .git/config. The workload may make such
+ * names, and git needs its lock. Copies from before the task have covers of their own.
+ */
+static bool is_hosts_backup(const struct keeper *keeper, const struct cover *cover,
+			    const char *path, const struct statx *file)
+{
+	auto_free char *key = NULL;
+
+	if (!file || !S_ISREG(file->stx_mode) || !is_beside(cover, path) ||
+	    !is_named_after(cover, basename(path)) || fnmatch("*.lock", path, 0) == 0)
+		return false;
+	key = key_of(path, file);
+	return !is_old(keeper, file) && !map_find(&own_copies, key);
 }
 
 static int postpone(struct caller *caller, const char *path)
@@ -185,7 +260,8 @@ static int judge(struct caller *caller, struct cover *cover, const char *path,
 
 	if (!rest || (copy && strcmp(copy->path, cover->path) != 0))
 		return 0;
-	if (screen_is_copy_name(cover, rest) && (!file || is_hosts(cover, file))) {
+	if ((screen_is_copy_name(cover, rest) || is_hosts_backup(keeper, cover, path, file)) &&
+	    (!file || is_hosts(cover, file))) {
 		if (!cover->has_refused)
 			keeper_note(
 				keeper,
@@ -202,8 +278,8 @@ static int judge(struct caller *caller, struct cover *cover, const char *path,
 		errno = ENOENT;
 		return by_name && strcmp(path, cover->path) == 0 ? postpone(caller, path) : -1;
 	}
-	if (is_beside(cover, path) && may_be_draft(keeper, path, file) && is_hosts(cover, file) &&
-	    !S_ISDIR(tree_mode((struct node){ AT_FDCWD, cover->path })))
+	if (is_beside(cover, path) && may_be_draft(keeper, cover, path, file) &&
+	    is_hosts(cover, file) && !S_ISDIR(tree_mode((struct node){ AT_FDCWD, cover->path })))
 		return await_settling(caller, path, file);
 	return 0;
 }
@@ -253,9 +329,19 @@ void screen_note_own(struct keeper *keeper, const struct place *place)
 	struct statx file;
 	int saved = errno;
 
-	for (size_t i = 0; place->path && i < keeper->cover_count; i++)
-		if (is_beside(&keeper->covers[i], place->path) &&
-		    examine((struct node){ place->folder, place->name }, &file) == 0)
-			clear(place->path, &file);
+	for (size_t i = 0; place->path && i < keeper->cover_count; i++) {
+		const struct cover *cover = &keeper->covers[i];
+
+		if (!is_beside(cover, place->path) ||
+		    examine((struct node){ place->folder, place->name }, &file) < 0)
+			continue;
+		clear(place->path, &file);
+		if (own_copies.count < NAMES_MAX &&
+		    is_hosts_backup(keeper, cover, place->path, &file)) {
+			auto_free char *key = key_of(place->path, &file);
+
+			map_get(&own_copies, key, sizeof(char *));
+		}
+	}
 	errno = saved;
 }

@@ -7,7 +7,8 @@
  * - A file under a cover that has gone is covered again, and the call is made anew.
  * - One that is named like a draft or a backup of a hidden file is refused.
  * - Any other that the host has just made in that folder may be a draft too. The call waits until
- *   the file or its name has stood for SCREEN_SETTLE_MS.
+ *   the file or its name has stood for SCREEN_SETTLE_MS. A name that was there before the task is
+ *   no draft's: it is a source that an editor saves, or git's index.
  *
  * A draft can still lie elsewhere, or longer. So the keeper remembers which files it handed over,
  * and knows if one of them later takes a covered name.
@@ -17,6 +18,12 @@
 #include "gateway/runtime/bwrap/held/keeper/place.h"
 
 #define SCREEN_SETTLE_MS 2000
+
+/* Before the first call is served. */
+void screen_start(const struct keeper *keeper);
+
+/* The host has replaced a covered file. An old name that has gone may have been its draft's. */
+void screen_forget_gone_names(void);
 
 /*
  * Before a change, or with the `file` that has been opened there; otherwise that is -1. Fails with
