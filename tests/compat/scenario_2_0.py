@@ -20,7 +20,7 @@ REASONS = {"expired", "not_approved", "other_credentials", "ref_not_listed"}
 FIELDS = {
     "start": "ask narrow_wins",
     "resolve": "type",
-    "dns": "answers process",
+    "dns": "answers targets process",
     "connect": "approved method path path_bytes query_bytes host_header process",
     "http": "override_methods override_paths refused_as sigv4 refs ref_count process",
     "packet": "process",
@@ -95,6 +95,8 @@ def agent(lab, outgate, signed):
     send_requests(client)
     call_over_http2(lab, client)
 
+    lab.dns("mail.ok.test", records={"MX": ["10 ok.test."]})
+    box.lookup("mail.ok.test", "MX")
     box.lookup("yes.ask.example.com")
     waiting = attempt(box, "yes.ask.example.com")
     asked(outgate, "yes.ask.example.com:80")
