@@ -8,6 +8,8 @@ services:
   agent:
     image: ${AGENT_IMAGE:-docker.io/library/postgres:17}
     runtime: outgate
+    # Only outgate can start a service that has this, so it never runs with no fence.
+    tmpfs: [/proc/outgate]
     # Put your agent here.
     command: [psql, --host=db, --username=postgres, --command=select 'the agent reached its database']
     environment:
@@ -23,6 +25,7 @@ services:
   db:
     image: ${DB_IMAGE:-docker.io/library/postgres:17}
     runtime: outgate
+    tmpfs: [/proc/outgate]
     environment:
       POSTGRES_PASSWORD: example
     healthcheck:

@@ -27,14 +27,17 @@ static pid_t find_buildah(void)
 	return caller_parent_of(getppid());
 }
 
-/* In the spec, `podman build --network none` and `RUN --network=none` are one. */
+/*
+ * In the spec, `podman build --network none` and `RUN --network=none` are one. So is a step that
+ * Podman means to wire after `create`, but that one never starts.
+ */
 static bool unwired_means_none(enum builder builder)
 {
 	auto_free char *given = builder == BUILDER_BUILDAH
 					? caller_option(find_buildah(), "--net", "--network")
 					: NULL;
 
-	return builder == BUILDER_BUILDKIT || (given && strcmp(given, "host") == 0);
+	return !given || strcmp(given, "none") != 0;
 }
 
 bool build_step_take_network(enum builder builder, json_t *spec)

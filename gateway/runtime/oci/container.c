@@ -155,12 +155,14 @@ static json_t *added_links(const json_t *note, struct error *err)
 int container_check_links(const json_t *note, struct error *err)
 {
 	auto_json json_t *added = added_links(note, err);
+	bool is_step = json_is_true(json_object_get(json_object_get(note, "supplies"), "is_step"));
 
 	if (json_object_size(added))
 		return error_set(err,
 				 "the container was given another way out, the link %s; start it "
-				 "with --network none",
-				 json_object_iter_key(json_object_iter(added)));
+				 "with --network %s",
+				 json_object_iter_key(json_object_iter(added)),
+				 is_step ? "ns:/dev/null" : "none");
 	return added ? 0 : -1;
 }
 

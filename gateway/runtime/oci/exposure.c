@@ -2,6 +2,7 @@
 
 #include "base/host_path.h"
 #include "gateway/monitor/steering_files.h"
+#include "gateway/runtime/oci/install.h"
 #include "gateway/runtime/oci/spec.h"
 
 static const char *find_holder(const struct strings *shared, const char *path)
@@ -66,6 +67,7 @@ int exposure_check(const json_t *spec, struct task_options *options, const char 
 	strings_add_all(&options->writable, &writable);
 	if (steering_list(options, &steering, err) < 0)
 		return -1;
+	install_list_wrappers(&steering.locked);
 	if (options_file)
 		strings_add(&steering.locked, options_file);
 	for (size_t i = 0; i < steering.locked.count; i++)

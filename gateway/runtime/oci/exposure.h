@@ -7,7 +7,7 @@
 
 #include "gateway/monitor/task.h"
 
-/* Refuses a container that is given what steering_files.h lists. `options_file` is its own, or
- * NULL. Also fills options->writable. */
+/* Refuses a container that is given what steering_files.h lists, or a wrapper to write.
+ * `options_file` is its own, or NULL. Also fills options->writable. */
 must_check int exposure_check(const json_t *spec, struct task_options *options,
 			      const char *options_file, struct error *err);

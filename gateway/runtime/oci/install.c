@@ -110,6 +110,21 @@ int install_runtime(const char *engine, const char *name, const struct strings *
 	return replace_file(settings_path, buffer_view(&settings), 0644, written, err);
 }
 
+void install_list_wrappers(struct strings *paths)
+{
+	static const char *const engines[] = { "docker", "podman", "buildkit" };
+	auto_free char *settings = settings_folder();
+
+	for (size_t i = 0; settings && i < ARRAY_SIZE(engines); i++) {
+		auto_free char *folder = mem_printf("%s/outgate/%s", settings, engines[i]);
+		auto_with(strings_free) struct strings names = { 0 };
+
+		file_list(AT_FDCWD, folder, &names);
+		for (size_t j = 0; j < names.count; j++)
+			strings_take(paths, mem_printf("%s/%s", folder, names.items[j]));
+	}
+}
+
 char *install_find_program(const char *name, struct error *err)
 {
 	const char *search = getenv("PATH");

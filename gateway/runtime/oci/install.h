@@ -11,5 +11,8 @@
 must_check int install_runtime(const char *engine, const char *name, const struct strings *command,
 			       struct strings *written, struct error *err);
 
+/* Adds the scripts that this user has installed. */
+void install_list_wrappers(struct strings *paths);
+
 /* The absolute path of a program, found as a shell would. The caller frees it. */
 must_check char *install_find_program(const char *name, struct error *err);

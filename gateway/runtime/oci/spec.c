@@ -193,6 +193,8 @@ int spec_take_files(json_t *spec, struct spec_files *files, struct error *err)
 		auto_free char *place = destination_of(json_array_get(mounts, i));
 		struct cursor rest = cursor_of_text(place);
 
+		if (cursor_is(rest, SPEC_INTERLOCK))
+			json_array_remove(mounts, i);
 		if (!cursor_accept(&rest, SPEC_FOLDER) || (rest.size && rest.data[0] != '/'))
 			continue;
 		if (take_file(json_array_get(mounts, i), place, files, err) < 0)

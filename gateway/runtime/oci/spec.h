@@ -12,6 +12,8 @@
 #define SPEC_FOLDER "/run/outgate"
 /* For a build's step. /dev is a tmpfs, so not even a mount point gets into the layer. */
 #define SPEC_STEP_FOLDER "/dev/outgate"
+/* No runtime can mount anything here, so a container that asks to starts only if it is fenced. */
+#define SPEC_INTERLOCK "/proc/outgate"
 
 /* What the operator mounted at /run/outgate/policy and /run/outgate/options: paths, or NULL. */
 struct spec_files {
@@ -38,7 +40,7 @@ must_check int spec_check_network(const json_t *spec, struct error *err);
 /* The part of that which also holds for one that joins a fenced container. */
 must_check int spec_check_devices(const json_t *spec, struct error *err);
 
-/* Removes the operator's files from the mounts. Any other mount in /run/outgate is an error. */
+/* Removes the operator's files and the interlock. Any other mount in /run/outgate is an error. */
 must_check int spec_take_files(json_t *spec, struct spec_files *files, struct error *err);
 
 /* Adds the real paths of the root and of each bind mount's source, as the host names them. */

@@ -231,6 +231,28 @@ def test_a_policy_that_the_container_could_change_is_refused(outgate, oci, bundl
     assert oci("run", "-b", bundle.write(REACH), "box").ok() == "hello from ok.test\n"
 
 
+def test_a_container_that_could_change_outgate_or_a_wrapper_is_refused(outgate, oci, bundle):
+    """The engine would run what it wrote, on the host."""
+    outgate.env["XDG_CONFIG_HOME"] = str(settings := outgate.mkdir("config"))
+    outgate("oci", "--install", "podman", "--name", "other", "runc").ok()
+    for path in (Path(net.OUTGATE), settings / "outgate/podman/other"):
+        bundle.mount(path.parent, "/work", "rw")
+        refused(oci, bundle, f"could change {path}")
+        bundle.spec["mounts"][-1]["options"] = ["bind", "ro"]
+        assert oci("run", "-b", bundle.write("echo started"), "box").ok() == "started\n"
+        bundle.spec["mounts"].pop()
+
+
+@every_runtime
+def test_a_mount_at_proc_outgate_lets_only_a_fenced_container_start(oci, bundle):
+    bundle.spec["mounts"].append({"destination": "/proc/outgate", "type": "tmpfs",
+                                  "source": "tmpfs"})
+    words = ("run", "-b", bundle.write("echo started"), "box")
+    assert oci(*words).ok() == "started\n"
+    plain = oci(*words, wrapped=False)
+    assert plain.stdout == "" and "proc/outgate" in plain.stderr, plain
+
+
 def test_a_credential_that_the_container_could_read_is_refused(outgate, oci, bundle):
     bundle.mount(outgate.write("shared/file", "http://ok.test").parent, "/work")
     for option in ("--secret=TOKEN=@", "--upstream-proxy=@", "--sign-key="):

@@ -26,7 +26,7 @@ BUILDKITD = os.environ.get("OUTGATE_BUILDKITD")
 class PodmanBuild:
     """builder(DOCKERFILE) builds an image called "app", and .files() reads it."""
 
-    network = ("--network", "none")
+    network = ("--network", "ns:/dev/null")
 
     def __init__(self, lab, outgate, options):
         self.engine = engines.Podman(lab, outgate)
@@ -138,8 +138,8 @@ def test_a_dockerfile_cannot_choose_its_network_or_policy(lab, builder, kind):
     if IS_OLD and kind is PodmanBuild:
         return
     build(f"RUN --network=none ! wget -Y off -O- http://{net.NO4}/").ok()
-    build.network = ("--network", "host")
-    build("RUN --network=none ! wget -O- http://ok.test/").ok()
+    for build.network in (PodmanBuild.network, ("--network", "host"), ()):
+        build("RUN --network=none ! wget -O- http://ok.test/", "--no-cache").ok()
     assert lab.seen() == []
     assert log.read(build.engine.logs).attempts("packet", address=net.NO4)
 
@@ -151,7 +151,17 @@ def test_the_network_of_podman_is_no_way_out(lab, builder):
     build.network = ()
     run = build(f"RUN wget -Y off -O- http://{net.NO4}/")
     assert run.returncode != 0 and lab.seen("tcp") == [], run
-    assert "--network none" in run.stderr or log.read(build.engine.logs).attempts("packet"), run
+    assert "ns:/dev/null" in run.stderr or log.read(build.engine.logs).attempts("packet"), run
+
+
+@pytest.mark.parametrize("kind, user", [(PodmanBuild, "root"), (PodmanBuild, "nobody")])
+def test_a_build_that_lacks_the_runtime_runs_no_step(builder):
+    build = builder("--allow", "ok.test")
+    step = "RUN wget -q -O- http://ok.test/"
+    run = build(step, "--runtime", "runc")
+    assert run.returncode != 0 and "setns" in run.stderr, run
+    build.network = ("--network", "none")
+    assert "hello from ok.test" in build(step).ok()
 
 
 @every_builder

@@ -118,7 +118,8 @@ class Project:
             "version": "2.4", "networks": networks, "services": {
                 name: {"image": IMAGE, "runtime": "outgate", "container_name": f"the-{name}",
                        "hostname": f"{name}-host", "command": ["sh", "-c", SERVE],
-                       "stop_signal": "SIGKILL", **own} for name, own in services.items()}}))
+                       "stop_signal": "SIGKILL", "tmpfs": ["/proc/outgate"], **own}
+                for name, own in services.items()}}))
         engine.lab.undo.callback(self, "down")
 
     def __call__(self, *words):
@@ -162,6 +163,14 @@ def test_conformance_under_podman_compose(lab, outgate, engine):
     wait_for(lambda: not conformance.outgate_processes())
 
 
+@pytest.mark.parametrize("name, user", [("Docker", "root"), ("Podman", "nobody")])
+def test_a_service_that_lacks_the_runtime_does_not_start(engine):
+    """As under podman-compose 1.0.3, which ignores `runtime:`."""
+    compose = Project(engine, agent={"runtime": "runc"})
+    run = engine.spawn(compose.program, "-p", "project", "-f", "compose.yaml", "up", "-d").wait()
+    assert "proc/outgate" in run.stderr and engine("ps", "-q").ok() == "", run
+
+
 @docker
 def test_members_come_and_go(outgate, engine):
     engine.install("runc")
@@ -189,7 +198,7 @@ def test_only_fenced_members_of_a_shared_network_are_reached(lab, engine):
     Project(engine, {"front": {"internal": True}, "back": {"internal": True}},
             agent={"networks": ["front"], "cap_add": ["NET_ADMIN"]},
             api={"networks": ["front", "back"]}, db={"networks": ["back"]},
-            loose={"networks": ["front"], "runtime": "runc"})("up", "-d").ok()
+            loose={"networks": ["front"], "runtime": "runc", "tmpfs": []})("up", "-d").ok()
     for client, server in [("the-agent", "api"), ("the-api", "db"), ("the-loose", "loose")]:
         wait_for(lambda: fetch(engine, client, server) == f"{server}-host")
     lab.forget()
