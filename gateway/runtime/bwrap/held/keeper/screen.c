@@ -63,7 +63,7 @@ static bool probe_opened(const struct statx *file, bool add)
 		bit = (state >> 32) % OPENED_BITS;
 		all &= opened[bit / CHAR_BIT] >> bit % CHAR_BIT & 1;
 		if (add)
-			opened[bit / CHAR_BIT] |= 1 << bit % CHAR_BIT;
+			opened[bit / CHAR_BIT] |= (uint8_t)(1U << bit % CHAR_BIT);
 	}
 	return all;
 }
