@@ -19,8 +19,8 @@ static void write_prefix(uint8_t flags, size_t size, struct buffer *out)
 	buffer_add(out, &(uint32_t){ htonl((uint32_t)size) }, sizeof(uint32_t));
 }
 
-static enum parse begin_message(struct grpc *grpc, struct cursor *in, struct buffer *out,
-				const char **problem)
+static enum parse begin_message(struct grpc *grpc, struct masker *masker, struct cursor *in,
+				struct buffer *out, const char **problem)
 {
 	struct cursor rest = *in;
 
@@ -31,8 +31,9 @@ static enum parse begin_message(struct grpc *grpc, struct cursor *in, struct buf
 	if (grpc->flags & COMPRESSED && !grpc->decoder.count)
 		return refuse(problem,
 			      "a gRPC message is in a coding that cannot be checked for secrets");
+	/* In a body that is not what it claims to be, a value may begin in the length. */
 	if (!(grpc->flags & COMPRESSED))
-		write_prefix(grpc->flags, grpc->left, out);
+		masker_add(masker, cursor_of(in->data, in->size - rest.size), out);
 	grpc->in_message = true;
 	*in = rest;
 	return PARSE_DONE;
@@ -84,7 +85,7 @@ enum parse grpc_step(struct grpc *grpc, struct masker *masker, struct buffer *ou
 {
 	struct cursor in = buffer_view(&grpc->in);
 	enum parse parse = grpc->in_message ? continue_message(grpc, masker, &in, out, problem)
-					    : begin_message(grpc, &in, out, problem);
+					    : begin_message(grpc, masker, &in, out, problem);
 
 	buffer_consume(&grpc->in, grpc->in.size - in.size);
 	return parse;
