@@ -20,7 +20,7 @@ def responses(text):
     packed = gzip.compress(text, mtime=0)
     yield sized(b"\0\0\0\0%c%s\1\0\0\0%c%s" % (len(text), text, len(packed), packed),
                 b"Content-Type: application/grpc", b"grpc-encoding: gzip")
-    yield sized(b"\0\0\0\0" + text, b"Content-Type: application/grpc")
+    yield b"HTTP/1.1 200 OK\r\nContent-Type: application/grpc\r\n\r\n\0\0\0\0%s\n" % text
     yield b"HTTP/1.0 200 OK\r\n\r\n" + text
     yield (b"HTTP/1.1 200\r\nTransfer-Encoding: chunked\r\n\r\n2;a=b\r\n%s\r\n%x\r\n%s\r\n"
            b"0\r\nGot: %s\r\n\r\n" % (text[:2], len(text) - 2, text[2:], text))
