@@ -103,7 +103,7 @@ uninstall:
 CHECK_PACKAGES += ship
 
 check-system: manual
-check-system check-ship: export OUTGATE_BUILD = $(BUILD)
+check-system check-ship: export LAB_BUILD = $(BUILD)
 
 # --------------------------------------------------------------------------------------------------
 # `make deb` builds a Debian package in $(BUILD)/deb. The rest tries a release: see docs/testing.md.

@@ -12,7 +12,7 @@ import pytest
 from lab import net, runner
 
 TOP = Path(__file__).resolve().parents[2]
-DEBS = TOP / os.environ.get("OUTGATE_BUILD", "build") / "deb"
+DEBS = TOP / os.environ.get("LAB_BUILD", "build") / "deb"
 DIST = DEBS.with_name("dist")
 PATH = "/usr/local/bin:/usr/sbin:/usr/bin"
 

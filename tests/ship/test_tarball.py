@@ -11,7 +11,7 @@ import pytest
 from runtimes import guest, image
 
 TOP = Path(__file__).resolve().parents[2]
-BUILD = TOP / os.environ.get("OUTGATE_BUILD", "build")
+BUILD = TOP / os.environ.get("LAB_BUILD", "build")
 
 pytestmark = [pytest.mark.root, pytest.mark.timeout(3600)]
 

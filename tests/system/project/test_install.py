@@ -23,7 +23,7 @@ def output(*command, **keywords):
 
 
 def make(target, stage):
-    output("make", "-C", TOP, target, f"BUILD={os.environ.get('OUTGATE_BUILD', 'build')}",
+    output("make", "-C", TOP, target, f"BUILD={os.environ.get('LAB_BUILD', 'build')}",
            f"DESTDIR={stage}", f"PREFIX={PREFIX}", umask=0o077)
 
 
