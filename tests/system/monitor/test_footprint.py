@@ -13,6 +13,7 @@ from memory import is_sanitized
 from running import create
 
 PR_SET_CHILD_SUBREAPER = 36
+OPENSSL_3_0_KIB = 404
 
 
 def children(pid):
@@ -24,15 +25,23 @@ def written_kib(pid):
     return int(re.search(r"^Pss_Anon: +(\d+)", rollup, re.M)[1])
 
 
+def openssl_kib(pid):
+    """Its tables of pointers, which the loader writes. Their size is the system's doing."""
+    mappings = re.findall(r"/libcrypto\.so.*?^Anonymous: +(\d+)",
+                          Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S)
+    return sum(map(int, mappings))
+
+
 @pytest.mark.root
-def test_an_idle_task_holds_under_one_and_a_half_mebibytes(outgate):
+def test_an_idle_task_holds_under_one_and_a_half_mebibytes_with_openssl_3_0(outgate):
     task = create(outgate, "--allow", "ok.test")
     if is_sanitized(task.pid):
         pytest.skip("a sanitizer has memory of its own")
     task.status()
     pids = [task.pid, *children(task.pid).values()]
     assert len(pids) == 4
-    assert sum(map(written_kib, pids)) < 1536
+    tables = openssl_kib(children(task.pid)["outgate-worker"])
+    assert sum(map(written_kib, pids)) - tables + OPENSSL_3_0_KIB < 1536
 
 
 @pytest.mark.root
