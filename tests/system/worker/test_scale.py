@@ -86,8 +86,8 @@ def test_10000_open_flows_in_a_guest(lab, outgate):
                            "-append", "console=ttyS0 quiet panic=-1").wait().ok()
     assert re.findall(r"(?:flows|closed): (\d+)", output) == [str(FLOWS)] * 3, output
     peaks = [int(size) << 10 for size in re.findall(r"VmHWM:\s*(\d+)", output)]
-    figure(f"peak memory of monitor and worker: {peaks}")
-    assert len(peaks) == 2 and max(peaks) < MEMORY_MAX and "verified" in output
+    figure(f"peak memory of each process: {peaks}")
+    assert len(peaks) == 4 and max(peaks) < MEMORY_MAX and "verified" in output
 
 
 def test_200_tasks_at_once(lab, outgate):
