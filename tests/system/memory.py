@@ -1,5 +1,6 @@
 """Looks into the memory of a process of the lab."""
 
+import os
 import re
 from pathlib import Path
 
@@ -10,9 +11,16 @@ def is_sanitized(pid):
 
 
 def memory_of(pid):
+    """The writable mappings. If the process gives one back meanwhile, the look starts anew."""
+    maps = Path(f"/proc/{pid}/maps")
     with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        maps = Path(f"/proc/{pid}/maps").read_text()
-        for start, end in re.findall(r"^(\w+)-(\w+) rw", maps, re.M):
-            if int(end, 16) - int(start, 16) < 64 << 20:
-                memory.seek(int(start, 16))
-                yield memory.read(int(end, 16) - int(start, 16))
+        while True:
+            listed = maps.read_text()
+            spans = [(int(start, 16), int(end, 16) - int(start, 16))
+                     for start, end in re.findall(r"^(\w+)-(\w+) rw", listed, re.M)]
+            try:
+                return [os.pread(memory.fileno(), size, start)
+                        for start, size in spans if size < 64 << 20]
+            except OSError:
+                if maps.read_text() == listed:
+                    raise
