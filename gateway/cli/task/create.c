@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
 #include "gateway/cli/commands.h"
-#include "gateway/cli/running.h"
+#include "gateway/cli/task/running.h"
 #include "gateway/monitor/secret_sources.h"
 #include "gateway/options/task_options.h"
 

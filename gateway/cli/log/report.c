@@ -1,6 +1,6 @@
-#include "gateway/cli/commands.h"
-#include "gateway/cli/log/log_options.h"
 #include "gateway/tools/log/report/report.h"
+#include "gateway/cli/commands.h"
+#include "gateway/cli/log/options.h"
 
 static char *summarise_in_text(const struct report *report)
 {

@@ -1,6 +1,6 @@
-#include "gateway/cli/commands.h"
-#include "gateway/cli/log/log_options.h"
 #include "gateway/tools/log/export/export.h"
+#include "gateway/cli/commands.h"
+#include "gateway/cli/log/options.h"
 
 struct exporter {
 	const struct export_format *format;

@@ -1,9 +1,9 @@
 /* `outgate oci --install`: the options are checked now, and kept for every later container. */
+#include "gateway/runtime/oci/install.h"
 #include "base/file.h"
-#include "gateway/cli/oci.h"
+#include "gateway/cli/oci/oci.h"
 #include "gateway/monitor/plan.h"
 #include "gateway/options/task_options.h"
-#include "gateway/runtime/oci/install.h"
 #include "gateway/shared/dirs.h"
 
 /* Where in an option's value a path begins, or NULL if it holds none. */

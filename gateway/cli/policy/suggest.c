@@ -1,5 +1,5 @@
 #include "gateway/cli/commands.h"
-#include "gateway/cli/log/log_options.h"
+#include "gateway/cli/log/options.h"
 #include "gateway/tools/log/replay/proposal.h"
 
 /* Of each list of comments. --json has them all. */

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/running.h"
+#include "gateway/cli/task/running.h"
 #include "gateway/options/profile_options.h"
 #include "gateway/options/task_options.h"
 #include "gateway/runtime/bwrap/cpus.h"

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/running.h"
+#include "gateway/cli/task/running.h"
 #include "gateway/monitor/task/control_client.h"
 #include "gateway/shared/approvals.h"
 #include "gateway/tools/watch/wording.h"

@@ -1,4 +1,4 @@
-#include "gateway/cli/oci_request.h"
+#include "gateway/cli/oci/request.h"
 
 #include "base/file.h"
 #include "gateway/cli/commands.h"

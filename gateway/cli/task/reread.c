@@ -1,4 +1,4 @@
-#include "gateway/cli/reread.h"
+#include "gateway/cli/task/reread.h"
 
 #include <fcntl.h>
 

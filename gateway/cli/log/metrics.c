@@ -1,7 +1,7 @@
-#include "gateway/cli/commands.h"
-#include "gateway/cli/log/log_options.h"
-#include "gateway/shared/event_loop.h"
 #include "gateway/tools/log/metrics/metrics.h"
+#include "gateway/cli/commands.h"
+#include "gateway/cli/log/options.h"
+#include "gateway/shared/event_loop.h"
 #include "gateway/tools/log/metrics/metrics_server.h"
 
 struct counting {

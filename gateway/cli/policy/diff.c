@@ -1,6 +1,6 @@
+#include "policy/analysis/diff.h"
 #include "gateway/cli/commands.h"
 #include "gateway/options/policy_options.h"
-#include "policy/analysis/diff.h"
 #include "policy/terms/until.h"
 
 struct diff_run {

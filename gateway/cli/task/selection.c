@@ -1,4 +1,4 @@
-#include "gateway/cli/selection.h"
+#include "gateway/cli/task/selection.h"
 
 const struct option_set options_selection = {
 	"Choosing tasks",

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/log/log_options.h"
+#include "gateway/cli/log/options.h"
 #include "gateway/tools/log/report/table.h"
 
 /* A follower spends at most one part in so many of its time on judging. */

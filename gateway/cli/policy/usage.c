@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/log/log_options.h"
+#include "gateway/cli/log/options.h"
 #include "gateway/options/policy_options.h"
 #include "gateway/tools/log/replay/hits.h"
 #include "gateway/tools/log/report/table.h"

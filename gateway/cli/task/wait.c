@@ -1,5 +1,5 @@
 #include "gateway/cli/commands.h"
-#include "gateway/cli/running.h"
+#include "gateway/cli/task/running.h"
 
 static int run_wait(const struct args *args)
 {

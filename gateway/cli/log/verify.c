@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "gateway/cli/commands.h"
-#include "gateway/cli/log/log_options.h"
+#include "gateway/cli/log/options.h"
 #include "gateway/tools/log/report/table.h"
 
 static void print_piece(const struct verify_piece *piece, bool colour)

@@ -1,8 +1,8 @@
+#include "gateway/tools/log/replay/replay.h"
 #include "base/text.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/log/log_options.h"
+#include "gateway/cli/log/options.h"
 #include "gateway/options/policy_options.h"
-#include "gateway/tools/log/replay/replay.h"
 
 static const char *verdict_name(struct outcome outcome)
 {

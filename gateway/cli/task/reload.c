@@ -1,5 +1,5 @@
 #include "gateway/cli/commands.h"
-#include "gateway/cli/running.h"
+#include "gateway/cli/task/running.h"
 #include "gateway/monitor/task/control_client.h"
 #include "gateway/monitor/task/sources.h"
 #include "gateway/options/task_options.h"

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/running.h"
+#include "gateway/cli/task/running.h"
 #include "gateway/options/task_options.h"
 
 static const struct option_set options_attach = {

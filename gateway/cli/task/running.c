@@ -1,4 +1,4 @@
-#include "gateway/cli/running.h"
+#include "gateway/cli/task/running.h"
 
 #include <signal.h>
 

@@ -3,13 +3,13 @@
  * way, and runtime/oci/hook_waiter.h has what follows. The wrapper gives the runtime a copy, in the
  * task's folder, so a bundle never changes and can start any number of containers at once.
  */
-#include "gateway/cli/oci.h"
+#include "gateway/cli/oci/oci.h"
 
 #include <sys/mman.h>
 
 #include "base/file.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/oci_request.h"
+#include "gateway/cli/oci/request.h"
 #include "gateway/monitor/secret_sources.h"
 #include "gateway/options/task_options.h"
 #include "gateway/runtime/oci/container.h"

@@ -1,8 +1,8 @@
 #include <sys/param.h>
 
 #include "gateway/cli/commands.h"
-#include "gateway/cli/running.h"
-#include "gateway/cli/selection.h"
+#include "gateway/cli/task/running.h"
+#include "gateway/cli/task/selection.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/task/control_client.h"
 

@@ -1,7 +1,7 @@
 /* Totals, flows and denials come from the worker, so neither their text nor type is trusted. */
 #include "base/units.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/running.h"
+#include "gateway/cli/task/running.h"
 #include "gateway/monitor/task/control_client.h"
 
 #define ROWS_MAX 20

@@ -1,6 +1,6 @@
 #include "base/timestamp.h"
 #include "gateway/cli/commands.h"
-#include "gateway/cli/log/log_options.h"
+#include "gateway/cli/log/options.h"
 #include "gateway/tools/log/findings/describe.h"
 #include "gateway/tools/log/report/table.h"
 

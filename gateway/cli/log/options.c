@@ -1,4 +1,4 @@
-#include "gateway/cli/log/log_options.h"
+#include "gateway/cli/log/options.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
