@@ -78,7 +78,7 @@ clean:
 	rm -rf $(BUILD)
 
 # --------------------------------------------------------------------------------------------------
-# The files in policy/presets/ become a table that policy/presets.c includes.
+# The files in policy/presets/ become a table that policy/load/presets.c includes.
 
 LANGUAGE += -iquote $(BUILD)/generated
 
@@ -87,7 +87,7 @@ $(BUILD)/generated/presets.inc: $(sort $(wildcard policy/presets/*.policy)) poli
 	@mkdir -p $(@D)
 	@awk -f policy/presets/embed.awk $(filter %.policy,$^) >$@
 
-$(BUILD)/policy/presets.o tidy/policy/presets lint-types: $(BUILD)/generated/presets.inc
+$(BUILD)/policy/load/presets.o tidy/policy/load/presets lint-types: $(BUILD)/generated/presets.inc
 
 # --------------------------------------------------------------------------------------------------
 # The files in gateway/options/profile/builtin/ become a table that

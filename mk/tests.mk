@@ -97,7 +97,8 @@ CHECK_PACKAGES += $(if $(shell command -v npm),,tools)
 
 WORKER_SOURCES := $(filter gateway/worker/%,$(SOURCES)) netns/counter_names.c
 COMMON_SOURCES := $(wildcard policy/*.c) \
-	$(filter base/% policy/terms/% policy/cure/% dns/% gateway/http/% gateway/shared/%,$(SOURCES))
+	$(filter base/% policy/terms/% policy/load/% policy/cure/% dns/% gateway/http/% \
+		gateway/shared/%,$(SOURCES))
 
 $(BUILD)/worker-alone: $(patsubst %.c,$(BUILD)/%.o,$(WORKER_SOURCES) $(COMMON_SOURCES))
 	@echo "  LD  $@"

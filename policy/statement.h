@@ -53,13 +53,6 @@ struct draft {
 	struct ports ports;
 };
 
-/* Parses a line that has lost its comment. The caller sets origin, used_at and waivers. */
-must_check struct statement *statement_parse(struct cursor text, struct error *err);
-
-/* The options of `allow`, `secret` and `expect`. */
-must_check int statement_parse_options(struct cursor text, struct statement *fields,
-				       struct cursor *method, struct error *err);
-
 /* Moves the draft's fields into a new statement. */
 struct statement *statement_new(const struct draft *draft);
 void statement_free_fields(struct statement *statement);

@@ -8,7 +8,7 @@
 #include "gateway/shared/dirs.h"
 #include "gateway/shared/worker_plan.h"
 #include "gateway/version.h"
-#include "policy/own_presets.h"
+#include "policy/load/own_presets.h"
 
 /* Were one of these closed, the log or a socket would take its number, and be printed to. */
 static void open_standard_streams(void)

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "policy/expiry.h"
+#include "policy/load/parse.h"
 #include "policy/ruling.h"
 #include "policy/service.h"
 

@@ -7,7 +7,7 @@
 #include "gateway/cli/commands.h"
 #include "gateway/shared/dirs.h"
 #include "policy/import/import.h"
-#include "policy/own_presets.h"
+#include "policy/load/own_presets.h"
 
 #define TITLE "# Imported from the "
 

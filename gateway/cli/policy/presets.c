@@ -3,7 +3,7 @@
 #include "base/ascii.h"
 #include "base/text.h"
 #include "gateway/cli/commands.h"
-#include "policy/own_presets.h"
+#include "policy/load/own_presets.h"
 
 /* A preset may open with three comments: what it is for, its source, and when that was read. */
 static json_t *describe(const struct preset *preset)

@@ -6,7 +6,7 @@
 #include "base/host_path.h"
 #include "gateway/options/profile/source.h"
 #include "gateway/runtime/bwrap/view/protected_paths.h"
-#include "policy/own_presets.h"
+#include "policy/load/own_presets.h"
 
 static int check_file(const struct view *view, const char *path, struct error *err)
 {

@@ -1,7 +1,7 @@
 #include "gateway/tools/log/replay/proposal.h"
 
 #include "policy/analysis/lint.h"
-#include "policy/presets.h"
+#include "policy/load/presets.h"
 
 struct proposing {
 	json_t *list;

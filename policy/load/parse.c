@@ -6,7 +6,7 @@
 
 #include "base/ascii.h"
 #include "base/units.h"
-#include "policy/statement.h"
+#include "policy/load/parse.h"
 #include "policy/terms/address_class.h"
 #include "policy/terms/words.h"
 

@@ -3,10 +3,10 @@
 
 #include "base/ascii.h"
 #include "base/units.h"
+#include "policy/load/parse.h"
 #include "policy/overrides.h"
 #include "policy/push.h"
 #include "policy/sigv4.h"
-#include "policy/statement.h"
 #include "policy/terms/words.h"
 
 /* So that the same set always has the same spelling. */

@@ -6,7 +6,8 @@
 #include <libgen.h>
 
 #include "base/file.h"
-#include "policy/own_presets.h"
+#include "policy/load/own_presets.h"
+#include "policy/load/parse.h"
 #include "policy/store.h"
 #include "policy/terms/words.h"
 

@@ -1,11 +1,11 @@
-#include "policy/own_presets.h"
+#include "policy/load/own_presets.h"
 
 #include <fcntl.h>
 
 #include "base/ascii.h"
 #include "base/file.h"
-#include "policy/presets.h"
-#include "policy/statement.h"
+#include "policy/load/parse.h"
+#include "policy/load/presets.h"
 #include "policy/terms/words.h"
 
 #define MACHINE_FOLDER OWN_PRESETS_MACHINE "presets"

@@ -1,4 +1,4 @@
-#include "policy/presets.h"
+#include "policy/load/presets.h"
 
 #include <string.h>
 
