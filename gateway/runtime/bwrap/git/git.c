@@ -6,6 +6,7 @@
 #include "gateway/runtime/bwrap/git/placeholder.h"
 #include "gateway/runtime/bwrap/git/preferences.h"
 #include "gateway/runtime/bwrap/git/role.h"
+#include "gateway/runtime/bwrap/git/search.h"
 #include "gateway/runtime/bwrap/git/settle.h"
 
 static bool have_one_owner(const char *a, const char *b)
@@ -136,7 +137,7 @@ static void supply_preferences(struct view *view, const char *home)
 struct git *git_guard(struct view *view, struct held *held, const char *home, struct error *err)
 {
 	struct git *git = mem_alloc(sizeof(*git));
-	bool is_whole;
+	bool searched;
 
 	for (size_t i = 0; i < view->count; i++)
 		if (view->entries[i].kind < VIEW_PIN || view->entries[i].kind == VIEW_HIDE)
@@ -146,34 +147,31 @@ struct git *git_guard(struct view *view, struct held *held, const char *home, st
 	git->held = held;
 	git_survey_global(git);
 	survey_shares(git);
-	is_whole = git_search_shares(git);
+	searched = git_search_shares(git, err) == 0;
 	git->view = NULL;
 	git->held = NULL;
-	if (git_survey_is_full(git)) {
+	if (git_survey_is_full(git))
 		error_format(err,
 			     "git has more than %d repositories, worktrees and submodules here, or "
-			     "names more programs; prune some, or share less",
+			     "names more programs; prune some, share less, or --hide some",
 			     GIT_FOLDERS_MAX);
+	if (!searched || git_survey_is_full(git)) {
 		git_free(git);
 		return NULL;
 	}
-	git->running = held;
 	for (size_t i = 0; i < git->reach.count; i++)
 		if (git->reach.entries[i].kind == VIEW_HIDE)
 			mark_hidden(git, git->reach.entries[i].path);
 	advise_top(view, held, home);
 	supply_preferences(view, home);
-	held_set_hooks(held,
-		       &(struct held_hooks){ .judge = git_judge,
-					     .passes = git_passes,
-					     .is_borrowed = git_is_borrowed,
-					     .placeholder = git_placeholder,
-					     .on_idle = is_whole ? NULL : git_search_on,
-					     .on_listing = is_whole ? NULL : git_search_listed,
-					     .is_public = git_is_public,
-					     .settle = git_settle,
-					     .finish = git_finish,
-					     .context = git });
+	held_set_hooks(held, &(struct held_hooks){ .judge = git_judge,
+						   .passes = git_passes,
+						   .is_borrowed = git_is_borrowed,
+						   .placeholder = git_placeholder,
+						   .is_public = git_is_public,
+						   .settle = git_settle,
+						   .finish = git_finish,
+						   .context = git });
 	return git;
 }
 
@@ -182,7 +180,6 @@ void git_free(struct git *git)
 	if (!git)
 		return;
 	git_hidden_free(&git->hidden);
-	git_search_free(&git->search);
 	view_free(&git->reach);
 	strings_free(&git->folders);
 	strings_free(&git->configs);

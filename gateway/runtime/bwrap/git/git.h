@@ -2,7 +2,8 @@
  * Lets git work in the sandbox as it does on the host, and keeps from the host all by which git
  * runs a program. docs/git.md has the user's side; held.h is the mechanism.
  *
- *	repositories.c	at the start, reads the host's repositories and hides their credentials
+ *	search.c	at the start, finds the host's repositories
+ *	repositories.c	reads them, and hides their credentials
  *	hidden.c	keeps git from committing a hidden file as empty
  *	role.c		meanwhile, says of each path what git would do with it
  *	settle.c	at the end, lets through what is inert

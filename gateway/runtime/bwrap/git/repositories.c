@@ -1,8 +1,8 @@
 /*
  * An earlier workload may have written what is read here, so it only ever holds or hides more.
  *
- * A repository is surveyed when search.h finds it, and at the latest before the workload first
- * changes anything in it.
+ * A repository is surveyed when search.h finds it. One that the host makes later is surveyed before
+ * the workload first changes anything in it, but nothing of it is covered.
  */
 #include "gateway/runtime/bwrap/git/repositories.h"
 
@@ -66,13 +66,9 @@ static void hold(struct git *git, const char *path)
 		add_once(&git->programs, trail.end);
 }
 
-/* After the start, a file in a copy-on-write share may be the workload's own. */
 static bool can_cover(const struct git *git, const char *real)
 {
-	if (git->held)
-		return view_shows(git->view, real);
-	return git->running && view_shows(&git->reach, real) &&
-	       !git_is_copy_on_write(&git->reach, real);
+	return git->held && view_shows(git->view, real);
 }
 
 /* Shows other content in place of a file. Returns whether the sandbox would have seen it. */
@@ -80,10 +76,7 @@ static bool cover(struct git *git, const char *real, struct cursor content, bool
 {
 	if (!can_cover(git, real))
 		return false;
-	git->secrets += is_secret;
-	if (!git->held)
-		held_add_file_late(git->running, real, content);
-	else if (!is_secret && path_within(real, "/etc") && !view_can_change(git->view, real))
+	if (!is_secret && path_within(real, "/etc") && !view_can_change(git->view, real))
 		view_add_file(git->view, real, content);
 	else
 		held_add_file(git->held, real, content);
@@ -350,8 +343,7 @@ static void cover_credentials(const struct visit *visit, const char *folder, boo
 	if (!can_cover(git, folder))
 		return;
 	/* Covered though it has no credential, since the user may add one meanwhile. */
-	cover_configs(visit, folder,
-		      is_first && git->held && !git_is_copy_on_write(git->view, folder));
+	cover_configs(visit, folder, is_first && !git_is_copy_on_write(git->view, folder));
 	cover_log(git, fetched);
 	cover_logs(git, folder, "remotes", 0);
 	cover_logs(git, folder, "branches", 0);
@@ -407,11 +399,13 @@ static void survey_modules(struct git *git, const char *folder, const char *name
 
 	git_list(folder, name, &paths);
 	for (size_t i = 0; i < paths.count; i++) {
-		auto_free char *top = NULL;
+		auto_free char *top = NULL, *config = NULL;
 
 		if (!S_ISDIR(git_type_of(paths.items[i])) || depth == NESTING_MAX)
 			continue;
-		if (!git_has(paths.items[i], "HEAD")) {
+		/* A workload may have removed HEAD, but not a credential. */
+		config = path_join(paths.items[i], "config");
+		if (!git_has(paths.items[i], "HEAD") && !S_ISREG(git_type_of(config))) {
 			survey_modules(git, paths.items[i], NULL, depth + 1);
 			continue;
 		}
@@ -486,12 +480,18 @@ bool git_has_unknown_repository(const struct git *git, const char *top)
 void git_find_nested(struct git *git, const char *top)
 {
 	auto_free char *folder = git_has_unknown_repository(git, top) ? git_folder_of(top) : NULL;
-	size_t secrets = git->secrets;
 
 	if (folder)
 		survey_folder(git, folder, top, false);
-	if (git->running && git->secrets > secrets)
-		strings_add(&git->search.late, top);
+}
+
+void git_find_bare(struct git *git, const char *folder)
+{
+	auto_free char *path = path_join(folder, "config");
+	auto_git_config struct git_config config = { 0 };
+
+	if (git_read_config(path, &config) && git_has_credentials(&config))
+		survey_folder(git, folder, folder, false);
 }
 
 bool git_is_public(void *context, const char *path)

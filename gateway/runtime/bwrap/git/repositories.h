@@ -4,7 +4,6 @@
 #include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/git.h"
 #include "gateway/runtime/bwrap/git/hidden.h"
-#include "gateway/runtime/bwrap/git/search.h"
 #include "gateway/runtime/bwrap/git/touched.h"
 
 #define GIT_FOLDERS_MAX 2048
@@ -13,9 +12,6 @@ struct git {
 	struct view reach; /* the shares and the hidden paths */
 	struct view *view; /* these two only before the start */
 	struct held *held;
-	struct held *running; /* from the start until the workload is gone */
-	struct git_search search;
-	size_t secrets; /* the number of files that are covered for a credential */
 	struct git_hidden hidden;
 	/* All by their real paths. */
 	struct strings folders; /* git folders whose settings are the user's own */
@@ -38,6 +34,8 @@ void git_survey_global(struct git *git);
 void git_find_repositories(struct git *git, const char *top);
 /* The same for one that lies deeper, whose settings are covered only if they have a credential. */
 void git_find_nested(struct git *git, const char *top);
+/* The same for a folder with a HEAD, if it has a credential. It may be a tracked sample. */
+void git_find_bare(struct git *git, const char *folder);
 /* Whether `top` has a `.git` folder of the host's that has not been surveyed. */
 bool git_has_unknown_repository(const struct git *git, const char *top);
 /* For struct held_hooks. */

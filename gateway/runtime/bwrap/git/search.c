@@ -1,179 +1,237 @@
+/*
+ * Each folder costs one stat(). It is read only if it may have folders in it and has changed since
+ * the last search (folder_cache.h).
+ *
+ * An earlier workload may have shaped the tree to keep a repository from being found. So a folder
+ * that it could have closed to the search, by its mode or its depth, is hidden.
+ */
 #include "gateway/runtime/bwrap/git/search.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/param.h>
-#include <sys/stat.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
 
-#include "base/file.h"
 #include "base/host_path.h"
-#include "gateway/runtime/bwrap/git/plumbing.h"
+#include "gateway/runtime/bwrap/git/folder_cache.h"
 #include "gateway/runtime/bwrap/git/repositories.h"
-#include "gateway/runtime/bwrap/held/store/store.h"
+#include "gateway/runtime/bwrap/view/protected_paths.h"
 
-/* In units of one entry read, which is about half a microsecond. */
-#define WORK_AT_ONCE 6000
-#define WORK_IN_ALL 5000000
-#define WORK_OF_LOOKUP 4
-#define WORK_OF_OPEN 20
-#define WORK_OF_SURVEY 400
-/* At the top of a share, these many entries are looked at whatever that takes. */
+#define FOLDERS_MAX 1000000
+#define DEPTH_MAX 200
+/* Leaves room for the names in a git folder. */
+#define PATH_SIZE_MAX (PATH_MAX - 1024)
+#define HIDDEN_MAX 64
+/* At the top of a share, these many folders are taken for checkouts that the user works in. */
 #define NEIGHBOURS_MAX 1024
-/* Among the stores: the late tops, each with a NUL. */
-#define LIST "repositories"
+#define ZFS_SUPER_MAGIC 0x2fc12fc1
 
-/* Where a file system counts them, a folder with two links has no folder in it. */
-static bool may_have_folders(int base, const char *name)
+/* What can be relied on in a file system. Those on a network may report anything. */
+struct traits {
+	dev_t device;
+	bool counts_links; /* a folder with two has no folder in it */
+	bool keeps_ctime;
+	bool is_kernels;
+};
+
+struct search {
+	struct git *git;
+	struct folder_cache cache;
+	struct traits traits; /* of the last folder */
+	size_t folders, neighbours, hidden;
+	struct error *err;
+};
+
+static void learn_traits(struct traits *traits, const char *path, dev_t device)
 {
-	struct stat status;
+	struct statfs system = { 0 };
 
-	return fstatat(base, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode) &&
-	       status.st_nlink != 2;
-}
-
-static void look_at(struct git *git, struct git_search *search, int base, const char *folder,
-		    const char *name, bool is_top)
-{
-	bool has_folders = may_have_folders(base, name);
-	auto_free char *path = NULL;
-
-	search->work += WORK_OF_LOOKUP;
-	if (!has_folders && !is_top)
+	*traits = (struct traits){ device };
+	if (statfs(path, &system) < 0)
 		return;
-	path = path_join(folder, name);
-	search->work += WORK_OF_LOOKUP;
-	if (git_has(path, ".git")) {
-		search->work += WORK_OF_SURVEY;
-		if (is_top)
-			git_find_repositories(git, path);
-		else
-			git_find_nested(git, path);
+	switch ((uint32_t)system.f_type) {
+	case EXT4_SUPER_MAGIC:
+	case XFS_SUPER_MAGIC:
+	case F2FS_SUPER_MAGIC:
+	case TMPFS_MAGIC:
+	case ZFS_SUPER_MAGIC:
+		traits->counts_links = traits->keeps_ctime = true;
+		break;
+	case OVERLAYFS_SUPER_MAGIC:
+		traits->counts_links = true;
+		break;
+	case BTRFS_SUPER_MAGIC:
+		traits->keeps_ctime = true;
+		break;
+	case PROC_SUPER_MAGIC:
+	case SYSFS_MAGIC:
+	case AUTOFS_SUPER_MAGIC:
+		traits->is_kernels = true;
+		break;
+	default:
+		break;
 	}
-	if (has_folders)
-		strings_take(&search->queue, take_pointer(&path));
 }
 
-/* Stops when the work has come to `most`, but not before `least` entries. */
-static void search_folder(struct git *git, struct git_search *search, const char *folder,
-			  size_t least, size_t most)
+/* Adds the name of each folder, and `.git` and HEAD, each with a slash. Returns how many it read.
+ */
+static ssize_t read_listing(int folder, struct buffer *listing)
 {
-	DIR *entries = opendir(folder);
-	size_t count = 0;
+	DIR *entries = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	const struct dirent *entry;
+	ssize_t count = 0;
+	int fault;
 
-	search->work += WORK_OF_OPEN;
 	if (!entries)
-		return;
-	for (const struct dirent *entry;
-	     (count++ < least || search->work < most) && (entry = readdir(entries)); search->work++)
-		if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
-		    !path_is_dots(entry->d_name) && strcmp(entry->d_name, ".git") != 0)
-			look_at(git, search, dirfd(entries), folder, entry->d_name, count <= least);
+		return -1;
+	for (; errno = 0, (entry = readdir(entries)); count++) {
+		const char *name = entry->d_name;
+
+		if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN
+			    ? path_is_dots(name)
+			    : strcmp(name, ".git") != 0 && strcmp(name, "HEAD") != 0)
+			continue;
+		buffer_add_text(listing, name);
+		buffer_add_text(listing, "/");
+	}
+	fault = errno;
 	closedir(entries);
+	errno = fault;
+	return fault ? -1 : count;
 }
 
-static bool is_shared(const struct git *git, const char *path)
+static int list(struct search *search, int folder, const struct stat *status,
+		struct buffer *listing)
+{
+	bool caches = search->traits.keeps_ctime;
+	const char *known = caches ? folder_cache_find(&search->cache, status) : NULL;
+	ssize_t count = known ? 0 : read_listing(folder, listing);
+
+	if (known)
+		buffer_add_text(listing, known);
+	else if (caches && count >= 0)
+		folder_cache_add(&search->cache, status, buffer_text(listing), (size_t)count);
+	return count < 0 ? -1 : 0;
+}
+
+/* The sandbox has something else there, or a share that gets its own turn. */
+static bool is_mounted_over(const struct git *git, const char *path)
 {
 	for (size_t i = 0; i < git->reach.count; i++)
-		if (git_is_share(&git->reach.entries[i]) &&
-		    path_within(path, git->reach.entries[i].path))
+		if (strcmp(git->reach.entries[i].path, path) == 0)
 			return true;
 	return false;
 }
 
-static char *list_path(void)
+static int hide(struct search *search, const char *path, const char *reason)
 {
-	struct error ignored;
-	auto_free char *home = store_home(&ignored);
+	auto_free char *note =
+		mem_printf("%.200s was hidden, as it cannot be searched for git's credentials: %s",
+			   path, reason);
 
-	return home ? path_join(home, LIST) : NULL;
+	if (search->hidden++ == HIDDEN_MAX || path_within(search->git->view->working_folder, path))
+		return error_set(search->err, "cannot search %.200s for git's credentials: %s",
+				 path, reason);
+	held_add_note(search->git->held, note);
+	return protect_hide(search->git->view, path, search->err);
 }
 
-static void recall(struct git *git)
+/* Whether a folder that gave this error may be open to the workload, and be its own doing. */
+static bool is_suspect(const struct stat *status, int error)
 {
-	auto_free char *list = list_path();
-	auto_buffer struct buffer text = { 0 };
-	struct cursor rest, top;
-
-	if (!list || !git_read(list, &text))
-		return;
-	for (rest = buffer_view(&text); cursor_until(&rest, '\0', &top);)
-		if (is_shared(git, (const char *)top.data))
-			git_find_nested(git, (const char *)top.data);
+	return error == EACCES ? status->st_uid == geteuid() : error != ENOENT && error != ENOTDIR;
 }
 
-bool git_search_shares(struct git *git)
-{
-	auto_with(git_search_free) struct git_search search = { 0 };
-	bool is_whole;
+static int visit(struct search *search, int base, const char *parent, const char *name,
+		 unsigned int depth);
 
-	for (size_t i = 0; i < git->reach.count; i++) {
-		if (!git_is_share(&git->reach.entries[i]))
+static int visit_entries(struct search *search, int folder, const char *path, struct cursor names,
+			 unsigned int depth)
+{
+	for (struct cursor entry; cursor_until(&names, '/', &entry);) {
+		char name[NAME_MAX + 1] = "";
+
+		memcpy(name, entry.data, entry.size <= NAME_MAX ? entry.size : 0);
+		if (cursor_is(entry, ".git")) {
+			git_find_nested(search->git, path);
 			continue;
-		strings_add(&git->search.queue, git->reach.entries[i].path);
-		search_folder(git, &search, git->reach.entries[i].path, NEIGHBOURS_MAX,
-			      WORK_AT_ONCE);
+		}
+		if (cursor_is(entry, "HEAD"))
+			git_find_bare(search->git, path);
+		if (visit(search, folder, path, name, depth + 1) < 0)
+			return -1;
 	}
-	is_whole = search.work < WORK_AT_ONCE;
-	/* A wide top leaves some for what lies below. */
-	search.work = MIN(search.work, WORK_AT_ONCE / 2);
-	while (search.next < search.queue.count && search.work < WORK_AT_ONCE)
-		search_folder(git, &search, search.queue.items[search.next++], 0, WORK_AT_ONCE);
-	if (is_whole && search.work < WORK_AT_ONCE)
-		return true;
-	recall(git);
-	return false;
+	return 0;
 }
 
-/* It leaves half of the survey's room for the repositories that the workload works in. */
-bool git_search_on(void *context)
+static int enter(struct search *search, int base, const char *name, const char *path,
+		 const struct stat *status, unsigned int depth)
 {
-	struct git *git = context;
-	struct git_search *search = &git->search;
+	auto_close int folder = openat(base, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	auto_buffer struct buffer listing = { 0 };
 
-	if (search->next == search->queue.count || search->work >= WORK_IN_ALL ||
-	    git->folders.count >= GIT_FOLDERS_MAX / 2)
-		return false;
-	search_folder(git, search, search->queue.items[search->next++], 0, WORK_IN_ALL);
-	return true;
+	if (depth == DEPTH_MAX || strlen(path) > PATH_SIZE_MAX)
+		return hide(search, path, "it lies too deep; move it, or remove it");
+	if (folder < 0 || list(search, folder, status, &listing) < 0)
+		return !is_suspect(status, errno)
+			       ? 0
+			       : hide(search, path,
+				      errno == EACCES ? "it is closed to you; `chmod u+rx` opens it"
+						      : strerror(errno));
+	return visit_entries(search, folder, path, buffer_view(&listing), depth);
 }
 
-void git_search_listed(void *context, const char *folder)
+/* `parent` is NULL for a share, whose name is its path. */
+static int visit(struct search *search, int base, const char *parent, const char *name,
+		 unsigned int depth)
 {
-	auto_with(git_search_free) struct git_search search = { 0 };
-	struct git *git = context;
+	struct traits *traits = &search->traits;
+	auto_free char *path = NULL;
+	struct stat status;
+	bool is_neighbour;
 
-	/* A listing takes at least two calls. */
-	if (!is_shared(git, folder) || git_same_value(folder, git->search.last_listed))
-		return;
-	free(git->search.last_listed);
-	git->search.last_listed = mem_strdup(folder);
-	git_find_nested(git, folder);
-	search_folder(git, &search, folder, 0, WORK_AT_ONCE);
+	if (fstatat(base, name, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0 ||
+	    !S_ISDIR(status.st_mode))
+		return 0;
+	if (++search->folders > FOLDERS_MAX)
+		return error_set(search->err,
+				 "the shares have more than %d folders to search for git's "
+				 "credentials; share less, or --hide the largest",
+				 FOLDERS_MAX);
+	is_neighbour = depth == 1 && search->neighbours++ < NEIGHBOURS_MAX;
+	if (status.st_dev == traits->device && traits->counts_links && status.st_nlink == 2 &&
+	    !is_neighbour)
+		return 0;
+	path = parent ? path_join(parent, name) : mem_strdup(name);
+	if (parent && is_mounted_over(search->git, path))
+		return 0;
+	if (status.st_dev != traits->device)
+		learn_traits(traits, path, status.st_dev);
+	if (is_neighbour && git_has(path, ".git"))
+		git_find_repositories(search->git, path);
+	if (traits->is_kernels || (traits->counts_links && status.st_nlink == 2))
+		return 0;
+	return enter(search, base, name, path, &status, depth);
 }
 
-void git_search_finish(const struct git_search *search, struct strings *notes)
+int git_search_shares(struct git *git, struct error *err)
 {
-	auto_free char *list = search->late.count ? list_path() : NULL;
-	auto_close int fd = list ? open(list, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
-	auto_buffer struct buffer tops = { 0 };
+	struct search search = { git, .err = err };
+	int result = 0;
 
-	if (!search->late.count)
-		return;
-	for (size_t i = 0; i < search->late.count; i++)
-		git_add_path(&tops, search->late.items[i]);
-	strings_take(
-		notes,
-		mem_printf("git's credentials in %s%s were found only after the start, and were "
-			   "readable by their path until then%s",
-			   search->late.items[0], search->late.count > 1 ? " and elsewhere" : "",
-			   file_write_all(fd, buffer_view(&tops)) < 0
-				   ? ""
-				   : "; later tasks cover them from the start"));
-}
+	for (size_t i = 0; i < git->reach.count && result == 0; i++) {
+		const char *path = git->reach.entries[i].path;
+		struct stat share;
 
-void git_search_free(struct git_search *search)
-{
-	strings_free(&search->queue);
-	strings_free(&search->late);
-	free(search->last_listed);
+		/* Whoever shares the whole machine gives away every key in it. */
+		if (!git_is_share(&git->reach.entries[i]) || strcmp(path, "/") == 0 ||
+		    lstat(path, &share) < 0 || !S_ISDIR(share.st_mode))
+			continue;
+		search.neighbours = 0;
+		folder_cache_open(&search.cache, &share);
+		result = visit(&search, AT_FDCWD, NULL, path, 0);
+		folder_cache_close(&search.cache);
+	}
+	return result;
 }

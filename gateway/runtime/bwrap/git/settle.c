@@ -340,7 +340,6 @@ bool git_settle(void *context, const struct held_change *change)
 				     ? GIT_CONFIG
 				     : git_role_of(git, change->path, type ? type : S_IFREG);
 
-	git->running = NULL;
 	if ((role == GIT_KEPT && !type) || is_lock(git, change->path))
 		return drop(change);
 	if (!type)
@@ -374,9 +373,7 @@ void git_finish(void *context, const struct held_outcome *outcome, struct string
 {
 	struct git *git = context;
 
-	git->running = NULL;
 	strings_add_all(notes, &git->notes);
-	git_search_finish(&git->search, notes);
 	git_touched_check(&git->touched, outcome, notes);
 	git_hidden_unmark(&git->hidden);
 }

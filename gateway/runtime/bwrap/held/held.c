@@ -102,19 +102,6 @@ void held_add_file(struct held *held, const char *path, struct cursor content)
 	rules_add(&held->keeper.rules, path, HELD_PRIVATE);
 }
 
-void held_add_file_late(struct held *held, const char *path, struct cursor content)
-{
-	struct cover *cover = add_cover(&held->keeper, path, content);
-
-	if (!cover)
-		return;
-	rules_add(&held->keeper.rules, path, HELD_PRIVATE);
-	cover->held = rules_govern(&held->keeper.rules, path);
-	cover->late = true;
-	covers_renew(&held->keeper, -1);
-	cover->late = false;
-}
-
 void held_add_note(struct held *held, const char *line)
 {
 	strings_add(&held->keeper.notes, line);
@@ -275,7 +262,7 @@ void held_watch(struct held *held, struct task *task, int stub)
 	keeper->stub = stub;
 	packet_receive(stub, &byte, sizeof(byte), &keeper->listener, MSG_DONTWAIT);
 	packet_receive(stub, &byte, sizeof(byte), &keeper->inside, MSG_DONTWAIT);
-	if (keeper->cover_count || keeper->rules.hooks.on_idle)
+	if (keeper->cover_count)
 		start_keeper(held);
 	else
 		watch(held, keeper->listener, on_first_call);

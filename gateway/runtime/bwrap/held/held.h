@@ -45,9 +45,6 @@ void held_add_path(struct held *held, const char *path);
  */
 void held_add_file(struct held *held, const char *path, struct cursor content);
 
-/* The same from a hook, while the workload runs. */
-void held_add_file_late(struct held *held, const char *path, struct cursor content);
-
 /* For the closing lines. */
 void held_add_note(struct held *held, const char *line);
 

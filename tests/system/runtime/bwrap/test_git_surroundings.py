@@ -23,24 +23,57 @@ def test_a_deeper_repository_keeps_its_password(outgate, share):
 
 
 @pytest.mark.each_user
-def test_so_does_one_that_the_start_has_no_time_to_find(outgate):
-    host(outgate, "mkdir -p big/a; (cd big; seq 13000 | xargs touch); git init -q big/a/b/deep\n"
-                  f"git -C big/a/b/deep {SECRET}")
-    result = outgate.sh("grep -r ok.test . && git -C big/a/b/deep config pull.rebase true")
-    assert "https://ok.test/a" in result.ok() and "sesame" not in result.stdout
+def test_so_does_one_in_a_large_tree_from_the_first_moment(outgate):
+    host(outgate, "mkdir -p big/a/b; (cd big; seq 13000 | xargs touch)")
+    for top in "big/a/b/deep", "big/a/b/new", "big/newer":
+        host(outgate, f"git init -q {top}; git -C {top} {SECRET}")
+        shown = outgate.run("--", "cat", f"{top}/.git/config").ok()
+        assert "https://ok.test/a" in shown and "sesame" not in shown
+    outgate.sh("git -C big/a/b/deep config pull.rebase true").ok()
     assert host(outgate, "cd big/a/b/deep; git config pull.rebase; git remote get-url origin"
                 ) == "true\nhttps://me:sesame@ok.test/a\n"
+    assert outgate("held", "show").ok() == ""
 
 
-@pytest.mark.each_user
-def test_it_is_found_unasked_and_from_then_on_before_the_start(outgate):
-    host(outgate, "mkdir -p big/a; (cd big; seq 13000 | xargs touch); git init -q big/a/b/deep\n"
-                  f"git -C big/a/b/deep {SECRET}")
-    config = "big/a/b/deep/.git/config"
-    first = outgate.sh(f"while grep -q sesame {config}; do :; done", "--timeout", "60s")
-    assert first.returncode == 0 and "big/a/b/deep were found only after" in first.stderr
-    second = outgate.run("--", "cat", config)
-    assert "sesame" not in second.ok() and "found only after" not in second.stderr
+def test_so_does_a_bare_one(outgate):
+    host(outgate, f"git init -q --bare a/b/mirror; git -C a/b/mirror {SECRET}")
+    shown = outgate.run("--", "cat", "a/b/mirror/config").ok()
+    assert "https://ok.test/a" in shown and "sesame" not in shown
+
+
+DEEP = "d/" * 210
+
+
+@pytest.mark.parametrize("first, second", [
+    ("chmod 111 a", ":"),
+    ("chmod 444 a", "chmod 755 a"),
+    ("rm -rf a/b/.git", ":"),
+    ("rm a/b/.git/modules/m/HEAD", ":"),
+    (f"mv a {DEEP}", f"cd {DEEP}"),
+], ids=["unlistable", "unsearchable", "removed", "headless", "buried"])
+def test_one_task_cannot_keep_the_next_from_finding_it(outgate, first, second):
+    host(outgate, f"git init -q a/b; cd a/b; git {SECRET}; git init -q --bare .git/modules/m\n"
+                  f"git -C .git/modules/m {SECRET}; cd ../..\n"
+                  + (f"mkdir -p {DEEP}" if DEEP in first else ""))
+    outgate.sh(first).ok()
+    result = outgate.sh(f"{second}; cat a/b/.git/config a/b/.git/modules/m/config; echo done")
+    assert "done" in result.ok() and "sesame" not in result.stdout
+    host(outgate, "chmod -R u+rwx .; grep -rq sesame .")
+
+
+@pytest.mark.root
+@pytest.mark.stress
+def test_too_many_folders_are_refused_unless_hidden(lab, outgate):
+    host(outgate, "mkdir -p many big; cd many; seq 10100 | xargs mkdir; cd ../big; mkdir $(seq 99)")
+    each = f"for place in {outgate.work}/big/*; do {{}} $place; done"
+    lab.admin("sh", "-ec", each.format(f"mount --bind {outgate.work}/many"))
+    lab.undo.callback(lab.admin, "sh", "-ec", each.format("umount"))
+    try:
+        refused = outgate.sh("true")
+        assert refused.returncode == 125 and "more than 1000000 folders" in refused.stderr
+        outgate.sh("true", "--hide", "big").ok()
+    finally:
+        lab.undo.close()
 
 
 @pytest.mark.each_user

@@ -182,8 +182,7 @@ static int serve_getdents(struct request *request)
 {
 	struct caller *caller = &request->caller;
 
-	if ((caller->keeper->copy_count || caller->keeper->rules.hooks.on_listing) &&
-	    caller->request.data.arch == seccomp_arch_native())
+	if (caller->keeper->copy_count && caller->request.data.arch == seccomp_arch_native())
 		return listing_serve(caller, (int)request->flags, request->address,
 				     (uint32_t)request->number);
 	caller_continue(caller);

@@ -80,7 +80,7 @@ static void renew(struct keeper *keeper, struct cover *cover)
 	graft_watch(cover->parent);
 	cover->may_have_pieces = !keeper->screens && !cover->content.size;
 	for (int left = ATTEMPTS; tree_mode(place) && !graft_is_mount(place); left--) {
-		bool tell = !cover->late && !keeper->screens && cover_hides(keeper, cover);
+		bool tell = !keeper->screens && cover_hides(keeper, cover);
 		int result;
 
 		if (cover->screened) {

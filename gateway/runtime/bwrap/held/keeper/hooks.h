@@ -58,12 +58,7 @@ struct held_hooks {
 	bool (*passes)(void *context, const char *path, const char *file);
 	/* The text of the host's placeholder for a new file; NULL for none. Runs as judge(). */
 	const char *(*placeholder)(void *context, const char *path);
-	/* A short piece of work between calls, until it returns false. Runs as judge(). */
-	bool (*on_idle)(void *context);
-	/* Before the workload reads a folder's entries. Runs as judge(). */
-	void (*on_listing)(void *context, const char *folder);
-	/* Whether a file that the host has put in place of a covered one has no secret. Likewise.
-	 */
+	/* Whether a covered file, or what the host puts there, has no secret. Runs as judge(). */
 	bool (*is_public)(void *context, const char *path);
 	/*
 	 * The rest run with the monitor's rights and view, once the workload and the placeholders

@@ -127,24 +127,22 @@ static void take_news(struct keeper *keeper, int signals)
 }
 
 /* Returns a timeout for poll(). */
-static int do_timed_work(struct keeper *keeper, bool has_more)
+static int do_timed_work(struct keeper *keeper)
 {
 	int resume_ms = calls_resume(keeper), search_ms = covers_search(keeper);
 
-	return has_more ? 0 : resume_ms < 0 ? search_ms : resume_ms;
+	return resume_ms < 0 ? search_ms : resume_ms;
 }
 
 /* A workload that only reads needs no rules. */
 static void serve(struct keeper *keeper, int signals)
 {
 	struct pollfd watched[] = { { signals, POLLIN }, { keeper->listener, POLLIN } };
-	const struct held_hooks *hooks = &keeper->rules.hooks;
-	bool has_rules = false, has_work = hooks->on_idle;
+	bool has_rules = false;
 
 	ioctl(keeper->listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
-	while (poll(watched, ARRAY_SIZE(watched), do_timed_work(keeper, has_work)) < 0 ||
+	while (poll(watched, ARRAY_SIZE(watched), do_timed_work(keeper)) < 0 ||
 	       !(watched[1].revents & POLLHUP)) {
-		has_work = has_work && hooks->on_idle(hooks->context);
 		if (watched[0].revents)
 			take_news(keeper, signals);
 		if (!(watched[1].revents & POLLIN))

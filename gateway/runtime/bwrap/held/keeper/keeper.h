@@ -13,7 +13,6 @@ struct cover {
 	bool held; /* a write makes a copy; otherwise it is refused */
 	bool screened; /* not even for a moment (screen.h) */
 	bool is_credential; /* the task ends if the workload has read it */
-	bool late; /* added after the start, and not mounted yet */
 	bool may_have_pieces; /* its folder has changed since covers_search() */
 	bool has_refused; /* a file that is named like its draft */
 	int parent; /* watched */

@@ -50,13 +50,10 @@ int listing_serve(struct caller *caller, int fd, uint64_t address, size_t size)
 	_Alignas(struct dirent64) char batch[BATCH_SIZE] = { 0 };
 	auto_place struct place folder = PLACE_NONE;
 	bool found = place_of_file(caller, caller_find_fd(caller, fd), &folder) == 0 && folder.path;
-	const struct held_hooks *hooks = &caller->keeper->rules.hooks;
 	auto_close int open = -1;
 	ssize_t got;
 	size_t kept;
 
-	if (found && hooks->on_listing)
-		hooks->on_listing(hooks->context, folder.path);
 	if (!found || !has_copies(caller->keeper, folder.path) ||
 	    (open = caller_copy_fd(caller, fd)) < 0) {
 		caller_continue(caller);

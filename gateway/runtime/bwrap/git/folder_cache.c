@@ -1,0 +1,110 @@
+#include "gateway/runtime/bwrap/git/folder_cache.h"
+
+#include <fcntl.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "base/host_path.h"
+#include "gateway/runtime/bwrap/git/config/files.h"
+#include "gateway/runtime/bwrap/git/plumbing.h"
+#include "gateway/runtime/bwrap/held/store/store.h"
+#include "gateway/runtime/bwrap/held/store/tree.h"
+
+/* Shares take turns in these many files. */
+#define SLOTS 61
+#define FILE_MAX (1 << 28)
+/* In entries read, of which these many take about half a millisecond. */
+#define WORTH_SAVING 2000
+#define WORK_OF_OPEN 20
+/* Above any tick of the clock that stamps files. */
+#define TICK_NS 50000000LL
+#define KEY_SIZE 72
+
+struct listing {
+	const char *key, *text;
+};
+
+static void write_key(char *key, const struct stat *folder)
+{
+	snprintf(key, KEY_SIZE, "%llx %llx %llx %lx", (unsigned long long)folder->st_ino,
+		 (unsigned long long)folder->st_dev, (unsigned long long)folder->st_ctim.tv_sec,
+		 folder->st_ctim.tv_nsec);
+}
+
+void folder_cache_open(struct folder_cache *cache, const struct stat *share)
+{
+	struct error ignored;
+	auto_free char *home = store_home(&ignored);
+	struct cursor rest, key, text;
+
+	*cache = (struct folder_cache){ 0 };
+	clock_gettime(CLOCK_REALTIME, &cache->begun);
+	if (!home)
+		return;
+	cache->path = mem_printf("%s/folders-%lu", home, (unsigned long)(share->st_ino % SLOTS));
+	git_read_up_to(cache->path, FILE_MAX, &cache->loaded);
+	for (rest = buffer_view(&cache->loaded);
+	     cursor_until(&rest, '\0', &key) && cursor_until(&rest, '\0', &text) && key.size;)
+		((struct listing *)map_get(&cache->listings, (const char *)key.data,
+					   sizeof(struct listing)))
+			->text = (const char *)text.data;
+}
+
+const char *folder_cache_find(struct folder_cache *cache, const struct stat *folder)
+{
+	const struct listing *listing;
+	char key[KEY_SIZE];
+
+	write_key(key, folder);
+	listing = map_find(&cache->listings, key);
+	if (!listing)
+		return NULL;
+	git_add_path(&cache->kept, key);
+	git_add_path(&cache->kept, listing->text);
+	return listing->text;
+}
+
+/* Another change within the same tick would leave the ctime as it is. Some tick in seconds. */
+static bool has_settled(const struct folder_cache *cache, struct timespec changed)
+{
+	return changed.tv_nsec && changed.tv_sec <= cache->begun.tv_sec &&
+	       (changed.tv_sec < cache->begun.tv_sec - 1 ||
+		(cache->begun.tv_sec - changed.tv_sec) * 1000000000LL + cache->begun.tv_nsec >
+			changed.tv_nsec + TICK_NS);
+}
+
+void folder_cache_add(struct folder_cache *cache, const struct stat *folder, const char *listing,
+		      size_t entries)
+{
+	char key[KEY_SIZE];
+
+	if (!has_settled(cache, folder->st_ctim))
+		return;
+	write_key(key, folder);
+	git_add_path(&cache->kept, key);
+	git_add_path(&cache->kept, listing);
+	cache->unsaved += WORK_OF_OPEN + entries;
+}
+
+/* A failure only costs the next search time. */
+static void save(const struct folder_cache *cache)
+{
+	auto_free char *home = path_parent(cache->path);
+	auto_free char *draft = mem_printf("%s.%d", cache->path, getpid());
+	struct error ignored;
+
+	if (file_make_folders(home, 0700, &ignored) < 0 ||
+	    tree_write((struct node){ AT_FDCWD, draft }, buffer_view(&cache->kept)) < 0 ||
+	    rename(draft, cache->path) < 0)
+		unlink(draft);
+}
+
+void folder_cache_close(struct folder_cache *cache)
+{
+	if (cache->path && cache->unsaved >= WORTH_SAVING)
+		save(cache);
+	free(cache->path);
+	buffer_free(&cache->loaded);
+	buffer_free(&cache->kept);
+	map_free(&cache->listings);
+}
