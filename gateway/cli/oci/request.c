@@ -118,13 +118,16 @@ int request_load(const struct args *args, json_t *spec, const char *id, enum bui
 int request_load_wrapped(const struct args *args, json_t *spec, const char *id,
 			 enum builder builder, struct request *request, struct error *err)
 {
-	bool has_network = !builder || build_step_take_network(builder, spec);
+	bool has_network = !builder || build_step_take_network(spec);
 
 	if ((!builder && membership_take(spec, id, &request->member, err) < 0) ||
 	    request_load(args, spec, id, builder, request, err) < 0)
 		return -1;
 	if (builder)
 		build_step_describe(builder, spec, &request->options);
+	if (!has_network && build_step_all_are_offline(builder))
+		cli_message("under --network none this step is denied everything; for the policy "
+			    "to apply, build with --network ns:/dev/null");
 	return has_network ? 0 : build_step_deny_all(&request->options, err);
 }
 

@@ -27,26 +27,24 @@ static pid_t find_buildah(void)
 	return caller_parent_of(getppid());
 }
 
-/*
- * In the spec, `podman build --network none` and `RUN --network=none` are one. So is a step that
- * Podman means to wire after `create`, but that one never starts.
- */
-static bool unwired_means_none(enum builder builder)
-{
-	auto_free char *given = builder == BUILDER_BUILDAH
-					? caller_option(find_buildah(), "--net", "--network")
-					: NULL;
-
-	return !given || strcmp(given, "none") != 0;
-}
-
-bool build_step_take_network(enum builder builder, json_t *spec)
+/* A step that Podman means to wire after `create` looks unwired too, but that one never starts. */
+bool build_step_take_network(json_t *spec)
 {
 	const char *path = spec_network_path(spec);
 	bool is_wired = spec_drop_docker_network(spec) || !path || *path;
 
 	spec_set_new_network(spec);
-	return is_wired || !unwired_means_none(builder);
+	return is_wired;
+}
+
+/* In the spec, `podman build --network none` and `RUN --network=none` are one. */
+bool build_step_all_are_offline(enum builder builder)
+{
+	auto_free char *given = builder == BUILDER_BUILDAH
+					? caller_option(find_buildah(), "--net", "--network")
+					: NULL;
+
+	return given && strcmp(given, "none") == 0;
 }
 
 int build_step_deny_all(struct task_options *options, struct error *err)

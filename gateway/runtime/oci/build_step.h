@@ -21,9 +21,12 @@ enum builder build_step_builder(const char *id, const char *bundle);
 
 /* Gives the step a new namespace. Returns false if it asked for no network, and so is to have none.
  */
-bool build_step_take_network(enum builder builder, json_t *spec);
+bool build_step_take_network(json_t *spec);
 
-/* For such a step. Its attempts are still logged. */
+/* Whether the builder's command line asks that of every step. Only for advice. */
+bool build_step_all_are_offline(enum builder builder);
+
+/* For a step that is to have no network. Its attempts are still logged. */
 must_check int build_step_deny_all(struct task_options *options, struct error *err);
 
 /* Adds the label `build` unless it is set, and says in options->container which step this is. */

@@ -138,7 +138,7 @@ def test_a_dockerfile_cannot_choose_its_network_or_policy(lab, builder, kind):
     if IS_OLD and kind is PodmanBuild:
         return
     build(f"RUN --network=none ! wget -Y off -O- http://{net.NO4}/").ok()
-    for build.network in (PodmanBuild.network, ("--network", "host"), ()):
+    for build.network in (PodmanBuild.network, ("--network", "host"), ("--network", "none"), ()):
         build("RUN --network=none ! wget -O- http://ok.test/", "--no-cache").ok()
     assert lab.seen() == []
     assert log.read(build.engine.logs).attempts("packet", address=net.NO4)
@@ -160,8 +160,21 @@ def test_a_build_that_lacks_the_runtime_runs_no_step(builder):
     step = "RUN wget -q -O- http://ok.test/"
     run = build(step, "--runtime", "runc")
     assert run.returncode != 0 and "setns" in run.stderr, run
+
+
+@pytest.mark.parametrize("kind, user", [(PodmanBuild, "root"), (PodmanBuild, "nobody")])
+def test_a_build_with_no_network_is_denied_everything(lab, builder):
+    build = builder("--allow", "ok.test")
+    step = "RUN wget -q -O- http://ok.test/"
+    run = build(step)
+    assert "hello from ok.test" in run.ok() and "outgate:" not in run.stderr, run
+    lab.forget()
     build.network = ("--network", "none")
-    assert "hello from ok.test" in build(step).ok()
+    run = build(f"RUN echo offline-$((1 + 1))\n{step}", "--no-cache")
+    assert run.returncode != 0 and "offline-2" in run.stdout, run
+    assert "--network ns:/dev/null" in run.stderr, run
+    assert lab.seen() == []
+    assert conformance.ended(build.engine.logs, tasks=3).find(verdict="deny", host="ok.test")
 
 
 @every_builder
