@@ -33,8 +33,8 @@ static const struct {
 	{ { { AF_INET, { 255, 255, 255, 255 } }, 32 }, "the broadcast address" },
 };
 
-static int check_apart(const struct ip_range *pool, const struct ip_range *other, const char *what,
-		       struct error *err)
+int standin_check_apart(const struct ip_range *pool, const struct ip_range *other, const char *what,
+			struct error *err)
 {
 	if (!ip_in_range(&pool->first, other) && !ip_in_range(&other->first, pool))
 		return 0;
@@ -57,10 +57,10 @@ int standin_parse_pool(const char *text, struct ip_range *pool, struct error *er
 		return error_set(err, "the address pool %s is too small; use a /%d or larger",
 				 shown, POOL_PREFIX_MAX);
 	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
-		if (check_apart(pool, &reserved[i].range, reserved[i].what, err))
+		if (standin_check_apart(pool, &reserved[i].range, reserved[i].what, err))
 			return -1;
 	for (size_t i = 0; i < count; i++)
-		if (check_apart(pool, &metadata[i], "a metadata service", err))
+		if (standin_check_apart(pool, &metadata[i], "a metadata service", err))
 			return -1;
 	return 0;
 }

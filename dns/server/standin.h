@@ -11,6 +11,10 @@ struct standins;
 /* --address-pool: an IPv4 range that a sandbox can route, apart from metadata and our own link. */
 must_check int standin_parse_pool(const char *text, struct ip_range *pool, struct error *err);
 
+/* Fails if the pool overlaps `other`, which the message calls `what`. */
+must_check int standin_check_apart(const struct ip_range *pool, const struct ip_range *other,
+				   const char *what, struct error *err);
+
 struct standins *standin_new(const struct ip_range *pool);
 void standin_free(struct standins *table);
 

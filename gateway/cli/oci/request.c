@@ -8,6 +8,7 @@
 #include "gateway/runtime/oci/joiner.h"
 #include "gateway/runtime/oci/membership.h"
 #include "gateway/runtime/oci/options.h"
+#include "gateway/runtime/oci/peers.h"
 #include "gateway/runtime/oci/ports.h"
 #include "gateway/runtime/oci/rootlesskit.h"
 
@@ -109,10 +110,11 @@ int request_load(const struct args *args, json_t *spec, const char *id, enum bui
 	if (load_options(args, spec, id, request, err) < 0)
 		return -1;
 	request->is_step = builder != BUILDER_NONE;
-	if (request->member)
-		json_object_set_new(request->options.container, "network",
-				    membership_networks(request->member));
-	return 0;
+	if (!request->member)
+		return 0;
+	json_object_set_new(request->options.container, "network",
+			    membership_networks(request->member));
+	return peers_check_pool(request->options.address_pool, err);
 }
 
 int request_load_wrapped(const struct args *args, json_t *spec, const char *id,

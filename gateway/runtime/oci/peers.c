@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/host_path.h"
 #include "base/linux.h"
+#include "dns/server/standin.h"
 #include "gateway/monitor/spawn/spawn.h"
 #include "gateway/runtime/oci/container.h"
 #include "gateway/runtime/oci/hosts.h"
@@ -15,6 +16,17 @@
 
 #define MEMBER_FILE "member.json"
 #define RANGE_SIZE (1U << (32 - HUB_RANGE_PREFIX))
+
+int peers_check_pool(const char *text, struct error *err)
+{
+	uint32_t first = htonl(HUB_RANGE_FIRST);
+	struct ip_range pool, peers = { ip_from_bytes(AF_INET, &first), HUB_RANGE_PREFIX };
+
+	if (standin_parse_pool(text ? text : STANDIN_DEFAULT_POOL, &pool, err) < 0)
+		return -1;
+	return standin_check_apart(&pool, &peers, "the addresses of a named network's containers",
+				   err);
+}
 
 static bool is_listed(const json_t *list, const json_t *value)
 {

@@ -15,6 +15,9 @@
 
 #define PEERS_MAX 256
 
+/* Refuses an --address-pool, which may be NULL, whose stand-ins would be routed to the peers. */
+must_check int peers_check_pool(const char *text, struct error *err);
+
 /* Links a container that has its fence to its peers. The caller moves into its hub. */
 must_check int peers_join(const json_t *task, int netns, struct error *err);
 

@@ -254,6 +254,20 @@ def test_the_ports_of_podman_are_not_lost_in_silence(engine):
     assert run.stdout == "" and "--publish 8080:80" in run.stderr, run
 
 
+@pytest.mark.parametrize("name, user", [("Podman", "root")])
+def test_a_pool_that_overlaps_the_peers_is_refused(engine):
+    engine("network", "create", "side").ok()
+    engine.lab.undo.callback(engine, "network", "rm", "side")
+    run = ("run", "--rm", "--runtime", "outgate", "--network")
+    for pool in ("198.18.128.0/17", "198.18.255.0/24"):
+        engine.install("--address-pool", pool, "runc")
+        refused = engine(*run, "side", IMAGE, "echo", "started")
+        assert refused.stdout == "" and f"{pool} overlaps the addresses of" in refused.stderr
+    assert engine(*run, "none", IMAGE, "echo", "started").ok() == "started\n"
+    engine.install("--address-pool", "198.18.64.0/18", "runc")
+    assert engine(*run, "side", IMAGE, "echo", "started").ok() == "started\n"
+
+
 @docker
 def test_a_joiner_is_refused_where_its_own_terms_would_not_hold(outgate, engine):
     policy = outgate.write(outgate.mkdir("policies") / "policy", "ok.test\n")
