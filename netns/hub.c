@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <linux/rtnetlink.h>
-#include <linux/veth.h>
 
 #include "base/cleanup.h"
 #include "netns/link.h"
@@ -81,31 +80,6 @@ static int add_bridge(const struct side *hub)
 	return bring_up((struct link){ hub->route, BRIDGE_INDEX });
 }
 
-/* `port` is the near end. The far one is in `netns`, and has `mac` unless that is NULL. */
-static int add_veth(struct link port, const char *name, int netns, const char *far_name,
-		    const uint8_t *mac)
-{
-	union netlink_request request;
-	struct nlmsghdr *message = &request.header;
-	struct nlattr *info, *data, *peer;
-
-	begin(&request, CREATE, port.index);
-	mnl_attr_put_strz(message, IFLA_IFNAME, name);
-	info = mnl_attr_nest_start(message, IFLA_LINKINFO);
-	mnl_attr_put_strz(message, IFLA_INFO_KIND, "veth");
-	data = mnl_attr_nest_start(message, IFLA_INFO_DATA);
-	peer = mnl_attr_nest_start(message, VETH_INFO_PEER);
-	mnl_nlmsg_put_extra_header(message, sizeof(struct ifinfomsg));
-	mnl_attr_put_strz(message, IFLA_IFNAME, far_name);
-	mnl_attr_put_u32(message, IFLA_NET_NS_FD, netns);
-	if (mac)
-		mnl_attr_put(message, IFLA_ADDRESS, ETH_ALEN, mac);
-	mnl_attr_nest_end(message, peer);
-	mnl_attr_nest_end(message, data);
-	mnl_attr_nest_end(message, info);
-	return netlink_ask(port.route, &request, NULL, NULL);
-}
-
 static int isolate(struct link port)
 {
 	union netlink_request request;
@@ -150,12 +124,12 @@ static int link_sandbox(const struct side *hub, const struct side *sandbox, stru
 {
 	struct link port = { hub->route, SANDBOX_PORT_INDEX }, inner = { sandbox->route };
 	uint8_t mac[ETH_ALEN] = { 0x02, 0x6f };
+	struct veth_end near = { SANDBOX_PORT }, far = { SANDBOX_LINK, mac };
 
 	memcpy(mac + 2, address.bytes, ip_size(&address));
-	if (add_veth(port, SANDBOX_PORT, sandbox->netns, SANDBOX_LINK, mac) < 0 ||
-	    add_port(port) < 0 || link_find(&inner, SANDBOX_LINK) < 0 ||
-	    add_address(inner, address) < 0 || bring_up(inner) < 0 ||
-	    link_wait_until_running(inner, sandbox->changes) < 0)
+	if (link_add_pair(port, near, sandbox->netns, far) < 0 || add_port(port) < 0 ||
+	    link_find(&inner, SANDBOX_LINK) < 0 || add_address(inner, address) < 0 ||
+	    bring_up(inner) < 0 || link_wait_until_running(inner, sandbox->changes) < 0)
 		return -1;
 	return link_wait_until_running(port, hub->changes);
 }
@@ -180,8 +154,9 @@ int hub_enter_new(int sandbox, struct ip address, struct error *err)
 static int link_hubs(const struct side *own, const struct side *other)
 {
 	struct link near = { own->route, other->index }, far = { other->route };
+	struct veth_end outward = { other->name }, inward = { own->name };
 
-	if (add_veth(near, other->name, other->netns, own->name, NULL) < 0 && errno != EEXIST)
+	if (link_add_pair(near, outward, other->netns, inward) < 0 && errno != EEXIST)
 		return -1;
 	if (link_find(&near, other->name) < 0 || link_find(&far, own->name) < 0 ||
 	    add_port(near) < 0 || add_port(far) < 0 ||

@@ -40,44 +40,52 @@ static struct ifinfomsg *begin(union netlink_request *request, uint16_t type, ui
 	return header;
 }
 
-static void put_veth_end(struct nlmsghdr *message, const char *name, const char *mac)
+static void put_veth_end(struct nlmsghdr *message, const struct veth_end *end)
 {
-	mnl_attr_put_strz(message, IFLA_IFNAME, name);
-	mnl_attr_put(message, IFLA_ADDRESS, ETH_ALEN, ether_aton(mac));
-	mnl_attr_put_u32(message, IFLA_MTU, VETH_MTU);
+	mnl_attr_put_strz(message, IFLA_IFNAME, end->name);
+	if (end->mac)
+		mnl_attr_put(message, IFLA_ADDRESS, ETH_ALEN, end->mac);
+	if (end->mtu)
+		mnl_attr_put_u32(message, IFLA_MTU, end->mtu);
 	/* By default it makes a queue for each processor, then waits for RCU to drop them. */
 	mnl_attr_put_u32(message, IFLA_NUM_TX_QUEUES, 1);
 	mnl_attr_put_u32(message, IFLA_NUM_RX_QUEUES, 1);
 }
 
-static void put_veth(struct nlmsghdr *message, int netns, const char *peer_name)
+int link_add_pair(struct link link, struct veth_end near, int netns, struct veth_end far)
 {
+	union netlink_request request;
+	struct nlmsghdr *message = &request.header;
 	struct nlattr *info, *data, *peer;
 
-	put_veth_end(message, LINK_GATEWAY_NAME, FENCE_GATEWAY_MAC);
+	begin(&request, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, link.index);
+	put_veth_end(message, &near);
 	info = mnl_attr_nest_start(message, IFLA_LINKINFO);
 	mnl_attr_put_strz(message, IFLA_INFO_KIND, "veth");
 	data = mnl_attr_nest_start(message, IFLA_INFO_DATA);
 	peer = mnl_attr_nest_start(message, VETH_INFO_PEER);
 	mnl_nlmsg_put_extra_header(message, sizeof(struct ifinfomsg));
-	put_veth_end(message, peer_name, FENCE_SANDBOX_MAC);
+	put_veth_end(message, &far);
 	mnl_attr_put_u32(message, IFLA_NET_NS_FD, netns);
 	mnl_attr_nest_end(message, peer);
 	mnl_attr_nest_end(message, data);
 	mnl_attr_nest_end(message, info);
+	return netlink_ask(link.route, &request, NULL, NULL);
 }
 
 int link_add_veth(int route, int netns, const char *peer_name, struct error *err)
 {
-	union netlink_request request;
+	struct ether_addr macs[2];
+	struct veth_end gateway = { LINK_GATEWAY_NAME, ether_aton_r(FENCE_GATEWAY_MAC, macs),
+				    VETH_MTU };
+	struct veth_end sandbox = { peer_name, ether_aton_r(FENCE_SANDBOX_MAC, macs + 1),
+				    VETH_MTU };
 
 	if (!*peer_name || strlen(peer_name) >= IFNAMSIZ || strpbrk(peer_name, "%/: \t\n"))
 		return error_set(err,
 				 "an interface name has 1 to %d bytes, and no space, %%, / or :",
 				 IFNAMSIZ - 1);
-	begin(&request, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, VETH_INDEX);
-	put_veth(&request.header, netns, peer_name);
-	if (netlink_ask(route, &request, NULL, NULL) == 0)
+	if (link_add_pair((struct link){ route, VETH_INDEX }, gateway, netns, sandbox) == 0)
 		return 0;
 	if (errno == EOPNOTSUPP)
 		return error_set(err, "the kernel has no veth links; run `modprobe veth` as root");

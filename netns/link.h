@@ -15,7 +15,17 @@ struct link {
 	int index;
 };
 
-/* Both ends are down. The peer is made in `netns`. */
+/* The kernel chooses a `mac` that is NULL, and an `mtu` that is 0. */
+struct veth_end {
+	const char *name;
+	const void *mac;
+	unsigned int mtu;
+};
+
+/* A veth, with both ends down. The near one is `link`, and the far one is made in `netns`. */
+must_check int link_add_pair(struct link link, struct veth_end near, int netns,
+			     struct veth_end far);
+/* The same for the fence's, whose far end is the sandbox's. */
 must_check int link_add_veth(int route, int netns, const char *peer_name, struct error *err);
 /* Returns the descriptor of a new tap in the caller's namespace. It is down. */
 must_check int link_add_tap(struct error *err);
