@@ -11,6 +11,7 @@ from lab.client import wait_for
 from . import cell, image, need, open_tun
 
 IMAGE = "localhost/lab:1"
+SECRET_FETCH = 'curl -fsS -H "Authorization: $TOKEN" https://ok.test/'
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 DOCKERD_ROOTLESS = "/usr/share/docker.io/contrib/dockerd-rootless.sh"
 

@@ -1,7 +1,6 @@
 """`outgate oci` under the real Docker and Podman."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ from lab import net
 from lab.client import kill_all, processes, wait_for
 from runtimes import cell, conformance, engines, need
 from runtimes.bundle import Bundle
-from runtimes.engines import IMAGE
+from runtimes.engines import IMAGE, SECRET_FETCH
 
 pytestmark = [pytest.mark.runtimes, pytest.mark.timeout(600)]
 
@@ -21,14 +20,6 @@ both_podmans = pytest.mark.parametrize(
     "name, user", [("Podman", "root"), ("Podman", "nobody")], ids=["podman", "rootless-podman"])
 
 RUN = ("run", "--runtime", "outgate", "--network", "none")
-SECRET_FETCH = 'curl -fsS -H "Authorization: $TOKEN" https://ok.test/'
-
-
-@pytest.fixture
-def engine(lab, outgate, name):
-    if os.getuid():
-        pytest.skip(f"{name} could not run: it needs a lab that root started")
-    return getattr(engines, name)(lab, outgate)
 
 
 def secret_options(outgate):

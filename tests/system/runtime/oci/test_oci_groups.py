@@ -1,7 +1,6 @@
 """Pods and Compose projects, under the real engines."""
 
 import json
-import os
 import re
 import select
 import shutil
@@ -13,7 +12,7 @@ import pytest
 from lab import log, net
 from lab.client import wait_for
 from runtimes import conformance, engines, image, need
-from runtimes.engines import IMAGE
+from runtimes.engines import IMAGE, SECRET_FETCH
 
 pytestmark = [pytest.mark.runtimes, pytest.mark.timeout(900)]
 
@@ -24,14 +23,6 @@ podmans = pytest.mark.parametrize("name, user", [("Podman", "root"), ("Podman", 
 docker = pytest.mark.parametrize("name, user", [("Docker", "root")], ids=["docker"])
 
 SERVE = "mkdir -p /tmp/www; hostname >/tmp/www/index.html; exec httpd -f -h /tmp/www"
-SECRET_FETCH = 'curl -fsS -H "Authorization: $TOKEN" https://ok.test/'
-
-
-@pytest.fixture
-def engine(lab, outgate, name):
-    if os.getuid():
-        pytest.skip(f"{name} could not run: it needs a lab that root started")
-    return getattr(engines, name)(lab, outgate)
 
 
 def fetch(engine, client, host):

@@ -97,8 +97,7 @@ def test_podmans_p_leads_to_the_options_file(lab, outgate):
 
 
 @pytest.mark.parametrize("name", ["Docker", "Podman"])
-def test_a_container_reaches_itself_by_name(lab, outgate, name):
-    engine = getattr(engines, name)(lab, outgate)
+def test_a_container_reaches_itself_by_name(lab, outgate, engine):
     engine.install("runc")
     script = """echo served >/tmp/index.html; httpd -h /tmp; hostname -i >&2; hostname -f >&2
                 curl -fsS "http://$(hostname)/" """
