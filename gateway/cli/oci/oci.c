@@ -1,7 +1,7 @@
 /*
  * `outgate oci`. The wrapper and the precreate hook edit a container's configuration in the same
- * way, and runtime/oci/hook_waiter.h has what follows. The wrapper gives the runtime a copy, in the
- * task's folder, so a bundle never changes and can start any number of containers at once.
+ * way, and runtime/oci/task/hook_waiter.h has what follows. The wrapper gives the runtime a copy,
+ * in the task's folder, so a bundle never changes and can start any number of containers at once.
  */
 #include "gateway/cli/oci/oci.h"
 
@@ -12,13 +12,13 @@
 #include "gateway/cli/oci/request.h"
 #include "gateway/monitor/secret_sources.h"
 #include "gateway/options/task_options.h"
-#include "gateway/runtime/oci/container.h"
-#include "gateway/runtime/oci/hook_waiter.h"
 #include "gateway/runtime/oci/invocation.h"
-#include "gateway/runtime/oci/joiner.h"
 #include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/rootlesskit.h"
 #include "gateway/runtime/oci/spec.h"
+#include "gateway/runtime/oci/task/container.h"
+#include "gateway/runtime/oci/task/hook_waiter.h"
+#include "gateway/runtime/oci/task/joiner.h"
 
 char *oci_own_path(struct error *err)
 {

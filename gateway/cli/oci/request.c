@@ -5,12 +5,12 @@
 #include "gateway/monitor/registry.h"
 #include "gateway/options/task_options.h"
 #include "gateway/runtime/oci/exposure.h"
-#include "gateway/runtime/oci/joiner.h"
 #include "gateway/runtime/oci/membership.h"
 #include "gateway/runtime/oci/options.h"
-#include "gateway/runtime/oci/peers.h"
 #include "gateway/runtime/oci/ports.h"
 #include "gateway/runtime/oci/rootlesskit.h"
+#include "gateway/runtime/oci/task/joiner.h"
+#include "gateway/runtime/oci/task/peers.h"
 
 /* Docker and Podman show this much of their IDs. */
 #define LONG_ID_SIZE 64

@@ -6,7 +6,7 @@
  *	engine		a folder of the engine's, as two engines may have networks of one name
  *	name, hostname	the container's
  *	networks	{NETWORK: [the names that the container has there]}
- *	is_wired_late	true if Docker has yet to add its links: late_links.h
+ *	is_wired_late	true if Docker has yet to add its links: task/late_links.h
  */
 #pragma once
 

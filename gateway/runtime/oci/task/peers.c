@@ -1,4 +1,4 @@
-#include "gateway/runtime/oci/peers.h"
+#include "gateway/runtime/oci/task/peers.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -8,9 +8,9 @@
 #include "base/linux.h"
 #include "dns/server/standin.h"
 #include "gateway/monitor/spawn/spawn.h"
-#include "gateway/runtime/oci/container.h"
-#include "gateway/runtime/oci/hosts.h"
 #include "gateway/runtime/oci/oci_json.h"
+#include "gateway/runtime/oci/task/container.h"
+#include "gateway/runtime/oci/task/hosts.h"
 #include "gateway/shared/footprint.h"
 #include "netns/hub.h"
 

@@ -1,4 +1,4 @@
-#include "gateway/runtime/oci/late_links.h"
+#include "gateway/runtime/oci/task/late_links.h"
 
 #include <fcntl.h>
 #include <linux/netlink.h>

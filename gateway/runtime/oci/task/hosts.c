@@ -1,4 +1,4 @@
-#include "gateway/runtime/oci/hosts.h"
+#include "gateway/runtime/oci/task/hosts.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -6,7 +6,7 @@
 #include "base/ascii.h"
 #include "base/file.h"
 #include "base/host_path.h"
-#include "gateway/runtime/oci/container.h"
+#include "gateway/runtime/oci/task/container.h"
 #include "gateway/shared/worker_plan.h"
 
 #define FIRST_LINES "127.0.0.1\tlocalhost\n::1\tlocalhost\n"

@@ -1,4 +1,4 @@
-#include "gateway/runtime/oci/container.h"
+#include "gateway/runtime/oci/task/container.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -11,11 +11,11 @@
 #include "base/linux.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/task/control_client.h"
-#include "gateway/runtime/oci/hosts.h"
-#include "gateway/runtime/oci/late_links.h"
 #include "gateway/runtime/oci/oci_json.h"
-#include "gateway/runtime/oci/peers.h"
 #include "gateway/runtime/oci/spec.h"
+#include "gateway/runtime/oci/task/hosts.h"
+#include "gateway/runtime/oci/task/late_links.h"
+#include "gateway/runtime/oci/task/peers.h"
 #include "gateway/shared/dirs.h"
 
 #define NOTE_NAME "container-%s.json"

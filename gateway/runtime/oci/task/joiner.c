@@ -1,10 +1,10 @@
-#include "gateway/runtime/oci/joiner.h"
+#include "gateway/runtime/oci/task/joiner.h"
 
 #include "base/file.h"
 #include "base/host_path.h"
 #include "gateway/runtime/oci/caller.h"
-#include "gateway/runtime/oci/container.h"
-#include "gateway/runtime/oci/hosts.h"
+#include "gateway/runtime/oci/task/container.h"
+#include "gateway/runtime/oci/task/hosts.h"
 
 json_t *joiner_find_owner(const json_t *spec)
 {

@@ -1,4 +1,4 @@
-#include "gateway/runtime/oci/hook_waiter.h"
+#include "gateway/runtime/oci/task/hook_waiter.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -9,10 +9,10 @@
 #include "base/linux.h"
 #include "gateway/monitor/secret_sources.h"
 #include "gateway/options/command.h"
-#include "gateway/runtime/oci/container.h"
-#include "gateway/runtime/oci/hosts.h"
 #include "gateway/runtime/oci/oci_json.h"
-#include "gateway/runtime/oci/peers.h"
+#include "gateway/runtime/oci/task/container.h"
+#include "gateway/runtime/oci/task/hosts.h"
+#include "gateway/runtime/oci/task/peers.h"
 
 /* Binds or connects. Only the task's owner and root can enter the folder. */
 static int open_socket(const char *path, bool listens, struct error *err)
