@@ -166,9 +166,11 @@ static int hook_create_runtime(const struct args *args, json_t *state, struct er
 	const char *id = json_get_text(state, "id"), *bundle = json_get_text(state, "bundle");
 	auto_json json_t *spec = read_bundle(bundle, err), *task = NULL;
 	auto_spawn struct spawn spawn = SPAWN_NONE;
+	enum builder builder = build_step_builder(id, bundle);
 
-	if (!spec ||
-	    request_load(args, spec, id, build_step_builder(id, bundle), &request, err) < 0 ||
+	/* The only step that a hook can fence is one that asked for no network. */
+	if (!spec || request_load(args, spec, id, builder, &request, err) < 0 ||
+	    (builder == BUILDER_BUILDAH && build_step_deny_all(&request.options, err) < 0) ||
 	    !(task = spawn_prepare(&spawn, &request.options, err)))
 		return -1;
 	if (request.options.secrets.count || request.options.secret_commands.count ||

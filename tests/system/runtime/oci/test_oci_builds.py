@@ -1,5 +1,6 @@
 """The RUN steps of `podman build` and of BuildKit."""
 
+import json
 import os
 import re
 import tarfile
@@ -175,6 +176,20 @@ def test_a_build_with_no_network_is_denied_everything(lab, builder):
     assert "--network ns:/dev/null" in run.stderr, run
     assert lab.seen() == []
     assert conformance.ended(build.engine.logs, tasks=3).find(verdict="deny", host="ok.test")
+
+
+@pytest.mark.parametrize("kind, user", [(PodmanBuild, "root")])
+def test_a_hook_gives_no_policy_to_a_build_with_no_network(lab, outgate, builder):
+    build = builder()
+    build.network = ("--network", "none")
+    hook = outgate.write("hooks/outgate.json", json.dumps({
+        "version": "1.0.0", "when": {"always": True}, "stages": ["createRuntime"],
+        "hook": {"path": net.OUTGATE,
+                 "args": ["outgate", "oci", "--hook", "createRuntime", "--allow", "ok.test"]}}))
+    build(f"RUN ! http_proxy=http://{net.GATEWAY4}:3128 wget -O- http://ok.test/",
+          "--runtime", "runc", "--hooks-dir", hook.parent).ok()
+    assert lab.seen() == []
+    assert conformance.ended(build.engine.logs).find(verdict="deny", host="ok.test")
 
 
 @every_builder
