@@ -11,6 +11,8 @@ static const struct distribution {
 } distributions[] = {
 	{ "ubuntu", "apt install", "linux-modules-extra-$(uname -r)" },
 	{ "debian", "apt install" },
+	/* Its later kernels have names like kernel6.12. */
+	{ "amzn", "dnf install", "\"kernel*-modules-extra-$(uname -r)\"" },
 	{ "fedora", "dnf install", "kernel-modules-extra-$(uname -r)" },
 	{ "rhel", "dnf install", "kernel-modules-extra-$(uname -r)" },
 	{ "suse", "zypper install" },

@@ -30,23 +30,29 @@ static char *read_setting(const char *path)
 	return mem_strndup(buffer_text(&text), strcspn(buffer_text(&text), "\n"));
 }
 
-/* The profile names the program's path, and a tarball may have been unpacked anywhere. */
+/*
+ * The profile names the program's path, and a tarball may have been unpacked anywhere. Where the
+ * user can replace the program, it would lift the restriction for any other.
+ */
 static int advise_profile(const char *fault, struct error *note)
 {
 	static const char plain[] = "/+-._0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 				    "abcdefghijklmnopqrstuvwxyz";
-	auto_free char *program = path_read_link("/proc/self/exe"), *bin = NULL, *prefix = NULL;
+	auto_free char *program = path_read_link("/proc/self/exe");
+	auto_free char *bin = path_parent(program ? program : "/"), *prefix = path_parent(bin);
+	auto_free char *shipped = path_join(prefix, "share/outgate/apparmor/outgate");
 
-	if (!program || program[strspn(program, plain)])
-		return error_set(note, "%s; install outgate under a plain path, such as /usr/local",
+	if (!program || program[strspn(program, plain)] || access(shipped, R_OK) < 0 ||
+	    (geteuid() != 0 && (access(program, W_OK) == 0 || access(bin, W_OK) == 0)))
+		return error_set(note,
+				 "%s; install all of outgate under a plain path that only root can "
+				 "write, such as /usr/local, and run its doctor",
 				 fault);
-	bin = path_parent(program);
-	prefix = path_parent(bin);
 	return error_set(note,
 			 "%s; as root, run `sed 's|^profile outgate [^ ]*|profile outgate %s|' "
-			 "%s/share/outgate/apparmor/outgate | install -m 644 /dev/stdin " PROFILE
-			 " && apparmor_parser -r " PROFILE "`",
-			 fault, program, strcmp(prefix, "/") == 0 ? "" : prefix);
+			 "%s | install -m 644 /dev/stdin " PROFILE " && apparmor_parser -r " PROFILE
+			 "`",
+			 fault, program, shipped);
 }
 
 int doctor_check_apparmor(struct error *note)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -78,7 +79,7 @@ def test_an_old_bubblewrap_on_each_distribution(lab, outgate, release, cure):
     assert "0.3.3" in found["bubblewrap"]["detail"] and found["bubblewrap"]["cure"] == cure
 
 
-def examine_over(outgate, files):
+def examine_over(outgate, files, program=net.OUTGATE):
     """With these in place of the kernel's files. tests/ship has the real security modules."""
     script = ""
     for folder in ("/proc/sys/kernel", "/sys/fs"):
@@ -88,7 +89,7 @@ def examine_over(outgate, files):
         outgate.write(stand_in.parent / path, text)
     return findings(outgate.spawn(
         "unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec",
-        f"{script}exec setpriv --ambient-caps=-all --inh-caps=-all {net.OUTGATE} doctor --json"
+        f"{script}exec setpriv --ambient-caps=-all --inh-caps=-all {program} doctor --json"
     ).wait())
 
 
@@ -100,10 +101,19 @@ def test_a_kernel_without_seccomp_under_a_confining_selinux(outgate):
     assert "ausearch" in found["selinux"]["cure"]
 
 
-def test_ubuntus_restriction_without_the_profile(outgate):
-    found = examine_over(outgate, {"kernel/apparmor_restrict_unprivileged_userns": "1\n"})
+@pytest.mark.parametrize("fault", [None, "no profile", "writable"])
+def test_ubuntus_restriction_without_the_profile(outgate, fault):
+    """No command is given that would fail, or give the right to whatever the user puts there."""
+    program = outgate.write("prefix/bin/outgate", "", 0o755)
+    shutil.copyfile(net.OUTGATE, program)
+    if fault != "no profile":
+        outgate.write("prefix/share/outgate/apparmor/outgate", "")
+    program.chmod(0o555)
+    program.parent.chmod(0o755 if fault == "writable" else 0o555)
+    found = examine_over(outgate, {"kernel/apparmor_restrict_unprivileged_userns": "1\n"}, program)
+    program.parent.chmod(0o755)
     assert (found["apparmor"]["status"], found["namespaces"]["status"]) == ("failed", "skipped")
-    assert f"profile outgate {net.OUTGATE}|" in found["apparmor"]["cure"]
+    assert ("/usr/local" if fault else f"profile outgate {program}|") in found["apparmor"]["cure"]
 
 
 @pytest.mark.parametrize("kind", ["user", "net"])
