@@ -13,6 +13,7 @@
 
 #define PYTHON_VARIABLE "PYTHONPATH="
 #define PYTHON_FOLDER "/run/outgate/python"
+#define P11_KIT_ANCHORS "/etc/pki/ca-trust/source/anchors"
 
 /* The tags of the late files. */
 enum {
@@ -80,6 +81,18 @@ static void replace_all(struct view *view)
 	}
 }
 
+/* On Red Hat's systems GnuTLS reads p11-kit's sources. The bundle has the roots that were there. */
+static void replace_anchors(struct view *view)
+{
+	auto_free char *real = realpath(P11_KIT_ANCHORS, NULL), *file = NULL;
+
+	if (!real || !view_shows(view, real) || view_can_change(view, real))
+		return;
+	file = path_join(real, "outgate.pem");
+	view_add(view, VIEW_FRESH, real);
+	view_add_again(view, file, INJECTED_BUNDLE);
+}
+
 static void seed_nss(struct view *view, const char *home)
 {
 	auto_free char *path = path_join(home, NSS_STORE);
@@ -127,6 +140,7 @@ void trust_cover(struct view *view, const char *home, struct strings *variables)
 	view_add(view, VIEW_FILE, INJECTED_BUNDLE)->late = FORM_BUNDLE;
 	view_add(view, VIEW_FILE, TRUST_JAVA_STORE)->late = FORM_JAVA;
 	replace_all(view);
+	replace_anchors(view);
 	seed_nss(view, home);
 	lead_certifi(view, variables);
 	for (size_t i = 0; i < ARRAY_SIZE(firefox_folders); i++)

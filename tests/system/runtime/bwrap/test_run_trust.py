@@ -107,6 +107,17 @@ def test_the_roots_are_one_read_only_file_at_every_path(outgate):
     assert first == second
 
 
+@pytest.mark.skipif(Path("/etc/pki/ca-trust").exists(), reason="the machine has its own")
+def test_the_anchors_of_red_hat_hold_the_tasks_ca(lab, outgate):
+    """GnuTLS and NSS read those there, through p11-kit, and no bundle."""
+    anchors = Path("/etc/pki/ca-trust/source/anchors")
+    first_new = next(path for path in reversed(anchors.parents) if not path.exists())
+    anchors.mkdir(parents=True)
+    lab.undo.callback(shutil.rmtree, first_new)
+    outgate.sh(f'cmp "$SSL_CERT_FILE" {anchors}/*', "--allow", "ok.test inspect").ok()
+    assert list(anchors.iterdir()) == []
+
+
 @pytest.mark.stress
 @pytest.mark.each_user
 @pytest.mark.skipif(not shutil.which("firefox-esr"), reason="needs Firefox")
