@@ -48,7 +48,8 @@ class Cell:
     """Needs root. `outgate.spawn(*cell.enter(), "dockerd", ...)` starts a command in it."""
 
     def __init__(self, lab):
-        name, self.subtrees = f"outgate-lab-{secrets.token_hex(4)}", []
+        # Not outgate-*: a task in any lab sweeps away the empty cgroups of that name.
+        name, self.subtrees = f"lab-{secrets.token_hex(4)}", []
         # Podman unmounts each mount listed in /sys/kernel, and fails at one that the lab covers.
         mounts = ["while umount -lq /sys; do :; done", "mount -t sysfs -o nosuid,nodev sysfs /sys",
                   f"mount -t tmpfs -o mode=755 cgroups {CGROUPS}"]

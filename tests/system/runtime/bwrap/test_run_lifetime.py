@@ -1,5 +1,6 @@
 """Signals, the terminal, resource limits and the end of a workload of `outgate run`."""
 
+import contextlib
 import os
 import signal
 import termios
@@ -205,7 +206,8 @@ def test_memory_is_enforced_or_refused(outgate):
     lines = Path(f"/proc/{wait_for(lambda: named('sleep'))[0]}/cgroup").read_text()
     (left,) = (path for path in folder.glob("outgate-*") if path.name in lines)
     killed.popen.kill()
-    wait_for(lambda: not left.exists() or not (left / "cgroup.procs").read_text())
+    with contextlib.suppress(OSError):  # a task in another lab may sweep it first
+        wait_for(lambda: not (left / "cgroup.procs").read_text())
     assert outgate.python(grow % 16, "--memory", "64MiB").ok() == "ran\n16\n"
     assert not left.exists()
 
