@@ -100,7 +100,9 @@ static void place_order(struct call *call);
 
 static void on_socket(void *context, int fd, int error, struct cursor unused)
 {
+	static const struct timeval stagger = { 0, DIAL_STAGGER_MS * 1000 };
 	struct call *call = context;
+	struct dial *dial = call->dial;
 
 	uplink_hang_up(take_pointer(&call->ordered));
 	call->fd = fd;
@@ -108,9 +110,12 @@ static void on_socket(void *context, int fd, int error, struct cursor unused)
 	if ((error == EADDRINUSE || error == EADDRNOTAVAIL) && call->tries <= REUSE_TRIES) {
 		place_order(call);
 	} else if (error == EINPROGRESS) {
-		event_assign(&call->writable, call->dial->proxy->base, fd, EV_WRITE | EV_PERSIST,
+		event_assign(&call->writable, dial->proxy->base, fd, EV_WRITE | EV_PERSIST,
 			     on_writable, call);
 		event_add(&call->writable, NULL);
+		/* Only now is it the address that may be slow, and not the dialler or the log. */
+		if (dial->next < dial->order.count)
+			evtimer_add(&dial->step, &stagger);
 	} else {
 		settle(call, error);
 	}
@@ -132,7 +137,6 @@ static void place_order(struct call *call)
 
 static void call_address(struct dial *dial, const struct ip *address)
 {
-	static const struct timeval stagger = { 0, DIAL_STAGGER_MS * 1000 };
 	struct call *call = dial->calls;
 
 	/* A free place, or else the oldest call's. */
@@ -145,8 +149,6 @@ static void call_address(struct dial *dial, const struct ip *address)
 	calls_running++;
 	dial->running++;
 	place_order(call);
-	if (dial->next < dial->order.count)
-		evtimer_add(&dial->step, &stagger);
 }
 
 static void on_step(evutil_socket_t fd, short what, void *context)

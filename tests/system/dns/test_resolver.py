@@ -1,10 +1,12 @@
 """How the gateway resolves names upstream, and dials what it found."""
 
+import time
+
 import pytest
 from dns.rcode import NXDOMAIN, SERVFAIL
 
 from lab import net
-from lab.client import wait_for
+from lab.client import suspended, wait_for
 from lab.sandbox import WAYS_IN
 
 
