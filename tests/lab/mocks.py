@@ -15,12 +15,14 @@ import dns.exception
 from . import linux, net, pki, record, resolver, seal, services, web
 from .sniffer import Sniffer
 
+PEERS_FAULTS = OSError, dns.exception.DNSException
+
 selector = selectors.DefaultSelector()
 
 
 def in_thread(function, *args):
     def run():
-        with contextlib.suppress(OSError, dns.exception.DNSException):  # peers may misbehave
+        with contextlib.suppress(*PEERS_FAULTS):
             function(*args)
     threading.Thread(target=run, daemon=True).start()
 
@@ -44,7 +46,8 @@ def accept(listener, service):
 
 
 def receive(listener, service):
-    in_thread(service, listener, *listener.recvfrom(65535))
+    """The service records the datagram, and returns a function that answers it."""
+    in_thread(service(listener, *listener.recvfrom(65535)))
 
 
 def listen(family, kind, address, service):
@@ -69,7 +72,7 @@ def dispatch():
     with record.lock:
         ready = selector.select(0)
         for key, _ in ready:
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(*PEERS_FAULTS):
                 key.data()
     return bool(ready)
 

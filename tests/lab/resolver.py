@@ -3,8 +3,10 @@
 import collections
 import dataclasses
 import struct
+import threading
 import time
 
+import dns.exception
 import dns.flags
 import dns.message
 import dns.rcode
@@ -29,6 +31,8 @@ class Entry:
     delay: float = 0
     lie: str = None          # "id", "question": a forged reply comes first; "owner": a stray record
     only: str = None         # "A" or "AAAA": the faults above apply to this type alone
+    last: str = None         # this type is answered only once another has been
+    answered: threading.Event = dataclasses.field(default_factory=threading.Event)
     asked: collections.Counter = dataclasses.field(default_factory=collections.Counter)
 
 
@@ -84,18 +88,27 @@ def forge(query, name, kind, lie):
     return reply
 
 
-def replies(wire, local, peer, transport):
+def hear(wire, local, peer, transport):
+    """Records a question at once. Its replies are made as they are taken."""
     query = dns.message.from_wire(wire)
+    if not query.question:
+        raise dns.exception.FormError
     name = query.question[0].name.to_text(omit_final_dot=True).lower()
     kind = dns.rdatatype.to_text(query.question[0].rdtype)
     record.note("dns", local, name=name, type=kind, transport=transport, id=query.id,
                 spelling=query.question[0].name.to_text(), source_port=peer[1])
     entry = find(name) or Entry()
     entry.asked[kind] += 1
+    return replies(query, name, kind, transport, entry, entry.asked[kind])
+
+
+def replies(query, name, kind, transport, entry, turn):
     faults = entry if entry.only in (None, kind) else Entry()
-    if faults.silent or entry.asked[kind] <= faults.lose:
+    if faults.silent or turn <= faults.lose:
         return
     time.sleep(faults.delay)
+    if kind == entry.last:
+        entry.answered.wait(60)
     reply = dns.message.make_response(query, recursion_available=True)
     if faults.lie == "owner":
         add(reply, "no.test", 60, kind, of_type([net.NO4, net.NO6], kind))
@@ -108,16 +121,17 @@ def replies(wire, local, peer, transport):
     else:
         fill(reply, name, kind)
     yield reply.to_wire(max_size=65535, want_shuffle=False)
+    entry.answered.set()
 
 
 def serve_udp(listener, wire, peer):
-    for reply in replies(wire, listener.getsockname(), peer, "udp"):
-        listener.sendto(reply, peer)
+    answers = hear(wire, listener.getsockname(), peer, "udp")
+    return lambda: [listener.sendto(reply, peer) for reply in answers]
 
 
 def serve_tcp(client):
     with client.makefile("rb") as stream:
         while len(size := stream.read(2)) == 2:
             wire = stream.read(int.from_bytes(size, "big"))
-            for reply in replies(wire, client.getsockname(), client.getpeername(), "tcp"):
+            for reply in hear(wire, client.getsockname(), client.getpeername(), "tcp"):
                 client.sendall(struct.pack(">H", len(reply)) + reply)

@@ -75,7 +75,7 @@ def ssh(client):
 
 def udp_echo(listener, data, peer):
     record.note("udp", listener.getsockname(), data=data.decode("latin-1"))
-    listener.sendto(data, peer)
+    return lambda: listener.sendto(data, peer)
 
 
 TCP = {net.DIGEST: digest, net.SSH: ssh, net.BANNER: banner, net.RESET: reset, net.HOLD: hold,

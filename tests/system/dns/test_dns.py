@@ -51,7 +51,8 @@ def test_ours_answers_for_any_server(lab, outgate, tcp):
     assert {event["address"] for event in lab.seen()} == {net.RESOLVER4}
 
 
-def test_the_records_of_an_allowed_name(outgate):
+def test_the_records_of_an_allowed_name(lab, outgate):
+    lab.dns("ok.test", net.OK4, net.OK6, last="A")  # a late AAAA is hardly waited for
     box = outgate.sandbox("--allow", "ok.test")
     standin = box.standin("ok.test")
     log = box.finish()

@@ -48,7 +48,8 @@ def test_an_allowed_name_has_its_records(lab, outgate):
             assert (reply.answer[0].name.to_text(True), reply.answer[0].ttl) == (name, 30)
     assert texts(box.lookup("alias.test", "CNAME")) == ["ok.test."]
     log = box.finish()
-    assert len(lab.seen("dns", name="ok.test", type="MX")) == 2
+    asked = lab.seen("dns", name="ok.test", type="MX")
+    assert len({(event["id"], event["source_port"]) for event in asked}) == 2  # repeats aside
     assert len(log.find("resolve", host="ok.test", type="MX")) == 2
     record = log.one("dns", host="alias.test", type="SRV")
     assert (record["answers"], record["targets"]) == (3, ["db.ok.test", "no.test"])

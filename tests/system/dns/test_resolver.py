@@ -197,10 +197,23 @@ def test_the_hosts_file_comes_first_and_is_vetted(lab, outgate):
     (net.DEAD4, net.OK4), (net.DEAD6, net.OK4), (net.DEAD4, net.OK6), (net.ROUTER4, net.OK4),
 ], ids="-".join)
 def test_dialling_moves_on_from_a_dead_address(lab, outgate, addresses):
-    lab.dns("pair.test", *addresses)
+    lab.dns("pair.test", *addresses, last="A")  # a late AAAA is hardly waited for
     box = outgate.sandbox("--allow", "pair.test")
     assert box.get("connect", "pair.test").status == 200
     assert box.finish().one("close")["address"] == addresses[1]
+
+
+def test_a_slow_dialler_is_not_taken_for_a_slow_address(lab, outgate):
+    lab.dns("pair.test", net.OK4, net.EXAMPLE4)
+    box = outgate.sandbox("--allow", "pair.test:25")
+    standin = box.standin("pair.test")
+    with suspended(box.task.dialler_pid):
+        flow = box.connect(standin, net.BANNER)
+        wait_for(lambda: box.task.log.find("connect"))
+        time.sleep(0.4)  # the span in which the next address would get its turn
+    assert flow.readline() == b"220 lab\r\n"
+    box.finish()
+    assert [event["address"] for event in lab.seen("packet", port=net.BANNER)] == [net.OK4]
 
 
 @pytest.mark.parametrize("via", WAYS_IN)
