@@ -5,6 +5,7 @@ import ipaddress
 import json
 import os
 import pwd
+import random
 import re
 import shutil
 import signal
@@ -18,6 +19,8 @@ from . import files, net, seal
 
 # In seconds; generous, since a loaded machine must not fail a test. An emulated one needs more.
 PATIENCE = int(os.environ.get("LAB_PATIENCE", 60))
+# For a folder's name, which shows in messages: it spells no word or number that a test seeks there.
+CONSONANTS = "bcdfghjklmnpqrstvwxzBCDFGHJKLMNPQRSTVWXZ"
 
 
 def wait_for(condition, what=None, seconds=PATIENCE):
@@ -49,6 +52,27 @@ def descendants(ancestor):
     def below(pid):
         return pid in table and (table[pid][0] == ancestor or below(table[pid][0]))
     return {pid: name for pid, (_, name) in table.items() if below(pid)}
+
+
+def look_at(keys, look):
+    """{key: look(key)} for pids or descriptors, without those that have left /proc meanwhile."""
+    found = {}
+    for key in keys:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found[key] = look(key)
+    return found
+
+
+def descriptors(pid):
+    """{number: what it leads to}, without those that the process has closed meanwhile."""
+    return look_at(map(int, os.listdir(f"/proc/{pid}/fd")),
+                   lambda number: os.readlink(f"/proc/{pid}/fd/{number}"))
+
+
+def await_sleep(*pids):
+    """Waits until none of the processes has work to do."""
+    wait_for(lambda: all("State:\tS" in Path(f"/proc/{pid}/status").read_text() for pid in pids),
+             "them to sleep")
 
 
 def kill_all(pids):
@@ -123,7 +147,8 @@ class Lab:
 
     def folder(self):
         """A new folder that every user may read."""
-        path = Path(tempfile.mkdtemp(prefix="lab-"))
+        path = Path("/tmp", "lab-" + "".join(random.SystemRandom().choices(CONSONANTS, k=8)))
+        path.mkdir()
         path.chmod(0o755)
         self.undo.callback(subprocess.run, ["sh", "-c", 'chmod -R u+rwx "$0"; rm -rf "$0"', path])
         return path

@@ -48,7 +48,9 @@ class Process:
         return self.child("outgate-ident")
 
     def child(self, name):
-        (pid,) = (pid for pid, known in processes().items() if known == (self.pid, name))
+        """A new one takes its name only once it runs."""
+        (pid,) = wait_for(lambda: [pid for pid, known in processes().items()
+                                   if known == (self.pid, name)], name)
         return pid
 
     def send(self, text="\n"):

@@ -42,6 +42,12 @@ class Connection:
         self.socket.sendall(data.encode("latin-1") if isinstance(data, str) else data)
         return self
 
+    def offer(self, data):
+        """Sends to a peer that may have stopped waiting."""
+        with contextlib.suppress(ConnectionError):
+            self.send(data)
+        return self
+
     def read(self, size):
         data = bytearray()
         while len(data) < size and (piece := self.socket.recv(size - len(data))):

@@ -1,5 +1,6 @@
 """The `terminal` fixture."""
 
+import codecs
 import fcntl
 import os
 import select
@@ -17,6 +18,7 @@ class Terminal:
         lab.undo.callback(os.close, self.slave)
         self.master = lab.undo.enter_context(open(self.master, "r+b", buffering=0))
         self.text, self.seen = "", 0
+        self.decoder = codecs.getincrementaldecoder("utf-8")()  # a read may end within a character
         self.attached = dict(stdin=self.slave, stdout=self.slave, stderr=self.slave,
                              preexec_fn=self.attach)
 
@@ -33,7 +35,7 @@ class Terminal:
     def unseen(self):
         """What has been shown since the text that was last expected."""
         while select.select([self.master], [], [], 0)[0]:
-            self.text += self.master.read(4096).decode()
+            self.text += self.decoder.decode(self.master.read(4096))
         return self.text[self.seen:]
 
     def expect(self, text):

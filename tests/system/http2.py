@@ -25,6 +25,7 @@ http {
                                 '"authorization": "$http_authorization"}';
     access_log @/seen seen;
     client_max_body_size 0;
+    server { listen unix:@/unlogged; access_log off; return 204; }
     server {
         listen LISTEN;
         ssl_certificate PEM;
@@ -83,6 +84,11 @@ class Nginx:
         lab.serve(["nginx", "-c", self.folder / "conf", "-e", self.folder / "errors"], address, 443)
 
     def seen(self):
+        """nginx logs a request after its response, but before it turns to a new client."""
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(str(self.folder / "unlogged"))
+            client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            assert client.recv(1)
         return [json.loads(line) for line in (self.folder / "seen").read_text().splitlines()]
 
 

@@ -491,8 +491,8 @@ def test_streams_end_with_their_approval_and_the_next_connection_asks(lab, outga
 def test_once_covers_the_streams_of_one_connection(lab, outgate, http2):
     Nginx(lab, http2)
     policy = outgate.write("p", f"allow * inspect\nask {HOST}")
-    task = outgate.start("--task", "t", "--policy", policy, "--ask-timeout", "8s", "--", "h2load",
-                         "-n20", "-m5", f"https://{HOST}/version")
+    task = outgate.start("--task", "t", "--policy", policy, "--", "h2load", "-n20", "-m5",
+                         f"https://{HOST}/version")
     asked(outgate, f"{HOST}:443")
     outgate("approve", "t", HOST, "--once").ok()
     assert "20 2xx" in task.wait().ok() and len(task.log.find("question")) == 1

@@ -32,16 +32,22 @@ def openssl_kib(pid):
     return sum(map(int, mappings))
 
 
+def idle_kib(task):
+    """Of all its processes, each of which gives back what it can before it first sleeps."""
+    task.status()
+    pids = [task.pid, *client.descendants(task.pid)]
+    assert len(pids) == 4
+    client.await_sleep(*pids)
+    return sum(map(written_kib, pids))
+
+
 @pytest.mark.root
 def test_an_idle_task_holds_under_one_and_a_half_mebibytes_with_openssl_3_0(outgate):
     task = create(outgate, "--allow", "ok.test")
     if is_sanitized(task.pid):
         pytest.skip("a sanitizer has memory of its own")
-    task.status()
-    pids = [task.pid, *children(task.pid).values()]
-    assert len(pids) == 4
     tables = openssl_kib(children(task.pid)["outgate-worker"])
-    assert sum(map(written_kib, pids)) - tables + OPENSSL_3_0_KIB < 1536
+    assert idle_kib(task) - tables + OPENSSL_3_0_KIB < 1536
 
 
 @pytest.mark.root
@@ -96,8 +102,5 @@ def test_a_ca_that_no_rule_uses_yet_costs_an_idle_task_little(outgate):
     tasks = [create(outgate, "--allow", "ok.test", *more) for more in ((), ("--inspectable=*",))]
     if is_sanitized(tasks[0].pid):
         pytest.skip("a sanitizer has memory of its own")
-    for task in tasks:
-        task.status()
-    plain, with_ca = (sum(map(written_kib, [task.pid, *children(task.pid).values()]))
-                      for task in tasks)
+    plain, with_ca = map(idle_kib, tasks)
     assert with_ca - plain < 256

@@ -174,7 +174,7 @@ def test_a_log_with_nowhere_to_go_on_ends_the_task(lab, outgate):
     "nocreate\ndateext\ndateformat -%Y%m%d-%s\ncompress\npostrotate\nkill -HUP {pid}\nendscript",
 ], ids=["example", "create", "copytruncate", "postrotate"])
 def test_logrotate_in_the_midst_of_traffic(outgate, settings):
-    logged, done = Logged(outgate), threading.Event()
+    logged, done, credit = Logged(outgate), threading.Event(), threading.Semaphore(0)
     if settings:
         text = f"{logged.path} {{\nrotate 9\n{settings.format(pid=logged.task.pid)}\n}}\n"
     else:
@@ -183,18 +183,20 @@ def test_logrotate_in_the_midst_of_traffic(outgate, settings):
     logged.path.parent.chmod(0o755)
 
     def hammer():
-        while not done.is_set() and logged.count < 900:
+        while credit.acquire() and not done.is_set():
             logged.request()
 
     thread = threading.Thread(target=hammer)
     thread.start()
     try:
         for _ in range(1 if "dateext" in text else 3):
+            credit.release(300)  # so that a slow logrotate leaves traffic for the next
             wait_for(lambda: logged.path.stat().st_size)
             outgate.spawn("/usr/sbin/logrotate", "--force", "--state", outgate.work / "state",
                           configuration).wait().ok()
     finally:
         done.set()
+        credit.release()
         thread.join()
     logged.request()
     logged.finish()

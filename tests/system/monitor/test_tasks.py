@@ -1,6 +1,5 @@
 """create, attach, list, status, wait and stop."""
 
-import contextlib
 import json
 import os
 import signal
@@ -22,17 +21,16 @@ def refused(process, words, status=2):
     assert words in process.stderr
 
 
-def descriptors(pid):
-    for entry in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            yield entry.read_text()
+def has_pidfd(pid):
+    described = client.look_at(Path(f"/proc/{pid}/fdinfo").iterdir(), Path.read_text)
+    return any("Pid:" in text for text in described.values())
 
 
 def start_waiting(task):
     """Starts `wait`, and returns once the monitor has its connection."""
     waiter = task.outgate.spawn(net.OUTGATE, "wait", task.name)
     # It opens a pidfd once it has connected, and the monitor accepts connections in order.
-    wait_for(lambda: any("Pid:" in text for text in descriptors(waiter.pid)), "wait to connect")
+    wait_for(lambda: has_pidfd(waiter.pid), "wait to connect")
     task.status()
     return waiter
 
@@ -178,8 +176,8 @@ def test_the_monitor_keeps_nothing_of_its_caller(outgate):
     os.close(reader)
     monitor = Path(f"/proc/{task.pid}")
     task.status()
-    held = {entry.name: os.readlink(entry) for entry in (monitor / "fd").iterdir()}
-    assert [held[fd] for fd in "012"] == ["/dev/null"] * 3 and pipe not in held.values()
+    held = client.descriptors(task.pid)
+    assert [held[fd] for fd in range(3)] == ["/dev/null"] * 3 and pipe not in held.values()
     assert os.readlink(monitor / "cwd") == "/"
     assert "SigBlk:\t0000000000000000" in (monitor / "status").read_text()
     assert os.getsid(task.pid) != outgate.started[0].pid

@@ -41,7 +41,7 @@ def test_sigkill_of_either_process(lab, outgate, victim):
     family = {box.task.pid, *descendants(box.task.pid)}
     os.kill(getattr(box.task, victim), signal.SIGKILL)
     wait_for(lambda: gone(family), "the task's processes to end")
-    assert box.task.returncode == (-signal.SIGKILL if victim == "pid" else 125)
+    assert box.task.wait().returncode == (-signal.SIGKILL if victim == "pid" else 125)
     assert box.task.log.find("connect", verdict="allow")
     assert lab.host_state() == before
     wait_for(lambda: not lab.admin("ss", "-Htn", "state", "established"), "the flow to end")

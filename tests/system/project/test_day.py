@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from lab import net
-from lab.client import PATIENCE, wait_for
+from lab.client import PATIENCE
 
 HERE = Path(__file__).parent
 SHORT = ("clone", "branch", "rebase")
@@ -61,8 +61,7 @@ def move_in(lab, outgate):
         outgate.write(outgate.home / name, text)
     (outgate.home / ".gitconfig").symlink_to("dotfiles/gitconfig")
     agent = outgate.env["SSH_AUTH_SOCK"] = Path(outgate.env["XDG_RUNTIME_DIR"], "ssh-agent")
-    outgate.spawn("ssh-agent", "-D", "-a", agent, cwd="/")
-    wait_for(agent.exists)
+    outgate.spawn("ssh-agent", "-D", "-a", agent, cwd="/").expect("Agent pid")
     key = outgate.write(outgate.home / ".ssh/id_ed25519", Path(net.SSH_KEY).read_text(), 0o600)
     outgate.spawn("ssh-add", key).wait().ok()
     return "--ro", agent, "--env", "SSH_AUTH_SOCK"

@@ -34,8 +34,8 @@ class Server:
             assert "version=0.0.4" in response.headers["Content-Type"]
             return series(response.read().decode())
 
-    def await_tasks(self, count):
-        wait_for(lambda: self.scrape()["tasks_started_total"] >= count, f"{count} tasks")
+    def await_ends(self, count):
+        wait_for(lambda: self.scrape()['tasks_ended_total{cause="exit"}'] >= count, f"{count} ends")
         return self.scrape()
 
 
@@ -93,11 +93,11 @@ def test_served_counters_follow_new_rotated_and_pruned_logs(outgate):
     (folder / "a.jsonl").unlink()
     (folder / "a.jsonl").write_bytes(join(chain(task.deny(host="no.test").end().records)[2:]))
     (folder / "b.jsonl").write_bytes(bytes(Task("second", 9).deny(host="no.test").end()))
-    assert server.await_tasks(2)[DENIED] == 3
+    assert server.await_ends(2)[DENIED] == 3
     for path in folder.iterdir():
         path.unlink()
     (folder / "c.jsonl").write_bytes(bytes(Task("third", 19).deny(host="no.test").end()))
-    assert server.await_tasks(3)[DENIED] == 4
+    assert server.await_ends(3)[DENIED] == 4
 
 
 def test_idle_and_bad_clients_keep_no_scraper_out(outgate):
@@ -124,7 +124,7 @@ def test_memory_stays_flat_as_tasks_come_and_their_logs_go(outgate):
     for turn in range(8):
         tasks = b"".join(bytes(Task(f"{turn}-{n}").end()) for n in range(70_000))
         (folder / f"{turn}.jsonl").write_bytes(tasks)
-        server.await_tasks(70_000 * (turn + 1))
+        server.await_ends(70_000 * (turn + 1))
         (folder / f"{turn}.jsonl").unlink()
         peaks.append(peak_memory(server.process.pid))
     assert server.scrape()["tasks_started_total"] == 560_000 and peaks[-1] < peaks[2] * 1.2

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from lab.client import descriptors
 from load import SANITIZED, status
 
 
@@ -39,8 +40,8 @@ def test_the_worker_holds_no_file_but_its_log(outgate):
     assert os.statvfs(inside / "root").f_flag & os.ST_RDONLY
     assert not (inside / "environ").read_bytes().strip(b"\0")
 
-    files = {os.readlink(fd): fd.name for fd in (inside / "fd").iterdir()
-             if os.readlink(fd).startswith("/") and not (SANITIZED and fd.name == "2")}
+    files = {link: str(fd) for fd, link in descriptors(task.worker_pid).items()
+             if link.startswith("/") and not (SANITIZED and fd == 2)}
     assert files.keys() == {"/dev/null", str(task.log_path)}
     described = (inside / "fdinfo" / files[str(task.log_path)]).read_text()
     flags = int(re.search(r"flags:\s*(\d+)", described)[1], 8)

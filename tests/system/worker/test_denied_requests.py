@@ -5,7 +5,7 @@ import time
 
 import pytest
 from lab import net
-from lab.client import wait_for
+from lab.client import suspended, wait_for
 from lab.sandbox import request
 from running import create
 
@@ -28,14 +28,22 @@ def test_by_proxy(lab, outgate, host, reason):
     assert not lab.seen("tcp")
 
 
-@pytest.mark.parametrize("port", [80, 8080])
-def test_transparently(lab, outgate, port):
+def test_transparently(lab, outgate):
     task = outgate.run("--allow", "ok.test:443", "--", "curl", "-f", "--noproxy", "*",
-                       f"http://ok.test:{port}{PATH}")
+                       f"http://ok.test{PATH}")
     assert task.returncode != 0 and not lab.seen("tcp")
     record = task.log.one(verdict="deny")
     assert [record[key] for key in ("via", "port", "method", "path")] == [
-        "transparent", port, "GET", PATH]
+        "transparent", 80, "GET", PATH]
+
+
+def test_transparently_on_another_port(lab, outgate):
+    box = outgate.sandbox("--allow", "ok.test:443")
+    standin = box.standin("ok.test")
+    with suspended(box.task.worker_pid):  # here it waits only briefly for a request
+        connection = box.connect(standin, 8080).send(request(PATH, "ok.test:8080"))
+    assert not connection.rest().startswith(b"HTTP/1.1 2") and not lab.seen("tcp")
+    box.finish().one(verdict="deny", via="transparent", port=8080, method="GET", path=PATH)
 
 
 def test_a_name_that_turns_to_metadata_after_its_look_up(lab, outgate):
@@ -51,8 +59,11 @@ def test_a_name_that_turns_to_metadata_after_its_look_up(lab, outgate):
 def test_a_client_that_sends_no_request_is_still_one_attempt(outgate):
     box = outgate.sandbox("--allow", "ok.test:443")
     assert box.is_cut("ok.test", 25)
-    assert box.connect("ok.test", 22).send("SSH-2.0-x\r\n").rest() == b""
-    box.connect("ok.test", 80).send("GET /half")
+    standin = box.standin("ok.test")
+    with suspended(box.task.worker_pid):
+        other_protocol = box.connect(standin, 22).send("SSH-2.0-x\r\n")
+        box.connect(standin, 80).send("GET /half")
+    assert other_protocol.rest() == b""
     assert box.proxy().send(request("no.test:80", method="CONNECT") + request()).rest()
     denials = box.finish().find(verdict="deny")
     assert sorted(record["port"] for record in denials) == [22, 25, 80, 80]
@@ -63,7 +74,7 @@ def test_a_denial_that_waits_outlives_its_policy(outgate):
     task = create(outgate, "--policy", outgate.write("p", "allow ok.test\ndeny ok.test:80"))
     connection = task.sandbox().connect("ok.test", 80)
     task("reload").ok()
-    connection.send(request()).rest()
+    connection.offer(request()).rest()
     assert task.stop().one("connect", reason="denied_by_rule")["rule"].endswith("/p:2")
 
 

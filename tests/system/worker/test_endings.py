@@ -1,7 +1,11 @@
 """`error` in a `close` record means that something failed, however the two sides hang up."""
 
+import fcntl
+import json
 import select
 import socket
+import struct
+import termios
 
 import pytest
 
@@ -137,10 +141,17 @@ def test_an_idle_connection_at_the_tasks_end(outgate, rule):
 
 
 def test_at_the_tasks_end_only_what_was_under_way_has_ended(outgate):
-    box = outgate.sandbox("--allow", "ok.test")
+    def is_backed_up():
+        """Until then the server has only paused, which under TLS looks like a whole answer."""
+        received = json.loads(outgate("status", "--json", "t").ok())["totals"]["received"]
+        (arrived,) = struct.unpack("i", fcntl.ioctl(secure.socket, termios.FIONREAD, bytes(4)))
+        return received > arrived + 20_000
+
+    box = outgate.sandbox("--task", "t", "--allow", "ok.test")
     assert box.connect("ok.test", 80).send(request("/")).response().status == 200
     assert box.connect("ok.test", 80).send(request("/events")).response(body=False).status == 200
     secure = box.connect("ok.test", 443).tls("ok.test").send(request("/bytes/1000000000"))
     assert secure.response(body=False).status == 200
+    wait_for(is_backed_up)
     closes = sorted(box.task.wait().log.find("close"), key=lambda close: close["flow"])
     assert [close.get("error") for close in closes] == [None, "ended", "ended"]

@@ -38,7 +38,7 @@ def talk(lab, outgate):
 def test_a_101_that_nobody_asked_for_opens_no_relay(talk):
     connection, heard = talk("HTTP/1.1 101 Switching\r\nUpgrade: x\r\nConnection: upgrade\r\n\r\n")
     assert connection.send(request("/", "odd.test")).response().status == 502
-    connection.send(request("/hidden", "no.test"))
+    connection.offer(request("/hidden", "no.test"))
     assert "hidden" not in heard()
 
 
@@ -48,7 +48,7 @@ def test_a_body_ends_with_an_answer_that_came_early(talk):
     hidden = request("/hidden", "no.test")
     head = request("/", "odd.test", f"Content-Length: {len(hidden)}", method="POST")
     assert connection.send(head).response().status == 401
-    assert connection.send(hidden).rest() == b""
+    assert connection.offer(hidden).rest() == b""
     assert "hidden" not in heard()
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from browser import Browser
 from lab import net
-from lab.client import wait_for
+from lab.client import PATIENCE, wait_for
 from lab.sandbox import Sandbox
 from running import Task, attach, container, create, idle
 from runtimes import cell, conformance, need
@@ -25,19 +25,19 @@ def listen(lab, sandbox, address="127.0.0.1"):
     server = lab.undo.enter_context(sandbox.socket(address))
     server.bind((address, 3000))
     server.listen()
-    server.settimeout(10)
+    server.settimeout(PATIENCE)
     return server
 
 
 def call(lab, address="127.0.0.1", port=HOST_PORT):
-    return lab.undo.enter_context(socket.create_connection((address, port), 10))
+    return lab.undo.enter_context(socket.create_connection((address, port), PATIENCE))
 
 
 def pair(lab, server, **where):
     """A client on the host, and its connection in the sandbox, which have exchanged a word."""
     client = call(lab, **where)
     inside = lab.undo.enter_context(server.accept()[0])
-    inside.settimeout(10)
+    inside.settimeout(PATIENCE)
     inside.sendall(b"ping")
     assert client.recv(4) == b"ping"
     client.sendall(b"pong")
@@ -169,7 +169,7 @@ def test_a_reload_keeps_the_port_and_a_ceiling_closes_it(lab, outgate):
     server.setblocking(False)
     with pytest.raises(BlockingIOError):
         server.accept()
-    server.settimeout(10)
+    server.settimeout(PATIENCE)
     outgate.write("c", "*\ninbound *")
     task("refresh").ok()
     pair(lab, server)

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 from lab import net
-from lab.client import suspended, wait_for
+from lab.client import await_sleep, suspended, wait_for
 
 from older import without_landlock
 from running import Task, container
@@ -258,7 +258,9 @@ subprocess.run(["curl", "-s", "https://after.test/"])""").expect("ready")
     task.expect("hello from ok.test")
     assert task.log.attempts("connect", verdict="deny") == 50
     assert exes(task.log, "connect") == {None}
-    os.kill(ident, signal.SIGCONT)
+    if how == signal.SIGSTOP:
+        os.kill(ident, signal.SIGCONT)
+        await_sleep(ident)  # it has sent the late answer
     task.send()
     task.wait().ok()
     # The answer that came late is not taken for a later attempt's.

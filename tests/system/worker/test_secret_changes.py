@@ -112,14 +112,18 @@ def test_a_token_that_is_replaced_under_load_fails_no_request(lab, outgate, key)
             reply = connection.send(request("/echo", "ok.test", f"X-Key: {holder.placeholder}"))
             answers.append(reply.response())
 
+    def await_use(value):
+        wait_for(lambda: any(event["headers"]["x-key"] == value for event in lab.seen("http")))
+
     threads = [threading.Thread(target=load, args=[holder.open()]) for _ in range(4)]
     for thread in threads:
         thread.start()
     try:
+        await_use(TOKEN)
         for count, value in enumerate(values[1:], 1):
             put_in_volume(key, value)
             holder.await_records("replaced", count)
-        wait_for(lambda: lab.seen("http")[-1]["headers"]["x-key"] == SHORTER)
+            await_use(value)
     finally:
         done.set()
         for thread in threads:
@@ -188,6 +192,7 @@ def test_only_the_worker_keeps_a_value_that_came_later(lab, outgate, key):
     holder = Holder(lab, outgate, "--secret", f"KEY=@{key}", "--secret-command", f"B=cat {other}")
     put(key, LONGER)
     holder.await_records("replaced")
+    outgate("status", "holder").ok()  # the monitor has ended the turn in which it passed that on
     for pid in {holder.task.pid, *descendants(holder.task.pid)} - {holder.task.worker_pid}:
         if not is_sanitized(pid) and "outgate" in Path(f"/proc/{pid}/comm").read_text():
             assert not any(value.encode() in part for part in memory_of(pid)

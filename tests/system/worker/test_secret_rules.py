@@ -93,7 +93,7 @@ def test_a_servers_refusal_is_logged_and_named(outgate):
         401, "ok.test", "GET", "/status/401")
     assert task.log.one("http", flow=first["flow"])["path"] == "/status/401"
     assert "ok.test:443 answered 401 (2 times); a credential" in task.stderr
-    assert "no.test:80 answered 404" in task.stderr and "399" not in task.stderr.split("log:")[0]
+    assert "no.test:80 answered 404" in task.stderr and "answered 399" not in task.stderr
     summary = json.loads(outgate("log", "summary", "--json", task.log_path).ok())
     assert [(row["status"], row["count"]) for row in summary["responses"]] == [
         (401, 2), (404, 1), (503, 1)]

@@ -10,7 +10,7 @@ import aws_server
 import pytest
 from aws_server import ALGORITHM, CHUNKS, KEY_ID, SECRET_KEY, TOKEN, Signer, sha256
 from inspected import Inspected
-from lab.client import descendants, wait_for
+from lab.client import descendants, look_at, wait_for
 from lab.sandbox import request
 from memory import is_sanitized, memory_of
 
@@ -287,8 +287,10 @@ def test_only_the_worker_keeps_keys_from_the_environment(outgate):
     assert "MADEUP" not in outgate("exec", "keys", "--", "env").ok()
     if is_sanitized(task.pid):
         pytest.skip("the sanitizer keeps copies")
-    for pid in {task.pid, *descendants(task.pid)} - {task.worker_pid}:
-        memory = b"".join(memory_of(pid))
+    others = look_at({task.pid, *descendants(task.pid)} - {task.worker_pid}, memory_of)
+    assert others[task.pid] and others[task.dialler_pid]
+    for pid, parts in others.items():
+        memory = b"".join(parts)
         assert not [name for name, value in VARIABLES.items() if value[-12:].encode() in memory], (
             Path(f"/proc/{pid}/comm").read_text())
 

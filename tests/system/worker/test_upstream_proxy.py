@@ -7,8 +7,8 @@ from lab import net
 from lab.client import descendants, wait_for
 from lab.sandbox import request
 
-PASSWORD = "p@ss-7c41e9"
-URL = "http://me:p%40ss-7c41e9@proxy.test:3128"
+PASSWORD = "p@ss-7q41z9"
+URL = "http://me:p%40ss-7q41z9@proxy.test:3128"
 
 
 @pytest.fixture
@@ -18,8 +18,8 @@ def squid(lab):
     folder = lab.folder()
     folder.chmod(0o777)
     check = folder / "check"
-    check.write_text('#!/bin/sh\nwhile read -r line; do case $line in "me p@ss-7c41e9" | '
-                     '"me p%40ss-7c41e9") echo OK ;; *) echo ERR ;; esac; done\n')
+    check.write_text('#!/bin/sh\nwhile read -r line; do case $line in "me p@ss-7q41z9" | '
+                     '"me p%40ss-7q41z9") echo OK ;; *) echo ERR ;; esac; done\n')
     check.chmod(0o755)
     (folder / "squid.conf").write_text(f"""
         http_port {address}:3128
@@ -53,7 +53,7 @@ def test_it_is_asked_for_the_vetted_address(lab, outgate, squid):
                           "--allow", "private.test private", "--allow", "metadata.test",
                           "--allow", "host.outgate.internal:11434")
     for pid in {box.task.pid, *descendants(box.task.pid)}:
-        assert b"7c41e9" not in Path(f"/proc/{pid}/cmdline").read_bytes()
+        assert b"7q41z9" not in Path(f"/proc/{pid}/cmdline").read_bytes()
     secure = box.open("connect", "ok.test", 443).tls("ok.test")
     assert secure.send(request()).response().status == 200
     assert box.get("absolute", "ok.test").status == 200
@@ -67,7 +67,7 @@ def test_it_is_asked_for_the_vetted_address(lab, outgate, squid):
     assert {record["address"] for record in log.find("close", host="ok.test")} == {net.OK4}
     direct = lab.seen("tcp", source_address=net.HOST4)
     assert [event["address"] for event in direct] == [net.PRIVATE4]
-    assert "7c41e9" not in str(list(log)) + box.task.stderr and not log.find(unvetted=True)
+    assert "7q41z9" not in str(list(log)) + box.task.stderr and not log.find(unvetted=True)
 
 
 def test_inspection_works_through_it(outgate, squid):
@@ -114,4 +114,4 @@ def test_upstream_resolves_sends_the_name(lab, outgate, squid):
 def test_a_bad_proxy_stops_the_task(outgate, options):
     task = outgate.run(*options, "--", "echo", "ran")
     assert (task.returncode, task.stdout) == (125, "")
-    assert "--upstream-" in task.stderr and "7c41e9" not in task.stderr
+    assert "--upstream-" in task.stderr and "7q41z9" not in task.stderr

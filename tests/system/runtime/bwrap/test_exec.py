@@ -133,7 +133,7 @@ def test_a_shell_on_a_terminal(outgate, terminal):
                            env={"TERM": "vt100"}, **terminal.attached)
     terminal.expect("> ").type("echo $TERM-$(tty)\n").expect("vt100-/dev/pts/0")
     terminal.type("sh -c 'echo $((6*7)); exec sleep 600'\n").expect("42")
-    terminal.type("\x1a").expect("Stopped").type("kill -9 %1; wait\n")
+    terminal.type("\x1a").expect("Stopped").type("kill -9 %1; disown -a\n")
     fcntl.ioctl(terminal.slave, termios.TIOCSWINSZ, struct.pack("4H", 33, 111, 0, 0))
     terminal.type("until [ \"$(stty size)\" = '33 111' ]; do :; done; exit 3\n")
     wait_for(lambda: terminal.unseen() is None or client.returncode is not None)

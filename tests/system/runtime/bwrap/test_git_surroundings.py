@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from lab import net
-from lab.client import wait_for
 
 SECRET = "remote add origin https://me:sesame@ok.test/a"
 
@@ -108,8 +107,7 @@ def test_a_subfolder_names_the_share_that_git_needs(outgate):
 @pytest.mark.each_user
 def test_the_agent_signs_and_known_hosts_is_a_private_copy(outgate):
     agent = outgate.env["SSH_AUTH_SOCK"] = Path(outgate.env["XDG_RUNTIME_DIR"], "ssh-agent")
-    outgate.spawn("ssh-agent", "-D", "-a", agent, cwd="/")
-    wait_for(agent.exists)
+    outgate.spawn("ssh-agent", "-D", "-a", agent, cwd="/").expect("Agent pid")
     key = outgate.write(outgate.home / ".ssh/id_ed25519", Path(net.SSH_KEY).read_text(), 0o600)
     known = outgate.write(outgate.home / ".ssh/known_hosts", "ok.test ssh-ed25519 AAAA\n", 0o600)
     outgate.spawn("ssh-add", key).wait().ok()

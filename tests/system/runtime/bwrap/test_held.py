@@ -44,12 +44,6 @@ def resume(task):
     return task.wait().ok().split("ready\n")[1]
 
 
-def keeper_of(task):
-    children = pathlib.Path(f"/proc/{task.pid}/task/{task.pid}/children").read_text().split()
-    return next(int(pid) for pid in children
-                if pathlib.Path(f"/proc/{pid}/comm").read_text() == "keeper\n")
-
-
 def is_running(pid):
     try:
         return ") Z" not in pathlib.Path(f"/proc/{pid}/stat").read_text()
@@ -419,7 +413,7 @@ def test_a_sigkill_loses_nothing_and_lets_nothing_through(outgate, keeper_too):
     before = snapshot(outgate.work)
     script = f"mkdir .vscode; echo PLANTED | tee .mcp.json .envrc .vscode/a {shared}/a"
     task = paused(outgate, script, "", "--cow", shared)
-    keeper = keeper_of(task)
+    keeper = task.child("keeper")
     if keeper_too:
         os.kill(keeper, signal.SIGSTOP)
     os.kill(task.pid, signal.SIGKILL)
@@ -437,7 +431,7 @@ def test_a_sigkill_loses_nothing_and_lets_nothing_through(outgate, keeper_too):
 
 def test_the_task_ends_with_its_keeper(outgate):
     task = paused(outgate, "echo PLANTED >.envrc")
-    os.kill(keeper_of(task), signal.SIGKILL)
+    os.kill(task.child("keeper"), signal.SIGKILL)
     wait_for(lambda: task.popen.poll() is not None)
     assert task.wait().returncode == 125 and "keeper" in task.stderr
     assert "held .envrc" in task.stderr and snapshot(outgate.work) == {}

@@ -55,7 +55,7 @@ def test_streams_that_are_roots_terminal_open_by_name(outgate, terminal, control
     before = os.fstat(terminal.slave)
     keywords = terminal.attached | ({} if controlling else {"preexec_fn": None})
     task = outgate.start("--quiet", "--", "sh", "-ec", STREAMS, **keywords)
-    terminal.expect("5\r\n5").type("6\n").expect("6\r\n6")
+    terminal.expect("5\r\n5\r\n").type("6\n").expect("6\r\n6")
     task.wait().ok()
     assert terminal.text.split() == "1 2 3 4 5 5 6 6".split()
     assert os.fstat(terminal.slave)[:6] == before[:6]

@@ -54,9 +54,13 @@ def test_a_program_gets_the_terminal_back_from_its_shell(outgate, terminal, shel
 @pytest.mark.parametrize("ending", ["kill -9 $$", "sleep 600"])
 def test_the_terminals_modes_come_back(outgate, terminal, ending):
     before = termios.tcgetattr(terminal.slave)
-    script(outgate, terminal, f"RUN --timeout 1s -- sh -c 'stty raw -echo && echo raw; {ending}'"
-           ).wait()
-    assert terminal.expect("raw") and termios.tcgetattr(terminal.slave) == before
+    outer = script(outgate, terminal,
+                   f"RUN --task t -- sh -c 'stty raw -echo && echo raw; {ending}'")
+    terminal.expect("raw")
+    if "sleep" in ending:
+        outgate("reload", "t", "--policy", outgate.write("short", "limit lifetime 1ms"))
+    assert outer.wait().returncode == (124 if "sleep" in ending else 137)
+    assert termios.tcgetattr(terminal.slave) == before
 
 
 def test_both_sides_of_a_pipeline_can_read_the_terminal(outgate, terminal):
