@@ -40,7 +40,7 @@ def test_so_does_a_bare_one(outgate):
     assert "https://ok.test/a" in shown and "sesame" not in shown
 
 
-DEEP = "d/" * 210
+DEEP = "d/" * 105
 
 
 @pytest.mark.parametrize("first, second", [
@@ -48,12 +48,11 @@ DEEP = "d/" * 210
     ("chmod 444 a", "chmod 755 a"),
     ("rm -rf a/b/.git", ":"),
     ("rm a/b/.git/modules/m/HEAD", ":"),
-    (f"mv a {DEEP}", f"cd {DEEP}"),
+    (f"mv a x/{DEEP}; mv x {DEEP}", f"cd {DEEP}x/{DEEP}"),
 ], ids=["unlistable", "unsearchable", "removed", "headless", "buried"])
 def test_one_task_cannot_keep_the_next_from_finding_it(outgate, first, second):
     host(outgate, f"git init -q a/b; cd a/b; git {SECRET}; git init -q --bare .git/modules/m\n"
-                  f"git -C .git/modules/m {SECRET}; cd ../..\n"
-                  + (f"mkdir -p {DEEP}" if DEEP in first else ""))
+                  f"git -C .git/modules/m {SECRET}; cd ../..; mkdir -p {DEEP} x/{DEEP}")
     outgate.sh(first).ok()
     result = outgate.sh(f"{second}; cat a/b/.git/config a/b/.git/modules/m/config; echo done")
     assert "done" in result.ok() and "sesame" not in result.stdout
