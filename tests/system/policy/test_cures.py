@@ -7,14 +7,15 @@ from pathlib import Path
 import pytest
 
 from lab import net
+from lab.client import wait_for
 
 SSH = "ssh -i key -o BatchMode=yes git@{} true"
 CURL = "curl -sf --max-time 20"
 DIRECT = f"{CURL} --noproxy '*'"
 BIG = "head -c 20000 /dev/zero | curl -sf --data-binary @- https://ok.test/upload"
-WEBSOCKET = ("curl -si --max-time 0.5 -H 'Connection: Upgrade' -H 'Upgrade: websocket' -H "
-             "'Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==' http://a.ok.test/websocket | "
-             "grep ' 101'")
+WEBSOCKET = ("(curl -sD - -H 'Connection: Upgrade' -H 'Upgrade: websocket' -H "
+             "'Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==' http://a.ok.test/websocket &) | "
+             "grep -m1 ' 101'")
 
 
 def closing(task):
@@ -168,9 +169,11 @@ def test_a_name_that_does_not_resolve(lab, outgate, client, behaviour, cause):
 ])
 def test_a_server_that_fails(lab, outgate, target, cause):
     lab.dns("dead.test", net.DEAD4)
-    patience = 0.5 if "dead" in target else 20
-    text = closing(outgate.sh(f"curl -sf -m {patience} https://{target}/",
-                              "--allow", f"{target} inspect"))
+    task = outgate.start("--allow", f"{target} inspect", "--", *CURL.split(), f"https://{target}/")
+    if "dead" in target:
+        wait_for(lambda: lab.seen("packet", address=net.DEAD4))
+        task.popen.terminate()
+    text = closing(task.wait())
     assert f"allowed {target}, but" in text and cause in text and "reached" not in text
     assert ("--upstream-ca" in text) == ("untrusted" in target)
 
