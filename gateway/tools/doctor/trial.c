@@ -15,10 +15,10 @@ static void exec_run(int messages)
 	dup2(nothing, STDIN_FILENO);
 	dup2(nothing, STDOUT_FILENO);
 	dup2(messages, STDERR_FILENO);
-	/* A folder that every sandbox has, so that none of the user's is shared. */
-	if (chdir("/usr") == 0)
+	/* Every sandbox has it, so none of the user's is shared. It is quick to search, too. */
+	if (chdir("/usr/sbin") == 0)
 		execl("/proc/self/exe", "outgate", "run", "--quiet", "--log", "/dev/null", "--ro",
-		      "/usr", "--timeout", "60s", "--", "true", NULL);
+		      ".", "--timeout", "60s", "--", "true", NULL);
 	perror("cannot start outgate again");
 	_exit(EXIT_FAILURE);
 }
