@@ -17,6 +17,7 @@ from .rig import (CLIENTS, DOMAIN, FRONT, HTTPS_PORT, NAME, ORIGIN, TUNNEL_PORT,
                   running, serving, set_tcp)
 
 SECRET = "bench_4f1c9a7e02d86b35c1e7f90a4d2b6e83a5c0"
+NGINX_ALONE = "daemon off; master_process off; pid @/pid;"
 NGINX_PATHS = "".join(f"{kind}_temp_path @/{kind};"
                       for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
 PORTS = itertools.count(4000)  # no two peers ever share one
@@ -157,12 +158,29 @@ def haproxy(rig, bulk=False):
 def nginx_with(rig, modules, section):
     return peer(rig, "nginx -e stderr -c @/conf", f"""
 {modules}
-daemon off;
-master_process off;
-pid @/pid;
+{NGINX_ALONE}
 events {{ worker_connections 19000; multi_accept on; }}
 {section}
 """)
+
+
+def nginx_origin(folder, port, pem, server, listen="ssl"):
+    """Returns the command for a server with these directives, in which @ is the folder."""
+    (folder / "conf").write_text(f"""
+{NGINX_ALONE}
+events {{}}
+http {{
+    {NGINX_PATHS}
+    access_log off;
+    server {{
+        listen {port} {listen};
+        ssl_protocols TLSv1.3;
+        ssl_certificate {pem};
+        ssl_certificate_key {pem};
+        {server}
+    }}
+}}""".replace("@", str(folder)))
+    return ["nginx", "-e", "stderr", "-c", folder / "conf"]
 
 
 def nginx(rig, bulk=False):

@@ -41,25 +41,10 @@ def mitmproxy(rig, port):
 def origin(rig):
     """nginx, which yields its port and its process."""
     folder, port = rig.folder(), next(contenders.PORTS)
-    (folder / "conf").write_text(f"""
-daemon off;
-master_process off;
-pid @/pid;
-events {{}}
-http {{
-    {contenders.NGINX_PATHS}
-    access_log off;
-    keepalive_requests 100000000;
-    server {{
-        listen {port} ssl http2;
-        ssl_protocols TLSv1.3;
-        ssl_certificate {rig.pem};
-        ssl_certificate_key {rig.pem};
-        return 200 {"x" * BODY_SIZE};
-    }}
-}}""".replace("@", str(folder)))
-    with serving(rig.beside(ORIGINS, "nginx", "-e", "stderr", "-c", folder / "conf"),
-                 folder / "output", port) as process:
+    command = contenders.nginx_origin(
+        folder, port, rig.pem, f"keepalive_requests 100000000; return 200 {'x' * BODY_SIZE};",
+        listen="ssl http2")
+    with serving(rig.beside(ORIGINS, *command), folder / "output", port) as process:
         yield port, [process.pid]
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from lab import client
 
-from .contenders import NGINX_PATHS
+from .contenders import nginx_origin
 from .rig import (DOMAIN, FAR, FAR_NAME, FAR_ROUTER, ORIGIN, ORIGINS, WORK, call, inside, running,
                   serving, set_tcp)
 
@@ -91,19 +91,7 @@ def site(rig, name, content):
     """Serves one of MAKERS as the name, which the lab's host then resolves."""
     folder, resolv_conf = rig.folder(), Path("/etc/resolv.conf")
     (folder / "pem").write_text(client.ask("certificate", name=name))
-    (folder / "conf").write_text(f"""
-daemon off;
-master_process off;
-pid @/pid;
-events {{}}
-http {{
-    {NGINX_PATHS}
-    access_log off;
-    server {{
-        listen {PORT} ssl;
-        ssl_protocols TLSv1.3;
-        ssl_certificate @/pem;
-        ssl_certificate_key @/pem;
+    nginx = nginx_origin(folder, PORT, "@/pem", f"""
         root {ROOT};
         location /project/ {{
             include /etc/nginx/fastcgi_params;
@@ -112,9 +100,7 @@ http {{
             fastcgi_param GIT_HTTP_EXPORT_ALL 1;
             fastcgi_param PATH_INFO $uri;
             fastcgi_pass unix:@/git;
-        }}
-    }}
-}}""".replace("@", str(folder)))
+        }}""")
     with contextlib.ExitStack() as undo:
         ROOT.mkdir()
         undo.callback(shutil.rmtree, ROOT)
@@ -125,6 +111,5 @@ http {{
             undo.enter_context(delayed_link(rig))
         undo.enter_context(running(["fcgiwrap", "-s", f"unix:{folder}/git"], folder / "output"))
         client.wait_for((folder / "git").exists, "fcgiwrap to listen")
-        undo.enter_context(serving([*inside(LINKS[name]), "nginx", "-e", "stderr", "-c",
-                                    folder / "conf"], folder / "output", PORT))
+        undo.enter_context(serving([*inside(LINKS[name]), *nginx], folder / "output", PORT))
         yield
