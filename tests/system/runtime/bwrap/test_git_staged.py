@@ -45,6 +45,12 @@ def test_what_is_staged_is_held(outgate, setup, then):
     host(outgate, f"{then}; {UNHARMED}")
 
 
+def test_a_file_shared_by_name_stays_staged_but_not_the_next_in_its_folder(outgate):
+    host(outgate, HUSKY + "mkdir .vscode; touch .vscode/a")
+    inside(outgate, "echo x | tee .vscode/a .vscode/b; git add .", "--rw", ".vscode/a")
+    assert host(outgate, "git diff --cached --name-only") == ".vscode/a\n"
+
+
 def test_apply_stages_again_only_what_was_shown(outgate):
     host(outgate, HUSKY)
     inside(outgate, PLANT + "echo : >.husky/pre-commit")

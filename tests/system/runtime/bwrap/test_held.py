@@ -503,7 +503,7 @@ def test_the_keeper_opens_files_as_the_caller_would(outgate):
         mkfifo p; cat p & echo c >p; wait; echo d >p & cat p; exec 4>g; echo e >/dev/fd/4; cat g
         cp /bin/true t; ./t; chmod 400 g; (echo >d/f/x || echo >d/ || echo >/dev/tty || :) 2>&1
         ln -s loop loop; (echo >loop || rmdir d/. || mv d d/x || :) 2>&1
-        ln -s new l; echo >l; ls"""
+        ln -s new l; echo >l; umask 077; echo >m; umask 0; echo >n; stat -c %a new m n; ls"""
     twin = outgate.mkdir("twin")
     expected = on_host(outgate, script, cwd=twin, start_new_session=True)
     assert outgate.run("--", "sh", "-ec", script, start_new_session=True).ok() == expected

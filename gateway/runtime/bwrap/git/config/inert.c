@@ -18,10 +18,10 @@ typedef bool check(const char *value, const struct git_surroundings *around);
 
 bool git_is_among(const char *word, const char *words)
 {
-	struct cursor rest = cursor_of_text(words), piece;
+	struct cursor rest = cursor_of_text(words), wanted = cursor_of_text(word), piece;
 
 	while (cursor_split(&rest, ' ', &piece))
-		if (cursor_is(piece, word))
+		if (cursor_equal(piece, wanted))
 			return true;
 	return false;
 }

@@ -24,14 +24,26 @@ static int open_own(const struct caller *caller, const char *name, int flags)
 	return openat(caller->keeper->proc, path, flags | O_CLOEXEC);
 }
 
-/* Takes the descriptor. */
 static int read_text(int fd, struct proc_text *file)
 {
-	ssize_t size = fd < 0 ? -1 : read(fd, file->text, sizeof(file->text) - 1);
+	ssize_t size = fd < 0 ? -1 : pread(fd, file->text, sizeof(file->text) - 1, 0);
 
-	cleanup_close(&fd);
 	file->text[size < 0 ? 0 : size] = '\0';
 	return size < 0 ? -1 : 0;
+}
+
+/* The last caller's stays open. It cannot be read once that is gone, whoever gets its number. */
+static int read_status(const struct caller *caller, struct proc_text *status)
+{
+	static uint32_t thread;
+	static int fd = -1;
+
+	if (thread == caller->request.pid && read_text(fd, status) == 0)
+		return 0;
+	cleanup_close(&fd);
+	thread = caller->request.pid;
+	fd = open_own(caller, "status", O_RDONLY);
+	return read_text(fd, status);
 }
 
 /* The last number on a line. The kernel escapes a newline in a name, so no label can be forged. */
@@ -49,7 +61,7 @@ int caller_learn(struct caller *caller)
 
 	if (caller->known)
 		return 0;
-	if (read_text(open_own(caller, "status", O_RDONLY), &status) < 0)
+	if (read_status(caller, &status) < 0)
 		return -1;
 	caller->known = true;
 	caller->umask = (mode_t)last_number(&status, "\nUmask:", 8);
@@ -62,10 +74,10 @@ int caller_learn(struct caller *caller)
 bool caller_is_stub(const char *folder)
 {
 	auto_free char *path = mem_printf("%s/status", folder);
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct proc_text status;
 
-	return read_text(open(path, O_RDONLY | O_CLOEXEC), &status) < 0 ||
-	       last_number(&status, "\nTgid:", 10) == 1;
+	return read_text(fd, &status) < 0 || last_number(&status, "\nTgid:", 10) == 1;
 }
 
 static int control(const struct caller *caller, unsigned long command, const void *argument)
@@ -83,7 +95,7 @@ int caller_interruption(const struct caller *caller)
 	struct proc_text status;
 	uint64_t own, shared, blocked;
 
-	if (!caller_waits(caller) || read_text(open_own(caller, "status", O_RDONLY), &status) < 0)
+	if (!caller_waits(caller) || read_status(caller, &status) < 0)
 		return EINTR;
 	blocked = last_number(&status, "\nSigBlk:", 16);
 	own = last_number(&status, "\nSigPnd:", 16) & ~blocked;
@@ -155,12 +167,13 @@ int caller_find_fd(struct caller *caller, int fd)
 
 int caller_open_terminal(struct caller *caller, int flags)
 {
+	auto_close int fd = open_own(caller, "stat", O_RDONLY);
 	auto_free char *path = NULL;
 	unsigned long terminal = 0;
 	struct proc_text line;
 	char *rest;
 
-	if (read_text(open_own(caller, "stat", O_RDONLY), &line) < 0)
+	if (read_text(fd, &line) < 0)
 		return -1;
 	/* After the name and the state come the parent, the group, the session and the terminal. */
 	rest = strrchr(line.text, ')');

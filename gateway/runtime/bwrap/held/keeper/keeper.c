@@ -178,13 +178,22 @@ static int offer(void *context, const struct record *record)
 	return changes_each(record, apply_now, keeper);
 }
 
+/* The workload is gone, so a folder is judged once for the paths in it that come in a row. */
 static bool is_held(void *context, const char *path, mode_t type)
 {
-	struct keeper *keeper = context;
+	static char *folder;
+	static bool is_live;
+	struct rules *rules = &((struct keeper *)context)->rules;
 	auto_free char *parent = path_parent(path);
 
-	rules_survey(&keeper->rules, parent);
-	return rules_judge(&keeper->rules, path, type).verdict >= HELD_PRIVATE;
+	if (!folder || strcmp(folder, parent) != 0) {
+		free(folder);
+		folder = take_pointer(&parent);
+		rules_survey(rules, folder);
+		is_live = rules_judge(rules, folder, S_IFDIR).verdict < HELD_PRIVATE;
+	}
+	return (is_live ? rules_judge_last : rules_judge)(rules, path, type).verdict >=
+	       HELD_PRIVATE;
 }
 
 static char *find_record(void *context, const char *path)

@@ -39,6 +39,7 @@ struct keeper {
 	/* Its own. */
 	int outside; /* a copy of the host's mount namespace */
 	int proc; /* the host's /proc */
+	int descriptors; /* self/fd there, which is not that of a child */
 	int report;
 	struct statx input; /* a file that is standard input, for reading only; or zeroed */
 	struct set copies; /* by path */

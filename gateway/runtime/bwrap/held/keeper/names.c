@@ -8,10 +8,22 @@
 extern const char held_names_built_in[];
 EMBED(held_names_built_in, "gateway/runtime/bwrap/held/keeper/names.list");
 
+static bool is_literal(char letter)
+{
+	return letter != '*' && letter != '?' && letter != '[' && letter != ']' && letter != '\\';
+}
+
+/* The same in either case. */
+static uint32_t bit_of(char letter)
+{
+	return 1U << (letter & 31);
+}
+
 static int add_name(struct names *names, struct cursor line, struct error *err)
 {
 	auto_with(strings_free) struct strings parts = { 0 };
 	bool exempt = cursor_accept(&line, "!");
+	uint32_t initials = 0;
 
 	cursor_accept(&line, "**/");
 	for (struct cursor part; cursor_split(&line, '/', &part);) {
@@ -22,8 +34,10 @@ static int add_name(struct names *names, struct cursor line, struct error *err)
 	}
 	if (!parts.count)
 		return error_set(err, "expected the name of a file or a folder");
+	for (size_t i = 0; i < parts.count; i++)
+		initials |= is_literal(parts.items[i][0]) ? bit_of(parts.items[i][0]) : UINT32_MAX;
 	names->items = mem_grow(names->items, names->count, sizeof(*names->items));
-	names->items[names->count++] = (struct held_name){ parts, exempt };
+	names->items[names->count++] = (struct held_name){ parts, exempt, initials };
 	parts = (struct strings){ 0 };
 	return 0;
 }
@@ -77,11 +91,6 @@ void names_free(struct names *names)
 	free(names->items);
 }
 
-static bool is_literal(char letter)
-{
-	return letter != '*' && letter != '?' && letter != '[' && letter != ']' && letter != '\\';
-}
-
 static bool differ(char pattern, char letter)
 {
 	return (pattern | 0x20) != (letter | 0x20) && is_literal(pattern);
@@ -106,10 +115,13 @@ static bool ends_with(const struct held_name *name, size_t length, char *const *
 
 enum held_verdict names_judge(const struct names *names, char *const *parts, size_t count)
 {
+	uint32_t initial = bit_of(parts[count - 1][0]);
 	enum held_verdict verdict = HELD_FREE;
 
 	for (const struct held_name *name = names->items; name < names->items + names->count;
 	     name++) {
+		if (!(name->initials & initial))
+			continue;
 		if (ends_with(name, name->parts.count, parts, count)) {
 			if (name->exempt)
 				return HELD_FREE;

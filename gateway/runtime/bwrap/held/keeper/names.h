@@ -7,6 +7,7 @@
 struct held_name {
 	struct strings parts;
 	bool exempt;
+	uint32_t initials; /* a bit for each letter with which a match of any part can begin */
 };
 
 struct names {

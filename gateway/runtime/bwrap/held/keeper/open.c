@@ -148,12 +148,11 @@ static int open_admitted(struct caller *caller, const struct place *place, int f
 {
 	auto_close int fd = -1;
 	struct stat file = { 0 };
-	bool exists = place_examine(place, &file) == 0;
-	bool opens_it = exists && (~flags & (O_CREAT | O_EXCL));
+	bool exists = ~flags & (O_CREAT | O_EXCL) && place_examine(place, &file) == 0;
 
 	if (flags & O_PATH)
 		return open_for_path(caller, place, flags);
-	if (opens_it && S_ISCHR(file.st_mode) && file.st_rdev == DEV_TTY)
+	if (exists && S_ISCHR(file.st_mode) && file.st_rdev == DEV_TTY)
 		return caller_open_terminal(caller, flags | O_CLOEXEC);
 	if ((!exists || flags & UNNAMED) && caller_learn(caller) == 0)
 		umask(caller->umask);
@@ -241,7 +240,7 @@ int opening_serve(struct caller *caller, int base, const char *path, struct open
 		return errno = EISDIR, -1;
 	if (!type && !(flags & O_CREAT))
 		return -1;
-	if (!(~flags & (O_CREAT | O_EXCL)) && changes && place_is_taken(&place))
+	if (!(~flags & (O_CREAT | O_EXCL)) && changes && type && place_is_taken(&place))
 		return -1;
 	flags |= place.slash ? O_DIRECTORY : 0;
 	if (changes && type && place_mind_links(caller, &place) < 0)

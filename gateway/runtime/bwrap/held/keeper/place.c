@@ -82,7 +82,7 @@ static char *read_link(struct node link)
 
 static char *path_of(const struct caller *caller, int fd)
 {
-	return read_link((struct node){ caller->keeper->proc, link_to(fd) });
+	return read_link((struct node){ caller->keeper->descriptors, basename(link_to(fd)) });
 }
 
 int place_of_file(struct caller *caller, int file, struct place *place)

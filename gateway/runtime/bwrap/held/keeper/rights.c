@@ -74,8 +74,10 @@ int rights_init(struct keeper *keeper)
 		return -1;
 	keeper->proc = open("/proc", O_PATH | O_CLOEXEC);
 	keeper->outside = openat(keeper->proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
+	keeper->descriptors = openat(keeper->proc, "self/fd", O_PATH | O_CLOEXEC);
 	delayed_forbid(true);
-	if (keeper->outside < 0 || setns(keeper->inside, CLONE_NEWNS) < 0)
+	if (keeper->outside < 0 || keeper->descriptors < 0 ||
+	    setns(keeper->inside, CLONE_NEWNS) < 0)
 		return -1;
 	rights_drop(keeper);
 	return 0;

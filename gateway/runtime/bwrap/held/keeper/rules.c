@@ -163,7 +163,7 @@ static bool is_refused(const struct rules *rules, const char *path)
 	return rule && rule->verdict == HELD_REFUSED;
 }
 
-struct ruling rules_judge(const struct rules *rules, const char *path, mode_t type)
+static struct ruling judge(const struct rules *rules, const char *path, mode_t type, bool whole)
 {
 	auto_with(strings_free) struct strings parts = { 0 };
 	struct cursor rest = cursor_of_text(path + 1), part;
@@ -176,12 +176,22 @@ struct ruling rules_judge(const struct rules *rules, const char *path, mode_t ty
 
 		strings_take(&parts, mem_strndup(part.data, part.size));
 		/* What the user shares by its own name is live. */
-		if (length > share && ruling.verdict != HELD_PRIVATE)
+		if (length > share && (whole || !rest.size) && ruling.verdict != HELD_PRIVATE)
 			ruling = judge_step(rules, step, &parts, rest.size ? S_IFDIR : type);
 		if (ruling.verdict == HELD_REFUSED || (length >= share && is_refused(rules, step)))
 			return (struct ruling){ HELD_REFUSED };
 	}
 	return ruling;
+}
+
+struct ruling rules_judge(const struct rules *rules, const char *path, mode_t type)
+{
+	return judge(rules, path, type, true);
+}
+
+struct ruling rules_judge_last(const struct rules *rules, const char *path, mode_t type)
+{
+	return judge(rules, path, type, false);
 }
 
 bool rules_govern(const struct rules *rules, const char *path)

@@ -35,6 +35,8 @@ void rules_add_trail(struct rules *rules, const char *path, enum held_verdict ve
 
 /* `type` is the S_IFMT of what is to be at the path, or else of what is there. */
 struct ruling rules_judge(const struct rules *rules, const char *path, mode_t type);
+/* The same, if the folder above it is known to be neither held nor refused. */
+struct ruling rules_judge_last(const struct rules *rules, const char *path, mode_t type);
 /* Whether the path lies in a writable share. */
 bool rules_govern(const struct rules *rules, const char *path);
 
