@@ -131,6 +131,17 @@ static inline struct cursor cursor_span(struct cursor *from, bool (*test)(uint8_
 	return cursor_skip(from, run.size) ? run : cursor_of(NULL, 0);
 }
 
+/* The run up to the first of the bytes in `stops`, which stays; or else all that is left. */
+static inline struct cursor cursor_before(struct cursor *from, const char *stops)
+{
+	struct cursor run = cursor_of(from->data, 0);
+
+	for (bool stopped = false; !stopped && run.size < from->size; run.size += !stopped)
+		for (size_t i = 0; i < strlen(stops); i++)
+			stopped |= from->data[run.size] == (uint8_t)stops[i];
+	return cursor_skip(from, run.size) ? run : cursor_of(NULL, 0);
+}
+
 /* Without the bytes at its end that pass `test`. */
 static inline struct cursor cursor_trim_end(struct cursor bytes, bool (*test)(uint8_t byte))
 {
@@ -204,4 +215,10 @@ must_check static inline bool cursor_decimal(struct cursor *from, uint64_t most,
 		return false;
 	*value = sum;
 	return cursor_skip(from, size);
+}
+
+/* The same, if the text is nothing else. */
+must_check static inline bool cursor_is_decimal(struct cursor text, uint64_t most, uint64_t *value)
+{
+	return cursor_decimal(&text, most, value) && !text.size;
 }

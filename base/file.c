@@ -59,6 +59,20 @@ int file_write(const char *path, const char *text, struct error *err)
 	return 0;
 }
 
+int file_replace(const char *path, struct cursor content, mode_t mode, struct error *err)
+{
+	auto_free char *draft = mem_printf("%s.XXXXXX", path);
+	auto_close int fd = mkostemp(draft, O_CLOEXEC);
+
+	if (fd >= 0 && fchmod(fd, mode) == 0 && file_write_all(fd, content) == 0 &&
+	    fsync(fd) == 0 && rename(draft, path) == 0)
+		return 0;
+	error_format_errno(err, "cannot write %s", path);
+	if (fd >= 0)
+		unlink(draft);
+	return -1;
+}
+
 char *file_absolute(const char *path, struct error *err)
 {
 	auto_free char *here = NULL;

@@ -17,6 +17,10 @@ must_check int file_write_all(int fd, struct cursor bytes);
 /* Writes to a file that exists, such as one in /proc. */
 must_check int file_write(const char *path, const char *text, struct error *err);
 
+/* Makes or replaces a file in one step, so that no reader meets half of it, even after a crash. */
+must_check int file_replace(const char *path, struct cursor content, mode_t mode,
+			    struct error *err);
+
 /* The path from the root, with symbolic links left as they are and no final slash. The caller frees
  * it. */
 must_check char *file_absolute(const char *path, struct error *err);

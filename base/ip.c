@@ -135,3 +135,17 @@ struct ip ip_from_socket(const union ip_socket *address, uint16_t *port)
 		return ip_from_bytes(AF_INET, address->v6.sin6_addr.s6_addr + 12);
 	return ip_from_bytes(AF_INET6, &address->v6.sin6_addr);
 }
+
+bool ip_range_covers(const struct ip_range *outer, const struct ip_range *inner)
+{
+	return outer->prefix <= inner->prefix && ip_in_range(&inner->first, outer);
+}
+
+struct ip ip_range_last(const struct ip_range *range)
+{
+	struct ip last = range->first;
+
+	for (size_t bit = range->prefix; bit < ip_size(&last) * 8; bit++)
+		last.bytes[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
+	return last;
+}

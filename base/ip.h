@@ -50,6 +50,9 @@ struct ip_text ip_format_range(const struct ip_range *range);
 struct ip_text ip_format_port(const struct ip *ip, uint16_t port);
 
 bool ip_in_range(const struct ip *ip, const struct ip_range *range);
+/* Whether all of `inner` lies in `outer`. */
+bool ip_range_covers(const struct ip_range *outer, const struct ip_range *inner);
+struct ip ip_range_last(const struct ip_range *range);
 /* The range of this prefix length that holds ip. */
 struct ip_range ip_range_of(const struct ip *ip, unsigned int prefix);
 

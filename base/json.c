@@ -11,6 +11,15 @@ json_t *json_of_text(const char *text)
 	return mem_check(json_loads(buffer_text(&quoted), JSON_DECODE_ANY, NULL));
 }
 
+json_t *json_of_strings(const struct strings *list)
+{
+	json_t *array = mem_check(json_array());
+
+	for (size_t i = 0; i < list->count; i++)
+		json_array_append_new(array, json_of_text(list->items[i]));
+	return array;
+}
+
 /* DEL is the one control character that jansson leaves as it is. */
 static int add_piece(const char *piece, size_t size, void *out)
 {

@@ -74,6 +74,14 @@ void *map_get(struct map *map, const char *key, size_t size)
 	return value;
 }
 
+bool map_add(struct map *map, const char *key)
+{
+	size_t before = map->count;
+
+	map_get(map, key, sizeof(key));
+	return map->count > before;
+}
+
 void map_sweep(struct map *map, bool (*drop)(void *value, void *context), void *context)
 {
 	size_t kept = 0;
@@ -94,6 +102,16 @@ void map_sort(struct map *map, int (*compare)(const void *a, const void *b))
 {
 	if (map->count)
 		qsort(map->items, map->count, sizeof(*map->items), compare);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+	return set_by_text(*(void *const *)a, *(void *const *)b);
+}
+
+void map_sort_by_key(struct map *map)
+{
+	map_sort(map, compare_keys);
 }
 
 void map_free(struct map *map)

@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,6 +52,15 @@ char *mem_strdup(const char *text)
 char *mem_strndup(const void *text, size_t size)
 {
 	return mem_check(strndup(size ? text : "", size));
+}
+
+char *mem_lower(const void *text, size_t size)
+{
+	char *lower = mem_strndup(text, size);
+
+	for (char *at = lower; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return lower;
 }
 
 char *mem_printf(const char *format, ...)

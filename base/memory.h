@@ -29,6 +29,8 @@ __attribute__((returns_nonnull)) must_check void *mem_grow(void *array, size_t c
 __attribute__((returns_nonnull, malloc)) must_check char *mem_strdup(const char *text);
 __attribute__((returns_nonnull, malloc)) must_check char *mem_strndup(const void *text,
 								      size_t size);
+/* The same, in lower case. */
+__attribute__((returns_nonnull, malloc)) must_check char *mem_lower(const void *text, size_t size);
 __attribute__((returns_nonnull, malloc))
 must_check printf_like(1, 2) char *mem_printf(const char *format, ...);
 

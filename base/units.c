@@ -15,22 +15,23 @@ struct unit {
 	uint64_t factor;
 };
 
+/* Each goes from the largest down. */
 static const struct unit sizes[] = {
-	{ "", 1 },
-	{ "B", 1 },
-	{ "kB", 1000 },
-	{ "MB", 1000000 },
-	{ "GB", 1000000000 },
-	{ "TB", 1000000000000 },
-	{ "KiB", 1 << 10 },
-	{ "MiB", 1 << 20 },
-	{ "GiB", 1 << 30 },
 	{ "TiB", UINT64_C(1) << 40 },
+	{ "TB", 1000000000000 },
+	{ "GiB", 1 << 30 },
+	{ "GB", 1000000000 },
+	{ "MiB", 1 << 20 },
+	{ "MB", 1000000 },
+	{ "KiB", 1 << 10 },
+	{ "kB", 1000 },
+	{ "B", 1 },
+	{ "", 1 },
 	{ 0 },
 };
 
 static const struct unit durations[] = {
-	{ "ms", 1 }, { "s", 1000 }, { "m", 60000 }, { "h", 3600000 }, { "d", 86400000 }, { 0 },
+	{ "d", 86400000 }, { "h", 3600000 }, { "m", 60000 }, { "s", 1000 }, { "ms", 1 }, { 0 },
 };
 
 /* A number of up to six decimals, then its unit. */
@@ -102,6 +103,27 @@ struct units_text units_format_size(uint64_t bytes)
 	else
 		snprintf(out.text, sizeof(out.text), "%.1f %s", value, names[unit]);
 	return out;
+}
+
+static struct units_text format_exactly(uint64_t amount, const struct unit *unit)
+{
+	struct units_text out;
+
+	while (unit->factor > 1 && (!amount || amount % unit->factor))
+		unit++;
+	snprintf(out.text, sizeof(out.text), "%" PRIu64 "%s", amount / unit->factor, unit->name);
+	return out;
+}
+
+/* From GiB down: a logged policy's hash rests on this spelling. */
+struct units_text units_exact_size(uint64_t bytes)
+{
+	return format_exactly(bytes, sizes + 2);
+}
+
+struct units_text units_exact_duration(uint64_t milliseconds)
+{
+	return format_exactly(milliseconds, durations);
 }
 
 uint64_t units_now_ms(void)

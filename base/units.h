@@ -16,5 +16,9 @@ must_check int units_parse_duration(struct cursor text, uint64_t *milliseconds, 
 /* Rounded, for people: "312 B", "1.2 MB". */
 struct units_text units_format_size(uint64_t bytes);
 
+/* "50MB" and "2h", which parse back to the same amount. */
+struct units_text units_exact_size(uint64_t bytes);
+struct units_text units_exact_duration(uint64_t milliseconds);
+
 /* Milliseconds on a clock that never steps. */
 uint64_t units_now_ms(void);

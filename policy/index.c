@@ -23,20 +23,14 @@ static uint64_t hash_key(struct cursor key)
 	return hash ^ hash >> 32;
 }
 
-static bool has_key(const struct statement *rule, struct cursor key)
-{
-	struct cursor own = key_of_rule(rule);
-
-	return own.size == key.size && (!key.size || memcmp(own.data, key.data, key.size) == 0);
-}
-
 /* The key's slot, or the empty one where it belongs. */
 static struct index_slot *find_slot(const struct index *index, struct cursor key, uint64_t hash)
 {
 	for (size_t at = hash;; at++) {
 		struct index_slot *slot = &index->slots[at & index->mask];
 
-		if (!slot->first || (slot->hash == hash && has_key(slot->first, key)))
+		if (!slot->first ||
+		    (slot->hash == hash && cursor_equal(key_of_rule(slot->first), key)))
 			return slot;
 	}
 }
@@ -144,6 +138,17 @@ const struct statement *index_next(struct walk *walk)
 			return NULL;
 		look_up(walk);
 	}
+}
+
+const struct statement *index_next_live(struct walk *walk, enum statement_kind kind,
+					unsigned int port)
+{
+	const struct statement *rule;
+
+	do
+		rule = index_next(walk);
+	while (rule && (rule->kind != kind || rule->expired || !statement_has_port(rule, port)));
+	return rule;
 }
 
 struct place place_of_address(const struct ip *address)

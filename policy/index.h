@@ -43,6 +43,9 @@ void index_free(struct index *index);
 struct walk index_walk(const struct index *index, const struct place *place);
 /* NULL at the end. */
 const struct statement *index_next(struct walk *walk);
+/* Only those of one kind that hold on this port, at the policy's time. */
+const struct statement *index_next_live(struct walk *walk, enum statement_kind kind,
+					unsigned int port);
 
 /* Whether a rule with the right name or range counts as a pattern of this shape. */
 static inline bool index_has_shape(const struct statement *rule, unsigned int shape)

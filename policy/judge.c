@@ -407,6 +407,24 @@ const char *judge_limit_name(enum limit limit)
 	return names[limit];
 }
 
+enum limit judge_limit_named(struct cursor name)
+{
+	enum limit limit = 0;
+
+	while (limit < LIMIT_COUNT && !cursor_is_nocase(name, judge_limit_name(limit)))
+		limit++;
+	return limit;
+}
+
+uint64_t judge_least_allowance(const struct verdict *verdict)
+{
+	uint64_t least = JUDGE_NO_LIMIT;
+
+	for (size_t i = 0; i < verdict->allowance_count; i++)
+		least = MIN(least, verdict->allowances[i].bytes);
+	return least;
+}
+
 void judge_each_inspected(const struct judge *judge,
 			  void (*visit)(void *context, const struct pattern *pattern,
 					unsigned int layer),

@@ -127,19 +127,17 @@ uint64_t judge_limit(const struct judge *judge, enum limit limit);
 uint64_t judge_or_default(enum limit limit, uint64_t amount);
 /* "upload" */
 const char *judge_limit_name(enum limit limit);
+/* The first of that name, or LIMIT_COUNT. */
+enum limit judge_limit_named(struct cursor name);
+
+/* The smallest `upload=` that applies, or JUDGE_NO_LIMIT. */
+uint64_t judge_least_allowance(const struct verdict *verdict);
 
 /* Calls back for each pattern that the policy or a ceiling inspects; `layer` is as above. */
 void judge_each_inspected(const struct judge *judge,
 			  void (*visit)(void *context, const struct pattern *pattern,
 					unsigned int layer),
 			  void *context);
-
-/*
- * Appends the rule (what follows `allow`) that would lift this denial, and returns true if there is
- * one. With port 0 the rule names no port. `request` may be NULL. This one allocates.
- */
-bool judge_suggest_rule(enum reason reason, const struct destination *destination,
-			const struct judged_request *request, struct buffer *rule);
 
 /* Frees those of its layers that `kept` does not have in the same place. */
 void judge_free_unshared(struct judge *judge, const struct judge *kept);

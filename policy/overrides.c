@@ -58,8 +58,7 @@ bool overrides_is_field(struct cursor name)
 
 static void add_new(struct strings *list, struct cursor item, struct cursor own)
 {
-	if (list->count > OVERRIDES_MAX ||
-	    (item.size == own.size && memcmp(item.data, own.data, own.size) == 0))
+	if (list->count > OVERRIDES_MAX || cursor_equal(item, own))
 		return;
 	for (size_t i = 0; i < list->count; i++)
 		if (cursor_is(item, list->items[i]))
@@ -176,18 +175,13 @@ static void add_parameter(struct overrides *overrides, struct cursor value, stru
 		add_new(&overrides->methods, cursor_of(method, size), own);
 }
 
-static bool is_in_parameter(uint8_t byte)
-{
-	return byte != '&' && byte != ';';
-}
-
 void overrides_read_query(struct overrides *overrides, struct cursor method, struct cursor query)
 {
 	auto_buffer struct buffer folded = { 0 };
 	struct cursor name;
 
 	while (cursor_skip(&query, 1)) {
-		struct cursor parameter = cursor_span(&query, is_in_parameter);
+		struct cursor parameter = cursor_before(&query, "&;");
 
 		if (!cursor_until(&parameter, '=', &name) || name.size < strlen("_method"))
 			continue;

@@ -109,8 +109,7 @@ bool pattern_matches(const struct pattern *pattern, const struct destination *de
 bool pattern_covers(const struct pattern *outer, const struct pattern *inner)
 {
 	if (outer->kind == PATTERN_RANGE || inner->kind == PATTERN_RANGE)
-		return outer->kind == inner->kind && outer->range.prefix <= inner->range.prefix &&
-		       ip_in_range(&inner->range.first, &outer->range);
+		return outer->kind == inner->kind && ip_range_covers(&outer->range, &inner->range);
 	if (outer->kind == PATTERN_ANY || inner->kind == PATTERN_ANY)
 		return outer->kind == PATTERN_ANY;
 	if (name_equal(&outer->name, &inner->name))

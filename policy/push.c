@@ -50,20 +50,6 @@ bool push_is_path(struct cursor path)
 	return false;
 }
 
-static const struct statement *first_with_push(const struct ruling *ruling)
-{
-	const struct statement *tie = ruling->allow;
-
-	while (tie && !tie->push.count)
-		tie = ruling_next_tie(ruling, tie);
-	return tie;
-}
-
-bool push_is_narrowed(const struct ruling *ruling)
-{
-	return first_with_push(ruling) != NULL;
-}
-
 bool push_covers(const struct strings *patterns, const char *pattern)
 {
 	for (size_t i = 0; i < patterns->count; i++)
@@ -89,14 +75,13 @@ static const struct statement *list_ties(const struct policy *policy, const stru
 					 const struct judged_request *reading,
 					 struct listing *listing)
 {
-	struct place place = place_of_destination(to);
-	struct ruling ruling = ruling_find(policy, &place, to->port);
+	struct ruling ruling = ruling_for(policy, to);
 
 	listing->count = 0;
 	for (const struct statement *tie = ruling.allow; tie; tie = ruling_next_tie(&ruling, tie))
 		if (lists_push(tie, reading))
 			listing->ties[listing->count++] = tie;
-	return listing->count ? listing->ties[0] : first_with_push(&ruling);
+	return listing->count ? listing->ties[0] : ruling_first_push(&ruling);
 }
 
 static const struct statement *find_tie(const struct listing *listing, const char *ref)

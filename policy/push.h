@@ -12,8 +12,6 @@
 
 #define PUSH_REF_MAX 1024 /* bytes */
 
-struct ruling;
-
 /* Whether it is a full name that git-check-ref-format(1) accepts. */
 bool push_is_ref(struct cursor name);
 
@@ -22,9 +20,6 @@ bool push_is_pattern(struct cursor pattern);
 
 /* Whether some server could take a request for this path as a push (gitprotocol-http(5)). */
 bool push_is_path(struct cursor path);
-
-/* Whether one of the ties has `push=`. */
-bool push_is_narrowed(const struct ruling *ruling);
 
 /* Whether one of `patterns` matches every ref that `pattern`, or the one ref, does. */
 bool push_covers(const struct strings *patterns, const char *pattern);

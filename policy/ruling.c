@@ -176,12 +176,13 @@ static bool list_covers(const struct strings *outer, const struct strings *inner
 	return !outer->count || inner->count;
 }
 
-static bool lets_any_push(const struct ruling *ruling)
+const struct statement *ruling_first_push(const struct ruling *ruling)
 {
-	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie))
-		if (tie->push.count)
-			return false;
-	return true;
+	const struct statement *tie = ruling->allow;
+
+	while (tie && !tie->push.count)
+		tie = ruling_next_tie(ruling, tie);
+	return tie;
 }
 
 static bool a_tie_covers(const struct ruling *ruling, const struct statement *rule)
@@ -189,7 +190,7 @@ static bool a_tie_covers(const struct ruling *ruling, const struct statement *ru
 	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie))
 		if (list_covers(&tie->methods, &rule->methods) &&
 		    list_covers(&tie->paths, &rule->paths) && tie->websocket >= rule->websocket &&
-		    (lets_any_push(ruling) ||
+		    (!ruling_first_push(ruling) ||
 		     (tie->push.count && list_covers(&tie->push, &rule->push))))
 			return true;
 	return false;
@@ -234,6 +235,13 @@ struct ruling ruling_find(const struct policy *policy, const struct place *place
 		ruling.expired = ended.expired ? ended.expired : ended.allow;
 	}
 	return ruling;
+}
+
+struct ruling ruling_for(const struct policy *policy, const struct destination *to)
+{
+	struct place place = place_of_destination(to);
+
+	return ruling_find(policy, &place, to->port);
 }
 
 enum check ruling_check(const struct statement *rule, unsigned int port)
@@ -336,9 +344,8 @@ enum reason ruling_deny_request(const struct policy *policy, const struct place 
 	const struct statement *deny;
 	enum reason reason = REASON_NONE;
 
-	while (!reason && (deny = index_next(&walk))) {
-		if (statement_denies_requests(deny) && !deny->expired &&
-		    statement_has_port(deny, port) && denies_method(deny, request->method))
+	while (!reason && (deny = index_next_live(&walk, STATEMENT_DENY, port))) {
+		if (statement_denies_requests(deny) && denies_method(deny, request->method))
 			reason = judge_denied_path(deny, request->path);
 		*rule = reason ? deny : *rule;
 	}
@@ -351,11 +358,9 @@ bool ruling_sends_secret(const struct policy *policy, const struct place *place,
 	struct walk walk = index_walk(&policy->index, place);
 	const struct statement *rule;
 
-	while ((rule = index_next(&walk)))
-		if (rule->kind == STATEMENT_SECRET && !rule->expired &&
-		    statement_has_port(rule, port) && strcmp(rule->secret, secret) == 0 &&
-		    !(header && rule->sigv4.count) &&
-		    (!header || statement_has_slot(rule, *header)))
+	while ((rule = index_next_live(&walk, STATEMENT_SECRET, port)))
+		if (strcmp(rule->secret, secret) == 0 &&
+		    (!header || (!rule->sigv4.count && statement_has_slot(rule, *header))))
 			return true;
 	return false;
 }

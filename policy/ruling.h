@@ -24,6 +24,8 @@ struct ruling {
 
 struct ruling ruling_find(const struct policy *policy, const struct place *place,
 			  unsigned int port);
+/* The same for one host and its port. */
+struct ruling ruling_for(const struct policy *policy, const struct destination *to);
 
 /*
  * The tie after this one, or NULL. The first is ruling->allow. One that has expired lists no
@@ -36,6 +38,9 @@ const struct statement *ruling_next_tie(const struct ruling *ruling, const struc
  * request, but their `upload=` holds. With `peer` NULL, returns the first; NULL after the last.
  */
 const struct statement *ruling_next_peer(const struct ruling *ruling, const struct statement *peer);
+
+/* The first tie that has `push=`, which then narrows every push; or NULL. */
+const struct statement *ruling_first_push(const struct ruling *ruling);
 
 static inline bool ruling_allows(const struct ruling *ruling)
 {

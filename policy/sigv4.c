@@ -57,10 +57,9 @@ bool sigv4_is_listed(const struct policy *policy, const struct place *place, uns
 	struct walk walk = index_walk(&policy->index, place);
 	const struct statement *rule;
 
-	while ((rule = index_next(&walk)))
+	while ((rule = index_next_live(&walk, STATEMENT_SECRET, port)))
 		for (size_t i = 0; i < rule->sigv4.count; i++)
-			if (!rule->expired && statement_has_port(rule, port) &&
-			    strcmp(rule->secret, secret) == 0 &&
+			if (strcmp(rule->secret, secret) == 0 &&
 			    path_covers(rule->sigv4.items[i], scope))
 				return true;
 	return false;

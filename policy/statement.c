@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/units.h"
+
 struct statement *statement_new(const struct draft *draft)
 {
 	struct destination_text pattern = pattern_format(&draft->pattern);
@@ -62,39 +64,13 @@ const char *statement_as_name(enum check check)
 	return names[check];
 }
 
-struct unit {
-	const char *name;
-	uint64_t factor;
-};
-
-/* The units go from the largest down to one of factor 1. */
-static void format_exactly(uint64_t amount, const struct unit *unit, struct buffer *out)
-{
-	while (unit->factor > 1 && (!amount || amount % unit->factor))
-		unit++;
-	buffer_printf(out, "%" PRIu64 "%s", amount / unit->factor, unit->name);
-}
-
-void statement_format_size(uint64_t bytes, struct buffer *out)
-{
-	static const struct unit units[] = {
-		{ "GiB", 1 << 30 }, { "GB", 1000000000 }, { "MiB", 1 << 20 }, { "MB", 1000000 },
-		{ "KiB", 1 << 10 }, { "kB", 1000 },	  { "B", 1 },
-	};
-
-	format_exactly(bytes, units, out);
-}
-
 void statement_format_limit(enum limit limit, uint64_t amount, struct buffer *out)
 {
-	static const struct unit units[] = {
-		{ "d", 86400000 }, { "h", 3600000 }, { "m", 60000 }, { "s", 1000 }, { "ms", 1 },
-	};
 
 	if (limit == LIMIT_UPLOAD || limit == LIMIT_LOG || limit == LIMIT_BYTE_RATE)
-		statement_format_size(amount, out);
+		buffer_add_text(out, units_exact_size(amount).text);
 	else if (limit == LIMIT_LIFETIME || limit == LIMIT_IDLE)
-		format_exactly(amount, units, out);
+		buffer_add_text(out, units_exact_duration(amount).text);
 	else
 		buffer_printf(out, "%" PRIu64, amount);
 	if (limit == LIMIT_BYTE_RATE || limit == LIMIT_CONNECTION_RATE)
@@ -138,10 +114,8 @@ void statement_format_options(const struct statement *rule, struct buffer *out)
 		buffer_add_text(out, " inspect");
 	if (rule->websocket)
 		buffer_add_text(out, " websocket");
-	if (rule->amount != JUDGE_NO_LIMIT) {
-		buffer_add_text(out, " upload=");
-		statement_format_size(rule->amount, out);
-	}
+	if (rule->amount != JUDGE_NO_LIMIT)
+		buffer_printf(out, " upload=%s", units_exact_size(rule->amount).text);
 	if (rule->header && rule->header[0] == '?')
 		buffer_printf(out, " query=%s", rule->header + 1);
 	else if (rule->header)

@@ -70,8 +70,7 @@ bool statement_has_slot(const struct statement *secret, struct cursor slot);
 /* Appends each option, with a space before it. */
 void statement_format_options(const struct statement *rule, struct buffer *out);
 
-/* Append "50MB" and "2h", exactly. */
-void statement_format_size(uint64_t bytes, struct buffer *out);
+/* Appends "50MB" or "2h", exactly. */
 void statement_format_limit(enum limit limit, uint64_t amount, struct buffer *out);
 
 /* "tcp" for CHECK_NONE; NULL for a check that no `as=` names. */

@@ -17,26 +17,6 @@ static bool is_scheme_byte(uint8_t byte)
 	return isalnum(byte) || byte == '+';
 }
 
-static bool is_host_byte(uint8_t byte)
-{
-	return byte != ':' && byte != '/' && byte != '?';
-}
-
-static bool is_before_path(uint8_t byte)
-{
-	return byte != '/' && byte != '?';
-}
-
-static bool is_before_query(uint8_t byte)
-{
-	return byte != '?' && byte != '#';
-}
-
-static bool is_before_fragment(uint8_t byte)
-{
-	return byte != '#';
-}
-
 static int take_scheme(struct cursor *text, uint16_t *port, struct error *err)
 {
 	struct cursor rest = *text, scheme = cursor_span(&rest, is_scheme_byte);
@@ -59,7 +39,7 @@ static int take_scheme(struct cursor *text, uint16_t *port, struct error *err)
 /* A name, an address or a range. Bare IPv6 must end in a /PREFIX: ::1:443 is unclear. */
 static int take_host(struct cursor *text, bool in_url, struct cursor *host, struct error *err)
 {
-	struct cursor rest = *text, probe = *text, first = cursor_span(&probe, is_before_path);
+	struct cursor rest = *text, probe = *text, first = cursor_before(&probe, "/?");
 	struct ip address;
 	bool bare = ip_parse(first, &address) && address.family == AF_INET6;
 	uint64_t prefix;
@@ -69,7 +49,7 @@ static int take_host(struct cursor *text, bool in_url, struct cursor *host, stru
 	if (bare)
 		rest = probe;
 	else if (!cursor_accept(&rest, "[") || !cursor_until(&rest, ']', &first))
-		first = cursor_span(&rest, is_host_byte);
+		first = cursor_before(&rest, ":/?");
 	probe = rest;
 	if (!in_url && cursor_accept(&probe, "/") && cursor_decimal(&probe, UINT32_MAX, &prefix) &&
 	    ip_parse(first, &address))
@@ -86,13 +66,13 @@ static int split(struct cursor word, struct parts *parts, struct error *err)
 		return -1;
 	probe = word;
 	/* Not shown, since it may hold a password. */
-	if (words_hold(cursor_span(&probe, is_before_path), "@"))
+	if (words_hold(cursor_before(&probe, "/?"), "@"))
 		return error_set(err, "the host has a user name before it; remove all up to the @");
 	if (take_host(&word, parts->scheme_port, &parts->host, err) < 0)
 		return -1;
 	parts->has_ports = cursor_accept(&word, ":");
 	if (parts->has_ports)
-		parts->ports = cursor_span(&word, is_before_path);
+		parts->ports = cursor_before(&word, "/?");
 	parts->path = word;
 	return 0;
 }
@@ -125,7 +105,7 @@ int target_parse_rule(struct cursor word, struct pattern *pattern, struct ports 
 		return -1;
 	if (!parts.path.size || cursor_is(parts.path, "/"))
 		return 0;
-	path = cursor_span(&parts.path, is_before_query);
+	path = cursor_before(&parts.path, "?#");
 	return error_set(err,
 			 "a rule names a host, not a URL with a path; write \"%s\" for the whole "
 			 "host, or \"allow %s paths=%.*s\" for that path",
@@ -190,7 +170,7 @@ int target_parse(struct cursor word, struct cursor method, struct target *target
 		target->bad_name = is_bad_name(parts.host);
 		return -1;
 	}
-	path = cursor_span(&parts.path, is_before_query);
+	path = cursor_before(&parts.path, "?#");
 	if (path.size && path.data[0] != '/')
 		return error_set(err, "\"%.*s\" is neither HOST:PORT nor a URL", WORD(word));
 	if (!method.size && !path.size && !parts.scheme_port)
@@ -200,7 +180,7 @@ int target_parse(struct cursor word, struct cursor method, struct target *target
 		return -1;
 	target->path = path.size ? mem_strndup(path.data, path.size) : mem_strdup("/");
 	overrides_read_query(&target->overrides, cursor_of_text(target->method),
-			     cursor_span(&parts.path, is_before_fragment));
+			     cursor_before(&parts.path, "#"));
 	return 0;
 }
 

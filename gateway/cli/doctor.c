@@ -28,7 +28,7 @@ static void add_finding(void *list, const struct doctor_finding *finding)
 	json_array_append_new(list, json_pack("{ss ss so so*}", "name", finding->name, "status",
 					      status_names[finding->status], "detail",
 					      json_of_text(finding->detail), "cure",
-					      finding->cure ? json_of_text(finding->cure) : NULL));
+					      json_optional_text(finding->cure)));
 }
 
 static size_t examine_as_json(void)

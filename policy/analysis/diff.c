@@ -8,6 +8,7 @@
 
 #include <sys/param.h>
 
+#include "base/units.h"
 #include "policy/analysis/requests.h"
 #include "policy/push.h"
 #include "policy/sigv4.h"
@@ -97,10 +98,9 @@ static void note_connection(struct diff *diff, const struct side *side)
 			buffer_printf(&terms, "%s%s", terms.size ? ", and " : "",
 				      options.size ? buffer_text(&options) + 1 : "any request");
 	}
-	if (ruling->narrow && ruling->budget && !statement_is_narrow(ruling->budget)) {
-		buffer_add_text(&terms, ", within upload=");
-		statement_format_size(ruling->budget->amount, &terms);
-	}
+	if (ruling->narrow && ruling->budget && !statement_is_narrow(ruling->budget))
+		buffer_printf(&terms, ", within upload=%s",
+			      units_exact_size(ruling->budget->amount).text);
 	note(diff, side->effect, "connection", buffer_text(&terms));
 }
 
@@ -153,8 +153,9 @@ static void compare_denied(struct diff *diff, const struct side *side, const str
 	struct walk walk = index_walk(&other->policy->index, diff->place);
 	const struct statement *deny;
 
-	while (other->ruling.request_deny && (deny = index_next(&walk))) {
-		if (!statement_denies_requests(deny) || !statement_has_port(deny, diff->run.first))
+	while (other->ruling.request_deny &&
+	       (deny = index_next_live(&walk, STATEMENT_DENY, diff->run.first))) {
+		if (!statement_denies_requests(deny))
 			continue;
 		for (size_t i = 0; i < requests_count(deny, false); i++) {
 			struct requests set = requests_at(deny, i, false);
@@ -188,9 +189,9 @@ static void note_push(struct diff *diff, const struct side *side, const struct r
 static void compare_pushes(struct diff *diff, const struct side *side, const struct side *other)
 {
 	const struct ruling *ruling = &side->ruling;
-	bool narrowed = push_is_narrowed(ruling);
+	bool narrowed = ruling_first_push(ruling);
 
-	if (!push_is_narrowed(&other->ruling))
+	if (!ruling_first_push(&other->ruling))
 		return;
 	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie)) {
 		for (size_t i = 0; i < requests_count(tie, false); i++) {
@@ -213,14 +214,13 @@ static void compare_scopes(struct diff *diff, const struct side *side, const str
 	struct walk walk = index_walk(&side->policy->index, diff->place);
 	const struct statement *rule;
 
-	while ((rule = index_next(&walk))) {
+	while ((rule = index_next_live(&walk, STATEMENT_SECRET, diff->run.first))) {
 		for (size_t i = 0; i < rule->sigv4.count; i++) {
 			const char *scope = rule->sigv4.items[i];
 			auto_free char *detail =
 				mem_printf("the secret %s, to sign for %s", rule->secret, scope);
 
-			if (!rule->expired && statement_has_port(rule, diff->run.first) &&
-			    !(ruling_allows(&other->ruling) &&
+			if (!(ruling_allows(&other->ruling) &&
 			      sigv4_is_listed(other->policy, diff->place, diff->run.first,
 					      rule->secret, scope)))
 				note_change(diff, (struct diff_change){
@@ -256,12 +256,12 @@ static void compare_secrets(struct diff *diff, const struct side *side, const st
 	struct walk walk = index_walk(&side->policy->index, diff->place);
 	const struct statement *rule;
 
-	while (side->ruling.secret && (rule = index_next(&walk))) {
+	while (side->ruling.secret &&
+	       (rule = index_next_live(&walk, STATEMENT_SECRET, diff->run.first))) {
 		struct cursor header = cursor_of_text(rule->header ? rule->header : "");
 		auto_free char *detail = NULL;
 
-		if (rule->kind != STATEMENT_SECRET || rule->sigv4.count || rule->expired ||
-		    !statement_has_port(rule, diff->run.first) ||
+		if (rule->sigv4.count ||
 		    (ruling_allows(&other->ruling) &&
 		     ruling_sends_secret(other->policy, diff->place, diff->run.first, rule->secret,
 					 &header)))

@@ -19,9 +19,8 @@ static void report_if_new(void *context, const struct diff_change *change)
 					 change->ports ? change->ports : "", change->detail);
 	struct diff_change dated = *change;
 
-	if (map_find(&passes->seen, key))
+	if (!map_add(&passes->seen, key))
 		return;
-	map_get(&passes->seen, key, sizeof(key));
 	dated.from = passes->from;
 	passes->report(passes->context, &dated);
 }

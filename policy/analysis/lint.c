@@ -8,6 +8,11 @@
 #define PORT_DNS 53
 #define NOTICE_DAYS 14
 
+static bool is_barrier(const struct statement *rule)
+{
+	return rule->kind == STATEMENT_DENY || rule->kind == STATEMENT_ASK;
+}
+
 static bool is_public_wildcard(const struct statement *rule)
 {
 	struct pattern pattern = statement_to_pattern(rule);
@@ -138,8 +143,8 @@ static bool lint_shared_host(const struct judge *judge, const struct statement *
 	size_t position = 0;
 
 	/* The wider warnings say it better. */
-	if (rule->kind == STATEMENT_DENY || rule->kind == STATEMENT_ASK ||
-	    rule->shape == PATTERN_ANY || is_public_wildcard(rule) || is_kept_to_paths(rule))
+	if (is_barrier(rule) || rule->shape == PATTERN_ANY || is_public_wildcard(rule) ||
+	    is_kept_to_paths(rule))
 		return false;
 	while (lint_next_shared_host(&pattern, &position, &host)) {
 		if (is_denied(judge->policy, rule, &host.pattern))
@@ -151,11 +156,6 @@ static bool lint_shared_host(const struct judge *judge, const struct statement *
 		return true;
 	}
 	return false;
-}
-
-static bool is_barrier(const struct statement *rule)
-{
-	return rule->kind == STATEMENT_DENY || rule->kind == STATEMENT_ASK;
 }
 
 static bool lint_expiring(const struct judge *judge, const struct statement *rule,
@@ -207,17 +207,12 @@ static const struct warning {
 	{ "expired", NULL, lint_expired },
 };
 
-static bool is_in_code(uint8_t byte)
-{
-	return byte != ',';
-}
-
 static bool is_waived(const struct statement *statement, const char *code)
 {
 	struct cursor codes = cursor_of_text(statement->waivers ? statement->waivers : "");
 
 	do {
-		if (cursor_is_nocase(cursor_span(&codes, is_in_code), code))
+		if (cursor_is_nocase(cursor_before(&codes, ","), code))
 			return true;
 	} while (cursor_skip(&codes, 1));
 	return false;

@@ -26,7 +26,7 @@ static const struct statement *find_opening(const struct ruling *ruling, bool ha
 			struct requests set = requests_at(tie, i, false);
 
 			if (may_write(&set, has_api) ||
-			    (requests_may_push(&set) && !push_is_narrowed(ruling)))
+			    (requests_may_push(&set) && !ruling_first_push(ruling)))
 				return tie;
 		}
 	}

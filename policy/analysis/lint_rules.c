@@ -141,11 +141,22 @@ static bool lint_shadowed_limit(const struct policy *policy, const struct statem
 	return true;
 }
 
+const struct statement *lint_find_shadow(const struct policy *policy, const struct statement *rule)
+{
+	const struct statement *shadow = NULL;
+
+	for (struct sweep sweep = sweep_begin(policy, rule); sweep_next(&sweep);) {
+		shadow = rule->kind == STATEMENT_ALLOW ? find_allow_shadow(&sweep)
+						       : find_deny_shadow(&sweep);
+		if (!shadow)
+			break;
+	}
+	return shadow;
+}
+
 bool lint_shadowed(const struct judge *judge, const struct statement *rule, struct buffer *message)
 {
-	bool allows = rule->kind == STATEMENT_ALLOW;
-	const struct statement *shadow = NULL;
-	struct sweep sweep;
+	const struct statement *shadow;
 
 	if (rule->kind == STATEMENT_LIMIT)
 		return lint_shadowed_limit(judge->policy, rule, message);
@@ -156,16 +167,12 @@ bool lint_shadowed(const struct judge *judge, const struct statement *rule, stru
 	/* Denying part of a preset, or two presets that share a host, is how they are used. */
 	if (rule->kind == STATEMENT_SECRET || rule->kind == STATEMENT_ASK || rule->used_at)
 		return false;
-	for (sweep = sweep_begin(judge->policy, rule); sweep_next(&sweep);) {
-		shadow = allows ? find_allow_shadow(&sweep) : find_deny_shadow(&sweep);
-		if (!shadow)
-			return false;
-	}
-	if (!shadow)
-		return false;
-	buffer_printf(message, "this rule has no effect, as %s already %s it; remove one of them",
-		      shadow->origin, shadow->kind == STATEMENT_DENY ? "denies" : "allows");
-	return true;
+	shadow = lint_find_shadow(judge->policy, rule);
+	if (shadow)
+		buffer_printf(message,
+			      "this rule has no effect, as %s already %s it; remove one of them",
+			      shadow->origin, shadow->kind == STATEMENT_DENY ? "denies" : "allows");
+	return shadow;
 }
 
 static bool exceeds_requests(const struct sweep *sweep, const struct policy *ceiling,

@@ -6,10 +6,8 @@
 
 static bool denies_requests(const struct judge *judge, const struct destination *to)
 {
-	struct place place = place_of_destination(to);
-
 	for (size_t layer = 0; layer <= judge->ceiling_count; layer++)
-		if (ruling_find(judge_policy_of(judge, layer), &place, to->port).request_deny)
+		if (ruling_for(judge_policy_of(judge, layer), to).request_deny)
 			return true;
 	return false;
 }
@@ -32,4 +30,20 @@ bool probe_any_path(const struct judge *judge, const struct destination *to,
 
 	probe.path = cursor_of_text("/../outgate-probe");
 	return !judge_request(judge, to, &probe).reason;
+}
+
+bool probe_denies_addresses(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->count; i++)
+		if (policy->statements[i]->kind == STATEMENT_DENY &&
+		    policy->statements[i]->shape == PATTERN_RANGE)
+			return true;
+	return false;
+}
+
+void probe_list_slots(const struct policy *policy, struct strings *slots)
+{
+	for (size_t i = 0; i < policy->count; i++)
+		if (policy->statements[i]->header)
+			strings_add(slots, policy->statements[i]->header);
 }

@@ -14,3 +14,7 @@ bool probe_any_request(const struct judge *judge, const struct destination *to);
 /* Whether this request is allowed with any path, even one that can be read in two ways. */
 bool probe_any_path(const struct judge *judge, const struct destination *to,
 		    const struct judged_request *request);
+
+/* What no one question shows. A slot is a header that a `secret` names, or "?" and a parameter. */
+bool probe_denies_addresses(const struct policy *policy);
+void probe_list_slots(const struct policy *policy, struct strings *slots);

@@ -48,9 +48,8 @@ const struct statement *requests_find_deny(const struct requests *set, const str
 	struct walk walk = index_walk(&policy->index, place);
 	const struct statement *rule;
 
-	while ((rule = index_next(&walk)))
-		if (statement_denies_requests(rule) && statement_has_port(rule, port) &&
-		    requests_within_rule(set, rule, true))
+	while ((rule = index_next_live(&walk, STATEMENT_DENY, port)))
+		if (statement_denies_requests(rule) && requests_within_rule(set, rule, true))
 			break;
 	return rule;
 }
@@ -60,7 +59,7 @@ bool requests_push_within(const struct requests *set, const char *refs, const st
 	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie))
 		if (requests_within_rule(set, tie, false) && push_covers(&tie->push, refs))
 			return true;
-	return !push_is_narrowed(ruling);
+	return !ruling_first_push(ruling);
 }
 
 bool requests_may_push(const struct requests *set)

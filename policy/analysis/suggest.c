@@ -1,5 +1,6 @@
 #include "policy/analysis/suggest.h"
 
+#include "base/units.h"
 #include "policy/push.h"
 #include "policy/ruling.h"
 #include "policy/terms/words.h"
@@ -20,13 +21,6 @@ struct request_group {
 	char *common; /* what they all begin with, as far as a pattern can spell it */
 	char *options; /* what follows `methods=` in the statement, once that is worked out */
 };
-
-static struct ruling ruling_of(const struct usage *usage, const struct policy *policy)
-{
-	struct place place = place_of_destination(&usage->to);
-
-	return ruling_find(policy, &place, usage->to.port);
-}
 
 /* The strictest check that both kinds of flow pass. */
 static enum check loosen(enum check a, enum check b, unsigned int port)
@@ -59,11 +53,10 @@ static void add_denies(struct usage *usage, const struct policy *policy)
 	struct walk walk = index_walk(&policy->index, &place);
 	const struct statement *rule;
 
-	while ((rule = index_next(&walk))) {
+	while ((rule = index_next_live(&walk, STATEMENT_DENY, usage->to.port))) {
 		auto_buffer struct buffer text = { 0 };
 
-		if (!statement_denies_requests(rule) || rule->expired ||
-		    !statement_has_port(rule, usage->to.port))
+		if (!statement_denies_requests(rule))
 			continue;
 		buffer_printf(&text, "deny %s:%u", place_format(&place).text, usage->to.port);
 		statement_format_options(rule, &text);
@@ -75,7 +68,7 @@ static void add_denies(struct usage *usage, const struct policy *policy)
 void suggest_add_connections(struct usage *usage, const struct policy *policy, uint64_t count,
 			     bool audited)
 {
-	struct ruling ruling = ruling_of(usage, policy);
+	struct ruling ruling = ruling_for(policy, &usage->to);
 	enum check check = ruling_check(ruling.allow, usage->to.port);
 
 	usage->check = usage->connections ? loosen(usage->check, check, usage->to.port) : check;
@@ -126,10 +119,10 @@ static const char *find_bound(const struct ruling *ruling, const struct judged_r
 static void format_push(const struct usage *usage, const struct policy *policy,
 			const struct judged_request *request, struct buffer *out)
 {
-	struct ruling ruling = ruling_of(usage, policy);
+	struct ruling ruling = ruling_for(policy, &usage->to);
 	struct strings patterns = { 0 };
 
-	if (!push_is_narrowed(&ruling) ||
+	if (!ruling_first_push(&ruling) ||
 	    (path_is_method(request->method) && !cursor_is(request->method, "POST")))
 		return;
 	push_list_patterns(&(struct judge){ (struct policy *)(uintptr_t)policy }, &usage->to,
@@ -189,7 +182,7 @@ static void add_path(struct request_group *group, struct cursor path)
 int suggest_add_request(struct usage *usage, const struct policy *policy,
 			const struct judged_request *request, bool inexact, struct error *err)
 {
-	struct ruling ruling = ruling_of(usage, policy);
+	struct ruling ruling = ruling_for(policy, &usage->to);
 	const char *bound = find_bound(&ruling, request, inexact);
 	auto_buffer struct buffer push = { 0 };
 	struct request_group *group;
@@ -222,11 +215,10 @@ void suggest_add_secret(struct usage *usage, const struct policy *policy, struct
 	struct walk walk = index_walk(&policy->index, &place);
 	const struct statement *rule;
 
-	while ((rule = index_next(&walk))) {
+	while ((rule = index_next_live(&walk, STATEMENT_SECRET, usage->to.port))) {
 		auto_buffer struct buffer text = { 0 };
 
-		if (rule->kind != STATEMENT_SECRET || rule->expired ||
-		    !cursor_is(secret, rule->secret) || !statement_has_port(rule, usage->to.port))
+		if (!cursor_is(secret, rule->secret))
 			continue;
 		buffer_printf(&text, "secret %s %s:%u", rule->secret, format_host(usage).text,
 			      usage->to.port);
@@ -280,10 +272,8 @@ static void add_allow(const struct usage *usage, struct buffer *out)
 		buffer_add_text(out, " private");
 	if (usage->check != ruling_check(NULL, usage->to.port))
 		buffer_printf(out, " as=%s", statement_as_name(usage->check));
-	if (usage->upload != JUDGE_NO_LIMIT) {
-		buffer_add_text(out, " upload=");
-		statement_format_size(usage->upload, out);
-	}
+	if (usage->upload != JUDGE_NO_LIMIT)
+		buffer_printf(out, " upload=%s", units_exact_size(usage->upload).text);
 }
 
 /* Joins the groups from *next on that differ only in their method. Returns their requests. */

@@ -11,10 +11,6 @@
 #define KEPT_NEEDED "the logs may need it"
 #define KEPT_OPENS "without it the policy would allow more"
 
-struct key {
-	const char *key;
-};
-
 static bool keep(struct rule_usage *rule, const char *why)
 {
 	bool was_unused = rule->unused;
@@ -32,7 +28,7 @@ static void keep_lines(struct policy_usage *usage)
 
 	for (size_t i = 0; i < count; i++)
 		if (!usage->rules[i].unused)
-			map_get(&kept, usage->rules[i].line, sizeof(struct key));
+			map_add(&kept, usage->rules[i].line);
 	for (size_t i = 0; i < count; i++)
 		if (map_find(&kept, usage->rules[i].line))
 			keep(&usage->rules[i], "another rule of its line stays");
@@ -100,7 +96,7 @@ static bool keep_shared(struct policy_usage *usage, const struct judge *trial)
 static void note_opening(void *context, const struct diff_change *change)
 {
 	if (change->pattern && strcmp(change->effect, "closes") != 0)
-		map_get(context, change->pattern + (change->pattern[0] == '*'), sizeof(struct key));
+		map_add(context, change->pattern + (change->pattern[0] == '*'));
 }
 
 static bool keep_restricting(struct policy_usage *usage, struct policy *trial)

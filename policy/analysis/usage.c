@@ -127,11 +127,9 @@ static struct usage *find_place(struct policy_usage *usage, size_t index,
 
 static struct ruling begin(struct policy_usage *usage, const struct usage_attempt *attempt)
 {
-	struct place place = place_of_destination(&attempt->to);
-
 	usage->first = MIN(usage->first, attempt->time);
 	expiry_set_time(usage->judge.policy, attempt->time);
-	return ruling_find(usage->judge.policy, &place, attempt->to.port);
+	return ruling_for(usage->judge.policy, &attempt->to);
 }
 
 /* The index of the allow that lets it pass, or SIZE_MAX. A `deny` or an `ask` gets its hit here. */
@@ -211,9 +209,8 @@ void usage_add_secret(struct policy_usage *usage, const struct usage_attempt *at
 	struct walk walk = index_walk(&usage->judge.policy->index, &place);
 	const struct statement *rule;
 
-	while ((rule = index_next(&walk)))
-		if (rule->kind == STATEMENT_SECRET && !rule->expired &&
-		    cursor_is(secret, rule->secret) && statement_has_port(rule, attempt->to.port))
+	while ((rule = index_next_live(&walk, STATEMENT_SECRET, attempt->to.port)))
+		if (cursor_is(secret, rule->secret))
 			add_hit(usage, attempt, usage_find_rule(usage, rule->origin), false);
 }
 

@@ -1,5 +1,6 @@
 #include "policy/cure/cure.h"
 
+#include "base/units.h"
 #include "policy/push.h"
 #include "policy/ruling.h"
 #include "policy/sigv4.h"
@@ -181,8 +182,7 @@ static void cure_ceiling(struct cure *cure, const struct judge *judge,
 
 static void cure_deny(struct cure *cure, const struct judge *judge, const struct refusal *refusal)
 {
-	struct place place = place_of_destination(refusal->to);
-	struct ruling ruling = ruling_find(judge->policy, &place, refusal->to->port);
+	struct ruling ruling = ruling_for(judge->policy, refusal->to);
 	auto_with(missing_rule_free) struct missing_rule remedy = { 0 };
 	struct refusal unlisted = { REASON_NOT_LISTED, .to = refusal->to };
 
@@ -261,7 +261,7 @@ static void advise_limit_lines(const struct judge *judge, const struct refusal *
 	uint64_t amount = judge_limit(judge, limit);
 
 	for (size_t layer = 0; layer <= judge->ceiling_count; layer++) {
-		const struct policy *policy = layer ? judge->ceilings[layer - 1] : judge->policy;
+		const struct policy *policy = judge_policy_of(judge, layer);
 
 		for (size_t i = 0; amount != JUDGE_NO_LIMIT && i < policy->count; i++) {
 			const struct statement *line = policy->statements[i];
@@ -286,21 +286,17 @@ static void advise_allowances(const struct judge *judge, const struct refusal *r
 	for (size_t i = 0; i < verdict.allowance_count; i++) {
 		const struct allowance *allowance = &verdict.allowances[i];
 
-		buffer_add_text(out, out->size ? " and 'upload=" : "raise 'upload=");
-		statement_format_size(allowance->bytes, out);
-		buffer_printf(out, "' on %s rule for %s", allowance->layer ? "a ceiling's" : "the",
-			      allowance->pattern);
+		buffer_printf(out, "%s 'upload=%s' on %s rule for %s", out->size ? " and" : "raise",
+			      units_exact_size(allowance->bytes).text,
+			      allowance->layer ? "a ceiling's" : "the", allowance->pattern);
 	}
 }
 
 static void cure_limit(struct cure *cure, const struct judge *judge, const struct refusal *refusal)
 {
 	struct buffer *out = &cure->advice;
-	enum limit limit = 0;
+	enum limit limit = judge_limit_named(cursor_of_text(refusal->limit ?: ""));
 
-	while (limit < LIMIT_COUNT &&
-	       !(refusal->limit && strcmp(refusal->limit, judge_limit_name(limit)) == 0))
-		limit++;
 	if (limit < LIMIT_COUNT)
 		advise_limit_lines(judge, refusal, limit, out);
 	if (limit == LIMIT_UPLOAD && refusal->to)

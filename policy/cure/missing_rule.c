@@ -32,8 +32,8 @@ static bool can_lift(enum reason reason, const struct destination *destination,
 	}
 }
 
-bool judge_suggest_rule(enum reason reason, const struct destination *destination,
-			const struct judged_request *request, struct buffer *rule)
+bool missing_rule_format(enum reason reason, const struct destination *destination,
+			 const struct judged_request *request, struct buffer *rule)
 {
 	struct place place = place_of_destination(destination);
 
@@ -190,16 +190,15 @@ static void fit_request(struct missing_rule *remedy, const struct ruling *ruling
 bool missing_rule_find(struct missing_rule *remedy, const struct policy *policy, enum reason reason,
 		       const struct destination *destination, const struct judged_request *request)
 {
-	struct place place = place_of_destination(destination);
 	struct ruling ruling;
 
-	if (!judge_suggest_rule(reason, destination, request, &remedy->rule))
+	if (!missing_rule_format(reason, destination, request, &remedy->rule))
 		return false;
 	if (reason == REASON_PRIVATE_ADDRESS && !destination->port) {
 		fit_private_lookup(remedy, policy, destination);
 		return true;
 	}
-	ruling = ruling_find(policy, &place, destination->port);
+	ruling = ruling_for(policy, destination);
 	if (ruling.allow && reason == REASON_PRIVATE_ADDRESS)
 		fit_private(remedy, &ruling, destination);
 	else if (ruling.allow && reason == REASON_REQUEST_NOT_LISTED)
@@ -211,7 +210,7 @@ bool missing_rule_find_unchecked(struct missing_rule *remedy, const struct polic
 				 const struct destination *destination)
 {
 	struct place place = place_of_destination(destination);
-	struct ruling ruling = ruling_find(policy, &place, destination->port);
+	struct ruling ruling = ruling_for(policy, destination);
 
 	if (!ruling.allow) {
 		buffer_printf(&remedy->rule, "%s:%u as=tcp", place_format(&place).text,

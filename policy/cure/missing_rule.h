@@ -13,6 +13,10 @@ struct missing_rule {
 	bool conflicts; /* it must replace the rule that decided, and cannot stand beside it */
 };
 
+/* Appends the rule that would do so in an empty policy. Its terms are those of the next. */
+bool missing_rule_format(enum reason reason, const struct destination *destination,
+			 const struct judged_request *request, struct buffer *rule);
+
 /* False if no rule would help. With port 0 the rule names no port. `request` may be NULL. */
 must_check bool missing_rule_find(struct missing_rule *remedy, const struct policy *policy,
 				  enum reason reason, const struct destination *destination,

@@ -228,7 +228,7 @@ static void add_range(const struct cilium *reader, const struct scope *scope,
 			add_unknown(reader, scope, exception);
 			return;
 		}
-		if (hole.prefix <= range.prefix && ip_in_range(&range.first, &hole))
+		if (ip_range_covers(&hole, &range))
 			return;
 		whole &= !ip_in_range(&hole.first, &range);
 	}

@@ -2,46 +2,41 @@
  */
 #include "policy/import/needless.h"
 
-#include "base/json.h"
-#include "policy/analysis/lint.h"
+#include "policy/analysis/lint_rules.h"
+#include "policy/analysis/outranked.h"
+#include "policy/store.h"
 
 #define ROUNDS_MAX 32
 
-struct round {
-	struct import *import;
-	json_t *hosts; /* for which a rule has been dropped */
-};
-
 static void drop_repeats(struct import *import)
 {
-	auto_json json_t *seen = json_object();
+	auto_with(map_free) struct map seen = { 0 };
 
-	for (size_t i = 0; i < import->rule_count; i++) {
-		struct import_rule *rule = &import->rules[i];
-
-		if (rule->statement && json_object_get(seen, rule->statement))
-			free(take_pointer(&rule->statement));
-		else if (rule->statement)
-			json_object_set_new(seen, rule->statement, json_true());
-	}
+	for (size_t i = 0; i < import->rule_count; i++)
+		if (import->rules[i].statement && !map_add(&seen, import->rules[i].statement))
+			free(take_pointer(&import->rules[i].statement));
 }
 
-/* Rules for one host can each be needless beside the others, so only one of them goes in a round.
+/*
+ * Returns whether it dropped any. Rules for one host can each be needless beside the others, so
+ * only one of them goes in a round. A narrow rule stays beside a plain one: its end would open the
+ * host.
  */
-static void drop_shadowed(void *context, const struct lint_finding *finding)
+static bool drop_shadowed(struct import *import, const struct policy *policy)
 {
-	struct round *round = context;
-	struct import_rule *rule = &round->import->rules[strtoul(finding->origin, NULL, 10)];
-	struct destination_text text = pattern_format(&rule->pattern);
-	const char *host = rule->pattern.name.size ? rule->pattern.name.text : text.text;
+	auto_with(map_free) struct map hosts = { 0 };
 
-	/* The same code marks a narrow rule beside a plain one. Dropping that would open the host.
-	 */
-	if (strcmp(finding->code, "shadowed") != 0 || !strstr(finding->message, "has no effect") ||
-	    json_object_get(round->hosts, host))
-		return;
-	json_object_set_new(round->hosts, host, json_true());
-	free(take_pointer(&rule->statement));
+	for (size_t i = 0; i < policy->count; i++) {
+		const struct statement *parsed = policy->statements[i];
+		struct import_rule *rule = &import->rules[strtoul(parsed->origin, NULL, 10)];
+		auto_buffer struct buffer ignored = { 0 };
+
+		if (!outranked_by(policy, parsed, &ignored) && lint_find_shadow(policy, parsed) &&
+		    map_add(&hosts, parsed->name_size ? rule->pattern.name.text
+						      : statement_pattern(parsed)))
+			free(take_pointer(&rule->statement));
+	}
+	return hosts.count;
 }
 
 static int add_rules(const struct import *import, struct policy *policy, struct error *err)
@@ -60,18 +55,13 @@ int needless_drop(struct import *import, struct error *err)
 {
 	drop_repeats(import);
 	for (size_t i = 0; i < ROUNDS_MAX; i++) {
-		auto_json json_t *hosts = json_object();
-		struct judge judge = { policy_new() };
-		int result = add_rules(import, judge.policy, err);
+		auto_with(judge_free) struct judge judge = { policy_new() };
 
-		if (result == 0)
-			lint_policy(&judge, drop_shadowed, &(struct round){ import, hosts });
-		policy_free(judge.policy);
-		if (result < 0)
+		if (add_rules(import, judge.policy, err) < 0)
 			return error_prefix(err,
 					    "the rules do not make one policy; import each file "
 					    "on its own");
-		if (!json_object_size(hosts))
+		if (!drop_shadowed(import, judge.policy))
 			break;
 	}
 	return 0;

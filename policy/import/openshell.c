@@ -284,7 +284,7 @@ static int read_endpoint(struct shell *shell, const struct endpoint *endpoint, s
 	shell->denial_count = 0;
 	for (const struct endpoint *other = shell->endpoints;
 	     other < shell->endpoints + shell->count; other++) {
-		if (!other->enforced || !import_ports_meet(&endpoint->ports, &other->ports) ||
+		if (!other->enforced || !ports_meet(&endpoint->ports, &other->ports) ||
 		    !may_share_a_host(endpoint, other))
 			continue;
 		bound = true;

@@ -12,26 +12,16 @@ enum pip_setting {
 	PIP_DIRECT, /* a package that is named by its URL */
 };
 
-static bool is_in_key(uint8_t byte)
-{
-	return !strchr("=: \t", byte);
-}
-
-static bool is_before_at(uint8_t byte)
-{
-	return !strchr("@=:#", byte);
-}
-
 /* A requirement that pip fetches from where it says: `URL`, `-e URL` or `name @ URL` (PEP 508). */
 static bool is_direct(struct cursor line)
 {
 	struct cursor rest = line;
 
-	cursor_span(&rest, is_before_at);
+	cursor_before(&rest, "@=:#");
 	if (cursor_accept(&rest, "@") || cursor_accept(&line, "-e ") ||
 	    cursor_accept(&line, "--editable"))
 		return cursor_find(rest, "://") && !cursor_find(line, "file://");
-	cursor_span(&line, is_in_key);
+	cursor_before(&line, "=: \t");
 	return cursor_accept(&line, "://") && !cursor_accept(&line, "/");
 }
 
@@ -59,7 +49,7 @@ static enum pip_setting take_pip_key(struct cursor *line)
 
 	cursor_span(line, ascii_is_blank);
 	cursor_accept(line, ":env:");
-	key = cursor_span(line, is_in_key);
+	key = cursor_before(line, "=: \t");
 	cursor_span(line, ascii_is_blank);
 	if (!cursor_accept(line, "="))
 		cursor_accept(line, ":");

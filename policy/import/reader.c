@@ -83,9 +83,8 @@ static void remark(struct import *import, struct import_place place, bool lost, 
 	auto_free char *key = mem_printf("%s:%u %s", place.file, place.line, text);
 
 	/* With too many, import_check_room() refuses the whole. */
-	if (import->remark_count > IMPORT_RULES_MAX || map_find(&import->remarked, key))
+	if (import->remark_count > IMPORT_RULES_MAX || !map_add(&import->remarked, key))
 		return;
-	map_get(&import->remarked, key, sizeof(key));
 	import->remarks = mem_grow(import->remarks, import->remark_count, sizeof(*import->remarks));
 	import->remarks[import->remark_count++] =
 		(struct import_remark){ place, lost, mem_strdup(text) };

@@ -101,7 +101,6 @@ void import_deny(struct import *import, struct import_place place, const struct 
 extern const struct ports import_every_port;
 /* A number from 0 to 65535. */
 bool import_port(const char *text, uint16_t *port);
-bool import_ports_meet(const struct ports *a, const struct ports *b);
 
 /* Makes the rules from `first` on add up, as they do in a tool where any that matches allows. */
 must_check int import_unite(struct import *import, size_t first, struct error *err);

@@ -53,27 +53,12 @@ const char *import_add(struct import *import, struct import_place place, bool de
 	return NULL;
 }
 
-static bool without_dns(const struct ports *ports, struct ports *rest)
-{
-	bool had = false;
-
-	for (size_t i = 0; i < ports->count; i++) {
-		struct port_range range = ports->ranges[i];
-
-		had |= range.first <= PORT_DNS && range.last >= PORT_DNS;
-		if (range.first < PORT_DNS)
-			ports_add(rest, range.first, MIN(range.last, PORT_DNS - 1));
-		if (range.last > PORT_DNS)
-			ports_add(rest, MAX(range.first, PORT_DNS + 1), range.last);
-	}
-	return had;
-}
-
 bool import_rule(struct import *import, struct import_place place, bool deny,
 		 const struct pattern *pattern, const struct ports *ports, const char *options)
 {
+	static const struct ports dns = { PORTS_NAMED, 1, { { PORT_DNS, PORT_DNS } } };
 	auto_buffer struct buffer rest = { 0 };
-	struct ports kept = { 0 };
+	struct ports kept;
 	struct error scratch;
 	const char *why;
 
@@ -81,8 +66,10 @@ bool import_rule(struct import *import, struct import_place place, bool deny,
 	    (ports->count && ports->ranges[0].first <= 1 && ports->ranges[0].last == UINT16_MAX)) {
 		buffer_add_text(&rest, deny ? "" : "*");
 	} else {
-		if (!deny && without_dns(ports, &kept)) {
+		if (!deny && ports_meet(ports, &dns)) {
 			import_lose(import, place, DNS_REMARK);
+			kept = *ports;
+			ports_remove(&kept, &dns);
 			ports = &kept;
 		}
 		if (!ports->count)
@@ -108,9 +95,8 @@ const struct ports import_every_port = { PORTS_EVERY, 1, { { 1, UINT16_MAX } } }
 
 bool import_port(const char *text, uint16_t *port)
 {
-	struct cursor digits = cursor_of_text(text);
 	uint64_t number = 0;
-	bool valid = cursor_decimal(&digits, UINT16_MAX, &number) && !digits.size;
+	bool valid = cursor_is_decimal(cursor_of_text(text), UINT16_MAX, &number);
 
 	*port = (uint16_t)number;
 	return valid;
@@ -269,11 +255,6 @@ int import_pattern(struct import *import, struct import_place place,
 	return import_check_room(import, place, err);
 }
 
-static bool is_in_authority(uint8_t byte)
-{
-	return !strchr("/?#\\", byte);
-}
-
 /* What follows the last @, or all of it. */
 static struct cursor after_credentials(struct cursor text)
 {
@@ -295,7 +276,7 @@ static bool hides_a_host(struct cursor host, struct cursor path)
 
 	if (later.size == path.size)
 		return false;
-	segment = cursor_span(&later, is_in_authority);
+	segment = cursor_before(&later, "/?#\\");
 	return cursor_find(segment, ".") || cursor_find(segment, ":") || !cursor_find(host, ".");
 }
 
@@ -310,7 +291,7 @@ static const char *add_url(struct import *import, struct import_place place, str
 	if (!cursor_until(&url, ':', &scheme) || !cursor_accept(&url, "//") ||
 	    !(cursor_is_nocase(scheme, "https") || cursor_is_nocase(scheme, "http")))
 		return "this is not an http or https URL";
-	host = after_credentials(cursor_span(&url, is_in_authority));
+	host = after_credentials(cursor_before(&url, "/?#\\"));
 	if (hides_a_host(host, url))
 		return "the URL's host is unclear; percent-encode any / ? or # in its password";
 	if (cursor_find(host, "$"))

@@ -6,16 +6,6 @@
 
 #define PAIRS_MAX 20000000
 
-bool import_ports_meet(const struct ports *a, const struct ports *b)
-{
-	for (size_t i = 0; i < a->count; i++)
-		for (size_t j = 0; j < b->count; j++)
-			if (a->ranges[i].first <= b->ranges[j].last &&
-			    b->ranges[j].first <= a->ranges[i].last)
-				return true;
-	return false;
-}
-
 /* What follows the host and ports. */
 static const char *options_of(const struct import_rule *rule)
 {
@@ -35,25 +25,6 @@ static struct ports ports_of(const struct import_rule *rule)
 	return ports;
 }
 
-static void remove_ports(struct ports *ports, const struct ports *gone)
-{
-	struct ports rest = { 0 };
-
-	for (size_t i = 0; i < ports->count; i++) {
-		uint32_t first = ports->ranges[i].first, last = ports->ranges[i].last;
-
-		for (size_t j = 0; j < gone->count && gone->ranges[j].first <= last; j++) {
-			if (gone->ranges[j].first > first)
-				ports_add(&rest, (uint16_t)first, gone->ranges[j].first - 1);
-			if (gone->ranges[j].last >= first)
-				first = gone->ranges[j].last + 1U;
-		}
-		if (first <= last)
-			ports_add(&rest, (uint16_t)first, (uint16_t)last);
-	}
-	*ports = rest;
-}
-
 /* Takes from a rule with options the ports on which a plain one allows it all anyway. */
 static void unite(struct import *import, size_t index, size_t first, size_t end)
 {
@@ -69,10 +40,10 @@ static void unite(struct import *import, size_t index, size_t first, size_t end)
 		    !pattern_covers(&other->pattern, &rule.pattern))
 			continue;
 		theirs = ports_of(other);
-		if (!import_ports_meet(&ports, &theirs))
+		if (!ports_meet(&ports, &theirs))
 			continue;
 		if (!*options_of(other)) {
-			remove_ports(&ports, &theirs);
+			ports_remove(&ports, &theirs);
 			changed = true;
 		} else if (!pattern_covers(&rule.pattern, &other->pattern)) {
 			import_lose(

@@ -173,9 +173,7 @@ int preset_read(struct cursor name, bool with_users, struct preset *preset, stru
 	auto_buffer struct buffer whole = { 0 };
 	bool read_only;
 
-	*preset = (struct preset){ name.size ? mem_strndup(name.data, name.size) : mem_strdup("") };
-	for (char *at = preset->name; *at; at++)
-		*at = (char)tolower((uint8_t)*at);
+	*preset = (struct preset){ mem_lower(name.data, name.size) };
 	read_only = cursor_ends_with(cursor_of_text(preset->name), READ_ONLY);
 	bare = mem_strndup(preset->name,
 			   strlen(preset->name) - (read_only ? strlen(READ_ONLY) : 0));

@@ -12,19 +12,10 @@
 
 #define SECRET_NAME_MAX 128
 
-static struct ip last_address(const struct ip_range *range)
-{
-	struct ip last = range->first;
-
-	for (size_t bit = range->prefix; bit < ip_size(&last) * 8; bit++)
-		last.bytes[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
-	return last;
-}
-
 /* The guard's ranges are all /8 or longer, so a range that long with both ends in one is inside. */
 static bool lies_within(const struct ip_range *range, enum address_class class)
 {
-	struct ip last = last_address(range);
+	struct ip last = ip_range_last(range);
 
 	return range->prefix >= 8 && address_classify(&range->first, NULL) == class &&
 	       address_classify(&last, NULL) == class;
@@ -33,7 +24,7 @@ static bool lies_within(const struct ip_range *range, enum address_class class)
 static int check_range(const struct draft *draft, struct error *err)
 {
 	const struct ip_range *range = &draft->pattern.range;
-	struct ip last = last_address(range), inner = address_unwrap(&range->first);
+	struct ip last = ip_range_last(range), inner = address_unwrap(&range->first);
 	bool denies = draft->fields->kind == STATEMENT_DENY;
 
 	if (!denies && lies_within(range, ADDRESS_METADATA))
@@ -140,13 +131,11 @@ static int parse_secret(struct cursor text, struct draft *draft, struct error *e
 
 static int parse_amount(struct cursor text, enum limit limit, uint64_t *amount, struct error *err)
 {
-	struct cursor rest = text;
-
 	if (limit == LIMIT_UPLOAD || limit == LIMIT_LOG)
 		return units_parse_size(text, amount, err);
 	if (limit == LIMIT_LIFETIME || limit == LIMIT_IDLE)
 		return units_parse_duration(text, amount, err);
-	if (!cursor_decimal(&rest, UINT32_MAX, amount) || rest.size)
+	if (!cursor_is_decimal(text, UINT32_MAX, amount))
 		return error_set(err, "\"%.*s\" is not a count; write digits only, like 1000",
 				 WORD(text));
 	return 0;
@@ -175,12 +164,11 @@ static int parse_rate(struct cursor text, struct statement *statement, struct er
 static int parse_limit(struct cursor text, struct draft *draft, struct error *err)
 {
 	struct statement *statement = draft->fields;
-	enum limit limit = 0;
 	struct cursor name;
+	enum limit limit;
 
 	words_next(&text, &name);
-	while (limit < LIMIT_COUNT && !cursor_is_nocase(name, judge_limit_name(limit)))
-		limit++;
+	limit = judge_limit_named(name);
 	if (limit == LIMIT_COUNT || !text.size)
 		return error_set(err, "write a limit like \"limit upload 50MB\"; the limits are "
 				      "upload, connections, names, lifetime, idle, log and rate");

@@ -14,6 +14,8 @@ static void sort_and_dedupe(struct strings *list)
 {
 	size_t kept = 1;
 
+	if (!list->count)
+		return;
 	strings_sort(list);
 	for (size_t i = 1; i < list->count; i++) {
 		if (strcmp(list->items[i], list->items[kept - 1]) == 0)
@@ -36,80 +38,52 @@ static int parse_as(struct cursor value, struct statement *rule, struct error *e
 	return error_set(err, "as= takes tls, http or tcp, not \"%.*s\"", WORD(value));
 }
 
-static int parse_methods(struct cursor value, struct statement *rule, struct error *err)
+static int parse_method(struct cursor word, struct statement *rule, struct error *err)
 {
 	char method[METHOD_SIZE_MAX + 1];
-	struct cursor word;
 
-	while (cursor_split(&value, ',', &word)) {
-		if (target_parse_method(word, method, err) < 0)
-			return -1;
-		strings_add(&rule->methods, method);
-	}
-	sort_and_dedupe(&rule->methods);
-	rule->inspect = true;
+	if (target_parse_method(word, method, err) < 0)
+		return -1;
+	strings_add(&rule->methods, method);
 	return 0;
 }
 
-static int parse_paths(struct cursor value, struct statement *rule, struct error *err)
+static int parse_path(struct cursor path, struct statement *rule, struct error *err)
 {
-	struct cursor path;
+	const char *fault = path_pattern_fault(path);
 
-	while (cursor_split(&value, ',', &path)) {
-		const char *fault = path_pattern_fault(path);
-
-		if (fault)
-			return error_set(err, "\"%.*s\" cannot stand in paths=: %s", WORD(path),
-					 fault);
-		strings_take(&rule->paths, mem_strndup(path.data, path.size));
-	}
-	sort_and_dedupe(&rule->paths);
-	rule->inspect = true;
+	if (fault)
+		return error_set(err, "\"%.*s\" cannot stand in paths=: %s", WORD(path), fault);
+	strings_take(&rule->paths, mem_strndup(path.data, path.size));
 	return 0;
 }
 
-static int parse_push(struct cursor value, struct statement *rule, struct error *err)
+static int parse_push(struct cursor ref, struct statement *rule, struct error *err)
 {
-	struct cursor ref;
-
-	while (cursor_split(&value, ',', &ref)) {
-		if (!push_is_pattern(ref))
-			return error_set(
-				err,
-				"\"%.*s\" cannot stand in push=; write a ref in full, like "
-				"refs/heads/main, or end it with *",
-				WORD(ref));
-		strings_take(&rule->push, mem_strndup(ref.data, ref.size));
-	}
-	sort_and_dedupe(&rule->push);
-	rule->inspect = true;
+	if (!push_is_pattern(ref))
+		return error_set(err,
+				 "\"%.*s\" cannot stand in push=; write a ref in full, like "
+				 "refs/heads/main, or end it with *",
+				 WORD(ref));
+	strings_take(&rule->push, mem_strndup(ref.data, ref.size));
 	return 0;
 }
 
-static int parse_sigv4(struct cursor value, struct statement *secret, struct error *err)
+static int parse_scope(struct cursor scope, struct statement *secret, struct error *err)
 {
-	struct cursor scope;
-
-	while (cursor_split(&value, ',', &scope)) {
-		if (!sigv4_is_scope(scope, true))
-			return error_set(err, "sigv4= takes SERVICE/REGION, like s3/eu-west-1, or "
-					      "s3/* for every region");
-		strings_take(&secret->sigv4, mem_strndup(scope.data, scope.size));
-	}
-	sort_and_dedupe(&secret->sigv4);
-	return secret->header ? error_set(err, "sigv4= signs, and sends its secret nowhere; remove "
-					       "the other option")
-			      : 0;
+	if (!sigv4_is_scope(scope, true))
+		return error_set(err, "sigv4= takes SERVICE/REGION, like s3/eu-west-1, or "
+				      "s3/* for every region");
+	if (secret->header)
+		return error_set(err, "sigv4= signs, and sends its secret nowhere; remove "
+				      "the other option");
+	strings_take(&secret->sigv4, mem_strndup(scope.data, scope.size));
+	return 0;
 }
 
-static int parse_ref(struct cursor value, struct statement *expect, struct error *err)
+static int parse_ref(struct cursor ref, struct statement *expect, struct error *err)
 {
-	struct cursor ref;
-
-	while (cursor_split(&value, ',', &ref))
-		if (target_parse_ref(ref, &expect->push, err) < 0)
-			return -1;
-	return 0;
+	return target_parse_ref(ref, &expect->push, err);
 }
 
 static int parse_upload(struct cursor value, struct statement *rule, struct error *err)
@@ -122,15 +96,18 @@ static int parse_until(struct cursor value, struct statement *rule, struct error
 	return until_parse(value, &rule->until, err);
 }
 
+static bool is_slot_name(struct cursor name)
+{
+	cursor_span(&name, ascii_is_name_byte);
+	return !name.size;
+}
+
 static int parse_header(struct cursor value, struct statement *secret, struct error *err)
 {
-	secret->header = mem_strndup(value.data, value.size);
-	for (char *at = secret->header; *at; at++) {
-		if (!isalnum((uint8_t)*at) && !strchr("-_.", *at))
-			return error_set(err, "header= takes the name of one header, such as "
-					      "Authorization; write a line for each");
-		*at = (char)tolower((uint8_t)*at);
-	}
+	if (!is_slot_name(value))
+		return error_set(err, "header= takes the name of one header, such as "
+				      "Authorization; write a line for each");
+	secret->header = mem_lower(value.data, value.size);
 	return 0;
 }
 
@@ -142,11 +119,10 @@ static int parse_query(struct cursor value, struct statement *secret, struct err
 
 	if (secret->header)
 		return error_set(err, "give header= or query=, not both; write a line for each");
+	if (!is_slot_name(value))
+		return error_set(err, "query= takes the name of one parameter, such as "
+				      "key; write a line for each");
 	secret->header = mem_printf("?%.*s", (int)value.size, value.data);
-	for (const char *at = secret->header + 1; *at; at++)
-		if (!isalnum((uint8_t)*at) && !strchr("-_.", *at))
-			return error_set(err, "query= takes the name of one parameter, such as "
-					      "key; write a line for each");
 	query = mem_printf("%s=PUT", secret->header);
 	overrides_read_query(&overrides, cursor_of_text("POST"), cursor_of_text(query));
 	if (overrides.methods.count)
@@ -193,21 +169,22 @@ static const struct option {
 	enum statement_kind kind;
 	const char *example; /* of a value; NULL for a flag */
 	int (*parse)(struct cursor value, struct statement *statement, struct error *err);
+	bool is_list; /* `parse` is given each item */
 } options[OPTION_COUNT] = {
 	[OPTION_AS] = { "as", STATEMENT_ALLOW, "tls", parse_as },
 	[OPTION_PRIVATE] = { "private", STATEMENT_ALLOW },
-	[OPTION_METHODS] = { "methods", STATEMENT_ALLOW, "GET,HEAD", parse_methods },
-	[OPTION_PATHS] = { "paths", STATEMENT_ALLOW, "/a/*,/b", parse_paths },
-	[OPTION_PUSH] = { "push", STATEMENT_ALLOW, "refs/heads/agent/*", parse_push },
+	[OPTION_METHODS] = { "methods", STATEMENT_ALLOW, "GET,HEAD", parse_method, true },
+	[OPTION_PATHS] = { "paths", STATEMENT_ALLOW, "/a/*,/b", parse_path, true },
+	[OPTION_PUSH] = { "push", STATEMENT_ALLOW, "refs/heads/agent/*", parse_push, true },
 	[OPTION_INSPECT] = { "inspect", STATEMENT_ALLOW },
 	[OPTION_WEBSOCKET] = { "websocket", STATEMENT_ALLOW },
 	[OPTION_UPLOAD] = { "upload", STATEMENT_ALLOW, "5MB", parse_upload },
 	[OPTION_SECRET] = { "secret", STATEMENT_ALLOW, "TOKEN", parse_secrets },
 	[OPTION_HEADER] = { "header", STATEMENT_SECRET, "Authorization", parse_header },
 	[OPTION_QUERY] = { "query", STATEMENT_SECRET, "key", parse_query },
-	[OPTION_SIGV4] = { "sigv4", STATEMENT_SECRET, "s3/eu-west-1", parse_sigv4 },
+	[OPTION_SIGV4] = { "sigv4", STATEMENT_SECRET, "s3/eu-west-1", parse_scope, true },
 	[OPTION_METHOD] = { "method", STATEMENT_EXPECT, "POST" },
-	[OPTION_REF] = { "ref", STATEMENT_EXPECT, "refs/heads/main", parse_ref },
+	[OPTION_REF] = { "ref", STATEMENT_EXPECT, "refs/heads/main", parse_ref, true },
 	[OPTION_UNTIL] = { "until", STATEMENT_ALLOW, "2027-03-01", parse_until },
 };
 
@@ -273,6 +250,19 @@ static int collect_option(struct cursor word, enum statement_kind kind, struct c
 	return 0;
 }
 
+static int parse_value(const struct option *option, struct cursor value, struct statement *fields,
+		       struct error *err)
+{
+	struct cursor item;
+
+	if (!option->is_list)
+		return option->parse(value, fields, err);
+	while (cursor_split(&value, ',', &item))
+		if (option->parse(item, fields, err) < 0)
+			return -1;
+	return 0;
+}
+
 int statement_parse_options(struct cursor text, struct statement *fields, struct cursor *method,
 			    struct error *err)
 {
@@ -287,13 +277,18 @@ int statement_parse_options(struct cursor text, struct statement *fields, struct
 			return error_set(err, "%s= is not an option here without secret=NAME",
 					 options[id].name);
 	fields->private = values[OPTION_PRIVATE].size;
-	fields->inspect = values[OPTION_INSPECT].size;
+	fields->inspect = values[OPTION_INSPECT].size || values[OPTION_METHODS].size ||
+			  values[OPTION_PATHS].size || values[OPTION_PUSH].size;
 	fields->websocket = values[OPTION_WEBSOCKET].size;
 	if (method)
 		*method = values[OPTION_METHOD];
 	for (size_t id = 0; id < OPTION_COUNT; id++)
 		if (values[id].size && options[id].parse &&
-		    options[id].parse(values[id], fields, err) < 0)
+		    parse_value(&options[id], values[id], fields, err) < 0)
 			return -1;
+	sort_and_dedupe(&fields->methods);
+	sort_and_dedupe(&fields->paths);
+	sort_and_dedupe(&fields->push);
+	sort_and_dedupe(&fields->sigv4);
 	return 0;
 }

@@ -27,16 +27,6 @@ struct states {
 	bool ended; /* it matched where a server may take the path to end */
 };
 
-static bool is_in_segment(uint8_t byte)
-{
-	return byte != '/' && byte != '\\';
-}
-
-static bool is_in_name(uint8_t byte)
-{
-	return byte != ';' && byte != '?' && byte != '#';
-}
-
 static bool is_blank(uint8_t byte)
 {
 	return byte <= ' ';
@@ -50,7 +40,7 @@ static bool is_trimmed(uint8_t byte)
 static struct cursor name_of(struct cursor segment)
 {
 	cursor_span(&segment, is_blank);
-	return cursor_trim_end(cursor_span(&segment, is_in_name), is_trimmed);
+	return cursor_trim_end(cursor_before(&segment, ";?#"), is_trimmed);
 }
 
 static void cut_pattern(struct cursor pattern, struct segments *out)
@@ -62,7 +52,7 @@ static void cut_pattern(struct cursor pattern, struct segments *out)
 	pattern.size -= out->open;
 	rest.size = percent_decode(pattern, PERCENT_FULLY, out->bytes);
 	do {
-		struct cursor segment = cursor_span(&rest, is_in_segment), name = name_of(segment);
+		struct cursor segment = cursor_before(&rest, "/\\"), name = name_of(segment);
 
 		if (!name.size)
 			continue;
@@ -119,7 +109,7 @@ bool loose_path_matches(const char *pattern, struct cursor path)
 
 		states.inside = 0;
 		do
-			step(&segments, &states, cursor_span(&rest, is_in_segment));
+			step(&segments, &states, cursor_before(&rest, "/\\"));
 		while (cursor_skip(&rest, 1));
 		states.reached |= has_authority && sent.size;
 		has_authority &= !sent.size;

@@ -95,11 +95,6 @@ int name_parse_unicode(struct cursor text, struct name *name, struct error *err)
 			 text.size ? (const char *)text.data : "", fault);
 }
 
-static bool is_not_colon(uint8_t byte)
-{
-	return byte != ':';
-}
-
 /* RFC 3986, 3.2.2: brackets hold IPv6, and nothing else. */
 static bool take_host(struct cursor *text, struct destination *destination)
 {
@@ -108,7 +103,7 @@ static bool take_host(struct cursor *text, struct destination *destination)
 	if (cursor_accept(text, "["))
 		return cursor_until(text, ']', &host) && ip_parse(host, &destination->address) &&
 		       destination->address.family == AF_INET6;
-	host = cursor_span(text, is_not_colon);
+	host = cursor_before(text, ":");
 	return name_parse(host, &destination->name) || ip_parse(host, &destination->address);
 }
 

@@ -18,11 +18,6 @@ static bool holds_overlong_form(struct cursor bytes)
 	return false;
 }
 
-static bool is_not_separator(uint8_t byte)
-{
-	return byte != '/' && byte != '\\';
-}
-
 static bool is_space_or_control(uint8_t byte)
 {
 	return byte <= ' ';
@@ -58,15 +53,10 @@ bool path_is_ambiguous(struct cursor path)
 	if (memchr(bytes, 0, rest.size) || words_hold(rest, "\r\n") || holds_overlong_form(rest))
 		return true;
 	do {
-		if (is_dot_segment(cursor_span(&rest, is_not_separator)))
+		if (is_dot_segment(cursor_before(&rest, "/\\")))
 			return true;
 	} while (cursor_skip(&rest, 1));
 	return false;
-}
-
-static bool is_not_slash(uint8_t byte)
-{
-	return byte != '/';
 }
 
 /* Whether every server takes it for one segment: not for none, for two, or for the last. */
@@ -91,7 +81,7 @@ bool path_matches(const char *pattern, struct cursor path)
 			return false;
 		if (!rest.size)
 			return true;
-		if (!is_one_segment(cursor_span(&path, is_not_slash)))
+		if (!is_one_segment(cursor_before(&path, "/")))
 			return false;
 	}
 	return cursor_equal(path, rest);

@@ -21,6 +21,35 @@ bool ports_add(struct ports *ports, uint16_t first, uint16_t last)
 	return true;
 }
 
+void ports_remove(struct ports *ports, const struct ports *gone)
+{
+	struct ports rest = { 0 };
+
+	for (size_t i = 0; i < ports->count; i++) {
+		uint32_t first = ports->ranges[i].first, last = ports->ranges[i].last;
+
+		for (size_t j = 0; j < gone->count && gone->ranges[j].first <= last; j++) {
+			if (gone->ranges[j].first > first)
+				ports_add(&rest, (uint16_t)first, gone->ranges[j].first - 1);
+			if (gone->ranges[j].last >= first)
+				first = gone->ranges[j].last + 1U;
+		}
+		if (first <= last)
+			ports_add(&rest, (uint16_t)first, (uint16_t)last);
+	}
+	*ports = rest;
+}
+
+bool ports_meet(const struct ports *a, const struct ports *b)
+{
+	for (size_t i = 0; i < a->count; i++)
+		for (size_t j = 0; j < b->count; j++)
+			if (a->ranges[i].first <= b->ranges[j].last &&
+			    b->ranges[j].first <= a->ranges[i].last)
+				return true;
+	return false;
+}
+
 static bool take_range(struct cursor *text, struct port_range *range)
 {
 	uint64_t first, last;

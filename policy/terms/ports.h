@@ -33,5 +33,9 @@ must_check int ports_parse(struct cursor text, struct ports *ports, struct error
 /* Adds a range in its place. False if there are too many. */
 bool ports_add(struct ports *ports, uint16_t first, uint16_t last);
 
+/* A range that this splits is lost if there is no room for it. */
+void ports_remove(struct ports *ports, const struct ports *gone);
+bool ports_meet(const struct ports *a, const struct ports *b);
+
 /* Appends "22,443,8000-8100". */
 void ports_format(const struct port_range *ranges, size_t count, struct buffer *out);

@@ -2,6 +2,7 @@
  * A policy file and, after a NUL, lines of DESTINATION METHOD PATH. The effective statements, as
  * the monitor sends them to the gateway, load again and judge alike; metadata is never allowed.
  */
+#include "policy/cure/missing_rule.h"
 #include "policy/judge.h"
 #include "policy/terms/address_class.h"
 #include "tests/fuzz/fuzz.h"
@@ -70,7 +71,7 @@ static void ask(const struct judge *judge, const struct judge *copy, struct curs
 		verdict = judge_request(judge, &destination, &request);
 	}
 	if (verdict.reason != REASON_NONE)
-		judge_suggest_rule(verdict.reason, &destination, &request, &rule);
+		missing_rule_format(verdict.reason, &destination, &request, &rule);
 }
 
 /* Such a line could make the fuzzer open any file of the machine. */

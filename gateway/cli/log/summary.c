@@ -53,10 +53,8 @@ static bool is_news(struct map *told, const struct finding *finding)
 			auto_free char *key =
 				mem_printf("%s %d %s", finding->id.text, severity,
 					   finding->task_count ? finding->tasks[i]->key : "");
-			size_t before = told->count;
 
-			map_get(told, key, sizeof(const char *));
-			news |= told->count > before;
+			news |= map_add(told, key);
 		}
 	}
 	return news;

@@ -154,14 +154,12 @@ static void add_path(json_t *facts, const char *key, const char *path)
 
 json_t *request_facts(const struct args *args, const struct request *request, const json_t *spec)
 {
-	json_t *writable = mem_check(json_array());
-	json_t *facts =
-		mem_check(json_pack("{sb sb sO* so so}", "is_step", request->is_step, "has_peers",
-				    request->member != NULL, "member", request->member, "wrapper",
-				    describe_wrapper(args), "writable", writable));
 
-	for (size_t i = 0; i < request->options.writable.count; i++)
-		json_array_append_new(writable, json_of_text(request->options.writable.items[i]));
+	json_t *facts = mem_check(json_pack(
+		"{sb sb sO* so so}", "is_step", request->is_step, "has_peers",
+		request->member != NULL, "member", request->member, "wrapper",
+		describe_wrapper(args), "writable", json_of_strings(&request->options.writable)));
+
 	add_path(facts, "policy", request->files.policy);
 	add_path(facts, "options", request->files.options);
 	add_path(facts, "engine_hosts", spec_mount_source(spec, "/etc/hosts"));

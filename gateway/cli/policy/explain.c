@@ -1,12 +1,15 @@
 /* Each target becomes a JSON object first, and the text for people is printed from that. */
+#include <sys/param.h>
+
 #include "base/text.h"
+#include "base/units.h"
 #include "gateway/cli/commands.h"
 #include "gateway/options/policy_options.h"
 #include "netns/host.h"
 #include "policy/cure/cure.h"
 #include "policy/push.h"
 #include "policy/sigv4.h"
-#include "policy/statement.h"
+#include "policy/target.h"
 
 struct question {
 	const char *text;
@@ -101,7 +104,7 @@ static void describe_terms(const struct judge *judge, const struct target *targe
 	};
 	const struct strings *names = policy_secret_names(judge->policy);
 	auto_json json_t *secrets = json_array();
-	uint64_t upload = judge_limit(judge, LIMIT_UPLOAD);
+	uint64_t upload = MIN(judge_limit(judge, LIMIT_UPLOAD), judge_least_allowance(verdict));
 
 	set_text(answer, "check", checks[verdict->check]);
 	if (verdict->audit)
@@ -110,9 +113,7 @@ static void describe_terms(const struct judge *judge, const struct target *targe
 		json_object_set_new(answer, "inspect", json_true());
 	if (verdict->private_allowed)
 		json_object_set_new(answer, "private", json_true());
-	for (size_t i = 0; i < verdict->allowance_count; i++)
-		if (verdict->allowances[i].bytes < upload)
-			upload = verdict->allowances[i].bytes;
+
 	if (upload != JUDGE_NO_LIMIT)
 		json_object_set_new(answer, "upload", json_integer((json_int_t)upload));
 	for (size_t i = 0; verdict->check != CHECK_HTTP && i < names->count; i++)
@@ -126,16 +127,12 @@ static void describe_terms(const struct judge *judge, const struct target *targe
 static void describe_conditions(const struct judge *judge, const struct target *target,
 				const struct decision *decision, json_t *answer)
 {
-	struct strings patterns = { 0 };
-	json_t *list = decision->needs_refs ? json_array() : NULL;
+	auto_with(strings_free) struct strings patterns = { 0 };
 
-	if (list) {
+	if (decision->needs_refs) {
 		push_list_patterns(judge, &target->destination, &decision->reading, &patterns);
-		for (size_t i = 0; i < patterns.count; i++)
-			json_array_append_new(list, json_of_text(patterns.items[i]));
-		json_object_set_new(answer, "push", list);
+		json_object_set_new(answer, "push", json_of_strings(&patterns));
 	}
-	strings_free(&patterns);
 	set_text(answer, "ref", decision->refused_ref);
 	if (!decision->verdict.reason && sigv4_is_required(judge, &target->destination))
 		json_object_set_new(answer, "sigv4", json_true());
@@ -195,7 +192,6 @@ static void print_field(const char *label, const char *before, const char *text)
 
 static void print_terms(const json_t *answer)
 {
-	auto_buffer struct buffer upload = { 0 };
 	const json_t *item;
 	size_t i;
 
@@ -206,10 +202,9 @@ static void print_terms(const json_t *answer)
 			    json_object_get(answer, "path")
 				    ? "TLS is opened, and each request is judged"
 				    : "each request is judged; give a URL to ask about one");
-	if (json_object_get(answer, "upload")) {
-		statement_format_size((uint64_t)json_get_integer(answer, "upload"), &upload);
-		print_field("upload", "at most ", buffer_text(&upload));
-	}
+	if (json_object_get(answer, "upload"))
+		print_field("upload", "at most ",
+			    units_exact_size((uint64_t)json_get_integer(answer, "upload")).text);
 	json_array_foreach(json_object_get(answer, "secrets"), i, item)
 		print_field("secret", "", json_string_value(item));
 	if (json_object_get(answer, "sigv4"))

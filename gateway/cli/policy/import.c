@@ -65,9 +65,8 @@ static void write_source(const struct import *import, struct buffer *out)
 /* An earlier import is replaced, whole or not at all. What someone wrote by hand is not. */
 static int save(const char *path, struct cursor policy, struct error *err)
 {
-	auto_free char *folder = mem_strdup(path), *draft = mem_printf("%s.XXXXXX", path);
+	auto_free char *folder = mem_strdup(path);
 	auto_buffer struct buffer old = { 0 };
-	auto_close int fd = -1;
 	mode_t mask;
 	int result;
 
@@ -80,16 +79,7 @@ static int save(const char *path, struct cursor policy, struct error *err)
 	mask = umask(022);
 	result = file_make_folders(dirname(folder), dirs_is_root() ? 0755 : 0700, err);
 	umask(mask);
-	if (result < 0)
-		return -1;
-	fd = mkostemp(draft, O_CLOEXEC);
-	if (fd >= 0 && fchmod(fd, 0644) == 0 && file_write_all(fd, policy) == 0 && fsync(fd) == 0 &&
-	    rename(draft, path) == 0)
-		return 0;
-	result = error_errno(err, "cannot write %s", path);
-	if (fd >= 0)
-		unlink(draft);
-	return result;
+	return result < 0 ? -1 : file_replace(path, policy, 0644, err);
 }
 
 static void write_policy(const struct import *import, const char *format, bool dated,
@@ -118,7 +108,7 @@ static void append_placed(json_t *list, const char *key, const char *text,
 {
 	json_array_append_new(list, json_pack("{so so so*}", key, json_of_text(text), "file",
 					      json_of_text(place.file), "line",
-					      place.line ? json_integer(place.line) : NULL));
+					      json_optional_number(place.line)));
 }
 
 static void print_json(const struct import *import, const char *format, const char *policy)

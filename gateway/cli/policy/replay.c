@@ -27,12 +27,11 @@ static json_t *change_json(const struct replay_change *change)
 	return json_pack("{ss ss so* so* so* ss ss* ss ss* ss* ss* sI}", "event",
 			 parsed_record_events[change->event],
 			 change->to.name.size ? "host" : "address", host_of(&change->to).text,
-			 "port", change->to.port ? json_integer(change->to.port) : NULL, "method",
-			 change->method ? json_of_text(change->method) : NULL, "path",
-			 change->path ? json_of_text(change->path) : NULL, "was",
-			 change->was ? "deny" : "allow", "was_reason", name_of(change->was),
-			 "verdict", verdict_name(change->now), "reason",
-			 name_of(change->now.reason), "limit", change->now.limit, "lacks",
+			 "port", json_optional_number(change->to.port), "method",
+			 json_optional_text(change->method), "path",
+			 json_optional_text(change->path), "was", change->was ? "deny" : "allow",
+			 "was_reason", name_of(change->was), "verdict", verdict_name(change->now),
+			 "reason", name_of(change->now.reason), "limit", change->now.limit, "lacks",
 			 change->now.unknown, "count", (json_int_t)change->count);
 }
 

@@ -20,13 +20,9 @@ static json_t *describe_rule(struct policy_usage *usage, size_t index)
 	auto_with(strings_free) struct strings narrower = { 0 };
 	auto_buffer struct buffer text = { 0 };
 	const char *origin = policy_statement(usage->judge.policy, index, &text);
-	json_t *proposed = NULL;
 
 	usage_propose(usage, index, &narrower);
-	for (size_t i = 0; i < narrower.count; i++) {
-		proposed = proposed ? proposed : json_array();
-		json_array_append_new(proposed, json_string(narrower.items[i]));
-	}
+
 	return json_pack("{so so* ss sI sI so* sb so* ss* so*}", "rule", json_of_text(origin),
 			 "used_at", rule->line == origin ? NULL : json_of_text(rule->line),
 			 "statement", buffer_text(&text), "hits", (json_int_t)rule->hits.count,
@@ -34,7 +30,8 @@ static json_t *describe_rule(struct policy_usage *usage, size_t index)
 			 rule->hits.count ? json_string(timestamp_format(rule->hits.last).text)
 					  : NULL,
 			 "unused", rule->unused, "expired", rule->expired ? json_true() : NULL,
-			 "kept", rule->hits.count ? NULL : rule->kept, "narrower", proposed);
+			 "kept", rule->hits.count ? NULL : rule->kept, "narrower",
+			 narrower.count ? json_of_strings(&narrower) : NULL);
 }
 
 static void add_row(struct table *table, const json_t *rule)

@@ -19,7 +19,6 @@ static const struct option_set options_attach = {
 static char *find_namespace(const struct args *args, json_t *container, struct error *err)
 {
 	const char *pid = args_value(args, "pid"), *netns = args_value(args, "netns");
-	struct cursor digits = cursor_of_text(pid ? pid : "");
 	uint64_t number;
 	char *path = NULL;
 
@@ -28,7 +27,7 @@ static char *find_namespace(const struct args *args, json_t *container, struct e
 	} else if (netns) {
 		path = file_absolute(netns, err);
 		json_object_set_new(container, "netns", json_of_text(path ? path : netns));
-	} else if (cursor_decimal(&digits, INT_MAX, &number) && !digits.size) {
+	} else if (cursor_is_decimal(cursor_of_text(pid), INT_MAX, &number)) {
 		path = mem_printf("/proc/%d/ns/net", (int)number);
 		json_object_set_new(container, "pid", json_sprintf("%d", (int)number));
 	} else {

@@ -23,7 +23,6 @@ static const struct option_set options_create = {
 static int check_usage(const struct args *args, uid_t *tap_owner, struct error *err)
 {
 	const char *owner = args_value(args, "tap-owner");
-	struct cursor digits = cursor_of_text(owner ? owner : "");
 	uint64_t uid = geteuid();
 
 	if (args->operands.count && !args_flag(args, "tap"))
@@ -33,7 +32,7 @@ static int check_usage(const struct args *args, uid_t *tap_owner, struct error *
 				 args->operands.items[0]);
 	if (owner && (!args_flag(args, "tap") || args->operands.count))
 		return error_set(err, "--tap-owner goes with --tap, and with no VMM to run");
-	if (owner && (!cursor_decimal(&digits, (uid_t)-2, &uid) || digits.size))
+	if (owner && !cursor_is_decimal(cursor_of_text(owner), (uid_t)-2, &uid))
 		return error_set(err, "--tap-owner '%s' is not a user's number", owner);
 	if (uid != geteuid() && geteuid() != 0)
 		return error_set(err, "only root can make a tap for another user");
@@ -88,7 +87,7 @@ static int become_vmm(struct task_options *options, const struct strings *comman
 	auto_close int tap = -1;
 
 	options->container = mem_check(json_pack("{so}", "pid", json_sprintf("%d", getpid())));
-	options->command = running_command_of(command);
+	options->command = json_of_strings(command);
 	prepared = spawn_prepare(&spawn, options, err);
 	started = prepared ? spawn_start_tap(&spawn, geteuid(), &tap, err) : NULL;
 	if (!started || bequeath(&spawn, &tap, err) < 0)

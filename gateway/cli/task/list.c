@@ -5,6 +5,7 @@
 #include "gateway/cli/task/selection.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/task/control_client.h"
+#include "gateway/tools/watch/wording.h"
 
 #define ROW "%-*s  %-20s  %-7s%s%s\n"
 
@@ -22,8 +23,8 @@ static void print_row(const json_t *task, int width)
 	auto_buffer struct buffer name = { 0 }, started = { 0 }, labels = { 0 };
 	auto_free char *pid = mem_printf("%lld", json_get_integer(task, "pid"));
 
-	running_add_text(&name, task, "task");
-	running_add_text(&started, task, "started");
+	wording_add_text(&name, task, "task");
+	wording_add_text(&started, task, "started");
 	running_add_pairs(&labels, json_object_get(task, "labels"));
 	printf(ROW, width, buffer_text(&name), buffer_text(&started), pid, labels.size ? "  " : "",
 	       buffer_text(&labels));

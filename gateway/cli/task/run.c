@@ -101,7 +101,7 @@ static int load_options(struct run *run, struct sandbox_options *sandbox, struct
 	    load_limit(args, "cpus", cpus_parse, &sandbox->cpus, err) < 0 ||
 	    load_limit(args, "pids", parse_count, &sandbox->pids, err) < 0)
 		return -1;
-	run->options.command = running_command_of(&args->operands);
+	run->options.command = json_of_strings(&args->operands);
 	return 0;
 }
 

@@ -4,15 +4,7 @@
 
 #include "base/text.h"
 #include "gateway/monitor/task/control_client.h"
-
-json_t *running_command_of(const struct strings *words)
-{
-	json_t *command = mem_check(json_array());
-
-	for (size_t i = 0; i < words->count; i++)
-		json_array_append_new(command, json_of_text(words->items[i]));
-	return command;
-}
+#include "gateway/tools/watch/wording.h"
 
 int running_announce(struct spawn *spawn, const json_t *started)
 {
@@ -48,13 +40,6 @@ int running_await_end(const struct args *args, const char *command, bool print_r
 	return STATUS_OK;
 }
 
-void running_add_text(struct buffer *out, const json_t *object, const char *key)
-{
-	const char *text = json_get_text(object, key);
-
-	text_add_printable(out, cursor_of_text(text ? text : "?"));
-}
-
 void running_add_pairs(struct buffer *out, json_t *object)
 {
 	const char *key, *gap = "";
@@ -64,7 +49,7 @@ void running_add_pairs(struct buffer *out, json_t *object)
 		buffer_add_text(out, gap);
 		text_add_printable(out, cursor_of_text(key));
 		buffer_add_text(out, "=");
-		running_add_text(out, object, key);
+		wording_add_text(out, object, key);
 		gap = " ";
 	}
 }

@@ -5,9 +5,6 @@
 #include "gateway/monitor/spawn/spawn.h"
 #include "gateway/options/command.h"
 
-/* A command line, as task_options has it. */
-must_check json_t *running_command_of(const struct strings *words);
-
 /*
  * Prints the object of a task that has started, and lets the task stay only if that worked: nobody
  * would stop a task of which nobody heard. Returns the exit status.
@@ -20,8 +17,5 @@ int running_fail(const struct error *err);
 /* Sends `stop` or `wait` to the task that args names. Returns the exit status. */
 int running_await_end(const struct args *args, const char *command, bool print_record);
 
-/* Appends a member that is a string, made safe for a terminal, or else "?". */
-void running_add_text(struct buffer *out, const json_t *object, const char *key);
-
-/* Appends an object of strings as "KEY=VALUE KEY=VALUE", likewise. */
+/* Appends an object of strings as "KEY=VALUE KEY=VALUE", made safe for a terminal. */
 void running_add_pairs(struct buffer *out, json_t *object);

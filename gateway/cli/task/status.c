@@ -1,54 +1,40 @@
 /* Totals, flows and denials come from the worker, so neither their text nor type is trusted. */
-#include "base/units.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/task/running.h"
 #include "gateway/monitor/task/control_client.h"
+#include "gateway/tools/watch/wording.h"
 
 #define ROWS_MAX 20
 #define HEADING "%-10s "
 
-static void add_bytes(struct buffer *out, const json_t *object)
-{
-	buffer_printf(out, "%s sent, %s received",
-		      units_format_size((uint64_t)json_get_integer(object, "sent")).text,
-		      units_format_size((uint64_t)json_get_integer(object, "received")).text);
-}
-
 static void add_open(struct buffer *out, const json_t *flow)
 {
-	const char *address = json_get_text(flow, "address");
-	bool named = json_get_text(flow, "host"),
-	     bracket = !named && address && strchr(address, ':');
-
-	buffer_add_text(out, json_get_text(flow, "via") ? "inbound " : "");
-	buffer_add_text(out, bracket ? "[" : "");
-	running_add_text(out, flow, named ? "host" : "address");
-	buffer_printf(out, "%s:%lld  flow %lld, ", bracket ? "]" : "",
-		      json_get_integer(flow, "port"), json_get_integer(flow, "flow"));
-	add_bytes(out, flow);
+	wording_add_destination(out, flow);
+	buffer_printf(out, "  flow %lld, ", json_get_integer(flow, "flow"));
+	wording_add_bytes(out, flow);
 }
 
 static void add_reached(struct buffer *out, const json_t *entry)
 {
 	json_int_t flows = json_get_integer(entry, "flows");
 
-	running_add_text(out, entry, "target");
+	wording_add_text(out, entry, "target");
 	buffer_printf(out, "  %lld flow%s, ", flows, flows == 1 ? "" : "s");
-	add_bytes(out, entry);
+	wording_add_bytes(out, entry);
 }
 
 static void add_denied(struct buffer *out, const json_t *entry)
 {
-	running_add_text(out, entry, "target");
+	wording_add_text(out, entry, "target");
 	buffer_add_text(out, "  ");
-	running_add_text(out, entry, "reason");
+	wording_add_text(out, entry, "reason");
 	if (json_get_integer(entry, "count") > 1)
 		buffer_printf(out, ", %lld times", json_get_integer(entry, "count"));
 }
 
 static void add_published(struct buffer *out, const json_t *entry)
 {
-	running_add_text(out, entry, "address");
+	wording_add_text(out, entry, "address");
 	buffer_printf(out, " port %lld, to port %lld", json_get_integer(entry, "host_port"),
 		      json_get_integer(entry, "port"));
 }
@@ -83,7 +69,7 @@ static void add_text_line(struct buffer *out, const char *title, const json_t *s
 			  const char *key)
 {
 	buffer_printf(out, HEADING, title);
-	running_add_text(out, status, key);
+	wording_add_text(out, status, key);
 	buffer_add_text(out, "\n");
 }
 
@@ -111,7 +97,7 @@ static void print_status(const json_t *status)
 		      json_get_integer(totals, "allowed"), json_get_integer(totals, "denied"));
 	buffer_printf(&out, HEADING "%lld in all, %lld open; ", "Flows",
 		      json_get_integer(totals, "flows"), json_get_integer(status, "open_count"));
-	add_bytes(&out, totals);
+	wording_add_bytes(&out, totals);
 	buffer_add_text(&out, "\n");
 	add_lists(&out, status);
 	fputs(buffer_text(&out), stdout);

@@ -17,19 +17,11 @@ static int replace_file(const char *given, struct cursor content, mode_t mode,
 	auto_free char *target = realpath(given, NULL);
 	const char *path = target ? target : given;
 	auto_free char *folder = mem_strndup(path, (size_t)(strrchr(path, '/') - path));
-	auto_free char *draft = mem_printf("%s.XXXXXX", path);
-	auto_close int fd = -1;
 	struct stat old;
 
-	if (file_make_folders(folder, 0755, err) < 0)
+	if (file_make_folders(folder, 0755, err) < 0 ||
+	    file_replace(path, content, stat(path, &old) == 0 ? old.st_mode & 0777 : mode, err) < 0)
 		return -1;
-	fd = mkostemp(draft, O_CLOEXEC);
-	if (fd < 0 || fchmod(fd, stat(path, &old) == 0 ? old.st_mode & 0777 : mode) < 0 ||
-	    file_write_all(fd, content) < 0 || fsync(fd) < 0 || rename(draft, path) < 0) {
-		error_format_errno(err, "cannot write %s", path);
-		unlink(draft);
-		return -1;
-	}
 	strings_add(written, given);
 	return 0;
 }

@@ -19,11 +19,6 @@ static const struct distribution {
 	{ "arch", "pacman -S" },
 };
 
-static bool is_id_byte(uint8_t byte)
-{
-	return ascii_is_name_byte(byte);
-}
-
 static bool names(struct cursor lines, const char *id)
 {
 	struct cursor line;
@@ -32,7 +27,7 @@ static bool names(struct cursor lines, const char *id)
 		if (!cursor_accept(&line, "ID=") && !cursor_accept(&line, "ID_LIKE="))
 			continue;
 		do {
-			if (cursor_is(cursor_span(&line, is_id_byte), id))
+			if (cursor_is(cursor_span(&line, ascii_is_name_byte), id))
 				return true;
 		} while (cursor_skip(&line, 1));
 	}

@@ -114,14 +114,12 @@ static void draw_tasks(struct pane *pane, const struct view *view, int rows)
 
 static void add_flow(struct buffer *out, const json_t *flow)
 {
-	if (json_object_get(flow, "target")) {
+	if (json_object_get(flow, "target"))
 		wording_add_text(out, flow, "target");
-	} else {
-		wording_add_text(out, flow, json_object_get(flow, "host") ? "host" : "address");
-		buffer_printf(out, ":%lld", json_get_integer(flow, "port"));
-	}
-	buffer_printf(out, "  %s sent, %s received", bytes_of(flow, "sent").text,
-		      bytes_of(flow, "received").text);
+	else
+		wording_add_destination(out, flow);
+	buffer_add_text(out, "  ");
+	wording_add_bytes(out, flow);
 }
 
 static void add_denial(struct buffer *out, const json_t *denial)

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/units.h"
 
 void wording_add_text(struct buffer *out, const json_t *object, const char *key)
 {
@@ -67,4 +68,22 @@ json_t *wording_answer(const char *command, uint64_t for_ms, bool once)
 
 	return mem_check(json_pack("{ss so sI sb}", "command", command, "by", json_of_text(by),
 				   "for_ms", (json_int_t)for_ms, "once", once));
+}
+
+void wording_add_destination(struct buffer *out, const json_t *flow)
+{
+	const char *key = json_get_text(flow, "host") ? "host" : "address";
+	bool brackets = strchr(json_get_text(flow, key) ?: "", ':');
+
+	buffer_add_text(out, json_get_text(flow, "via") ? "inbound " : "");
+	buffer_add_text(out, brackets ? "[" : "");
+	wording_add_text(out, flow, key);
+	buffer_printf(out, "%s:%lld", brackets ? "]" : "", json_get_integer(flow, "port"));
+}
+
+void wording_add_bytes(struct buffer *out, const json_t *object)
+{
+	buffer_printf(out, "%s sent, %s received",
+		      units_format_size((uint64_t)json_get_integer(object, "sent")).text,
+		      units_format_size((uint64_t)json_get_integer(object, "received")).text);
 }

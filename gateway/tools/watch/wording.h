@@ -1,4 +1,4 @@
-/* Questions and answers in words, for `watch` and the commands alike. All that is added is
+/* Flows, questions and answers in words, for `watch` and the commands alike. All that is added is
  * printable. */
 #pragma once
 
@@ -7,6 +7,11 @@
 
 /* A member that is a string, or else "?". */
 void wording_add_text(struct buffer *out, const json_t *object, const char *key);
+
+/* Of an open flow: "example.com:443", or "inbound [2001:db8::1]:80". */
+void wording_add_destination(struct buffer *out, const json_t *flow);
+/* "1.2 kB sent, 0 B received" */
+void wording_add_bytes(struct buffer *out, const json_t *object);
 
 /* "TASK  HOST:PORT  2 waiting, 4m left  pid 7 /usr/bin/curl  GET /path" */
 void wording_add_question(struct buffer *out, const json_t *question);

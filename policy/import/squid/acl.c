@@ -40,18 +40,9 @@ static const struct type {
 	{ "", SQUID_UNKNOWN },
 };
 
-static char *fold_name(struct cursor name)
-{
-	char *folded = mem_strndup(name.data, name.size);
-
-	for (char *at = folded; *at; at++)
-		*at = (char)tolower((uint8_t)*at);
-	return folded;
-}
-
 struct squid_acl *squid_acl_find(const struct squid_config *config, struct cursor name)
 {
-	auto_free char *folded = fold_name(name);
+	auto_free char *folded = mem_lower(name.data, name.size);
 
 	return map_find(&config->acls, folded);
 }
@@ -167,7 +158,7 @@ int squid_acl_read(struct squid_config *config, struct import_place place, struc
 		return import_fail(place, "an acl needs a name and a type", err);
 	while (type->kind != SQUID_UNKNOWN && !cursor_is(word, type->name))
 		type++;
-	key = fold_name(name);
+	key = mem_lower(name.data, name.size);
 	acl = map_get(&config->acls, key, sizeof(*acl));
 	if (config->acls.count > ACLS_MAX)
 		return import_exceed(place, ACLS_MAX, "acls", err);

@@ -32,23 +32,9 @@ bool squid_hold_name(struct squid_config *config, struct import_place place, str
 	return true;
 }
 
-static void set_bit(struct ip *ip, size_t bit)
-{
-	ip->bytes[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
-}
-
-static struct ip squid_range_last(const struct ip_range *range)
-{
-	struct ip last = range->first;
-
-	for (size_t bit = range->prefix; bit < ip_size(&last) * 8; bit++)
-		set_bit(&last, bit);
-	return last;
-}
-
 bool squid_step_past(const struct ip_range *range, struct ip *next)
 {
-	*next = squid_range_last(range);
+	*next = ip_range_last(range);
 	for (size_t i = ip_size(next); i--;)
 		if (++next->bytes[i])
 			return true;
@@ -58,10 +44,10 @@ bool squid_step_past(const struct ip_range *range, struct ip *next)
 /* No aligned range has public addresses and none at its ends or its middle, but the widest. */
 bool squid_is_guarded(const struct ip_range *range)
 {
-	struct ip last = squid_range_last(range), middle = range->first;
+	struct ip last = ip_range_last(range), middle = range->first;
 
 	if (range->prefix < ip_size(&middle) * 8)
-		set_bit(&middle, range->prefix);
+		middle.bytes[range->prefix / 8] |= (uint8_t)(0x80 >> range->prefix % 8);
 	return range->prefix >= 3 && address_classify(&range->first, NULL) != ADDRESS_PUBLIC &&
 	       address_classify(&middle, NULL) != ADDRESS_PUBLIC &&
 	       address_classify(&last, NULL) != ADDRESS_PUBLIC;
@@ -118,13 +104,13 @@ static bool add_addresses(struct squid_config *config, struct squid_acl *acl,
 		return acl->every = true;
 	next = ip_range_of(&next, (unsigned int)prefix).first;
 	range = ip_range_of(&last, (unsigned int)prefix);
-	last = squid_range_last(&range);
+	last = ip_range_last(&range);
 	for (size_t i = 0; i < RANGE_PIECES_MAX && memcmp(&next, &last, sizeof(last)) <= 0; i++) {
 		for (unsigned int length = 0;; length++) {
 			struct ip end;
 
 			range = ip_range_of(&next, length);
-			end = squid_range_last(&range);
+			end = ip_range_last(&range);
 			if (ip_equal(&range.first, &next) && memcmp(&end, &last, sizeof(end)) <= 0)
 				break;
 		}

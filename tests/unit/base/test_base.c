@@ -36,6 +36,16 @@ TEST(a_cursor_is_trimmed_and_searched_within_its_bounds)
 	assert_null(cursor_find(nothing, "a"));
 }
 
+TEST(a_run_ends_before_any_stop_and_a_nul_is_none)
+{
+	struct cursor rest = cursor_of("a\0b;c&d", 7);
+
+	assert_int_equal(cursor_before(&rest, "&;").size, 3);
+	assert_int_equal(cursor_before(&rest, "&;").size, 0);
+	assert_true(cursor_is(cursor_before(&rest, "#"), ";c&d"));
+	assert_int_equal(rest.size, 0);
+}
+
 TEST(decimals_do_not_overflow)
 {
 	struct cursor most = cursor_of_text("18446744073709551615");
@@ -133,6 +143,10 @@ TEST(sizes_and_spans_read_as_people_write_them)
 	assert_int_equal(parsed(units_parse_duration, ""), UINT64_MAX);
 	assert_string_equal(units_format_size(999).text, "999 B");
 	assert_string_equal(units_format_size(999999).text, "1.0 MB");
+	assert_string_equal(units_exact_size(UINT64_C(1) << 40).text, "1024GiB");
+	assert_string_equal(units_exact_size(1500000).text, "1500kB");
+	assert_string_equal(units_exact_size(0).text, "0B");
+	assert_string_equal(units_exact_duration(5400000).text, "90m");
 }
 
 int main(void)
@@ -140,6 +154,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_failed_read_moves_nothing),
 		cmocka_unit_test(a_cursor_is_trimmed_and_searched_within_its_bounds),
+		cmocka_unit_test(a_run_ends_before_any_stop_and_a_nul_is_none),
 		cmocka_unit_test(decimals_do_not_overflow),
 		cmocka_unit_test(a_buffer_keeps_order_and_frees_itself),
 		cmocka_unit_test(addresses_have_one_spelling),

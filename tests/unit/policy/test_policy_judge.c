@@ -1,4 +1,5 @@
 /* Decisions, one case at a time. test_policy_properties.c tries them in bulk. */
+#include "policy/cure/missing_rule.h"
 #include "tests/unit/policy_support.h"
 
 #define assert_verdict(call, wanted, line)                  \
@@ -333,8 +334,9 @@ TEST(a_suggested_rule_says_no_more_than_the_attempt)
 		struct destination destination = destination_of(cases[i].destination);
 		auto_buffer struct buffer rule = { 0 };
 
-		assert_int_equal(judge_suggest_rule(cases[i].reason, &destination, &request, &rule),
-				 *cases[i].rule != '\0');
+		assert_int_equal(
+			missing_rule_format(cases[i].reason, &destination, &request, &rule),
+			*cases[i].rule != '\0');
 		assert_string_equal(buffer_text(&rule), cases[i].rule);
 	}
 }

@@ -42,7 +42,7 @@ static struct cursor take_word(struct cursor *line)
 
 static char *copy(struct cursor text)
 {
-	return mem_strndup(text.size ? text.data : (const uint8_t *)"", text.size);
+	return mem_strndup(text.data, text.size);
 }
 
 /* FINDING_KIND_COUNT if it is no id. */

@@ -32,8 +32,7 @@ struct baseline {
 	struct trait *trait;
 	uint64_t least; /* the amount from which the trait is of interest */
 	bool rated;
-	const struct grouping
-		*grouping; /* that predicts this trait far better than the usual one */
+
 	struct usage *usages;
 };
 

@@ -69,14 +69,9 @@ static const struct {
 	{ FIELD_DETAIL, "- " },
 };
 
-const char *describe_host(const struct parsed_record *record)
-{
-	return parsed_record_host(record);
-}
-
 void describe_destination(struct buffer *out, const struct parsed_record *record)
 {
-	const char *host = describe_host(record), *port = record->text[FIELD_PORT];
+	const char *host = parsed_record_host(record), *port = record->text[FIELD_PORT];
 	bool brackets = host && port && strchr(host, ':');
 
 	if (!host)
@@ -114,8 +109,8 @@ static void add_value(struct buffer *out, const struct parsed_record *record,
 
 static bool repeats_destination(const struct parsed_record *record, enum parsed_record_field field)
 {
-	return (field == FIELD_SNI || field == FIELD_ADDRESS) && describe_host(record) &&
-	       parsed_record_is(record, field, describe_host(record));
+	return (field == FIELD_SNI || field == FIELD_ADDRESS) && parsed_record_host(record) &&
+	       parsed_record_is(record, field, parsed_record_host(record));
 }
 
 static void add_pairs(struct buffer *out, const struct parsed_record *record,
@@ -235,7 +230,7 @@ void describe_attempt(struct buffer *out, const struct parsed_record *record)
 							   FIELD_ADDRESS };
 	bool flood = record->text[FIELD_ATTEMPTED];
 
-	if (flood || !describe_host(record))
+	if (flood || !parsed_record_host(record))
 		describe_nowhere(out, record);
 	else
 		describe_destination(out, record);

@@ -3,10 +3,7 @@
 
 #include "gateway/tools/log/read/parsed_record.h"
 
-/* The name or address, without a port; "(invalid name)" for a raw_hex. NULL if there is none. */
-const char *describe_host(const struct parsed_record *record);
-
-/* The same, with the port. */
+/* The name or address, with the port. */
 void describe_destination(struct buffer *out, const struct parsed_record *record);
 
 /* All else that matters, the reason first. */

@@ -16,10 +16,6 @@
 /* They are no scan however many they are, but what is sent to them has left. */
 #define CLIENTS "(clients of a published port)"
 
-struct watched_port {
-	const char *key; /* host:port */
-};
-
 static void sight(struct sighting *sighting, const struct parsed_record *record,
 		  struct watch_place place, bool chosen)
 {
@@ -76,7 +72,7 @@ static void watch_invalid_name(struct watch *watch, const struct parsed_record *
 
 	if (!host->domain) {
 		host->first = place;
-		host->domain = watch_name(watch, host->key, describe_host(record),
+		host->domain = watch_name(watch, host->key, parsed_record_host(record),
 					  strlen(host->key) / 2, place);
 	}
 	host->chosen |= chosen;
@@ -87,13 +83,13 @@ static void watch_port(struct watch *watch, struct watched_host *host,
 		       const struct parsed_record *record)
 {
 	auto_buffer struct buffer key = { 0 };
-	size_t before = watch->ports.count;
+	bool is_new;
 
 	describe_destination(&key, record);
-	map_get(&watch->ports, buffer_text(&key), sizeof(struct watched_port));
+	is_new = map_add(&watch->ports, buffer_text(&key));
 	host->measures[MEASURE_PORTS].chosen = host->chosen;
-	host->measures[MEASURE_PORTS].count += watch->ports.count - before;
-	host->ports_allowed += record->allowed && watch->ports.count > before;
+	host->measures[MEASURE_PORTS].count += is_new;
+	host->ports_allowed += record->allowed && is_new;
 }
 
 static uint64_t beyond_download(uint64_t sent, uint64_t received)
@@ -179,7 +175,8 @@ static struct watched_mark *mark(struct watch *watch, enum finding_kind kind, co
 static void mark_attempt(struct watch *watch, enum finding_kind kind,
 			 const struct parsed_record *record, const struct sighting *at)
 {
-	const char *host = describe_host(record) ? describe_host(record) : "an unknown destination";
+	const char *host =
+		parsed_record_host(record) ? parsed_record_host(record) : "an unknown destination";
 	const char *named = record->text[record->text[FIELD_SNI] ? FIELD_SNI : FIELD_HOST_HEADER];
 	auto_buffer struct buffer request = { 0 }, program = { 0 };
 
@@ -234,7 +231,7 @@ static bool is_outbound(enum parsed_record_event event)
 bool watch_entry(struct watch *watch, const struct parsed_record *record, struct watch_place place,
 		 bool chosen)
 {
-	const char *name = describe_host(record);
+	const char *name = parsed_record_host(record);
 	struct watched_host *host;
 	bool fresh;
 

@@ -35,8 +35,7 @@ static void add_upload_and_denials(const struct finding *finding, struct strings
 	while (rest.size && cursor_split(&rest, ' ', &host))
 		if (!add_host(host, &hosts) || hosts.count > COMMAND_HOSTS_MAX)
 			return;
-	for (size_t i = 0; i < hosts.count; i++)
-		strings_add(options, hosts.items[i]);
+	strings_add_all(options, &hosts);
 }
 
 static void add_subject(const struct finding *finding, struct strings *options)
@@ -116,11 +115,6 @@ static json_t *filter_json(const struct finding *finding, size_t most)
 	return filter;
 }
 
-static json_t *optional_text(const char *text)
-{
-	return text ? json_of_text(text) : NULL;
-}
-
 static const char *finding_usual(const struct finding *finding)
 {
 	if (finding->lead.usual)
@@ -150,10 +144,10 @@ json_t *finding_json(const struct finding *finding, size_t most, const struct st
 		json_of_text(lead->task ? lead->task->key : ""), "tasks", names, "task_ids", ids,
 		"task_count", (json_int_t)finding->task_count, "time",
 		timestamp_format(lead->place.time).text, "evidence", json_of_text(lead->evidence),
-		"usual", json_of_text(finding_usual(finding)), "peers", optional_text(lead->peers),
-		"threshold", lead->threshold, "file", json_of_text(lead->place.path), "line",
-		(json_int_t)lead->place.line, "filter", filter_json(finding, most), "command",
-		json_of_text(command), "reason",
-		optional_text(acceptance ? acceptance->reason : NULL), "until",
+		"usual", json_of_text(finding_usual(finding)), "peers",
+		json_optional_text(lead->peers), "threshold", lead->threshold, "file",
+		json_of_text(lead->place.path), "line", (json_int_t)lead->place.line, "filter",
+		filter_json(finding, most), "command", json_of_text(command), "reason",
+		json_optional_text(acceptance ? acceptance->reason : NULL), "until",
 		acceptance ? timestamp_format(acceptance->until).text : NULL));
 }

@@ -341,7 +341,7 @@ static void note_cause(struct map *causes, const struct suspicion *it)
 	auto_free char *key =
 		mem_printf("%s\n%s", it->trait->key, apart ? it->peers.group->key : "");
 
-	map_get(causes, key, sizeof(const char *));
+	map_add(causes, key);
 }
 
 /* Judges the crowd that starts at `first`, and returns the next. */

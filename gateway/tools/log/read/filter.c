@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/json_keys.h"
+#include "gateway/tools/log/read/mentions.h"
 #include "gateway/tools/log/read/read.h"
 #include "policy/terms/address_class.h"
 
@@ -59,11 +60,6 @@ static bool is_among(const struct strings *list, const char *text)
 	return !list->count || (text && strings_have(list, text));
 }
 
-static bool is_before_port(uint8_t byte)
-{
-	return byte != ':';
-}
-
 static bool is_at_or_below(struct cursor name, const char *domain)
 {
 	size_t size = strlen(domain);
@@ -75,9 +71,10 @@ static bool is_at_or_below(struct cursor name, const char *domain)
 }
 
 /* An SNI or a Host header is as the sandbox sent it: in any case, with a final dot or a port. */
-static bool is_wanted_host(const struct filter *filter, struct cursor text)
+static bool is_wanted_host(void *context, struct cursor text)
 {
-	struct cursor name = cursor_span(&text, is_before_port);
+	const struct filter *filter = context;
+	struct cursor name = cursor_before(&text, ":");
 
 	name.size -= name.size && name.data[name.size - 1] == '.';
 	for (size_t i = 0; i < filter->hosts.count; i++)
@@ -86,8 +83,9 @@ static bool is_wanted_host(const struct filter *filter, struct cursor text)
 	return false;
 }
 
-static bool is_wanted_address(const struct filter *filter, struct cursor text)
+static bool is_wanted_address(void *context, struct cursor text)
 {
+	const struct filter *filter = context;
 	struct ip ip, inner;
 
 	if (!ip_parse(text, &ip))
@@ -99,50 +97,9 @@ static bool is_wanted_address(const struct filter *filter, struct cursor text)
 	return false;
 }
 
-/* Whether any of the fields, or any item of one that is a list, is wanted. */
-static bool has_any(const struct filter *filter, const struct parsed_record *record,
-		    const enum parsed_record_field *fields,
-		    bool (*is_wanted)(const struct filter *filter, struct cursor text))
-{
-	for (; *fields != FIELD_UNKNOWN; fields++) {
-		struct cursor text = parsed_record_list(record, *fields), item;
-
-		if (parsed_record_fields[*fields].kind == KIND_TEXT && text.size &&
-		    is_wanted(filter, text))
-			return true;
-		while (parsed_record_fields[*fields].kind == KIND_LIST &&
-		       parsed_record_list_next(&text, &item))
-			if (is_wanted(filter, item))
-				return true;
-	}
-	return false;
-}
-
-/* Of a flow that has no `close` yet, or never gets one, only checkpoints tell the bytes. */
-static bool has_open_flow(const struct filter *filter, const struct parsed_record *record,
-			  const char *member,
-			  bool (*is_wanted)(const struct filter *filter, struct cursor text))
-{
-	auto_json json_t *flows = parsed_record_json(record, FIELD_OPEN);
-
-	for (size_t i = 0; i < json_array_size(flows); i++) {
-		const char *text = json_get_text(json_array_get(flows, i), member);
-
-		if (text && is_wanted(filter, cursor_of_text(text)))
-			return true;
-	}
-	return false;
-}
-
-const enum parsed_record_field filter_host_fields[] = { FIELD_HOST,	   FIELD_SNI,
-							FIELD_HOST_HEADER, FIELD_CNAMES,
-							FIELD_DOMAIN,	   FIELD_UNKNOWN };
-
 static bool has_host(const struct filter *filter, const struct parsed_record *record)
 {
-	return !filter->hosts.count ||
-	       has_any(filter, record, filter_host_fields, is_wanted_host) ||
-	       has_open_flow(filter, record, "host", is_wanted_host);
+	return !filter->hosts.count || mentions_name(record, is_wanted_host, (void *)filter);
 }
 
 static bool lies_in_wanted_range(const struct filter *filter, const char *network)
@@ -152,37 +109,29 @@ static bool lies_in_wanted_range(const struct filter *filter, const char *networ
 	if (!network || !ip_parse_range(cursor_of_text(network), &range))
 		return false;
 	for (size_t i = 0; i < filter->range_count; i++)
-		if (filter->ranges[i].prefix <= range.prefix &&
-		    ip_in_range(&range.first, &filter->ranges[i]))
+		if (ip_range_covers(&filter->ranges[i], &range))
 			return true;
 	return false;
 }
 
-const enum parsed_record_field filter_address_fields[] = { FIELD_ADDRESS, FIELD_ADDRESSES,
-							   FIELD_SERVER, FIELD_STANDIN,
-							   FIELD_UNKNOWN };
-
 static bool has_address(const struct filter *filter, const struct parsed_record *record)
 {
 	return !filter->range_count ||
-	       has_any(filter, record, filter_address_fields, is_wanted_address) ||
-	       has_open_flow(filter, record, "address", is_wanted_address) ||
+	       mentions_address(record, is_wanted_address, (void *)filter) ||
 	       lies_in_wanted_range(filter, record->text[FIELD_NETWORK]) ||
 	       (record->text[FIELD_FLOW] && !record->text[FIELD_ADDRESS] &&
 		flows_find(&filter->task->at_address, record->number[FIELD_FLOW]));
 }
 
-static bool is_indicated(const struct filter *filter, struct cursor text)
+static bool is_indicated(void *indicators, struct cursor text)
 {
-	return indicators_match(&filter->indicators, text, NULL);
+	return indicators_match(indicators, text, NULL);
 }
 
-static bool is_indicated_whole(const struct filter *filter, struct cursor text)
+static bool is_indicated_whole(void *indicators, struct cursor text)
 {
-	return indicators_match(&filter->indicators, text, "");
+	return indicators_match(indicators, text, "");
 }
-
-static const enum parsed_record_field led_to[] = { FIELD_ADDRESSES, FIELD_CNAMES, FIELD_UNKNOWN };
 
 static bool has_indicator(const struct filter *filter, const struct parsed_record *record)
 {
@@ -197,9 +146,8 @@ static bool has_indicator(const struct filter *filter, const struct parsed_recor
 		    indicators_match(&filter->indicators, cursor_of_text(record->text[named[i]]),
 				     path))
 			return true;
-	return has_any(filter, record, led_to, is_indicated) ||
-	       has_open_flow(filter, record, "host", is_indicated) ||
-	       has_open_flow(filter, record, "address", is_indicated) ||
+	return mentions_answer(record, is_indicated, (void *)&filter->indicators) ||
+	       mentions_open(record, is_indicated, (void *)&filter->indicators) ||
 	       (record->text[FIELD_FLOW] &&
 		flows_find(&filter->task->at_indicator, record->number[FIELD_FLOW]));
 }
@@ -326,7 +274,8 @@ static void follow_flows(struct filter *filter, const struct parsed_record *reco
 		return;
 	if (filter->range_count && has_address(filter, record))
 		flows_get(&task->at_address, record->number[FIELD_FLOW], sizeof(uint64_t));
-	if (filter->indicators.added && has_any(filter, record, led_to, is_indicated_whole))
+	if (filter->indicators.added &&
+	    mentions_answer(record, is_indicated_whole, &filter->indicators))
 		flows_get(&task->at_indicator, record->number[FIELD_FLOW], sizeof(uint64_t));
 	if (filter->processes.count && has_process(filter, record))
 		flows_get(&task->of_process, record->number[FIELD_FLOW], sizeof(uint64_t));

@@ -41,9 +41,6 @@ struct filter {
 	struct filter_task *task; /* of the record last shown to filter_match() */
 };
 
-/* Where --host and --address look, besides `open`. Each ends with FIELD_UNKNOWN. */
-extern const enum parsed_record_field filter_host_fields[], filter_address_fields[];
-
 /* `criterion` is an option's name without its dashes: "task", "since". */
 must_check int filter_add(struct filter *filter, const char *criterion, const char *value,
 			  struct error *err);

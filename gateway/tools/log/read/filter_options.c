@@ -27,17 +27,6 @@ static int add_words(struct strings *list, const char *value, const char *const 
 	return error_set(err, "'%s' is not one of %s", value, buffer_text(&all));
 }
 
-static int add_event(struct filter *filter, const char *value, struct error *err)
-{
-	return add_words(&filter->events, value, parsed_record_events, RECORD_UNKNOWN, err);
-}
-
-static int add_verdict(struct filter *filter, const char *value, struct error *err)
-{
-	return add_words(&filter->verdicts, value, (const char *[]){ "allow", "deny", "ask" }, 3,
-			 err);
-}
-
 static int add_reason(struct filter *filter, const char *value, struct error *err)
 {
 	const char *names[REASON_COUNT - 1];
@@ -47,11 +36,11 @@ static int add_reason(struct filter *filter, const char *value, struct error *er
 	return add_words(&filter->reasons, value, names, ARRAY_SIZE(names), err);
 }
 
-static int add_task(struct filter *filter, const char *value, struct error *err)
+static int add_text(struct strings *list, const char *value, const char *what, struct error *err)
 {
 	if (!*value)
-		return error_set(err, "give a task's name, its task_id or a pattern");
-	strings_add(&filter->tasks, value);
+		return error_set(err, "give %s", what);
+	strings_add(list, value);
 	return 0;
 }
 
@@ -60,22 +49,6 @@ static int add_label(struct filter *filter, const char *value, struct error *err
 	if (!strcspn(value, "="))
 		return error_set(err, "'%s' is not KEY=VALUE or KEY", value);
 	strings_add(&filter->labels, value);
-	return 0;
-}
-
-static int add_process(struct filter *filter, const char *value, struct error *err)
-{
-	if (!*value)
-		return error_set(err, "give a program's name, its path, a pattern or a pid");
-	strings_add(&filter->processes, value);
-	return 0;
-}
-
-static int add_destination(struct filter *filter, const char *value, struct error *err)
-{
-	if (!*value)
-		return error_set(err, "give a name or an address, as `log summary` lists it");
-	strings_add(&filter->destinations, value);
 	return 0;
 }
 
@@ -107,55 +80,46 @@ static int add_host(struct filter *filter, const char *value, struct error *err)
 	return 0;
 }
 
-static int add_indicators(struct filter *filter, const char *value, struct error *err)
+static int add_time(struct filter *filter, const char *value, bool is_until, struct error *err)
 {
-	return indicators_read(&filter->indicators, value, err);
-}
-
-static int check_span(const struct filter *filter, struct error *err)
-{
+	filter->has_until |= is_until;
+	if (timestamp_parse_typed(value, timestamp_now(), is_until,
+				  is_until ? &filter->until : &filter->since, err) < 0)
+		return -1;
 	if (filter->has_until && filter->until < filter->since)
 		return error_set(err, "--until is earlier than --since");
 	return 0;
 }
 
-static int add_since(struct filter *filter, const char *value, struct error *err)
-{
-	if (timestamp_parse_typed(value, timestamp_now(), false, &filter->since, err) < 0)
-		return -1;
-	return check_span(filter, err);
-}
-
-static int add_until(struct filter *filter, const char *value, struct error *err)
-{
-	filter->has_until = true;
-	if (timestamp_parse_typed(value, timestamp_now(), true, &filter->until, err) < 0)
-		return -1;
-	return check_span(filter, err);
-}
-
 int filter_add(struct filter *filter, const char *criterion, const char *value, struct error *err)
 {
-	static const struct {
-		const char *name;
-		int (*add)(struct filter *filter, const char *value, struct error *err);
-	} criteria[] = {
-		{ "task", add_task },
-		{ "label", add_label },
-		{ "host", add_host },
-		{ "address", add_address },
-		{ "event", add_event },
-		{ "verdict", add_verdict },
-		{ "reason", add_reason },
-		{ "since", add_since },
-		{ "until", add_until },
-		{ "process", add_process },
-		{ "indicators", add_indicators },
-		{ "destination", add_destination },
-	};
+	static const char *const verdicts[] = { "allow", "deny", "ask" };
+	struct cursor name = cursor_of_text(criterion);
 
-	for (size_t i = 0; i < ARRAY_SIZE(criteria); i++)
-		if (strcmp(criterion, criteria[i].name) == 0)
-			return criteria[i].add(filter, value, err);
+	if (cursor_is(name, "task"))
+		return add_text(&filter->tasks, value, "a task's name, its task_id or a pattern",
+				err);
+	if (cursor_is(name, "process"))
+		return add_text(&filter->processes, value,
+				"a program's name, its path, a pattern or a pid", err);
+	if (cursor_is(name, "destination"))
+		return add_text(&filter->destinations, value,
+				"a name or an address, as `log summary` lists it", err);
+	if (cursor_is(name, "event"))
+		return add_words(&filter->events, value, parsed_record_events, RECORD_UNKNOWN, err);
+	if (cursor_is(name, "verdict"))
+		return add_words(&filter->verdicts, value, verdicts, ARRAY_SIZE(verdicts), err);
+	if (cursor_is(name, "reason"))
+		return add_reason(filter, value, err);
+	if (cursor_is(name, "label"))
+		return add_label(filter, value, err);
+	if (cursor_is(name, "host"))
+		return add_host(filter, value, err);
+	if (cursor_is(name, "address"))
+		return add_address(filter, value, err);
+	if (cursor_is(name, "indicators"))
+		return indicators_read(&filter->indicators, value, err);
+	if (cursor_is(name, "since") || cursor_is(name, "until"))
+		return add_time(filter, value, cursor_is(name, "until"), err);
 	return error_set(err, "there is no such filter");
 }

@@ -104,24 +104,9 @@ static bool is_in_word(uint8_t byte)
 	return byte > ' ' && !strchr(",;|\"'`<>()[]{}", byte);
 }
 
-static bool is_in_authority(uint8_t byte)
-{
-	return !strchr("/?#\\^", byte);
-}
-
-static bool is_in_path(uint8_t byte)
-{
-	return byte != '?' && byte != '#';
-}
-
 static bool is_decoration(uint8_t byte)
 {
 	return byte == '.' || byte == '*' || byte == '-' || byte == '!' || byte == '?';
-}
-
-static bool is_before_port(uint8_t byte)
-{
-	return byte != ':';
 }
 
 static struct indicator *add_range(struct indicators *indicators, const struct ip *address,
@@ -174,13 +159,13 @@ static bool add_word(struct indicators *indicators, struct cursor word)
 	word = cursor_trim_end(word, is_decoration);
 	if (scheme_end && !cursor_skip(&word, (size_t)(scheme_end - word.data) + strlen("://")))
 		return false;
-	authority = cursor_span(&word, is_in_authority);
+	authority = cursor_before(&word, "/?#\\^");
 	/* An e-mail address says nothing against its provider. */
 	if (!scheme_end && cursor_find(authority, "@"))
 		return false;
 	while (cursor_until(&authority, '@', &before) || cursor_until(&authority, '=', &before))
 		continue;
-	path = cursor_span(&word, is_in_path);
+	path = cursor_before(&word, "?#");
 	/* In a URL, /24 is a path and no prefix. */
 	indicator = add_host(indicators, authority, scheme_end ? &(struct cursor){ 0 } : &path);
 	if (!indicator)
@@ -250,11 +235,6 @@ static void convert_to_utf8(struct buffer *content)
 	*content = converted;
 }
 
-static bool is_in_line(uint8_t byte)
-{
-	return byte != '\n' && byte != '\r';
-}
-
 int indicators_read(struct indicators *indicators, const char *path, struct error *err)
 {
 	size_t number = 0, idle = 0, first_idle = 0, before = indicators->added;
@@ -269,7 +249,7 @@ int indicators_read(struct indicators *indicators, const char *path, struct erro
 		return error_set(err, "%s is not text; save it as a list or as CSV", path);
 	do {
 		number++;
-		if (!add_line(indicators, cursor_span(&text, is_in_line)) && !idle++)
+		if (!add_line(indicators, cursor_before(&text, "\n\r")) && !idle++)
 			first_idle = number;
 	} while (cursor_accept(&text, "\r\n") || cursor_skip(&text, 1));
 	if (indicators->added == before)
@@ -339,7 +319,7 @@ bool indicators_match(const struct indicators *indicators, struct cursor host, c
 		return has_address(indicators, &address, path) ||
 		       (!ip_equal(&inner, &address) && has_address(indicators, &inner, path));
 	}
-	if (!name_parse(cursor_span(&rest, is_before_port), &name))
+	if (!name_parse(cursor_before(&rest, ":"), &name))
 		return false;
 	for (const char *dot = name.text; (dot = strchr(dot, '.'));) {
 		const struct indicator *above = map_find(&indicators->hosts, ++dot);

@@ -44,14 +44,6 @@ int verify_add_key(struct verifier *verifier, const char *path, struct error *er
 	return 0;
 }
 
-static struct verify_piece **add_piece(struct verify_piece **pieces, size_t *count,
-				       struct verify_piece *piece)
-{
-	pieces = mem_grow(pieces, *count, sizeof(struct verify_piece *));
-	pieces[(*count)++] = piece;
-	return pieces;
-}
-
 /* With no entry, the piece that stands for the file itself. */
 static struct verify_piece *get_piece(struct verifier *verifier, struct verify_file *file,
 				      const struct parsed_record *record)
@@ -65,11 +57,12 @@ static struct verify_piece *get_piece(struct verifier *verifier, struct verify_f
 	if (piece->path)
 		return piece;
 	piece->path = file->key;
-	file->pieces = add_piece(file->pieces, &file->piece_count, piece);
+	file->piece_count++;
 	if (!record)
 		return piece;
 	task = piece->task = map_get(&verifier->tasks, task_id, sizeof(*task));
-	task->pieces = add_piece(task->pieces, &task->piece_count, piece);
+	task->pieces = mem_grow(task->pieces, task->piece_count, sizeof(struct verify_piece *));
+	task->pieces[task->piece_count++] = piece;
 	if (!task->name)
 		task->name = mem_strdup(record->text[FIELD_TASK]);
 	piece->first_line = record->line_number;
@@ -278,7 +271,7 @@ static void judge_empty_files(struct verifier *verifier)
 			auto_free char *stem = pieces_stem(basename(file->key));
 
 			if (!empty && file->current)
-				map_get(&stems, stem, sizeof(const char *));
+				map_add(&stems, stem);
 			if (empty && !file->piece_count && !file->live && !map_find(&stems, stem))
 				verify_fail(get_piece(verifier, file, NULL), VERIFY_CUT, 1,
 					    mem_strdup("the file is empty"));
@@ -335,16 +328,6 @@ char *verify_conclusion(const struct verifier *verifier)
 	return mem_strdup(buffer_text(&out));
 }
 
-static json_t *optional_text(const char *text)
-{
-	return text ? json_of_text(text) : NULL;
-}
-
-static json_t *optional_line(uint64_t line)
-{
-	return line ? json_integer((json_int_t)line) : NULL;
-}
-
 /* Of a task that no one file holds whole. */
 static json_t *optional_files(const struct verify_piece *piece)
 {
@@ -362,14 +345,14 @@ json_t *verify_piece_json(const struct verify_piece *piece)
 {
 	const struct verify_task *task = piece->task;
 
-	return mem_check(
-		json_pack("{so* so* so ss so* ss* sI so* so*}", "task",
-			  optional_text(task ? task->name : NULL), "task_id",
-			  optional_text(task ? task->key : NULL), "file", json_of_text(piece->path),
-			  "status", verify_status_names[piece->status], "line",
-			  optional_line(piece->bad_line), "detail", piece->detail, "records",
-			  (json_int_t)piece->records, "signed_through_line",
-			  optional_line(piece->signed_line), "files", optional_files(piece)));
+	return mem_check(json_pack(
+		"{so* so* so ss so* ss* sI so* so*}", "task",
+		json_optional_text(task ? task->name : NULL), "task_id",
+		json_optional_text(task ? task->key : NULL), "file", json_of_text(piece->path),
+		"status", verify_status_names[piece->status], "line",
+		json_optional_number(piece->bad_line), "detail", piece->detail, "records",
+		(json_int_t)piece->records, "signed_through_line",
+		json_optional_number(piece->signed_line), "files", optional_files(piece)));
 }
 
 void verify_free(struct verifier *verifier)
@@ -386,8 +369,7 @@ void verify_free(struct verifier *verifier)
 		free(task->name);
 		free(task->pieces);
 	}
-	for (size_t i = 0; i < verifier->files.count; i++)
-		free(((struct verify_file *)verifier->files.items[i])->pieces);
+
 	for (size_t i = 0; i < verifier->key_count; i++)
 		EVP_PKEY_free(verifier->keys[i]);
 	map_free(&verifier->tasks);

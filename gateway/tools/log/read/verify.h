@@ -50,7 +50,6 @@ struct verify_piece {
 
 struct verify_file {
 	const char *key; /* its path */
-	struct verify_piece **pieces;
 	size_t piece_count;
 	struct verify_piece *current; /* of its last record */
 	uint64_t junk_line; /* the first since that record */

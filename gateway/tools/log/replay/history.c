@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "gateway/shared/log/request_record.h"
 #include "policy/analysis/outranked.h"
+#include "policy/analysis/probe.h"
 #include "policy/expiry.h"
 #include "policy/service.h"
 
@@ -14,47 +15,18 @@ struct reading {
 	bool failed, matched;
 };
 
-static bool is_in_word(uint8_t byte)
-{
-	return byte != ' ';
-}
-
-static bool is_in_ipv4(uint8_t byte)
-{
-	return byte != ':' && byte != '/';
-}
-
-static void describe_statement(struct wording *wording, struct cursor text)
-{
-	struct cursor word;
-	struct ip address;
-
-	if (cursor_accept(&text, "deny ")) {
-		word = cursor_span(&text, is_in_word);
-		wording->denies_addresses |= cursor_accept(&word, "[") ||
-					     ip_parse(cursor_span(&word, is_in_ipv4), &address);
-	} else if (cursor_accept(&text, "secret ")) {
-		while (cursor_split(&text, ' ', &word))
-			if (cursor_accept(&word, "header="))
-				strings_take(&wording->headers, mem_strndup(word.data, word.size));
-			else if (cursor_accept(&word, "query="))
-				strings_take(&wording->headers,
-					     mem_printf("?%.*s", (int)word.size, word.data));
-	}
-}
-
 static void describe_layer(struct wording *wording, const struct policy *policy)
 {
-	for (size_t i = 0; policy && i < policy_statement_count(policy); i++) {
-		auto_buffer struct buffer text = { 0 };
-
-		policy_statement(policy, i, &text);
-		describe_statement(wording, buffer_view(&text));
-		buffer_printf(&wording->text, "%s\n", buffer_text(&text));
+	if (!policy)
+		return;
+	for (size_t i = 0; i < policy_statement_count(policy); i++) {
+		policy_statement(policy, i, &wording->text);
+		buffer_add_text(&wording->text, "\n");
 	}
-	if (policy && outranked_rules_tie(policy))
-		buffer_add_text(&wording->text, "# plain rules tie\n");
-	buffer_add_text(&wording->text, "\n");
+	buffer_add_text(&wording->text,
+			outranked_rules_tie(policy) ? "# plain rules tie\n\n" : "\n");
+	wording->denies_addresses |= probe_denies_addresses(policy);
+	probe_list_slots(policy, &wording->headers);
 }
 
 static void forget(struct wording *wording)
@@ -75,8 +47,7 @@ void terms_describe(struct terms *terms)
 
 static bool is_same(const struct wording *a, const struct wording *b)
 {
-	return a->text.size == b->text.size &&
-	       (!a->text.size || memcmp(a->text.memory, b->text.memory, a->text.size) == 0);
+	return cursor_equal(buffer_view(&a->text), buffer_view(&b->text));
 }
 
 bool terms_equal(const struct terms *a, const struct terms *b)

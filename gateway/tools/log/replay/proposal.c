@@ -9,11 +9,6 @@ struct proposing {
 	size_t statements;
 };
 
-static json_t *count_json(uint64_t count)
-{
-	return count ? json_integer((json_int_t)count) : NULL;
-}
-
 static bool is_shared(const struct destination *to)
 {
 	return to->name.size &&
@@ -29,10 +24,10 @@ static void add_statement(void *context, const char *statement, uint64_t request
 	json_array_append_new(
 		proposing->list,
 		json_pack("{ss so* so* so* so* so*}", "statement", statement, "connections",
-			  count_json(is_allow && !requests ? usage->connections : 0), "requests",
-			  count_json(requests), "audited",
-			  count_json(is_allow ? usage->audited : 0), "approved",
-			  count_json(is_allow ? usage->approved : 0), "shared",
+			  json_optional_number(is_allow && !requests ? usage->connections : 0),
+			  "requests", json_optional_number(requests), "audited",
+			  json_optional_number(is_allow ? usage->audited : 0), "approved",
+			  json_optional_number(is_allow ? usage->approved : 0), "shared",
 			  is_allow && !requests && is_shared(&usage->to) ? json_true() : NULL));
 	proposing->statements++;
 }

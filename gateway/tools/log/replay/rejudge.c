@@ -86,12 +86,8 @@ static struct outcome rejudge_addresses(const struct retrial *retrial)
 static uint64_t least_allowance(const struct terms *terms, const struct retrial *retrial)
 {
 	struct verdict verdict = judge_target(terms, retrial);
-	uint64_t least = JUDGE_NO_LIMIT;
 
-	for (size_t i = 0; i < verdict.allowance_count; i++)
-		if (verdict.allowances[i].bytes < least)
-			least = verdict.allowances[i].bytes;
-	return least;
+	return judge_least_allowance(&verdict);
 }
 
 struct outcome rejudge_limit(const struct retrial *retrial)

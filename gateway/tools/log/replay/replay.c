@@ -270,13 +270,6 @@ static void on_task_end(void *context, struct history_task *task)
 	spending_free(&state->spending);
 }
 
-static int compare_changes(const void *left, const void *right)
-{
-	const struct replay_change *const *a = left, *const *b = right;
-
-	return strcmp((*a)->key, (*b)->key);
-}
-
 int replay_run(struct replay *replay, const struct strings *paths, struct error *err)
 {
 	struct history history = { on_entry, on_task_end, replay, replay->filter };
@@ -285,7 +278,7 @@ int replay_run(struct replay *replay, const struct strings *paths, struct error 
 	terms_describe(&replay->given);
 	result = history_read(&history, paths, err);
 	replay->tally = history.tally;
-	map_sort(&replay->changes, compare_changes);
+	map_sort_by_key(&replay->changes);
 	return result;
 }
 

@@ -46,7 +46,7 @@ struct outcome spending_admit(struct spending *spending, const struct retrial *r
 	    !map_find(&spending->names, name)) {
 		if (spending->names.count >= judge_limit(judge, LIMIT_NAMES))
 			return at_limit(LIMIT_NAMES);
-		map_get(&spending->names, name, sizeof(struct account));
+		map_add(&spending->names, name);
 	}
 	return (struct outcome){ REASON_NONE };
 }

@@ -237,11 +237,6 @@ static void on_entry(void *context, struct history_task *task, const struct pars
 	}
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-	return strcmp(**(const char **const *)a, **(const char **const *)b);
-}
-
 int traffic_read(struct traffic *survey, const struct strings *paths, struct error *err)
 {
 	struct surveying surveying = { survey, policy_new() };
@@ -253,9 +248,9 @@ int traffic_read(struct traffic *survey, const struct strings *paths, struct err
 
 	policy_free(surveying.empty);
 	survey->tally = history.tally;
-	map_sort(&survey->uses, compare_keys);
-	map_sort(&survey->lookups, compare_keys);
-	map_sort(&survey->denials, compare_keys);
+	map_sort_by_key(&survey->uses);
+	map_sort_by_key(&survey->lookups);
+	map_sort_by_key(&survey->denials);
 	if (result == 0 && *surveying.fault.text)
 		return error_set(err, "%s", surveying.fault.text);
 	return result;

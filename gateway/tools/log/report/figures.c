@@ -67,7 +67,7 @@ static void count_response(struct summary *summary, const struct parsed_record *
 void figures_add(struct summary *summary, struct summary_task *task,
 		 const struct parsed_record *record, bool fresh)
 {
-	const char *host = describe_host(record);
+	const char *host = parsed_record_host(record);
 	struct summary_destination *destination;
 
 	timeline_add(&summary->timeline, record);
@@ -116,28 +116,15 @@ static int compare_tasks(const void *left, const void *right)
 	return compare_measures(pairs, ARRAY_SIZE(pairs), a->name, b->name);
 }
 
-static int compare_counts(const struct summary_counts *a, const struct summary_counts *b,
-			  const char *a_key, const char *b_key)
+/* For any row that begins as a program's does. */
+static int compare_counts(const void *left, const void *right)
 {
-	const uint64_t pairs[][2] = { { a->sent, b->sent },
-				      { a->denied, b->denied },
-				      { a->allowed, b->allowed } };
+	const struct summary_program *a = *(void *const *)left, *b = *(void *const *)right;
+	const uint64_t pairs[][2] = { { a->counts.sent, b->counts.sent },
+				      { a->counts.denied, b->counts.denied },
+				      { a->counts.allowed, b->counts.allowed } };
 
-	return compare_measures(pairs, ARRAY_SIZE(pairs), a_key, b_key);
-}
-
-static int compare_destinations(const void *left, const void *right)
-{
-	const struct summary_destination *a = *(void *const *)left, *b = *(void *const *)right;
-
-	return compare_counts(&a->counts, &b->counts, a->key, b->key);
-}
-
-static int compare_reasons(const void *left, const void *right)
-{
-	const struct summary_reason *a = *(void *const *)left, *b = *(void *const *)right;
-
-	return compare_counts(&a->counts, &b->counts, a->key, b->key);
+	return compare_measures(pairs, ARRAY_SIZE(pairs), a->key, b->key);
 }
 
 /* A 401 first, since it tells of a credential that has failed. */
@@ -148,13 +135,6 @@ static int compare_responses(const void *left, const void *right)
 				      { a->count, b->count } };
 
 	return compare_measures(pairs, ARRAY_SIZE(pairs), a->key, b->key);
-}
-
-static int compare_programs(const void *left, const void *right)
-{
-	const struct summary_program *a = *(void *const *)left, *b = *(void *const *)right;
-
-	return compare_counts(&a->counts, &b->counts, a->key, b->key);
 }
 
 static void add_left_out(struct summary *summary, const struct summary_task *task)
@@ -183,9 +163,9 @@ void figures_finish(struct summary *summary)
 		summary->task_count++;
 		summary->flagged_count += task->profile->findings > 0;
 	}
-	map_sort(&summary->programs, compare_programs);
+	map_sort(&summary->programs, compare_counts);
 	map_sort(&summary->tasks, compare_tasks);
-	map_sort(&summary->destinations, compare_destinations);
-	map_sort(&summary->reasons, compare_reasons);
+	map_sort(&summary->destinations, compare_counts);
+	map_sort(&summary->reasons, compare_counts);
 	map_sort(&summary->responses, compare_responses);
 }

@@ -155,22 +155,19 @@ static json_t *verification_json(const struct verifier *verifier, const struct l
 
 static json_t *common_json(struct report *report, const struct log_tally *tally, size_t most)
 {
-	json_t *data = summary_json(&report->summary, tally, most),
-	       *filters = mem_check(json_array());
+	json_t *data = summary_json(&report->summary, tally, most);
 	json_t *policies = policies_json(report);
 	json_int_t policy_count = shorten(policies, POLICIES_MAX);
 
-	for (size_t i = 0; i < report->filters.count; i++)
-		json_array_append_new(filters, json_of_text(report->filters.items[i]));
 	json_object_update_new(
-		data,
-		mem_check(json_pack(
-			"{ss ss so so so so sI so sI}", "version", OUTGATE_VERSION, "generated",
-			timestamp_format(timestamp_now()).text, "filters", filters, "verification",
-			verification_json(&report->summary.verifier, tally), "timeline",
-			timeline_json(&report->summary.timeline), "policies", policies,
-			"policy_count", policy_count, "rows", sample_json(&report->sample),
-			"row_count", (json_int_t)report->sample.seen)));
+		data, mem_check(json_pack(
+			      "{ss ss so so so so sI so sI}", "version", OUTGATE_VERSION,
+			      "generated", timestamp_format(timestamp_now()).text, "filters",
+			      json_of_strings(&report->filters), "verification",
+			      verification_json(&report->summary.verifier, tally), "timeline",
+			      timeline_json(&report->summary.timeline), "policies", policies,
+			      "policy_count", policy_count, "rows", sample_json(&report->sample),
+			      "row_count", (json_int_t)report->sample.seen)));
 	return data;
 }
 
@@ -197,20 +194,11 @@ static void number_tasks(struct report *report, json_t *list, const struct map *
 	}
 }
 
-static json_t *texts_json(const char *const *texts, size_t count)
-{
-	json_t *list = mem_check(json_array());
-
-	for (size_t i = 0; i < count; i++)
-		json_array_append_new(list, json_of_text(texts[i]));
-	return list;
-}
-
 json_t *report_page_json(struct report *report, const struct log_tally *tally)
 {
 	json_t *data = common_json(report, tally, 0), *meanings = mem_check(json_object());
 	const struct findings *findings = &report->summary.findings;
-	const struct strings *logs = report->summary.logs;
+	const struct strings events = { (char **)parsed_record_events, RECORD_UNKNOWN };
 	const struct filter *filter = report->summary.filter;
 
 	number_tasks(report, json_object_get(data, "findings"), &findings->raised);
@@ -220,12 +208,12 @@ json_t *report_page_json(struct report *report, const struct log_tally *tally)
 		json_object_set_new(meanings, reason_name(reason),
 				    json_string(reason_meaning(reason)));
 	json_object_update_new(
-		data, mem_check(json_pack(
-			      "{so so so ss* ss*}", "meanings", meanings, "events",
-			      texts_json(parsed_record_events, RECORD_UNKNOWN), "logs",
-			      texts_json((const char *const *)logs->items, logs->count), "since",
-			      filter->since ? timestamp_format(filter->since).text : NULL, "until",
-			      filter->has_until ? timestamp_format(filter->until).text : NULL)));
+		data,
+		mem_check(json_pack(
+			"{so so so ss* ss*}", "meanings", meanings, "events",
+			json_of_strings(&events), "logs", json_of_strings(report->summary.logs),
+			"since", filter->since ? timestamp_format(filter->since).text : NULL,
+			"until", filter->has_until ? timestamp_format(filter->until).text : NULL)));
 	return data;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "gateway/tools/log/findings/describe.h"
+#include "gateway/tools/log/read/mentions.h"
 #include "policy/terms/address_class.h"
 
 /* What a flow's later records take over from its `connect`. */
@@ -11,52 +12,25 @@ struct flow {
 	char addresses[];
 };
 
-typedef void add_word(struct buffer *words, struct cursor text);
-
-static bool is_before_port(uint8_t byte)
-{
-	return byte != ':';
-}
-
 /* Words end with a colon, which none holds. */
-static void add_host(struct buffer *words, struct cursor text)
+static bool add_host(void *words, struct cursor text)
 {
-	buffer_add_cursor(words, cursor_span(&text, is_before_port));
+	buffer_add_cursor(words, cursor_before(&text, ":"));
 	buffer_add_text(words, ":");
+	return false;
 }
 
-static void add_address(struct buffer *words, struct cursor text)
+static bool add_address(void *words, struct cursor text)
 {
 	struct ip ip, inner;
 
 	if (!ip_parse(text, &ip))
-		return;
+		return false;
 	inner = address_unwrap(&ip);
 	buffer_printf(words, "%s ", ip_format(&ip).text);
 	if (!ip_equal(&ip, &inner))
 		buffer_printf(words, "%s ", ip_format(&inner).text);
-}
-
-static void add_words(struct buffer *words, const struct parsed_record *record,
-		      const enum parsed_record_field *fields, const char *member, add_word *add)
-{
-	auto_json json_t *open = parsed_record_json(record, FIELD_OPEN);
-
-	for (; *fields != FIELD_UNKNOWN; fields++) {
-		struct cursor text = parsed_record_list(record, *fields), item;
-		bool is_list = parsed_record_fields[*fields].kind == KIND_LIST;
-
-		if (!is_list && text.size)
-			add(words, text);
-		while (is_list && parsed_record_list_next(&text, &item))
-			add(words, item);
-	}
-	for (size_t i = 0; i < json_array_size(open); i++) {
-		const char *text = json_get_text(json_array_get(open, i), member);
-
-		if (text)
-			add(words, cursor_of_text(text));
-	}
+	return false;
 }
 
 static void add_member(struct buffer *out, const char *text)
@@ -81,8 +55,8 @@ void shape_add(struct buffer *out, const struct flows *flows, const struct parse
 	const char *host = parsed_record_host(record), *exe = record->text[FIELD_EXE];
 	auto_buffer struct buffer hosts = { 0 }, addresses = { 0 };
 
-	add_words(&hosts, record, filter_host_fields, "host", add_host);
-	add_words(&addresses, record, filter_address_fields, "address", add_address);
+	mentions_name(record, add_host, &hosts);
+	mentions_address(record, add_address, &addresses);
 	if (flow && !record->text[FIELD_ADDRESS])
 		buffer_add_text(&addresses, flow->addresses);
 	add_member(out, record->text[FIELD_EVENT]);
@@ -110,7 +84,7 @@ void shape_follow(struct flows *flows, const struct parsed_record *record)
 		flows_remove(flows, record->number[FIELD_FLOW]);
 	if (!opens)
 		return;
-	add_words(&texts, record, filter_address_fields, "address", add_address);
+	mentions_address(record, add_address, &texts);
 	buffer_add(&texts, "", 1);
 	buffer_add_text(&texts, exe ? exe : "");
 	flow = flows_get(flows, record->number[FIELD_FLOW], sizeof(*flow) + texts.size + 1);

@@ -37,6 +37,7 @@ struct summary_task {
 	struct summary_file *file;
 };
 
+/* This, a reason and a program begin alike, and are sorted alike. */
 struct summary_destination {
 	const char *key; /* a name or an address */
 	struct summary_counts counts;

@@ -116,12 +116,9 @@ static json_t *list_json(const struct map *map, size_t most, json_t *(*convert)(
 static json_t *caveats_json(const struct summary *summary)
 {
 	auto_with(strings_free) struct strings caveats = { 0 };
-	json_t *list = mem_check(json_array());
 
 	summary_caveats(summary, &caveats);
-	for (size_t i = 0; i < caveats.count; i++)
-		json_array_append_new(list, json_string(caveats.items[i]));
-	return list;
+	return json_of_strings(&caveats);
 }
 
 static json_t *left_out_json(const struct summary *summary)
