@@ -6,8 +6,7 @@
 #include "policy/import/cilium.h"
 
 struct selected {
-	struct yaml_doc *document;
-	const yaml_node_t *spec;
+	const struct value *spec;
 	const char *name, *space; /* the namespace; NULL for the whole cluster */
 };
 
@@ -17,29 +16,29 @@ struct file {
 	size_t pods[IMPORT_CHOICES_MAX]; /* the rules that allow something */
 };
 
-static const yaml_node_t *get(const struct selected *rule, const char *key)
+static const struct value *get(const struct selected *rule, const char *key)
 {
-	return yaml_doc_get(rule->document, rule->spec, key);
+	return value_get(rule->spec, key);
 }
 
-static const yaml_node_t *selector_part(const struct selected *rule, const char *key)
+static const struct value *selector_part(const struct selected *rule, const char *key)
 {
-	return yaml_doc_get(rule->document, get(rule, "endpointSelector"), key);
+	return value_get(get(rule, "endpointSelector"), key);
 }
 
 /* A key may name its source, as in k8s:app. */
 static const char *find_label(const struct selected *pod, const char *key)
 {
-	const yaml_node_t *labels = selector_part(pod, "matchLabels");
+	const struct value *labels = selector_part(pod, "matchLabels");
 	const char *colon = strchr(key, ':'), *bare = colon ? colon + 1 : key;
 	const char *const sources[] = { "", "k8s:", "any:" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
 		auto_free char *spelling = mem_printf("%s%s", sources[i], bare);
-		const yaml_node_t *value = yaml_doc_get(pod->document, labels, spelling);
+		const struct value *value = value_get(labels, spelling);
 
 		if (value)
-			return yaml_doc_text(value);
+			return value_text(value);
 	}
 	return strcmp(bare, "io.kubernetes.pod.namespace") == 0 && pod->space && *pod->space
 		       ? pod->space
@@ -48,7 +47,7 @@ static const char *find_label(const struct selected *pod, const char *key)
 
 static enum truth selects(const struct selected *rule, const struct selected *pod)
 {
-	const yaml_node_t *labels = selector_part(rule, "matchLabels"), *value;
+	const struct value *labels = selector_part(rule, "matchLabels"), *value;
 	enum truth result = selector_part(rule, "matchExpressions") ? MAYBE : YES;
 
 	if (rule == pod)
@@ -62,10 +61,10 @@ static enum truth selects(const struct selected *rule, const struct selected *po
 			return NO;
 		result = MAYBE;
 	}
-	for (size_t i = 0; (value = yaml_doc_item(rule->document, labels, i)); i++) {
-		const char *own = find_label(pod, yaml_doc_key(rule->document, labels, i));
+	for (size_t i = 0; (value = value_item(labels, i)); i++) {
+		const char *own = find_label(pod, value_key(labels, i));
 
-		if (own && strcmp(own, yaml_doc_text(value)) != 0)
+		if (own && strcmp(own, value_text(value)) != 0)
 			return NO;
 		result = own ? result : MAYBE;
 	}
@@ -75,14 +74,12 @@ static enum truth selects(const struct selected *rule, const struct selected *po
 static int read_entries(struct cilium *reader, const struct selected *rule, bool deny,
 			struct error *err)
 {
-	const yaml_node_t *list = get(rule, deny ? "egressDeny" : "egress"), *entry;
+	const struct value *list = get(rule, deny ? "egressDeny" : "egress"), *entry;
 
-	reader->document = rule->document;
 	reader->deny = deny;
-	if (list && list->type != YAML_SEQUENCE_NODE)
-		return import_fail(yaml_doc_place(rule->document, list),
-				   "this must be a list of rules", err);
-	for (size_t i = 0; (entry = yaml_doc_item(rule->document, list, i)); i++)
+	if (value_check_list(list, "rules", err) < 0)
+		return -1;
+	for (size_t i = 0; (entry = value_item(list, i)); i++)
 		if (cilium_read_entry(reader, entry, err) < 0)
 			return -1;
 	return 0;
@@ -97,25 +94,23 @@ static int read_pod(struct import *import, void *context, size_t index, struct e
 {
 	const struct file *file = context;
 	const struct selected *pod = &file->rules[file->pods[index]];
-	const yaml_node_t *closed =
-		yaml_doc_get(pod->document, get(pod, "enableDefaultDeny"), "egress");
+	const struct value *closed = value_get(get(pod, "enableDefaultDeny"), "egress");
 	auto_with(free_reader) struct cilium reader = { import };
 	size_t first = import->rule_count;
 
-	if (strcasecmp(yaml_doc_text(closed), "false") == 0)
-		import_lose(import, yaml_doc_place(pod->document, closed),
+	if (strcasecmp(value_text(closed), "false") == 0)
+		import_lose(import, closed->place,
 			    "without a default denial, Cilium also allows all that is not listed");
 	for (size_t i = 0; i < file->rule_count; i++)
 		if (selects(&file->rules[i], pod) == YES)
-			cilium_add_lookups(&reader, file->rules[i].document,
-					   get(&file->rules[i], "egress"));
+			cilium_add_lookups(&reader, get(&file->rules[i], "egress"));
 	for (const struct selected *rule = file->rules; rule < file->rules + file->rule_count;
 	     rule++) {
 		enum truth applies = selects(rule, pod);
 
 		if (applies == MAYBE && get(rule, "egressDeny"))
 			import_lose(
-				import, yaml_doc_place(rule->document, get(rule, "egressDeny")),
+				import, get(rule, "egressDeny")->place,
 				"these denials may be for other pods, and are applied all the same");
 		if ((applies == YES && read_entries(&reader, rule, false, err) < 0) ||
 		    (applies != NO && read_entries(&reader, rule, true, err) < 0))
@@ -124,28 +119,26 @@ static int read_pod(struct import *import, void *context, size_t index, struct e
 	return import_unite(import, first, err);
 }
 
-static void add_object(struct import *import, struct file *file, struct yaml_doc *document,
-		       const yaml_node_t *object)
+static void add_object(struct import *import, struct file *file, const struct value *object)
 {
-	const char *kind = yaml_doc_text(yaml_doc_get(document, object, "kind"));
-	const yaml_node_t *metadata = yaml_doc_get(document, object, "metadata");
-	const yaml_node_t *specs = yaml_doc_get(document, object, "specs");
+	const char *kind = value_get_text(object, "kind");
+	const struct value *metadata = value_get(object, "metadata");
+	const struct value *specs = value_get(object, "specs");
 	struct selected rule = {
-		document,
-		yaml_doc_get(document, object, "spec"),
-		yaml_doc_text(yaml_doc_get(document, metadata, "name")),
-		yaml_doc_text(yaml_doc_get(document, metadata, "namespace")),
+		value_get(object, "spec"),
+		value_get_text(metadata, "name"),
+		value_get_text(metadata, "namespace"),
 	};
 
 	if (strcmp(kind, "NetworkPolicy") == 0 && get(&rule, "egress"))
-		import_lose(import, yaml_doc_place(document, object),
+		import_lose(import, object->place,
 			    "what Kubernetes' own NetworkPolicy allows is not read");
 	if (strcmp(kind, "CiliumClusterwideNetworkPolicy") == 0)
 		rule.space = NULL;
 	else if (strcmp(kind, "CiliumNetworkPolicy") != 0)
 		return;
 	import->understood = true;
-	for (size_t i = 0; !i || rule.spec; rule.spec = yaml_doc_item(document, specs, i++)) {
+	for (size_t i = 0; !i || rule.spec; rule.spec = value_item(specs, i++)) {
 		if (!get(&rule, "egress") && !get(&rule, "egressDeny"))
 			continue;
 		file->rules = mem_grow(file->rules, file->rule_count, sizeof(*file->rules));
@@ -158,7 +151,7 @@ static void list_pods(struct file *file, const char *key, struct strings *names)
 	for (size_t i = 0; i < file->rule_count; i++) {
 		const struct selected *rule = &file->rules[i];
 
-		if (!yaml_doc_item(rule->document, get(rule, key), 0))
+		if (!value_item(get(rule, key), 0))
 			continue;
 		file->pods[names->count] = i;
 		import_parts_name(names, rule->name);
@@ -173,20 +166,17 @@ static void free_file(struct file *file)
 int import_cilium(struct import *import, struct import_place place, struct cursor text,
 		  struct error *err)
 {
-	auto_with(yaml_docs_free) struct yaml_docs documents = { 0 };
+	auto_document struct document document = { 0 };
 	auto_with(free_file) struct file file = { 0 };
 	auto_with(import_parts_free) struct import_parts parts = { "policies", read_pod, &file };
-	const yaml_node_t *item;
+	const struct value *root, *item;
 
-	if (yaml_docs_load(&documents, place, text, err) < 0)
+	if (document_load_all(&document, place, text, err) < 0)
 		return -1;
-	for (size_t i = 0; i < documents.count; i++) {
-		struct yaml_doc *document = documents.items[i];
-		const yaml_node_t *items = yaml_doc_get(document, document->root, "items");
-
-		add_object(import, &file, document, document->root);
-		for (size_t j = 0; (item = yaml_doc_item(document, items, j)); j++)
-			add_object(import, &file, document, item);
+	for (size_t i = 0; (root = value_item(document.documents, i)); i++) {
+		add_object(import, &file, root);
+		for (size_t j = 0; (item = value_get_item(root, "items", j)); j++)
+			add_object(import, &file, item);
 	}
 	if (file.rule_count > CILIUM_RULES_MAX)
 		return import_exceed(place, CILIUM_RULES_MAX, "policies with egress rules", err);

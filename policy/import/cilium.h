@@ -8,14 +8,12 @@
 
 struct cilium {
 	struct import *import;
-	struct yaml_doc *document;
 	bool deny;
 	struct strings lookups; /* the names that the pod may resolve; empty if no rule says */
 };
 
 /* Adds the `dns` rules of an `egress` list. */
-void cilium_add_lookups(struct cilium *reader, struct yaml_doc *document,
-			const yaml_node_t *egress);
+void cilium_add_lookups(struct cilium *reader, const struct value *egress);
 /* One item of `egress` or `egressDeny`. */
-must_check int cilium_read_entry(struct cilium *reader, const yaml_node_t *entry,
+must_check int cilium_read_entry(struct cilium *reader, const struct value *entry,
 				 struct error *err);

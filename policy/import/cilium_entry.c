@@ -12,45 +12,33 @@ static const struct import_dialect dialect = { .has_two_stars = true,
 
 /* An item of toPorts, which may be NULL for all, with its TCP ports. */
 struct scope {
-	const yaml_node_t *node;
+	const struct value *node;
 	struct ports ports;
 };
 
-static const yaml_node_t *get(const struct cilium *reader, const yaml_node_t *node, const char *key)
+static void lose(const struct cilium *reader, const struct value *node, const char *why)
 {
-	return yaml_doc_get(reader->document, node, key);
+	import_lose(reader->import, node->place, why);
 }
 
-static const yaml_node_t *item(const struct cilium *reader, const yaml_node_t *node,
-			       const char *key, size_t index)
+static const char *selector_text(const struct value *selector)
 {
-	return yaml_doc_item(reader->document, get(reader, node, key), index);
+	const struct value *name = value_get(selector, "matchName");
+
+	return value_text(name ? name : value_get(selector, "matchPattern"));
 }
 
-static void lose(const struct cilium *reader, const yaml_node_t *node, const char *why)
+void cilium_add_lookups(struct cilium *reader, const struct value *egress)
 {
-	import_lose(reader->import, yaml_doc_place(reader->document, node), why);
-}
+	const struct value *entry, *scope, *rule;
 
-static const char *selector_text(const struct cilium *reader, const yaml_node_t *selector)
-{
-	const yaml_node_t *name = get(reader, selector, "matchName");
-
-	return yaml_doc_text(name ? name : get(reader, selector, "matchPattern"));
-}
-
-void cilium_add_lookups(struct cilium *reader, struct yaml_doc *document, const yaml_node_t *egress)
-{
-	const yaml_node_t *entry, *scope, *rule;
-
-	reader->document = document;
-	for (size_t i = 0; (entry = yaml_doc_item(document, egress, i)); i++)
-		for (size_t j = 0; (scope = item(reader, entry, "toPorts", j)); j++)
+	for (size_t i = 0; (entry = value_item(egress, i)); i++)
+		for (size_t j = 0; (scope = value_get_item(entry, "toPorts", j)); j++)
 			for (size_t k = 0;
 			     reader->lookups.count < LOOKUPS_MAX &&
-			     (rule = item(reader, get(reader, scope, "rules"), "dns", k));
+			     (rule = value_get_item(value_get(scope, "rules"), "dns", k));
 			     k++)
-				strings_add(&reader->lookups, selector_text(reader, rule));
+				strings_add(&reader->lookups, selector_text(rule));
 }
 
 /* Cilium learns a name's addresses only from a question that its `dns` rules let through. */
@@ -68,10 +56,9 @@ static bool may_resolve(const struct cilium *reader, const struct pattern *patte
 }
 
 /* Without its anchors, as it must match the whole anyway. */
-static struct cursor get_regex(const struct cilium *reader, const yaml_node_t *rule,
-			       const char *key)
+static struct cursor get_regex(const struct value *rule, const char *key)
 {
-	struct cursor regex = cursor_of_text(yaml_doc_text(get(reader, rule, key)));
+	struct cursor regex = cursor_of_text(value_get_text(rule, key));
 
 	if (regex.size > 2) {
 		cursor_accept(&regex, "^");
@@ -81,17 +68,17 @@ static struct cursor get_regex(const struct cilium *reader, const yaml_node_t *r
 }
 
 /* Both are regular expressions. The path's is matched with the query, which outgate ignores. */
-static const char *format_request(const struct cilium *reader, const yaml_node_t *rule,
-				  const struct pattern *pattern, struct buffer *options)
+static const char *format_request(const struct value *rule, const struct pattern *pattern,
+				  struct buffer *options)
 {
-	struct cursor methods = get_regex(reader, rule, "method"), method;
-	struct cursor path = get_regex(reader, rule, "path");
-	const yaml_node_t *host = get(reader, rule, "host");
+	struct cursor methods = get_regex(rule, "method"), method;
+	struct cursor path = get_regex(rule, "path");
+	const struct value *host = value_get(rule, "host");
 	const char *lead = " methods=";
 
-	if (get(reader, rule, "headers") || get(reader, rule, "headerMatches") ||
-	    (host && (pattern->kind != PATTERN_EXACT ||
-		      strcmp(yaml_doc_text(host), pattern->name.text) != 0)))
+	if (value_get(rule, "headers") || value_get(rule, "headerMatches") ||
+	    (host &&
+	     (pattern->kind != PATTERN_EXACT || strcmp(value_text(host), pattern->name.text) != 0)))
 		return "a rule on a request's headers cannot be stated";
 	if (cursor_ends_with(methods, ")") && cursor_accept(&methods, "("))
 		methods.size--;
@@ -119,50 +106,48 @@ static const char *format_request(const struct cilium *reader, const yaml_node_t
 }
 
 static void add_requests(const struct cilium *reader, const struct scope *scope,
-			 const yaml_node_t *node, const struct pattern *pattern,
+			 const struct value *node, const struct pattern *pattern,
 			 const char *protocol)
 {
-	const yaml_node_t *rules = get(reader, scope->node, "rules"), *rule;
+	const struct value *rules = value_get(scope->node, "rules"), *rule;
 	size_t count = 0;
 
-	for (; (rule = item(reader, rules, "http", count)); count++) {
+	for (; (rule = value_get_item(rules, "http", count)); count++) {
 		auto_buffer struct buffer options = { 0 };
 		const char *why;
 
 		/* Unless it opens TLS, Cilium's proxy understands only plain HTTP. */
-		buffer_add_text(&options, get(reader, scope->node, "terminatingTLS") ? " as=tls"
-										     : " as=http");
-		why = format_request(reader, rule, pattern, &options);
+		buffer_add_text(&options,
+				value_get(scope->node, "terminatingTLS") ? " as=tls" : " as=http");
+		why = format_request(rule, pattern, &options);
 		if (why)
 			lose(reader, rule, why);
 		else
-			import_rule(reader->import, yaml_doc_place(reader->document, rule), false,
-				    pattern, &scope->ports, buffer_text(&options));
+			import_rule(reader->import, rule->place, false, pattern, &scope->ports,
+				    buffer_text(&options));
 	}
-	if (!count && yaml_doc_item(reader->document, rules, 0))
+	if (!count && value_item(rules, 0))
 		lose(reader, rules,
 		     "of Cilium's rules on requests, only those for HTTP can be stated");
 	else if (!count)
-		import_rule(reader->import, yaml_doc_place(reader->document, node), reader->deny,
-			    pattern, &scope->ports, protocol);
+		import_rule(reader->import, node->place, reader->deny, pattern, &scope->ports,
+			    protocol);
 }
 
-static void add(const struct cilium *reader, const struct scope *scope, const yaml_node_t *node,
+static void add(const struct cilium *reader, const struct scope *scope, const struct value *node,
 		const struct pattern *pattern)
 {
-	const yaml_node_t *name;
+	const struct value *name;
 	struct pattern server;
 
 	if (reader->deny) {
-		import_deny(reader->import, yaml_doc_place(reader->document, node), pattern,
-			    &scope->ports);
+		import_deny(reader->import, node->place, pattern, &scope->ports);
 		return;
 	}
-	if (!item(reader, scope->node, "serverNames", 0))
+	if (!value_get_item(scope->node, "serverNames", 0))
 		add_requests(reader, scope, node, pattern, "");
-	for (size_t i = 0; (name = item(reader, scope->node, "serverNames", i)); i++) {
-		const char *why =
-			import_parse(&dialect, cursor_of_text(yaml_doc_text(name)), &server);
+	for (size_t i = 0; (name = value_get_item(scope->node, "serverNames", i)); i++) {
+		const char *why = import_parse(&dialect, cursor_of_text(value_text(name)), &server);
 
 		if (why || pattern->kind == PATTERN_RANGE)
 			lose(reader, name,
@@ -176,11 +161,11 @@ static void add(const struct cilium *reader, const struct scope *scope, const ya
 
 /* For a denial whose destinations are unknown, this is the only safe reading. */
 static void add_everything(const struct cilium *reader, const struct scope *scope,
-			   const yaml_node_t *node)
+			   const struct value *node)
 {
 	add(reader, scope, node, &(struct pattern){ PATTERN_ANY });
 	if (!reader->deny) {
-		if (!item(reader, scope->node, "serverNames", 0))
+		if (!value_get_item(scope->node, "serverNames", 0))
 			lose(reader, node, "Cilium also allows any address that is given as such");
 		return;
 	}
@@ -190,7 +175,7 @@ static void add_everything(const struct cilium *reader, const struct scope *scop
 }
 
 static void add_unknown(const struct cilium *reader, const struct scope *scope,
-			const yaml_node_t *node)
+			const struct value *node)
 {
 	lose(reader, node,
 	     reader->deny
@@ -200,9 +185,9 @@ static void add_unknown(const struct cilium *reader, const struct scope *scope,
 		add_everything(reader, scope, node);
 }
 
-static bool parse_range(const yaml_node_t *node, struct ip_range *range)
+static bool parse_range(const struct value *node, struct ip_range *range)
 {
-	struct cursor text = cursor_of_text(yaml_doc_text(node)), address = { 0 };
+	struct cursor text = cursor_of_text(value_text(node)), address = { 0 };
 	uint64_t prefix;
 	struct ip ip;
 
@@ -217,13 +202,13 @@ static bool parse_range(const yaml_node_t *node, struct ip_range *range)
 
 /* An exception is no denial, since another entry may allow it. So the range is split around it. */
 static void add_range(const struct cilium *reader, const struct scope *scope,
-		      const yaml_node_t *node, struct ip_range range)
+		      const struct value *node, struct ip_range range)
 {
-	const yaml_node_t *exception;
+	const struct value *exception;
 	struct ip_range hole;
 	bool whole = true;
 
-	for (size_t i = 0; (exception = item(reader, node, "except", i)); i++) {
+	for (size_t i = 0; (exception = value_get_item(node, "except", i)); i++) {
 		if (i == EXCEPTIONS_MAX || !parse_range(exception, &hole)) {
 			add_unknown(reader, scope, exception);
 			return;
@@ -244,9 +229,9 @@ static void add_range(const struct cilium *reader, const struct scope *scope,
 }
 
 static void add_cidr(const struct cilium *reader, const struct scope *scope,
-		     const yaml_node_t *node)
+		     const struct value *node)
 {
-	const yaml_node_t *cidr = get(reader, node, "cidr");
+	const struct value *cidr = value_get(node, "cidr");
 	struct ip_range range;
 
 	if (!parse_range(cidr ? cidr : node, &range)) {
@@ -255,15 +240,15 @@ static void add_cidr(const struct cilium *reader, const struct scope *scope,
 	}
 	if (!reader->deny)
 		(range.prefix ? import_note : import_lose)(
-			reader->import, yaml_doc_place(reader->document, node),
+			reader->import, node->place,
 			"an address rule does not allow the names that resolve there; list those");
 	add_range(reader, scope, node, range);
 }
 
 static void add_fqdn(const struct cilium *reader, const struct scope *scope,
-		     const yaml_node_t *node)
+		     const struct value *node)
 {
-	struct cursor text = import_trim(cursor_of_text(selector_text(reader, node)));
+	struct cursor text = import_trim(cursor_of_text(selector_text(node)));
 	struct pattern pattern;
 	const char *why = import_parse(&dialect, text, &pattern);
 
@@ -276,14 +261,14 @@ static void add_fqdn(const struct cilium *reader, const struct scope *scope,
 	} else if (!why) {
 		add(reader, scope, node, &pattern);
 	} else {
-		import_lose_host(reader->import, yaml_doc_place(reader->document, node), text, why);
+		import_lose_host(reader->import, node->place, text, why);
 	}
 }
 
 static void add_entity(const struct cilium *reader, const struct scope *scope,
-		       const yaml_node_t *node)
+		       const struct value *node)
 {
-	struct cursor name = cursor_of_text(yaml_doc_text(node));
+	struct cursor name = cursor_of_text(value_text(node));
 
 	if (cursor_is(name, "world") || cursor_is(name, "all"))
 		add_everything(reader, scope, node);
@@ -291,7 +276,7 @@ static void add_entity(const struct cilium *reader, const struct scope *scope,
 		add_unknown(reader, scope, node);
 	else if (reader->deny)
 		import_note(
-			reader->import, yaml_doc_place(reader->document, node),
+			reader->import, node->place,
 			"the cluster is taken to have private addresses that no rule here names");
 	else if (!cursor_is(name, "none"))
 		lose(reader, node, "this is in the cluster; allow its name, with `private`");
@@ -300,7 +285,7 @@ static void add_entity(const struct cilium *reader, const struct scope *scope,
 static const struct selector {
 	const char *key;
 	void (*add)(const struct cilium *reader, const struct scope *scope,
-		    const yaml_node_t *node);
+		    const struct value *node);
 } selectors[] = {
 	{ "toFQDNs", add_fqdn },      { "toCIDR", add_cidr },	     { "toCIDRSet", add_cidr },
 	{ "toEntities", add_entity }, { "toEndpoints", add_entity }, { "toServices", add_entity },
@@ -308,14 +293,14 @@ static const struct selector {
 };
 
 static void add_destinations(const struct cilium *reader, const struct scope *scope,
-			     const yaml_node_t *entry)
+			     const struct value *entry)
 {
-	const yaml_node_t *node;
+	const struct value *node;
 	bool any = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(selectors) && scope->ports.count; i++) {
-		any |= get(reader, entry, selectors[i].key) != NULL;
-		for (size_t j = 0; (node = item(reader, entry, selectors[i].key, j)) &&
+		any |= value_get(entry, selectors[i].key) != NULL;
+		for (size_t j = 0; (node = value_get_item(entry, selectors[i].key, j)) &&
 				   reader->import->rule_count <= IMPORT_RULES_MAX;
 		     j++)
 			selectors[i].add(reader, scope, node);
@@ -324,17 +309,17 @@ static void add_destinations(const struct cilium *reader, const struct scope *sc
 		add_everything(reader, scope, entry);
 }
 
-static void add_port(const struct cilium *reader, const yaml_node_t *node, struct ports *ports)
+static void add_port(const struct cilium *reader, const struct value *node, struct ports *ports)
 {
-	struct cursor protocol = cursor_of_text(yaml_doc_text(get(reader, node, "protocol")));
+	struct cursor protocol = cursor_of_text(value_get_text(node, "protocol"));
 	uint16_t first = 0, last = 0;
-	bool known = import_port(yaml_doc_text(get(reader, node, "port")), &first) &&
-		     (!get(reader, node, "endPort") ||
-		      import_port(yaml_doc_text(get(reader, node, "endPort")), &last));
+	bool known = import_port(value_get_text(node, "port"), &first) &&
+		     (!value_get(node, "endPort") ||
+		      import_port(value_get_text(node, "endPort"), &last));
 
 	last = !first ? UINT16_MAX : last > first ? last : first;
 	if (!reader->deny && first == PORT_DNS && last == PORT_DNS) {
-		import_note(reader->import, yaml_doc_place(reader->document, node),
+		import_note(reader->import, node->place,
 			    "DNS needs no rule, as outgate answers for the names that are allowed");
 	} else if (protocol.size && !cursor_is_nocase(protocol, "TCP") &&
 		   !cursor_is_nocase(protocol, "ANY")) {
@@ -355,16 +340,15 @@ static bool is_known_key(const char *key)
 	return strcmp(key, "toPorts") == 0 || strcmp(key, "icmps") == 0;
 }
 
-int cilium_read_entry(struct cilium *reader, const yaml_node_t *entry, struct error *err)
+int cilium_read_entry(struct cilium *reader, const struct value *entry, struct error *err)
 {
-	struct import_place place = yaml_doc_place(reader->document, entry);
-	const yaml_node_t *port, *value;
+	struct import_place place = entry->place;
+	const struct value *port, *value;
 	struct scope scope;
 	size_t count = 0;
 
-	for (size_t i = 0; (value = yaml_doc_item(reader->document, entry, i)); i++) {
-		if (is_known_key(yaml_doc_key(reader->document, entry, i)) &&
-		    value->type == YAML_SEQUENCE_NODE)
+	for (size_t i = 0; (value = value_item(entry, i)); i++) {
+		if (is_known_key(value_key(entry, i)) && value->kind == VALUE_SEQUENCE)
 			continue;
 		if (reader->deny)
 			return import_fail(place, "this denial has a field that is not understood",
@@ -373,13 +357,13 @@ int cilium_read_entry(struct cilium *reader, const yaml_node_t *entry, struct er
 			    "this rule has a field that a policy cannot state");
 		return 0;
 	}
-	for (; (scope.node = item(reader, entry, "toPorts", count)); count++) {
-		bool listed = item(reader, scope.node, "ports", 0);
+	for (; (scope.node = value_get_item(entry, "toPorts", count)); count++) {
+		bool listed = value_get_item(scope.node, "ports", 0);
 
 		scope.ports = listed || !reader->deny ? (struct ports){ 0 } : import_every_port;
-		for (size_t i = 0; (port = item(reader, scope.node, "ports", i)); i++)
+		for (size_t i = 0; (port = value_get_item(scope.node, "ports", i)); i++)
 			add_port(reader, port, &scope.ports);
-		if (!reader->deny && (!listed || get(reader, scope.node, "listener")))
+		if (!reader->deny && (!listed || value_get(scope.node, "listener")))
 			lose(reader, scope.node,
 			     "this has no ports, or leads to a listener of Envoy's");
 		else
@@ -387,9 +371,9 @@ int cilium_read_entry(struct cilium *reader, const yaml_node_t *entry, struct er
 		if (import_check_room(reader->import, place, err) < 0)
 			return -1;
 	}
-	if (get(reader, entry, "icmps") && !reader->deny)
+	if (value_get(entry, "icmps") && !reader->deny)
 		import_lose(reader->import, place, "outgate passes only TCP");
-	if (!count && !get(reader, entry, "icmps"))
+	if (!count && !value_get(entry, "icmps"))
 		add_destinations(reader, &(struct scope){ NULL, import_every_port }, entry);
 	return import_check_room(reader->import, place, err);
 }

@@ -86,14 +86,11 @@ static int read_script(struct import *import, void *context, size_t index, struc
 {
 	struct workflow *workflow = context;
 	struct workflow_use use = workflow->uses[index];
-	struct cursor script =
-		use.node ? cursor_of_text(yaml_doc_text(use.node)) : workflow->source;
-	struct import_place place = yaml_doc_place(&workflow->document, use.node);
-	struct workflow_finder finder;
+	struct cursor script = use.node ? cursor_of_text(value_text(use.node)) : workflow->source;
+	struct import_place place = { workflow->file, use.node ? use.node->place.line : 1 };
+	struct workflow_finder finder = workflow_find_from(workflow->source, place);
 	struct cursor value;
 
-	place.line += !use.node;
-	finder = workflow_find_from(workflow->source, place);
 	if (script.size > SCRIPT_SIZE_MAX)
 		return import_exceed(place, SCRIPT_SIZE_MAX, "bytes in a script", err);
 	if (has_option(script, "--block-domains-file", NULL) ||
@@ -121,52 +118,49 @@ static void find_lists(struct workflow *workflow, const char *name, struct workf
 
 static void find_step(struct workflow *workflow, const char *name, struct workflow_use step)
 {
-	step.node = yaml_doc_get(&workflow->document, step.node, "run");
-	if (strstr(yaml_doc_text(step.node), "awf"))
-		find_lists(workflow, name, step, cursor_of_text(yaml_doc_text(step.node)));
+	step.node = value_get(step.node, "run");
+	if (strstr(value_text(step.node), "awf"))
+		find_lists(workflow, name, step, cursor_of_text(value_text(step.node)));
 }
 
-static int read_domains(struct import *import, struct yaml_doc *document, const yaml_node_t *list,
-			bool deny, struct error *err)
+static int read_domains(struct import *import, const struct value *list, bool deny,
+			struct error *err)
 {
-	const yaml_node_t *item;
+	const struct value *item;
 
-	if (list && list->type != YAML_SEQUENCE_NODE)
-		return import_fail(yaml_doc_place(document, list), "this must be a list of domains",
-				   err);
-	for (size_t i = 0; (item = yaml_doc_item(document, list, i)); i++) {
-		const yaml_node_t *domain = yaml_doc_get(document, item, "domain");
-		const char *text = yaml_doc_text(domain ? domain : item);
+	if (value_check_list(list, "domains", err) < 0)
+		return -1;
+	for (size_t i = 0; (item = value_item(list, i)); i++) {
+		const struct value *domain = value_get(item, "domain");
+		const char *text = value_text(domain ? domain : item);
 
 		if (!deny && !strchr(text, '.') && strcmp(text, "localhost") != 0)
 			import_lose(
-				import, yaml_doc_place(document, item),
+				import, item->place,
 				"this names an ecosystem, whose hosts are in the .lock.yml; import that");
-		else if (workflow_add_host(import, yaml_doc_place(document, item), dialect, deny,
-					   cursor_of_text(text), err) < 0)
+		else if (workflow_add_host(import, item->place, dialect, deny, cursor_of_text(text),
+					   err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
 /* A configuration, a file of rules, or front matter. */
-static int read_settings(struct import *import, struct yaml_doc *document, struct error *err)
+static int read_settings(struct import *import, struct import_place place, const struct value *root,
+			 struct error *err)
 {
 	static const char *const keys[] = { "allowDomains", "blockDomains", "allowed", "blocked" };
-	const yaml_node_t *network = yaml_doc_get(document, document->root, "network");
-	const yaml_node_t *firewall = yaml_doc_get(document, network, "firewall");
-	const yaml_node_t *security = yaml_doc_get(document, document->root, "security");
+	const struct value *network = value_get(root, "network");
+	const struct value *firewall = value_get(network, "firewall");
+	const struct value *security = value_get(root, "security");
 
-	if (yaml_doc_get(document, firewall, "allow-urls") ||
-	    yaml_doc_get(document, security, "allowUrls"))
-		return import_fail(yaml_doc_place(document, network),
+	if (value_get(firewall, "allow-urls") || value_get(security, "allowUrls"))
+		return import_fail(network ? network->place : place,
 				   "a list of allowed URLs denies what cannot be kept", err);
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (read_domains(import, document, yaml_doc_get(document, network, keys[i]), i % 2,
-				 err) < 0)
+		if (read_domains(import, value_get(network, keys[i]), i % 2, err) < 0)
 			return -1;
-	return read_domains(import, document, yaml_doc_get(document, document->root, "rules"),
-			    false, err);
+	return read_domains(import, value_get(root, "rules"), false, err);
 }
 
 /* Cuts a workflow's source down to its front matter. */
@@ -201,11 +195,10 @@ int import_gh_aw_firewall(struct import *import, struct import_place place, stru
 			  struct error *err)
 {
 	auto_with(workflow_free) struct workflow workflow = {
-		.document.file = place.file,
+		.file = place.file,
 		.source = text,
 		.parts = { "commands", read_script, &workflow },
 	};
-	struct yaml_doc *document = &workflow.document;
 	bool is_source = take_front_matter(&text);
 
 	if (is_source || workflow_has_keys(text)) {
@@ -223,8 +216,8 @@ int import_gh_aw_firewall(struct import *import, struct import_place place, stru
 		import_lose(
 			import, place,
 			"the compiler adds hosts, for the engine and by default; import the .lock.yml");
-	else if (!yaml_doc_get(document, document->root, "network") &&
-		 !yaml_doc_get(document, document->root, "rules"))
+	else if (!value_get(workflow.document.root, "network") &&
+		 !value_get(workflow.document.root, "rules"))
 		return import_fail(place, "nothing here gives the firewall a list of domains", err);
-	return read_settings(import, document, err);
+	return read_settings(import, place, workflow.document.root, err);
 }

@@ -8,15 +8,14 @@ static const struct import_dialect dialect = { .has_star = true,
 
 static void find_step(struct workflow *workflow, const char *name, struct workflow_use step)
 {
-	struct yaml_doc *document = &workflow->document;
-	const yaml_node_t *uses = yaml_doc_get(document, step.node, "uses");
-	const yaml_node_t *with = yaml_doc_get(document, step.node, "with");
+	const struct value *uses = value_get(step.node, "uses");
+	const struct value *with = value_get(step.node, "with");
 
 	if (with)
 		step.node = with;
 	/* A wrapper takes the same input, and a piece of a step may lack its `uses`. */
-	if (strcasestr(yaml_doc_text(uses), "/harden-runner") ||
-	    yaml_doc_get(document, step.node, "allowed-endpoints"))
+	if (strcasestr(value_text(uses), "/harden-runner") ||
+	    value_get(step.node, "allowed-endpoints"))
 		workflow_add_use(workflow, name, step);
 }
 
@@ -26,36 +25,36 @@ static bool is_in_word(uint8_t byte)
 }
 
 /* The value of `${{ env.NAME }}`, if the file has it. */
-static const yaml_node_t *find_variable(struct workflow *workflow, const yaml_node_t *job,
-					struct cursor expression)
+static const struct value *find_variable(struct workflow *workflow, const struct value *job,
+					 struct cursor expression)
 {
-	struct yaml_doc *document = &workflow->document;
 	auto_free char *name = NULL;
-	const yaml_node_t *value;
+	const struct value *value;
 
 	expression = import_trim(expression);
 	if (!job || !cursor_accept(&expression, "env."))
 		return NULL;
 	name = mem_strndup(expression.data, expression.size);
-	value = yaml_doc_get(document, yaml_doc_get(document, job, "env"), name);
-	return value ? value
-		     : yaml_doc_get(document, yaml_doc_get(document, document->root, "env"), name);
+	value = value_get(value_get(job, "env"), name);
+	return value ? value : value_get(value_get(workflow->document.root, "env"), name);
 }
 
 /* Only a word that stands whole is a host: one that touches an expression is a part of something.
  */
-static int read_endpoints(struct import *import, struct workflow *workflow, const yaml_node_t *job,
-			  const yaml_node_t *node, bool deny, struct error *err)
+static int read_endpoints(struct import *import, struct workflow *workflow, const struct value *job,
+			  const struct value *node, bool deny, struct error *err)
 {
-	struct workflow_finder finder =
-		workflow_find_from(workflow->source, yaml_doc_place(&workflow->document, node));
-	struct cursor text = cursor_of_text(yaml_doc_text(node));
+	struct cursor text = cursor_of_text(value_text(node));
+	struct workflow_finder finder;
 
-	if (node && node->type != YAML_SCALAR_NODE)
+	if (!node)
+		return 0;
+	finder = workflow_find_from(workflow->source, node->place);
+	if (node->kind != VALUE_SCALAR)
 		return import_fail(finder.place, "this must be one string of endpoints", err);
 	while (cursor_span(&text, ascii_is_space), text.size) {
 		struct cursor word = cursor_span(&text, is_in_word), expression = { 0 };
-		const yaml_node_t *value = NULL;
+		const struct value *value = NULL;
 		size_t expressions = 0;
 
 		for (; cursor_accept(&text, "$"); expressions++) {
@@ -85,23 +84,22 @@ static int read_endpoints(struct import *import, struct workflow *workflow, cons
 static int read_step(struct import *import, void *context, size_t index, struct error *err)
 {
 	struct workflow *workflow = context;
-	struct yaml_doc *document = &workflow->document;
 	struct workflow_use use = workflow->uses[index];
-	const yaml_node_t *mode = yaml_doc_get(document, use.node, "egress-policy");
-	struct import_place place = yaml_doc_place(document, use.node);
+	const struct value *mode = value_get(use.node, "egress-policy");
+	struct import_place place = use.node->place;
 
 	import_note(import, place, "the hosts that Harden-Runner adds for the runner are left out");
-	if (mode && strcmp(yaml_doc_text(mode), "block") != 0)
-		import_lose(import, yaml_doc_place(document, mode),
+	if (mode && strcmp(value_text(mode), "block") != 0)
+		import_lose(import, mode->place,
 			    "unless this is `block`, the job may reach any host");
-	if (yaml_doc_get(document, use.node, "policy") ||
-	    !strcmp(yaml_doc_text(yaml_doc_get(document, use.node, "use-policy-store")), "true"))
+	if (value_get(use.node, "policy") ||
+	    !strcmp(value_get_text(use.node, "use-policy-store"), "true"))
 		import_lose(import, place, "what the policy store allows is not in this file");
-	if (read_endpoints(import, workflow, use.job,
-			   yaml_doc_get(document, use.node, "allowed-endpoints"), false, err) < 0)
+	if (read_endpoints(import, workflow, use.job, value_get(use.node, "allowed-endpoints"),
+			   false, err) < 0)
 		return -1;
-	return read_endpoints(import, workflow, use.job,
-			      yaml_doc_get(document, use.node, "denied-endpoints"), true, err);
+	return read_endpoints(import, workflow, use.job, value_get(use.node, "denied-endpoints"),
+			      true, err);
 }
 
 int import_harden_runner(struct import *import, struct import_place place, struct cursor text,

@@ -25,7 +25,7 @@ enum {
 };
 
 struct endpoint {
-	const yaml_node_t *node;
+	const struct value *node;
 	struct cursor host;
 	struct pattern pattern; /* covers the host, */
 	const char *inexact; /* and if it is wider, this says why */
@@ -35,32 +35,16 @@ struct endpoint {
 
 struct shell {
 	struct import *import;
-	struct yaml_doc document;
+	struct document document;
 	struct endpoint *endpoints;
 	size_t count;
-	const yaml_node_t *denials[DENIALS_MAX]; /* that bear on the endpoint being read */
+	const struct value *denials[DENIALS_MAX]; /* that bear on the endpoint being read */
 	size_t denial_count;
 };
 
-static const yaml_node_t *get(struct shell *shell, const yaml_node_t *node, const char *key)
+static void lose(struct shell *shell, const struct value *node, const char *why)
 {
-	return yaml_doc_get(&shell->document, node, key);
-}
-
-static const char *text(struct shell *shell, const yaml_node_t *node, const char *key)
-{
-	return yaml_doc_text(get(shell, node, key));
-}
-
-static const yaml_node_t *item(struct shell *shell, const yaml_node_t *node, const char *key,
-			       size_t index)
-{
-	return yaml_doc_item(&shell->document, get(shell, node, key), index);
-}
-
-static void lose(struct shell *shell, const yaml_node_t *node, const char *why)
-{
-	import_lose(shell->import, yaml_doc_place(&shell->document, node), why);
+	import_lose(shell->import, node->place, why);
 }
 
 static unsigned int parse_method(const char *method)
@@ -110,25 +94,25 @@ static void add_options(unsigned int set, const char *path, struct buffer *optio
 }
 
 /* False if no `deny` says the same. One for an address would close each name that leads there. */
-static bool spell_denial(struct shell *shell, const struct endpoint *endpoint,
-			 const yaml_node_t *denial, struct buffer *options)
+static bool spell_denial(const struct endpoint *endpoint, const struct value *denial,
+			 struct buffer *options)
 {
-	unsigned int denied = parse_method(text(shell, denial, "method"));
-	auto_free char *path = parse_path(text(shell, denial, "path"));
+	unsigned int denied = parse_method(value_get_text(denial, "method"));
+	auto_free char *path = parse_path(value_get_text(denial, "path"));
 
 	if (!denied || !path || path_pattern_fault(cursor_of_text(path)) || endpoint->inexact ||
 	    endpoint->pattern.kind == PATTERN_RANGE || !endpoint->ports.count ||
-	    item(shell, denial, "query", 0) || *text(shell, endpoint->node, "path") ||
-	    strcasecmp(text(shell, endpoint->node, "protocol"), "rest") != 0)
+	    value_get_item(denial, "query", 0) || *value_get_text(endpoint->node, "path") ||
+	    strcasecmp(value_get_text(endpoint->node, "protocol"), "rest") != 0)
 		return false;
 	add_options(denied, path, options);
 	return true;
 }
 
 static void add_requests(struct shell *shell, const struct endpoint *endpoint,
-			 const yaml_node_t *node, unsigned int allowed, const char *glob)
+			 const struct value *node, unsigned int allowed, const char *glob)
 {
-	const char *scope = text(shell, endpoint->node, "path");
+	const char *scope = value_get_text(endpoint->node, "path");
 	auto_free char *own = parse_path(glob), *bound = parse_path(*scope ? scope : "**");
 	const char *path = own && bound && path_covers(own, bound) ? bound : own;
 	auto_buffer struct buffer options = { 0 };
@@ -145,10 +129,10 @@ static void add_requests(struct shell *shell, const struct endpoint *endpoint,
 		return;
 	}
 	for (size_t i = 0; i < shell->denial_count; i++) {
-		const char *method = text(shell, shell->denials[i], "method");
+		const char *method = value_get_text(shell->denials[i], "method");
 		unsigned int denied = *method ? parse_method(method) : ANY_METHOD;
 
-		if (!may_meet(path, text(shell, shell->denials[i], "path")) ||
+		if (!may_meet(path, value_get_text(shell->denials[i], "path")) ||
 		    (allowed != ANY_METHOD && !(allowed & denied)))
 			continue;
 		allowed &= USUAL & ~denied;
@@ -156,25 +140,26 @@ static void add_requests(struct shell *shell, const struct endpoint *endpoint,
 		     "this deny rule cannot be stated, so its method is left out of each rule that it meets");
 	}
 	add_options(allowed, path, &options);
-	if (strcasecmp(text(shell, endpoint->node, "protocol"), "websocket") == 0)
+	if (strcasecmp(value_get_text(endpoint->node, "protocol"), "websocket") == 0)
 		buffer_add_text(&options, " websocket");
 	if (allowed)
-		import_rule(shell->import, yaml_doc_place(&shell->document, node), false,
-			    &endpoint->pattern, &endpoint->ports, buffer_text(&options));
+		import_rule(shell->import, node->place, false, &endpoint->pattern, &endpoint->ports,
+			    buffer_text(&options));
 }
 
 /*
  * Of `/info/refs*`, the path without the star is what clients ask for. Two stars before that most
  * often stand for a repository's name.
  */
-static void read_rule(struct shell *shell, const struct endpoint *endpoint, const yaml_node_t *rule)
+static void read_rule(struct shell *shell, const struct endpoint *endpoint,
+		      const struct value *rule)
 {
-	const yaml_node_t *allow = get(shell, rule, "allow");
-	auto_free char *glob = mem_strdup(text(shell, allow, "path"));
-	unsigned int method = parse_method(text(shell, allow, "method"));
+	const struct value *allow = value_get(rule, "allow");
+	auto_free char *glob = mem_strdup(value_get_text(allow, "path"));
+	unsigned int method = parse_method(value_get_text(allow, "method"));
 	char *star = strrchr(glob, '*');
 
-	if (item(shell, allow, "query", 0)) {
+	if (value_get_item(allow, "query", 0)) {
 		lose(shell, rule, "a rule on the query cannot be stated");
 		return;
 	}
@@ -198,13 +183,13 @@ static void read_rule(struct shell *shell, const struct endpoint *endpoint, cons
 
 static void read_requests(struct shell *shell, const struct endpoint *endpoint)
 {
-	const char *protocol = text(shell, endpoint->node, "protocol");
-	const char *access = text(shell, endpoint->node, "access");
+	const char *protocol = value_get_text(endpoint->node, "protocol");
+	const char *access = value_get_text(endpoint->node, "access");
 	unsigned int allowed = strcmp(access, "full") == 0	   ? ANY_METHOD
 			       : strcmp(access, "read-write") == 0 ? READ_WRITE
 			       : strcmp(access, "read-only") == 0  ? READ_ONLY
 								   : 0;
-	const yaml_node_t *rule;
+	const struct value *rule;
 
 	if (strcasecmp(protocol, "websocket") == 0 && allowed > READ_ONLY && !shell->denial_count) {
 		add_requests(shell, endpoint, endpoint->node, GET, "**");
@@ -215,13 +200,13 @@ static void read_requests(struct shell *shell, const struct endpoint *endpoint)
 		     "rules on the messages of this protocol cannot be stated");
 		return;
 	}
-	if (!item(shell, endpoint->node, "rules", 0))
+	if (!value_get_item(endpoint->node, "rules", 0))
 		add_requests(shell, endpoint, endpoint->node, allowed, "**");
-	for (size_t i = 0; (rule = item(shell, endpoint->node, "rules", i)); i++)
+	for (size_t i = 0; (rule = value_get_item(endpoint->node, "rules", i)); i++)
 		read_rule(shell, endpoint, rule);
 }
 
-static struct endpoint parse_host(const yaml_node_t *node, const char *host)
+static struct endpoint parse_host(const struct value *node, const char *host)
 {
 	struct endpoint endpoint = { node, cursor_of_text(host) };
 
@@ -241,21 +226,20 @@ static bool may_share_a_host(const struct endpoint *own, const struct endpoint *
 	       pattern_covers(&other->pattern, &own->pattern);
 }
 
-static bool may_be_selected(struct shell *shell, const struct endpoint *endpoint,
-			    const yaml_node_t *selector)
+static bool may_be_selected(const struct endpoint *endpoint, const struct value *selector)
 {
-	const yaml_node_t *node;
+	const struct value *node;
 	size_t i;
 
-	for (i = 0; i < SELECTORS_MAX && (node = item(shell, selector, "exclude", i)); i++) {
-		struct endpoint spared = parse_host(node, yaml_doc_text(node));
+	for (i = 0; i < SELECTORS_MAX && (node = value_get_item(selector, "exclude", i)); i++) {
+		struct endpoint spared = parse_host(node, value_text(node));
 
 		if (spared.inexact ? import_glob_matches(spared.host, &endpoint->pattern)
 				   : pattern_covers(&spared.pattern, &endpoint->pattern))
 			return false;
 	}
-	for (i = 0; (node = item(shell, selector, "include", i)); i++) {
-		struct endpoint taken = parse_host(node, yaml_doc_text(node));
+	for (i = 0; (node = value_get_item(selector, "include", i)); i++) {
+		struct endpoint taken = parse_host(node, value_text(node));
 
 		if (i == SELECTORS_MAX || may_share_a_host(endpoint, &taken))
 			return true;
@@ -265,20 +249,19 @@ static bool may_be_selected(struct shell *shell, const struct endpoint *endpoint
 
 static bool may_have_middleware(struct shell *shell, const struct endpoint *endpoint)
 {
-	const yaml_node_t *node;
+	const struct value *node;
 
-	for (size_t i = 0; (node = item(shell, shell->document.root, "network_middlewares", i));
+	for (size_t i = 0; (node = value_get_item(shell->document.root, "network_middlewares", i));
 	     i++)
-		if (i == MIDDLEWARES_MAX ||
-		    may_be_selected(shell, endpoint, get(shell, node, "endpoints")))
+		if (i == MIDDLEWARES_MAX || may_be_selected(endpoint, value_get(node, "endpoints")))
 			return true;
 	return false;
 }
 
 static int read_endpoint(struct shell *shell, const struct endpoint *endpoint, struct error *err)
 {
-	struct import_place place = yaml_doc_place(&shell->document, endpoint->node);
-	const yaml_node_t *denial;
+	struct import_place place = endpoint->node->place;
+	const struct value *denial;
 	bool bound = false;
 
 	shell->denial_count = 0;
@@ -288,13 +271,12 @@ static int read_endpoint(struct shell *shell, const struct endpoint *endpoint, s
 		    !may_share_a_host(endpoint, other))
 			continue;
 		bound = true;
-		for (size_t i = 0; (denial = item(shell, other->node, "deny_rules", i)); i++) {
+		for (size_t i = 0; (denial = value_get_item(other->node, "deny_rules", i)); i++) {
 			auto_buffer struct buffer options = { 0 };
 
-			if (i < DENIALS_MAX && spell_denial(shell, other, denial, &options)) {
+			if (i < DENIALS_MAX && spell_denial(other, denial, &options)) {
 				if (other == endpoint &&
-				    !import_rule(shell->import,
-						 yaml_doc_place(&shell->document, denial), true,
+				    !import_rule(shell->import, denial->place, true,
 						 &other->pattern, &other->ports,
 						 buffer_text(&options)))
 					import_deny(shell->import, place, &other->pattern,
@@ -307,7 +289,7 @@ static int read_endpoint(struct shell *shell, const struct endpoint *endpoint, s
 			shell->denials[shell->denial_count++] = denial;
 		}
 	}
-	if (item(shell, endpoint->node, "allowed_ips", 0))
+	if (value_get_item(endpoint->node, "allowed_ips", 0))
 		import_lose(shell->import, place,
 			    "a name cannot be held to allowed_ips; allow the name, with `private`");
 	else if (endpoint->inexact)
@@ -328,52 +310,52 @@ static int read_endpoint(struct shell *shell, const struct endpoint *endpoint, s
 	return import_check_room(shell->import, place, err);
 }
 
-static void add_endpoint(struct shell *shell, const yaml_node_t *node)
+static void add_endpoint(struct shell *shell, const struct value *node)
 {
-	struct endpoint endpoint = parse_host(node, text(shell, node, "host"));
-	const yaml_node_t *listed = item(shell, node, "ports", 0);
+	struct endpoint endpoint = parse_host(node, value_get_text(node, "host"));
+	const struct value *listed = value_get_item(node, "ports", 0);
 	uint16_t port;
 
-	if (!listed && import_port(text(shell, node, "port"), &port) && port)
+	if (!listed && import_port(value_get_text(node, "port"), &port) && port)
 		ports_add(&endpoint.ports, port, port);
-	for (size_t i = 0; (listed = item(shell, node, "ports", i)); i++)
-		if (!import_port(yaml_doc_text(listed), &port) || !port ||
+	for (size_t i = 0; (listed = value_get_item(node, "ports", i)); i++)
+		if (!import_port(value_text(listed), &port) || !port ||
 		    !ports_add(&endpoint.ports, port, port))
 			lose(shell, listed, "this port has no number, or is one too many");
-	if (get(shell, node, "protocol") && strcasecmp(text(shell, node, "protocol"), "tcp") != 0) {
-		endpoint.enforced = strcmp(text(shell, node, "enforcement"), "enforce") == 0;
+	if (value_get(node, "protocol") &&
+	    strcasecmp(value_get_text(node, "protocol"), "tcp") != 0) {
+		endpoint.enforced = strcmp(value_get_text(node, "enforcement"), "enforce") == 0;
 		if (!endpoint.enforced)
 			import_note(
-				shell->import, yaml_doc_place(&shell->document, node),
+				shell->import, node->place,
 				"without `enforcement: enforce`, OpenShell allows every request");
-	} else if (get(shell, node, "rules") || get(shell, node, "access")) {
-		import_note(shell->import, yaml_doc_place(&shell->document, node),
+	} else if (value_get(node, "rules") || value_get(node, "access")) {
+		import_note(shell->import, node->place,
 			    "without a `protocol`, OpenShell allows every request");
 	}
 	shell->endpoints = mem_grow(shell->endpoints, shell->count, sizeof(endpoint));
 	shell->endpoints[shell->count++] = endpoint;
 }
 
-static int add_policy(struct shell *shell, const yaml_node_t *policy, struct error *err)
+static int add_policy(struct shell *shell, const struct value *policy, struct error *err)
 {
-	const yaml_node_t *node;
+	const struct value *node;
 	bool for_all = false;
 
-	for (size_t i = 0; (node = item(shell, policy, "binaries", i)); i++)
-		for_all |= !strcmp(text(shell, node, "path"), "/**") ||
-			   !strcmp(text(shell, node, "path"), "**");
-	if (!item(shell, policy, "binaries", 0)) {
+	for (size_t i = 0; (node = value_get_item(policy, "binaries", i)); i++)
+		for_all |= !strcmp(value_get_text(node, "path"), "/**") ||
+			   !strcmp(value_get_text(node, "path"), "**");
+	if (!value_get_item(policy, "binaries", 0)) {
 		lose(shell, policy,
 		     "this lists no `binaries`, so no program may use its endpoints");
 		return 0;
 	}
 	if (!for_all)
-		lose(shell, get(shell, policy, "binaries"),
+		lose(shell, value_get(policy, "binaries"),
 		     "`binaries`: a rule holds for every program in the sandbox");
-	for (size_t i = 0; (node = item(shell, policy, "endpoints", i)); i++) {
+	for (size_t i = 0; (node = value_get_item(policy, "endpoints", i)); i++) {
 		if (shell->count == ENDPOINTS_MAX)
-			return import_exceed(yaml_doc_place(&shell->document, node), ENDPOINTS_MAX,
-					     "endpoints", err);
+			return import_exceed(node->place, ENDPOINTS_MAX, "endpoints", err);
 		add_endpoint(shell, node);
 	}
 	return 0;
@@ -381,7 +363,7 @@ static int add_policy(struct shell *shell, const yaml_node_t *policy, struct err
 
 static void free_shell(struct shell *shell)
 {
-	yaml_doc_free(&shell->document);
+	document_free(&shell->document);
 	free(shell->endpoints);
 }
 
@@ -390,14 +372,14 @@ int import_openshell(struct import *import, struct import_place place, struct cu
 {
 	auto_with(free_shell) struct shell shell = { import };
 	size_t first = import->rule_count;
-	const yaml_node_t *root, *node;
+	const struct value *root, *node;
 
-	if (yaml_doc_load(&shell.document, place, content, err) < 0)
+	if (document_load(&shell.document, place, content, err) < 0)
 		return -1;
 	root = shell.document.root;
 	import->understood |=
-		get(&shell, root, "network_policies") || get(&shell, root, "filesystem_policy");
-	for (size_t i = 0; (node = item(&shell, root, "network_policies", i)); i++)
+		value_get(root, "network_policies") || value_get(root, "filesystem_policy");
+	for (size_t i = 0; (node = value_get_item(root, "network_policies", i)); i++)
 		if (add_policy(&shell, node, err) < 0)
 			return -1;
 	for (size_t i = 0; i < shell.count; i++)

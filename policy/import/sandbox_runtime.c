@@ -3,9 +3,42 @@
  * WebFetch permissions to them. A denial wins, as it does here.
  */
 #include "base/json.h"
-#include "policy/import/extent.h"
+#include "policy/import/yaml_document.h"
 
 static const struct import_dialect dialect = { .has_star = true, .has_ports = true, .ports = "*" };
+
+/* From after its opening quote. */
+static void skip_string(struct cursor *text)
+{
+	uint8_t byte;
+
+	while (cursor_u8(text, &byte) && byte != '"')
+		if (byte == '\\' && !cursor_skip(text, 1))
+			return;
+}
+
+/* Holds the text to the limits of YAML, before jansson builds it in memory. */
+static int check_extent(struct import_place place, struct cursor text, struct error *err)
+{
+	size_t depth = 0, values = 0;
+	uint8_t byte;
+
+	for (place.line = 1; cursor_u8(&text, &byte);) {
+		bool opens = byte == '[' || byte == '{';
+
+		if (byte == '"')
+			skip_string(&text);
+		place.line += byte == '\n';
+		depth += opens;
+		depth -= depth && (byte == ']' || byte == '}');
+		values += opens || byte == ',' || byte == ':';
+		if (depth > DOCUMENT_DEPTH_MAX)
+			return import_exceed(place, DOCUMENT_DEPTH_MAX, "levels of nesting", err);
+		if (values > DOCUMENT_VALUES_MAX)
+			return import_exceed(place, DOCUMENT_VALUES_MAX, "values", err);
+	}
+	return 0;
+}
 
 /* jansson keeps no positions, so this moves on past the next string, and returns it as written. */
 static struct cursor next_string(struct cursor *text, struct import_place *place)
@@ -17,7 +50,7 @@ static struct cursor next_string(struct cursor *text, struct import_place *place
 	while (cursor_until(&passed, '\n', &line))
 		place->line++;
 	string = *text;
-	extent_skip_string(text);
+	skip_string(text);
 	string.size -= text->size + 1;
 	return string;
 }
@@ -144,7 +177,7 @@ int import_sandbox_runtime(struct import *import, struct import_place place, str
 	json_error_t problem;
 	auto_json json_t *root = NULL;
 
-	if (extent_check_json(place, text, err) < 0)
+	if (check_extent(place, text, err) < 0)
 		return -1;
 	root = json_loadb(text.size ? (const char *)text.data : "", text.size,
 			  JSON_REJECT_DUPLICATES, &problem);

@@ -8,32 +8,31 @@
 
 static const struct import_dialect dialect = { .has_star = true, .ports = "*" };
 
-static int read_domains(struct import *import, struct yaml_doc *document, const yaml_node_t *list,
-			bool deny, struct error *err)
+static int read_domains(struct import *import, const struct value *list, bool deny,
+			struct error *err)
 {
-	const yaml_node_t *item;
+	const struct value *item;
 
-	if (list && list->type != YAML_SEQUENCE_NODE)
-		return import_fail(yaml_doc_place(document, list), "this must be a list of domains",
-				   err);
-	for (size_t i = 0; (item = yaml_doc_item(document, list, i)); i++)
-		if (import_pattern(import, yaml_doc_place(document, item), &dialect, deny,
-				   cursor_of_text(yaml_doc_text(item)), err) < 0)
+	if (value_check_list(list, "domains", err) < 0)
+		return -1;
+	for (size_t i = 0; (item = value_item(list, i)); i++)
+		if (import_pattern(import, item->place, &dialect, deny,
+				   cursor_of_text(value_text(item)), err) < 0)
 			return -1;
 	return 0;
 }
 
 /* A policy is for one task, so it takes one service: all of them together would allow more. */
-static const yaml_node_t *choose_service(const struct import *import, struct yaml_doc *document,
-					 struct error *err)
+static const struct value *choose_service(const struct import *import, const struct value *root,
+					  struct error *err)
 {
-	const yaml_node_t *services = yaml_doc_get(document, document->root, "services");
-	const yaml_node_t *fallback = yaml_doc_get(document, document->root, "default"), *service;
+	const struct value *services = value_get(root, "services");
+	const struct value *fallback = value_get(root, "default"), *service;
 	auto_buffer struct buffer names = { 0 };
 	size_t count = 0;
 
-	for (; (service = yaml_doc_item(document, services, count)); count++) {
-		const char *name = yaml_doc_text(yaml_doc_get(document, service, "name"));
+	for (; (service = value_item(services, count)); count++) {
+		const char *name = value_get_text(service, "name");
 
 		if (import->client && strcmp(name, import->client) == 0)
 			return service;
@@ -43,21 +42,20 @@ static const yaml_node_t *choose_service(const struct import *import, struct yam
 	if (fallback && (import->client ? strcmp(import->client, "default") == 0 : !count))
 		return fallback;
 	if (!import->client && !fallback && count == 1)
-		return yaml_doc_item(document, services, 0);
+		return value_item(services, 0);
 	if (!count && !fallback)
-		error_format(err, "%s: there is no `services` and no `default`", document->file);
+		error_format(err, "%s: there is no `services` and no `default`", root->place.file);
 	else
-		error_format(err, "%s: choose one with --service:%s%s", document->file,
+		error_format(err, "%s: choose one with --service:%s%s", root->place.file,
 			     buffer_text(&names), fallback ? " default" : "");
 	return NULL;
 }
 
-static int read_action(struct import *import, struct yaml_doc *document, const yaml_node_t *service,
-		       struct error *err)
+static int read_action(struct import *import, const struct value *service, struct error *err)
 {
-	const yaml_node_t *action = yaml_doc_get(document, service, "action");
-	struct import_place place = yaml_doc_place(document, action ? action : service);
-	struct cursor word = cursor_of_text(yaml_doc_text(action));
+	const struct value *action = value_get(service, "action");
+	struct import_place place = (action ? action : service)->place;
+	struct cursor word = cursor_of_text(value_text(action));
 	const struct pattern any = { PATTERN_ANY };
 
 	if (cursor_is(word, "enforce"))
@@ -73,21 +71,21 @@ static int read_action(struct import *import, struct yaml_doc *document, const y
 int import_smokescreen(struct import *import, struct import_place place, struct cursor text,
 		       struct error *err)
 {
-	auto_yaml_doc struct yaml_doc document = { 0 };
-	const yaml_node_t *service, *allowed, *denied, *shared;
+	auto_document struct document document = { 0 };
+	const struct value *service, *allowed, *denied, *shared;
 
-	if (yaml_doc_load(&document, place, text, err) < 0)
+	if (document_load(&document, place, text, err) < 0)
 		return -1;
-	service = choose_service(import, &document, err);
+	service = choose_service(import, document.root, err);
 	if (!service)
 		return -1;
-	allowed = yaml_doc_get(&document, service, "allowed_domains");
-	denied = yaml_doc_get(&document, document.root, "global_deny_list");
-	shared = yaml_doc_get(&document, document.root, "global_allow_list");
-	if (read_domains(import, &document, allowed, false, err) < 0 ||
-	    read_domains(import, &document, denied, true, err) < 0 ||
-	    read_domains(import, &document, shared, false, err) < 0)
+	allowed = value_get(service, "allowed_domains");
+	denied = value_get(document.root, "global_deny_list");
+	shared = value_get(document.root, "global_allow_list");
+	if (read_domains(import, allowed, false, err) < 0 ||
+	    read_domains(import, denied, true, err) < 0 ||
+	    read_domains(import, shared, false, err) < 0)
 		return -1;
 	import->understood = true;
-	return read_action(import, &document, service, err);
+	return read_action(import, service, err);
 }

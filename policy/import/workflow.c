@@ -104,25 +104,24 @@ int workflow_load(struct workflow *workflow, struct import_place place, struct c
 				struct workflow_use step),
 		  struct error *err)
 {
-	struct yaml_doc *document = &workflow->document;
-	const yaml_node_t *jobs, *job, *steps, *step;
+
+	const struct value *jobs, *job, *steps, *step;
 
 	workflow->source = text;
 	workflow->parts.what = "jobs";
 	workflow->parts.context = workflow;
-	if (yaml_doc_load_any(document, place, text, err) < 0)
+	if (document_load_any(&workflow->document, place, text, err) < 0)
 		return -1;
-	jobs = yaml_doc_get(document, document->root, "jobs");
-	job = yaml_doc_get(document, document->root, "runs");
-	job = jobs ? yaml_doc_item(document, jobs, 0) : job ? job : document->root;
-	for (size_t i = 0; job; job = yaml_doc_item(document, jobs, ++i)) {
-		const char *name = jobs ? yaml_doc_key(document, jobs, i) : "step";
+	jobs = value_get(workflow->document.root, "jobs");
+	job = value_get(workflow->document.root, "runs");
+	job = jobs ? value_item(jobs, 0) : job ? job : workflow->document.root;
+	for (size_t i = 0; job; job = value_item(jobs, ++i)) {
+		const char *name = jobs ? value_key(jobs, i) : "step";
 
-		steps = job->type == YAML_SEQUENCE_NODE ? job
-							: yaml_doc_get(document, job, "steps");
+		steps = job->kind == VALUE_SEQUENCE ? job : value_get(job, "steps");
 		if (!steps && !jobs)
 			visit(workflow, name, (struct workflow_use){ job, job });
-		for (size_t j = 0; (step = yaml_doc_item(document, steps, j)); j++)
+		for (size_t j = 0; (step = value_item(steps, j)); j++)
 			visit(workflow, name, (struct workflow_use){ job, step });
 	}
 	return 0;
@@ -130,7 +129,7 @@ int workflow_load(struct workflow *workflow, struct import_place place, struct c
 
 void workflow_free(struct workflow *workflow)
 {
-	yaml_doc_free(&workflow->document);
+	document_free(&workflow->document);
 	import_parts_free(&workflow->parts);
 	free(workflow->uses);
 }

@@ -5,12 +5,13 @@
 
 /* Where a tool is configured, and for which job. */
 struct workflow_use {
-	const yaml_node_t *job, *node;
+	const struct value *job, *node;
 	struct cursor text; /* the tool's own */
 };
 
 struct workflow {
-	struct yaml_doc document;
+	struct document document;
+	const char *file;
 	struct cursor source;
 	struct workflow_use *uses;
 	struct import_parts parts; /* one for each use */
