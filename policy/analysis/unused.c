@@ -5,6 +5,7 @@
 #include "policy/analysis/diff.h"
 #include "policy/analysis/usage.h"
 #include "policy/expiry.h"
+#include "policy/ruling.h"
 #include "policy/service.h"
 #include "policy/store.h"
 
@@ -34,6 +35,20 @@ static void keep_lines(struct policy_usage *usage)
 			keep(&usage->rules[i], "another rule of its line stays");
 }
 
+/* A verdict names one rule, though each reading and each ref may need another of the ties. */
+static void keep_expected(struct policy_usage *usage, const struct target *target)
+{
+	struct verdict verdict = target_decide(&usage->judge, target, NULL).verdict;
+	struct ruling ruling = ruling_for(usage->judge.policy, &target->destination);
+	bool needs_several = target->refs.count > 1 || target->overrides.methods.count;
+
+	for (const struct statement *tie = ruling.allow; tie && !verdict.reason;
+	     tie = ruling_next_tie(&ruling, tie))
+		if (needs_several || tie->origin == verdict.rule)
+			keep(&usage->rules[usage_find_rule(usage, tie->origin)],
+			     "an expect line needs it");
+}
+
 static void choose_candidates(struct policy_usage *usage)
 {
 	const struct policy *policy = usage->judge.policy;
@@ -48,14 +63,8 @@ static void choose_candidates(struct policy_usage *usage)
 		if (usage->rules[i].needed)
 			keep(&usage->rules[i], KEPT_NEEDED);
 	}
-	for (size_t i = 0; i < policy->expect_count; i++) {
-		const struct target *target = policy->expects[i]->target;
-		struct verdict verdict = target_decide(&usage->judge, target, NULL).verdict;
-
-		if (!verdict.reason && verdict.rule)
-			keep(&usage->rules[usage_find_rule(usage, verdict.rule)],
-			     "an expect line needs it");
-	}
+	for (size_t i = 0; i < policy->expect_count; i++)
+		keep_expected(usage, policy->expects[i]->target);
 }
 
 static int load_trial(const struct policy_usage *usage, struct policy *trial, struct error *err)

@@ -49,6 +49,10 @@ def test_hits_tasks_last_use_and_narrower_rules(outgate):
     ("*.test\nb.test methods=GET\nc.test upload=1kB\nd.test", ["allow d.test"]),
     ("api.test methods=PUT\napi.test methods=POST", ["allow api.test methods=POST"]),
     ("api.test\nb.test\nexpect allow b.test\nask c.test\ndeny d.test", []),
+    ("api.test\nb.test push=refs/a\nb.test push=refs/b\n"
+     "expect allow https://b.test/r ref=refs/a,refs/b", []),
+    ("api.test\nb.test methods=POST\nb.test methods=PUT\n"
+     "expect allow https://b.test/?_method=PUT method=POST", []),
     ("api.test\nb.test secret=T", ["allow b.test", "secret T b.test"]),
     ("api.test\nuse python", ["allow pypi.org:443", "allow files.pythonhosted.org:443"]),
     ("api.test\nb.test until=2020-01-01", ["allow b.test until=2020-01-01"]),
