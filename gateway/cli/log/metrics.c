@@ -1,6 +1,7 @@
 #include "gateway/tools/log/metrics/metrics.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/log/options.h"
+#include "gateway/shared/dirs.h"
 #include "gateway/shared/event_loop.h"
 #include "gateway/tools/log/metrics/metrics_server.h"
 
@@ -20,8 +21,10 @@ static void on_entry(void *context, const struct parsed_record *record)
 static void add_page(void *context, struct buffer *out)
 {
 	const struct counting *counting = context;
+	struct error err;
 
-	metrics_print(counting->metrics, &counting->reader.tally, out);
+	if (metrics_print(counting->metrics, &counting->reader.tally, out, &err) < 0)
+		cli_message("%s", err.text);
 }
 
 /* Clients are served between readings, so that none sees the old logs half counted. */
@@ -42,8 +45,14 @@ static void on_wait(void *context, int milliseconds)
 /* Returns only on failure. */
 static int serve(struct counting *counting, const struct args *args, struct error *err)
 {
+	auto_free char *folder = dirs_log_folder(err);
 	int result = -1;
 
+	if (folder)
+		metrics_resume(counting->metrics, folder, &args->operands);
+	else
+		cli_message(
+			"after a restart the counters may fall: there is no folder for them; set HOME");
 	counting->base = loop_new(err);
 	if (!counting->base)
 		return -1;

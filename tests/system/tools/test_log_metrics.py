@@ -34,6 +34,10 @@ class Server:
             assert "version=0.0.4" in response.headers["Content-Type"]
             return series(response.read().decode())
 
+    def kill(self):
+        self.process.popen.kill()
+        self.process.wait()
+
     def await_ends(self, count):
         wait_for(lambda: self.scrape()['tasks_ended_total{cause="exit"}'] >= count, f"{count} ends")
         return self.scrape()
@@ -98,6 +102,35 @@ def test_served_counters_follow_new_rotated_and_pruned_logs(outgate):
         path.unlink()
     (folder / "c.jsonl").write_bytes(bytes(Task("third", 19).deny(host="no.test").end()))
     assert server.await_ends(3)[DENIED] == 4
+
+
+def test_a_restart_after_a_prune_goes_on_from_what_was_served(outgate):
+    def restart(server):
+        server.kill()
+        return Server(outgate, folder)
+
+    def write(name, at, count):
+        task = Task(name, at).deny(host="no.test", count=count).end()
+        (folder / f"{name}.jsonl").write_bytes(bytes(task))
+
+    folder = outgate.mkdir("followed")
+    write("old", 0, 5)
+    write("kept", 100, 20)
+    server = Server(outgate, folder)
+    before = server.scrape()
+    server = restart(server)
+    assert server.scrape() == before and before[DENIED] == 25
+    server.kill()
+    (folder / "old.jsonl").unlink()
+    write("meanwhile", 200, 1)
+    server = Server(outgate, folder)
+    assert server.scrape()[DENIED] == 26
+    write("late", 50, 2)
+    assert server.await_ends(4)[DENIED] == 28
+    assert restart(server).scrape()[DENIED] == 28
+    assert Server(outgate, folder / "kept.jsonl").scrape()[DENIED] == 20
+    assert series(outgate("log", "metrics", folder).ok())[DENIED] == 23
+    assert "other file" not in outgate("log", "show").stderr
 
 
 def test_idle_and_bad_clients_keep_no_scraper_out(outgate):

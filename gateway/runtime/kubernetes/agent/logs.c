@@ -147,8 +147,10 @@ static void add_page(void *context, struct buffer *out)
 {
 	const struct follower *follower = context;
 	const struct agent_gauges *gauges = follower->gauges;
+	struct error err;
 
-	metrics_print(follower->metrics, &follower->reader.tally, out);
+	if (metrics_print(follower->metrics, &follower->reader.tally, out, &err) < 0)
+		cli_message("%s", err.text);
 	add_gauge(out, "outgate_agent_current", "Whether every watch of the API server stands.",
 		  gauges->current);
 	add_gauge(out, "outgate_agent_pods", "Fenced pods on this node.", gauges->pods);
@@ -173,6 +175,7 @@ void logs_follow(const struct agent_options *options, const struct agent_gauges 
 		.started = timestamp_now(),
 	};
 	strings_add(&follower.paths, options->log);
+	metrics_resume(follower.metrics, options->log, &follower.paths);
 	follower.api = follower.base ? api_new(follower.base, options->account, err) : NULL;
 	if (!follower.api || (options->listen && !metrics_server_new(follower.base, options->listen,
 								     add_page, &follower, err)))

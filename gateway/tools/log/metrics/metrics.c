@@ -3,10 +3,21 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/file.h"
+#include "base/host_path.h"
 #include "base/set.h"
+#include "base/text.h"
+#include "base/timestamp.h"
+#include "gateway/shared/dirs.h"
+#include "gateway/shared/log/log_signature.h"
 #include "policy/reason.h"
 
 #define VALUES_MAX 40 /* of one label, with "other" */
+#define LATEST "outgate_last_record_timestamp_seconds"
+/* The memory is the last page that was served, and this line. */
+#define MEMORY_TIME "# Counted through "
+#define MEMORY_SIZE_MAX 65536
+#define MEMORY_HASH_SIZE 8
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 enum family {
@@ -24,6 +35,8 @@ enum family {
 	APPROVALS,
 	TASKS_STARTED,
 	TASKS_ENDED,
+	SKIPPED_LINES,
+	UNREADABLE_FILES,
 	FAMILY_COUNT,
 };
 
@@ -63,6 +76,8 @@ static const struct {
 			  WORDS("exit", "timeout", "lifetime", "stopped", "container_gone",
 				"log_full", "failure"),
 			  FIELD_CAUSE },
+	[SKIPPED_LINES] = { "log_skipped_lines", "Lines that were no record." },
+	[UNREADABLE_FILES] = { "log_unreadable_files", "Failures to read a log." },
 };
 
 struct task_bytes {
@@ -75,6 +90,14 @@ struct metrics {
 	int64_t latest;
 	struct set tasks; /* of struct task_bytes, until their end */
 	size_t task_count;
+	uint64_t skipped_lines, unreadable_files; /* as the reader last said */
+
+	/* See metrics_resume(). */
+	char *memory; /* the file's path, or NULL */
+	struct buffer saved;
+	int64_t resumed_at; /* the newest record that the last server had counted */
+	uint64_t resumed[FAMILY_COUNT][VALUES_MAX]; /* what it had served, and the records since */
+	bool complained;
 };
 
 struct metrics *metrics_new(void)
@@ -94,6 +117,8 @@ static void free_task(void *task)
 void metrics_free(struct metrics *metrics)
 {
 	set_clear(&metrics->tasks, free_task);
+	free(metrics->memory);
+	buffer_free(&metrics->saved);
 	free(metrics);
 }
 
@@ -112,6 +137,8 @@ static void count(struct metrics *metrics, enum family family, const struct pars
 	while (words && words[at] && !parsed_record_is(record, families[family].label, words[at]))
 		at++;
 	metrics->counters[family][at] = sum(metrics->counters[family][at], more);
+	if (record->last_time > metrics->resumed_at)
+		metrics->resumed[family][at] = sum(metrics->resumed[family][at], more);
 }
 
 static struct task_bytes *find_task(struct metrics *metrics, const char *id)
@@ -180,45 +207,124 @@ void metrics_add(struct metrics *metrics, const struct parsed_record *record)
 	metrics->latest = MAX(metrics->latest, record->last_time);
 }
 
-static void print_head(struct buffer *out, const char *name, const char *type, const char *help)
+static size_t count_series(enum family family)
 {
-	buffer_printf(out, "# HELP outgate_%s %s\n# TYPE outgate_%s %s\n", name, help, name, type);
+	size_t count = 1;
+
+	for (const char *const *word = families[family].words; word && *word; word++)
+		count++;
+	return count;
 }
 
-static void print_single(struct buffer *out, const char *name, const char *type, const char *help,
-			 uint64_t value)
+/* What stands before a series' value, from the line feed before it. */
+static char *name_series(enum family family, size_t at)
 {
-	print_head(out, name, type, help);
-	buffer_printf(out, "outgate_%s %" PRIu64 "\n", name, value);
-}
-
-static void print_family(struct buffer *out, enum family family, const uint64_t *counters)
-{
-	auto_free char *name = mem_printf("%s_total", families[family].name);
 	const char *const *words = families[family].words;
 
-	if (!words) {
-		print_single(out, name, "counter", families[family].help, counters[0]);
-		return;
-	}
-	print_head(out, name, "counter", families[family].help);
-	do
-		buffer_printf(out, "outgate_%s{%s=\"%s\"} %" PRIu64 "\n", name,
-			      parsed_record_fields[families[family].label].name,
-			      *words ? *words : "other", *counters++);
-	while (*words++);
+	if (!words)
+		return mem_printf("\noutgate_%s_total ", families[family].name);
+	return mem_printf("\noutgate_%s_total{%s=\"%s\"} ", families[family].name,
+			  parsed_record_fields[families[family].label].name, words[at] ?: "other");
 }
 
-void metrics_print(const struct metrics *metrics, const struct log_tally *tally, struct buffer *out)
+static uint64_t recall(const struct metrics *metrics, const char *before)
 {
-	for (enum family family = 0; family < FAMILY_COUNT; family++)
-		print_family(out, family, metrics->counters[family]);
-	print_single(out, "last_record_timestamp_seconds", "gauge", "Time of the newest record.",
-		     (uint64_t)metrics->latest / 1000000);
-	if (!tally)
+	struct cursor page = buffer_view(&metrics->saved);
+	const uint8_t *found = cursor_find(page, before);
+	uint64_t number;
+
+	return found && cursor_skip(&page, (size_t)(found - page.data) + strlen(before)) &&
+			       cursor_decimal(&page, INT64_MAX, &number)
+		       ? number
+		       : 0;
+}
+
+void metrics_resume(struct metrics *metrics, const char *folder, const struct strings *logs)
+{
+	auto_with(strings_free) struct strings paths = { 0 };
+	auto_buffer struct buffer all = { 0 }, hex = { 0 };
+	uint8_t digest[SIGNATURE_DIGEST_SIZE];
+	struct error ignored;
+
+	for (size_t i = 0; i < logs->count; i++)
+		strings_take(&paths, file_absolute(logs->items[i], &ignored) ?: mem_strdup(""));
+	strings_sort(&paths);
+	for (size_t i = 0; i < paths.count; i++)
+		buffer_add(&all, paths.items[i], strlen(paths.items[i]) + 1);
+	signature_digest(buffer_view(&all), digest);
+	text_add_hex(&hex, cursor_of(digest, MEMORY_HASH_SIZE));
+	metrics->memory = mem_printf("%s/" LOG_METRICS_PREFIX "%s", folder, buffer_text(&hex));
+	if (file_read(metrics->memory, MEMORY_SIZE_MAX, &metrics->saved, &ignored) < 0)
 		return;
-	print_single(out, "log_skipped_lines_total", "counter", "Lines that were no record.",
-		     tally->skipped_lines);
-	print_single(out, "log_unreadable_files_total", "counter", "Failures to read a log.",
-		     tally->unreadable_files);
+	metrics->resumed_at = (int64_t)recall(metrics, MEMORY_TIME);
+	for (enum family family = 0; family < FAMILY_COUNT; family++) {
+		for (size_t at = 0; at < count_series(family); at++) {
+			auto_free char *series = name_series(family, at);
+
+			metrics->resumed[family][at] = recall(metrics, series);
+		}
+	}
+}
+
+/* A record from the future must not hide those that are written until then. */
+static int remember(struct metrics *metrics, struct cursor page, struct error *err)
+{
+	auto_free char *folder = NULL;
+
+	if (!metrics->memory || (metrics->saved.size > page.size &&
+				 !memcmp(buffer_text(&metrics->saved), page.data, page.size)))
+		return 0;
+	buffer_free(&metrics->saved);
+	buffer_add_cursor(&metrics->saved, page);
+	buffer_printf(&metrics->saved, MEMORY_TIME "%" PRId64 "\n",
+		      MIN(MAX(metrics->latest, metrics->resumed_at), timestamp_now()));
+	folder = path_parent(metrics->memory);
+	if (file_make_folders(folder, dirs_is_root() ? 0755 : 0700, err) == 0 &&
+	    file_replace(metrics->memory, buffer_view(&metrics->saved), 0600, err) == 0)
+		return 0;
+	if (metrics->complained)
+		return 0;
+	metrics->complained = true;
+	return error_prefix(err, "after a restart the counters may fall");
+}
+
+/* Before the first page, the old logs' count may be short of what was served. After it, never. */
+static void catch_up(struct metrics *metrics, const struct log_tally *tally)
+{
+	metrics->counters[SKIPPED_LINES][0] += tally->skipped_lines - metrics->skipped_lines;
+	metrics->counters[UNREADABLE_FILES][0] +=
+		tally->unreadable_files - metrics->unreadable_files;
+	metrics->skipped_lines = tally->skipped_lines;
+	metrics->unreadable_files = tally->unreadable_files;
+	for (enum family family = 0; family < FAMILY_COUNT; family++)
+		for (size_t at = 0; at < VALUES_MAX; at++)
+			metrics->counters[family][at] =
+				MAX(metrics->counters[family][at], metrics->resumed[family][at]);
+}
+
+static void print_families(const struct metrics *metrics, enum family first, enum family end,
+			   struct buffer *out)
+{
+	for (enum family family = first; family < end; family++) {
+		buffer_printf(out, "# HELP outgate_%s_total %s\n# TYPE outgate_%s_total counter",
+			      families[family].name, families[family].help, families[family].name);
+		for (size_t at = 0; at < count_series(family); at++) {
+			auto_free char *series = name_series(family, at);
+
+			buffer_printf(out, "%s%" PRIu64, series, metrics->counters[family][at]);
+		}
+		buffer_add_text(out, "\n");
+	}
+}
+
+int metrics_print(struct metrics *metrics, const struct log_tally *tally, struct buffer *out,
+		  struct error *err)
+{
+	catch_up(metrics, tally);
+	print_families(metrics, 0, SKIPPED_LINES, out);
+	buffer_printf(out,
+		      "# HELP %s Time of the newest record.\n# TYPE %s gauge\n%s %" PRId64 "\n",
+		      LATEST, LATEST, LATEST, metrics->latest / TIMESTAMP_SECOND);
+	print_families(metrics, SKIPPED_LINES, FAMILY_COUNT, out);
+	return remember(metrics, buffer_view(out), err);
 }

@@ -78,6 +78,12 @@ static bool is_our_output(const struct stat *status)
 	return fstat(STDOUT_FILENO, &output) == 0 && file_is_same(&output, status);
 }
 
+static bool is_of_metrics(const char *name)
+{
+	return strncmp(name, LOG_METRICS_PREFIX, strlen(LOG_METRICS_PREFIX)) == 0 &&
+	       !strstr(name, ".jsonl");
+}
+
 /* A file that has several names goes by one without a link, if there is one. */
 static void note_name(struct log_file *file, const char *path, bool linked)
 {
@@ -107,7 +113,8 @@ static int add_folder(struct map *files, const char *path, struct log_tally *tal
 		/* fts_number: whether a link below the root leads here. */
 		node->fts_number = node->fts_level &&
 				   (node->fts_parent->fts_number || path_is_link(node->fts_path));
-		if (kind == FTS_F && !is_our_output(node->fts_statp))
+		if (kind == FTS_F && !is_our_output(node->fts_statp) &&
+		    !is_of_metrics(node->fts_name))
 			note_name(add_file(files, node->fts_path, node->fts_statp, false, tally),
 				  node->fts_path, node->fts_number);
 		else if ((kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS) &&

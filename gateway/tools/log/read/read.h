@@ -13,6 +13,9 @@
 #include "base/memory.h"
 #include "gateway/tools/log/read/source.h"
 
+/* Of the files that a server of metrics keeps among the logs. They are not counted at all. */
+#define LOG_METRICS_PREFIX ".metrics-"
+
 struct log_tally {
 	uint64_t files, records;
 	uint64_t repeats; /* of those records, the ones that had come before and were dropped */
