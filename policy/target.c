@@ -127,24 +127,30 @@ int target_parse_method(struct cursor word, char method[METHOD_SIZE_MAX + 1], st
 	return 0;
 }
 
+bool target_as_destination(const struct pattern *pattern, const struct ports *ports,
+			   struct destination *to)
+{
+	const struct port_range port = ports->count ? ports->ranges[0] : (struct port_range){ 0 };
+
+	if (pattern->kind == PATTERN_RANGE
+		    ? pattern->range.prefix != ip_size(&pattern->range.first) * 8
+		    : pattern->kind != PATTERN_EXACT)
+		return false;
+	*to = (struct destination){ pattern->name, pattern->range.first, port.first };
+	return ports->count <= 1 && port.first == port.last;
+}
+
 static int parse_destination(const struct parts *parts, struct destination *destination,
 			     struct error *err)
 {
 	struct pattern pattern;
 	struct ports ports;
-	bool single;
 
 	if (parse_parts(parts, &pattern, &ports, err) < 0)
 		return -1;
-	single = pattern.kind == PATTERN_RANGE
-			 ? pattern.range.prefix == ip_size(&pattern.range.first) * 8
-			 : pattern.kind == PATTERN_EXACT;
-	if (!single || ports.count > 1 ||
-	    (ports.count && ports.ranges[0].first != ports.ranges[0].last))
+	if (!target_as_destination(&pattern, &ports, destination))
 		return error_set(err, "name one host and one port here, not a pattern or a range");
-	destination->name = pattern.name;
-	destination->address = pattern.range.first;
-	destination->port = ports.count ? ports.ranges[0].first : PORT_HTTPS;
+	destination->port = destination->port ?: PORT_HTTPS;
 	return 0;
 }
 

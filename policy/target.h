@@ -19,6 +19,10 @@ struct target {
 must_check int target_parse_rule(struct cursor word, struct pattern *pattern, struct ports *ports,
 				 struct error *err);
 
+/* False unless those are one host, and one port or none, which is then 0. */
+must_check bool target_as_destination(const struct pattern *pattern, const struct ports *ports,
+				      struct destination *to);
+
 /*
  * host[:port], or a URL. It is a request if it is a URL or `method` is not empty; the defaults are
  * port 443, GET and /. The caller calls target_free().

@@ -6,18 +6,16 @@
 
 #include <sys/param.h>
 
-#include "base/json.h"
-
-/* Positions of allows, counted from 1. Zeroed is none. */
+/* Positions of allows, counted from 1, or 0 for none. Rules of one kind with one pattern share it.
+ */
 struct span {
+	const char *key; /* the pattern */
 	size_t first, last;
 };
 
-/* Rules of one kind with one pattern share the span at the index of the first of them. */
 struct order {
-	json_t *allows, *denies; /* each pattern, with that index */
-	struct span
-		*spans; /* for allows, where they stand; for denials, the allows that they meet */
+	struct map allows; /* where they stand */
+	struct map denies; /* the allows that they meet */
 };
 
 static void widen(struct span *span, struct span by)
@@ -26,30 +24,28 @@ static void widen(struct span *span, struct span by)
 	span->last = MAX(span->last, by.last);
 }
 
-static struct span *find_span(const struct order *order, bool deny, const char *pattern)
+static struct span *span_of(struct order *order, const struct import_rule *rule)
 {
-	const json_t *index = json_object_get(deny ? order->denies : order->allows, pattern);
-
-	return index ? &order->spans[json_integer_value(index)] : NULL;
+	return map_get(rule->deny ? &order->denies : &order->allows,
+		       pattern_format(&rule->pattern).text, sizeof(struct span));
 }
 
 static void meet(const struct order *order, bool deny, struct span *own, const char *mark,
 		 const char *name)
 {
 	auto_free char *pattern = mem_printf("%s%s", mark, name);
-	struct span *other = find_span(order, !deny, pattern);
+	struct span *other = map_find(deny ? &order->allows : &order->denies, pattern);
 
 	if (other)
 		widen(deny ? own : other, deny ? *other : *own);
 }
 
-static void meet_covering(const struct order *order, const struct import_rule *rule)
+static void meet_covering(struct order *order, const struct import_rule *rule)
 {
-	struct destination_text text = pattern_format(&rule->pattern);
-	struct span *own = find_span(order, rule->deny, text.text);
+	struct span *own = span_of(order, rule);
 	const char *name = rule->pattern.name.text;
 
-	meet(order, rule->deny, own, "", text.text);
+	meet(order, rule->deny, own, "", own->key);
 	if (!*name)
 		return;
 	meet(order, rule->deny, own, "", "*");
@@ -79,25 +75,19 @@ static void settle_denial(struct import *import, size_t index, struct span met)
 
 void order_settle(struct import *import)
 {
-	auto_json json_t *allows = json_object(), *denies = json_object();
-	auto_free struct span *spans = mem_alloc(import->rule_count * sizeof(*spans));
-	const struct order order = { allows, denies, spans };
+	struct order order = { 0 };
 
 	for (size_t i = 0; i < import->rule_count; i++) {
-		bool deny = import->rules[i].deny;
-		struct destination_text text = pattern_format(&import->rules[i].pattern);
+		struct span *span = span_of(&order, &import->rules[i]);
 
-		if (!find_span(&order, deny, text.text))
-			json_object_set_new(deny ? denies : allows, text.text,
-					    json_integer((json_int_t)i));
-		if (!deny)
-			widen(find_span(&order, false, text.text), (struct span){ i + 1, i + 1 });
+		if (!import->rules[i].deny)
+			widen(span, (struct span){ .first = i + 1, .last = i + 1 });
 	}
 	for (size_t i = 0; i < import->rule_count; i++)
 		meet_covering(&order, &import->rules[i]);
 	for (size_t i = 0; i < import->rule_count; i++)
 		if (import->rules[i].deny)
-			settle_denial(import, i,
-				      *find_span(&order, true,
-						 pattern_format(&import->rules[i].pattern).text));
+			settle_denial(import, i, *span_of(&order, &import->rules[i]));
+	map_free(&order.allows);
+	map_free(&order.denies);
 }

@@ -19,7 +19,7 @@ static void print_report(const struct args *args, struct report *report,
 			 const struct log_tally *tally)
 {
 	auto_json json_t *data = args_flag(args, "json") ? report_json(report, tally) : NULL;
-	auto_free char *fallback = summarise_in_text(report);
+	auto_free char *fallback = data ? NULL : summarise_in_text(report);
 
 	if (data)
 		cli_print_json(data);

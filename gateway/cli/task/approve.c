@@ -46,11 +46,7 @@ static int read_target(const char *word, struct destination *to, struct error *e
 
 	if (target_parse_rule(cursor_of_text(word), &pattern, &ports, err) < 0)
 		return -1;
-	*to = (struct destination){ pattern.name, pattern.range.first,
-				    ports.count ? ports.ranges[0].first : 0 };
-	if ((pattern.kind == PATTERN_RANGE ? pattern.range.prefix != ip_size(&to->address) * 8
-					   : pattern.kind != PATTERN_EXACT) ||
-	    ports.count > 1 || (ports.count && ports.ranges[0].last != to->port))
+	if (!target_as_destination(&pattern, &ports, to))
 		return error_set(err, "an answer is for one host and one port, like "
 				      "example.com:443; for more, use `outgate reload --add`");
 	return 0;

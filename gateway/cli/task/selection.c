@@ -1,5 +1,7 @@
 #include "gateway/cli/task/selection.h"
 
+#include "gateway/tools/log/read/filter.h"
+
 const struct option_set options_selection = {
 	"Choosing tasks",
 	(const struct option_spec[]){
@@ -12,17 +14,7 @@ const struct option_set options_selection = {
 
 bool selection_matches(const struct args *args, const json_t *task)
 {
-	const struct strings *wanted = args_values(args, "label");
-
-	for (size_t i = 0; i < wanted->count; i++) {
-		const char *label = wanted->items[i], *equals = strchrnul(label, '=');
-		auto_free char *key = mem_strndup(label, (size_t)(equals - label));
-		const char *value = json_get_text(json_object_get(task, "labels"), key);
-
-		if (!value || (*equals && strcmp(value, equals + 1) != 0))
-			return false;
-	}
-	return true;
+	return filter_has_labels(args_values(args, "label"), json_object_get(task, "labels"));
 }
 
 int selection_check(const struct args *args, struct error *err)

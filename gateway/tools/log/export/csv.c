@@ -14,24 +14,18 @@ static const enum parsed_record_field columns[] = {
 	FIELD_PATH_BYTES,  FIELD_UPGRADE,   FIELD_HOST_HEADER,	  FIELD_SECRETS,
 	FIELD_SNI,	   FIELD_ECH,	    FIELD_SOURCE_ADDRESS, FIELD_SOURCE_PORT,
 	FIELD_DURATION_MS, FIELD_ERROR,	    FIELD_CAUSE,	  FIELD_EXIT,
-	FIELD_COMMAND,	   FIELD_CONTAINER, FIELD_POLICY_SHA256,
-};
-
-/* These follow `node` and `labels`. */
-static const enum parsed_record_field last_columns[] = {
-	FIELD_ATTEMPTED, FIELD_DOMAIN,	FIELD_NETWORK,	FIELD_PORTS,	  FIELD_APPROVED,
-	FIELD_DECISION,	 FIELD_BY,	FIELD_WHY,	FIELD_ONCE,	  FIELD_UNTIL,
-	FIELD_STATUS,	 FIELD_PID,	FIELD_EXE,	FIELD_SIGV4,	  FIELD_REFS,
-	FIELD_REF_COUNT, FIELD_EXEC_ID, FIELD_TERMINAL, FIELD_GRPC_STATUS
+	FIELD_COMMAND,	   FIELD_CONTAINER, FIELD_POLICY_SHA256,  FIELD_NODE,
+	FIELD_LABELS,	   FIELD_ATTEMPTED, FIELD_DOMAIN,	  FIELD_NETWORK,
+	FIELD_PORTS,	   FIELD_APPROVED,  FIELD_DECISION,	  FIELD_BY,
+	FIELD_WHY,	   FIELD_ONCE,	    FIELD_UNTIL,	  FIELD_STATUS,
+	FIELD_PID,	   FIELD_EXE,	    FIELD_SIGV4,	  FIELD_REFS,
+	FIELD_REF_COUNT,   FIELD_EXEC_ID,   FIELD_TERMINAL,	  FIELD_GRPC_STATUS,
 };
 
 static void add_header(struct buffer *out)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-		buffer_printf(out, "%s,", parsed_record_fields[columns[i]].name);
-	buffer_add_text(out, "node,labels");
-	for (size_t i = 0; i < ARRAY_SIZE(last_columns); i++)
-		buffer_printf(out, ",%s", parsed_record_fields[last_columns[i]].name);
+		buffer_printf(out, "%s%s", i ? "," : "", parsed_record_fields[columns[i]].name);
 }
 
 static bool opens_formula(const char *text)
@@ -96,24 +90,19 @@ static void add_field(struct buffer *out, const struct parsed_record *record,
 		add_text(out, text);
 }
 
+/* Every row has its task's node and labels. */
 static void add_entry(struct buffer *out, const struct parsed_record *record,
 		      const struct filter_task *task)
 {
 	auto_free char *labels =
 		json_object_size(task->labels) ? json_dumps(task->labels, JSON_COMPACT) : NULL;
+	struct parsed_record row = *record;
 
+	row.text[FIELD_NODE] = json_string_value(task->node);
+	row.text[FIELD_LABELS] = labels;
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
-		add_field(out, record, columns[i]);
-		buffer_add_text(out, ",");
-	}
-	if (task->node)
-		add_text(out, json_string_value(task->node));
-	buffer_add_text(out, ",");
-	if (labels)
-		add_text(out, labels);
-	for (size_t i = 0; i < ARRAY_SIZE(last_columns); i++) {
-		buffer_add_text(out, ",");
-		add_field(out, record, last_columns[i]);
+		buffer_add_text(out, i ? "," : "");
+		add_field(out, &row, columns[i]);
 	}
 }
 

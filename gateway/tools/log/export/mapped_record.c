@@ -45,19 +45,23 @@ void mapped_record_set_number(struct mapped_record *document, const char *path, 
 	mapped_record_set(document, path, json_integer((json_int_t)number));
 }
 
+void mapped_record_move_one(struct mapped_record *document, enum parsed_record_field field,
+			    const char *path)
+{
+	const char *name = parsed_record_fields[field].name;
+	json_t *value;
+
+	if (!document->entry->text[field])
+		return;
+	value = json_incref(json_object_get(document->rest, name));
+	mapped_record_set(document, path, value ?: parsed_record_json(document->entry, field));
+	json_object_del(document->rest, name);
+}
+
 void mapped_record_move(struct mapped_record *document, const struct mapped_record_move *moves)
 {
-	for (; moves->path; moves++) {
-		const char *name = parsed_record_fields[moves->field].name;
-		json_t *value = json_object_get(document->rest, name);
-
-		if (!document->entry->text[moves->field])
-			continue;
-		mapped_record_set(document, moves->path,
-				  value ? json_incref(value)
-					: parsed_record_json(document->entry, moves->field));
-		json_object_del(document->rest, name);
-	}
+	for (; moves->path; moves++)
+		mapped_record_move_one(document, moves->field, moves->path);
 }
 
 bool mapped_record_move_process(struct mapped_record *document, const char *path,

@@ -24,6 +24,8 @@ void mapped_record_set(struct mapped_record *document, const char *path, json_t 
 void mapped_record_set_text(struct mapped_record *document, const char *path, const char *text);
 void mapped_record_set_number(struct mapped_record *document, const char *path, uint64_t number);
 
+void mapped_record_move_one(struct mapped_record *document, enum parsed_record_field field,
+			    const char *path);
 void mapped_record_move(struct mapped_record *document, const struct mapped_record_move *moves);
 
 /* Moves `process`: `pid`, `name` and the member `exe_path` go under `path`. False if there is none.

@@ -181,8 +181,7 @@ static void set_verdict(struct mapped_record *document, const struct parsed_reco
 	add_profile(document, "security_control");
 	mapped_record_set_number(document, "action_id", record->allowed ? 1 : 2);
 	mapped_record_set_number(document, "disposition_id", record->allowed ? 1 : 2);
-	mapped_record_move(document, (const struct mapped_record_move[]){
-					     { FIELD_RULE, "firewall_rule.name" }, { 0 } });
+	mapped_record_move_one(document, FIELD_RULE, "firewall_rule.name");
 }
 
 static void set_actor(struct mapped_record *document, const struct parsed_record *record)
@@ -216,16 +215,12 @@ static void set_connection(struct mapped_record *document, const struct parsed_r
 
 static void set_dns(struct mapped_record *document, const struct parsed_record *record)
 {
-	static const struct mapped_record_move moves[] = { { FIELD_HOST, "query.hostname" },
-							   { FIELD_TYPE, "query.type" },
-							   { 0 } };
-
-	if (record->text[FIELD_HOST])
-		mapped_record_move(document, moves);
-	mapped_record_move(document,
-			   (const struct mapped_record_move[]){ { FIELD_SERVER, "dst_endpoint.ip" },
-								{ FIELD_RCODE, "rcode" },
-								{ 0 } });
+	if (record->text[FIELD_HOST]) {
+		mapped_record_move_one(document, FIELD_HOST, "query.hostname");
+		mapped_record_move_one(document, FIELD_TYPE, "query.type");
+	}
+	mapped_record_move_one(document, FIELD_SERVER, "dst_endpoint.ip");
+	mapped_record_move_one(document, FIELD_RCODE, "rcode");
 	mapped_record_set(document, "answers", mapped_record_answers(document, "rdata"));
 	if (record->text[FIELD_RCODE])
 		mapped_record_set_number(document, "rcode_id",
@@ -237,14 +232,10 @@ static void set_http(struct mapped_record *document, const struct parsed_record 
 {
 	mapped_record_set(document, "http_request.url.hostname",
 			  parsed_record_json(record, FIELD_HOST));
-	mapped_record_move(document, (const struct mapped_record_move[]){
-					     { FIELD_PATH, "http_request.url.path" },
-					     { FIELD_STATUS, "http_response.code" },
-					     { 0 } });
+	mapped_record_move_one(document, FIELD_PATH, "http_request.url.path");
+	mapped_record_move_one(document, FIELD_STATUS, "http_response.code");
 	if (kind.activity != ID_OTHER)
-		mapped_record_move(document,
-				   (const struct mapped_record_move[]){
-					   { FIELD_METHOD, "http_request.http_method" }, { 0 } });
+		mapped_record_move_one(document, FIELD_METHOD, "http_request.http_method");
 }
 
 static void add_entry(struct buffer *out, const struct parsed_record *record,

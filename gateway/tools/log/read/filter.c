@@ -8,6 +8,22 @@
 #include "gateway/tools/log/read/read.h"
 #include "policy/terms/address_class.h"
 
+/* For what a flow is wanted, which its later records do not repeat. */
+struct wanted_flow {
+	uint64_t number;
+	bool for_address, for_indicator, for_process;
+};
+
+static struct wanted_flow flow_of(const struct filter *filter, const struct parsed_record *record)
+{
+	const struct wanted_flow *flow =
+		record->text[FIELD_FLOW]
+			? flows_find(&filter->task->flows, record->number[FIELD_FLOW])
+			: NULL;
+
+	return flow ? *flow : (struct wanted_flow){ 0 };
+}
+
 static bool matches_task(const struct filter *filter, const struct parsed_record *record)
 {
 	for (size_t i = 0; i < filter->tasks.count; i++) {
@@ -21,12 +37,12 @@ static bool matches_task(const struct filter *filter, const struct parsed_record
 	return !filter->tasks.count;
 }
 
-static bool matches_labels(const struct filter *filter, const json_t *labels)
+bool filter_has_labels(const struct strings *wanted, const json_t *labels)
 {
-	for (size_t i = 0; i < filter->labels.count; i++) {
-		const char *wanted = filter->labels.items[i], *equals = strchrnul(wanted, '=');
+	for (size_t i = 0; i < wanted->count; i++) {
+		const char *label = wanted->items[i], *equals = strchrnul(label, '=');
 		const char *value = json_string_value(
-			json_object_getn(labels, wanted, (size_t)(equals - wanted)));
+			json_object_getn(labels, label, (size_t)(equals - label)));
 
 		if (!value || (*equals && strcmp(value, equals + 1) != 0))
 			return false;
@@ -51,7 +67,7 @@ static void follow_task(struct filter *filter, const struct parsed_record *recor
 	if (filter->known.count > before)
 		task->named = matches_task(filter, record);
 	if (record->text[FIELD_LABELS] || filter->known.count > before)
-		task->chosen = task->named && matches_labels(filter, task->labels);
+		task->chosen = task->named && filter_has_labels(&filter->labels, task->labels);
 	task->has_start |= record->event == RECORD_START;
 }
 
@@ -119,8 +135,7 @@ static bool has_address(const struct filter *filter, const struct parsed_record 
 	return !filter->range_count ||
 	       mentions_address(record, is_wanted_address, (void *)filter) ||
 	       lies_in_wanted_range(filter, record->text[FIELD_NETWORK]) ||
-	       (record->text[FIELD_FLOW] && !record->text[FIELD_ADDRESS] &&
-		flows_find(&filter->task->at_address, record->number[FIELD_FLOW]));
+	       (!record->text[FIELD_ADDRESS] && flow_of(filter, record).for_address);
 }
 
 static bool is_indicated(void *indicators, struct cursor text)
@@ -148,8 +163,7 @@ static bool has_indicator(const struct filter *filter, const struct parsed_recor
 			return true;
 	return mentions_answer(record, is_indicated, (void *)&filter->indicators) ||
 	       mentions_open(record, is_indicated, (void *)&filter->indicators) ||
-	       (record->text[FIELD_FLOW] &&
-		flows_find(&filter->task->at_indicator, record->number[FIELD_FLOW]));
+	       flow_of(filter, record).for_indicator;
 }
 
 /* A program that has removed its own file is still found by its name. */
@@ -171,8 +185,7 @@ static bool has_process(const struct filter *filter, const struct parsed_record 
 	if (!filter->processes.count)
 		return true;
 	if (!exe)
-		return record->text[FIELD_FLOW] &&
-		       flows_find(&filter->task->of_process, record->number[FIELD_FLOW]);
+		return flow_of(filter, record).for_process;
 	for (size_t i = 0; i < filter->processes.count; i++) {
 		const char *wanted = filter->processes.items[i];
 
@@ -265,20 +278,18 @@ static bool may_hide(const struct filter *filter, const struct parsed_record *ga
 static void follow_flows(struct filter *filter, const struct parsed_record *record)
 {
 	struct filter_task *task = filter->task;
+	struct wanted_flow flow = { record->number[FIELD_FLOW] };
 
-	flows_remove(&task->at_address, task->closed);
-	flows_remove(&task->of_process, task->closed);
-	flows_remove(&task->at_indicator, task->closed);
-	task->closed = record->event == RECORD_CLOSE ? record->number[FIELD_FLOW] : 0;
+	flows_remove(&task->flows, task->closed);
+	task->closed = record->event == RECORD_CLOSE ? flow.number : 0;
 	if (record->event != RECORD_CONNECT || !record->allowed)
 		return;
-	if (filter->range_count && has_address(filter, record))
-		flows_get(&task->at_address, record->number[FIELD_FLOW], sizeof(uint64_t));
-	if (filter->indicators.added &&
-	    mentions_answer(record, is_indicated_whole, &filter->indicators))
-		flows_get(&task->at_indicator, record->number[FIELD_FLOW], sizeof(uint64_t));
-	if (filter->processes.count && has_process(filter, record))
-		flows_get(&task->of_process, record->number[FIELD_FLOW], sizeof(uint64_t));
+	flow.for_address = filter->range_count && has_address(filter, record);
+	flow.for_indicator = filter->indicators.added &&
+			     mentions_answer(record, is_indicated_whole, &filter->indicators);
+	flow.for_process = filter->processes.count && has_process(filter, record);
+	if (flow.for_address || flow.for_indicator || flow.for_process)
+		*(struct wanted_flow *)flows_get(&task->flows, flow.number, sizeof(flow)) = flow;
 }
 
 bool filter_match(struct filter *filter, const struct parsed_record *record)
@@ -361,9 +372,7 @@ void filter_free(struct filter *filter)
 
 		json_decref(task->labels);
 		json_decref(task->node);
-		flows_free(&task->at_address);
-		flows_free(&task->of_process);
-		flows_free(&task->at_indicator);
+		flows_free(&task->flows);
 	}
 	map_free(&filter->known);
 	indicators_free(&filter->indicators);

@@ -21,9 +21,7 @@ struct filter_task {
 	bool named; /* by --task, or there is none */
 	bool chosen; /* by its name and its labels */
 	bool has_start;
-	struct flows at_address; /* open, and to an address that is wanted */
-	struct flows of_process; /* open, and of a process that is wanted */
-	struct flows at_indicator; /* open, and to an address that --indicators names */
+	struct flows flows; /* those that are open, and wanted for what their `connect` said */
 	uint64_t closed; /* the flow that its last record closed */
 };
 
@@ -53,6 +51,9 @@ bool filter_in_period(const struct filter *filter, int64_t first, int64_t last);
 bool filter_has_event(const struct filter *filter, const struct parsed_record *record);
 /* The verdict, the reason, the host, the address and the process. */
 bool filter_has_facts(const struct filter *filter, const struct parsed_record *record);
+
+/* Whether an object of labels has each that is wanted: KEY=VALUE, or KEY with any value. */
+bool filter_has_labels(const struct strings *wanted, const json_t *labels);
 
 /* The verdict that a record is chosen by, or NULL. */
 const char *filter_verdict(const struct parsed_record *record);
