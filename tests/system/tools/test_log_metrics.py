@@ -133,6 +133,14 @@ def test_a_restart_after_a_prune_goes_on_from_what_was_served(outgate):
     assert "other file" not in outgate("log", "show").stderr
 
 
+def test_a_log_from_a_fast_clock_counts_once_across_a_restart(outgate):
+    log = outgate.write("a.jsonl", bytes(Task("ahead", 2e9).deny(host="no.test").end()))
+    for _ in range(2):
+        server = Server(outgate, log)
+        assert server.scrape()[DENIED] == 1
+        server.kill()
+
+
 def test_idle_and_bad_clients_keep_no_scraper_out(outgate):
     server = Server(outgate, outgate.mkdir("empty"), address=":0")
     idle = [socket.create_connection(("::1", server.port)) for _ in range(100)]

@@ -233,10 +233,10 @@ static uint64_t recall(const struct metrics *metrics, const char *before)
 	const uint8_t *found = cursor_find(page, before);
 	uint64_t number;
 
-	return found && cursor_skip(&page, (size_t)(found - page.data) + strlen(before)) &&
-			       cursor_decimal(&page, INT64_MAX, &number)
-		       ? number
-		       : 0;
+	if (found && cursor_skip(&page, (size_t)(found - page.data) + strlen(before)) &&
+	    cursor_decimal(&page, INT64_MAX, &number))
+		return number;
+	return 0;
 }
 
 void metrics_resume(struct metrics *metrics, const char *folder, const struct strings *logs)
@@ -266,7 +266,6 @@ void metrics_resume(struct metrics *metrics, const char *folder, const struct st
 	}
 }
 
-/* A record from the future must not hide those that are written until then. */
 static int remember(struct metrics *metrics, struct cursor page, struct error *err)
 {
 	auto_free char *folder = NULL;
@@ -277,7 +276,7 @@ static int remember(struct metrics *metrics, struct cursor page, struct error *e
 	buffer_free(&metrics->saved);
 	buffer_add_cursor(&metrics->saved, page);
 	buffer_printf(&metrics->saved, MEMORY_TIME "%" PRId64 "\n",
-		      MIN(MAX(metrics->latest, metrics->resumed_at), timestamp_now()));
+		      MAX(metrics->latest, metrics->resumed_at));
 	folder = path_parent(metrics->memory);
 	if (file_make_folders(folder, dirs_is_root() ? 0755 : 0700, err) == 0 &&
 	    file_replace(metrics->memory, buffer_view(&metrics->saved), 0600, err) == 0)
