@@ -1,6 +1,5 @@
 /* From a pattern or a URL to a rule. No message here repeats its input. */
 #include <fnmatch.h>
-#include <sys/param.h>
 
 #include "base/ascii.h"
 #include "policy/import/reader.h"

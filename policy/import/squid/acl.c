@@ -1,5 +1,4 @@
 /* The `acl` directive, and the lines that name ACLs. Values stay text until a line uses them. */
-#include "base/ascii.h"
 #include "policy/import/squid/squid.h"
 
 #define ACLS_MAX 4096

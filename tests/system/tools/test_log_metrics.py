@@ -24,8 +24,9 @@ def printed(outgate, *tasks):
 
 
 class Server:
-    def __init__(self, outgate, *logs, address="127.0.0.1:0"):
-        self.process = outgate.spawn("outgate", "log", "metrics", "--listen", address, *logs)
+    def __init__(self, outgate, *logs, address="127.0.0.1:0", env={}):
+        self.process = outgate.spawn("outgate", "log", "metrics", "--listen", address, *logs,
+                                     env=env)
         wait_for(lambda: "/metrics" in self.process.stderr, "it to serve")
         self.port = int(re.search(r":(\d+)/metrics", self.process.stderr)[1])
 
@@ -139,6 +140,15 @@ def test_a_log_from_a_fast_clock_counts_once_across_a_restart(outgate):
         server = Server(outgate, log)
         assert server.scrape()[DENIED] == 1
         server.kill()
+
+
+def test_a_server_that_cannot_keep_its_counters_says_so_once_and_serves(outgate):
+    folder = outgate.mkdir("followed")
+    server = Server(outgate, folder, env={"XDG_STATE_HOME": "/dev/null"})
+    server.scrape()
+    (folder / "a.jsonl").write_bytes(bytes(Task("first").deny(host="no.test").end()))
+    assert server.await_ends(1)[DENIED] == 1
+    assert server.process.stderr.count("after a restart the counters may fall") == 1
 
 
 def test_idle_and_bad_clients_keep_no_scraper_out(outgate):
