@@ -9,10 +9,6 @@
 
 #define FILE_MAX (64 << 20)
 
-/* inotify is rationed for each user and blind to a replaced link's target, so the files are polled.
- */
-static const struct timeval poll_interval = { 1, 0 };
-
 struct watched {
 	const char *path;
 	bool known;
@@ -24,7 +20,7 @@ struct host_watch {
 	struct dialler_hold *dialler;
 	struct address_watch *addresses;
 	const char *outer_host; /* or NULL. It sends no news, so it is read at every tick. */
-	struct event *changed, *tick;
+	struct event *changed;
 	struct watched resolv_conf, hosts;
 	bool fixed_servers, without_hosts, addresses_stale;
 };
@@ -101,8 +97,15 @@ static void on_news(evutil_socket_t fd, short what, void *context)
 		news->addresses_stale = send_addresses(news, &ignored) < 0;
 		footprint_trim();
 	}
-	if (what & EV_TIMEOUT)
-		send_files(news, &ignored);
+}
+
+/* inotify is rationed for each user, and blind to a replaced link's target. */
+void host_watch_tick(struct host_watch *news)
+{
+	struct error ignored;
+
+	on_news(-1, 0, news);
+	send_files(news, &ignored);
 }
 
 struct host_watch *host_watch_start(struct event_base *base, struct supervisor *worker,
@@ -127,9 +130,7 @@ struct host_watch *host_watch_start(struct event_base *base, struct supervisor *
 	}
 	news->changed = mem_check(event_new(base, address_watch_fd(news->addresses),
 					    EV_READ | EV_PERSIST, on_news, news));
-	news->tick = mem_check(event_new(base, -1, EV_PERSIST, on_news, news));
 	event_add(news->changed, NULL);
-	event_add(news->tick, &poll_interval);
 	return news;
 }
 
@@ -137,10 +138,8 @@ void host_watch_free(struct host_watch *news)
 {
 	if (!news)
 		return;
-	if (news->changed) {
+	if (news->changed)
 		event_free(news->changed);
-		event_free(news->tick);
-	}
 	address_watch_free(news->addresses);
 	free(news);
 }

@@ -11,5 +11,7 @@ struct host_watch;
 must_check struct host_watch *host_watch_start(struct event_base *base, struct supervisor *worker,
 					       struct dialler_hold *dialler,
 					       const struct plan *plan, struct error *err);
+/* To be called each second, for what sends no news of its own. */
+void host_watch_tick(struct host_watch *news);
 /* Takes NULL. */
 void host_watch_free(struct host_watch *news);

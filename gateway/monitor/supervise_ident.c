@@ -46,6 +46,12 @@ void supervise_ident_start(struct ident_hold *hold, const struct fence_link *lin
 		ident_main(&plan);
 }
 
+void supervise_ident_dismiss(struct ident_hold *hold)
+{
+	if (hold->pid > 0)
+		kill(hold->pid, SIGKILL);
+}
+
 void supervise_ident_free(struct ident_hold *hold)
 {
 	struct error why;

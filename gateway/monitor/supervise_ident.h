@@ -12,5 +12,8 @@ must_check struct ident_hold *supervise_ident_new(int *worker, struct error *err
 void supervise_ident_start(struct ident_hold *hold, const struct fence_link *link,
 			   const struct fence *fence, bool has_stub);
 
+/* Kills it, and leaves the reaping for later. */
+void supervise_ident_dismiss(struct ident_hold *hold);
+
 /* Takes NULL. */
 void supervise_ident_free(struct ident_hold *hold);

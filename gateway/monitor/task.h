@@ -1,7 +1,7 @@
 /*
  * A task, as its monitor holds it. The process that calls task_open() becomes the monitor:
  *
- *	task_open()	checks the options, claims the name, opens the log, loads the worker
+ *	task_open()	loads the worker, checks the options, claims the name, opens the log
  *	task_prepare()	instructs the worker, and opens the sandbox's namespace, without a link
  *	task_start()	builds the fence, fetches the CA, and waits for the `start` record
  *	task_serve()	runs the event loop until the task has a cause to end, then cuts the network
@@ -60,11 +60,16 @@ void task_options_free(struct task_options *options);
 
 struct task;
 
+struct task *task_new(void);
+
 /*
- * `options` must outlive the task, which may change them. The worker is a child, in a session of
- * its own, that only task_end() and task_free() may reap.
+ * The worker is a child, in a session of its own, that only task_end() and task_free() may reap.
+ * It takes long to load, so a caller with other work to do may call this before task_open() does.
  */
-must_check struct task *task_open(struct task_options *options, struct error *err);
+must_check int task_load_worker(struct task *task, struct error *err);
+
+/* `options` must outlive the task, which may change them. */
+must_check int task_open(struct task *task, struct task_options *options, struct error *err);
 
 /*
  * Afterwards the caller has left its network namespace, and without root is in a user namespace
@@ -130,6 +135,12 @@ void task_environment(const struct task *task, const char *bundle_path, struct s
 
 /* Whether it has one, or will have once it has started. */
 bool task_has_ca(const struct task *task);
+
+/*
+ * Has the worker fill the empty files of roots that come on this socket, if there is a CA, by the
+ * time that task_start() returns. Takes the socket. Stands in for task_trust_bundle().
+ */
+void task_fill_trust_files(struct task *task, int socket);
 
 /* Appends the usual roots and the task's CA, or nothing before task_start() has fetched a CA. */
 must_check int task_trust_bundle(const struct task *task, struct buffer *pem, struct error *err);

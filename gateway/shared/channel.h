@@ -19,6 +19,7 @@ enum message_type {
 	MESSAGE_ADDRESSES, /* struct ip[]: the host's own */
 	MESSAGE_LOCAL_RANGES, /* struct ip_range[]: what its routes make its own as well */
 	MESSAGE_SECRET, /* a secret's number, as a byte, and its value by now */
+	MESSAGE_TRUST_FILES, /* with a socket, before MESSAGE_START: see tls/trust_files.h */
 	MESSAGE_SIGNATURE, /* answers MESSAGE_SIGN */
 
 	/* From the monitor, each met with MESSAGE_REPLY or MESSAGE_REFUSAL: */

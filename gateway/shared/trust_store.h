@@ -12,6 +12,14 @@
 #define TRUST_PEM_BEGIN "-----BEGIN CERTIFICATE-----"
 #define TRUST_SHA1_SIZE 20
 
+/* What a file of roots is to hold. */
+enum trust_form {
+	TRUST_BUNDLE = 1,
+	TRUST_JAVA,
+	TRUST_NSS,
+	TRUST_CA_ALONE
+};
+
 /* Where distributions keep their PEM bundle. Ends with NULL. */
 extern const char *const trust_bundle_paths[];
 

@@ -12,6 +12,7 @@
 #include "gateway/worker/lifecycle_records.h"
 #include "gateway/worker/secret_news.h"
 #include "gateway/worker/tls/tls_context.h"
+#include "gateway/worker/tls/trust_files.h"
 #include "gateway/worker/upstream/question.h"
 #include "policy/expiry.h"
 
@@ -19,6 +20,8 @@
 #define SETTLE_MS 2000
 #define SETTLE_MAX_MS 10000
 #define STATUS_FLOWS_MAX 1000
+/* After `start`. By then the command is loading, unless it is so short that it has ended. */
+#define PREPARE_AFTER_US 6000
 
 typedef void handler(struct worker *worker, const struct message *message);
 
@@ -145,6 +148,32 @@ static void certificate(struct worker *worker, const struct message *message)
 	reply(worker, buffer_text(&pem));
 }
 
+/* As after a plan that failed, the monitor finds the refusal when it next asks. */
+static void fill_trust_files(struct worker *worker, const struct message *message)
+{
+	auto_close int socket = message->fd_count ? message->fds[0] : -1;
+	auto_buffer struct buffer bundle = { 0 };
+	struct error err;
+
+	if (socket < 0 || !bundle_read(&worker->proxy.bundle, &bundle)) {
+		error_format(&err, "the worker is out of descriptors; raise `ulimit -n`");
+	} else {
+		tls_context_certificate(worker->proxy.tls_context, &bundle);
+		if (trust_files_fill(socket, buffer_view(&bundle), &err) == 0)
+			return;
+	}
+	requests_refuse(worker, err.text);
+	_exit(1);
+}
+
+static void on_quiet(evutil_socket_t fd, short what, void *context)
+{
+	struct worker *worker = context;
+
+	if (!worker->settle_began_ms)
+		tls_context_prepare(worker->proxy.tls_context);
+}
+
 static void start(struct worker *worker, const struct message *message)
 {
 	bool present[FENCE_SOCKET_COUNT];
@@ -165,6 +194,9 @@ static void start(struct worker *worker, const struct message *message)
 	worker->started = true;
 	on_expiry(-1, 0, worker);
 	arm_deadline(worker);
+	if (worker->expects_tls)
+		event_base_once(worker->proxy.base, -1, EV_TIMEOUT, on_quiet, worker,
+				&(struct timeval){ 0, PREPARE_AFTER_US });
 	reply(worker, "");
 	footprint_trim();
 }
@@ -328,6 +360,7 @@ static handler *const handlers[MESSAGE_TYPE_COUNT] = {
 	[MESSAGE_ADDRESSES] = set_addresses,
 	[MESSAGE_LOCAL_RANGES] = set_addresses,
 	[MESSAGE_SECRET] = set_secret,
+	[MESSAGE_TRUST_FILES] = fill_trust_files,
 	[MESSAGE_SECRET_FAILED] = secret_failed,
 	[MESSAGE_CERTIFICATE] = certificate,
 	[MESSAGE_START] = start,

@@ -13,9 +13,6 @@
 #include "gateway/worker/tls/tls_context.h"
 
 /* All that it may call, since it can load nothing once it is confined. */
-/* By then the start is over, and the command is loading. */
-#define PREPARE_AFTER_US 15000
-
 static const char *const libraries[] = { "libssl.",  "libcrypto.",  "libldns.", "libpsl.",
 					 "libidn2.", "libnghttp2.", NULL };
 
@@ -24,16 +21,10 @@ static void note_inspected(void *found, const struct pattern *pattern, unsigned 
 	*(bool *)found = true;
 }
 
-static void on_quiet(evutil_socket_t fd, short what, void *tls_context)
-{
-	tls_context_prepare(tls_context);
-}
-
 static int make_authority(struct worker *worker, struct error *err)
 {
 	struct worker_plan *plan = worker->plan;
 	struct proxy *proxy = &worker->proxy;
-	auto_buffer struct buffer roots = { 0 };
 	bool inspects = false;
 
 	strings_take(&plan->bundle_paths, NULL);
@@ -42,20 +33,11 @@ static int make_authority(struct worker *worker, struct error *err)
 	if (!plan->inspectable_count)
 		return 0;
 	judge_each_inspected(&plan->judge, note_inspected, &inspects);
-	if (!inspects)
-		proxy->tls_context =
-			tls_context_new_dormant(plan->settings.name, plan->inspectable,
-						plan->inspectable_count, &proxy->bundle, err);
-	else if (bundle_read(&proxy->bundle, &roots))
-		proxy->tls_context =
-			tls_context_new(plan->settings.name, plan->inspectable,
-					plan->inspectable_count, buffer_view(&roots), err);
-	else
-		return error_set(err, "the worker is out of descriptors; raise `ulimit -n`");
+	proxy->tls_context =
+		tls_context_new(plan->settings.name, plan->inspectable, plan->inspectable_count,
+				!inspects, &proxy->bundle, err);
 	/* A command is likely to connect soon. Other tasks may idle, and would only grow. */
-	if (inspects && json_object_get(plan->about, "command"))
-		event_base_once(proxy->base, -1, EV_TIMEOUT, on_quiet, proxy->tls_context,
-				&(struct timeval){ 0, PREPARE_AFTER_US });
+	worker->expects_tls = inspects && json_object_get(plan->about, "command");
 	return proxy->tls_context ? 0 : -1;
 }
 

@@ -111,13 +111,16 @@ static int start_task(struct run *run, struct error *err)
 
 	if (load_options(run, &options, err) < 0)
 		return -1;
+	/* For these limits our cgroup may have to be divided, while we are alone in it. */
+	if (!options.memory && !options.cpus && task_load_worker(run->task, err) < 0)
+		return -1;
 	run->sandbox = sandbox_new(&options, err);
 	if (!run->sandbox)
 		return -1;
 	sandbox_list_writable(run->sandbox, &run->options.writable);
 	run->options.placeholder_seed = sandbox_state_folder(run->sandbox);
-	run->task = task_open(&run->options, err);
-	if (!run->task || sandbox_guard(run->sandbox, &run->options, err) < 0)
+	if (task_open(run->task, &run->options, err) < 0 ||
+	    sandbox_guard(run->sandbox, &run->options, err) < 0)
 		return -1;
 	if (task_prepare(run->task, &(struct fence_link){ .kind = FENCE_NEW }, err) < 0 ||
 	    sandbox_start(run->sandbox, run->task, err) < 0)
@@ -204,7 +207,7 @@ static int finish_task(struct run *run)
 static int run_main(const struct args *given)
 {
 	auto_with(args_free) struct args args = { 0 };
-	struct run run = { .args = &args, .ready = -1 };
+	struct run run = { .args = &args, .task = task_new(), .ready = -1 };
 	struct error err;
 	bool started = take_ready_fd(given, &run.ready, &err) == 0 &&
 		       options_load_profile(given, &args, &run.profile_files, &err) == 0 &&

@@ -87,7 +87,8 @@ static int prepare(struct detached *self, struct error *err)
 	reset_signals(self);
 	if (self->options->pod)
 		pod_cgroup_join(self->options->pod->cgroup);
-	if (note_inherited(self, err) < 0 || !(self->task = task_open(self->options, err)))
+	self->task = task_new();
+	if (note_inherited(self, err) < 0 || task_open(self->task, self->options, err) < 0)
 		return -1;
 	self->answer = task_describe(self->task);
 	if (spawn_answer_add_supplies(self->answer, self->task, err) < 0)

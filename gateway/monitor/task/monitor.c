@@ -15,7 +15,7 @@
 #include "gateway/shared/shared_memory.h"
 #include "policy/terms/address_class.h"
 
-static const struct timeval checkpoint_interval = { 10, 0 }, log_check_interval = { 1, 0 };
+static const struct timeval checkpoint_interval = { 10, 0 }, tick_interval = { 1, 0 };
 
 void task_options_free(struct task_options *options)
 {
@@ -86,11 +86,13 @@ static void on_log_moved(void *context)
 		on_stopped(task, TASK_LOG_FULL, err.text);
 }
 
-/* The checkpoint makes an idle worker come and ask, and shows in the new file whose it is. */
-static void on_log_check_due(evutil_socket_t fd, short what, void *context)
+/* One timer for all that is polled, since waking is most of what an idle task costs. */
+static void on_tick(evutil_socket_t fd, short what, void *context)
 {
 	struct task *task = context;
 
+	host_watch_tick(task->news);
+	/* This makes an idle worker come and ask, and shows in the new file whose it is. */
 	if (rotation_check(task->rotation, false))
 		on_checkpoint_due(-1, 0, task);
 	if (publish_is_abandoned(task->publisher) || pod_inbound_is_abandoned(task->inbound))
@@ -128,28 +130,37 @@ static void on_link_changed(evutil_socket_t fd, short what, void *context)
 		task_stop(task, TASK_CONTAINER_GONE);
 }
 
-/* The worker's program loads while the caller goes on planning. */
-struct task *task_open(struct task_options *options, struct error *err)
+struct task *task_new(void)
 {
 	struct task *task = mem_alloc(sizeof(*task));
-	const struct supervisor_events events = { on_stopped, on_checkpoint_written, on_log_moved,
-						  task, asking_on_change };
 
 	task->entry.fd = task->log.fd = -1;
 	task->started = time(NULL);
+	return task;
+}
+
+int task_load_worker(struct task *task, struct error *err)
+{
+	const struct supervisor_events events = { on_stopped, on_checkpoint_written, on_log_moved,
+						  task, asking_on_change };
+
+	if (!task->worker && confine_check_kernel(err) == 0)
+		task->worker = supervise_start(task->plan.id, &events, err);
+	return task->worker ? 0 : -1;
+}
+
+int task_open(struct task *task, struct task_options *options, struct error *err)
+{
 	if (!options->labels)
 		options->labels = mem_check(json_object());
-	if (confine_check_kernel(err) == 0 && asking_open(task, options, err) == 0 &&
-	    plan_make(&task->plan, options, err) == 0 &&
-	    publish_open(&task->publisher, options, err) == 0 &&
-	    registry_claim(&task->entry, task->plan.name, err) == 0 &&
-	    steering_check_log_link(options, err) == 0 &&
-	    logfile_open(&task->log, options->log, task->plan.name, task->plan.id, options->group,
-			 err) == 0 &&
-	    (task->worker = supervise_start(task->plan.id, &events, err)))
-		return task;
-	task_free(task);
-	return NULL;
+	if (task_load_worker(task, err) < 0 || asking_open(task, options, err) < 0 ||
+	    plan_make(&task->plan, options, err) < 0 ||
+	    publish_open(&task->publisher, options, err) < 0 ||
+	    registry_claim(&task->entry, task->plan.name, err) < 0 ||
+	    steering_check_log_link(options, err) < 0)
+		return -1;
+	return logfile_open(&task->log, options->log, task->plan.name, task->plan.id,
+			    options->group, err);
 }
 
 static int send_plan(struct task *task, int dialler, struct error *err)
@@ -219,8 +230,8 @@ static void add_events(struct task *task)
 	task->checkpoint =
 		mem_check(event_new(task->base, -1, EV_PERSIST, on_checkpoint_due, task));
 	event_add(task->checkpoint, &checkpoint_interval);
-	task->log_check = mem_check(event_new(task->base, -1, EV_PERSIST, on_log_check_due, task));
-	event_add(task->log_check, &log_check_interval);
+	task->tick = mem_check(event_new(task->base, -1, EV_PERSIST, on_tick, task));
+	event_add(task->tick, &tick_interval);
 	task->deadline = mem_check(evtimer_new(task->base, on_deadline, task));
 	monitor_arm_deadline(task);
 	if (task->link.kind != FENCE_ATTACH)
@@ -230,9 +241,18 @@ static void add_events(struct task *task)
 	event_add(task->link_changed, NULL);
 }
 
+void task_fill_trust_files(struct task *task, int socket)
+{
+	task->worker_gives_trust = true;
+	if (task_has_ca(task))
+		supervise_tell_fds(task->worker, MESSAGE_TRUST_FILES, cursor_of(NULL, 0), &socket,
+				   1);
+	close(socket);
+}
+
 static int gather_trust(struct task *task, struct error *err)
 {
-	if (!task_has_ca(task))
+	if (!task_has_ca(task) || task->worker_gives_trust)
 		return 0;
 	/* For the stores that are made of the bundle, while the worker is busy with the CA. */
 	if (delayed_load((const char *[]){ "libcrypto.", NULL }, err) < 0)
@@ -313,7 +333,7 @@ enum task_cause task_serve(struct task *task, struct error *err)
 	secret_sources_free(take_pointer(&task->plan.sources));
 	pod_inbound_close(task->inbound);
 	event_del(task->checkpoint);
-	event_del(task->log_check);
+	event_del(task->tick);
 	event_del(task->deadline);
 	if (task->link_changed)
 		event_del(task->link_changed);
@@ -385,6 +405,8 @@ json_t *task_end(struct task *task, int exit_status, struct error *err)
 		end.cause = TASK_FAILURE;
 	rotation_check(task->rotation, false);
 	outcome = monitor_ask_json(task, MESSAGE_END, cursor_of(&end, sizeof(end)), err);
+	/* Its exit can pass while the log goes to the disk. */
+	supervise_ident_dismiss(task->ident);
 	if (!outcome)
 		our_end = end_orphaned_log(task);
 	else if (rotation_finish(task->rotation, err) < 0 || logfile_sync(&task->log, err) < 0)
@@ -401,7 +423,7 @@ void task_free(struct task *task)
 	if (task->fence)
 		json_decref(end_orphaned_log(task));
 	dismantle(task, NULL, "the task could not start");
-	for (struct event **event = (struct event *[]){ task->checkpoint, task->log_check,
+	for (struct event **event = (struct event *[]){ task->checkpoint, task->tick,
 							task->deadline, task->link_changed, NULL };
 	     *event; event++)
 		event_free(*event);

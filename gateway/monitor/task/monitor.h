@@ -32,7 +32,8 @@ struct task {
 	task_exec_fn *begin_exec;
 	void *exec_context;
 	struct asking *asking;
-	struct event *checkpoint, *log_check, *deadline, *link_changed;
+	struct event *checkpoint, *tick, *deadline, *link_changed;
+	bool worker_gives_trust; /* so `ca` is never fetched */
 	struct buffer ca; /* its certificate, as PEM */
 
 	enum task_cause cause;

@@ -313,20 +313,11 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	child = launch_start(launch, &sandbox->channel, err);
 	if (child < 0)
 		return -1;
+	task_fill_trust_files(task, take_fd(&launch->late_files));
 	view_free(&launch->view);
 	sandbox->child = child;
 	sandbox->child_fd = pidfd_open(child, 0);
 	return sandbox->child_fd < 0 ? error_errno(err, "cannot watch the sandbox") : 0;
-}
-
-static int supply_trust(struct sandbox *sandbox, struct error *err)
-{
-	auto_close int files = take_fd(&sandbox->launch.late_files);
-	auto_buffer struct buffer bundle = { 0 };
-
-	if (task_trust_bundle(sandbox->task, &bundle, err) < 0)
-		return -1;
-	return bundle.size ? trust_fill(files, buffer_view(&bundle), err) : 0;
 }
 
 /* Until now a signal acts on outgate itself, so one that ends it also cancels the command. */
@@ -336,8 +327,6 @@ int sandbox_release(struct sandbox *sandbox, int ready, struct error *err)
 	auto_close int sessions = -1;
 
 	sandbox->ready = ready;
-	if (supply_trust(sandbox, err) < 0)
-		return -1;
 	sandbox->execs = exec_server_open(sandbox->task, &sessions, err);
 	if (!sandbox->execs || signals_catch(&launch->signals, err) < 0)
 		return -1;

@@ -1,27 +1,17 @@
 #include "gateway/runtime/bwrap/trust_cover.h"
 
 #include <glob.h>
-#include <signal.h>
 
 #include "base/embed.h"
-#include "base/file.h"
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/injected_files.h"
-#include "gateway/runtime/bwrap/stub/packet.h"
-#include "gateway/runtime/bwrap/view/nss_store.h"
 #include "gateway/shared/trust_store.h"
 
 #define PYTHON_VARIABLE "PYTHONPATH="
 #define PYTHON_FOLDER "/run/outgate/python"
+/* Under the home. Newer versions prefer another place, but only if this one is missing. */
+#define NSS_STORE ".pki/nssdb/cert9.db"
 #define P11_KIT_ANCHORS "/etc/pki/ca-trust/source/anchors"
-
-/* The tags of the late files. */
-enum {
-	FORM_BUNDLE = 1,
-	FORM_JAVA,
-	FORM_NSS,
-	FORM_CA_ALONE
-};
 
 extern const char trust_sitecustomize[];
 EMBED(trust_sitecustomize, "gateway/runtime/bwrap/sitecustomize.py");
@@ -98,7 +88,7 @@ static void seed_nss(struct view *view, const char *home)
 	auto_free char *path = path_join(home, NSS_STORE);
 
 	if (!view_shows(view, path))
-		view_add(view, VIEW_SEED, path)->late = FORM_NSS;
+		view_add(view, VIEW_SEED, path)->late = TRUST_NSS;
 }
 
 /* Firefox has a store in each profile. A policy fills them, from a file with one certificate. */
@@ -116,7 +106,7 @@ static void seed_firefox(struct view *view, const char *folder)
 		"{\"policies\": {\"Certificates\": {\"Install\": [\"%s/outgate.pem\"]}}}\n",
 		folder);
 	view_add(view, VIEW_FRESH, real);
-	view_add(view, VIEW_SEED, root)->late = FORM_CA_ALONE;
+	view_add(view, VIEW_SEED, root)->late = TRUST_CA_ALONE;
 	view_add_seed(view, policies, cursor_of_text(text));
 }
 
@@ -137,8 +127,8 @@ void trust_cover(struct view *view, const char *home, struct strings *variables)
 {
 	const char *given = NULL;
 
-	view_add(view, VIEW_FILE, INJECTED_BUNDLE)->late = FORM_BUNDLE;
-	view_add(view, VIEW_FILE, TRUST_JAVA_STORE)->late = FORM_JAVA;
+	view_add(view, VIEW_FILE, INJECTED_BUNDLE)->late = TRUST_BUNDLE;
+	view_add(view, VIEW_FILE, TRUST_JAVA_STORE)->late = TRUST_JAVA;
 	replace_all(view);
 	replace_anchors(view);
 	seed_nss(view, home);
@@ -149,30 +139,4 @@ void trust_cover(struct view *view, const char *home, struct strings *variables)
 		if (trust_is_java_variable(variables->items[i]))
 			given = variables->items[i];
 	strings_take(variables, trust_java_variable(TRUST_JAVA_STORE, given));
-}
-
-static int write_form(int file, uint8_t form, struct cursor bundle)
-{
-	auto_buffer struct buffer store = { 0 };
-
-	if (form == FORM_BUNDLE || form == FORM_CA_ALONE)
-		return file_write_all(file,
-				      form == FORM_BUNDLE ? bundle : nss_last_certificate(bundle));
-	(form == FORM_JAVA ? trust_add_java_store : nss_add_store)(&store, bundle);
-	return file_write_all(file, buffer_view(&store));
-}
-
-int trust_fill(int files, struct cursor bundle, struct error *err)
-{
-	signal(SIGXFSZ, SIG_IGN); /* so that a low `ulimit -f` is an error */
-	for (;;) {
-		auto_close int file = -1;
-		uint8_t form;
-		ssize_t size = packet_receive(files, &form, sizeof(form), &file, 0);
-
-		if (size == 0)
-			return 0;
-		if (size < 0 || write_form(file, form, bundle) < 0)
-			return error_errno(err, "cannot give the sandbox the task's CA");
-	}
 }

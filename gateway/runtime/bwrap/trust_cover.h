@@ -1,6 +1,7 @@
 /*
  * Puts the task's CA wherever a program in the sandbox looks for roots (../trust_store.h). The
- * files are mounted empty, so that the sandbox is set up while the worker makes the CA.
+ * files are mounted empty, so that the sandbox is set up while the worker makes the CA. The
+ * worker then fills them (task_fill_trust_files()).
  */
 #pragma once
 
@@ -8,6 +9,3 @@
 
 /* `variables` is the command's whole environment so far. */
 void trust_cover(struct view *view, const char *home, struct strings *variables);
-
-/* Writes each file that comes on the socket (mounts.h), until that ends. */
-must_check int trust_fill(int files, struct cursor bundle, struct error *err);

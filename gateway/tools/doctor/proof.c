@@ -136,9 +136,10 @@ static int run_task(const struct server *server, int log, struct error *err)
 	strings_add(&options.resolvers, SERVER_ADDRESS);
 	options.judge.policy = policy_new();
 	if (policy_add_allow(options.judge.policy, ALLOWED_RULE, 1, err) < 0 ||
-	    policy_seal(options.judge.policy, err) < 0 || !(task = task_open(&options, err)))
+	    policy_seal(options.judge.policy, err) < 0)
 		return -1;
-	result = serve_and_end(task, server, err);
+	task = task_new();
+	result = task_open(task, &options, err) < 0 ? -1 : serve_and_end(task, server, err);
 	task_free(task);
 	return result;
 }

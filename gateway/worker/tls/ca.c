@@ -61,7 +61,7 @@ static bool add_to_subject(X509 *certificate, int nid, const char *text)
 }
 
 /* All that a root and a leaf share. The serial number is positive (RFC 5280 4.1.2.2). */
-static bool fill(X509 *certificate, EVP_PKEY *key)
+static bool fill(X509 *certificate)
 {
 	uint64_t serial;
 
@@ -70,7 +70,6 @@ static bool fill(X509 *certificate, EVP_PKEY *key)
 	       ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1) &&
 	       X509_time_adj_ex(X509_getm_notBefore(certificate), -VALID_DAYS_BEFORE, 0, NULL) &&
 	       X509_time_adj_ex(X509_getm_notAfter(certificate), VALID_DAYS_AFTER, 0, NULL) &&
-	       X509_set_pubkey(certificate, key) &&
 	       add_to_subject(certificate, NID_organizationName, "outgate");
 }
 
@@ -182,13 +181,27 @@ static bool issue(X509 *certificate, X509 *issuer, EVP_PKEY *issuer_key,
 	       X509_sign(certificate, issuer_key, EVP_sha256()) > 0;
 }
 
+/*
+ * RFC 5480 2. X509_set_pubkey() would first set up all of OpenSSL's encoders and decoders, which
+ * takes longer than the rest of the certificate. Only a leaf needs its key in parsed form.
+ */
+static bool put_key(X509 *root, EVP_PKEY *key)
+{
+	uint8_t *point = NULL;
+	int size = (int)EVP_PKEY_get1_encoded_public_key(key, &point);
+
+	return size && X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(root),
+					      OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+					      OBJ_nid2obj(NID_X9_62_prime256v1), point, size);
+}
+
 X509 *ca_make_root(const char *task, EVP_PKEY *key, const struct pattern *patterns, size_t count)
 {
 	X509 *root = mem_check(X509_new());
 	char name[ub_common_name + 1];
 
 	snprintf(name, sizeof(name), "outgate task %.50s", task);
-	if (fill(root, key) && add_to_subject(root, NID_commonName, name) &&
+	if (fill(root) && put_key(root, key) && add_to_subject(root, NID_commonName, name) &&
 	    add_constraints(root, patterns, count) && issue(root, root, key, root_extensions))
 		return root;
 	X509_free(root);
@@ -200,7 +213,7 @@ X509 *ca_make_leaf(X509 *root, EVP_PKEY *root_key, EVP_PKEY *key,
 {
 	X509 *leaf = mem_check(X509_new());
 
-	if (fill(leaf, key) && add_host(leaf, destination) &&
+	if (fill(leaf) && X509_set_pubkey(leaf, key) && add_host(leaf, destination) &&
 	    issue(leaf, root, root_key, leaf_extensions))
 		return leaf;
 	X509_free(leaf);

@@ -5,7 +5,10 @@
 
 #include "policy/policy.h"
 
-/* Self-signed, and good only for TLS servers that `patterns` match, or that lie below those. */
+/*
+ * Self-signed, and good only for TLS servers that `patterns` match, or that lie below those. `key`
+ * is of P-256. The result can be written out and can issue, but verifies nothing until it is read.
+ */
 must_check X509 *ca_make_root(const char *task, EVP_PKEY *key, const struct pattern *patterns,
 			      size_t count);
 

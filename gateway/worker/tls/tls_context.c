@@ -118,33 +118,14 @@ static bool have_contexts(struct tls_context *tls_context)
 	return tls_context->has_contexts;
 }
 
-static struct tls_context *new_with(struct issuer *issuer)
+struct tls_context *tls_context_new(const char *task, const struct pattern *patterns, size_t count,
+				    bool dormant, const struct bundle *roots, struct error *err)
 {
+	struct issuer *issuer = issuer_new(task, patterns, count, dormant, err);
 	struct tls_context *tls_context = issuer ? mem_alloc(sizeof(*tls_context)) : NULL;
 
 	if (tls_context)
-		tls_context->issuer = issuer;
-	return tls_context;
-}
-
-struct tls_context *tls_context_new(const char *task, const struct pattern *patterns, size_t count,
-				    struct cursor roots, struct error *err)
-{
-	struct tls_context *tls_context = new_with(issuer_new(task, patterns, count, false, err));
-
-	if (tls_context)
-		buffer_add_cursor(&tls_context->roots, roots);
-	return tls_context;
-}
-
-struct tls_context *tls_context_new_dormant(const char *task, const struct pattern *patterns,
-					    size_t count, const struct bundle *roots,
-					    struct error *err)
-{
-	struct tls_context *tls_context = new_with(issuer_new(task, patterns, count, true, err));
-
-	if (tls_context)
-		tls_context->unread_roots = roots;
+		*tls_context = (struct tls_context){ .issuer = issuer, .unread_roots = roots };
 	return tls_context;
 }
 
@@ -251,13 +232,13 @@ SSL *tls_context_connect(struct tls_context *tls_context, const struct destinati
 	return tls;
 }
 
-/* A hello that goes nowhere makes OpenSSL look up most of its algorithms. */
+/* A leaf and a hello that go nowhere make OpenSSL look up most of its algorithms. */
 void tls_context_prepare(struct tls_context *tls_context)
 {
 	struct destination nowhere = { .address.family = AF_INET };
 	SSL *tls = tls_context_connect(tls_context, &nowhere);
 
-	if (tls) {
+	if (tls && tls_context->issuer && issuer_certify(tls_context->issuer, &nowhere, tls)) {
 		SSL_set_bio(tls, mem_check(BIO_new(BIO_s_mem())), mem_check(BIO_new(BIO_s_null())));
 		SSL_do_handshake(tls);
 	}

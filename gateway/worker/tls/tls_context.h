@@ -17,18 +17,13 @@
 struct tls_context;
 
 /*
- * A new key, and a certificate that is name-constrained to `patterns`. `roots` is PEM for verifying
- * servers; it is copied, and parsed when it is first needed. After this call, none here needs the
- * file system. It keeps OpenSSL from loading openssl.cnf, unless an earlier use already did.
+ * A CA, as from issuer_new(). `roots` are for verifying servers; they are read when they are first
+ * needed, and must last until then. After this call, none here needs the file system. It keeps
+ * OpenSSL from loading openssl.cnf, unless an earlier use already did.
  */
 must_check struct tls_context *tls_context_new(const char *task, const struct pattern *patterns,
-					       size_t count, struct cursor roots,
-					       struct error *err);
-/* The same for a CA that may never be used: see issuer_new(). `roots` must outlast it. */
-must_check struct tls_context *tls_context_new_dormant(const char *task,
-						       const struct pattern *patterns, size_t count,
-						       const struct bundle *roots,
-						       struct error *err);
+					       size_t count, bool dormant,
+					       const struct bundle *roots, struct error *err);
 /* One with no CA and no key, which only verifies servers. It opens no file. NULL on failure. */
 must_check struct tls_context *tls_context_new_verifier(struct cursor roots);
 /* Takes NULL. */

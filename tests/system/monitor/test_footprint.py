@@ -90,6 +90,18 @@ def test_a_plain_task_loads_no_library_that_it_will_not_call(outgate):
     assert not libraries_of(children(task.pid)["outgate-worker"]) & {"libyaml", "libnftnl"}
 
 
+@pytest.mark.root
+def test_the_worker_fills_the_files_of_roots_and_keeps_none_open(outgate):
+    task = outgate.start("--allow", "ok.test inspect", "--", "sh", "-c",
+                         "cd /run/outgate; test -s cacerts && stat -c 'on %d.' cacerts; cat")
+    task.expect(".")
+    device = int(re.search(r"on (\d+)", task.stdout)[1])
+    assert device not in {fd.stat().st_dev for fd in Path(f"/proc/{task.worker_pid}/fd").iterdir()}
+    if outgate("--libraries").ok().split():
+        assert "libcrypto" not in libraries_of(task.pid)
+    task.wait().ok()
+
+
 def test_with_a_library_path_no_library_waits_for_a_workload_to_plant_it(outgate):
     (outgate.work / "libidn2.so.0").write_text("")
     outgate.env["LD_LIBRARY_PATH"] = str(outgate.work)

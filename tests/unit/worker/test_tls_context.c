@@ -35,13 +35,23 @@ static size_t parse_patterns(const char *text, struct pattern *patterns)
 	return count;
 }
 
+static struct buffer client_pem;
+static struct bundle client_roots, no_roots;
+
 static struct tls_context *authority_of(const char *list, struct cursor roots)
 {
 	struct pattern patterns[8];
 	struct error err;
-	struct tls_context *made =
-		tls_context_new(LONG_NAME, patterns, parse_patterns(list, patterns), roots, &err);
+	struct tls_context *made;
 
+	/* Only the client has any, and it reads them at its first connection. */
+	if (roots.size) {
+		buffer_free(&client_pem);
+		buffer_add_cursor(&client_pem, roots);
+		client_roots.extra = buffer_view(&client_pem);
+	}
+	made = tls_context_new(LONG_NAME, patterns, parse_patterns(list, patterns), false,
+			       roots.size ? &client_roots : &no_roots, &err);
 	if (!made)
 		fail_msg("%s", err.text);
 	return made;
@@ -301,8 +311,9 @@ static int verify_forged(const char *list, const char *host)
 	struct destination destination = destination_of(host);
 	struct pattern patterns[8];
 	EVP_PKEY *key = EVP_EC_gen("P-256"), *leaf_key = EVP_EC_gen("P-256");
-	X509 *root = ca_make_root("t", key, patterns, parse_patterns(list, patterns));
-	X509 *leaf = ca_make_leaf(root, key, leaf_key, &destination);
+	X509 *made = ca_make_root("t", key, patterns, parse_patterns(list, patterns));
+	X509 *root = ASN1_item_dup(ASN1_ITEM_rptr(X509), made);
+	X509 *leaf = ca_make_leaf(made, key, leaf_key, &destination);
 	X509_STORE *store = X509_STORE_new();
 	X509_STORE_CTX *context = X509_STORE_CTX_new();
 	int result = X509_get_ext_by_NID(root, NID_name_constraints, -1);
@@ -317,6 +328,7 @@ static int verify_forged(const char *list, const char *host)
 	X509_STORE_free(store);
 	X509_free(leaf);
 	X509_free(root);
+	X509_free(made);
 	EVP_PKEY_free(leaf_key);
 	EVP_PKEY_free(key);
 	return result;

@@ -26,10 +26,12 @@ int apart_open(int (*open_it)(const void *context), const void *context)
 {
 	auto_close int result = open("/", O_PATH | O_CLOEXEC);
 	struct errand errand = { open_it, context, result };
-	_Alignas(16) char stack[STACK_SIZE];
+	/* Root's child may take another user's ids, and must not hold our memory then. */
+	int shared = geteuid() == 0 ? CLONE_FILES : CLONE_FILES | CLONE_VM | CLONE_VFORK;
+	static _Alignas(16) char stack[STACK_SIZE];
 	int status;
 	/* With no signal at its exit, it can be waited for whatever SIGCHLD is set to. */
-	pid_t child = result < 0 ? -1 : clone(run_errand, stack + STACK_SIZE, CLONE_FILES, &errand);
+	pid_t child = result < 0 ? -1 : clone(run_errand, stack + STACK_SIZE, shared, &errand);
 
 	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) < 0)
 		return -1;

@@ -3,9 +3,6 @@
 
 #include "base/buffer.h"
 
-/* Under the home. Newer versions prefer another place, but only if this one is missing. */
-#define NSS_STORE ".pki/nssdb/cert9.db"
-
 /* A PEM bundle from its last certificate on. */
 struct cursor nss_last_certificate(struct cursor bundle);
 

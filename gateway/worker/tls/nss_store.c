@@ -3,7 +3,7 @@
  * attribute. Ours has two rows, the certificate and the trust in it. The file is two pages, the
  * schema and the table, each a leaf (https://www.sqlite.org/fileformat2.html, 1.3, 1.6 and 2.1).
  */
-#include "gateway/runtime/bwrap/view/nss_store.h"
+#include "gateway/worker/tls/nss_store.h"
 
 #include "base/memory.h"
 #include "gateway/shared/trust_store.h"
