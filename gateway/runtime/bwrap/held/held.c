@@ -247,9 +247,10 @@ static void start_keeper(struct held *held)
 	watch(held, held->report, on_keeper_ends);
 }
 
+/* A signal may have withdrawn the call by now. This watch fires only once, so that still counts. */
 static void on_first_call(evutil_socket_t fd, short what, void *context)
 {
-	if (has_event(fd, POLLIN))
+	if (!has_event(fd, POLLHUP))
 		start_keeper(context);
 }
 
