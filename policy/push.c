@@ -50,14 +50,6 @@ bool push_is_path(struct cursor path)
 	return false;
 }
 
-bool push_covers(const struct strings *patterns, const char *pattern)
-{
-	for (size_t i = 0; i < patterns->count; i++)
-		if (path_covers(patterns->items[i], pattern))
-			return true;
-	return false;
-}
-
 static bool lists_push(const struct statement *tie, const struct judged_request *reading)
 {
 	return tie->push.count && ruling_lists_request(tie, reading) &&
@@ -87,7 +79,7 @@ static const struct statement *list_ties(const struct policy *policy, const stru
 static const struct statement *find_tie(const struct listing *listing, const char *ref)
 {
 	for (size_t i = 0; i < listing->count; i++)
-		if (push_covers(&listing->ties[i]->push, ref))
+		if (path_any_covers(&listing->ties[i]->push, ref))
 			return listing->ties[i];
 	return NULL;
 }
@@ -133,7 +125,7 @@ void push_list_patterns(const struct judge *judge, const struct destination *to,
 			for (char **each = own->items; *each; each++)
 				if (!push_judge(judge, to, reading, &(struct strings){ each, 1 })
 					     .reason &&
-				    !push_covers(patterns, *each))
+				    !path_any_covers(patterns, *each))
 					strings_add(patterns, *each);
 		}
 	}

@@ -21,9 +21,6 @@ bool push_is_pattern(struct cursor pattern);
 /* Whether some server could take a request for this path as a push (gitprotocol-http(5)). */
 bool push_is_path(struct cursor path);
 
-/* Whether one of `patterns` matches every ref that `pattern`, or the one ref, does. */
-bool push_covers(const struct strings *patterns, const char *pattern);
-
 struct push_verdict {
 	bool narrowed; /* `push=` applies, in the policy or a ceiling */
 	enum reason reason;

@@ -165,14 +165,9 @@ static struct ruling find_from(const struct policy *policy, const struct place *
 /* An empty list stands for everything. A method has no `*`, so it covers only itself. */
 static bool list_covers(const struct strings *outer, const struct strings *inner)
 {
-	for (size_t i = 0; outer->count && i < inner->count; i++) {
-		size_t at = 0;
-
-		while (at < outer->count && !path_covers(outer->items[at], inner->items[i]))
-			at++;
-		if (at == outer->count)
+	for (size_t i = 0; outer->count && i < inner->count; i++)
+		if (!path_any_covers(outer, inner->items[i]))
 			return false;
-	}
 	return !outer->count || inner->count;
 }
 

@@ -57,7 +57,7 @@ static bool covers_requests(const struct statement *outer, const struct statemen
 static bool covers_terms(const struct statement *outer, const struct statement *inner)
 {
 	for (size_t i = 0; i < inner->push.count; i++)
-		if (!push_covers(&outer->push, inner->push.items[i]))
+		if (!path_any_covers(&outer->push, inner->push.items[i]))
 			return false;
 	return statement_end(outer) >= statement_end(inner) && outer->amount <= inner->amount &&
 	       (outer->inspect || !inner->inspect) && covers_requests(outer, inner);

@@ -25,12 +25,10 @@ struct requests requests_at(const struct statement *rule, size_t index, bool opa
 
 bool requests_within_rule(const struct requests *set, const struct statement *rule, bool opaque)
 {
-	bool method = !rule->methods.count, path = !rule->paths.count;
+	bool method =
+		!rule->methods.count || (set->method && strings_have(&rule->methods, set->method));
+	bool path = !rule->paths.count || (set->path && path_any_covers(&rule->paths, set->path));
 
-	for (size_t i = 0; set->method && !method && i < rule->methods.count; i++)
-		method = strcmp(rule->methods.items[i], set->method) == 0;
-	for (size_t i = 0; set->path && !path && i < rule->paths.count; i++)
-		path = path_covers(rule->paths.items[i], set->path);
 	return method && path && !rule->expired && (!set->websocket || opaque || rule->websocket);
 }
 
@@ -57,7 +55,7 @@ const struct statement *requests_find_deny(const struct requests *set, const str
 bool requests_push_within(const struct requests *set, const char *refs, const struct ruling *ruling)
 {
 	for (const struct statement *tie = ruling->allow; tie; tie = ruling_next_tie(ruling, tie))
-		if (requests_within_rule(set, tie, false) && push_covers(&tie->push, refs))
+		if (requests_within_rule(set, tie, false) && path_any_covers(&tie->push, refs))
 			return true;
 	return !ruling_first_push(ruling);
 }

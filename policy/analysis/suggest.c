@@ -223,7 +223,7 @@ void suggest_add_secret(struct usage *usage, const struct policy *policy, struct
 		buffer_printf(&text, "secret %s %s:%u", rule->secret, format_host(usage).text,
 			      usage->to.port);
 		statement_format_options(rule, &text);
-		if (!holds(&usage->secrets, buffer_view(&text)))
+		if (!strings_have(&usage->secrets, buffer_text(&text)))
 			strings_add(&usage->secrets, buffer_text(&text));
 	}
 }

@@ -130,3 +130,11 @@ bool path_is_method(struct cursor method)
 	return !method.size && token.size && token.size <= METHOD_SIZE_MAX &&
 	       !cursor_is(token, "CONNECT");
 }
+
+bool path_any_covers(const struct strings *patterns, const char *pattern)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		if (path_covers(patterns->items[i], pattern))
+			return true;
+	return false;
+}

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/memory.h"
 
 #define PATH_JUDGED_MAX 16384
 #define METHOD_SIZE_MAX 32
@@ -18,6 +19,8 @@ bool path_matches(const char *pattern, struct cursor path);
 
 /* Whether `outer` matches every path that the pattern `inner` does. */
 bool path_covers(const char *outer, const char *inner);
+/* Whether one of `patterns` does. It serves for refs too. */
+bool path_any_covers(const struct strings *patterns, const char *pattern);
 
 /* Why this cannot stand in `paths=`; NULL if it can. */
 const char *path_pattern_fault(struct cursor pattern);
