@@ -44,6 +44,7 @@ struct sandbox {
 	char *state_folder;
 	struct held *held;
 	struct git *git;
+	struct git_search search;
 	struct ssh_agent *agent;
 	struct exec_server *execs;
 	struct task *task;
@@ -122,7 +123,11 @@ static int prepare(struct sandbox *sandbox, const struct sandbox_options *option
 		launch->cgroup = cgroup_create(options->memory, err);
 	if (options->memory && !launch->cgroup)
 		return -1;
-	return cpus_plan(&launch->cpus, options->cpus, &launch->cgroup, &launch->view, err);
+	if (cpus_plan(&launch->cpus, options->cpus, &launch->cgroup, &launch->view, err) < 0)
+		return -1;
+	/* It may fork, and a cgroup can be divided only by a process that is alone in it. */
+	git_search_begin(&sandbox->search, &launch->view);
+	return 0;
 }
 
 struct sandbox *sandbox_new(const struct sandbox_options *options, struct error *err)
@@ -181,8 +186,8 @@ int sandbox_guard(struct sandbox *sandbox, const struct task_options *options, s
 		if (real && view_shows(view, real) && held_hide(sandbox->held, real, true, err) < 0)
 			return -1;
 	}
-	sandbox->git = git_guard(view, sandbox->held, sandbox->launch.account.home, err);
-	return sandbox->git ? 0 : -1;
+	sandbox->git = git_guard(view, sandbox->held, sandbox->launch.account.home);
+	return 0;
 }
 
 static void take_report(struct sandbox *sandbox, const struct stub_report *report, int fd)
@@ -299,7 +304,8 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 	if (launch->account.under_root &&
 	    ssh_agent_relay(&sandbox->agent, &launch->view, task_event_base(task), err) < 0)
 		return -1;
-	if (held_plan(sandbox->held, &launch->account, task, err) < 0 ||
+	if (git_guard_finds(sandbox->git, &sandbox->search, err) < 0 ||
+	    held_plan(sandbox->held, &launch->account, task, err) < 0 ||
 	    streams_open_pipes(&launch->pipes, task_event_base(task), err) < 0)
 		return -1;
 	launch->netns = fence_sandbox_fd(task_fence(task));
@@ -432,6 +438,7 @@ void sandbox_free(struct sandbox *sandbox)
 	strings_free(&ignored.held);
 	held_free(sandbox->held);
 	git_free(sandbox->git);
+	git_search_free(&sandbox->search);
 	cleanup_close(&sandbox->child_fd);
 	cleanup_close(&sandbox->command_fd);
 	cleanup_close(&sandbox->channel);

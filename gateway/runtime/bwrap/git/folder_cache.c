@@ -87,22 +87,23 @@ void folder_cache_add(struct folder_cache *cache, const struct stat *folder, con
 }
 
 /* A failure only costs the next search time. */
-static void save(const struct folder_cache *cache)
+void folder_cache_save(const struct folder_cache *cache)
 {
-	auto_free char *home = path_parent(cache->path);
-	auto_free char *draft = mem_printf("%s.%d", cache->path, getpid());
+	auto_free char *home = NULL, *draft = NULL;
 	struct error ignored;
 
+	if (!cache->path || cache->unsaved < WORTH_SAVING)
+		return;
+	home = path_parent(cache->path);
+	draft = mem_printf("%s.%d", cache->path, getpid());
 	if (file_make_folders(home, 0700, &ignored) < 0 ||
 	    tree_write((struct node){ AT_FDCWD, draft }, buffer_view(&cache->kept)) < 0 ||
 	    rename(draft, cache->path) < 0)
 		unlink(draft);
 }
 
-void folder_cache_close(struct folder_cache *cache)
+void folder_cache_free(struct folder_cache *cache)
 {
-	if (cache->path && cache->unsaved >= WORTH_SAVING)
-		save(cache);
 	free(cache->path);
 	buffer_free(&cache->loaded);
 	buffer_free(&cache->kept);

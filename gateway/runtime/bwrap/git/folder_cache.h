@@ -25,4 +25,5 @@ const char *folder_cache_find(struct folder_cache *cache, const struct stat *fol
 void folder_cache_add(struct folder_cache *cache, const struct stat *folder, const char *listing,
 		      size_t entries);
 /* Saves what was found or added, if that is worth a file. */
-void folder_cache_close(struct folder_cache *cache);
+void folder_cache_save(const struct folder_cache *cache);
+void folder_cache_free(struct folder_cache *cache);

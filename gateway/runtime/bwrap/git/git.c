@@ -6,8 +6,10 @@
 #include "gateway/runtime/bwrap/git/placeholder.h"
 #include "gateway/runtime/bwrap/git/preferences.h"
 #include "gateway/runtime/bwrap/git/role.h"
-#include "gateway/runtime/bwrap/git/search.h"
 #include "gateway/runtime/bwrap/git/settle.h"
+#include "gateway/runtime/bwrap/view/protected_paths.h"
+
+#define UNSEARCHED_MAX 64
 
 static bool have_one_owner(const char *a, const char *b)
 {
@@ -134,10 +136,9 @@ static void supply_preferences(struct view *view, const char *home)
 	git_supply_preferences(view, home, folder);
 }
 
-struct git *git_guard(struct view *view, struct held *held, const char *home, struct error *err)
+struct git *git_guard(struct view *view, struct held *held, const char *home)
 {
 	struct git *git = mem_alloc(sizeof(*git));
-	bool searched;
 
 	for (size_t i = 0; i < view->count; i++)
 		if (view->entries[i].kind < VIEW_PIN || view->entries[i].kind == VIEW_HIDE)
@@ -147,18 +148,6 @@ struct git *git_guard(struct view *view, struct held *held, const char *home, st
 	git->held = held;
 	git_survey_global(git);
 	survey_shares(git);
-	searched = git_search_shares(git, err) == 0;
-	git->view = NULL;
-	git->held = NULL;
-	if (git_survey_is_full(git))
-		error_format(err,
-			     "git has more than %d repositories, worktrees and submodules here, or "
-			     "names more programs; prune some, share less, or --hide some",
-			     GIT_FOLDERS_MAX);
-	if (!searched || git_survey_is_full(git)) {
-		git_free(git);
-		return NULL;
-	}
 	for (size_t i = 0; i < git->reach.count; i++)
 		if (git->reach.entries[i].kind == VIEW_HIDE)
 			mark_hidden(git, git->reach.entries[i].path);
@@ -173,6 +162,55 @@ struct git *git_guard(struct view *view, struct held *held, const char *home, st
 						   .finish = git_finish,
 						   .context = git });
 	return git;
+}
+
+/* An earlier workload may have closed or buried it, to keep a repository from being found. */
+static int hide_unsearched(struct git *git, enum git_find kind, const char *path, size_t *count,
+			   struct error *err)
+{
+	const char *reason = kind == GIT_FIND_CLOSED ? "it is closed to you; `chmod u+rx` opens it"
+			     : kind == GIT_FIND_DEEP ? "it lies too deep; move it, or remove it"
+						     : "reading it failed";
+	auto_free char *note =
+		mem_printf("%.200s was hidden, as it cannot be searched for git's credentials: %s",
+			   path, reason);
+
+	if (++*count > UNSEARCHED_MAX || path_within(git->view->working_folder, path))
+		return error_set(err, "cannot search %.200s for git's credentials: %s", path,
+				 reason);
+	held_add_note(git->held, note);
+	return protect_hide(git->view, path, err);
+}
+
+int git_guard_finds(struct git *git, struct git_search *search, struct error *err)
+{
+	struct cursor rest, find;
+	size_t unsearched = 0;
+
+	if (git_search_end(search, err) < 0)
+		return -1;
+	for (rest = buffer_view(&search->finds); cursor_until(&rest, '\0', &find);) {
+		const char *path = (const char *)find.data + 1;
+		enum git_find kind = find.data[0];
+
+		if (kind == GIT_FIND_NEIGHBOUR)
+			git_find_repositories(git, path);
+		else if (kind == GIT_FIND_NESTED)
+			git_find_nested(git, path);
+		else if (kind == GIT_FIND_HEAD)
+			git_find_bare(git, path);
+		else if (hide_unsearched(git, kind, path, &unsearched, err) < 0)
+			return -1;
+	}
+	git->view = NULL;
+	git->held = NULL;
+	if (git_survey_is_full(git))
+		return error_set(
+			err,
+			"git has more than %d repositories, worktrees and submodules here, "
+			"or names more programs; prune some, share less, or --hide some",
+			GIT_FOLDERS_MAX);
+	return 0;
 }
 
 void git_free(struct git *git)

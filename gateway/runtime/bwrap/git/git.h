@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "gateway/runtime/bwrap/git/search.h"
 #include "gateway/runtime/bwrap/held/held.h"
 
 struct git;
@@ -23,7 +24,8 @@ struct git;
 void git_share_linked(struct view *view);
 
 /* Call it once all shares and hidden paths are in the view. `home` is the sandbox's. */
-must_check struct git *git_guard(struct view *view, struct held *held, const char *home,
-				 struct error *err);
+must_check struct git *git_guard(struct view *view, struct held *held, const char *home);
+/* Waits for the search, and guards what it found. Call it before held_plan(). */
+must_check int git_guard_finds(struct git *git, struct git_search *search, struct error *err);
 /* After held_free(). Takes NULL. */
 void git_free(struct git *git);

@@ -1,9 +1,6 @@
 /*
  * Each folder costs one stat(). It is read only if it may have folders in it and has changed since
  * the last search (folder_cache.h).
- *
- * An earlier workload may have shaped the tree to keep a repository from being found. So a folder
- * that it could have closed to the search, by its mode or its depth, is hidden.
  */
 #include "gateway/runtime/bwrap/git/search.h"
 
@@ -11,21 +8,31 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <sys/statfs.h>
+#include <sys/wait.h>
 
+#include "base/file.h"
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/git/folder_cache.h"
 #include "gateway/runtime/bwrap/git/repositories.h"
-#include "gateway/runtime/bwrap/view/protected_paths.h"
 
 #define FOLDERS_MAX 1000000
 #define DEPTH_MAX 200
 /* Leaves room for the names in a git folder. */
 #define PATH_SIZE_MAX (PATH_MAX - 1024)
-#define HIDDEN_MAX 64
+#define FINDS_MAX (1 << 28)
+/* A search that comes this far is worth a fork. */
+#define FOLDERS_AT_ONCE 128
 /* At the top of a share, these many folders are taken for checkouts that the user works in. */
 #define NEIGHBOURS_MAX 1024
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
+
+/* The byte after the last find. */
+enum {
+	END_WHOLE = '.',
+	END_TOO_MANY = '+',
+};
 
 /* What can be relied on in a file system. Those on a network may report anything. */
 struct traits {
@@ -35,12 +42,13 @@ struct traits {
 	bool is_kernels;
 };
 
-struct search {
-	struct git *git;
+struct walk {
+	struct git_search *search;
+	const struct view *view;
 	struct folder_cache cache;
 	struct traits traits; /* of the last folder */
-	size_t folders, neighbours, hidden;
-	struct error *err;
+	size_t folders, neighbours;
+	bool is_child;
 };
 
 static void learn_traits(struct traits *traits, const char *path, dev_t device)
@@ -101,52 +109,69 @@ static ssize_t read_listing(int folder, struct buffer *listing)
 	return fault ? -1 : count;
 }
 
-static int list(struct search *search, int folder, const struct stat *status,
-		struct buffer *listing)
+static int list(struct walk *walk, int folder, const struct stat *status, struct buffer *listing)
 {
-	bool caches = search->traits.keeps_ctime;
-	const char *known = caches ? folder_cache_find(&search->cache, status) : NULL;
+	bool caches = walk->traits.keeps_ctime;
+	const char *known = caches ? folder_cache_find(&walk->cache, status) : NULL;
 	ssize_t count = known ? 0 : read_listing(folder, listing);
 
 	if (known)
 		buffer_add_text(listing, known);
 	else if (caches && count >= 0)
-		folder_cache_add(&search->cache, status, buffer_text(listing), (size_t)count);
+		folder_cache_add(&walk->cache, status, buffer_text(listing), (size_t)count);
 	return count < 0 ? -1 : 0;
 }
 
 /* The sandbox has something else there, or a share that gets its own turn. */
-static bool is_mounted_over(const struct git *git, const char *path)
+static bool is_mounted_over(const struct view *view, const char *path)
 {
-	for (size_t i = 0; i < git->reach.count; i++)
-		if (strcmp(git->reach.entries[i].path, path) == 0)
+	for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
+	     entry++)
+		if ((entry->kind < VIEW_PIN || entry->kind == VIEW_HIDE) &&
+		    strcmp(entry->path, path) == 0)
 			return true;
 	return false;
 }
 
-static int hide(struct search *search, const char *path, const char *reason)
+static int add_find(struct walk *walk, enum git_find kind, const char *path)
 {
-	auto_free char *note =
-		mem_printf("%.200s was hidden, as it cannot be searched for git's credentials: %s",
-			   path, reason);
-
-	if (search->hidden++ == HIDDEN_MAX || path_within(search->git->view->working_folder, path))
-		return error_set(search->err, "cannot search %.200s for git's credentials: %s",
-				 path, reason);
-	held_add_note(search->git->held, note);
-	return protect_hide(search->git->view, path, search->err);
+	buffer_add(&walk->search->finds, &(uint8_t){ kind }, 1);
+	buffer_add(&walk->search->finds, path, strlen(path) + 1);
+	return 0;
 }
 
-/* Whether a folder that gave this error may be open to the workload, and be its own doing. */
-static bool is_suspect(const struct stat *status, int error)
+/* Another user's closed folder is no workload's doing. */
+static int add_failure(struct walk *walk, const char *path, const struct stat *status, int error)
 {
-	return error == EACCES ? status->st_uid == geteuid() : error != ENOENT && error != ENOTDIR;
+	if (error == EACCES)
+		return status->st_uid == geteuid() ? add_find(walk, GIT_FIND_CLOSED, path) : 0;
+	return error == ENOENT || error == ENOTDIR ? 0 : add_find(walk, GIT_FIND_FAULTY, path);
 }
 
-static int visit(struct search *search, int base, const char *parent, const char *name,
+/* True in the parent, once a child goes on in its place. */
+static bool hand_over(struct walk *walk)
+{
+	struct git_search *search = walk->search;
+	int ends[2];
+	pid_t child;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return false;
+	child = fork();
+	walk->is_child = child == 0;
+	close(ends[!walk->is_child]);
+	search->output = ends[walk->is_child];
+	if (child < 0)
+		close(search->output);
+	else
+		search->child = child;
+	return child > 0;
+}
+
+static int visit(struct walk *walk, int base, const char *parent, const char *name,
 		 unsigned int depth);
 
-static int visit_entries(struct search *search, int folder, const char *path, struct cursor names,
+static int visit_entries(struct walk *walk, int folder, const char *path, struct cursor names,
 			 unsigned int depth)
 {
 	for (struct cursor entry; cursor_until(&names, '/', &entry);) {
@@ -154,39 +179,35 @@ static int visit_entries(struct search *search, int folder, const char *path, st
 
 		memcpy(name, entry.data, entry.size <= NAME_MAX ? entry.size : 0);
 		if (cursor_is(entry, ".git")) {
-			git_find_nested(search->git, path);
+			add_find(walk, GIT_FIND_NESTED, path);
 			continue;
 		}
 		if (cursor_is(entry, "HEAD"))
-			git_find_bare(search->git, path);
-		if (visit(search, folder, path, name, depth + 1) < 0)
+			add_find(walk, GIT_FIND_HEAD, path);
+		if (visit(walk, folder, path, name, depth + 1) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-static int enter(struct search *search, int base, const char *name, const char *path,
+static int enter(struct walk *walk, int base, const char *name, const char *path,
 		 const struct stat *status, unsigned int depth)
 {
 	auto_close int folder = openat(base, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	auto_buffer struct buffer listing = { 0 };
 
 	if (depth == DEPTH_MAX || strlen(path) > PATH_SIZE_MAX)
-		return hide(search, path, "it lies too deep; move it, or remove it");
-	if (folder < 0 || list(search, folder, status, &listing) < 0)
-		return !is_suspect(status, errno)
-			       ? 0
-			       : hide(search, path,
-				      errno == EACCES ? "it is closed to you; `chmod u+rx` opens it"
-						      : strerror(errno));
-	return visit_entries(search, folder, path, buffer_view(&listing), depth);
+		return add_find(walk, GIT_FIND_DEEP, path);
+	if (folder < 0 || list(walk, folder, status, &listing) < 0)
+		return add_failure(walk, path, status, errno);
+	return visit_entries(walk, folder, path, buffer_view(&listing), depth);
 }
 
-/* `parent` is NULL for a share, whose name is its path. */
-static int visit(struct search *search, int base, const char *parent, const char *name,
+/* `parent` is NULL for a share, whose name is its path. -1 ends the walk. */
+static int visit(struct walk *walk, int base, const char *parent, const char *name,
 		 unsigned int depth)
 {
-	struct traits *traits = &search->traits;
+	struct traits *traits = &walk->traits;
 	auto_free char *path = NULL;
 	struct stat status;
 	bool is_neighbour;
@@ -194,44 +215,90 @@ static int visit(struct search *search, int base, const char *parent, const char
 	if (fstatat(base, name, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0 ||
 	    !S_ISDIR(status.st_mode))
 		return 0;
-	if (++search->folders > FOLDERS_MAX)
-		return error_set(search->err,
-				 "the shares have more than %d folders to search for git's "
-				 "credentials; share less, or --hide the largest",
-				 FOLDERS_MAX);
-	is_neighbour = depth == 1 && search->neighbours++ < NEIGHBOURS_MAX;
+	if (++walk->folders > FOLDERS_MAX || (walk->folders == FOLDERS_AT_ONCE && hand_over(walk)))
+		return -1;
+	is_neighbour = depth == 1 && walk->neighbours++ < NEIGHBOURS_MAX;
 	if (status.st_dev == traits->device && traits->counts_links && status.st_nlink == 2 &&
 	    !is_neighbour)
 		return 0;
 	path = parent ? path_join(parent, name) : mem_strdup(name);
-	if (parent && is_mounted_over(search->git, path))
+	if (parent && is_mounted_over(walk->view, path))
 		return 0;
 	if (status.st_dev != traits->device)
 		learn_traits(traits, path, status.st_dev);
 	if (is_neighbour && git_has(path, ".git"))
-		git_find_repositories(search->git, path);
+		add_find(walk, GIT_FIND_NEIGHBOUR, path);
 	if (traits->is_kernels || (traits->counts_links && status.st_nlink == 2))
 		return 0;
-	return enter(search, base, name, path, &status, depth);
+	return enter(walk, base, name, path, &status, depth);
 }
 
-int git_search_shares(struct git *git, struct error *err)
+static int visit_share(struct walk *walk, const char *path)
 {
-	struct search search = { git, .err = err };
+	struct stat share;
+	int result;
+
+	/* Whoever shares the whole machine gives away every key in it. */
+	if (strcmp(path, "/") == 0 || lstat(path, &share) < 0 || !S_ISDIR(share.st_mode))
+		return 0;
+	walk->neighbours = 0;
+	folder_cache_open(&walk->cache, &share);
+	result = visit(walk, AT_FDCWD, NULL, path, 0);
+	if (result == 0)
+		folder_cache_save(&walk->cache);
+	folder_cache_free(&walk->cache);
+	return result;
+}
+
+void git_search_begin(struct git_search *search, const struct view *view)
+{
+	struct walk walk = { search, view };
 	int result = 0;
 
-	for (size_t i = 0; i < git->reach.count && result == 0; i++) {
-		const char *path = git->reach.entries[i].path;
-		struct stat share;
-
-		/* Whoever shares the whole machine gives away every key in it. */
-		if (!git_is_share(&git->reach.entries[i]) || strcmp(path, "/") == 0 ||
-		    lstat(path, &share) < 0 || !S_ISDIR(share.st_mode))
-			continue;
-		search.neighbours = 0;
-		folder_cache_open(&search.cache, &share);
-		result = visit(&search, AT_FDCWD, NULL, path, 0);
-		folder_cache_close(&search.cache);
+	for (size_t i = 0; i < view->count && result == 0; i++)
+		if (git_is_share(&view->entries[i]))
+			result = visit_share(&walk, view->entries[i].path);
+	if (search->child) {
+		buffer_free(&search->finds);
+		return;
 	}
-	return result;
+	buffer_add(&search->finds, &(uint8_t){ result == 0 ? END_WHOLE : END_TOO_MANY }, 1);
+	if (walk.is_child)
+		_exit(file_write_all(search->output, buffer_view(&search->finds)) < 0);
+}
+
+static void end_child(struct git_search *search)
+{
+	if (!search->child)
+		return;
+	close(search->output);
+	kill(search->child, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(search->child, NULL, 0));
+	search->child = 0;
+}
+
+int git_search_end(struct git_search *search, struct error *err)
+{
+	struct cursor rest, find;
+
+	if (search->child && file_read_fd(search->output, "the list of repositories", FINDS_MAX,
+					  &search->finds, err) < 0)
+		return -1;
+	end_child(search);
+	for (rest = buffer_view(&search->finds); cursor_until(&rest, '\0', &find);)
+		continue;
+	if (rest.size == 1 && rest.data[0] == END_TOO_MANY)
+		return error_set(err,
+				 "the shares have more than %d folders to search for git's "
+				 "credentials; share less, or --hide the largest",
+				 FOLDERS_MAX);
+	if (rest.size != 1 || rest.data[0] != END_WHOLE)
+		return error_set(err, "the search for git's credentials was cut short");
+	return 0;
+}
+
+void git_search_free(struct git_search *search)
+{
+	end_child(search);
+	buffer_free(&search->finds);
 }

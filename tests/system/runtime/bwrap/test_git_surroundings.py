@@ -23,7 +23,7 @@ def test_a_deeper_repository_keeps_its_password(outgate, share):
 
 @pytest.mark.each_user
 def test_so_does_one_in_a_large_tree_from_the_first_moment(outgate):
-    host(outgate, "mkdir -p big/a/b; (cd big; seq 13000 | xargs touch)")
+    host(outgate, "mkdir -p big/a/b; cd big; seq 3000 | xargs touch; mkdir $(seq -f %g.d 300)")
     for top in "big/a/b/deep", "big/a/b/new", "big/newer":
         host(outgate, f"git init -q {top}; git -C {top} {SECRET}")
         shown = outgate.run("--", "cat", f"{top}/.git/config").ok()
@@ -40,7 +40,7 @@ def test_so_does_a_bare_one(outgate):
     assert "https://ok.test/a" in shown and "sesame" not in shown
 
 
-DEEP = "d/" * 105
+DEEP = ("d" * 250 + "/") * 7
 
 
 @pytest.mark.parametrize("first, second", [
