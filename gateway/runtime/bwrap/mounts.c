@@ -21,6 +21,7 @@
 #include "gateway/runtime/bwrap/stub/packet.h"
 #include "gateway/runtime/bwrap/view/idmap.h"
 #include "gateway/runtime/bwrap/view/mount_flags.h"
+#include "gateway/runtime/bwrap/view/snapshot.h"
 
 #define STAGE_FILES_LEAST 4096
 #define STAGE_FILES_MOST (1 << 20)
@@ -184,11 +185,32 @@ static int overlay(struct stage *stage, const struct view_entry *entry, int lowe
 	return attach(stage, tree, entry->path);
 }
 
+/* Not every kernel mounts from a detached tree, so the host's is put on the stage first. */
+static int lay_snapshot(struct stage *stage, const struct view_entry *entry, int shared)
+{
+	auto_free char *source = mem_printf(MOUNTS_STAGE "/%u", stage->made++);
+	auto_free char *copy = mem_printf(MOUNTS_STAGE "/%u", stage->made++);
+	auto_free char *target = mem_printf(MOUNTS_ROOT "%s", entry->path);
+	auto_close int folder = mkdir(copy, 0755) < 0 ? -1 : path_open(AT_FDCWD, copy);
+	auto_close int tree = -1;
+
+	if (folder < 0 || snapshot_fill(stage->view, entry, folder) < 0 ||
+	    mkdir(source, 0755) < 0 ||
+	    move_mount(shared, "", AT_FDCWD, source, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+		return -1;
+	tree = clone_tree(AT_FDCWD, copy, true);
+	if (attach(stage, tree, entry->path) < 0)
+		return -1;
+	return snapshot_bind(stage->view, entry, source, target);
+}
+
 /* `shared` is the host's tree for the entry, if it has one. Takes it. */
 static int carry_out(struct stage *stage, struct view_entry *entry, int shared)
 {
 	auto_close int fd = shared;
 
+	if (entry->is_snapshot)
+		return lay_snapshot(stage, entry, fd);
 	switch (entry->kind) {
 	case VIEW_FOLDER:
 		return fd = open_place(stage, entry->path, S_IFDIR | 0755, NULL);
@@ -229,7 +251,8 @@ static int open_stage(struct stage *stage, uint64_t memory)
 {
 	uint64_t files = memory ? MAX(memory / MEMORY_PER_FILE, STAGE_FILES_LEAST) : UINT64_MAX;
 	auto_free char *options =
-		mem_printf("mode=755,size=25%%,nr_inodes=%d", (int)MIN(files, STAGE_FILES_MOST));
+		mem_printf("mode=755,size=25%%,nr_inodes=%d",
+			   (int)(MIN(files, STAGE_FILES_MOST) + stage->view->snapshot.count));
 	struct stat status;
 
 	if (mount("outgate", MOUNTS_STAGE, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0 ||

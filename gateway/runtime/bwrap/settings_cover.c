@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/view/scrub.h"
+#include "gateway/runtime/bwrap/view/snapshot.h"
 
 /* A larger file is shown empty. */
 #define FILE_MAX (4 << 20)
@@ -111,6 +112,7 @@ struct search {
 	struct view *view;
 	struct held *held;
 	bool under_root;
+	struct view *clean; /* the files that have no credential, and are in no snapshot */
 };
 
 /* The last word of the name that the table has. */
@@ -140,7 +142,14 @@ static bool is_wanted_whole(const struct view *view, const char *real)
 }
 
 /* What is no text, as an editor's swap file or a packed copy, cannot be judged and is emptied. */
-static void visit_file(const struct search *search, const char *path, enum scrub_syntax syntax)
+static void judge(struct buffer *shown, const struct buffer *text, enum scrub_syntax syntax)
+{
+	if (text->size && !memchr(buffer_view(text).data, '\0', text->size))
+		scrub(shown, buffer_view(text), syntax);
+}
+
+/* For a file that no snapshot has. */
+static void cover_file(const struct search *search, const char *path, enum scrub_syntax syntax)
 {
 	auto_close int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	auto_buffer struct buffer text = { 0 }, shown = { 0 };
@@ -149,31 +158,44 @@ static void visit_file(const struct search *search, const char *path, enum scrub
 	struct stat file;
 
 	/* A copy must not reveal what the workload could not have read. */
-	if (fd < 0 || fstat(fd, &file) < 0 || !S_ISREG(file.st_mode) || !file.st_size ||
+	if (fd < 0 || fstat(fd, &file) < 0 || !S_ISREG(file.st_mode) ||
 	    (search->under_root && !(file.st_mode & S_IROTH)))
 		return;
-	if (file_read_fd(fd, path, FILE_MAX, &text, &ignored) == 0 &&
-	    !memchr(buffer_view(&text).data, '\0', text.size))
-		scrub(&shown, buffer_view(&text), syntax);
-	if (shown.size && strcmp(buffer_text(&shown), buffer_text(&text)) == 0)
-		return;
+	if (file_read_fd(fd, path, FILE_MAX, &text, &ignored) == 0)
+		judge(&shown, &text, syntax);
 	real = realpath(path, NULL);
-	if (real && view_shows(search->view, real) && !is_wanted_whole(search->view, real))
+	if (!real || !view_shows(search->view, real) || is_wanted_whole(search->view, real))
+		return;
+	if (!cursor_equal(buffer_view(&shown), buffer_view(&text)) || file.st_size > FILE_MAX)
 		held_add_file(search->held, real, buffer_view(&shown));
+	else if (view_is_system(search->view, real) && !(file.st_mode & S_IXUSR))
+		view_add_file(search->clean, real, buffer_view(&shown));
+}
+
+static void visit_file(const struct search *search, const char *path, enum scrub_syntax syntax)
+{
+	struct buffer *copy = snapshot_content(search->view, path);
+	struct buffer shown = { 0 };
+
+	if (!copy) {
+		cover_file(search, path, syntax);
+		return;
+	}
+	judge(&shown, copy, syntax);
+	buffer_free(copy);
+	*copy = shown;
 }
 
 static void visit(const struct search *search, const char *path, struct place place, int depth);
 
-static void visit_entry(const struct search *search, const char *folder, const struct dirent *entry,
+static void visit_entry(const struct search *search, const char *folder, const char *name,
 			struct place place, int depth)
 {
-	const char *name = entry->d_name;
 	const struct kind *program = place.reach == EVERYTHING ? NULL : find_kind(programs, name);
 	const struct kind *format;
 	auto_free char *path = NULL;
 
-	if ((!program && place.reach != EVERYTHING) || path_is_dots(name) ||
-	    find_kind(others, name))
+	if ((!program && place.reach != EVERYTHING) || find_kind(others, name))
 		return;
 	if (program)
 		place.syntax = program->syntax;
@@ -183,24 +205,26 @@ static void visit_entry(const struct search *search, const char *folder, const s
 	    (format->syntax != SCRUB_ALL || strstr(name, format->word) <= name + (name[0] == '.')))
 		place.syntax = format->syntax;
 	path = path_join(folder, name);
-	if (place.reach == NAMED_FILES || entry->d_type == DT_REG)
+	if (place.reach == NAMED_FILES || depth == DEPTH_MAX ||
+	    snapshot_content(search->view, path))
 		visit_file(search, path, place.syntax);
-	else if (depth < DEPTH_MAX)
+	else
 		visit(search, path, (struct place){ NULL, EVERYTHING, place.syntax }, depth + 1);
 }
 
 static void visit(const struct search *search, const char *path, struct place place, int depth)
 {
-	DIR *folder = opendir(path);
+	auto_with(strings_free) struct strings names = { 0 };
+	struct stat status;
 
-	if (!folder) {
-		if (errno == ENOTDIR && place.reach == EVERYTHING)
-			visit_file(search, path, place.syntax);
+	if (stat(path, &status) < 0)
 		return;
-	}
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		visit_entry(search, path, entry, place, depth);
-	closedir(folder);
+	if (!S_ISDIR(status.st_mode) && place.reach == EVERYTHING)
+		visit_file(search, path, place.syntax);
+	else if (place.reach == NAMED_FILES || !snapshot_take(search->view, path, &names))
+		file_list(AT_FDCWD, path, &names);
+	for (size_t i = 0; i < names.count; i++)
+		visit_entry(search, path, names.items[i], place, depth);
 }
 
 static void visit_places(const struct search *search, const char *prefix, const struct place *list,
@@ -237,9 +261,24 @@ static void visit_prefixes(const struct search *search, const char *path, bool a
 	closedir(folder);
 }
 
+/* The host may write to them. This comes last, as one may have a credential by another syntax. */
+static void copy_clean(struct view *view, const struct view *clean)
+{
+	for (struct view_entry *file = clean->entries; file < clean->entries + clean->count;
+	     file++) {
+		size_t count = view->count;
+
+		if (!snapshot_content(view, file->path))
+			view_add(view, VIEW_FILE, file->path);
+		if (view->count > count)
+			view_add_file(view, file->path, buffer_view(&file->content));
+	}
+}
+
 void settings_cover(struct view *view, struct held *held, bool under_root)
 {
-	struct search search = { view, held, under_root };
+	auto_with(view_free) struct view clean = { 0 };
+	struct search search = { view, held, under_root, &clean };
 
 	visit_places(&search, "/", places, ARRAY_SIZE(places));
 	/* Debian's is a link to /etc/maven. */
@@ -247,4 +286,5 @@ void settings_cover(struct view *view, struct held *held, bool under_root)
 		visit_places(&search, "/usr/share/maven", below_prefix, ARRAY_SIZE(below_prefix));
 	visit_prefixes(&search, "/opt", true);
 	visit_prefixes(&search, "/usr/local", false);
+	copy_clean(view, &clean);
 }

@@ -1,6 +1,6 @@
 /*
  * The machine's settings for package managers, downloaders and shells reach the sandbox without
- * their credentials. A file that holds none is left as it is, and costs no mount.
+ * their credentials. Their folders are snapshots, so one that the host adds later stays outside.
  */
 #pragma once
 

@@ -1,9 +1,9 @@
 #include "gateway/runtime/bwrap/view/view.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #include "base/host_path.h"
+#include "gateway/runtime/bwrap/view/snapshot.h"
 
 static const char *const system_folders[] = {
 	"/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
@@ -111,9 +111,10 @@ void view_sort(struct view *view)
 	qsort(view->entries, view->count, sizeof(*view->entries), compare_entries);
 }
 
-/* The kind of ground that is on top at a path. */
-static enum view_kind ground_at(const struct view *view, const char *path)
+/* The ground that is on top at a path. */
+static const struct view_entry *ground_at(const struct view *view, const char *path)
 {
+	static const struct view_entry none = { VIEW_FOLDER };
 	const struct view_entry *top = NULL;
 
 	for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
@@ -121,17 +122,26 @@ static enum view_kind ground_at(const struct view *view, const char *path)
 		if (is_ground(entry) && path_within(path, entry->path) &&
 		    (!top || compare_entries(entry, top) > 0))
 			top = entry;
-	return top ? top->kind : VIEW_FOLDER;
+	return top ? top : &none;
 }
 
 bool view_shows(const struct view *view, const char *path)
 {
-	return view_is_hosts(ground_at(view, path));
+	return view_is_hosts(ground_at(view, path)->kind);
 }
 
 bool view_can_change(const struct view *view, const char *path)
 {
-	return ground_at(view, path) == VIEW_WRITABLE;
+	return ground_at(view, path)->kind == VIEW_WRITABLE;
+}
+
+bool view_is_system(const struct view *view, const char *path)
+{
+	const struct view_entry *ground = ground_at(view, path);
+
+	return ground->kind == VIEW_SYSTEM ||
+	       (ground->kind == VIEW_READABLE && !ground->copy_on_write &&
+		strcmp(ground->path, "/") == 0);
 }
 
 /* Adds a host's file as it is: a symbolic link as a link, and a missing one not at all. */
@@ -145,35 +155,15 @@ static void add_system(struct view *view, const char *path)
 		view_add(view, VIEW_SYSTEM, path);
 }
 
-/* A file needs a name to be mounted on. So /etc becomes a folder of ours, filled entry by entry. */
-static int unfold_etc(struct view *view, struct error *err)
-{
-	DIR *folder = opendir("/etc");
-
-	if (!folder)
-		return error_errno(err, "cannot list /etc");
-	find(view, VIEW_SYSTEM, "/etc")->kind = VIEW_FOLDER;
-	for (const struct dirent *item; (item = readdir(folder));) {
-		auto_free char *path = path_join("/etc", item->d_name);
-
-		if (!path_is_dots(item->d_name))
-			add_system(view, path);
-	}
-	closedir(folder);
-	return 0;
-}
-
 int view_add_etc_file(struct view *view, const char *path, const char *text, struct error *err)
 {
 	struct stat status;
 
-	if (lstat(path, &status) < 0) {
-		if (ground_at(view, path) == VIEW_SYSTEM && unfold_etc(view, err) < 0)
-			return -1;
-		if (view_shows(view, path))
-			return error_set(err, "%s is missing from the shared /etc; create it",
-					 path);
-	}
+	if (snapshot_put(view, path, text))
+		return 0;
+	/* A file needs a name to be mounted on. */
+	if (lstat(path, &status) < 0 && view_shows(view, path))
+		return error_set(err, "%s is missing from the shared /etc; create it", path);
 	view_add_file(view, path, cursor_of_text(text));
 	return 0;
 }
@@ -332,6 +322,7 @@ void view_free(struct view *view)
 		free(view->entries[i].upper);
 		buffer_free(&view->entries[i].content);
 	}
+	snapshot_free(view);
 	free(view->entries);
 	free(view->working_folder);
 	*view = (struct view){ 0 };

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/map.h"
 #include "base/memory.h"
 
 /* In the order in which entries for one path are mounted; the last is on top. */
@@ -40,6 +41,7 @@ struct view_entry {
 	uint8_t late; /* if not 0, the file begins empty, and mounts.h hands it over with this tag
 		       */
 	unsigned int staged; /* for mounts.c: the number of a VIEW_FILE on the stage, or 0 */
+	bool is_snapshot; /* a VIEW_SYSTEM folder, as it was at the start */
 	bool executable;
 	bool held; /* a VIEW_FILE that may look writable, since the keeper takes each write */
 	bool copy_on_write; /* a VIEW_READABLE with an overlay on it, */
@@ -50,6 +52,7 @@ struct view_entry {
 struct view {
 	struct view_entry *entries;
 	size_t count;
+	struct map snapshot; /* see snapshot.h */
 	char *working_folder;
 	uint64_t memory; /* --memory, or 0 */
 };
@@ -82,6 +85,8 @@ must_check int view_add_etc_file(struct view *view, const char *path, const char
 /* Whether the host's file at a real path shows in the sandbox; whether it can be changed there. */
 bool view_shows(const struct view *view, const char *path);
 bool view_can_change(const struct view *view, const char *path);
+/* Whether it shows as part of the system, or of a read-only `/`, and not by a share of its own. */
+bool view_is_system(const struct view *view, const char *path);
 
 /* Whether an empty folder at this real path would cover nothing that programs need. */
 bool view_can_be_home(const char *path);

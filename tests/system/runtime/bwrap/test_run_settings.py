@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from lab import files
-from lab.client import wait_for
 
 PIP = "[global]\nindex-url = https://me:S3CRET@ok.test/simple\ntimeout = 7\n"
 # What is between « and » must go, and all else must stay. What is between ‹ and › must appear.
@@ -98,15 +97,35 @@ def test_the_client_reads_what_is_left(machine, outgate, program, script, expect
     assert expected in outgate.sh(script, "--allow", "ok.test").ok()
 
 
-def test_a_file_that_the_host_saves_anew_stays_covered(lab, outgate):
-    path = lab.etc("pip.conf", PIP)
-    task = outgate.start("--", "sh", "-c", f"echo ready; read go; cat {path}")
+@pytest.mark.each_user
+@pytest.mark.parametrize("options", [[], ["--ro", "/"]], ids=["default", "all"])
+def test_what_the_host_saves_during_the_task_stays_outside(lab, outgate, options):
+    clean = PIP.replace("me:S3CRET@", "")
+    replaced = [lab.etc("pip.conf", PIP), lab.etc("npmrc", clean), lab.etc("uv/uv.toml", clean)]
+    written = [lab.etc("wgetrc", clean), lab.etc("company/index", clean)]
+    lab.etc("curlrc", link=written[1])
+    task = outgate.start(*options, "--", "sh", "-c", f"""echo ready; read go
+        cat {" ".join(map(str, replaced + written))}
+        cd /etc; cat .npmrc.swp netrc conda/.condarc apt/auth.conf xdg/pip.conf; cat passwd >&2""")
     task.expect("ready")
-    files.replace(path, PIP)
-    script = "cat /proc/$(pgrep -nf '^sh -c echo ready')/mountinfo"
-    wait_for(lambda: f" {path} " in lab.admin("sh", "-c", script))
+    for path in replaced:
+        files.replace(path, PIP)
+    for path in written:
+        path.write_text(PIP)
+    for name in ".npmrc.swp", "netrc", "conda/.condarc", "apt/auth.conf", "xdg/pip.conf":
+        lab.etc(name, PIP)
+    lab.etc("passwd", Path("/etc/passwd").read_text())
     task.send("\n")
-    assert task.wait().ok() == "ready\n" + PIP.replace("me:S3CRET@", "")
+    assert task.wait().ok() == "ready\n" + clean * 5
+    assert "root:x" in task.stderr and "daemon" not in task.stderr
+
+
+@pytest.mark.each_user
+def test_the_rest_of_etc_is_as_on_the_host_and_read_only(outgate):
+    listing = "cd /etc; ls -A . apt profile.d; readlink os-release; cksum ld.so.cache ssl/*.cnf"
+    assert outgate.sh(listing).ok() == outgate.spawn("sh", "-c", listing).wait().ok()
+    for change in "touch new", "chmod 777 profile", "touch apt/new", "touch ssl/new":
+        assert "Read-only" in outgate.sh(f"cd /etc; {change}").stderr
 
 
 def test_a_link_is_followed_and_ro_asks_for_the_whole_file(lab, outgate):
