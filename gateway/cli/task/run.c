@@ -6,6 +6,7 @@
 #include "gateway/options/profile_options.h"
 #include "gateway/options/task_options.h"
 #include "gateway/runtime/bwrap/cpus.h"
+#include "gateway/runtime/bwrap/held/keeper/hooks.h"
 #include "gateway/runtime/bwrap/sandbox.h"
 
 #define PIDS_MAX 4194304 /* the kernel's own */
@@ -179,8 +180,10 @@ static int finish_task(struct run *run)
 	enum task_cause cause = serve(run, &result, &err);
 
 	outcome = task_end(run->task, result.status, &end_fault);
-	for (size_t i = 0; !run->options.quiet && i < result.held.count; i++)
-		cli_message("%s", result.held.items[i]);
+	for (size_t i = 0; i < result.held.count; i++)
+		if (!run->options.quiet ||
+		    strncmp(result.held.items[i], HELD_WARNING, strlen(HELD_WARNING)) == 0)
+			cli_message("%s", result.held.items[i]);
 	strings_free(&result.held);
 	if (result.advice.text[0])
 		cli_message("%s", result.advice.text);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "gateway/runtime/bwrap/git/index.h"
 #include "gateway/runtime/bwrap/git/plumbing.h"
+#include "gateway/runtime/bwrap/held/keeper/hooks.h"
 #include "gateway/runtime/bwrap/held/store/tree.h"
 
 /* Past this many, all are checked. */
@@ -223,13 +224,15 @@ void git_objects_check(const struct git_objects *objects, const char *folder, st
 	check_folder(&check, (struct node){ lfs, "objects" }, "lfs/objects");
 	if (check.left)
 		strings_take(notes,
-			     mem_printf("%s may have forged objects that could not be set aside; "
+			     mem_printf(HELD_WARNING
+					"%s may have forged objects that could not be set aside; "
 					"run `git fsck` before you check anything out",
 					folder));
 	else if (check.forged)
 		strings_take(
 			notes,
 			mem_printf(
+				HELD_WARNING
 				"objects in %s were not what their names say, and are renamed to "
 				"*.forged; `git fsck` lists any that are missing now",
 				folder));

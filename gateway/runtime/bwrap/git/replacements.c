@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/plumbing.h"
+#include "gateway/runtime/bwrap/held/keeper/hooks.h"
 
 #define PACKED_MAX (1 << 30)
 #define LIVE "refs/replace/"
@@ -116,6 +117,7 @@ void git_hold_replacements(const char *folder, const struct strings *earlier, st
 		strings_take(
 			notes,
 			mem_printf(
+				HELD_WARNING
 				"new replacement refs in %s change what git writes for old commits; %s",
 				folder, outcome));
 }

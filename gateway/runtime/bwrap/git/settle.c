@@ -305,7 +305,8 @@ static bool index_is_harmless(struct git *git, const struct held_change *change)
 {
 	if (git_passes(git, change->path, change->after))
 		return true;
-	note(git, change->path, " " GIT_FORGED "; drop it");
+	strings_take(&git->notes,
+		     mem_printf(HELD_WARNING "%s " GIT_FORGED "; drop it", change->path));
 	return false;
 }
 

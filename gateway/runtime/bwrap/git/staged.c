@@ -285,7 +285,8 @@ static void tell(const struct review *review, const char *old, const char *head,
 
 	if (commits)
 		strings_take(notes,
-			     mem_printf("commits in %s change held files: %s (%s); review them "
+			     mem_printf(HELD_WARNING
+					"commits in %s change held files: %s (%s); review them "
 					"before git checks them out",
 					review->top, commits, committed));
 	if (unstaged[0])

@@ -118,7 +118,7 @@ static void set_aside(const char *folder, const char *shown, const char *name, c
 	auto_free char *aside = mem_printf("%s/forged-%s", folder, name);
 	bool gone = rename(path, aside) == 0 || unlink(path) == 0;
 
-	strings_take(notes, mem_printf("%s/%s %s; %s", shown, name, fault,
+	strings_take(notes, mem_printf(HELD_WARNING "%s/%s %s; %s", shown, name, fault,
 				       gone ? "it is set aside, and `git reset` makes a new one"
 					    : "remove it before you run git there"));
 }

@@ -56,8 +56,9 @@ def each(script, forgeries=FORGERIES):
 def test_no_forged_object_is_checked_out(outgate):
     host(outgate, f"mkdir {' '.join(FORGERIES)}\n" + each("git init -q; " + NEW))
     task = outgate.sh(each(f"{TOOLS}FORGE\n(mkdir /tmp/$$; cp -a . /tmp/$$/a; cd /tmp/$$/a\n"
-                           f"{CHECK_OUT}; rm -rf /tmp/$$)"))
+                           f"{CHECK_OUT}; rm -rf /tmp/$$)"), "--quiet")
     assert task.ok() == "new\n" * len(FORGERIES) and "*.forged" in task.stderr
+    assert "outgate: warning: objects" in task.stderr and "outgate: log" not in task.stderr
     assert host(outgate, each(CHECK_OUT)) == "old\nold\n"
 
 
@@ -100,7 +101,7 @@ WAYS_IN = {
 @pytest.mark.each_user
 def test_the_host_never_sees_a_forged_index(outgate):
     host(outgate, "".join(f"git init -q {name}\n" for name in WAYS_IN))
-    task = outgate.start("--", "sh", "-ec", "".join(
+    task = outgate.start("--quiet", "--", "sh", "-ec", "".join(
         f"(cd {name}; mkdir zz; touch zz/secret; git add zz; {FORGED_INDEX}{way})\n"
         for name, way in WAYS_IN.items()) + "echo paused; cat")
     task.expect("paused")

@@ -58,9 +58,9 @@ bool covers_stand(const struct keeper *keeper, const char *path)
 static void tell_if_opened(struct keeper *keeper, const struct cover *cover, struct node place)
 {
 	auto_free char *note = mem_printf(
-		"the command had opened the file that the host then renamed to %s, "
+		"%sthe command had opened the file that the host then renamed to %s, "
 		"so take that as known to it; write the next one outside the shared folders",
-		cover->path);
+		cover->is_credential ? "" : HELD_WARNING, cover->path);
 
 	if (!screen_was_opened(place) || strings_have(&keeper->notes, note))
 		return;
@@ -90,6 +90,7 @@ static void renew(struct keeper *keeper, struct cover *cover)
 		result = cover_again(keeper, cover, place);
 		if (result == 0 && tell)
 			keeper_note(keeper,
+				    HELD_WARNING
 				    "the host replaced %s, which was readable until it was covered "
 				    "again a moment later",
 				    cover->path);

@@ -6,6 +6,9 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 
+/* Begins a closing line that tells of a danger to the host, which --quiet does not leave out. */
+#define HELD_WARNING "warning: "
+
 /* In the order of strictness. */
 enum held_verdict {
 	HELD_FREE,
