@@ -199,6 +199,8 @@ int git_guard_finds(struct git *git, struct git_search *search, struct error *er
 			git_find_nested(git, path);
 		else if (kind == GIT_FIND_HEAD)
 			git_find_bare(git, path);
+		else if (kind == GIT_FIND_LEAD)
+			held_add_lead(git->held, path);
 		else if (hide_unsearched(git, kind, path, &unsearched, err) < 0)
 			return -1;
 	}

@@ -48,6 +48,7 @@ struct walk {
 	struct folder_cache cache;
 	struct traits traits; /* of the last folder */
 	size_t folders, neighbours;
+	bool is_writable; /* the share */
 	bool is_child;
 };
 
@@ -82,8 +83,7 @@ static void learn_traits(struct traits *traits, const char *path, dev_t device)
 	}
 }
 
-/* Adds the name of each folder, and `.git` and HEAD, each with a slash. Returns how many it read.
- */
+/* Adds each folder, link, `.git` and HEAD, with a slash after it. Returns how many it read. */
 static ssize_t read_listing(int folder, struct buffer *listing)
 {
 	DIR *entries = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -96,7 +96,8 @@ static ssize_t read_listing(int folder, struct buffer *listing)
 	for (; errno = 0, (entry = readdir(entries)); count++) {
 		const char *name = entry->d_name;
 
-		if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN
+		if (entry->d_type == DT_DIR || entry->d_type == DT_LNK ||
+				    entry->d_type == DT_UNKNOWN
 			    ? path_is_dots(name)
 			    : strcmp(name, ".git") != 0 && strcmp(name, "HEAD") != 0)
 			continue;
@@ -212,8 +213,14 @@ static int visit(struct walk *walk, int base, const char *parent, const char *na
 	struct stat status;
 	bool is_neighbour;
 
-	if (fstatat(base, name, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0 ||
-	    !S_ISDIR(status.st_mode))
+	if (fstatat(base, name, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
+		return 0;
+	if (walk->is_writable && (S_ISLNK(status.st_mode) || name[0] == '.')) {
+		auto_free char *lead = path_join(parent, name);
+
+		add_find(walk, GIT_FIND_LEAD, lead);
+	}
+	if (!S_ISDIR(status.st_mode))
 		return 0;
 	if (++walk->folders > FOLDERS_MAX || (walk->folders == FOLDERS_AT_ONCE && hand_over(walk)))
 		return -1;
@@ -242,6 +249,7 @@ static int visit_share(struct walk *walk, const char *path)
 	if (strcmp(path, "/") == 0 || lstat(path, &share) < 0 || !S_ISDIR(share.st_mode))
 		return 0;
 	walk->neighbours = 0;
+	walk->is_writable = view_can_change(walk->view, path);
 	folder_cache_open(&walk->cache, &share);
 	result = visit(walk, AT_FDCWD, NULL, path, 0);
 	if (result == 0)

@@ -13,6 +13,7 @@ enum git_find {
 	GIT_FIND_NEIGHBOUR = 1, /* a folder with a `.git`, at the top of a share */
 	GIT_FIND_NESTED, /* a deeper one */
 	GIT_FIND_HEAD, /* a folder with a HEAD */
+	GIT_FIND_LEAD, /* for held_add_lead(): a link, or a folder whose name begins with a dot */
 	/* Folders that could not be searched. */
 	GIT_FIND_CLOSED,
 	GIT_FIND_DEEP,

@@ -281,6 +281,15 @@ def test_what_the_hosts_links_lead_to_is_held(outgate):
     assert snapshot(outgate.work) == before
 
 
+def test_so_is_what_a_link_in_a_subproject_leads_to(outgate):
+    on_host(outgate, """mkdir -p conf apps/a/.vscode; echo host | tee conf/env conf/tasks conf/data
+        ln -s ../../conf/env apps/a/.envrc; ln -s ../../conf/data apps/a/data
+        ln -s ../../../conf/tasks apps/a/.vscode/tasks.json""")
+    outgate.sh("echo PLANTED | tee conf/env conf/tasks conf/data").ok()
+    assert [(outgate.work / "conf" / name).read_text() for name in ("env", "tasks", "data")] == [
+        "host\n", "host\n", "PLANTED\n"]
+
+
 @pytest.mark.parametrize("trick", [
     "chmod 300 sub; echo PLANTED >sub/env; chmod 755 sub",
     "mkdir x; touch x/a; rm -r x; mv sub x; echo PLANTED >x/env; mv x sub"])

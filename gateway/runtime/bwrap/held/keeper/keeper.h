@@ -24,6 +24,7 @@ struct keeper {
 	struct rules rules;
 	struct store store;
 	struct strings paths; /* of held_add_path() */
+	struct strings leads; /* of held_add_lead() */
 	struct strings lists; /* where lists of held names are, or would be */
 	struct strings overlays; /* the copy-on-write shares */
 	struct cover *covers;

@@ -245,6 +245,17 @@ void rules_note_link(struct rules *rules, const char *path)
 	survey_entry(rules, path, S_IFLNK, 0);
 }
 
+void rules_note_lead(struct rules *rules, const char *path)
+{
+	auto_with(strings_free) struct strings parts = { 0 };
+	struct cursor rest = cursor_of_text(path + 1), part;
+
+	while (cursor_split(&rest, '/', &part))
+		strings_take(&parts, mem_strndup(part.data, part.size));
+	if (names_judge(&rules->names, parts.items, parts.count) != HELD_FREE)
+		survey_entry(rules, path, tree_mode((struct node){ AT_FDCWD, path }) & S_IFMT, 0);
+}
+
 void rules_note_move(struct rules *rules, const char *folder)
 {
 	if (map_find(&rules->surveyed, folder))

@@ -46,6 +46,8 @@ bool rules_govern(const struct rules *rules, const char *path);
  */
 void rules_note_link(struct rules *rules, const char *path);
 void rules_survey(struct rules *rules, const char *folder);
+/* For any link or folder, of which there may be many. It counts only if its own name is held. */
+void rules_note_lead(struct rules *rules, const char *path);
 /* Another folder is at this path now. */
 void rules_note_move(struct rules *rules, const char *folder);
 /* Holds a file that has several names if another, beside it or in one of the nests, is held. */
