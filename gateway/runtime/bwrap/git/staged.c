@@ -37,7 +37,7 @@ struct review {
 	const struct held_outcome *outcome;
 	struct git_entries old_index, index, old_tree, tree;
 	struct git_edits edits;
-	struct strings committed, unstaged; /* from the top */
+	struct strings committed, unstaged, written; /* from the top */
 	bool failed;
 };
 
@@ -212,6 +212,8 @@ static void review_path(struct review *review, const char *name)
 		if (record && !head.version[0])
 			set_excluded(review->folder, name, true);
 	} else if (host_has(path, staged.version)) {
+		if (record && !is_same(&staged, &before))
+			strings_add(&review->written, name);
 		return;
 	} else {
 		left = moved ? head : before;
@@ -282,6 +284,7 @@ static void tell(const struct review *review, const char *old, const char *head,
 	auto_free char *commits = review->committed.count ? name_commits(review, old, head) : NULL;
 	auto_free char *committed = join_names(&review->committed);
 	auto_free char *unstaged = join_names(&review->unstaged);
+	auto_free char *written = join_names(&review->written);
 
 	if (commits)
 		strings_take(notes,
@@ -289,6 +292,14 @@ static void tell(const struct review *review, const char *old, const char *head,
 					"commits in %s change held files: %s (%s); review them "
 					"before git checks them out",
 					review->top, commits, committed));
+	if (written[0])
+		strings_take(
+			notes,
+			mem_printf(
+				HELD_WARNING
+				"held files in %s are now as they were staged during the task: %s; "
+				"if your git wrote them, they are the command's, so review them",
+				review->top, written));
 	if (unstaged[0])
 		strings_take(notes, mem_printf("held files are no longer staged in %s: %s",
 					       review->top, unstaged));
@@ -303,6 +314,7 @@ static void review_free(struct review *review)
 	git_edits_free(&review->edits);
 	strings_free(&review->committed);
 	strings_free(&review->unstaged);
+	strings_free(&review->written);
 }
 
 /* What cannot be read of the past counts as empty, which holds more. */

@@ -188,3 +188,12 @@ def test_a_replacement_ref_that_is_locked_is_named(outgate):
     host(outgate, HUSKY)
     assert "remove" in inside(
         outgate, f"git replace {OLD} {NEW}; touch .git/refs/replace/{OLD}.lock").stderr
+
+
+@pytest.mark.parametrize("meanwhile, warned", [("git restore .", True), ("git status", False)])
+def test_a_checkout_during_the_task_is_warned_of(outgate, meanwhile, warned):
+    host(outgate, "git init -q; echo old >.envrc; git add .")
+    task = outgate.start("--quiet", "--", "sh", "-c", "echo new >.envrc; git add .; echo go; cat")
+    task.expect("go")
+    host(outgate, meanwhile)
+    assert ("staged during the task: .envrc" in task.wait().stderr) == warned
