@@ -148,6 +148,7 @@ struct git *git_guard(struct view *view, struct held *held, const char *home)
 	git->held = held;
 	git_survey_global(git);
 	survey_shares(git);
+	git_recall_bare(git);
 	for (size_t i = 0; i < git->reach.count; i++)
 		if (git->reach.entries[i].kind == VIEW_HIDE)
 			mark_hidden(git, git->reach.entries[i].path);
@@ -223,6 +224,7 @@ void git_free(struct git *git)
 	view_free(&git->reach);
 	strings_free(&git->folders);
 	strings_free(&git->configs);
+	strings_free(&git->bare);
 	strings_free(&git->logs);
 	strings_free(&git->loose_worktrees);
 	strings_free(&git->programs);

@@ -9,6 +9,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 
+#include "base/file.h"
 #include "base/host_path.h"
 #include "gateway/runtime/bwrap/git/config/credentials.h"
 #include "gateway/runtime/bwrap/git/config/include.h"
@@ -16,6 +17,7 @@
 #include "gateway/runtime/bwrap/held/keeper/graft.h"
 
 #define SYSTEM_CONFIG "/etc/gitconfig"
+#define BARE_LIST "bare-repositories" /* among the stores: paths, each with a NUL */
 #define NESTING_MAX 32 /* of the folders in modules/ and logs/ */
 
 struct visit {
@@ -485,13 +487,51 @@ void git_find_nested(struct git *git, const char *top)
 		survey_folder(git, folder, top, false);
 }
 
+static char *bare_list_path(void)
+{
+	struct error ignored;
+	auto_free char *home = store_home(&ignored);
+
+	return home ? path_join(home, BARE_LIST) : NULL;
+}
+
+static void remember_bare(const char *folder)
+{
+	auto_free char *list = bare_list_path(), *home = list ? path_parent(list) : NULL;
+	auto_close int fd = -1;
+	struct error ignored;
+
+	if (list && file_make_folders(home, 0700, &ignored) == 0)
+		fd = open(list, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	if (fd >= 0)
+		dprintf(fd, "%s%c", folder, '\0');
+}
+
 void git_find_bare(struct git *git, const char *folder)
 {
 	auto_free char *path = path_join(folder, "config");
 	auto_git_config struct git_config config = { 0 };
 
-	if (git_read_config(path, &config) && git_has_credentials(&config))
-		survey_folder(git, folder, folder, false);
+	if (!git_read_config(path, &config) || !git_has_credentials(&config))
+		return;
+	survey_folder(git, folder, folder, false);
+	if (!strings_have(&git->bare, folder))
+		remember_bare(folder);
+}
+
+void git_recall_bare(struct git *git)
+{
+	auto_free char *list = bare_list_path();
+	auto_buffer struct buffer text = { 0 };
+	struct cursor rest, folder;
+
+	if (!list || !git_read(list, &text))
+		return;
+	for (rest = buffer_view(&text); cursor_until(&rest, '\0', &folder);) {
+		strings_add(&git->bare, (const char *)folder.data);
+		if (view_shows(git->view, (const char *)folder.data))
+			git_find_bare(git, (const char *)folder.data);
+	}
 }
 
 bool git_is_public(void *context, const char *path)

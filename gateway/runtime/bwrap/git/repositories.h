@@ -16,6 +16,7 @@ struct git {
 	/* All by their real paths. */
 	struct strings folders; /* git folders whose settings are the user's own */
 	struct strings configs; /* shown without their credentials */
+	struct strings bare; /* git folders with a credential that any task has found */
 	struct strings logs; /* likewise */
 	struct strings loose_worktrees; /* git folders of those that may be pruned */
 	/* Programs and folders of hooks that settings name. */
@@ -34,8 +35,10 @@ void git_survey_global(struct git *git);
 void git_find_repositories(struct git *git, const char *top);
 /* The same for one that lies deeper, whose settings are covered only if they have a credential. */
 void git_find_nested(struct git *git, const char *top);
-/* The same for a folder with a HEAD, if it has a credential. It may be a tracked sample. */
+/* The same for a bare one, if it has a credential. Otherwise it may be a tracked sample. */
 void git_find_bare(struct git *git, const char *folder);
+/* Those of earlier tasks. A workload may have removed all by which a search would know them. */
+void git_recall_bare(struct git *git);
 /* Whether `top` has a `.git` folder of the host's that has not been surveyed. */
 bool git_has_unknown_repository(const struct git *git, const char *top);
 /* For struct held_hooks. */

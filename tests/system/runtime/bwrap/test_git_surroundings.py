@@ -36,8 +36,9 @@ def test_so_does_one_in_a_large_tree_from_the_first_moment(outgate):
 
 def test_so_does_a_bare_one(outgate):
     host(outgate, f"git init -q --bare a/b/mirror; git -C a/b/mirror {SECRET}")
-    shown = outgate.run("--", "cat", "a/b/mirror/config").ok()
-    assert "https://ok.test/a" in shown and "sesame" not in shown
+    for _ in "whole", "with only its settings left":
+        shown = outgate.sh("cd a/b/mirror; cat config; rm -rf HEAD */").ok()
+        assert "https://ok.test/a" in shown and "sesame" not in shown
 
 
 DEEP = ("d" * 250 + "/") * 7
