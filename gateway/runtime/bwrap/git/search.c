@@ -136,7 +136,7 @@ static bool is_mounted_over(const struct view *view, const char *path)
 
 static int add_find(struct walk *walk, enum git_find kind, const char *path)
 {
-	buffer_add(&walk->search->finds, &(uint8_t){ kind }, 1);
+	buffer_add(&walk->search->finds, &(uint8_t){ (uint8_t)kind }, 1);
 	buffer_add(&walk->search->finds, path, strlen(path) + 1);
 	return 0;
 }
