@@ -142,6 +142,9 @@ bool task_has_ca(const struct task *task);
  */
 void task_fill_trust_files(struct task *task, int socket);
 
+/* Lets the worker get ready for a first connection. */
+void task_note_command(struct task *task);
+
 /* Appends the usual roots and the task's CA, or nothing before task_start() has fetched a CA. */
 must_check int task_trust_bundle(const struct task *task, struct buffer *pem, struct error *err);
 

@@ -20,6 +20,7 @@ enum message_type {
 	MESSAGE_LOCAL_RANGES, /* struct ip_range[]: what its routes make its own as well */
 	MESSAGE_SECRET, /* a secret's number, as a byte, and its value by now */
 	MESSAGE_TRUST_FILES, /* with a socket, before MESSAGE_START: see tls/trust_files.h */
+	MESSAGE_COMMAND_BEGUN, /* under `run`: it is likely to connect soon */
 	MESSAGE_SIGNATURE, /* answers MESSAGE_SIGN */
 
 	/* From the monitor, each met with MESSAGE_REPLY or MESSAGE_REFUSAL: */

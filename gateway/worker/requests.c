@@ -20,8 +20,8 @@
 #define SETTLE_MS 2000
 #define SETTLE_MAX_MS 10000
 #define STATUS_FLOWS_MAX 1000
-/* After `start`. By then the command is loading, unless it is so short that it has ended. */
-#define PREPARE_AFTER_US 6000
+/* By then a command is still loading, unless it is so short that it has ended. */
+#define PREPARE_AFTER_US 4000
 
 typedef void handler(struct worker *worker, const struct message *message);
 
@@ -174,6 +174,14 @@ static void on_quiet(evutil_socket_t fd, short what, void *context)
 		tls_context_prepare(worker->proxy.tls_context);
 }
 
+/* Tasks without a command may idle, and would only grow. */
+static void expect_connection(struct worker *worker, const struct message *message)
+{
+	if (worker->inspects)
+		event_base_once(worker->proxy.base, -1, EV_TIMEOUT, on_quiet, worker,
+				&(struct timeval){ 0, PREPARE_AFTER_US });
+}
+
 static void start(struct worker *worker, const struct message *message)
 {
 	bool present[FENCE_SOCKET_COUNT];
@@ -194,9 +202,6 @@ static void start(struct worker *worker, const struct message *message)
 	worker->started = true;
 	on_expiry(-1, 0, worker);
 	arm_deadline(worker);
-	if (worker->expects_tls)
-		event_base_once(worker->proxy.base, -1, EV_TIMEOUT, on_quiet, worker,
-				&(struct timeval){ 0, PREPARE_AFTER_US });
 	reply(worker, "");
 	footprint_trim();
 }
@@ -361,6 +366,7 @@ static handler *const handlers[MESSAGE_TYPE_COUNT] = {
 	[MESSAGE_LOCAL_RANGES] = set_addresses,
 	[MESSAGE_SECRET] = set_secret,
 	[MESSAGE_TRUST_FILES] = fill_trust_files,
+	[MESSAGE_COMMAND_BEGUN] = expect_connection,
 	[MESSAGE_SECRET_FAILED] = secret_failed,
 	[MESSAGE_CERTIFICATE] = certificate,
 	[MESSAGE_START] = start,

@@ -14,7 +14,8 @@ struct worker {
 	struct log_progress *progress;
 	struct utsname node;
 	int channel;
-	bool started, orphaned, expects_tls;
+	bool started, orphaned;
+	bool inspects; /* by its first policy */
 	struct event *deadline, *expiry, *settle;
 	uint64_t settle_began_ms, settle_moved_ms, settle_sent, checkpointed;
 };

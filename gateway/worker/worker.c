@@ -25,19 +25,16 @@ static int make_authority(struct worker *worker, struct error *err)
 {
 	struct worker_plan *plan = worker->plan;
 	struct proxy *proxy = &worker->proxy;
-	bool inspects = false;
 
 	strings_take(&plan->bundle_paths, NULL);
 	bundle_map(&proxy->bundle, (const char *const *)plan->bundle_paths.items);
 	proxy->bundle.extra = buffer_view(&plan->extra_roots);
 	if (!plan->inspectable_count)
 		return 0;
-	judge_each_inspected(&plan->judge, note_inspected, &inspects);
+	judge_each_inspected(&plan->judge, note_inspected, &worker->inspects);
 	proxy->tls_context =
 		tls_context_new(plan->settings.name, plan->inspectable, plan->inspectable_count,
-				!inspects, &proxy->bundle, err);
-	/* A command is likely to connect soon. Other tasks may idle, and would only grow. */
-	worker->expects_tls = inspects && json_object_get(plan->about, "command");
+				!worker->inspects, &proxy->bundle, err);
 	return proxy->tls_context ? 0 : -1;
 }
 

@@ -250,6 +250,12 @@ void task_fill_trust_files(struct task *task, int socket)
 	close(socket);
 }
 
+void task_note_command(struct task *task)
+{
+	if (task_has_ca(task))
+		supervise_tell(task->worker, MESSAGE_COMMAND_BEGUN, cursor_of(NULL, 0));
+}
+
 static int gather_trust(struct task *task, struct error *err)
 {
 	if (!task_has_ca(task) || task->worker_gives_trust)

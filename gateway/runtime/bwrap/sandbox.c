@@ -254,12 +254,15 @@ static void announce_once(struct sandbox *sandbox)
 static void on_news(evutil_socket_t fd, short what, void *context)
 {
 	struct sandbox *sandbox = context;
+	bool started = sandbox->command_fd >= 0;
 
 	(void)fd, (void)what;
 	/* The news may stop us, and a reload may have moved the deadline. */
 	signals_limit_stops(&sandbox->launch.signals, deadline_left_ms(sandbox->task));
 	if (read_channel(sandbox) == 0)
 		event_del(sandbox->watches[WATCH_CHANNEL]);
+	if (!started && sandbox->command_fd >= 0)
+		task_note_command(sandbox->task);
 	announce_once(sandbox);
 	signals_pass_on(&sandbox->launch.signals, sandbox->command_fd, sandbox->child);
 }

@@ -2,7 +2,7 @@
 
 import struct
 
-TYPES = range(24)  # a few more than there are
+TYPES = range(32)  # a few more than there are
 
 
 def message(kind, size):
