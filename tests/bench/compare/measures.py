@@ -175,7 +175,7 @@ def idle_tasks(rig, count, then_start=False):
             raise Failure(f"{count} tasks have only {len(pids)} processes")
         figures = {"value": memory(pids, "Pss") / 1024 / count,
                    "kernel": (settled_kernel_memory() - before) / count}
-        for start in (create, run) * then_start:
+        for start in (create, run, bubblewrap) * then_start:
             results = [start(rig, folder) for _ in range(3 * STARTS)]
             figures[start.__name__] = milliseconds(results)["value"]
         return figures

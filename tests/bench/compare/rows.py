@@ -155,5 +155,6 @@ ROWS = [
         growth={"value": Cost("proportional memory for each, MiB", most=1.5),
                 "kernel": Cost("kernel memory for each, KiB"),
                 "create": Cost("`create` beside them, ms", growth=1.1),
-                "run": Cost("`run -- true` beside them, ms", growth=1.1)}),
+                "run": Cost("`run -- true` beside them, ms", growth=1.1),
+                "bubblewrap": Cost("bubblewrap alone beside them, ms")}),
 ]
