@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "dns/resolver/lines.h"
 #include "dns/wire/addresses.h"
+#include "dns/wire/lines.h"
 
 struct host {
 	const char *name;

@@ -4,8 +4,8 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "dns/resolver/lines.h"
 #include "dns/resolver/resolver.h"
+#include "dns/wire/lines.h"
 
 #define DNS_PORT 53
 

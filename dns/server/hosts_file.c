@@ -1,22 +1,18 @@
 #include "dns/server/hosts_file.h"
 
-#include "base/ascii.h"
-#include "dns/wire/answer.h"
+#include "dns/wire/lines.h"
 
 /* A peer may be replaced at any time. */
 #define TTL_S 1
 /* So many fit a datagram without EDNS, beside the longest name. */
 #define RECORDS_MAX 8
 
-static bool is_in_word(uint8_t byte)
-{
-	return !ascii_is_space(byte);
-}
-
 static bool has_name(struct cursor names, const char *name)
 {
-	while (cursor_span(&names, ascii_is_space).size)
-		if (cursor_is_nocase(cursor_span(&names, is_in_word), name))
+	struct cursor word;
+
+	while ((word = dns_next_word(&names)).size)
+		if (cursor_is_nocase(word, name))
 			return true;
 	return false;
 }
@@ -29,8 +25,8 @@ bool dns_hosts_reply(struct dns_question *question, struct cursor hosts)
 	struct cursor line;
 	struct ip address;
 
-	while (question->name.size && cursor_split(&hosts, '\n', &line)) {
-		if (!ip_parse(cursor_span(&line, is_in_word), &address) ||
+	while (question->name.size && dns_next_line(&hosts, &line)) {
+		if (!ip_parse(dns_next_word(&line), &address) ||
 		    !has_name(line, question->name.text))
 			continue;
 		is_known = true;

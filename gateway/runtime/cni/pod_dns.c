@@ -1,8 +1,8 @@
 #include "gateway/runtime/cni/pod_dns.h"
 
 #include "base/file.h"
-#include "dns/resolver/lines.h"
 #include "dns/resolver/resolver.h"
+#include "dns/wire/lines.h"
 #include "policy/terms/address_class.h"
 
 #define NODE_CONF "/etc/resolv.conf"

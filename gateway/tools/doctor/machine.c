@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "dns/resolver/lines.h"
 #include "dns/resolver/resolver.h"
+#include "dns/wire/lines.h"
 #include "gateway/options/policy_options.h"
 #include "gateway/runtime/bwrap/launch.h"
 #include "gateway/shared/dirs.h"

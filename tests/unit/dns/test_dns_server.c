@@ -1,6 +1,6 @@
 #include <poll.h>
 
-#include "dns/server/server.h"
+#include "dns/server/hosts_file.h"
 #include "dns/wire/stream.h"
 #include "tests/unit/dns_support.h"
 
@@ -10,8 +10,9 @@ static struct world {
 	int fd, descriptors;
 	union ip_socket address;
 	bool hold;
+	const char *hosts;
 	struct dns_question *held[DNS_CLIENT_PENDING_MAX * 4];
-	size_t held_count, questions, malformed, overloaded;
+	size_t held_count, questions, malformed, overloaded, from_hosts;
 	struct ip asked;
 } world;
 
@@ -30,7 +31,9 @@ static void on_question(void *context, struct dns_question *question)
 	(void)context;
 	world.questions++;
 	world.asked = question->server;
-	if (world.hold)
+	if (world.hosts && dns_hosts_reply(question, cursor_of_text(world.hosts)))
+		world.from_hosts++;
+	else if (world.hold)
 		world.held[world.held_count++] = question;
 	else
 		reply_to(question);
@@ -389,12 +392,39 @@ TEST(a_lack_of_descriptors_pauses_the_listener)
 	assert_int_equal(next_reply(fd), 0);
 }
 
+TEST(a_hosts_file_is_read_as_libc_reads_it)
+{
+	static const struct {
+		const char *hosts;
+		bool has_it;
+	} cases[] = {
+		{ "192.0.2.1 peer OK.test\r\n", true },
+		{ "192.0.2.1 peer # not ok.test\n", false },
+		{ "192.0.2.1 ok.test#a remark", true },
+		{ "# a remark\n\t192.0.2.1 ok.test\n", true },
+	};
+	auto_close int fd = -1;
+	uint8_t reply[512];
+
+	listen_on("0.0.0.0", SOCK_DGRAM);
+	fd = dial("127.0.0.53", SOCK_DGRAM);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		world.hosts = cases[i].hosts;
+		world.from_hosts = 0;
+		ask_udp(fd, 0, QUERY, "ok.test", A);
+		await(fd);
+		assert_true(recv(fd, reply, sizeof(reply), 0) > 0);
+		assert_int_equal(world.from_hosts, cases[i].has_it);
+	}
+}
+
 #define IN_WORLD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_WORLD(udp_is_answered_from_the_address_asked),
+		IN_WORLD(a_hosts_file_is_read_as_libc_reads_it),
 		IN_WORLD(a_held_question_outlives_its_datagram),
 		IN_WORLD(a_response_is_reported_and_gets_no_reply),
 		IN_WORLD(a_wake_up_takes_one_batch_and_a_drain_takes_the_rest),

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "dns/resolver/lines.h"
+#include "dns/wire/lines.h"
 #include "gateway/runtime/kubernetes/agent/resource.h"
 #include "gateway/runtime/kubernetes/agent/secrets.h"
 #include "gateway/runtime/kubernetes/pod_terms.h"
