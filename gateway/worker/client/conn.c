@@ -79,7 +79,7 @@ bool conn_end(struct conn *conn, const char *error, const char *detail)
 		conn_deny_unnamed(
 			conn, &(struct denial){ REASON_BAD_REQUEST, .detail = "no request came" },
 			NULL);
-	pool_abandon(conn);
+	request_abandon(conn);
 	flow_close(&conn->flow, error, detail);
 	conn->flow.proxy->inspected_count -= conn->client.tls != NULL;
 	peer_close(&conn->client, error && !conn->client.shut);

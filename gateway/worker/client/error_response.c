@@ -2,6 +2,7 @@
 
 #include "base/ascii.h"
 #include "gateway/worker/client/pool.h"
+#include "gateway/worker/client/request.h"
 #include "gateway/worker/verdict/hint.h"
 
 /* Closing on unread bytes sends a reset, which can destroy the answer (RFC 9112 section 9.6). */
@@ -10,7 +11,7 @@
 bool error_response_nothing(struct conn *conn, const char *error, const char *detail)
 {
 	conn->unclean = conn->flow.server.truncated;
-	pool_abandon(conn);
+	request_abandon(conn);
 	if (conn->exchange->request == REQUEST_AWAITED)
 		pool_take_back(conn, error);
 	flow_close(&conn->flow, error, detail);

@@ -65,8 +65,7 @@ static bool take_request(struct conn *conn, const struct http_request *request)
 	if (conn->pooled && conn->flow.state != FLOW_OPEN && !pool_lend(conn, request))
 		return conn->stage != STAGE_HTTP;
 	flow = conn->flow.carrier ?: &conn->flow;
-	if (conn->pooled)
-		conn->pooled->unlogged = false;
+	exchange->unlogged = false;
 	if (conn->client.stream)
 		http2_stream_allow_retry(conn->client.stream, is_safe && flow->received);
 	request_handle(conn, request);
@@ -120,7 +119,7 @@ static bool send_request(struct conn *conn)
 						     : "the chunked body is malformed");
 		if (io == IO_WAIT)
 			return conn->stage != STAGE_HTTP;
-		/* Its verdict has waited for the body, so it is not yet in the log. */
+		/* The server has had none of it, and so will not answer. */
 		if (io != IO_DONE && exchange->filter && exchange->filter->holds_head)
 			return request_refuse_malformed(conn, "the request was cut short");
 		exchange->request = io == IO_DONE ? REQUEST_SENT : REQUEST_BROKEN_OFF;

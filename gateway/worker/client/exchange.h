@@ -32,6 +32,7 @@ struct exchange {
 		VERDICT_WRITTEN,
 	} verdict : 8; /* in the log */
 	bool to_head, last, until_close, accepted, answered;
+	bool unlogged; /* its request waits for a flow, or for its body, and has no record yet */
 	bool client_leaves; /* it has said `Connection: close`, which the server is not told */
 	uint8_t upgrade; /* as in struct judged_request */
 	size_t scanned; /* of the head that is awaited */

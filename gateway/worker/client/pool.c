@@ -268,7 +268,7 @@ bool pool_lend(struct conn *conn, const struct http_request *request)
 	struct flow *flow = &conn->flow;
 
 	user->queued = false;
-	user->unlogged = true;
+	conn->exchange->unlogged = true;
 	user->http1_only = http2_cannot_carry(request);
 	if (user->pool->failure)
 		error_response_failure(conn, "upstream_tls", user->pool->failure);
@@ -326,21 +326,6 @@ void pool_take_answer(struct conn *conn)
 {
 	if (conn->pooled)
 		buffer_free(&conn->pooled->again);
-}
-
-void pool_abandon(struct conn *conn)
-{
-	struct flow *flow = &conn->flow;
-
-	if (!conn->pooled || !conn->pooled->unlogged)
-		return;
-	conn->pooled->unlogged = false;
-	/* The denial of the flow that it asked for is its record. */
-	if (flow->state == FLOW_DENIED || flow->state == FLOW_HELD)
-		return;
-	flow->check = CHECK_TLS;
-	flow->inspect = true;
-	request_log_abandoned(conn);
 }
 
 bool pool_drop_flow(struct conn *conn)

@@ -41,7 +41,6 @@ struct pooled {
 	struct buffer again; /* the request, while the connection that has it is on trial */
 	int32_t timed_head; /* streams.c: the stream that the deadline is for */
 	bool keeps, queued, http1_only, repeated;
-	bool unlogged; /* its request has asked for a flow, and has no record yet */
 };
 
 /*
@@ -71,9 +70,6 @@ must_check bool pool_lend(struct conn *conn, const struct http_request *request)
 /* For a flow that pool_lend() began, once it is connected, and once its handshake is done. */
 bool pool_secure(struct conn *conn);
 bool pool_adopt(struct conn *conn);
-
-/* Before a flow is closed: logs the request that still waits, if there is one. */
-void pool_abandon(struct conn *conn);
 
 /* Closes a flow that was lent, so that the request gets another. Returns true. */
 bool pool_drop_flow(struct conn *conn);

@@ -24,6 +24,9 @@ struct hearing {
 	const char *refused_ref;
 };
 
+static const struct denial cut_short = { REASON_BAD_REQUEST,
+					 .detail = "the request was cut short" };
+
 /* An inspected flow stays HTTP, or becomes WebSocket. Any other offer is dropped (RFC 9110 7.8). */
 static bool drops_upgrade(const struct flow *flow, const struct http_request *request)
 {
@@ -175,12 +178,19 @@ bool request_judge_again(const struct conn *conn)
 	return !decision.verdict.reason && (request.refs || !decision.needs_refs);
 }
 
+/* Whether its verdict is left to request_settle(). */
+static bool awaits_body(const struct hearing *hearing)
+{
+	return hearing->needs_refs || signing_awaits_body(&hearing->signing);
+}
+
 static void begin_exchange(struct conn *conn, const struct hearing *hearing)
 {
 	const struct http_head *head = &hearing->request->head;
 	struct exchange *exchange = conn->exchange;
 
 	exchange->request = REQUEST_BODY;
+	exchange->unlogged = awaits_body(hearing);
 	exchange->last = head->last && !hearing->drops_close;
 	exchange->client_leaves = hearing->drops_close;
 	exchange->upgrade = (uint8_t)hearing->judged.upgrade;
@@ -239,7 +249,7 @@ static void pass(struct conn *conn, const struct http_request *request)
 
 	if (!denial.reason && request->head.bytes.size > budget_left(flow->proxy, &flow->budgets))
 		denial = denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
-	if (!denial.reason && !hearing.needs_refs && !signing_awaits_body(&hearing.signing))
+	if (!denial.reason && !awaits_body(&hearing))
 		denial = log_allow(flow, &hearing, &verdict);
 	if (denial.reason) {
 		refuse(conn, &hearing, denial);
@@ -259,7 +269,8 @@ static void pass(struct conn *conn, const struct http_request *request)
 	overrides_free(&hearing.overrides);
 }
 
-void request_log_abandoned(struct conn *conn)
+/* For a request of a pool's, whose connection ends before it has a flow. */
+static void log_without_flow(struct conn *conn)
 {
 	struct http_request request;
 	struct hearing hearing = { &request, .abandoned = true };
@@ -269,10 +280,11 @@ void request_log_abandoned(struct conn *conn)
 
 	if (http_parse_request(buffer_view(&conn->client.in), &request) != PARSE_DONE)
 		abort();
+	conn->flow.check = CHECK_TLS;
+	conn->flow.inspect = true;
 	denial = hear(conn, &hearing, &verdict, &head);
-	if (!denial.reason && (hearing.needs_refs || signing_awaits_body(&hearing.signing)))
-		denial = (struct denial){ REASON_BAD_REQUEST,
-					  .detail = "the request was cut short" };
+	if (!denial.reason && awaits_body(&hearing))
+		denial = cut_short;
 	if (!denial.reason) {
 		hearing.secrets = 0;
 		denial = log_allow(&conn->flow, &hearing, &verdict);
@@ -302,6 +314,7 @@ bool request_settle(struct conn *conn, struct settlement *settlement)
 		denial = log_allow(&conn->flow, &hearing, &verdict);
 	if (denial.reason)
 		log_denial(conn, &hearing, denial);
+	conn->exchange->unlogged = false;
 	settlement->denial = denial;
 	settlement->refused_ref = hearing.refused_ref;
 	overrides_free(&hearing.overrides);
@@ -364,18 +377,34 @@ static void describe_unread(struct record *record, const struct conn *conn)
 	}
 }
 
-bool request_refuse_unread(struct conn *conn, const struct denial *denial, secret_set secrets)
+static void log_unread(struct conn *conn, const struct denial *denial, secret_set secrets)
 {
 	auto_record struct record record = { "http", conn->flow.id };
 
-	if (conn->pooled)
-		conn->pooled->unlogged = false;
+	conn->exchange->unlogged = false;
 	record_destination(&record, conn->flow.to);
 	describe_unread(&record, conn);
 	describe_secrets(&record, conn->flow.proxy->secrets, secrets);
 	record.process = flow_process(&conn->flow);
 	attempt_deny(conn->flow.proxy, &record, denial, conn->flow.to, NULL);
 	conn->unheard = false;
+}
+
+void request_abandon(struct conn *conn)
+{
+	if (!conn->exchange->unlogged)
+		return;
+	conn->exchange->unlogged = false;
+	if (conn->exchange->request != REQUEST_AWAITED)
+		log_unread(conn, &cut_short, 0);
+	/* The denial of the flow that it asked for is its record. */
+	else if (conn->flow.state != FLOW_DENIED && conn->flow.state != FLOW_HELD)
+		log_without_flow(conn);
+}
+
+bool request_refuse_unread(struct conn *conn, const struct denial *denial, secret_set secrets)
+{
+	log_unread(conn, denial, secrets);
 	/* An answer of ours must not land inside the server's. */
 	if (conn->exchange->response != RESPONSE_AWAITED || conn->client.pipe)
 		return conn_end(conn, "denied", NULL);

@@ -12,8 +12,8 @@ void request_handle(struct conn *conn, const struct http_request *request);
 /* For the https:// request that has waited for our handshake with its server. Returns true. */
 bool request_resume(struct conn *conn);
 
-/* Judges and logs such a request of a pool's, whose connection ends before it has a flow. */
-void request_log_abandoned(struct conn *conn);
+/* Before a flow is closed: logs the request whose record still waits, if there is one. */
+void request_abandon(struct conn *conn);
 
 /* What a body filter has learnt of a request whose head it holds, and whose verdict has waited. */
 struct settlement {

@@ -57,7 +57,7 @@ void streams_log_denial(struct conn *conn, struct denial denial)
 {
 	auto_record struct record record = { "http", conn->flow.id };
 
-	conn->pooled->unlogged = false;
+	conn->exchange->unlogged = false;
 	record_destination(&record, conn->flow.to);
 	record.process = flow_process(&conn->flow);
 	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, NULL);

@@ -130,6 +130,19 @@ def test_a_push_that_breaks_off_in_its_commands_is_logged(lab, outgate):
     assert client.box.finish().one("http")["reason"] == "bad_request" and lab.seen("http") == []
 
 
+@pytest.mark.parametrize("command", [["stop"], ["reload", "--policy", "other.policy"]])
+def test_a_push_that_is_cut_off_in_its_commands_is_logged(lab, outgate, command):
+    client = Inspected(outgate, RULE, "--task", "pusher")
+    push = client.open().send(request("/git/app/git-receive-pack", "ok.test", "Content-Length: 999",
+                                      "Expect: 100-continue", method="POST"))
+    assert push.response().status == 100
+    outgate.write("other.policy", "allow example.com")
+    outgate(*command, "pusher").ok()
+    wait_for(lambda: client.box.task.log.find("close"))
+    record = client.box.task.log.one("http", path="/git/app/git-receive-pack")
+    assert record["detail"] == "the request was cut short" and lab.seen("http") == []
+
+
 def test_no_other_path_rule_or_header_gets_around_it(lab, outgate):
     client = Inspected(outgate, f"{RULE}\nok.test paths=/*")
     body = packets(BAD, None)
