@@ -30,9 +30,14 @@ struct dns_server {
 struct dns_origin {
 	struct ip server;
 	union ip_socket peer;
-	struct dns_client *client; /* NULL for UDP, which has `fd` */
-	int fd;
+	bool tcp;
+	struct dns_client *client; /* of TCP */
+	int fd; /* of UDP */
 };
+
+/* `event` is one of server->events. */
+void dns_server_report(const struct dns_server *server, dns_unread_fn *event,
+		       const struct dns_origin *origin);
 
 /* Reads a message, and has it answered by one call of the transport's reply, now or later. */
 void dns_server_handle(struct dns_server *server, const struct dns_origin *origin,

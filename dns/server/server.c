@@ -18,13 +18,28 @@ static void send_back(const struct dns_origin *origin, struct dns_echo echo, uns
 {
 	auto_buffer struct buffer reply = { 0 };
 
-	if (origin->client)
+	if (origin->tcp)
 		echo.size_max = UINT16_MAX;
 	dns_query_reply(&echo, rcode, records, &reply);
-	if (origin->client)
+	if (origin->tcp)
 		dns_tcp_reply(origin->client, &reply);
 	else
 		dns_udp_reply(origin, &reply);
+}
+
+static struct dns_question ends_of(const struct dns_origin *origin)
+{
+	return (struct dns_question){ .server = origin->server,
+				      .client = origin->peer,
+				      .tcp = origin->tcp };
+}
+
+void dns_server_report(const struct dns_server *server, dns_unread_fn *event,
+		       const struct dns_origin *origin)
+{
+	const struct dns_question unread = ends_of(origin);
+
+	event(server->events.context, &unread);
 }
 
 static struct dns_question *keep(const struct dns_query *query, const struct dns_origin *origin)
@@ -35,12 +50,10 @@ static struct dns_question *keep(const struct dns_query *query, const struct dns
 
 	memcpy(pending->bytes, query->echo.question.data, wire_size);
 	memcpy(pending->bytes + wire_size, query->labels.bytes, raw_size);
+	pending->question = ends_of(origin);
 	pending->question.name = query->name;
 	pending->question.raw = cursor_of(pending->bytes + wire_size, raw_size);
 	pending->question.type = query->type;
-	pending->question.server = origin->server;
-	pending->question.client = origin->peer;
-	pending->question.tcp = origin->client != NULL;
 	pending->origin = *origin;
 	pending->echo = query->echo;
 	pending->echo.question.data = pending->bytes;
@@ -58,10 +71,10 @@ void dns_server_handle(struct dns_server *server, const struct dns_origin *origi
 		events->question(events->context, keep(&query, origin));
 		return;
 	}
-	events->malformed(events->context, &origin->server, origin->client != NULL);
+	dns_server_report(server, events->malformed, origin);
 	if (verdict == DNS_QUERY_REJECT)
 		send_back(origin, query.echo, query.rcode, (struct dns_records){ 0 });
-	else if (origin->client)
+	else if (origin->tcp)
 		dns_tcp_reply(origin->client, NULL);
 }
 

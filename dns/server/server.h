@@ -18,6 +18,9 @@ struct dns_question {
 	bool tcp;
 };
 
+/* `unread` has only `server`, `client` and `tcp`, and gets no reply. */
+typedef void dns_unread_fn(void *context, const struct dns_question *unread);
+
 struct dns_server_events {
 	/* Must be met with one dns_server_reply(), at once or later. */
 	void (*question)(void *context, struct dns_question *question);
@@ -25,9 +28,9 @@ struct dns_server_events {
 	 * A message that is no well-formed query of class IN, or a TCP client that went without
 	 * sending one. The server has dealt with it.
 	 */
-	void (*malformed)(void *context, const struct ip *server, bool tcp);
+	dns_unread_fn *malformed;
 	/* A TCP client that was turned away, because too many are connected. */
-	void (*overloaded)(void *context, const struct ip *server);
+	dns_unread_fn *overloaded;
 	void *context;
 };
 

@@ -22,7 +22,7 @@
 struct dns_client {
 	LIST_ENTRY(dns_client) link;
 	struct dns_server *server;
-	struct ip asked;
+	struct dns_origin origin;
 	int fd;
 	struct event *readable, *writable, *timer;
 	struct dns_stream input;
@@ -76,14 +76,14 @@ static void stop_writing(struct dns_client *client)
 /* Bytes that never became a question are an attempt too, and so is a connection without any. */
 static void stop_reading(struct dns_client *client)
 {
-	const struct dns_server_events *events = &client->server->events;
 	uint8_t byte;
 
 	if (client->ended)
 		return;
 	client->ended = true;
 	if (!client->heard || client->input.received || recv(client->fd, &byte, 1, MSG_PEEK) > 0)
-		events->malformed(events->context, &client->asked, true);
+		dns_server_report(client->server, client->server->events.malformed,
+				  &client->origin);
 	dns_stream_reset(&client->input);
 }
 
@@ -110,7 +110,6 @@ void dns_tcp_reply(struct dns_client *client, const struct buffer *reply)
 
 static bool read_message(struct dns_client *client)
 {
-	struct dns_origin origin = { .server = client->asked, .client = client };
 	struct dns_stream *input = &client->input;
 	enum parse result = dns_stream_read(input, client->fd, DNS_QUERY_SIZE_MAX);
 
@@ -122,8 +121,7 @@ static bool read_message(struct dns_client *client)
 	dns_timer_set(client->timer, DNS_CLIENT_IDLE_MS);
 	client->heard = true;
 	client->pending++;
-	getpeername(client->fd, &origin.peer.any, &(socklen_t){ sizeof(origin.peer) });
-	dns_server_handle(client->server, &origin, cursor_of(input->body, input->size));
+	dns_server_handle(client->server, &client->origin, cursor_of(input->body, input->size));
 	dns_stream_reset(input);
 	return true;
 }
@@ -178,7 +176,7 @@ static void drain(struct dns_client *client)
 	cleanup_close(&client->fd);
 }
 
-static void client_new(struct dns_server *server, int fd, const struct ip *asked)
+static void client_new(struct dns_server *server, int fd, const struct dns_origin *origin)
 {
 	struct dns_client *client = mem_alloc(sizeof(*client));
 	struct event_base *base = server->base;
@@ -187,7 +185,8 @@ static void client_new(struct dns_server *server, int fd, const struct ip *asked
 	/* Or the second of two pipelined replies would wait for an acknowledgement. */
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 	client->server = server;
-	client->asked = *asked;
+	client->origin = *origin;
+	client->origin.client = client;
 	client->fd = fd;
 	client->readable =
 		mem_check(event_new(base, fd, EV_READ | EV_PERSIST, on_readable, client));
@@ -203,29 +202,31 @@ static void client_new(struct dns_server *server, int fd, const struct ip *asked
 		update(client);
 }
 
-static void admit(struct dns_server *server, int fd)
+static void admit(struct dns_server *server, int fd, const union ip_socket *peer)
 {
 	union ip_socket local = { .v4.sin_family = AF_INET };
 	socklen_t size = sizeof(local);
-	struct ip asked;
+	struct dns_origin origin = { .peer = *peer, .tcp = true };
 
 	getsockname(fd, &local.any, &size);
-	asked = ip_from_socket(&local, NULL);
+	origin.server = ip_from_socket(&local, NULL);
 	if (server->client_count < DNS_CLIENTS_MAX) {
-		client_new(server, fd, &asked);
+		client_new(server, fd, &origin);
 		return;
 	}
-	server->events.overloaded(server->events.context, &asked);
+	dns_server_report(server, server->events.overloaded, &origin);
 	close(fd);
 }
 
 bool dns_tcp_accept(struct dns_socket *listener)
 {
 	for (int i = 0; i < DNS_BATCH_MAX; i++) {
-		int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+		union ip_socket peer = { 0 };
+		socklen_t size = sizeof(peer);
+		int fd = accept4(listener->fd, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 		if (fd >= 0) {
-			admit(listener->server, fd);
+			admit(listener->server, fd, &peer);
 		} else if (errno == EAGAIN) {
 			return false;
 		} else if (errno != ECONNABORTED) {

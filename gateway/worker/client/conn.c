@@ -61,7 +61,16 @@ bool conn_defer(struct conn *conn)
 	return false;
 }
 
-void conn_deny_unnamed(struct conn *conn, const struct denial *denial, const struct cursor *raw)
+void conn_log_denial(struct conn *conn, struct record *facts, const struct denial *denial,
+		     const struct judged_request *request)
+{
+	facts->process = flow_process(&conn->flow);
+	attempt_deny(conn->flow.proxy, facts, denial, conn->flow.to, request);
+	conn->unheard = false;
+}
+
+void conn_deny_unnamed(struct conn *conn, const struct denial *denial, struct cursor sent,
+		       const struct cursor *raw)
 {
 	auto_record struct record record = { "connect", ++conn->flow.proxy->last_flow };
 
@@ -69,16 +78,17 @@ void conn_deny_unnamed(struct conn *conn, const struct denial *denial, const str
 	if (raw)
 		attempt_add_raw(&record, *raw);
 	record.process = flow_process(&conn->flow);
-	attempt_deny(conn->flow.proxy, &record, denial, NULL, NULL);
+	pending_denial_log(pending_denial_new(&record, denial), conn->flow.proxy, conn->flow.to,
+			   sent);
 	conn->unheard = false;
 }
 
 bool conn_end(struct conn *conn, const char *error, const char *detail)
 {
+	static const struct denial silence = { REASON_BAD_REQUEST, .detail = "no request came" };
+
 	if (conn->unheard)
-		conn_deny_unnamed(
-			conn, &(struct denial){ REASON_BAD_REQUEST, .detail = "no request came" },
-			NULL);
+		conn_deny_unnamed(conn, &silence, cursor_of(NULL, 0), NULL);
 	request_abandon(conn);
 	flow_close(&conn->flow, error, detail);
 	conn->flow.proxy->inspected_count -= conn->client.tls != NULL;
@@ -92,7 +102,7 @@ bool conn_end_at_limit(struct conn *conn, const char *limit)
 	struct denial denial = denial_at_limit(limit);
 
 	if (conn->unheard) {
-		conn_deny_unnamed(conn, &denial, NULL);
+		conn_deny_unnamed(conn, &denial, cursor_of(NULL, 0), NULL);
 	} else if (conn->flow.inbound) {
 		hint_inbound_denial(conn->flow.proxy, &denial, conn->flow.to->port);
 	} else if (conn->pooled && conn->flow.state == FLOW_NONE) {

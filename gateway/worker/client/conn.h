@@ -105,8 +105,17 @@ bool conn_connect(struct conn *conn, const struct destination *to);
 bool conn_end(struct conn *conn, const char *error, const char *detail);
 bool conn_end_at_limit(struct conn *conn, const char *limit);
 
-/* Logs a connection to the proxy port that named no destination. `raw` may be NULL. */
-void conn_deny_unnamed(struct conn *conn, const struct denial *denial, const struct cursor *raw);
+/* Logs a denial for conn->flow.to, with the program that made the attempt. `request` may be NULL.
+ */
+void conn_log_denial(struct conn *conn, struct record *facts, const struct denial *denial,
+		     const struct judged_request *request);
+
+/*
+ * The same for a client of the proxy port that has named no destination, with the request line that
+ * `sent` may hold. `raw` is NULL, or what should have been a name.
+ */
+void conn_deny_unnamed(struct conn *conn, const struct denial *denial, struct cursor sent,
+		       const struct cursor *raw);
 
 /*
  * relay_move() towards the server and towards the client; each counts *left down. When conn_send()

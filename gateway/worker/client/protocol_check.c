@@ -35,8 +35,7 @@ static bool refuse_hello(struct conn *conn, struct denial denial, const struct h
 		record_text(&record, "sni", hello->sni.text);
 	if (hello && hello->kind == HELLO_BAD_SNI)
 		attempt_add_raw(&record, cursor_of(hello->raw, hello->raw_size));
-	record.process = flow_process(&conn->flow);
-	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, NULL);
+	conn_log_denial(conn, &record, &denial, NULL);
 	if (!hello)
 		return conn_end(conn, "denied", NULL);
 	buffer_add(&conn->client.out, alert, sizeof(alert));

@@ -8,7 +8,6 @@
 #include "gateway/worker/client/protocol_check.h"
 #include "gateway/worker/client/signing.h"
 #include "gateway/worker/secrets/rewrite.h"
-#include "gateway/worker/upstream/pending_denial.h"
 
 /* A request, and what has been made of it so far. */
 struct hearing {
@@ -75,9 +74,7 @@ static void log_denial(struct conn *conn, const struct hearing *hearing, struct 
 	auto_record struct record record = { 0 };
 
 	describe(&record, &conn->flow, hearing);
-	record.process = flow_process(&conn->flow);
-	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, &hearing->judged);
-	conn->unheard = false;
+	conn_log_denial(conn, &record, &denial, &hearing->judged);
 }
 
 static void refuse(struct conn *conn, const struct hearing *hearing, struct denial denial)
@@ -323,16 +320,8 @@ bool request_settle(struct conn *conn, struct settlement *settlement)
 
 static void refuse_unnamed(struct conn *conn, struct denial denial, const struct cursor *raw)
 {
-	struct proxy *proxy = conn->flow.proxy;
-	auto_record struct record record = { "connect", ++proxy->last_flow };
-
 	flow_close(&conn->flow, NULL, NULL);
-	record_text(&record, "via", "proxy");
-	if (raw)
-		attempt_add_raw(&record, *raw);
-	pending_denial_log(pending_denial_new(&record, &denial), proxy, conn->flow.to,
-			   buffer_view(&conn->client.in));
-	conn->unheard = false;
+	conn_deny_unnamed(conn, &denial, buffer_view(&conn->client.in), raw);
 	error_response_denial(conn, &denial, NULL);
 }
 
@@ -385,9 +374,7 @@ static void log_unread(struct conn *conn, const struct denial *denial, secret_se
 	record_destination(&record, conn->flow.to);
 	describe_unread(&record, conn);
 	describe_secrets(&record, conn->flow.proxy->secrets, secrets);
-	record.process = flow_process(&conn->flow);
-	attempt_deny(conn->flow.proxy, &record, denial, conn->flow.to, NULL);
-	conn->unheard = false;
+	conn_log_denial(conn, &record, denial, NULL);
 }
 
 void request_abandon(struct conn *conn)

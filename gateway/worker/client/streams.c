@@ -59,8 +59,7 @@ void streams_log_denial(struct conn *conn, struct denial denial)
 
 	conn->exchange->unlogged = false;
 	record_destination(&record, conn->flow.to);
-	record.process = flow_process(&conn->flow);
-	attempt_deny(conn->flow.proxy, &record, &denial, conn->flow.to, NULL);
+	conn_log_denial(conn, &record, &denial, NULL);
 }
 
 /* This connection has no flow. Its counts only tell the sweep that bytes are moving. */

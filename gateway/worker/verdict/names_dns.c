@@ -299,24 +299,26 @@ static void on_question(void *context, struct dns_question *question)
 		ask_upstream(&asking, &asking.to.name, DNS_ADDRESSES);
 }
 
-static void deny_unread(struct proxy *proxy, const struct ip *server, struct denial denial)
+static void deny_unread(struct proxy *proxy, const struct dns_question *unread,
+			struct denial denial)
 {
 	auto_record struct record record = { "dns" };
 
-	describe_server(&record, server);
+	describe_server(&record, &unread->server);
+	record.process = owner_of_question(&proxy->owners, unread);
 	attempt_deny(proxy, &record, &denial,
-		     &(struct destination){ .address = *server, .port = 53 }, NULL);
+		     &(struct destination){ .address = unread->server, .port = 53 }, NULL);
 }
 
-static void on_malformed(void *context, const struct ip *server, bool tcp)
+static void on_malformed(void *context, const struct dns_question *unread)
 {
-	deny_unread(context, server,
+	deny_unread(context, unread,
 		    (struct denial){ REASON_BAD_REQUEST, .detail = "not a DNS query" });
 }
 
-static void on_overloaded(void *context, const struct ip *server)
+static void on_overloaded(void *context, const struct dns_question *unread)
 {
-	deny_unread(context, server, denial_at_limit("dns_clients"));
+	deny_unread(context, unread, denial_at_limit("dns_clients"));
 }
 
 void names_init(struct proxy *proxy)

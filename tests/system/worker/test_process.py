@@ -50,6 +50,23 @@ def test_a_denied_curl_is_named_with_its_own_pid_on_every_path(outgate):
         assert all(record["process"] == {"pid": int(pid), "exe": CURL} for record in found)
 
 
+def test_a_program_is_named_for_an_attempt_that_names_no_host(outgate):
+    task = outgate.python(CLIENT + """
+for head in b"CONNECT a..b:443 HTTP/1.1", b"GET / HTTP/1.0", b"nonsense":
+    with dial() as s:
+        s.sendall(head + b"\\r\\n\\r\\n")
+        assert b" 40" in s.recv(4096)
+for kind, length in (socket.SOCK_DGRAM, b""), (socket.SOCK_STREAM, bytes([0, 12])):
+    with socket.socket(type=kind) as s:
+        s.connect(("198.18.0.1", 53))
+        s.send(length + bytes(12))
+        s.recv(512)
+""")
+    task.ok()
+    assert task.log.attempts("connect") == 3 and task.log.attempts("dns") == 2
+    assert exes(task.log, "connect") == exes(task.log, "dns") == {PYTHON}
+
+
 @pytest.mark.each_user
 def test_the_stub_that_makes_a_call_for_a_program_is_not_taken_for_it(outgate):
     script = "for i in $(seq 20); do curl -s --noproxy '*' $i.test; curl -s $i.test; done"

@@ -39,16 +39,16 @@ static void on_question(void *context, struct dns_question *question)
 		reply_to(question);
 }
 
-static void on_malformed(void *context, const struct ip *server, bool tcp)
+static void on_malformed(void *context, const struct dns_question *unread)
 {
-	(void)context, (void)tcp;
-	world.asked = *server;
+	(void)context;
+	world.asked = unread->server;
 	world.malformed++;
 }
 
-static void on_overloaded(void *context, const struct ip *server)
+static void on_overloaded(void *context, const struct dns_question *unread)
 {
-	(void)context, (void)server;
+	(void)context, (void)unread;
 	world.overloaded++;
 }
 
