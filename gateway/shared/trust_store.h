@@ -9,6 +9,10 @@
 /* In the sandbox or the container. */
 #define TRUST_JAVA_STORE "/run/outgate/cacerts"
 
+/* On Red Hat's systems GnuTLS reads no bundle, but each file in this folder of p11-kit's. */
+#define TRUST_ANCHORS "/etc/pki/ca-trust/source/anchors"
+#define TRUST_ANCHOR_NAME "outgate.pem"
+
 #define TRUST_PEM_BEGIN "-----BEGIN CERTIFICATE-----"
 #define TRUST_SHA1_SIZE 20
 

@@ -11,7 +11,6 @@
 #define PYTHON_FOLDER "/run/outgate/python"
 /* Under the home. Newer versions prefer another place, but only if this one is missing. */
 #define NSS_STORE ".pki/nssdb/cert9.db"
-#define P11_KIT_ANCHORS "/etc/pki/ca-trust/source/anchors"
 
 extern const char trust_sitecustomize[];
 EMBED(trust_sitecustomize, "gateway/runtime/bwrap/sitecustomize.py");
@@ -71,14 +70,14 @@ static void replace_all(struct view *view)
 	}
 }
 
-/* On Red Hat's systems GnuTLS reads p11-kit's sources. The bundle has the roots that were there. */
+/* The bundle has the roots that were there. */
 static void replace_anchors(struct view *view)
 {
-	auto_free char *real = realpath(P11_KIT_ANCHORS, NULL), *file = NULL;
+	auto_free char *real = realpath(TRUST_ANCHORS, NULL), *file = NULL;
 
 	if (!real || !view_shows(view, real) || view_can_change(view, real))
 		return;
-	file = path_join(real, "outgate.pem");
+	file = path_join(real, TRUST_ANCHOR_NAME);
 	view_add(view, VIEW_FRESH, real);
 	view_add_again(view, file, INJECTED_BUNDLE);
 }

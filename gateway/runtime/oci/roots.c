@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/cursor.h"
 #include "base/host_path.h"
 #include "gateway/shared/trust_store.h"
 
@@ -17,20 +16,29 @@ static char *path_of(int fd)
 	return realpath(link, NULL);
 }
 
-/* The image's links are followed as the container would follow them, so none leads to the host. */
-static void add_if_file(int root, const char *path, struct strings *found)
+/*
+ * Its path in the container, if it is of that type. The image's links are followed as the container
+ * would follow them, so none leads to the host.
+ */
+static char *resolve(int root, const char *path, mode_t type)
 {
 	struct open_how how = { O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 	auto_close int fd = path_open_how(root, path, how);
-	auto_free char *top = path_of(root), *whole = path_of(fd);
-	struct cursor inside = cursor_of_text(whole ? whole : "");
+	auto_free char *top = fd < 0 ? NULL : path_of(root), *whole = top ? path_of(fd) : NULL;
 	struct stat status;
 
-	if (!top || !whole || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-		return;
-	if (found->count < ROOTS_FOUND_MAX &&
-	    (strcmp(top, "/") == 0 || cursor_accept(&inside, top)))
-		strings_add(found, (const char *)inside.data);
+	if (!whole || fstat(fd, &status) < 0 || (status.st_mode & S_IFMT) != type ||
+	    !path_within(whole, top))
+		return NULL;
+	return mem_strdup(top[1] ? whole + strlen(top) : whole);
+}
+
+static void add_if_file(int root, const char *path, struct strings *found)
+{
+	auto_free char *inside = resolve(root, path, S_IFREG);
+
+	if (inside && found->count < ROOTS_FOUND_MAX)
+		strings_add(found, inside);
 }
 
 static void find(int root, const char *const *patterns, struct strings *found)
@@ -56,4 +64,14 @@ void roots_find(const char *root, struct strings *bundles, struct strings *store
 		return;
 	find(folder, trust_bundle_paths, bundles);
 	find(folder, trust_java_store_paths, stores);
+}
+
+char *roots_find_anchors(const char *root)
+{
+	auto_close int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_free char *inside = resolve(folder, TRUST_ANCHORS, S_IFDIR);
+
+	if (!inside || !inside[0] || faccessat(folder, inside + 1, W_OK, 0) < 0)
+		return NULL;
+	return take_pointer(&inside);
 }

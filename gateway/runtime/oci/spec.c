@@ -349,6 +349,22 @@ static void mount_file(json_t *mounts, const char *source, const char *destinati
 					"options", "bind", "ro", "nosuid", "nodev", "noexec"));
 }
 
+/* In a volume, the mount point could not be made, or would be left among the operator's files. */
+static void add_anchor(const json_t *mounts, const char *root, struct strings *bundles)
+{
+	auto_free char *folder = roots_find_anchors(root);
+
+	if (!folder)
+		return;
+	for (size_t i = 0; i < json_array_size(mounts); i++) {
+		auto_free char *place = destination_of(json_array_get(mounts, i));
+
+		if (path_within(folder, place))
+			return;
+	}
+	strings_take(bundles, path_join(folder, TRUST_ANCHOR_NAME));
+}
+
 static void mount_roots(json_t *mounts, const char *root, const json_t *task)
 {
 	auto_with(strings_free) struct strings bundles = { 0 }, stores = { 0 };
@@ -357,8 +373,10 @@ static void mount_roots(json_t *mounts, const char *root, const json_t *task)
 	strings_add(&stores, is_step(task) ? SPEC_STEP_FOLDER JAVA_STORE : TRUST_JAVA_STORE);
 	/* A step may replace its store, as update-ca-certificates does, or copy it into the layer.
 	 */
-	if (root && !is_step(task))
+	if (root && !is_step(task)) {
 		roots_find(root, &bundles, &stores);
+		add_anchor(mounts, root, &bundles);
+	}
 	for (size_t i = 0; i < bundles.count; i++)
 		mount_file(mounts, json_get_text(task, "ca_bundle"), bundles.items[i]);
 	for (size_t i = 0; i < stores.count; i++)
