@@ -4,6 +4,7 @@
 #include "gateway/cli/commands.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/options/task_options.h"
+#include "gateway/runtime/oci/engine.h"
 #include "gateway/runtime/oci/exposure.h"
 #include "gateway/runtime/oci/membership.h"
 #include "gateway/runtime/oci/options.h"
@@ -13,7 +14,6 @@
 #include "gateway/runtime/oci/task/peers.h"
 
 /* Docker and Podman show this much of their IDs. */
-#define LONG_ID_SIZE 64
 #define SHORT_ID_SIZE 12
 
 void request_free(struct request *request)
@@ -48,7 +48,7 @@ static void name_after_container(struct request *request, const char *id)
 
 	if (request->options.name || !id)
 		return;
-	request->name = mem_strndup(id, strlen(id) == LONG_ID_SIZE ? SHORT_ID_SIZE : strlen(id));
+	request->name = mem_strndup(id, strlen(id) == ENGINE_ID_SIZE ? SHORT_ID_SIZE : strlen(id));
 	if (registry_check_name(request->name, &unfit) == 0)
 		request->options.name = request->name;
 }

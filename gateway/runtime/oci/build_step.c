@@ -57,6 +57,7 @@ int build_step_deny_all(struct task_options *options, struct error *err)
 	options->ask_command = NULL;
 	strings_free(&options->secrets);
 	strings_free(&options->secret_commands);
+	strings_free(&options->published);
 	return policy_seal(judge->policy, err);
 }
 

@@ -7,6 +7,9 @@
 
 #include "base/json.h"
 
+/* Of the IDs that Docker and Podman make up. */
+#define ENGINE_ID_SIZE 64
+
 /* What the operator asked of the host: NetworkMode, PortBindings. */
 #define ENGINE_HOST_CONFIG "hostconfig.json"
 /* Name, NetworkSettings, and a Config into which the image's own settings are merged. */

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/host_path.h"
 #include "gateway/runtime/oci/caller.h"
+#include "gateway/runtime/oci/engine.h"
 #include "gateway/runtime/oci/task/container.h"
 #include "gateway/runtime/oci/task/hosts.h"
 
@@ -72,7 +73,8 @@ static bool owner_writes(const json_t *owner, const char *path)
 /*
  * A command that the task runs on the host is kept from what the workload can write, but that was
  * settled at the task's start (monitor/host_program.h). The engine's own files for the container,
- * which are its root and those named by its ID, are on no command's way.
+ * which are its root and those named by its ID, are on no command's way. An ID that a person
+ * chose could be part of any path.
  */
 static int check_writable(const json_t *owner, const json_t *spec, const char *id,
 			  const struct task_options *options, struct error *err)
@@ -86,7 +88,7 @@ static int check_writable(const json_t *owner, const json_t *spec, const char *i
 		const char *path = options->writable.items[i];
 
 		if (!owner_writes(owner, path) && !(root && strcmp(path, root) == 0) &&
-		    !(id && strstr(path, id)))
+		    !(id && strlen(id) == ENGINE_ID_SIZE && strstr(path, id)))
 			return error_set(
 				err,
 				"the task of %s runs a command on the host, which must not "

@@ -160,6 +160,38 @@ def test_secrets_and_roots_reach_the_container_and_exec(lab, outgate, oci):
     run.wait().ok()
 
 
+def test_the_anchors_of_red_hat_hold_the_tasks_ca(outgate, oci, bundle):
+    """GnuTLS and NSS read those there, through p11-kit, and no bundle."""
+    anchors, rule = "/etc/pki/ca-trust/source/anchors", ("--allow", "ok.test inspect")
+    outgate.write(f"{bundle.root}{anchors}/own.pem", "the image's own")
+    script = f"cmp $SSL_CERT_FILE {anchors}/outgate.pem && cat {anchors}/own.pem"
+    run = oci("run", "--bundle", bundle.write(script), "box", options=rule)
+    assert run.ok() == "the image's own"
+    volume = outgate.mkdir("volume")
+    bundle.mount(volume, anchors)
+    assert oci("run", "--bundle", bundle.write(f"ls {anchors}"), "two", options=rule).ok() == ""
+
+
+def test_a_step_that_asks_for_no_network_publishes_no_port(outgate, oci, bundle):
+    run = oci.start("run", "--bundle", bundle.write("echo ready; exec cat"), "buildah-1",
+                    options=("--publish", "8080:80")).expect("ready")
+    assert not json.loads(outgate("status", "--json", "buildah-1").ok()).get("published")
+    run.wait().ok()
+    conformance.ended(outgate.logs)
+
+
+@pytest.mark.root
+def test_a_joiner_gains_no_folder_by_being_named_like_it(outgate, oci, bundle):
+    options = ("--ask", "--ask-command", "true")
+    run = idle(oci, bundle, *options)
+    pid = json.loads(oci("state", "box").ok())["pid"]
+    bundle.namespaces[4]["path"] = f"/proc/{pid}/ns/net"
+    bundle.mount(outgate.mkdir("web"), "/mnt", "rw")
+    joiner = oci("run", "--bundle", bundle.write("echo started"), "web", options=options)
+    assert joiner.stdout == "" and "runs a command on the host" in joiner.stderr, joiner
+    run.wait().ok()
+
+
 def test_a_secret_command_runs_again_and_not_from_the_container(lab, outgate, oci):
     bundle = Bundle(outgate, ("curl",))
     bundle.spec["root"]["readonly"] = False
