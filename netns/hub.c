@@ -54,13 +54,6 @@ static int side_open(struct side *side, int netns, struct error *err)
 	return 0;
 }
 
-static void begin(union netlink_request *request, uint16_t flags, int index)
-{
-	struct ifinfomsg *header = netlink_begin(request, RTM_NEWLINK, flags, sizeof(*header));
-
-	header->ifi_index = index;
-}
-
 static int bring_up(struct link link)
 {
 	return link_forgo_link_local(link) < 0 ? -1 : link_set_up(link);
@@ -71,7 +64,7 @@ static int add_bridge(const struct side *hub)
 	union netlink_request request;
 	struct nlattr *info;
 
-	begin(&request, CREATE, BRIDGE_INDEX);
+	link_begin(&request, RTM_NEWLINK, CREATE, BRIDGE_INDEX);
 	info = mnl_attr_nest_start(&request.header, IFLA_LINKINFO);
 	mnl_attr_put_strz(&request.header, IFLA_INFO_KIND, "bridge");
 	mnl_attr_nest_end(&request.header, info);
@@ -85,7 +78,7 @@ static int isolate(struct link port)
 	union netlink_request request;
 	struct nlattr *info, *data;
 
-	begin(&request, 0, port.index);
+	link_begin(&request, RTM_NEWLINK, 0, port.index);
 	info = mnl_attr_nest_start(&request.header, IFLA_LINKINFO);
 	data = mnl_attr_nest_start(&request.header, IFLA_INFO_SLAVE_DATA);
 	mnl_attr_put_u8(&request.header, IFLA_BRPORT_ISOLATED, 1);
@@ -99,7 +92,7 @@ static int add_port(struct link port)
 {
 	union netlink_request request;
 
-	begin(&request, 0, port.index);
+	link_begin(&request, RTM_NEWLINK, 0, port.index);
 	mnl_attr_put_u32(&request.header, IFLA_MASTER, BRIDGE_INDEX);
 	if (netlink_ask(port.route, &request, NULL, NULL) < 0 ||
 	    (port.index != SANDBOX_PORT_INDEX && isolate(port) < 0))

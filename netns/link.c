@@ -31,8 +31,8 @@ static const struct {
 	{ "ip6_vti0", "vti6" },	 { "ip6tnl0", "ip6tnl" }, { "ip6gre0", "ip6gre" },
 };
 
-static struct ifinfomsg *begin(union netlink_request *request, uint16_t type, uint16_t flags,
-			       int index)
+struct ifinfomsg *link_begin(union netlink_request *request, uint16_t type, uint16_t flags,
+			     int index)
 {
 	struct ifinfomsg *header = netlink_begin(request, type, flags, sizeof(*header));
 
@@ -58,7 +58,7 @@ int link_add_pair(struct link link, struct veth_end near, int netns, struct veth
 	struct nlmsghdr *message = &request.header;
 	struct nlattr *info, *data, *peer;
 
-	begin(&request, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, link.index);
+	link_begin(&request, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, link.index);
 	put_veth_end(message, &near);
 	info = mnl_attr_nest_start(message, IFLA_LINKINFO);
 	mnl_attr_put_strz(message, IFLA_INFO_KIND, "veth");
@@ -118,7 +118,7 @@ int link_find(struct link *link, const char *name)
 	union netlink_request request;
 	struct ifinfomsg found = { 0 };
 
-	begin(&request, RTM_GETLINK, 0, 0);
+	link_begin(&request, RTM_GETLINK, 0, 0);
 	mnl_attr_put_strz(&request.header, IFLA_IFNAME, name);
 	if (netlink_ask(link->route, &request, copy_header, &found) < 0)
 		return -1;
@@ -131,7 +131,7 @@ int link_flags(struct link link)
 	union netlink_request request;
 	struct ifinfomsg found = { 0 };
 
-	begin(&request, RTM_GETLINK, 0, link.index);
+	link_begin(&request, RTM_GETLINK, 0, link.index);
 	if (netlink_ask(link.route, &request, copy_header, &found) < 0)
 		return -1;
 	return (int)found.ifi_flags;
@@ -142,7 +142,7 @@ int link_forgo_link_local(struct link link)
 	union netlink_request request;
 	struct nlattr *families, *v6;
 
-	begin(&request, RTM_SETLINK, 0, link.index);
+	link_begin(&request, RTM_SETLINK, 0, link.index);
 	families = mnl_attr_nest_start(&request.header, IFLA_AF_SPEC);
 	v6 = mnl_attr_nest_start(&request.header, AF_INET6);
 	mnl_attr_put_u8(&request.header, IFLA_INET6_ADDR_GEN_MODE, IN6_ADDR_GEN_MODE_NONE);
@@ -154,7 +154,7 @@ int link_forgo_link_local(struct link link)
 static int set_state(struct link link, unsigned int flags)
 {
 	union netlink_request request;
-	struct ifinfomsg *header = begin(&request, RTM_SETLINK, 0, link.index);
+	struct ifinfomsg *header = link_begin(&request, RTM_SETLINK, 0, link.index);
 
 	header->ifi_change = IFF_UP;
 	header->ifi_flags = flags;
@@ -175,7 +175,7 @@ int link_delete(struct link link)
 {
 	union netlink_request request;
 
-	begin(&request, RTM_DELLINK, 0, link.index);
+	link_begin(&request, RTM_DELLINK, 0, link.index);
 	return netlink_ask(link.route, &request, NULL, NULL);
 }
 
@@ -226,7 +226,7 @@ int link_check_none(int route, struct error *err)
 	union netlink_request request;
 	auto_free char *name = NULL;
 
-	begin(&request, RTM_GETLINK, NLM_F_DUMP, 0);
+	link_begin(&request, RTM_GETLINK, NLM_F_DUMP, 0);
 	if (netlink_ask(route, &request, note_way_out, &name) < 0)
 		return error_errno(err, "cannot list the links of the network namespace");
 	if (name)

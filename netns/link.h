@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "netns/netlink.h"
 
 #define LINK_LOOPBACK 1
 /* The gateway's end of the veth, or the tap. */
@@ -14,6 +15,10 @@ struct link {
 	int route;
 	int index;
 };
+
+/* Starts a request about the link of that index. */
+struct ifinfomsg *link_begin(union netlink_request *request, uint16_t type, uint16_t flags,
+			     int index);
 
 /* The kernel chooses a `mac` that is NULL, and an `mtu` that is 0. */
 struct veth_end {

@@ -1,6 +1,5 @@
 #include "gateway/monitor/plan.h"
 
-#include <ctype.h>
 #include <sys/random.h>
 
 #include "base/file.h"
@@ -50,11 +49,6 @@ static int read_network(struct plan *plan, struct error *err)
 	return 0;
 }
 
-static bool is_not_space(uint8_t byte)
-{
-	return !isspace(byte);
-}
-
 /* A URL, or @FILE that holds one. */
 static int read_upstream_proxy(struct plan *plan, struct error *err)
 {
@@ -73,7 +67,7 @@ static int read_upstream_proxy(struct plan *plan, struct error *err)
 		struct cursor file = cursor_of_text(buffer_text(&content));
 
 		cursor_skip_bom(&file);
-		url = cursor_span(&file, is_not_space);
+		url = cursor_before(&file, " \t\r\n");
 	}
 	plan->upstream_proxy.resolves = plan->options->upstream_resolves;
 	return upstream_proxy_parse_url(url, &plan->upstream_proxy, err);
@@ -118,9 +112,8 @@ static int read_roots(struct plan *plan, struct error *err)
 				extra->items[i]);
 		buffer_add_text(&plan->extra_roots, "\n");
 	}
-	for (size_t i = 0; !plan->usual_roots && trust_bundle_paths[i]; i++)
-		if (plan->inspectable_count && access(trust_bundle_paths[i], F_OK) == 0)
-			plan->usual_roots = trust_bundle_paths[i];
+	if (plan->inspectable_count)
+		plan->usual_roots = trust_find_bundle();
 	if (plan->usual_roots && access(plan->usual_roots, R_OK) < 0)
 		return error_errno(err, "cannot read %s", plan->usual_roots);
 	if (plan->inspectable_count && !plan->usual_roots && !plan->extra_roots.size)

@@ -39,6 +39,15 @@ const char *const trust_java_store_paths[] = {
 	NULL,
 };
 
+const char *trust_find_bundle(void)
+{
+	const char *const *path = trust_bundle_paths;
+
+	while (*path && access(*path, F_OK) < 0)
+		path++;
+	return *path;
+}
+
 static void add_number(struct buffer *out, size_t width, uint64_t value)
 {
 	uint64_t wide = htobe64(value);

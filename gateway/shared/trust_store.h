@@ -26,6 +26,8 @@ enum trust_form {
 
 /* Where distributions keep their PEM bundle. Ends with NULL. */
 extern const char *const trust_bundle_paths[];
+/* The first of those that this machine has, or NULL. */
+const char *trust_find_bundle(void);
 
 /* Where Java keeps `cacerts`, as patterns for glob(). Ends with NULL. */
 extern const char *const trust_java_store_paths[];

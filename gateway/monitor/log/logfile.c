@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "base/file.h"
+#include "base/host_path.h"
 #include "base/memory.h"
 #include "gateway/monitor/steering_files.h"
 #include "gateway/shared/dirs.h"
@@ -100,12 +101,11 @@ int logfile_end_torn_line(const struct logfile *file, struct error *err)
 static int share(const struct logfile *file, const char *name, struct error *err)
 {
 	const struct group *group = getgrnam(name);
-	struct cursor digits = cursor_of_text(name);
 	uint64_t number;
 
 	if (group)
 		number = group->gr_gid;
-	else if (!cursor_decimal(&digits, UINT32_MAX - 1, &number) || digits.size)
+	else if (!cursor_is_decimal(cursor_of_text(name), UINT32_MAX - 1, &number))
 		return error_set(err, "--group: there is no group '%s'", name);
 	if (fchown(file->fd, (uid_t)-1, (gid_t)number) < 0 || fchmod(file->fd, 0640) < 0)
 		return error_errno(err, "cannot give the log to the group %s, which you must be in",
@@ -146,13 +146,10 @@ static int take_over(struct logfile *file, struct error *err)
 static int find_place(struct logfile *file, struct error *err)
 {
 	auto_free char *link = mem_printf(DESCRIPTOR_PATH, file->fd);
-	char path[PATH_MAX];
-	ssize_t size = readlink(link, path, sizeof(path));
 
-	if (size < 0)
-		return error_errno(err, "cannot find the log %s through /proc", file->path);
-	file->place = mem_strndup(path, (size_t)size);
-	return 0;
+	file->place = path_read_link(link);
+	return file->place ? 0
+			   : error_errno(err, "cannot find the log %s through /proc", file->path);
 }
 
 int logfile_open(struct logfile *file, const char *where, const char *task, const char *task_id,

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/param.h>
-#include <time.h>
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/timestamp.h"
 #include "gateway/shared/log/log_record.h"
 
 #define READ_BACK_MAX (64 << 20)
@@ -20,7 +20,7 @@ static void advance(struct log_position *position, const char *task_id, struct c
 {
 	auto_free char *mark = mem_printf(
 		",\"task_id\":\"%s\",\"seq\":%" PRIu64 ",\"event\":", task_id, position->seq);
-	const uint8_t *found = memmem(line.data, line.size, mark, strlen(mark));
+	const uint8_t *found = cursor_find(line, mark);
 
 	if (!found)
 		return;
@@ -38,16 +38,13 @@ static bool read_back(const struct logfile *file, uint64_t written, struct log_p
 	auto_buffer struct buffer bytes = { 0 };
 	off_t end = lseek(reader, 0, SEEK_END);
 	size_t size = MIN(written, (uint64_t)end);
-	const uint8_t *newline;
 	struct cursor rest, line;
 
 	if (end < 0 || size > READ_BACK_MAX ||
 	    pread(reader, buffer_reserve(&bytes, size), size, end - (off_t)size) != (ssize_t)size)
 		return false;
 	bytes.size = size;
-	rest = buffer_view(&bytes);
-	while (rest.size && (newline = memchr(rest.data, '\n', rest.size)) &&
-	       cursor_take(&rest, (size_t)(newline - rest.data), &line) && cursor_skip(&rest, 1))
+	for (rest = buffer_view(&bytes); cursor_until(&rest, '\n', &line);)
 		advance(position, file->task_id, line);
 	/* Nothing left the sandbox on the strength of a record that was not written whole. */
 	return !rest.size || ftruncate(file->fd, end - (off_t)rest.size) == 0;
@@ -62,19 +59,6 @@ bool orphaned_log_settle(const struct logfile *file, const struct log_progress *
 	if (writing && (!file->place || !read_back(file, writing, position)))
 		return false;
 	return position->seq && position->seq <= NUMBER_MAX && !position->ended;
-}
-
-static void add_time(struct record *record)
-{
-	char second[sizeof("2026-12-25T17:03:11")] = "";
-	auto_free char *stamp = NULL;
-	struct timespec now;
-	struct tm parts;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	strftime(second, sizeof(second), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
-	stamp = mem_printf("%s.%06ldZ", second, now.tv_nsec / 1000);
-	record_text(record, "time", stamp);
 }
 
 static void add_totals(struct record *record, const struct log_progress *progress)
@@ -97,7 +81,7 @@ json_t *orphaned_log_end(const struct logfile *file, const char *task,
 	struct pollfd room = { file->fd, POLLOUT };
 	auto_record struct record line = { 0 };
 
-	add_time(&line);
+	record_text(&line, "time", timestamp_format(timestamp_now()).text);
 	record_text(&line, "task", task);
 	record_text(&line, "task_id", file->task_id);
 	record_number(&line, "seq", position->seq);

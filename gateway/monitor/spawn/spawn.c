@@ -75,10 +75,10 @@ json_t *spawn_prepare(struct spawn *spawn, struct task_options *options, struct 
 static json_t *order_start(struct spawn *spawn, const struct fence_link *link,
 			   const json_t *container, uid_t tap_owner, int *tap, struct error *err)
 {
-	auto_json json_t *order = mem_check(
-		json_pack("{si so* sO* sI sb}", "kind", (int)link->kind, "interface",
-			  link->interface ? json_of_text(link->interface) : NULL, "container",
-			  container, "tap_owner", (json_int_t)tap_owner, "pass_tap", tap != NULL));
+	auto_json json_t *order =
+		mem_check(json_pack("{si so* sO* sI sb}", "kind", (int)link->kind, "interface",
+				    json_optional_text(link->interface), "container", container,
+				    "tap_owner", (json_int_t)tap_owner, "pass_tap", tap != NULL));
 	auto_free char *text = mem_check(json_dumps(order, JSON_COMPACT));
 
 	if (channel_send_fds(spawn->channel, MESSAGE_START, cursor_of_text(text), &link->netns,

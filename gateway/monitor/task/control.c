@@ -56,15 +56,12 @@ static json_t *failure_reply(const char *text)
 static json_t *describe_reloaded(const struct task *task)
 {
 	auto_with(strings_free) struct strings warnings = { 0 };
-	auto_json json_t *list = mem_check(json_array());
 	json_t *reply = task_describe(task);
 
 	outranked_list(task->plan.options->judge.policy, &warnings);
 	publish_list_closed(task->publisher, &task->plan.options->judge, &warnings);
-	for (size_t i = 0; i < warnings.count; i++)
-		json_array_append_new(list, json_of_text(warnings.items[i]));
 	if (warnings.count)
-		json_object_set(reply, "warnings", list);
+		json_object_set_new(reply, "warnings", json_of_strings(&warnings));
 	return reply;
 }
 

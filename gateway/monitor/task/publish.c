@@ -33,7 +33,7 @@ static bool take_last_port(struct cursor *text, uint16_t *port)
 	struct cursor digits = cursor_of(text->data + start, text->size - start);
 	uint64_t number;
 
-	if (!cursor_decimal(&digits, UINT16_MAX, &number) || digits.size)
+	if (!cursor_is_decimal(digits, UINT16_MAX, &number))
 		return false;
 	*port = (uint16_t)number;
 	text->size = before;

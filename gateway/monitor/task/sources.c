@@ -111,17 +111,15 @@ static void add_locked(json_t *locked, const struct strings *files)
 void sources_begin(struct task *task)
 {
 	const struct task_options *options = task->plan.options;
-	json_t *writable = json_array(), *locked = json_object(), *ceilings = json_array();
+	json_t *locked = json_object(), *ceilings = json_array();
 
-	for (size_t i = 0; i < options->writable.count; i++)
-		json_array_append_new(writable, json_of_text(options->writable.items[i]));
 	for (size_t layer = 0; layer <= options->judge.ceiling_count; layer++)
 		add_locked(locked, policy_files(judge_policy_of(&options->judge, layer)));
 	for (size_t i = 0; i < options->judge.ceiling_count - options->replaceable_ceilings; i++)
 		json_array_append_new(ceilings, sources_of(options->judge.ceilings[i]));
-	task->sources = mem_check(json_pack("{so so so so}", "writable", writable, "locked", locked,
-					    "policy", sources_of(options->judge.policy), "ceilings",
-					    ceilings));
+	task->sources = mem_check(json_pack(
+		"{so so so so}", "writable", json_of_strings(&options->writable), "locked", locked,
+		"policy", sources_of(options->judge.policy), "ceilings", ceilings));
 	save(task);
 }
 

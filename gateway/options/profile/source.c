@@ -1,7 +1,6 @@
 #include "gateway/options/profile/source.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -56,25 +55,18 @@ void profile_source_folders(const struct strings *homes, struct strings *folders
 }
 
 /* Adds the names of the profiles in a folder. */
-static char *profile_source_path(const char *folder, const char *name)
+static void list_names(const char *folder, struct strings *names)
 {
-	return mem_printf("%s/%s" SUFFIX, folder, name);
-}
+	auto_with(strings_free) struct strings files = { 0 };
 
-static void profile_source_names(const char *folder, struct strings *names)
-{
-	DIR *listing = opendir(folder);
+	file_list(AT_FDCWD, folder, &files);
+	for (size_t i = 0; i < files.count; i++) {
+		const char *file = files.items[i], *dot = strrchr(file, '.');
+		size_t size = dot && strcmp(dot, SUFFIX) == 0 ? (size_t)(dot - file) : 0;
 
-	if (!listing)
-		return;
-	for (const struct dirent *item; (item = readdir(listing));) {
-		const char *dot = strrchr(item->d_name, '.');
-		size_t size = dot && strcmp(dot, SUFFIX) == 0 ? (size_t)(dot - item->d_name) : 0;
-
-		if (is_name(cursor_of(item->d_name, size)))
-			strings_take(names, mem_strndup(item->d_name, size));
+		if (is_name(cursor_of(file, size)))
+			strings_take(names, mem_strndup(file, size));
 	}
-	closedir(listing);
 }
 
 static int explain_missing(const char *name, struct error *err)
@@ -85,9 +77,9 @@ static int explain_missing(const char *name, struct error *err)
 
 	for (size_t i = 0; i < ARRAY_SIZE(built_in); i++)
 		strings_add(&names, built_in[i].name);
-	profile_source_names(MACHINE_FOLDER, &names);
+	list_names(MACHINE_FOLDER, &names);
 	if (own)
-		profile_source_names(own, &names);
+		list_names(own, &names);
 	strings_sort(&names);
 	for (size_t i = 0; i < names.count; i++)
 		if (!i || strcmp(names.items[i], names.items[i - 1]) != 0)
@@ -124,7 +116,7 @@ int profile_source_read(const char *name, enum profile_place first, struct profi
 		return explain_missing(name, err);
 	for (; source->place < PROFILE_BUILT_IN; source->place++) {
 		auto_free char *folder = folder_of(source->place);
-		auto_free char *path = folder ? profile_source_path(folder, name) : NULL;
+		auto_free char *path = folder ? mem_printf("%s/%s" SUFFIX, folder, name) : NULL;
 		struct stat status;
 
 		/* One that cannot be read must not give way to a wider one of its name. */

@@ -121,12 +121,6 @@ static int check_needs(const struct judge *judge, struct error *err)
 	return 0;
 }
 
-static void add_label(json_t *labels, const char *key, const char *value)
-{
-	if (value)
-		json_object_set_new(labels, key, json_of_text(value));
-}
-
 enum cni_code cni_options_load(struct cni_options *options, const struct cni_settings *settings,
 			       struct error *err)
 {
@@ -141,8 +135,9 @@ enum cni_code cni_options_load(struct cni_options *options, const struct cni_set
 				 check_needs(&options->task.judge, err) < 0))
 		return CNI_POLICY_REFUSED;
 	/* What `outgate log` can filter by. */
-	add_label(options->task.labels, "pod", settings->pod);
-	add_label(options->task.labels, "namespace", settings->pod_namespace);
+	json_object_set_new(options->task.labels, "pod", json_optional_text(settings->pod));
+	json_object_set_new(options->task.labels, "namespace",
+			    json_optional_text(settings->pod_namespace));
 	return CNI_OK;
 }
 

@@ -95,9 +95,8 @@ static int supply_roots(int folder, const json_t *started, struct error *err)
 	const char *store = path ? json_get_text(started, "java_cacerts") : NULL;
 	auto_buffer struct buffer bundle = { 0 }, java = { 0 };
 
-	for (size_t i = 0; !path && trust_bundle_paths[i]; i++)
-		if (access(trust_bundle_paths[i], F_OK) == 0)
-			path = trust_bundle_paths[i];
+	if (!path)
+		path = trust_find_bundle();
 	if ((path && file_read(path, ROOTS_MAX, &bundle, err) < 0) ||
 	    (store && file_read(store, ROOTS_MAX, &java, err) < 0))
 		return -1;

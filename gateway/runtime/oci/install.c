@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "gateway/monitor/registry.h"
 #include "gateway/runtime/oci/oci_json.h"
 #include "gateway/shared/dirs.h"
@@ -29,15 +30,8 @@ static int replace_file(const char *given, struct cursor content, mode_t mode,
 static void format_script(const struct strings *command, struct buffer *script)
 {
 	buffer_add_text(script, "#!/bin/sh\n" NOTICE "exec");
-	for (size_t i = 0; i < command->count; i++) {
-		buffer_add_text(script, " '");
-		for (const char *byte = command->items[i]; *byte; byte++)
-			if (*byte == '\'')
-				buffer_add_text(script, "'\\''");
-			else
-				buffer_add(script, byte, 1);
-		buffer_add_text(script, "'");
-	}
+	for (size_t i = 0; i < command->count; i++)
+		text_add_shell_word(script, command->items[i]);
 	buffer_add_text(script, " \"$@\"\n");
 }
 

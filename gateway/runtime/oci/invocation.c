@@ -1,10 +1,10 @@
 #include "gateway/runtime/oci/invocation.h"
 
 #include <fcntl.h>
-#include <time.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 
 /*
  * Were a runtime to read its command line otherwise than we do, it might start a container that we
@@ -165,14 +165,12 @@ void invocation_report(const struct invocation *call, const char *message)
 	bool is_json = call->log_format && strcmp(call->log_format, "json") == 0;
 	auto_free char *text = mem_printf("outgate: %s", message);
 	auto_buffer struct buffer line = { 0 };
-	char now[sizeof("2026-12-25T17:03:11Z")];
-	struct tm parts;
+	struct timestamp_text now = timestamp_format(timestamp_now());
 
-	strftime(now, sizeof(now), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){ time(NULL) }, &parts));
 	if (is_json)
-		buffer_printf(&line, "{\"time\":\"%s\",\"level\":\"error\",\"msg\":", now);
+		buffer_printf(&line, "{\"time\":\"%.19sZ\",\"level\":\"error\",\"msg\":", now.text);
 	else
-		buffer_printf(&line, "time=\"%s\" level=error msg=", now);
+		buffer_printf(&line, "time=\"%.19sZ\" level=error msg=", now.text);
 	text_add_json(&line, cursor_of_text(text));
 	buffer_add_text(&line, is_json ? "}\n" : "\n");
 	/* The message also goes to standard error. */

@@ -43,13 +43,13 @@ static bool holds_nul(struct cursor string)
 static bool hide_wide_numbers(struct cursor text, struct buffer *out)
 {
 	while (text.size) {
-		struct cursor token = next_token(&text), digits = token;
+		struct cursor token = next_token(&text);
 		uint64_t value;
 
 		if (holds_nul(token))
 			return false;
 		if (token.size > NARROW_DIGITS && token.data[0] != '0' &&
-		    cursor_decimal(&digits, UINT64_MAX, &value) && !digits.size)
+		    cursor_is_decimal(token, UINT64_MAX, &value))
 			buffer_printf(out, "\"" NUL "%.*s\"", (int)token.size, token.data);
 		else
 			buffer_add_cursor(out, token);

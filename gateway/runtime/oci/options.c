@@ -2,11 +2,6 @@
 
 #include "base/ascii.h"
 
-static struct cursor trim(struct cursor text)
-{
-	return text.data ? cursor_trim(text, ascii_is_space) : cursor_of_text("");
-}
-
 /* The value is the rest of the line, and needs no quotes. */
 static char *parse_line(struct cursor line)
 {
@@ -30,7 +25,7 @@ int oci_options_parse(struct cursor text, const char *path, struct strings *word
 	for (unsigned int number = 1; cursor_split(&text, '\n', &line); number++) {
 		char *word;
 
-		line = trim(line);
+		line = cursor_trim(line, ascii_is_space);
 		if (!line.size || line.data[0] == '#')
 			continue;
 		word = parse_line(line);

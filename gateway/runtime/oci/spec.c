@@ -385,10 +385,8 @@ static void mount_roots(json_t *mounts, const char *root, const json_t *task)
 
 static void add_hook(json_t *hooks, const struct strings *words)
 {
-	json_t *args = mem_check(json_array());
+	json_t *args = json_of_strings(words);
 
-	for (size_t i = 0; i < words->count; i++)
-		json_array_append_new(args, json_of_text(words->items[i]));
 	json_array_append_new(hooks,
 			      json_pack("{sO so}", "path", json_array_get(args, 0), "args", args));
 }

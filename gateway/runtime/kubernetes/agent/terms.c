@@ -186,7 +186,7 @@ json_t *terms_for_start(const struct agent *agent, const struct selection *selec
 	const char *uid = object_text(selection->pod, "uid");
 	auto_with(judge_free) struct judge judge = { 0 };
 	auto_json json_t *terms = load_rules(selection, &judge, err), *dns = NULL;
-	auto_json json_t *secrets = json_array(), *inspectable = json_array();
+	auto_json json_t *secrets = json_array();
 	auto_buffer struct buffer held = { 0 };
 	const struct strings *names;
 
@@ -205,13 +205,12 @@ json_t *terms_for_start(const struct agent *agent, const struct selection *selec
 	if (held.size)
 		json_object_set_new(json_object_get(terms, "labels"), TERMS_LABEL_SECRETS,
 				    json_string(buffer_text(&held)));
-	for (size_t i = 0; i < options->inspectable->count; i++)
-		json_array_append_new(inspectable, json_of_text(options->inspectable->items[i]));
-	json_object_update_new(
-		terms, json_pack("{si sO ss sO so sO so}", "version", POD_TERMS_VERSION, "secrets",
-				 secrets, "placeholders", uid, "inspectable", inspectable, "log",
-				 json_sprintf("%s/", options->log), "dns", dns, "volume",
-				 json_sprintf(VOLUME, options->kubelet, uid)));
+	json_object_update_new(terms,
+			       json_pack("{si sO ss so so sO so}", "version", POD_TERMS_VERSION,
+					 "secrets", secrets, "placeholders", uid, "inspectable",
+					 json_of_strings(options->inspectable), "log",
+					 json_sprintf("%s/", options->log), "dns", dns, "volume",
+					 json_sprintf(VOLUME, options->kubelet, uid)));
 	return take_pointer(&terms);
 }
 

@@ -23,9 +23,7 @@
 
 char *container_folder(const json_t *task)
 {
-	const char *file = json_get_text(task, "resolv_conf");
-
-	return mem_strndup(file, (size_t)(strrchr(file, '/') - file));
+	return path_parent(json_get_text(task, "resolv_conf"));
 }
 
 /* The names of the links in a process's network namespace, as the keys of an object. */

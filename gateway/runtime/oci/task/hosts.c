@@ -91,15 +91,10 @@ int hosts_provide(json_t *task, const char *name, struct error *err)
 							    : hosts_add_engine_lines(task, err);
 }
 
-static bool is_in_word(uint8_t byte)
-{
-	return !ascii_is_space(byte);
-}
-
 static bool has_word(struct cursor line, const char *word)
 {
-	for (; word && line.size; cursor_span(&line, ascii_is_space))
-		if (cursor_is(cursor_span(&line, is_in_word), word))
+	for (; word && line.size; cursor_span(&line, ascii_is_blank))
+		if (cursor_is(cursor_before(&line, " \t"), word))
 			return true;
 	return false;
 }
