@@ -5,7 +5,7 @@
 #include "gateway/runtime/oci/invocation.h"
 #include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/options.h"
-#include "gateway/runtime/oci/spec.h"
+#include "gateway/runtime/oci/spec_fit.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_reads_back(const json_t *document)

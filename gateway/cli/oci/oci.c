@@ -15,7 +15,7 @@
 #include "gateway/runtime/oci/invocation.h"
 #include "gateway/runtime/oci/oci_json.h"
 #include "gateway/runtime/oci/rootlesskit.h"
-#include "gateway/runtime/oci/spec.h"
+#include "gateway/runtime/oci/spec_fit.h"
 #include "gateway/runtime/oci/task/container.h"
 #include "gateway/runtime/oci/task/hook_waiter.h"
 #include "gateway/runtime/oci/task/joiner.h"

@@ -4,7 +4,7 @@
  *
  *   - It can bring no policy and no options.
  *   - It gets a new network namespace whichever it asks for, as BuildKit's default is the host's.
- *   - What it writes is kept in a layer, so outgate's files stay out of its root (spec.h).
+ *   - What it writes is kept in a layer, so outgate's files stay out of its root (spec_fit.h).
  */
 #pragma once
 

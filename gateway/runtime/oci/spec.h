@@ -32,6 +32,10 @@ void spec_set_new_network(json_t *spec);
 /* Removes the hook by which Docker adds its links and its resolver. Says whether there was one. */
 bool spec_drop_docker_network(json_t *spec);
 
+/* A mount's, from the root, without "." and repeated or final slashes. The caller frees it. */
+must_check char *spec_destination(const json_t *mount);
+bool spec_find_mount(const json_t *mounts, const char *destination, size_t *index);
+
 /* What is bound at that place, or NULL. */
 const char *spec_mount_source(const json_t *spec, const char *destination);
 
@@ -48,19 +52,3 @@ void spec_list_shared(const json_t *spec, struct strings *visible, struct string
 
 /* What the container will call itself, or "" if that could be neither looked up nor listed. */
 void spec_host_name(const json_t *spec, char name[HOST_NAME_MAX + 1]);
-
-/*
- * The variables for a container, from the object of spawn_prepare(). One that is to be unset is
- * null. These members of the object, if true, bear on them and on spec_fit():
- *
- *	has_peers	no proxy, through which clients would also ask for names yet to come
- *	is_step		a build's step, whose own stores of roots stay uncovered
- */
-must_check json_t *spec_environment(const json_t *task);
-
-/* Sets each variable of an object in a `process`. */
-must_check int spec_set_environment(json_t *process, json_t *variables, struct error *err);
-
-/* Adds the task's variables and files, and `hook`, unless NULL, as the last createRuntime hook. */
-must_check int spec_fit(json_t *spec, const json_t *task, const struct strings *hook,
-			struct error *err);

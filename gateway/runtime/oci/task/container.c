@@ -12,7 +12,7 @@
 #include "gateway/monitor/registry.h"
 #include "gateway/monitor/task/control_client.h"
 #include "gateway/runtime/oci/oci_json.h"
-#include "gateway/runtime/oci/spec.h"
+#include "gateway/runtime/oci/spec_fit.h"
 #include "gateway/runtime/oci/task/hosts.h"
 #include "gateway/runtime/oci/task/late_links.h"
 #include "gateway/runtime/oci/task/peers.h"

@@ -4,6 +4,7 @@
 #include "base/host_path.h"
 #include "gateway/runtime/oci/caller.h"
 #include "gateway/runtime/oci/engine.h"
+#include "gateway/runtime/oci/spec_fit.h"
 #include "gateway/runtime/oci/task/container.h"
 #include "gateway/runtime/oci/task/hosts.h"
 
