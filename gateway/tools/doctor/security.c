@@ -1,5 +1,6 @@
 /* What the kernel's security modules, and seccomp, leave to a task. These checks only read. */
 #include <seccomp.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/host_path.h"
@@ -30,6 +31,21 @@ static char *read_setting(const char *path)
 	return mem_strndup(buffer_text(&text), strcspn(buffer_text(&text), "\n"));
 }
 
+/* Through any folder on the way. What the user owns, they can make writable. */
+static bool user_can_replace(const char *path)
+{
+	auto_with(path_trail_free) struct path_trail trail = { 0 };
+	struct stat status;
+
+	path_trace(path, &trail);
+	strings_add(&trail.steps, trail.end);
+	for (size_t i = 0; geteuid() != 0 && i < trail.steps.count; i++)
+		if (stat(trail.steps.items[i], &status) < 0 || status.st_uid == geteuid() ||
+		    access(trail.steps.items[i], W_OK) == 0)
+			return true;
+	return false;
+}
+
 /*
  * The profile names the program's path, and a tarball may have been unpacked anywhere. Where the
  * user can replace the program, it would lift the restriction for any other.
@@ -43,7 +59,7 @@ static int advise_profile(const char *fault, struct error *note)
 	auto_free char *shipped = path_join(prefix, "share/outgate/apparmor/outgate");
 
 	if (!program || program[strspn(program, plain)] || access(shipped, R_OK) < 0 ||
-	    (geteuid() != 0 && (access(program, W_OK) == 0 || access(bin, W_OK) == 0)))
+	    user_can_replace(program) || user_can_replace(shipped))
 		return error_set(note,
 				 "%s; install all of outgate under a plain path that only root can "
 				 "write, such as /usr/local, and run its doctor",

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -87,8 +88,9 @@ def examine_over(outgate, files, program=net.OUTGATE):
         script += f"mount -n --bind {stand_in} {folder}; "
     for path, text in {"kernel/seccomp/actions_avail": "trap user_notif\n", **files}.items():
         outgate.write(stand_in.parent / path, text)
+    # Not as nobody, which is who owns root's files in there.
     return findings(outgate.spawn(
-        "unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec",
+        "unshare", "--map-user=1000", "--map-group=1000", "--keep-caps", "--mount", "sh", "-ec",
         f"{script}exec setpriv --ambient-caps=-all --inh-caps=-all {program} doctor --json"
     ).wait())
 
@@ -101,17 +103,24 @@ def test_a_kernel_without_seccomp_under_a_confining_selinux(outgate):
     assert "ausearch" in found["selinux"]["cure"]
 
 
-@pytest.mark.parametrize("fault", [None, "no profile", "writable"])
-def test_ubuntus_restriction_without_the_profile(outgate, fault):
+@pytest.mark.parametrize("fault", [None, "no profile", "writable", "owned"])
+def test_ubuntus_restriction_without_the_profile(lab, outgate, fault):
     """No command is given that would fail, or give the right to whatever the user puts there."""
-    program = outgate.write("prefix/bin/outgate", "", 0o755)
-    shutil.copyfile(net.OUTGATE, program)
+    if os.getuid():
+        pytest.skip("it needs a lab that root started")
+    top = Path("/run/installed")
+    program, profile = top / "prefix/bin/outgate", top / "prefix/share/outgate/apparmor/outgate"
+    lab.undo.callback(shutil.rmtree, top)
+    for path in (program, profile):
+        path.parent.mkdir(parents=True)
+    shutil.copy(net.OUTGATE, program)
     if fault != "no profile":
-        outgate.write("prefix/share/outgate/apparmor/outgate", "")
+        profile.touch()
     program.chmod(0o555)
-    program.parent.chmod(0o755 if fault == "writable" else 0o555)
+    top.chmod(0o777 if fault == "writable" else 0o755)
+    if fault == "owned":
+        outgate.own(program)
     found = examine_over(outgate, {"kernel/apparmor_restrict_unprivileged_userns": "1\n"}, program)
-    program.parent.chmod(0o755)
     assert (found["apparmor"]["status"], found["namespaces"]["status"]) == ("failed", "skipped")
     assert ("/usr/local" if fault else f"profile outgate {program}|") in found["apparmor"]["cure"]
 
