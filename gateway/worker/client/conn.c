@@ -6,8 +6,8 @@
 #include "gateway/worker/client/ending.h"
 #include "gateway/worker/client/error_response.h"
 #include "gateway/worker/client/inbound.h"
-#include "gateway/worker/client/keeper.h"
 #include "gateway/worker/client/message_body.h"
+#include "gateway/worker/client/parked.h"
 #include "gateway/worker/client/pool.h"
 #include "gateway/worker/client/protocol_check.h"
 #include "gateway/worker/client/proxy.h"
@@ -280,7 +280,7 @@ static bool (*const stages[])(struct conn *conn) = {
 	[STAGE_HTTP] = exchange_step,	       [STAGE_CONNECTING] = step_connecting,
 	[STAGE_OPENING] = protocol_check_step, [STAGE_HANDSHAKE] = protocol_check_step_handshake,
 	[STAGE_INBOUND] = inbound_step,	       [STAGE_RELAY] = step_relay,
-	[STAGE_STREAMS] = streams_step,	       [STAGE_KEPT] = keeper_step,
+	[STAGE_STREAMS] = streams_step,	       [STAGE_PARKED] = parked_step,
 	[STAGE_ANSWER] = error_response_step,  [STAGE_DENIED] = step_denied,
 };
 
@@ -411,7 +411,7 @@ static void time_out(struct conn *conn)
 	else if (conn->stage == STAGE_RELAY)
 		ending_give_up(conn, NULL);
 	else
-		conn_end(conn, conn->stage == STAGE_KEPT ? NULL : "timeout", NULL);
+		conn_end(conn, conn->stage == STAGE_PARKED ? NULL : "timeout", NULL);
 }
 
 static uint64_t quiet_ms(struct conn *conn, uint64_t now_ms)
@@ -468,8 +468,8 @@ void conn_judge_again(struct conn *conn)
 
 bool conn_is_settled(const struct conn *conn)
 {
-	if (conn->stage == STAGE_KEPT)
-		return keeper_is_unused(conn);
+	if (conn->stage == STAGE_PARKED)
+		return parked_is_unused(conn);
 	return conn->stage == STAGE_ANSWER || conn->flow.state == FLOW_HELD ||
 	       conn->flow.server.shut || conn->flow.server.broken;
 }

@@ -1,6 +1,6 @@
 #include "gateway/worker/client/ending.h"
 
-#include "gateway/worker/client/keeper.h"
+#include "gateway/worker/client/parked.h"
 #include "gateway/worker/io/linger.h"
 
 /* After a reset on one side, the other has this long to take what was sent before it. */
@@ -102,7 +102,7 @@ bool ending_lose_idle_client(struct conn *conn, bool by_reset)
 {
 	if (by_reset && (!conn->flow.received || undelivered(&conn->flow.server, &conn->client)))
 		return conn_end(conn, "reset", NULL);
-	keeper_keep_warm(conn);
+	parked_keep_warm(conn);
 	return conn_end(conn, NULL, NULL);
 }
 
@@ -113,8 +113,8 @@ bool ending_is_idle(const struct conn *conn, uint64_t quiet_ms)
 
 	if (conn->flow.state != FLOW_OPEN && conn->flow.state != FLOW_READY)
 		return false;
-	if (conn->stage == STAGE_KEPT)
-		return keeper_is_unused(conn);
+	if (conn->stage == STAGE_PARKED)
+		return parked_is_unused(conn);
 	if (conn->stage == STAGE_HTTP)
 		answered = conn->exchange->request == REQUEST_AWAITED;
 	else if (conn->stage != STAGE_RELAY)

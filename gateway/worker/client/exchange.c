@@ -4,8 +4,8 @@
 #include "gateway/http/forwarded_head.h"
 #include "gateway/worker/client/ending.h"
 #include "gateway/worker/client/error_response.h"
-#include "gateway/worker/client/keeper.h"
 #include "gateway/worker/client/message_body.h"
+#include "gateway/worker/client/parked.h"
 #include "gateway/worker/client/pool.h"
 #include "gateway/worker/client/request.h"
 #include "gateway/worker/client/response_record.h"
@@ -271,7 +271,7 @@ static bool pass_response(struct conn *conn)
 	pool_take_back(conn, NULL);
 	if (!client_leaves)
 		return true;
-	keeper_keep_warm(conn);
+	parked_keep_warm(conn);
 	return error_response_nothing(conn, NULL, NULL);
 }
 

@@ -104,6 +104,6 @@ void listen_drain(struct listeners *listeners)
 	struct listener *listener;
 
 	SLIST_FOREACH(listener, &listeners->all, link)
-	for (int n = 0; n < DRAIN_MAX && accept_one(listener); n++)
-		continue;
+		for (int n = 0; n < DRAIN_MAX && accept_one(listener); n++)
+			continue;
 }

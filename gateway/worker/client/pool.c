@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "gateway/http/request.h"
 #include "gateway/worker/client/error_response.h"
-#include "gateway/worker/client/keeper.h"
+#include "gateway/worker/client/parked.h"
 #include "gateway/worker/client/protocol_check.h"
 #include "gateway/worker/client/request.h"
 #include "gateway/worker/tls/tls_context.h"
@@ -22,7 +22,9 @@ void pool_wake_queued(struct pool *pool)
 {
 	if (!pool)
 		return;
-	for_each_member(&pool->users) if (member->queued) wake(member);
+	for_each_member(&pool->users)
+		if (member->queued)
+			wake(member);
 }
 
 /* Until a request has a flow, its records name the first. */
@@ -34,37 +36,37 @@ static void aim(struct conn *conn)
 	conn->flow.id = pool->first_flow;
 }
 
-static struct conn *join(struct pool *pool, struct conn *conn, bool keeps)
+static struct conn *join(struct pool *pool, struct conn *conn, bool is_parked)
 {
 	struct pooled *member = conn->pooled = mem_alloc(sizeof(*member));
 
-	*member = (struct pooled){ .pool = pool, .conn = conn, .keeps = keeps };
+	*member = (struct pooled){ .pool = pool, .conn = conn, .is_parked = is_parked };
 	event_assign(&member->wake, conn->flow.proxy->base, -1, 0, conn->flow.wake, conn);
 	if (!pool)
 		return conn;
-	TAILQ_INSERT_TAIL(keeps ? &pool->keepers : &pool->users, member, link);
+	TAILQ_INSERT_TAIL(is_parked ? &pool->parked : &pool->users, member, link);
 	conn->flow.client = &pool->client;
 	/* However the client came, it is now inside TLS, and can be told of a failure. */
 	conn->role = ROLE_TUNNEL;
 	return conn;
 }
 
-struct conn *pool_add_conn(struct proxy *proxy, struct pool *pool, bool keeps)
+struct conn *pool_add_conn(struct proxy *proxy, struct pool *pool, bool is_parked)
 {
-	struct conn *conn = join(pool, conn_new(proxy), keeps);
+	struct conn *conn = join(pool, conn_new(proxy), is_parked);
 
-	if (!keeps)
+	if (!is_parked)
 		aim(conn);
 	return conn;
 }
 
-static struct pooled *keep(struct conn *conn, struct http2_session *session)
+static struct pooled *park(struct conn *conn, struct http2_session *session)
 {
-	struct pooled *keeper = keeper_keep(conn, session);
+	struct pooled *parked = parked_new(conn, session);
 
 	aim(conn);
-	pool_wake_queued(keeper->pool);
-	return keeper;
+	pool_wake_queued(parked->pool);
+	return parked;
 }
 
 static struct pool *make_pool(struct conn *conn)
@@ -78,7 +80,7 @@ static struct pool *make_pool(struct conn *conn)
 			       .once_until_ms = flow->once ? units_now_ms() + POOL_ONCE_MS : 0,
 			       .via_proxy = flow->via_proxy };
 	TAILQ_INIT(&pool->users);
-	TAILQ_INIT(&pool->keepers);
+	TAILQ_INIT(&pool->parked);
 	join(pool, conn, false);
 	return pool;
 }
@@ -92,10 +94,10 @@ void pool_start(struct conn *conn, const char *failure)
 		flow_close(&conn->flow, "upstream_tls", failure);
 		aim(conn);
 	} else {
-		const struct pooled *keeper = keep(conn, NULL);
+		const struct pooled *parked = park(conn, NULL);
 
 		/* Streams wait for the first flow until it is known that the server does not. */
-		pool->speaks_http2 = keeper->session || keeper->conn->flow.state == FLOW_READY;
+		pool->speaks_http2 = parked->session || parked->conn->flow.state == FLOW_READY;
 	}
 }
 
@@ -130,31 +132,31 @@ static bool may_repeat(const struct conn *conn, const struct http_request *reque
 	       http_is_repeatable(request);
 }
 
-static bool has_room(const struct pooled *keeper, const struct conn *conn,
+static bool has_room(const struct pooled *parked, const struct conn *conn,
 		     const struct http_request *request)
 {
-	const struct flow *flow = &keeper->conn->flow;
+	const struct flow *flow = &parked->conn->flow;
 
-	if (flow->state == FLOW_NONE || keeper_is_in_doubt(keeper->conn) ||
+	if (flow->state == FLOW_NONE || parked_is_in_doubt(parked->conn) ||
 	    (warm_is_on_trial(flow) && !may_repeat(conn, request)))
 		return false;
-	return !keeper->session ||
-	       (!conn->pooled->http1_only && http2_session_has_room(keeper->session));
+	return !parked->session ||
+	       (!conn->pooled->http1_only && http2_session_has_room(parked->session));
 }
 
-static void borrow(struct conn *conn, struct pooled *keeper)
+static void borrow(struct conn *conn, struct pooled *parked)
 {
-	struct flow *kept = &keeper->conn->flow;
+	struct flow *lent = &parked->conn->flow;
 	struct http2_stream *stream;
 
-	wake(keeper);
-	if (kept->error && strcmp(kept->error, "denied") == 0)
-		kept->error = NULL;
+	wake(parked);
+	if (lent->error && strcmp(lent->error, "denied") == 0)
+		lent->error = NULL;
 	conn_enter(conn, STAGE_HTTP, 0);
-	if (!keeper->session) {
-		keeper_lend(conn, keeper->conn);
-	} else if (flow_share(&conn->flow, kept)) {
-		stream = http2_stream_new(keeper->session, 0);
+	if (!parked->session) {
+		parked_lend(conn, parked->conn);
+	} else if (flow_share(&conn->flow, lent)) {
+		stream = http2_stream_new(parked->session, 0);
 		stream->asker = conn->client.stream;
 		http2_stream_attach(stream, &conn->flow.server, &conn->pooled->wake);
 	} else {
@@ -171,15 +173,15 @@ static bool should_wait(const struct conn *conn)
 	const struct pool *pool = conn->pooled->pool;
 	size_t dialling = 0, busy = 0;
 
-	for_each_member(&pool->users)
-	{
+	for_each_member(&pool->users) {
 		enum stage stage = member->conn->stage;
 
 		dialling += stage == STAGE_CONNECTING || stage == STAGE_HANDSHAKE;
 		busy += member->conn->flow.state != FLOW_NONE;
 	}
-	for_each_member(&pool->keepers) dialling +=
-		member->session && !member->session->has_settings && member->session->stream_count;
+	for_each_member(&pool->parked)
+		dialling += member->session && !member->session->has_settings &&
+			    member->session->stream_count;
 	return dialling >= (pool->speaks_http2 ? 1 : POOL_DIALS_MAX) ||
 	       (busy && (flow_check_limits(&conn->flow).reason ||
 			 !protocol_check_has_room_for_tls(conn->flow.proxy)));
@@ -188,11 +190,11 @@ static bool should_wait(const struct conn *conn)
 /* Unused flows that cannot carry a request must not take up the task's last place. */
 static void close_unused(struct pool *pool)
 {
-	for_each_member(&pool->keepers) if (keeper_is_unused(member->conn))
-	{
-		flow_close(&member->conn->flow, NULL, NULL);
-		wake(member);
-	}
+	for_each_member(&pool->parked)
+		if (parked_is_unused(member->conn)) {
+			flow_close(&member->conn->flow, NULL, NULL);
+			wake(member);
+		}
 }
 
 static void open_flow(struct conn *conn)
@@ -215,12 +217,12 @@ static void open_flow(struct conn *conn)
 
 static void find_flow(struct conn *conn, const struct http_request *request)
 {
-	struct pooled *keeper = TAILQ_FIRST(&conn->pooled->pool->keepers);
+	struct pooled *parked = TAILQ_FIRST(&conn->pooled->pool->parked);
 
-	while (keeper && !has_room(keeper, conn, request))
-		keeper = TAILQ_NEXT(keeper, link);
-	if (keeper)
-		borrow(conn, keeper);
+	while (parked && !has_room(parked, conn, request))
+		parked = TAILQ_NEXT(parked, link);
+	if (parked)
+		borrow(conn, parked);
 	else
 		open_flow(conn);
 }
@@ -246,14 +248,14 @@ static void adopt(struct conn *conn, struct http2_session *session)
 	pool_wake_queued(pool);
 	conn_enter(conn, STAGE_HTTP, 0);
 	if (speaks_http2)
-		borrow(conn, keep(conn, session));
+		borrow(conn, park(conn, session));
 }
 
 static void connect_ready_flow(struct conn *conn, const struct http_request *request)
 {
 	struct http2_session *session;
 
-	if (may_repeat(conn, request) && keeper_take_warm(conn, wants_http2(conn), &session)) {
+	if (may_repeat(conn, request) && parked_take_warm(conn, wants_http2(conn), &session)) {
 		count_tls(conn);
 		adopt(conn, session);
 	} else {
@@ -349,7 +351,7 @@ void pool_take_back(struct conn *conn, const char *error)
 		pool_wake_queued(conn->pooled->pool);
 	} else if (conn->client.stream && flow->server.tls && !flow->server.ended &&
 		   !flow->server.broken && !flow->server.in.size) {
-		keep(conn, NULL);
+		park(conn, NULL);
 	}
 }
 
@@ -369,12 +371,11 @@ void pool_leave(struct conn *conn)
 		free(leaver);
 		return;
 	}
-	TAILQ_REMOVE(leaver->keeps ? &pool->keepers : &pool->users, leaver, link);
-	if (!leaver->keeps && (leaver->session || TAILQ_EMPTY(&pool->users)))
+	TAILQ_REMOVE(leaver->is_parked ? &pool->parked : &pool->users, leaver, link);
+	if (!leaver->is_parked && (leaver->session || TAILQ_EMPTY(&pool->users)))
 		pool->client.fd = -1;
 	/* What can no longer be counted must not pass. */
-	for_each_member(&pool->users)
-	{
+	for_each_member(&pool->users) {
 		struct flow *flow = &member->conn->flow;
 
 		if (flow->carrier == &conn->flow) {
@@ -386,8 +387,9 @@ void pool_leave(struct conn *conn)
 	pool_wake_queued(pool);
 	if (!TAILQ_EMPTY(&pool->users))
 		return;
-	for_each_member(&pool->keepers) wake(member);
-	if (TAILQ_EMPTY(&pool->keepers)) {
+	for_each_member(&pool->parked)
+		wake(member);
+	if (TAILQ_EMPTY(&pool->parked)) {
 		targets_release(&conn->flow.proxy->targets, pool->to);
 		free(pool);
 	}

@@ -2,7 +2,7 @@
  * Finds a server for each request of one inspected client: one on which either side speaks HTTP/2,
  * or whose flow may get a warm connection (warm.h).
  *
- * Each flow that is free to take a request has a keeper (keeper.h). An exchange borrows from these:
+ * Each flow that is free to take a request is parked (parked.h). An exchange borrows from these:
  * all of an HTTP/1 flow, or a stream of an HTTP/2 one. If none has room, the exchange opens a flow,
  * which is judged and logged like any other, and which the pool keeps afterwards. The flows end
  * once the client has gone.
@@ -23,7 +23,7 @@
 #define POOL_ONCE_MS 30000
 
 struct pool {
-	TAILQ_HEAD(members, pooled) users, keepers;
+	TAILQ_HEAD(members, pooled) users, parked;
 	const struct destination *to;
 	struct peer client; /* only its descriptor, to name the program; -1 once that has gone */
 	uint64_t first_flow, once_until_ms;
@@ -34,13 +34,13 @@ struct pool {
 /* A connection's place in its pool. */
 struct pooled {
 	TAILQ_ENTRY(pooled) link;
-	struct pool *pool; /* NULL for the keeper of a warm connection */
+	struct pool *pool; /* NULL where a warm connection is parked */
 	struct conn *conn;
 	struct event wake;
 	struct http2_session *session; /* on its socket, if that speaks HTTP/2 */
 	struct buffer again; /* the request, while the connection that has it is on trial */
 	int32_t timed_head; /* streams.c: the stream that the deadline is for */
-	bool keeps, queued, http1_only, repeated;
+	bool is_parked, queued, http1_only, repeated;
 };
 
 /*
@@ -56,8 +56,8 @@ bool pool_keeps_http1(const struct conn *conn);
 /* For a client of HTTP/1 whose server takes only HTTP/2. Closes the flow. Returns true. */
 bool pool_start_anew(struct conn *conn);
 
-/* A new connection with no client and no flow. Only a keeper's `pool` may be NULL. */
-struct conn *pool_add_conn(struct proxy *proxy, struct pool *pool, bool keeps);
+/* A new connection with no client and no flow. Only a parked one's `pool` may be NULL. */
+struct conn *pool_add_conn(struct proxy *proxy, struct pool *pool, bool is_parked);
 void pool_wake_queued(struct pool *pool);
 
 /*

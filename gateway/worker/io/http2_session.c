@@ -297,7 +297,9 @@ void http2_session_send(struct http2_session *session, struct buffer *out, size_
 	const uint8_t *bytes;
 	ssize_t size = 0;
 
-	for_each_stream(session) if (stream->has_news) http2_stream_advance(stream);
+	for_each_stream(session)
+		if (stream->has_news)
+			http2_stream_advance(stream);
 	check_memory(session);
 	while (out->size < most && (size = nghttp2_session_mem_send(session->nghttp2, &bytes)) > 0)
 		buffer_add(out, bytes, (size_t)size);
@@ -342,8 +344,9 @@ bool http2_session_is_over(const struct http2_session *session)
 void http2_session_lose(struct http2_session *session)
 {
 	nghttp2_session_del(take_pointer(&session->nghttp2));
-	for_each_stream(session) if (!stream->closed)
-		http2_stream_take_close(stream, NGHTTP2_NO_ERROR);
+	for_each_stream(session)
+		if (!stream->closed)
+			http2_stream_take_close(stream, NGHTTP2_NO_ERROR);
 }
 
 void http2_session_free(struct http2_session *session)
@@ -351,6 +354,7 @@ void http2_session_free(struct http2_session *session)
 	if (!session)
 		return;
 	http2_session_lose(session);
-	for_each_stream(session) stream->session = NULL;
+	for_each_stream(session)
+		stream->session = NULL;
 	free(session);
 }

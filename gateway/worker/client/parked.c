@@ -1,4 +1,4 @@
-#include "gateway/worker/client/keeper.h"
+#include "gateway/worker/client/parked.h"
 
 #include "gateway/worker/client/streams.h"
 #include "gateway/worker/tls/tls_context.h"
@@ -18,40 +18,40 @@ static void move_flow(struct conn *to, struct conn *from)
 	from->share = share;
 }
 
-static struct pooled *keep(struct conn *conn, struct pool *pool, struct http2_session *session)
+static struct pooled *park(struct conn *conn, struct pool *pool, struct http2_session *session)
 {
-	struct conn *kept = pool_add_conn(conn->flow.proxy, pool, true);
-	struct pooled *keeper = kept->pooled;
+	struct conn *place = pool_add_conn(conn->flow.proxy, pool, true);
+	struct pooled *parked = place->pooled;
 
-	move_flow(kept, conn);
-	if (!session && kept->flow.server.tls && tls_context_chose_http2(kept->flow.server.tls))
-		session = http2_session_new(&keeper->wake, NULL, NULL);
+	move_flow(place, conn);
+	if (!session && place->flow.server.tls && tls_context_chose_http2(place->flow.server.tls))
+		session = http2_session_new(&parked->wake, NULL, NULL);
 	if (session)
-		session->wake = &keeper->wake;
-	keeper->session = session;
-	conn_enter(kept, STAGE_KEPT, pool ? 0 : WARM_IDLE_MS);
-	event_active(&keeper->wake, 0, 0);
-	return keeper;
+		session->wake = &parked->wake;
+	parked->session = session;
+	conn_enter(place, STAGE_PARKED, pool ? 0 : WARM_IDLE_MS);
+	event_active(&parked->wake, 0, 0);
+	return parked;
 }
 
-struct pooled *keeper_keep(struct conn *conn, struct http2_session *session)
+struct pooled *parked_new(struct conn *conn, struct http2_session *session)
 {
-	return keep(conn, conn->pooled->pool, session);
+	return park(conn, conn->pooled->pool, session);
 }
 
-void keeper_keep_warm(struct conn *conn)
+void parked_keep_warm(struct conn *conn)
 {
-	struct pooled *keeper;
+	struct pooled *parked;
 
 	if (conn->role == ROLE_PROXY || !warm_may_keep(&conn->flow))
 		return;
-	keeper = keep(conn, NULL, conn->pooled ? take_pointer(&conn->pooled->session) : NULL);
-	warm_keep(&keeper->conn->flow, &keeper->wake);
+	parked = park(conn, NULL, conn->pooled ? take_pointer(&conn->pooled->session) : NULL);
+	warm_keep(&parked->conn->flow, &parked->wake);
 }
 
-void keeper_lend(struct conn *conn, struct conn *keeper)
+void parked_lend(struct conn *conn, struct conn *parked)
 {
-	move_flow(conn, keeper);
+	move_flow(conn, parked);
 }
 
 /* In HTTP/1, all that a server can say unasked is that it is closing. */
@@ -60,18 +60,18 @@ static bool is_quiet(struct peer *server)
 	return peer_fill(server) == IO_WAIT;
 }
 
-bool keeper_take_warm(struct conn *conn, bool http2, struct http2_session **session)
+bool parked_take_warm(struct conn *conn, bool http2, struct http2_session **session)
 {
 	struct flow *warm;
 
 	while ((warm = warm_find(&conn->flow, http2))) {
-		struct pooled *keeper = ((struct conn *)warm->owner)->pooled;
+		struct pooled *parked = ((struct conn *)warm->owner)->pooled;
 
 		/* The event loop may not have heard of it yet. */
 		warm->server.readable = true;
-		if (keeper->session ? http2_session_has_room(keeper->session)
+		if (parked->session ? http2_session_has_room(parked->session)
 				    : is_quiet(&warm->server)) {
-			*session = take_pointer(&keeper->session);
+			*session = take_pointer(&parked->session);
 			warm_take(&conn->flow, warm);
 			return true;
 		}
@@ -80,12 +80,12 @@ bool keeper_take_warm(struct conn *conn, bool http2, struct http2_session **sess
 	return false;
 }
 
-bool keeper_is_unused(const struct conn *conn)
+bool parked_is_unused(const struct conn *conn)
 {
 	return !conn->pooled->session || !conn->pooled->session->stream_count;
 }
 
-bool keeper_is_in_doubt(const struct conn *conn)
+bool parked_is_in_doubt(const struct conn *conn)
 {
 	const struct flow *flow = &conn->flow;
 
@@ -111,7 +111,7 @@ static bool step_session(struct conn *conn, bool wanted)
 	if (session->stream_count || (wanted && !http2_session_is_closing(session)))
 		return false;
 	if (!http2_session_is_closing(session))
-		keeper_keep_warm(conn);
+		parked_keep_warm(conn);
 	if (conn->pooled->session && session->nghttp2) {
 		http2_session_say_goodbye(session);
 		streams_exchange_bytes(session, server, NULL);
@@ -125,26 +125,26 @@ static bool step_http1(struct conn *conn, bool wanted)
 		return conn_end(conn, NULL, NULL);
 	if (wanted)
 		return false;
-	keeper_keep_warm(conn);
+	parked_keep_warm(conn);
 	return conn_end(conn, NULL, NULL);
 }
 
-bool keeper_step(struct conn *conn)
+bool parked_step(struct conn *conn)
 {
-	const struct pooled *keeper = conn->pooled;
-	const struct pool *pool = keeper->pool;
-	bool wanted = !pool || (!TAILQ_EMPTY(&pool->users) && !keeper_is_in_doubt(conn));
+	const struct pooled *parked = conn->pooled;
+	const struct pool *pool = parked->pool;
+	bool wanted = !pool || (!TAILQ_EMPTY(&pool->users) && !parked_is_in_doubt(conn));
 
 	if (conn->flow.state == FLOW_NONE)
 		return conn_end(conn, NULL, NULL);
-	if (keeper->session ? step_session(conn, wanted) : step_http1(conn, wanted))
+	if (parked->session ? step_session(conn, wanted) : step_http1(conn, wanted))
 		return true;
 	if (!pool)
 		return false;
 	if (!TAILQ_EMPTY(&pool->users) &&
-	    (!keeper_is_unused(conn) || keeper == TAILQ_FIRST(&pool->keepers)))
+	    (!parked_is_unused(conn) || parked == TAILQ_FIRST(&pool->parked)))
 		conn->deadline_ms = 0;
 	else if (!conn->deadline_ms)
-		conn_enter(conn, STAGE_KEPT, KEEPER_SPARE_MS);
+		conn_enter(conn, STAGE_PARKED, PARKED_SPARE_MS);
 	return false;
 }
