@@ -39,3 +39,15 @@ bool percent_is_valid(struct cursor text)
 			return false;
 	return true;
 }
+
+void percent_add_encoded(struct buffer *out, struct cursor text, const char *kept)
+{
+	for (uint8_t byte; cursor_u8(&text, &byte);)
+		if (isalnum(byte) || (byte && (strchr("-._~", byte) || strchr(kept, byte))))
+			buffer_add(out, &byte, 1);
+		else
+			buffer_add(out,
+				   (char[]){ '%', "0123456789ABCDEF"[byte >> 4],
+					     "0123456789ABCDEF"[byte & 15] },
+				   3);
+}

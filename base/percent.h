@@ -1,9 +1,7 @@
-/*
- * Undoes percent-encoding (RFC 3986, 2.1). A percent sign that starts no escape stands for itself.
- */
+/* Percent-encoding (RFC 3986, 2.1). A percent sign that starts no escape stands for itself. */
 #pragma once
 
-#include "base/cursor.h"
+#include "base/buffer.h"
 
 enum percent_depth {
 	PERCENT_ONCE,
@@ -16,3 +14,6 @@ size_t percent_decode(struct cursor text, enum percent_depth depth, uint8_t *out
 
 /* Whether every percent sign starts an escape, as that of %u002e does not. */
 bool percent_is_valid(struct cursor text);
+
+/* Escapes all but the unreserved bytes (RFC 3986, 2.3) and those `kept`. */
+void percent_add_encoded(struct buffer *out, struct cursor text, const char *kept);

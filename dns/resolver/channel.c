@@ -183,7 +183,6 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 	enum dns_reply_verdict verdict;
 	struct dns_reply reply;
 
-	(void)fd, (void)what;
 	if (channel->state == TCP)
 		verdict = receive_on_stream(channel, &reply);
 	else

@@ -86,7 +86,6 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 	/* However many servers there are, each has its turn before the deadline. */
 	unsigned int share = RESOLVER_DEADLINE_MS / ((unsigned int)exchange->count + 1);
 
-	(void)fd, (void)what;
 	for (size_t i = 0; i < exchange->count; i++) {
 		struct attempt *attempt = &exchange->attempts[exchange->turn++ % exchange->count];
 

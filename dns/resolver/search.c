@@ -176,7 +176,6 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 {
 	struct dns_search *search = context;
 
-	(void)fd, (void)what;
 	if (search->deadline_ms) {
 		finish(search);
 		return;

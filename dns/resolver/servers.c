@@ -13,10 +13,9 @@
 static uint32_t parse_zone(struct cursor text, int links)
 {
 	struct ifreq link = { 0 };
-	struct cursor rest = text;
 	uint64_t number;
 
-	if (cursor_decimal(&rest, UINT32_MAX, &number) && !rest.size)
+	if (cursor_is_decimal(text, UINT32_MAX, &number))
 		return (uint32_t)number;
 	if (!text.size || text.size >= sizeof(link.ifr_name))
 		return 0;

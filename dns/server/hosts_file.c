@@ -33,8 +33,7 @@ bool dns_hosts_reply(struct dns_question *question, struct cursor hosts)
 		if (question->type != (address.family == AF_INET ? DNS_TYPE_A : DNS_TYPE_AAAA) ||
 		    count == RECORDS_MAX)
 			continue;
-		dns_records_add(&wire, question->type, TTL_S,
-				cursor_of(address.bytes, ip_size(&address)));
+		dns_records_add_address(&wire, TTL_S, &address);
 		count++;
 	}
 	if (is_known)

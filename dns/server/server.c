@@ -100,7 +100,6 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 {
 	struct dns_socket *socket = context;
 
-	(void)fd, (void)what;
 	socket->serve(socket);
 }
 
@@ -108,7 +107,6 @@ static void on_pause_over(evutil_socket_t fd, short what, void *context)
 {
 	struct dns_socket *socket = context;
 
-	(void)fd, (void)what;
 	event_add(socket->event, NULL);
 }
 

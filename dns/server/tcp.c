@@ -130,7 +130,6 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 {
 	struct dns_client *client = context;
 
-	(void)fd, (void)what;
 	for (int i = 0; i < DNS_BATCH_MAX && may_read(client); i++)
 		if (!read_message(client))
 			break;
@@ -139,7 +138,6 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 
 static void on_writable(evutil_socket_t fd, short what, void *context)
 {
-	(void)fd, (void)what;
 	flush(context);
 	update(context);
 }
@@ -149,7 +147,6 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 {
 	struct dns_client *client = context;
 
-	(void)fd, (void)what;
 	stop_reading(client);
 	stop_writing(client);
 	if (client->pending)

@@ -35,6 +35,12 @@ void dns_records_add(struct buffer *wire, uint16_t type, uint32_t ttl, struct cu
 	dns_wire_add_fields(wire, &fields);
 }
 
+void dns_records_add_address(struct buffer *wire, uint32_t ttl, const struct ip *address)
+{
+	dns_records_add(wire, address->family == AF_INET ? DNS_TYPE_A : DNS_TYPE_AAAA, ttl,
+			cursor_of(address->bytes, ip_size(address)));
+}
+
 void dns_records_targets(const struct dns_records *records, struct strings *targets)
 {
 	struct cursor wire = records->wire;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/ip.h"
 #include "base/memory.h"
 
 struct dns_records {
@@ -23,6 +24,9 @@ struct dns_layout {
 const struct dns_layout *dns_records_layout(uint16_t type);
 
 void dns_records_add(struct buffer *wire, uint16_t type, uint32_t ttl, struct cursor data);
+
+/* An A or an AAAA record. */
+void dns_records_add_address(struct buffer *wire, uint32_t ttl, const struct ip *address);
 
 /* Adds the names that the records point to. */
 void dns_records_targets(const struct dns_records *records, struct strings *targets);

@@ -45,13 +45,8 @@ bool http_body_is_done(const struct http_body *body)
 static bool read_size(struct cursor *from, uint64_t *size)
 {
 	struct cursor digits = cursor_span(from, ascii_is_hex);
-	uint8_t digit;
 
-	if (!digits.size || digits.size > SIZE_DIGITS_MAX)
-		return false;
-	for (*size = 0; cursor_u8(&digits, &digit);)
-		*size = *size << 4 | (uint64_t)ascii_hex_value(digit);
-	return *size <= INT64_MAX;
+	return digits.size <= SIZE_DIGITS_MAX && http_is_hex(digits, INT64_MAX, size);
 }
 
 /* A token, or a quoted string (RFC 9110 5.6.4). */
@@ -92,9 +87,7 @@ static bool are_extensions(struct cursor rest)
 
 static bool read_chunk_line(struct http_body *body, struct cursor line)
 {
-	struct cursor text = line;
-
-	if (cursor_span(&text, http_is_text).size != line.size || !read_size(&line, &body->data))
+	if (!http_all_are(line, http_is_text) || !read_size(&line, &body->data))
 		return false;
 	body->state = body->data ? CHUNK_END : TRAILERS;
 	if (!body->tolerant)

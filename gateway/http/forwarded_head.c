@@ -4,22 +4,16 @@
 
 #include "gateway/http/request.h"
 
-static void mark_named(const struct http_head *head, struct cursor options, bool *named)
+void forward_mark_named(const struct http_head *head, bool *named)
 {
+	struct http_elements options = { head, HTTP_CONNECTION };
 	struct cursor option;
 
-	while (http_next_element(&options, &option))
+	while (http_elements_next(&options, &option))
 		for (size_t i = 0; i < head->field_count; i++)
 			named[i] |= head->fields[i].name.size == option.size &&
 				    strncasecmp((const char *)head->fields[i].name.data,
 						(const char *)option.data, option.size) == 0;
-}
-
-void forward_mark_named(const struct http_head *head, bool *named)
-{
-	for (size_t i = 0; i < head->field_count; i++)
-		if (http_role_of(head->fields[i].name) == HTTP_CONNECTION)
-			mark_named(head, head->fields[i].value, named);
 }
 
 /* RFC 7540 3.2.1: it stays or goes with an upgrade to h2c, which is invalid without it. */
@@ -127,19 +121,14 @@ void forward_write_start(const struct forward *forward, const struct destination
 
 static void write_framing(const struct http_head *head, struct buffer *out)
 {
+	struct http_elements codings = { head, HTTP_TRANSFER_ENCODING };
 	const char *before = "Transfer-Encoding: ";
 
 	if (head->framing != HTTP_CHUNKED)
 		buffer_printf(out, "Content-Length: %" PRIu64, head->length);
-	for (size_t i = 0; i < head->field_count; i++) {
-		struct cursor list = head->fields[i].value, coding;
-
-		if (http_role_of(head->fields[i].name) != HTTP_TRANSFER_ENCODING)
-			continue;
-		for (; http_next_element(&list, &coding); before = ", ") {
-			buffer_add_text(out, before);
-			buffer_add_cursor(out, coding);
-		}
+	for (struct cursor coding; http_elements_next(&codings, &coding); before = ", ") {
+		buffer_add_text(out, before);
+		buffer_add_cursor(out, coding);
 	}
 	buffer_add_text(out, "\r\n");
 }

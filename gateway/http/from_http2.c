@@ -56,7 +56,7 @@ static bool stays_in_word(uint8_t byte)
 
 static bool is_made_of(struct cursor bytes, bool (*test)(uint8_t byte))
 {
-	return cursor_span(&bytes, test).size && !bytes.size;
+	return bytes.size && http_all_are(bytes, test);
 }
 
 static struct cursor pseudo(const struct http2_block *block, enum http2_pseudo which)
@@ -88,13 +88,13 @@ uint8_t http2_read_grpc_status(struct cursor value)
 {
 	uint64_t status;
 
-	return cursor_decimal(&value, UINT8_MAX, &status) && !value.size ? (uint8_t)status : 0;
+	return cursor_is_decimal(value, UINT8_MAX, &status) ? (uint8_t)status : 0;
 }
 
 const char *http2_add_field(struct http2_block *block, struct cursor name, struct cursor value)
 {
 	enum http_role role = http_role_of(name);
-	struct cursor digits = value;
+	struct cursor type = value;
 
 	block->size += name.size + value.size + strlen(": \r\n");
 	if (block->size > HTTP_HEAD_MAX)
@@ -102,19 +102,18 @@ const char *http2_add_field(struct http2_block *block, struct cursor name, struc
 	if (!is_made_of(name, is_name))
 		return add_pseudo(block, name, value);
 	/* RFC 9113 8.2.1 and 8.2.2 */
-	if (value.size && !is_made_of(value, stays_in_line))
+	if (!http_all_are(value, stays_in_line))
 		return "a header holds a control character";
 	if (role == HTTP_TRANSFER_ENCODING || role == HTTP_CONNECTION || role == HTTP_UPGRADE)
 		return "a header belongs to an HTTP/1 connection";
 	if (role == HTTP_CONTENT_LENGTH &&
-	    (block->has_length || !cursor_decimal(&digits, INT64_MAX, &block->length) ||
-	     digits.size))
+	    (block->has_length || !cursor_is_decimal(value, INT64_MAX, &block->length)))
 		return "Content-Length is not one plain number";
 	block->has_length |= role == HTTP_CONTENT_LENGTH;
 	if (cursor_is(name, "grpc-status"))
 		block->grpc_status = http2_read_grpc_status(value);
 	if (cursor_is(name, "content-type"))
-		block->grpc = http_accept_nocase(&digits, "application/grpc");
+		block->grpc = http_accept_nocase(&type, "application/grpc");
 	/* RFC 9113 8.2.3. A Host that differs from :authority makes two, which the parser refuses.
 	 */
 	if (cursor_is(name, "cookie")) {
@@ -191,10 +190,10 @@ static const char *reason_phrase(struct cursor code)
 const char *http2_write_response(const struct http2_block *block, bool ended, bool to_head,
 				 struct buffer *out, struct http2_shape *shape)
 {
-	struct cursor code = pseudo(block, HTTP2_STATUS), digits = code;
+	struct cursor code = pseudo(block, HTTP2_STATUS);
 	uint64_t status;
 
-	if (code.size != 3 || !cursor_decimal(&digits, 999, &status) || status < 100 ||
+	if (code.size != 3 || !cursor_is_decimal(code, 999, &status) || status < 100 ||
 	    status == 101)
 		return ":status is not a status";
 	buffer_add_text(out, "HTTP/1.1 ");

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "base/ascii.h"
-#include "base/http_text.h"
+#include "gateway/http/syntax.h"
 #include "policy/push.h"
 
 /* gitprotocol-common(5), "pkt-line Format" */
@@ -140,17 +140,12 @@ enum parse receive_pack_read(struct receive_pack *push, struct cursor *in)
 {
 	while (push->state != FINISHED) {
 		struct cursor rest = *in, digits, line;
-		size_t length = 0;
+		uint64_t length;
 
 		if (!cursor_take(&rest, LENGTH_DIGITS, &digits))
 			return PARSE_MORE;
-		for (uint8_t digit; cursor_u8(&digits, &digit);) {
-			if (!ascii_is_hex(digit))
-				return PARSE_INVALID;
-			length = length << 4 | (size_t)ascii_hex_value(digit);
-		}
-		if ((length && length <= LENGTH_DIGITS) || length > PACKET_MAX ||
-		    push->size + length > RECEIVE_PACK_MAX)
+		if (!http_is_hex(digits, PACKET_MAX, &length) ||
+		    (length && length <= LENGTH_DIGITS) || push->size + length > RECEIVE_PACK_MAX)
 			return PARSE_INVALID;
 		if (!cursor_take(&rest, length ? length - LENGTH_DIGITS : 0, &line))
 			return PARSE_MORE;

@@ -18,19 +18,9 @@ static bool is_target(uint8_t byte)
 	return byte > ' ' && byte != 0x7f;
 }
 
-static bool is_authority(uint8_t byte)
-{
-	return byte != '/' && byte != '?';
-}
-
-static bool is_path(uint8_t byte)
-{
-	return byte != '?';
-}
-
 static const char *read_authority(struct cursor *target, struct http_request *request)
 {
-	request->authority = cursor_span(target, is_authority);
+	request->authority = cursor_before(target, "/?");
 	if (!request->authority.size)
 		return "the target names no host";
 	/* RFC 9110 4.2.4 */
@@ -69,7 +59,7 @@ static const char *read_target(struct cursor target, struct http_request *reques
 		   !(cursor_is(target, "*") && cursor_is(request->method, "OPTIONS"))) {
 		return "the target is neither a path nor an http or https URL";
 	}
-	request->path = cursor_span(&target, is_path);
+	request->path = cursor_before(&target, "?");
 	request->query = target;
 	/* RFC 9112 3.2.1 and 3.2.4 */
 	if (!request->path.size)
@@ -116,7 +106,7 @@ static const char *read_request_line(const struct http_line *line, struct http_r
 /* RFC 9110 8.6 */
 static const char *read_length(struct cursor value, struct http_head *head)
 {
-	if (!cursor_decimal(&value, INT64_MAX, &head->length) || value.size)
+	if (!cursor_is_decimal(value, INT64_MAX, &head->length))
 		return "Content-Length is not a plain number";
 	return NULL;
 }
@@ -136,21 +126,17 @@ static bool is_compression(struct cursor coding)
  */
 static size_t count_codings(const struct http_head *head)
 {
+	struct http_elements codings = { head, HTTP_TRANSFER_ENCODING };
+	struct cursor coding;
 	bool chunked = false;
 	size_t count = 0;
 
-	for (size_t i = 0; i < head->field_count; i++) {
-		struct cursor list = head->fields[i].value, coding;
-
-		if (http_role_of(head->fields[i].name) != HTTP_TRANSFER_ENCODING)
-			continue;
-		for (; http_next_element(&list, &coding); count++) {
-			if (chunked)
-				return 0;
-			chunked = cursor_is_nocase(coding, "chunked");
-			if (!chunked && !is_compression(coding))
-				return 0;
-		}
+	for (; http_elements_next(&codings, &coding); count++) {
+		if (chunked)
+			return 0;
+		chunked = cursor_is_nocase(coding, "chunked");
+		if (!chunked && !is_compression(coding))
+			return 0;
 	}
 	return chunked ? count : 0;
 }
@@ -237,6 +223,12 @@ enum parse http_parse_request(struct cursor input, struct http_request *request)
 	if (result == PARSE_DONE)
 		result = http_conclude(head, read_meaning(request));
 	return result;
+}
+
+void http_parse_request_again(struct cursor input, struct http_request *request)
+{
+	if (http_parse_request(input, request) != PARSE_DONE)
+		abort();
 }
 
 bool http_parse_request_line(struct cursor input, struct http_request *request)

@@ -18,6 +18,9 @@ void http_read_overrides(const struct http_request *request, struct overrides *o
 /* Whether a head that parsed has a transfer coding besides chunked. */
 bool http_is_compressed(const struct http_head *head);
 
+/* For bytes that have parsed before. */
+void http_parse_request_again(struct cursor input, struct http_request *request);
+
 /* For the log: true if a method and a path were read, however the rest of the head turns out. */
 must_check bool http_parse_request_line(struct cursor input, struct http_request *request);
 

@@ -16,46 +16,23 @@ static const char *read_status_line(struct cursor line, struct http_response *re
 	    !cursor_take(&line, 3, &code) || !cursor_decimal(&code, 999, &status) || status < 100 ||
 	    (line.size && !cursor_span(&line, ascii_is_blank).size))
 		return "the first line is not HTTP/1.1 STATUS";
-	cursor_span(&line, http_is_text);
-	if (line.size)
+	if (!http_all_are(line, http_is_text))
 		return "the first line holds a control character";
 	response->head.minor = (unsigned int)minor;
 	response->status = (unsigned int)status;
 	return NULL;
 }
 
-/* The elements of all the fields of one role, as one list (RFC 9110 5.3). */
-struct elements {
-	const struct http_head *head;
-	enum http_role role;
-	size_t next_field;
-	struct cursor list;
-};
-
-static bool next_element(struct elements *from, struct cursor *element)
-{
-	while (!http_next_element(&from->list, element)) {
-		const struct http_field *field;
-
-		if (from->next_field == from->head->field_count)
-			return false;
-		field = &from->head->fields[from->next_field++];
-		if (http_role_of(field->name) == from->role)
-			from->list = field->value;
-	}
-	return true;
-}
-
 /* RFC 9112 6.3, rule 5: the same number may be repeated. */
 static const char *read_length(struct http_head *head)
 {
-	struct elements lengths = { .head = head, .role = HTTP_CONTENT_LENGTH };
+	struct http_elements lengths = { head, HTTP_CONTENT_LENGTH };
 	struct cursor element;
 	bool found = false;
 	uint64_t length;
 
-	while (next_element(&lengths, &element)) {
-		if (!cursor_decimal(&element, INT64_MAX, &length) || element.size)
+	while (http_elements_next(&lengths, &element)) {
+		if (!cursor_is_decimal(element, INT64_MAX, &length))
 			return "Content-Length is not a plain number";
 		if (found && length != head->length)
 			return "there are two different values of Content-Length";
@@ -68,11 +45,11 @@ static const char *read_length(struct http_head *head)
 /* RFC 9112 6.3, rule 4 */
 static const char *read_codings(struct http_head *head)
 {
-	struct elements codings = { .head = head, .role = HTTP_TRANSFER_ENCODING };
+	struct http_elements codings = { head, HTTP_TRANSFER_ENCODING };
 	struct cursor coding;
 
 	head->framing = HTTP_UNTIL_CLOSE;
-	while (next_element(&codings, &coding)) {
+	while (http_elements_next(&codings, &coding)) {
 		if (head->framing == HTTP_CHUNKED)
 			return "chunked is not the last Transfer-Encoding";
 		if (cursor_is_nocase(coding, "chunked"))

@@ -40,16 +40,23 @@ static bool is_tolerable(uint8_t byte)
 	return byte && byte != '\r';
 }
 
-static bool all_are(struct cursor bytes, bool (*test)(uint8_t byte))
-{
-	cursor_span(&bytes, test);
-	return !bytes.size;
-}
-
 /* From the start of `first` to the end of `last`, which lie in the same input. */
 static struct cursor spanning(struct cursor first, struct cursor last)
 {
 	return cursor_of(first.data, (size_t)(last.data - first.data) + last.size);
+}
+
+bool http_is_hex(struct cursor text, uint64_t most, uint64_t *value)
+{
+	bool any = text.size;
+
+	*value = 0;
+	for (uint8_t digit; cursor_u8(&text, &digit);) {
+		if (!ascii_is_hex(digit) || *value > most >> 4)
+			return false;
+		*value = *value << 4 | (uint64_t)ascii_hex_value(digit);
+	}
+	return any && *value <= most;
 }
 
 bool http_accept_nocase(struct cursor *from, const char *text)
@@ -75,6 +82,20 @@ bool http_is_for_proxy(struct cursor name)
 	return http_accept_nocase(&name, "Proxy-");
 }
 
+bool http_elements_next(struct http_elements *from, struct cursor *element)
+{
+	while (!http_next_element(&from->list, element)) {
+		const struct http_field *field;
+
+		if (from->next_field == from->head->field_count)
+			return false;
+		field = &from->head->fields[from->next_field++];
+		if (http_role_of(field->name) == from->role)
+			from->list = field->value;
+	}
+	return true;
+}
+
 bool http_next_line(struct cursor *from, struct http_line *line)
 {
 	if (!cursor_until(from, '\n', &line->text))
@@ -92,11 +113,11 @@ const char *http_read_field(const struct http_line *line, bool tolerant, struct 
 	struct cursor value = line->text, name;
 	enum http_role role;
 
-	if (!all_are(line->text, tolerant ? is_tolerable : http_is_text))
+	if (!http_all_are(line->text, tolerant ? is_tolerable : http_is_text))
 		return "a header holds a control character";
 	if (!cursor_until(&value, ':', &name) || !cursor_trim(name, ascii_is_blank).size)
 		return "a header lacks its name or its colon";
-	if (!tolerant && !all_are(name, http_is_token))
+	if (!tolerant && !http_all_are(name, http_is_token))
 		return "a header's name holds a space or another character that it may not";
 	role = http_role_of(cursor_trim(name, ascii_is_blank));
 	if (role != HTTP_ORDINARY && !cursor_is_nocase(name, role_names[role]))
@@ -111,7 +132,7 @@ static const char *continue_field(struct http_head *head, const struct http_line
 	struct http_field *field = head->field_count ? &head->fields[head->field_count - 1] : NULL;
 
 	if (!head->tolerant || !field || http_role_of(field->name) != HTTP_ORDINARY ||
-	    !all_are(line->text, is_tolerable))
+	    !http_all_are(line->text, is_tolerable))
 		return "a header is folded over several lines";
 	field->value = spanning(field->value, cursor_trim(line->text, ascii_is_blank));
 	field->line = spanning(field->line, line->bytes);

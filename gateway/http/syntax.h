@@ -27,11 +27,31 @@ bool http_is_token(uint8_t byte);
 /* Anything but a control character, though a tab is text. */
 bool http_is_text(uint8_t byte);
 
+/* True for no bytes, too. */
+static inline bool http_all_are(struct cursor bytes, bool (*test)(uint8_t byte))
+{
+	cursor_span(&bytes, test);
+	return !bytes.size;
+}
+
+/* One or more hex digits and nothing else, of a value of at most `most`. */
+must_check bool http_is_hex(struct cursor text, uint64_t most, uint64_t *value);
+
 /* Consumes `text`, in any case, if the bytes begin with it. */
 bool http_accept_nocase(struct cursor *from, const char *text);
 
 enum http_role http_role_of(struct cursor name);
 bool http_is_for_proxy(struct cursor name);
+
+/* The elements of all the fields of one role, as one list (RFC 9110 5.3). Set the first two. */
+struct http_elements {
+	const struct http_head *head;
+	enum http_role role;
+	size_t next_field;
+	struct cursor list;
+};
+
+must_check bool http_elements_next(struct http_elements *from, struct cursor *element);
 
 struct http_line {
 	struct cursor text; /* without the line end */

@@ -27,11 +27,9 @@ static void add_named(struct buffer *list, const char *name, struct cursor value
 /* RFC 9113 8.2.2. The fields that have a role are the caller's to write. */
 static bool is_carried(struct cursor name)
 {
-	struct cursor rest = name;
-
-	cursor_span(&rest, http_is_token);
-	return !rest.size && http_role_of(name) == HTTP_ORDINARY && !cursor_is_nocase(name, "te") &&
-	       !cursor_is_nocase(name, "keep-alive") && !cursor_is_nocase(name, "proxy-connection");
+	return http_all_are(name, http_is_token) && http_role_of(name) == HTTP_ORDINARY &&
+	       !cursor_is_nocase(name, "te") && !cursor_is_nocase(name, "keep-alive") &&
+	       !cursor_is_nocase(name, "proxy-connection");
 }
 
 static void add_fields(const struct http_head *head, struct buffer *list)

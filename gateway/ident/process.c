@@ -157,9 +157,7 @@ static uint32_t *list_pids(DIR *proc, size_t *count)
 	uint64_t pid;
 
 	for (struct dirent *entry; (entry = readdir(proc));) {
-		struct cursor name = cursor_of_text(entry->d_name);
-
-		if (!cursor_decimal(&name, PID_LIMIT - 1, &pid))
+		if (!cursor_is_decimal(cursor_of_text(entry->d_name), PID_LIMIT - 1, &pid))
 			continue;
 		pids = mem_grow(pids, *count, sizeof(*pids));
 		pids[(*count)++] = (uint32_t)pid;

@@ -34,13 +34,11 @@ static enum parse pass_chunk(struct aws_chunks *chunks, const struct http_line *
 			     struct cursor *in, struct buffer *out)
 {
 	struct cursor text = line->text, digits = cursor_span(&text, ascii_is_hex), data;
-	size_t size = 0;
+	uint64_t size;
 
-	if (!digits.size || !cursor_accept(&text, ";chunk-signature=") || !is_signature(text))
+	if (!http_is_hex(digits, AWS_CHUNK_MAX, &size) ||
+	    !cursor_accept(&text, ";chunk-signature=") || !is_signature(text))
 		return PARSE_INVALID;
-	for (uint8_t digit; cursor_u8(&digits, &digit);)
-		if ((size = size << 4 | (size_t)ascii_hex_value(digit)) > AWS_CHUNK_MAX)
-			return PARSE_INVALID;
 	if (!cursor_take(in, size, &data) || (size && in->size < strlen("\r\n")))
 		return PARSE_MORE;
 	if (size && !cursor_accept(in, "\r\n"))

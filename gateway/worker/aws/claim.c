@@ -57,17 +57,12 @@ struct parameters {
 	bool session;
 };
 
-static bool is_in_parameter(uint8_t byte)
-{
-	return byte != '&' && byte != ';';
-}
-
 static void read_parameters(struct cursor text, struct parameters *found)
 {
 	bool after_semicolon = false;
 
 	do {
-		struct cursor value = cursor_span(&text, is_in_parameter), raw;
+		struct cursor value = cursor_before(&text, "&;"), raw;
 		uint8_t decoded[PARAMETER_NAME_MAX];
 		struct cursor name = { decoded };
 		bool is_whole = !after_semicolon;

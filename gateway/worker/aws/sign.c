@@ -4,7 +4,6 @@
  */
 #include "gateway/worker/aws/sign.h"
 
-#include <ctype.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
@@ -81,19 +80,6 @@ void aws_sign_trailers(struct aws_signer *signer, struct cursor trailers)
 	sign(signer, "-TRAILER", before, trailers);
 }
 
-/* Escapes all but RFC 3986's unreserved bytes and those `kept`. */
-static void add_escaped(struct buffer *out, struct cursor text, const char *kept)
-{
-	for (uint8_t byte; cursor_u8(&text, &byte);)
-		if (isalnum(byte) || (byte && (strchr("-._~", byte) || strchr(kept, byte))))
-			buffer_add(out, &byte, 1);
-		else
-			buffer_add(out,
-				   (char[]){ '%', "0123456789ABCDEF"[byte >> 4],
-					     "0123456789ABCDEF"[byte & 15] },
-				   3);
-}
-
 /* S3 takes a path as it is. Other services drop dots and empty segments, and escape it again. */
 static void add_path(struct buffer *out, struct cursor path, bool s3)
 {
@@ -102,7 +88,7 @@ static void add_path(struct buffer *out, struct cursor path, bool s3)
 	struct cursor segment;
 
 	if (s3) {
-		add_escaped(out, path, "/%");
+		percent_add_encoded(out, path, "/%");
 		return;
 	}
 	while (cursor_split(&path, '/', &segment)) {
@@ -111,7 +97,7 @@ static void add_path(struct buffer *out, struct cursor path, bool s3)
 				continue;
 		} else if (segment.size && !cursor_is(segment, ".")) {
 			buffer_add_text(out, "/");
-			add_escaped(out, segment, "");
+			percent_add_encoded(out, segment, "");
 		}
 	}
 	if (is_folder || out->size == root)
@@ -125,10 +111,10 @@ static void add_respelt(struct buffer *out, struct cursor text)
 
 	for (size_t i = 0; i < text.size; i++)
 		spaced[i] = text.data[i] == '+' ? ' ' : text.data[i];
-	add_escaped(out,
-		    cursor_of(decoded,
-			      percent_decode(cursor_of(spaced, text.size), PERCENT_ONCE, decoded)),
-		    "");
+	percent_add_encoded(out,
+			    cursor_of(decoded, percent_decode(cursor_of(spaced, text.size),
+							      PERCENT_ONCE, decoded)),
+			    "");
 }
 
 /* Appends the query that leaves to `sent`, and its canonical form to `canonical`. */
@@ -168,22 +154,16 @@ static bool is_signed(struct cursor name)
 	       (!cursor_is_nocase(name, "x-amzn-trace-id") && http_accept_nocase(&name, "x-amz"));
 }
 
-static bool is_not_blank(uint8_t byte)
-{
-	return !ascii_is_blank(byte);
-}
-
 /* "name 0007 value": the number keeps the fields of one name in their order. */
 static void note_field(struct strings *noted, const struct http_field *field)
 {
 	auto_buffer struct buffer text = { 0 };
+	auto_free char *name = mem_lower(field->name.data, field->name.size);
 	struct cursor value = field->value;
 
-	for (size_t i = 0; i < field->name.size; i++)
-		buffer_add(&text, &(char){ (char)tolower(field->name.data[i]) }, 1);
-	buffer_printf(&text, " %04zu ", noted->count);
+	buffer_printf(&text, "%s %04zu ", name, noted->count);
 	while (value.size) {
-		buffer_add_cursor(&text, cursor_span(&value, is_not_blank));
+		buffer_add_cursor(&text, cursor_before(&value, " \t"));
 		buffer_add_text(&text, cursor_span(&value, ascii_is_blank).size ? " " : "");
 	}
 	strings_add(noted, buffer_text(&text));
@@ -206,8 +186,7 @@ static void add_fields(struct cursor lines, struct buffer *canonical, struct buf
 
 		if (!cursor_until(&value, ' ', &name) || !cursor_until(&value, ' ', &number))
 			abort();
-		if (i && name.size == previous.size &&
-		    !memcmp(name.data, previous.data, name.size)) {
+		if (i && cursor_equal(name, previous)) {
 			buffer_add_text(canonical, ",");
 		} else {
 			buffer_printf(canonical, "\n%.*s:", (int)name.size, name.data);
@@ -245,16 +224,6 @@ struct request_line {
 	int minor;
 };
 
-static bool is_in_path(uint8_t byte)
-{
-	return byte != '?';
-}
-
-static bool is_in_authority(uint8_t byte)
-{
-	return byte != '/' && byte != '?';
-}
-
 /* Not with the framer, whose limit a head may have passed as secrets were put in. */
 static struct request_line read_request_line(struct cursor *head)
 {
@@ -267,8 +236,8 @@ static struct request_line read_request_line(struct cursor *head)
 		abort();
 	if (http_accept_nocase(&request.query, "https://") ||
 	    http_accept_nocase(&request.query, "http://"))
-		cursor_span(&request.query, is_in_authority);
-	request.path = cursor_span(&request.query, is_in_path);
+		cursor_before(&request.query, "/?");
+	request.path = cursor_before(&request.query, "?");
 	if (!request.path.size)
 		request.path = cursor_of_text("/");
 	request.minor = !cursor_is(line.text, "HTTP/1.0");

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "gateway/http/forwarded_head.h"
+#include "gateway/http/request.h"
 #include "gateway/worker/client/ending.h"
 #include "gateway/worker/client/error_response.h"
 #include "gateway/worker/client/message_body.h"
@@ -336,8 +337,7 @@ static void prepare_filter(struct conn *conn)
 	http_unparsed struct http_request request;
 	bool expects = false;
 
-	if (http_parse_request(buffer_view(&conn->client.in), &request) != PARSE_DONE)
-		abort();
+	http_parse_request_again(buffer_view(&conn->client.in), &request);
 	filter->chunked = request.head.framing == HTTP_CHUNKED;
 	for (size_t i = 0; i < request.head.field_count; i++)
 		expects |= cursor_is_nocase(request.head.fields[i].name, "expect");

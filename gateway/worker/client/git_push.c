@@ -59,8 +59,7 @@ static void add_advice(struct push_filter *own, const struct flow *flow, struct 
 	struct strings patterns = { 0 };
 	struct http_request request;
 
-	if (http_parse_request(buffer_view(&own->asked), &request) != PARSE_DONE)
-		abort();
+	http_parse_request_again(buffer_view(&own->asked), &request);
 	push_list_patterns(&flow->proxy->judge, flow->to,
 			   &(struct judged_request){ request.method, request.path }, &patterns);
 	if (!patterns.count)

@@ -275,8 +275,7 @@ static void log_without_flow(struct conn *conn)
 	struct verdict verdict = { 0 };
 	struct denial denial;
 
-	if (http_parse_request(buffer_view(&conn->client.in), &request) != PARSE_DONE)
-		abort();
+	http_parse_request_again(buffer_view(&conn->client.in), &request);
 	conn->flow.check = CHECK_TLS;
 	conn->flow.inspect = true;
 	denial = hear(conn, &hearing, &verdict, &head);
@@ -299,8 +298,7 @@ bool request_settle(struct conn *conn, struct settlement *settlement)
 	struct verdict verdict = { 0 };
 	struct denial denial;
 
-	if (http_parse_request(settlement->head, &request) != PARSE_DONE)
-		abort();
+	http_parse_request_again(settlement->head, &request);
 	denial = hear(conn, &hearing, &verdict, &head);
 	/* A reload has changed which filter this request needs. */
 	if (!denial.reason && (hearing.needs_refs || !settlement->refs == !hearing.signing.secret))
@@ -494,8 +492,7 @@ bool request_resume(struct conn *conn)
 {
 	struct http_request request;
 
-	if (http_parse_request(buffer_view(&conn->client.in), &request) != PARSE_DONE)
-		abort();
+	http_parse_request_again(buffer_view(&conn->client.in), &request);
 	pass(conn, &request);
 	return true;
 }

@@ -23,13 +23,10 @@ static void frame(struct echo *echo, struct cursor masked, struct buffer *out)
 {
 	if (echo->partial)
 		masked = without_margins(echo, masked);
-	if (!masked.size)
-		return;
 	if (echo->framing == ECHO_CHUNKED)
-		buffer_printf(out, "%zx\r\n", masked.size);
-	buffer_add_cursor(echo->framing == ECHO_GATHERED ? &echo->gathered : out, masked);
-	if (echo->framing == ECHO_CHUNKED)
-		buffer_add_text(out, "\r\n");
+		http_add_chunk(out, masked);
+	else
+		buffer_add_cursor(echo->framing == ECHO_GATHERED ? &echo->gathered : out, masked);
 }
 
 static enum echo_step pass_text(struct echo *echo, struct cursor text, struct buffer *out)

@@ -15,6 +15,7 @@
 #include <openssl/evp.h>
 
 #include "base/ascii.h"
+#include "base/percent.h"
 #include "gateway/http/forwarded_head.h"
 #include "gateway/http/syntax.h"
 
@@ -257,10 +258,7 @@ static void write_query(struct writer *writer, struct cursor query, secret_set a
 
 		if (!swapped && cursor_u8(&query, &byte))
 			buffer_add(&writer->head, &byte, 1);
-		for (struct cursor rest = buffer_view(&value); cursor_u8(&rest, &byte);)
-			buffer_printf(&writer->head,
-				      isalnum(byte) || strchr("-._~", byte) ? "%c" : "%%%02X",
-				      byte);
+		percent_add_encoded(&writer->head, buffer_view(&value), "");
 		writer->used |= swapped;
 	}
 }
@@ -302,7 +300,7 @@ bool rewrite_request(const struct rewrite *how, const struct http_request *reque
 	bool fits = write_head(&writer, approved);
 
 	if (fits)
-		buffer_add_cursor(out, buffer_view(&writer.head));
+		buffer_move(out, &writer.head);
 	*used = writer.used;
 	buffer_free(&writer.head);
 	return fits;

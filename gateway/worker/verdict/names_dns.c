@@ -130,8 +130,7 @@ static void give_standin(const struct asking *asking, struct answer answer, bool
 	describe(&record, question, &answer, answer.rcode);
 	if (give) {
 		record_ip(&record, "standin", &standin);
-		dns_records_add(&wire, DNS_TYPE_A, DNS_TTL_MAX_S,
-				cursor_of(standin.bytes, ip_size(&standin)));
+		dns_records_add_address(&wire, DNS_TTL_MAX_S, &standin);
 	}
 	record_flag(&record, "unvetted", unvetted);
 	allow(asking, &record, answer.rcode, (struct dns_records){ buffer_view(&wire), give });
@@ -213,8 +212,7 @@ static void lend_standin(const struct asking *asking)
 		return;
 	}
 	if (give)
-		dns_records_add(&wire, DNS_TYPE_A, DNS_TTL_MAX_S,
-				cursor_of(standin.bytes, ip_size(&standin)));
+		dns_records_add_address(&wire, DNS_TTL_MAX_S, &standin);
 	dns_server_reply(asking->question, DNS_NOERROR,
 			 (struct dns_records){ buffer_view(&wire), give });
 }
