@@ -8,6 +8,7 @@
 #include "gateway/worker/client/message_body.h"
 #include "gateway/worker/client/parked.h"
 #include "gateway/worker/client/pool.h"
+#include "gateway/worker/client/proxy_request.h"
 #include "gateway/worker/client/request.h"
 #include "gateway/worker/client/response_record.h"
 #include "gateway/worker/secrets/echo.h"
@@ -69,7 +70,10 @@ static bool take_request(struct conn *conn, const struct http_request *request)
 	exchange->unlogged = false;
 	if (conn->client.stream)
 		http2_stream_allow_retry(conn->client.stream, is_safe && flow->received);
-	request_handle(conn, request);
+	if (conn->role == ROLE_PROXY)
+		proxy_request_handle(conn, request);
+	else
+		request_pass(conn, request);
 	return true;
 }
 

@@ -4,8 +4,7 @@
 #include "gateway/shared/log/request_record.h"
 #include "gateway/worker/client/error_response.h"
 #include "gateway/worker/client/git_push.h"
-#include "gateway/worker/client/pool.h"
-#include "gateway/worker/client/protocol_check.h"
+#include "gateway/worker/client/proxy_request.h"
 #include "gateway/worker/client/signing.h"
 #include "gateway/worker/secrets/rewrite.h"
 
@@ -21,7 +20,17 @@ struct hearing {
 	bool abandoned; /* while it waited for a flow under TLS */
 	const struct strings *refs; /* of a push, once they are read */
 	const char *refused_ref;
+	struct verdict verdict;
+	struct buffer head; /* as it is to leave, if it is allowed */
 };
+
+#define auto_hearing auto_with(free_hearing)
+
+static void free_hearing(struct hearing *hearing)
+{
+	overrides_free(&hearing->overrides);
+	buffer_free(&hearing->head);
+}
 
 static const struct denial cut_short = { REASON_BAD_REQUEST,
 					 .detail = "the request was cut short" };
@@ -83,6 +92,15 @@ static void refuse(struct conn *conn, const struct hearing *hearing, struct deni
 	error_response_denial(conn, &denial, &hearing->judged);
 }
 
+void request_refuse(struct conn *conn, const struct http_request *request, struct denial denial,
+		    secret_set secrets)
+{
+	refuse(conn,
+	       &(struct hearing){ request, .judged = judged_form(&conn->flow, request),
+				  .secrets = secrets },
+	       denial);
+}
+
 /* A pod's client may name the flow's host as it looked it up, without its search domain. */
 static bool names_other_host(const struct flow *flow, const struct http_request *request)
 {
@@ -94,8 +112,7 @@ static bool names_other_host(const struct flow *flow, const struct http_request 
 		 short_names_match(flow->proxy->short_names.list, &said.name, &flow->to->name));
 }
 
-/* Whether the request is one that this flow can carry, whatever the rules say. */
-static struct denial check_form(const struct conn *conn, const struct http_request *request)
+struct denial request_check_form(const struct conn *conn, const struct http_request *request)
 {
 	const struct flow *flow = &conn->flow;
 
@@ -112,7 +129,7 @@ static struct denial check_form(const struct conn *conn, const struct http_reque
 }
 
 static struct denial decide(const struct flow *flow, struct hearing *hearing,
-			    const struct placeholders *found, struct verdict *verdict)
+			    const struct placeholders *found)
 {
 	const struct decision_request request = {
 		.to = flow->to,
@@ -127,7 +144,7 @@ static struct denial decide(const struct flow *flow, struct hearing *hearing,
 	struct decision decision = decision_make(&flow->proxy->judge, &request);
 	struct denial denial = denial_of(decision.verdict);
 
-	*verdict = decision.verdict;
+	hearing->verdict = decision.verdict;
 	hearing->judged = decision.reading;
 	hearing->overridden = decision.overridden;
 	hearing->needs_refs = decision.needs_refs && !hearing->refs;
@@ -149,9 +166,8 @@ static void remember(struct conn *conn, const struct hearing *hearing)
 	overrides_save(&hearing->overrides, judged);
 }
 
-/* False if no request is remembered. `overrides` is for overrides_load(). */
-static bool recall(const struct conn *conn, struct judged_request *request,
-		   struct cursor *overrides)
+bool request_recall(const struct conn *conn, struct judged_request *request,
+		    struct cursor *overrides)
 {
 	*overrides = buffer_view(&conn->exchange->judged);
 	request->upgrade = conn->exchange->upgrade;
@@ -167,7 +183,7 @@ bool request_judge_again(const struct conn *conn)
 	struct decision decision;
 	struct cursor lines;
 
-	if (flow->state != FLOW_OPEN || !recall(conn, &request.sent, &lines))
+	if (flow->state != FLOW_OPEN || !request_recall(conn, &request.sent, &lines))
 		return true;
 	overrides_load(&overrides, lines);
 	request.overrides = overrides;
@@ -198,16 +214,15 @@ static void begin_exchange(struct conn *conn, const struct hearing *hearing)
 	conn_enter(conn, STAGE_HTTP, 0);
 }
 
-/* Judges a head. If it is allowed, appends it as it is to leave. */
-static struct denial hear(struct conn *conn, struct hearing *hearing, struct verdict *verdict,
-			  struct buffer *head)
+/* Judges a head, and rewrites it if it is allowed. */
+static struct denial hear(struct conn *conn, struct hearing *hearing)
 {
 	const struct http_request *request = hearing->request;
 	struct flow *flow = &conn->flow;
 	struct proxy *proxy = flow->proxy;
 	struct rewrite how = { proxy->secrets, flow->to, .for_proxy = conn->role == ROLE_PROXY,
 			       .drop_upgrade = drops_upgrade(flow, request) };
-	struct denial denial = check_form(conn, request);
+	struct denial denial = request_check_form(conn, request);
 	auto_with(rewrite_free_placeholders) struct placeholders found = { 0 };
 
 	hearing->judged = judged_form(flow, request);
@@ -218,8 +233,9 @@ static struct denial hear(struct conn *conn, struct hearing *hearing, struct ver
 	how.drop_close = hearing->drops_close = request->just_closes && conn->role != ROLE_PROXY &&
 						conn->client.tls && !hearing->signing.secret;
 	if (!denial.reason)
-		denial = decide(flow, hearing, &found, verdict);
-	if (!denial.reason && !rewrite_request(&how, request, &found, head, &hearing->secrets))
+		denial = decide(flow, hearing, &found);
+	if (!denial.reason &&
+	    !rewrite_request(&how, request, &found, &hearing->head, &hearing->secrets))
 		denial.reason = REASON_SECRET_MISUSE;
 	if (denial.reason || !hearing->signing.secret)
 		return denial;
@@ -227,123 +243,84 @@ static struct denial hear(struct conn *conn, struct hearing *hearing, struct ver
 	return signing_check(&hearing->signing, request, hearing->needs_refs);
 }
 
-static struct denial log_allow(const struct flow *flow, const struct hearing *hearing,
-			       const struct verdict *verdict)
+static struct denial log_allow(const struct flow *flow, const struct hearing *hearing)
 {
 	auto_record struct record record = { 0 };
 
 	describe(&record, flow, hearing);
-	return attempt_allow(flow->proxy, &record, verdict);
+	return attempt_allow(flow->proxy, &record, &hearing->verdict);
 }
 
-static void pass(struct conn *conn, const struct http_request *request)
+void request_pass(struct conn *conn, const struct http_request *request)
 {
 	struct flow *flow = &conn->flow;
-	struct hearing hearing = { request };
-	auto_buffer struct buffer head = { 0 };
-	struct verdict verdict = { 0 };
-	struct denial denial = hear(conn, &hearing, &verdict, &head);
+	auto_hearing struct hearing hearing = { request };
+	struct denial denial = hear(conn, &hearing);
 
 	if (!denial.reason && request->head.bytes.size > budget_left(flow->proxy, &flow->budgets))
 		denial = denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
 	if (!denial.reason && !awaits_body(&hearing))
-		denial = log_allow(flow, &hearing, &verdict);
+		denial = log_allow(flow, &hearing);
 	if (denial.reason) {
 		refuse(conn, &hearing, denial);
 	} else if (log_is_full(flow->proxy->log)) {
 		conn_end(conn, "ended", NULL);
 	} else {
 		(flow->carrier ?: flow)->personal |=
-			flow->inspect && http_authenticates_connection(buffer_view(&head));
+			flow->inspect && http_authenticates_connection(buffer_view(&hearing.head));
 		if (hearing.needs_refs)
-			git_push_send_head(conn, request, buffer_view(&head));
+			git_push_send_head(conn, request, buffer_view(&hearing.head));
 		else if (hearing.signing.secret)
-			signing_send_head(&hearing.signing, conn, request, buffer_view(&head));
+			signing_send_head(&hearing.signing, conn, request,
+					  buffer_view(&hearing.head));
 		else
-			conn_send_head(conn, buffer_view(&head), request->head.bytes.size);
+			conn_send_head(conn, buffer_view(&hearing.head), request->head.bytes.size);
 		begin_exchange(conn, &hearing);
 	}
-	overrides_free(&hearing.overrides);
 }
 
 /* For a request of a pool's, whose connection ends before it has a flow. */
 static void log_without_flow(struct conn *conn)
 {
 	struct http_request request;
-	struct hearing hearing = { &request, .abandoned = true };
-	auto_buffer struct buffer head = { 0 };
-	struct verdict verdict = { 0 };
+	auto_hearing struct hearing hearing = { &request, .abandoned = true };
 	struct denial denial;
 
 	http_parse_request_again(buffer_view(&conn->client.in), &request);
 	conn->flow.check = CHECK_TLS;
 	conn->flow.inspect = true;
-	denial = hear(conn, &hearing, &verdict, &head);
+	denial = hear(conn, &hearing);
 	if (!denial.reason && awaits_body(&hearing))
 		denial = cut_short;
 	if (!denial.reason) {
 		hearing.secrets = 0;
-		denial = log_allow(&conn->flow, &hearing, &verdict);
+		denial = log_allow(&conn->flow, &hearing);
 	}
 	if (denial.reason)
 		log_denial(conn, &hearing, denial);
-	overrides_free(&hearing.overrides);
 }
 
 bool request_settle(struct conn *conn, struct settlement *settlement)
 {
 	struct http_request request;
-	struct hearing hearing = { &request, .refs = settlement->refs };
-	auto_buffer struct buffer head = { 0 };
-	struct verdict verdict = { 0 };
+	auto_hearing struct hearing hearing = { &request, .refs = settlement->refs };
 	struct denial denial;
 
 	http_parse_request_again(settlement->head, &request);
-	denial = hear(conn, &hearing, &verdict, &head);
+	denial = hear(conn, &hearing);
 	/* A reload has changed which filter this request needs. */
 	if (!denial.reason && (hearing.needs_refs || !settlement->refs == !hearing.signing.secret))
 		denial.reason = REASON_SECRET_MISUSE;
 	if (!denial.reason)
 		denial = settlement->denial;
 	if (!denial.reason)
-		denial = log_allow(&conn->flow, &hearing, &verdict);
+		denial = log_allow(&conn->flow, &hearing);
 	if (denial.reason)
 		log_denial(conn, &hearing, denial);
 	conn->exchange->unlogged = false;
 	settlement->denial = denial;
 	settlement->refused_ref = hearing.refused_ref;
-	overrides_free(&hearing.overrides);
 	return log_commit(conn->flow.proxy->log) || !conn_end(conn, "ended", NULL);
-}
-
-static void refuse_unnamed(struct conn *conn, struct denial denial, const struct cursor *raw)
-{
-	flow_close(&conn->flow, NULL, NULL);
-	conn_deny_unnamed(conn, &denial, buffer_view(&conn->client.in), raw);
-	error_response_denial(conn, &denial, NULL);
-}
-
-static bool ends_no_authority(uint8_t byte)
-{
-	return !strchr("/?# \r\n", byte);
-}
-
-/* A lax reading of the target, good only for the log. It leaves out any user and password. */
-static bool guess_destination(struct cursor head, struct destination *to)
-{
-	struct cursor skipped, authority;
-	uint16_t port = 0;
-
-	if (!cursor_until(&head, ' ', &skipped))
-		return false;
-	if (cursor_accept(&head, "http://"))
-		port = 80;
-	else if (cursor_accept(&head, "https://"))
-		port = 443;
-	authority = cursor_span(&head, ends_no_authority);
-	while (cursor_until(&authority, '@', &skipped))
-		continue;
-	return destination_parse(authority, port, to) && to->port;
 }
 
 /* The request whose body is under way, or else the first line of a head that did not parse. */
@@ -354,7 +331,7 @@ static void describe_unread(struct record *record, const struct conn *conn)
 	struct http_request request;
 	struct cursor overrides;
 
-	if (recall(conn, &judged, &overrides)) {
+	if (request_recall(conn, &judged, &overrides)) {
 		record_bytes(record, "method", judged.method);
 		request_record_path(record, judged.path);
 	} else if (conn->exchange->request == REQUEST_AWAITED &&
@@ -399,93 +376,10 @@ bool request_refuse_unread(struct conn *conn, const struct denial *denial, secre
 bool request_refuse_malformed(struct conn *conn, const char *problem)
 {
 	const struct denial denial = { REASON_BAD_REQUEST, .detail = problem };
-	struct destination to;
 
-	if (conn->role == ROLE_PROXY && conn->exchange->request == REQUEST_AWAITED) {
-		if (!guess_destination(buffer_view(&conn->client.in), &to)) {
-			refuse_unnamed(conn, denial, NULL);
-			return true;
-		}
-		flow_aim(&conn->flow, &to);
-	}
+	if (conn->role == ROLE_PROXY && conn->exchange->request == REQUEST_AWAITED)
+		return proxy_request_refuse_malformed(conn, &denial);
 	return request_refuse_unread(conn, &denial, 0);
-}
-
-/* Refuses a proxy request before it has a flow. */
-static void refuse_early(struct conn *conn, const struct http_request *request,
-			 const struct destination *to, struct denial denial, secret_set secrets)
-{
-	flow_aim(&conn->flow, to);
-	refuse(conn,
-	       &(struct hearing){ request, .judged = judged_form(&conn->flow, request),
-				  .secrets = secrets },
-	       denial);
-}
-
-static void open_tunnel(struct conn *conn, const struct http_request *request,
-			const struct destination *to)
-{
-	secret_set misused = rewrite_find_placeholders(conn->flow.proxy->secrets, request);
-
-	if (misused) {
-		refuse_early(conn, request, to, (struct denial){ REASON_SECRET_MISUSE }, misused);
-		return;
-	}
-	buffer_consume(&conn->client.in, request->head.bytes.size);
-	conn->role = ROLE_TUNNEL;
-	conn_connect(conn, to);
-}
-
-/* A flow that has yet to carry anything can still become TLS. */
-static bool can_carry(const struct flow *flow, const struct destination *to, bool https)
-{
-	return flow->state == FLOW_OPEN && to->port == flow->to->port &&
-	       destination_same_host(to, flow->to) &&
-	       (flow->server.tls ? https : !https || !flow->sent);
-}
-
-static void start_tls(struct conn *conn, const struct http_request *request)
-{
-	if (protocol_check_has_room_for_tls(conn->flow.proxy))
-		protocol_check_start_own_tls(conn);
-	else
-		refuse(conn,
-		       &(struct hearing){ request, .judged = judged_form(&conn->flow, request) },
-		       denial_at_limit("inspected"));
-}
-
-static void handle_proxy_request(struct conn *conn, const struct http_request *request)
-{
-	uint16_t usual_port = request->form == HTTP_AUTHORITY_FORM ? 0 : request->https ? 443 : 80;
-	const struct flow *flow = &conn->flow;
-	struct destination to;
-
-	if (request->form == HTTP_ORIGIN_FORM) {
-		refuse_unnamed(conn,
-			       (struct denial){
-				       REASON_BAD_REQUEST,
-				       .detail = "this is a proxy: send CONNECT, or a whole URL" },
-			       NULL);
-		return;
-	}
-	if (!http_parse_authority(request->authority, usual_port, &to)) {
-		refuse_unnamed(conn, (struct denial){ REASON_BAD_NAME }, &request->authority);
-		return;
-	}
-	short_names_complete(flow->proxy->short_names.list, &flow->proxy->judge, &to.name);
-	names_recall(flow->proxy, &to);
-	if (!to.port)
-		refuse_early(
-			conn, request, &to,
-			(struct denial){ REASON_BAD_REQUEST, .detail = "CONNECT needs a port" }, 0);
-	else if (request->form == HTTP_AUTHORITY_FORM)
-		open_tunnel(conn, request, &to);
-	else if (!can_carry(flow, &to, request->https))
-		conn_connect(conn, &to);
-	else if (request->https && !flow->server.tls && !check_form(conn, request).reason)
-		start_tls(conn, request);
-	else
-		pass(conn, request);
 }
 
 bool request_resume(struct conn *conn)
@@ -493,15 +387,6 @@ bool request_resume(struct conn *conn)
 	struct http_request request;
 
 	http_parse_request_again(buffer_view(&conn->client.in), &request);
-	pass(conn, &request);
+	request_pass(conn, &request);
 	return true;
-}
-
-void request_handle(struct conn *conn, const struct http_request *request)
-{
-	conn->exchange->to_head = cursor_is(request->method, "HEAD");
-	if (conn->role == ROLE_PROXY)
-		handle_proxy_request(conn, request);
-	else
-		pass(conn, request);
 }

@@ -1,13 +1,20 @@
-/* Decides what becomes of one HTTP request: a tunnel, a new flow, a refusal, or passage. */
+/* Judges and logs one HTTP request on its flow, and refuses it or lets it pass. */
 #pragma once
 
 #include "gateway/worker/client/conn.h"
 
 /*
- * `request` lies at the start of conn->client.in. It is consumed unless it has to wait for a new
- * flow, and is then read again. If it passes, its head is queued and conn->exchange is under way.
+ * `request` lies at the start of conn->client.in. If it passes, it is consumed, its head is queued
+ * and conn->exchange is under way.
  */
-void request_handle(struct conn *conn, const struct http_request *request);
+void request_pass(struct conn *conn, const struct http_request *request);
+
+/* Why this flow cannot carry the request, whatever the rules say. */
+struct denial request_check_form(const struct conn *conn, const struct http_request *request);
+
+/* Logs and answers the denial of a request that has not been judged. */
+void request_refuse(struct conn *conn, const struct http_request *request, struct denial denial,
+		    secret_set secrets);
 
 /* For the https:// request that has waited for our handshake with its server. Returns true. */
 bool request_resume(struct conn *conn);
@@ -26,6 +33,10 @@ struct settlement {
 /* Judges it again and logs it. The filter answers a denial. False if the connection has ended. */
 must_check bool request_settle(struct conn *conn, struct settlement *settlement);
 
+/* The request that is under way, if it is remembered. `overrides` is for overrides_load(). */
+must_check bool request_recall(const struct conn *conn, struct judged_request *request,
+			       struct cursor *overrides);
+
 /* After a reload: whether every reading of the request that is under way is still allowed. */
 bool request_judge_again(const struct conn *conn);
 
@@ -34,5 +45,5 @@ bool request_judge_again(const struct conn *conn);
 /* For bytes to conn->flow.to that are no request's head. */
 bool request_refuse_unread(struct conn *conn, const struct denial *denial, secret_set secrets);
 
-/* For what does not parse. A proxy request is logged under the host that it seems to name. */
+/* For what does not parse. */
 bool request_refuse_malformed(struct conn *conn, const char *problem);

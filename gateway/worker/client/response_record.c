@@ -2,6 +2,7 @@
 
 #include "gateway/http/http2.h"
 #include "gateway/shared/log/request_record.h"
+#include "gateway/worker/client/request.h"
 
 #define STATUS_REFUSAL_MIN 400
 
@@ -12,11 +13,12 @@ static const uint16_t grpc_statuses[] = { 200, 499, 500, 400, 504, 404, 409, 403
 static void add(struct conn *conn, unsigned int status, uint8_t grpc_status)
 {
 	const struct flow *flow = &conn->flow;
-	struct cursor judged = buffer_view(&conn->exchange->judged), method = { 0 }, path = { 0 };
+	struct judged_request request;
+	struct cursor overrides;
 	auto_record struct record record = { "response", flow->id, .aimed_at = flow->to };
-	bool known = cursor_until(&judged, ' ', &method) && cursor_split(&judged, '\n', &path);
+	bool known = request_recall(conn, &request, &overrides);
 	/* git asks without credentials first. A 401 that it then overcomes is not worth a line. */
-	bool is_git = known && cursor_ends_with(path, "/info/refs");
+	bool is_git = known && cursor_ends_with(request.path, "/info/refs");
 
 	if (is_git && status == 200)
 		tally_overcome(&flow->proxy->tally, attempt_target(flow->to).text);
@@ -28,8 +30,8 @@ static void add(struct conn *conn, unsigned int status, uint8_t grpc_status)
 		record_number(&record, "grpc_status", grpc_status);
 	record_destination(&record, flow->to);
 	if (known) {
-		record_bytes(&record, "method", method);
-		request_record_path(&record, path);
+		record_bytes(&record, "method", request.method);
+		request_record_path(&record, request.path);
 	}
 	coalescer_add_denial(flow->proxy->coalescer, &record, REASON_NONE);
 }
