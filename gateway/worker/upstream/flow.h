@@ -124,6 +124,9 @@ void flow_log_denial(struct flow *flow, struct cursor sent);
 /* For a FLOW_HELD that its question has let go: judges it anew, unless `denial` has a reason. */
 void flow_resume(struct flow *flow, struct denial denial);
 
+/* For flow_close(): a flow that still waits gets its verdict, and a denial its record. */
+void flow_conclude(struct flow *flow);
+
 /* After a reload or an answer: whether the flow may go on as it is. */
 must_check bool flow_judge_again(struct flow *flow);
 
