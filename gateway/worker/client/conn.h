@@ -11,9 +11,9 @@
  *
  * An https:// URL in absolute form goes through HANDSHAKE and back to HTTP. A steered flow that is
  * denied waits in DENIED for what the client has to say. Where either side speaks HTTP/2, HANDSHAKE
- * leads to STREAMS or HTTP, and the flow passes to a connection in PARKED: see streams.h and
- *pool.h. A flow that may get a warm connection passes OPENING and HANDSHAKE with no server, and
- *gets one from a pool for its first request.
+ * leads to STREAMS or HTTP, and the flow passes to a connection in PARKED (streams.h, pool.h).
+ * A flow that may get a warm connection passes OPENING and HANDSHAKE with no server, and gets one
+ * from a pool for its first request.
  *
  * Every event runs the current stage until it has to wait. A stage returns true to be run again, as
  * it does after moving to another. Nothing but conn.c's run() frees a connection.

@@ -3,8 +3,9 @@
  * the flow's `server` the side outside, though here the outside called. So the budgets, the limits
  * and the relay are those of any flow.
  *
- *	accept, judge, log --> INBOUND: dials each of inbound_ways until one is not refused -->
- *RELAY
+ *	accept, judge, log --> INBOUND --> RELAY
+ *
+ * INBOUND dials each of inbound_ways until one is not refused.
  */
 #pragma once
 

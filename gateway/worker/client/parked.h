@@ -8,8 +8,7 @@
 
 #define PARKED_SPARE_MS 4000 /* for which a flow besides a pool's first is kept unused */
 
-/* Hands the flow to a new parked connection in the same pool. `session` is NULL, or speaks on its
- * socket. */
+/* Parks the flow in its pool. `session` is NULL, or speaks on its socket. */
 struct pooled *parked_new(struct conn *conn, struct http2_session *session);
 
 /* For a flow that is to end between two exchanges: ends it, if its connection can stay warm. */
