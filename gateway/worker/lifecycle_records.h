@@ -3,7 +3,7 @@
 
 #include "gateway/shared/channel.h"
 #include "gateway/shared/worker_plan.h"
-#include "gateway/worker/client/proxy.h"
+#include "gateway/worker/proxy.h"
 
 void lifecycle_record_start(struct proxy *proxy, const struct worker_plan *plan, const char *node);
 

@@ -5,10 +5,10 @@
 #include "gateway/shared/confine.h"
 #include "gateway/shared/event_loop.h"
 #include "gateway/shared/shared_memory.h"
-#include "gateway/worker/client/proxy.h"
 #include "gateway/worker/io/source_ports.h"
 #include "gateway/worker/io/tls_socket.h"
 #include "gateway/worker/io/uplink.h"
+#include "gateway/worker/proxy.h"
 #include "gateway/worker/requests.h"
 #include "gateway/worker/tls/tls_context.h"
 
@@ -21,7 +21,7 @@ static void note_inspected(void *found, const struct pattern *pattern, unsigned 
 	*(bool *)found = true;
 }
 
-static int make_authority(struct worker *worker, struct error *err)
+static int make_ca(struct worker *worker, struct error *err)
 {
 	struct worker_plan *plan = worker->plan;
 	struct proxy *proxy = &worker->proxy;
@@ -63,7 +63,7 @@ static int prepare(struct worker *worker, const int fds[WORKER_FD_COUNT], struct
 	ports_init(plan->settings.port_count);
 	proxy_init(proxy, &plan->settings.pool);
 	requests_listen(worker);
-	return make_authority(worker, err);
+	return make_ca(worker, err);
 }
 
 static void *map_and_close(int fd, size_t size)

@@ -10,7 +10,6 @@
 #include "gateway/worker/client/parked.h"
 #include "gateway/worker/client/pool.h"
 #include "gateway/worker/client/protocol_check.h"
-#include "gateway/worker/client/proxy.h"
 #include "gateway/worker/client/request.h"
 #include "gateway/worker/client/streams.h"
 #include "gateway/worker/io/relay.h"
@@ -359,13 +358,21 @@ static void connect_steered(struct conn *conn)
 	conn_connect(conn, &to);
 }
 
+void conn_wake_sweep(struct proxy *proxy)
+{
+	static const struct timeval interval = { 0, 250000 };
+
+	if (!evtimer_pending(proxy->sweep, NULL))
+		evtimer_add(proxy->sweep, &interval);
+}
+
 struct conn *conn_new(struct proxy *proxy)
 {
 	struct conn *conn = mem_alloc(sizeof(*conn));
 
 	proxy->conn_count++;
 	LIST_INSERT_HEAD(&proxy->conns, conn, link);
-	proxy_wake_sweep(proxy);
+	conn_wake_sweep(proxy);
 	flow_init(&conn->flow, proxy, &conn->client, on_event, conn);
 	conn->client.fd = -1;
 	conn->exchange = mem_alloc(sizeof(*conn->exchange));

@@ -80,6 +80,9 @@ struct conn {
 void conn_accept(struct proxy *proxy, int fd, bool steered);
 void conn_accept_inbound(struct proxy *proxy, int fd, const union ip_socket *from, uint16_t port);
 
+/* Keeps the sweep going, which minds every connection's deadlines. */
+void conn_wake_sweep(struct proxy *proxy);
+
 /* Each of these three may free the connection. Only a `thorough` sweep asks the kernel. */
 void conn_sweep(struct conn *conn, uint64_t now_ms, bool thorough);
 void conn_judge_again(struct conn *conn);

@@ -6,6 +6,5 @@
 /* As request_pass(), but a request that has to wait for a new flow is then read again. */
 void proxy_request_handle(struct conn *conn, const struct http_request *request);
 
-/* For a head that does not parse, which is logged under the host that it seems to name. Returns
- * true. */
+/* Logs a head that does not parse under the host that it seems to name. Returns true. */
 bool proxy_request_refuse_malformed(struct conn *conn, const struct denial *denial);

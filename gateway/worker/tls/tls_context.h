@@ -32,7 +32,7 @@ void tls_context_free(struct tls_context *tls_context);
 /* Appends the CA's certificate as PEM. */
 void tls_context_certificate(const struct tls_context *tls_context, struct buffer *pem);
 
-/* Whether the CA was made for all that `pattern` matches. False for a NULL authority. */
+/* Whether the CA was made for all that `pattern` matches. Takes NULL. */
 bool tls_context_covers(const struct tls_context *tls_context, const struct pattern *pattern);
 
 /* In accept state, with a certificate for this destination. NULL if the CA does not cover it. */

@@ -95,7 +95,7 @@ static void on_dialled(void *context, int fd, const struct ip *address, int erro
 	flow->wake(-1, 0, flow->owner);
 }
 
-static void on_chained(void *context, int fd, const struct ip *address, const char *problem)
+static void on_tunnelled(void *context, int fd, const struct ip *address, const char *problem)
 {
 	struct flow *flow = context;
 
@@ -128,7 +128,7 @@ static void dial(struct flow *flow, const struct vetted *vetted)
 		flow->dial = dial_start(proxy, &order);
 	else
 		flow->upstream_proxy = upstream_proxy_start(proxy, flow->to, vetted->addresses,
-							    vetted->count, on_chained, flow);
+							    vetted->count, on_tunnelled, flow);
 }
 
 /* The policy may have changed since its addresses were vetted. */

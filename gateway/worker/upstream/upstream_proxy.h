@@ -12,7 +12,7 @@ typedef void upstream_proxy_done_fn(void *context, int fd, const struct ip *addr
 
 /*
  * Asks for each vetted address in turn, or with none for the name. `done` is called from the event
- * loop, and the chain is gone by then. The caller minds the deadline.
+ * loop, and this is gone by then. The caller minds the deadline.
  */
 struct upstream_proxy *upstream_proxy_start(struct proxy *proxy, const struct destination *to,
 					    const struct ip *addresses, size_t count,

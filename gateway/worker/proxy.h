@@ -6,7 +6,7 @@
 
 #include "gateway/worker/verdict/proxy_state.h"
 
-/* The caller has set base, log, uplink, judge, secrets, authority and chain. */
+/* The caller has set base, log, uplink, judge, secrets and upstream_proxy. */
 void proxy_init(struct proxy *proxy, const struct ip_range *pool);
 
 /* Takes the sockets. */
@@ -27,9 +27,6 @@ void proxy_finish(struct proxy *proxy);
 /* Adds an array of the first `most` open flows. */
 void proxy_describe_flows(const struct proxy *proxy, struct record *record, const char *key,
 			  size_t most);
-
-/* Keeps the sweep going, which minds every connection's deadlines. */
-void proxy_wake_sweep(struct proxy *proxy);
 
 /* Closes the flows that are no longer allowed, and settles the questions that need no answer. */
 void proxy_judge_again(struct proxy *proxy);

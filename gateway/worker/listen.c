@@ -1,4 +1,4 @@
-#include "gateway/worker/client/listen.h"
+#include "gateway/worker/listen.h"
 
 #include "gateway/worker/client/conn.h"
 

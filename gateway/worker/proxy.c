@@ -1,12 +1,12 @@
-#include "gateway/worker/client/proxy.h"
+#include "gateway/worker/proxy.h"
 
 #include <sys/param.h>
 
 #include "base/file.h"
 #include "base/units.h"
 #include "gateway/worker/client/conn.h"
-#include "gateway/worker/client/listen.h"
 #include "gateway/worker/io/source_ports.h"
+#include "gateway/worker/listen.h"
 #include "gateway/worker/upstream/question.h"
 #include "gateway/worker/verdict/names.h"
 #include "gateway/worker/verdict/refused_packets.h"
@@ -19,8 +19,6 @@
 	for (struct conn *conn = LIST_FIRST(&(proxy)->conns), *next; \
 	     conn && (next = LIST_NEXT(conn, link), true); conn = next)
 
-static const struct timeval sweep_interval = { 0, 250000 };
-
 /* One timer for all connections costs a new connection nothing, where one each would. */
 static void on_sweep(evutil_socket_t fd, short what, void *context)
 {
@@ -32,13 +30,7 @@ static void on_sweep(evutil_socket_t fd, short what, void *context)
 		conn_sweep(conn, now, thorough);
 	pipes_trim();
 	if (proxy->conn_count)
-		proxy_wake_sweep(proxy);
-}
-
-void proxy_wake_sweep(struct proxy *proxy)
-{
-	if (!evtimer_pending(proxy->sweep, NULL))
-		evtimer_add(proxy->sweep, &sweep_interval);
+		conn_wake_sweep(proxy);
 }
 
 static void read_limits(struct proxy *proxy)

@@ -1,7 +1,7 @@
 /* Accepts the sandbox's TCP connections: to the proxy port, and those that the fence steered. */
 #pragma once
 
-#include "gateway/worker/client/proxy.h"
+#include "gateway/worker/proxy.h"
 
 struct listeners *listen_start(struct proxy *proxy, const int sockets[FENCE_SOCKET_COUNT]);
 
