@@ -11,7 +11,6 @@
 #include "policy/sigv4.h"
 
 #define PORT_RANGE_PATH "/proc/sys/net/ipv4/ip_local_port_range"
-#define ROOTS_MAX (16 << 20)
 
 static int choose_names(struct plan *plan, struct error *err)
 {
@@ -95,6 +94,19 @@ static int read_inspectable(struct plan *plan, struct error *err)
 	return 0;
 }
 
+/* The worker would go on without it. */
+static int check_bundle(const char *path, struct error *err)
+{
+	struct stat status;
+
+	if (access(path, R_OK) < 0 || stat(path, &status) < 0)
+		return error_errno(err, "cannot read %s", path);
+	if (status.st_size > TRUST_FILE_MAX)
+		return error_set(err, "%s is larger than the limit of %s", path,
+				 units_format_size(TRUST_FILE_MAX).text);
+	return 0;
+}
+
 static int read_roots(struct plan *plan, struct error *err)
 {
 	const struct strings *extra = &plan->options->upstream_cas;
@@ -102,7 +114,7 @@ static int read_roots(struct plan *plan, struct error *err)
 	for (size_t i = 0; i < extra->count; i++) {
 		size_t known = plan->extra_roots.size;
 
-		if (file_read(extra->items[i], ROOTS_MAX, &plan->extra_roots, err) < 0)
+		if (file_read(extra->items[i], TRUST_FILE_MAX, &plan->extra_roots, err) < 0)
 			return error_prefix(err, "--upstream-ca");
 		if (!strstr(buffer_text(&plan->extra_roots) + known, "-----BEGIN CERTIFICATE-----"))
 			return error_set(
@@ -114,8 +126,8 @@ static int read_roots(struct plan *plan, struct error *err)
 	}
 	if (plan->inspectable_count)
 		plan->usual_roots = trust_find_bundle();
-	if (plan->usual_roots && access(plan->usual_roots, R_OK) < 0)
-		return error_errno(err, "cannot read %s", plan->usual_roots);
+	if (plan->usual_roots && check_bundle(plan->usual_roots, err) < 0)
+		return -1;
 	if (plan->inspectable_count && !plan->usual_roots && !plan->extra_roots.size)
 		return error_set(
 			err, "this machine has no roots to verify servers by, and inspection needs "
@@ -125,7 +137,7 @@ static int read_roots(struct plan *plan, struct error *err)
 
 int plan_add_roots(const struct plan *plan, struct buffer *pem, struct error *err)
 {
-	if (plan->usual_roots && file_read(plan->usual_roots, ROOTS_MAX, pem, err) < 0)
+	if (plan->usual_roots && file_read(plan->usual_roots, TRUST_FILE_MAX, pem, err) < 0)
 		return -1;
 	buffer_add_text(pem, "\n");
 	buffer_add_cursor(pem, buffer_view(&plan->extra_roots));

@@ -15,6 +15,7 @@
 
 #define TRUST_PEM_BEGIN "-----BEGIN CERTIFICATE-----"
 #define TRUST_SHA1_SIZE 20
+#define TRUST_FILE_MAX (16 << 20) /* the machine's bundle, or a file of --upstream-ca */
 
 /* What a file of roots is to hold. */
 enum trust_form {

@@ -3,12 +3,15 @@
 #include "gateway/monitor/steering_files.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "base/delayed.h"
 #include "gateway/monitor/log/orphaned_log.h"
 #include "gateway/monitor/task/asking.h"
+#include "gateway/monitor/task/deadline.h"
 #include "gateway/monitor/task/sources.h"
 #include "gateway/shared/confine.h"
 #include "gateway/shared/event_loop.h"
@@ -134,7 +137,7 @@ struct task *task_new(void)
 {
 	struct task *task = mem_alloc(sizeof(*task));
 
-	task->entry.fd = task->log.fd = -1;
+	task->entry.fd = task->log.fd = task->trust_files = -1;
 	task->started = time(NULL);
 	return task;
 }
@@ -243,11 +246,10 @@ static void add_events(struct task *task)
 
 void task_fill_trust_files(struct task *task, int socket)
 {
-	task->worker_gives_trust = true;
+	task->trust_files = socket;
 	if (task_has_ca(task))
 		supervise_tell_fds(task->worker, MESSAGE_TRUST_FILES, cursor_of(NULL, 0), &socket,
 				   1);
-	close(socket);
 }
 
 void task_note_command(struct task *task)
@@ -258,8 +260,16 @@ void task_note_command(struct task *task)
 
 static int gather_trust(struct task *task, struct error *err)
 {
-	if (!task_has_ca(task) || task->worker_gives_trust)
+	auto_close int files = take_fd(&task->trust_files);
+
+	if (!task_has_ca(task))
 		return 0;
+	/* The worker is silent until their sender hangs up, which must not count against it. */
+	if (files >= 0) {
+		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ files }, 1,
+					(int)MIN(deadline_left_ms(task), INT_MAX)));
+		return 0;
+	}
 	/* For the stores that are made of the bundle, while the worker is busy with the CA. */
 	if (delayed_load((const char *[]){ "libcrypto.", NULL }, err) < 0)
 		return -1;
@@ -439,6 +449,7 @@ void task_free(struct task *task)
 	if (task->progress)
 		munmap(task->progress, sizeof(*task->progress));
 	logfile_free(&task->log);
+	cleanup_close(&task->trust_files);
 	buffer_free(&task->ca);
 	json_decref(task->sources);
 	plan_free(&task->plan);

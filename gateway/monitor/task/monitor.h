@@ -33,7 +33,7 @@ struct task {
 	void *exec_context;
 	struct asking *asking;
 	struct event *checkpoint, *tick, *deadline, *link_changed;
-	bool worker_gives_trust; /* so `ca` is never fetched */
+	int trust_files; /* until the start: see task_fill_trust_files(). It is never read. */
 	struct buffer ca; /* its certificate, as PEM */
 
 	enum task_cause cause;

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#define BUNDLE_MAX (16 << 20)
+#include "gateway/shared/trust_store.h"
 
 void bundle_map(struct bundle *bundle, const char *const *paths)
 {
@@ -16,7 +16,7 @@ void bundle_map(struct bundle *bundle, const char *const *paths)
 
 	for (; *paths && fd < 0; paths++)
 		fd = open(*paths, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	if (fd < 0 || fstat(fd, &status) < 0 || status.st_size > BUNDLE_MAX)
+	if (fd < 0 || fstat(fd, &status) < 0 || status.st_size > TRUST_FILE_MAX)
 		return;
 	start = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (start != MAP_FAILED)

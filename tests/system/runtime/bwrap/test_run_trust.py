@@ -31,6 +31,33 @@ def test_the_usual_bundle_holds_the_tasks_ca(outgate):
     assert Path(BUNDLE).read_bytes() == before
 
 
+def test_a_bundle_past_the_limit_is_refused(lab, outgate):
+    lab.etc("ssl/certs/ca-certificates.crt", Path(BUNDLE).read_text() + "\n" * (16 << 20))
+    task = outgate.sh("echo started", "--allow", "ok.test inspect")
+    assert (task.returncode, task.stdout) == (125, "") and f"{BUNDLE} is larger" in task.stderr
+    outgate.sh("true", "--allow", "ok.test").ok()
+
+
+@pytest.mark.stress
+def test_a_slow_set_up_is_not_taken_for_a_stalled_worker(outgate):
+    """The worker fills the files of roots as the mounts are made, and answers only afterwards."""
+    source = outgate.write("slow.c", """
+        #include <dlfcn.h>
+        #include <string.h>
+        #include <unistd.h>
+        int mount(const char *from, const char *to, const char *type, unsigned long flags,
+                  const void *data) {
+            __typeof__(mount) *real = dlsym(RTLD_NEXT, __func__);
+            if (strcmp(to, "/proc") == 0)
+                sleep(17);
+            return real(from, to, type, flags, data);
+        }""")
+    outgate.spawn("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", "slow.so", source).wait().ok()
+    task = outgate.sh("curl -fsS https://ok.test/", "--allow", "ok.test inspect", env={
+        "LD_PRELOAD": outgate.work / "slow.so", "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    assert "hello from ok.test" in task.ok()
+
+
 @pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")
 def test_java_trusts_the_tasks_ca(outgate):
     outgate.write("Fetch.java", FETCH)
