@@ -265,6 +265,9 @@ enum cni_code cni_settings_read(struct cni_settings *settings, const struct cni_
 		if (code)
 			return code;
 	}
+	if (settings->agent && json_is_true(json_object_get(request->config, "audit")))
+		return cni_fail(CNI_BAD_CONFIGURATION, err,
+				"\"audit\" would open the pods that the agent closes; remove it");
 	return request->operation == CNI_ADD ? read_pod(settings, request, err) : CNI_OK;
 }
 

@@ -140,6 +140,11 @@ def test_keys_that_runtimes_add_are_accepted(plugin, container):
     assert container.links == ["eth0"]
 
 
+def test_audit_cannot_open_the_pods_that_an_agent_closes(plugin, container):
+    assert '"audit"' in plugin.fails(7, "ADD", container, agent="/run/agent.sock", audit=True)
+    assert container.links == []
+
+
 def test_a_namespace_with_another_link_is_refused(plugin, container):
     container.sh("ip link add eth0 type veth peer name far")
     assert "another way out" in plugin.fails(101, "ADD", container)
