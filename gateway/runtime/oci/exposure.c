@@ -46,15 +46,21 @@ static int check_hidden(const struct strings *visible, const struct strings *wri
 	return check_locked(writable, file, err);
 }
 
-/* Others' folders matter only while they have logs. */
-static int check_log_folder(const struct strings *visible, const struct strings *writable,
-			    const char *folder, struct error *err)
+/* What --log has named for another task, a file or a folder, matters only while it has logs. */
+static int check_logs_at(const struct strings *visible, const struct strings *writable,
+			 const char *place, struct error *err)
 {
-	auto_with(strings_free) struct strings days = { 0 };
+	auto_with(strings_free) struct strings files = { 0 }, days = { 0 };
 
-	if (find_holder(visible, folder))
-		steering_add_days(folder, &days);
-	return days.count ? check_hidden(visible, writable, folder, err) : 0;
+	if (find_holder(visible, place))
+		steering_add_days(place, &days);
+	if (days.count)
+		return check_hidden(visible, writable, place, err);
+	steering_add_log_files(place, &files);
+	for (size_t i = 0; i < files.count; i++)
+		if (check_hidden(visible, writable, files.items[i], err) < 0)
+			return -1;
+	return 0;
 }
 
 int exposure_check(const json_t *spec, struct task_options *options, const char *options_file,
@@ -77,7 +83,7 @@ int exposure_check(const json_t *spec, struct task_options *options, const char 
 		if (check_hidden(&visible, &writable, steering.hidden.items[i], err) < 0)
 			return -1;
 	for (size_t i = 0; i < steering.log_folders.count; i++)
-		if (check_log_folder(&visible, &writable, steering.log_folders.items[i], err) < 0)
+		if (check_logs_at(&visible, &writable, steering.log_folders.items[i], err) < 0)
 			return -1;
 	for (size_t i = 0; i < visible.count; i++)
 		if (steering_lies_among_logs(&steering, visible.items[i]))
