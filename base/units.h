@@ -1,6 +1,8 @@
 /* Sizes and spans of time, as people write and read them. */
 #pragma once
 
+#include <sys/time.h>
+
 #include "base/cursor.h"
 
 struct units_text {
@@ -19,6 +21,11 @@ struct units_text units_format_size(uint64_t bytes);
 /* "50MB" and "2h", which parse back to the same amount. */
 struct units_text units_exact_size(uint64_t bytes);
 struct units_text units_exact_duration(uint64_t milliseconds);
+
+/* For a timer. The pointer holds until the end of the block. */
+#define units_timeval(milliseconds)                          \
+	(&(struct timeval){ (time_t)((milliseconds) / 1000), \
+			    (suseconds_t)((milliseconds) % 1000 * 1000) })
 
 /* Milliseconds on a clock that never steps. */
 uint64_t units_now_ms(void);

@@ -5,6 +5,7 @@
 
 #include "base/ascii.h"
 #include "base/file.h"
+#include "base/units.h"
 #include "gateway/monitor/host_program.h"
 #include "gateway/monitor/secret_file.h"
 #include "gateway/monitor/supervise.h"
@@ -306,8 +307,7 @@ static void schedule(struct source *source)
 
 	if (source->failures)
 		ms = MIN(ms, (uint64_t)RETRY_MS << MIN(source->failures - 1, 16));
-	evtimer_add(source->due,
-		    &((struct timeval){ (time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000) }));
+	evtimer_add(source->due, units_timeval(ms));
 }
 
 static void on_command_done(void *context, const struct host_result *result)

@@ -189,7 +189,7 @@ enum task_cause task_clock_deadline(const struct task_clock *clock, const struct
 
 	if (span == JUDGE_NO_LIMIT)
 		return TASK_RUNNING;
-	*left = (struct timeval){ (time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000) };
+	*left = *units_timeval(ms);
 	return span == timeout ? TASK_TIMEOUT : TASK_LIFETIME;
 }
 

@@ -1,4 +1,5 @@
 #include "gateway/tools/log/metrics/metrics.h"
+#include "base/units.h"
 #include "gateway/cli/commands.h"
 #include "gateway/cli/log/options.h"
 #include "gateway/shared/dirs.h"
@@ -30,7 +31,6 @@ static void add_page(void *context, struct buffer *out)
 /* Clients are served between readings, so that none sees the old logs half counted. */
 static void on_wait(void *context, int milliseconds)
 {
-	const struct timeval pause = { milliseconds / 1000, milliseconds % 1000 * 1000L };
 	struct counting *counting = context;
 
 	if (!counting->announced)
@@ -38,7 +38,7 @@ static void on_wait(void *context, int milliseconds)
 			    log_tally_format(&counting->reader.tally).text,
 			    metrics_server_address(counting->server).text);
 	counting->announced = true;
-	event_base_loopexit(counting->base, &pause);
+	event_base_loopexit(counting->base, units_timeval(milliseconds));
 	event_base_dispatch(counting->base);
 }
 

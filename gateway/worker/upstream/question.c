@@ -32,7 +32,7 @@ static void arm(struct event *timer, uint64_t due_ms)
 {
 	uint64_t ms = due_ms - MIN(due_ms, units_now_ms());
 
-	event_add(timer, &(struct timeval){ (time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000) });
+	event_add(timer, units_timeval(ms));
 }
 
 static void tell_change(struct proxy *proxy)

@@ -7,6 +7,7 @@
 #include "base/ascii.h"
 #include "base/delayed.h"
 #include "base/file.h"
+#include "base/units.h"
 #include "gateway/options/command.h"
 
 #define TOKEN_MAX 65536
@@ -155,8 +156,7 @@ static int on_timer(CURLM *multi, long ms, void *context)
 {
 	struct api *api = context;
 
-	return ms < 0 ? evtimer_del(api->timer)
-		      : evtimer_add(api->timer, (&(struct timeval){ ms / 1000, ms % 1000 * 1000 }));
+	return ms < 0 ? evtimer_del(api->timer) : evtimer_add(api->timer, units_timeval(ms));
 }
 
 struct api *api_new(struct event_base *base, const char *account, struct error *err)

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/timestamp.h"
+#include "base/units.h"
 #include "gateway/options/command.h"
 #include "gateway/runtime/kubernetes/agent/events.h"
 #include "gateway/shared/event_loop.h"
@@ -129,12 +130,11 @@ static void prune(struct follower *follower)
 
 static void on_wait(void *context, int milliseconds)
 {
-	const struct timeval pause = { milliseconds / 1000, milliseconds % 1000 * 1000L };
 	struct follower *follower = context;
 
 	map_sweep(&follower->tasks, tell, follower);
 	prune(follower);
-	event_base_loopexit(follower->base, &pause);
+	event_base_loopexit(follower->base, units_timeval(milliseconds));
 	event_base_dispatch(follower->base);
 }
 

@@ -94,7 +94,7 @@ static void ask_again(struct mirror *mirror, const char *failure)
 		mirror->is_current = false;
 		note_change(mirror);
 	}
-	evtimer_add(mirror->retry, (&(struct timeval){ ms / 1000, ms % 1000 * 1000L }));
+	evtimer_add(mirror->retry, units_timeval(ms));
 }
 
 static void on_watched(void *context, long status, json_t *reply, const char *failure)
