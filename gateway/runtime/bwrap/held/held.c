@@ -16,6 +16,7 @@
 #include "gateway/runtime/bwrap/held/store/cow.h"
 #include "gateway/runtime/bwrap/stub/packet.h"
 #include "gateway/runtime/bwrap/view/protected_paths.h"
+#include "gateway/runtime/bwrap/view/snapshot.h"
 #include "gateway/shared/dirs.h"
 
 #define MACHINE_LIST "/etc/outgate/held.list"
@@ -186,9 +187,13 @@ int held_plan(struct held *held, const struct account *account, const struct tas
 	if (home && protect_hide(view, home, err) < 0)
 		return -1;
 	/* The covers that follow are for logs, which are not worth a slower open(). */
-	for (size_t i = 0; i < keeper->cover_count; i++)
-		keeper->screens |= keeper->covers[i].screened =
-			cover_hides(keeper, &keeper->covers[i]);
+	for (size_t i = 0; i < keeper->cover_count; i++) {
+		struct cover *cover = &keeper->covers[i];
+
+		cover->screened = cover_hides(keeper, cover);
+		cover->in_snapshot = snapshot_has_folder_of(view, cover->path);
+		keeper->screens |= cover->screened;
+	}
 	clock_gettime(CLOCK_REALTIME_COARSE, &keeper->begun);
 	for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
 	     entry++)

@@ -107,6 +107,15 @@ struct buffer *snapshot_content(const struct view *view, const char *path)
 	return item && S_ISREG(item->mode) && !item->is_mounted ? &item->content : NULL;
 }
 
+bool snapshot_has_folder_of(const struct view *view, const char *path)
+{
+	auto_free char *parent = path_parent(path);
+	const struct item *folder = map_find(&view->snapshot, parent);
+
+	return folder && S_ISDIR(folder->mode) && !folder->is_mounted &&
+	       view_is_system(view, parent);
+}
+
 bool snapshot_put(struct view *view, const char *path, const char *text)
 {
 	auto_free char *parent = path_parent(path);

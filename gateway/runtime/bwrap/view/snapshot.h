@@ -16,6 +16,9 @@ bool snapshot_take(struct view *view, const char *folder, struct strings *names)
 /* The content of a file's copy, which may be changed, or NULL if it has none. */
 struct buffer *snapshot_content(const struct view *view, const char *path);
 
+/* Whether a path's folder was taken, so that the host can add no name beside it. */
+bool snapshot_has_folder_of(const struct view *view, const char *path);
+
 /* Gives a folder that was taken a file of ours, whatever the host has by that name. */
 bool snapshot_put(struct view *view, const char *path, const char *text);
 

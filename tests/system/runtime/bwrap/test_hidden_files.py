@@ -165,6 +165,13 @@ def test_the_hosts_git_does_not_make_the_workloads_wait(outgate):
     assert "young" in task.wait().ok()
 
 
+@pytest.mark.parametrize("options", [[], ["--hide", "/etc/key"]], ids=["gitconfig", "hidden"])
+def test_nor_does_the_snapshot_of_etc(lab, outgate, options):
+    lab.etc("key" if options else "gitconfig", "[http]\nextraHeader = X-Key: hunter2\n")
+    young = "read _ </etc/passwd; find /etc/passwd -newerct '1.5 seconds ago'"
+    wait_for(lambda: outgate.sh(young, *options).ok(), "a task that opens a new copy at once")
+
+
 def test_the_hosts_backups_of_a_file_with_a_credential_are_closed(lab, outgate):
     url = "https://me:hunter2@ok.test/a"
     lab.etc("pip.conf", f"[global]\nindex-url = {url}\n")

@@ -12,6 +12,7 @@ struct cover {
 	struct buffer content; /* shown in place of a file */
 	bool held; /* a write makes a copy; otherwise it is refused */
 	bool screened; /* not even for a moment (screen.h) */
+	bool in_snapshot; /* the files beside it are copies, and so are young but no drafts */
 	bool is_credential; /* the task ends if the workload has read it */
 	bool may_have_pieces; /* its folder has changed since covers_search() */
 	bool has_refused; /* a file that is named like its draft */

@@ -181,7 +181,7 @@ static void add_old_names(const struct keeper *keeper, const struct cover *cover
 void screen_start(const struct keeper *keeper)
 {
 	for (size_t i = 0; i < keeper->cover_count; i++) {
-		bool is_new_folder = keeper->covers[i].screened;
+		bool is_new_folder = keeper->covers[i].screened && !keeper->covers[i].in_snapshot;
 
 		for (size_t j = 0; is_new_folder && j < i; j++)
 			is_new_folder = !is_beside(&keeper->covers[j], keeper->covers[i].path);
@@ -207,7 +207,7 @@ static bool may_be_draft(const struct keeper *keeper, const struct cover *cover,
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	return !is_old(keeper, file) &&
+	return !cover->in_snapshot && !is_old(keeper, file) &&
 	       to_ms(now.tv_sec, now.tv_nsec) - birth_ms(file) < SCREEN_SETTLE_MS &&
 	       !map_find(&no_drafts, key) &&
 	       (!map_find(&old_names, path) || strstr(basename(path), basename(cover->path)));
