@@ -396,7 +396,7 @@ def test_a_tree_too_deep_to_show_can_be_dropped(outgate):
 
 def test_without_a_store_held_files_cannot_be_changed(outgate):
     task = outgate.sh("echo PLANTED >.envrc; echo >plain", env={"XDG_STATE_HOME": "/etc/none"})
-    assert "/etc/none/outgate-held" in task.stderr
+    assert "/etc/none/outgate-held" in task.stderr and "set XDG_STATE_HOME" in task.stderr
     assert list(snapshot(outgate.work)) == ["plain"]
 
 

@@ -38,8 +38,11 @@ int graft_add_record(struct keeper *keeper, const char *path, unsigned int *numb
 	rights_drop(keeper);
 	umask(mask);
 	if (record < 0)
-		keeper_note(keeper, "changes to held files failed, as %s cannot be written: %s",
-			    keeper->store.path ? keeper->store.path : "a home", strerror(errno));
+		keeper_note(keeper, "changes to held files failed, as %s cannot be written: %s%s",
+			    keeper->store.path ? keeper->store.path : "a home", strerror(errno),
+			    keeper->store.fd < 0 && !keeper->account->under_root
+				    ? "; set XDG_STATE_HOME to a folder of yours"
+				    : "");
 	return record;
 }
 
