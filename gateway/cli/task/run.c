@@ -181,8 +181,7 @@ static int finish_task(struct run *run)
 
 	outcome = task_end(run->task, result.status, &end_fault);
 	for (size_t i = 0; i < result.held.count; i++)
-		if (!run->options.quiet ||
-		    strncmp(result.held.items[i], HELD_WARNING, strlen(HELD_WARNING)) == 0)
+		if (!run->options.quiet || held_is_warning(result.held.items[i]))
 			cli_message("%s", result.held.items[i]);
 	strings_free(&result.held);
 	if (result.advice.text[0])

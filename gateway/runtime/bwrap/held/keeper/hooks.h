@@ -9,6 +9,11 @@
 /* Begins a closing line that tells of a danger to the host, which --quiet does not leave out. */
 #define HELD_WARNING "warning: "
 
+static inline bool held_is_warning(const char *line)
+{
+	return strncmp(line, HELD_WARNING, strlen(HELD_WARNING)) == 0;
+}
+
 /* In the order of strictness. */
 enum held_verdict {
 	HELD_FREE,

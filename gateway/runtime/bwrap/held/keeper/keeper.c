@@ -37,7 +37,8 @@ void keeper_note(struct keeper *keeper, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(note.text, sizeof(note.text), format, arguments);
 	va_end(arguments);
-	if (keeper->notes.count < NOTES_MAX && !strings_have(&keeper->notes, note.text))
+	if ((keeper->notes.count < NOTES_MAX || held_is_warning(note.text)) &&
+	    !strings_have(&keeper->notes, note.text))
 		strings_add(&keeper->notes, note.text);
 	errno = saved;
 }

@@ -55,7 +55,7 @@ struct keeper {
 /* Serves until the sandbox is gone, settles, writes each note and a NUL to `report`, and exits. */
 __attribute__((noreturn)) void keeper_main(struct keeper *keeper, int report);
 
-/* Adds a closing line, unless it is there already or there are too many. Keeps errno. */
+/* Adds a closing line, once. If there are too many, only a warning is added. Keeps errno. */
 printf_like(2, 3) void keeper_note(struct keeper *keeper, const char *format, ...);
 
 /* Hands the notes over. A failure ends the task, and the last note says why. */
