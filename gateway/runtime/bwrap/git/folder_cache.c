@@ -31,11 +31,27 @@ static void write_key(char *key, const struct stat *folder)
 		 folder->st_ctim.tv_nsec);
 }
 
+/* A crash may leave zeros in the file, which would cut a listing short. They give an empty key. */
+static bool load_listings(struct folder_cache *cache)
+{
+	struct cursor rest = buffer_view(&cache->loaded), key, text;
+
+	while (rest.size) {
+		struct listing *listing;
+
+		if (!cursor_until(&rest, '\0', &key) || !key.size ||
+		    !cursor_until(&rest, '\0', &text))
+			return false;
+		listing = map_get(&cache->listings, (const char *)key.data, sizeof(*listing));
+		listing->text = (const char *)text.data;
+	}
+	return true;
+}
+
 void folder_cache_open(struct folder_cache *cache, const struct stat *share)
 {
 	struct error ignored;
 	auto_free char *home = store_home(&ignored);
-	struct cursor rest, key, text;
 
 	*cache = (struct folder_cache){ 0 };
 	clock_gettime(CLOCK_REALTIME, &cache->begun);
@@ -43,11 +59,8 @@ void folder_cache_open(struct folder_cache *cache, const struct stat *share)
 		return;
 	cache->path = mem_printf("%s/folders-%lu", home, (unsigned long)(share->st_ino % SLOTS));
 	git_read_up_to(cache->path, FILE_MAX, &cache->loaded);
-	for (rest = buffer_view(&cache->loaded);
-	     cursor_until(&rest, '\0', &key) && cursor_until(&rest, '\0', &text) && key.size;)
-		((struct listing *)map_get(&cache->listings, (const char *)key.data,
-					   sizeof(struct listing)))
-			->text = (const char *)text.data;
+	if (!load_listings(cache))
+		map_free(&cache->listings);
 }
 
 const char *folder_cache_find(struct folder_cache *cache, const struct stat *folder)

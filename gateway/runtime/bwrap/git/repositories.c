@@ -307,7 +307,12 @@ static void cover_logs(struct git *git, const char *folder, const char *name, un
 			cover_logs(git, paths.items[i], NULL, depth + 1);
 }
 
-/* `config.bak` and its like are covered too. */
+/* `config.bak` and its like count too. */
+static bool is_config_name(const char *name)
+{
+	return strncmp(name, "config", strlen("config")) == 0 && !strstr(name, ".lock");
+}
+
 static void cover_configs(const struct visit *visit, const char *folder, bool always)
 {
 	auto_with(strings_free) struct strings paths = { 0 };
@@ -320,8 +325,7 @@ static void cover_configs(const struct visit *visit, const char *folder, bool al
 		auto_free char *real = NULL;
 		bool is_sound;
 
-		if (strncmp(name, "config", strlen("config")) != 0 || strstr(name, ".lock") ||
-		    S_ISDIR(git_type_of(paths.items[i])) ||
+		if (!is_config_name(name) || S_ISDIR(git_type_of(paths.items[i])) ||
 		    !(real = realpath(paths.items[i], NULL)))
 			continue;
 		is_sound = git_read_config(real, &config);
@@ -507,12 +511,42 @@ static void remember_bare(const char *folder)
 		dprintf(fd, "%s%c", folder, '\0');
 }
 
+static void probe_file(void *found, const char *path, const struct git_config *config)
+{
+	*(bool *)found |= git_has_credentials(config);
+}
+
+static void probe_setting(void *found, const char *path, const struct git_setting *setting)
+{
+	auto_free char *named = git_credential_file(setting);
+
+	*(bool *)found |= named != NULL;
+}
+
+/* In its settings, in what they include or name, in a copy of them, or in its reflog. */
+static bool has_credentials(const char *folder)
+{
+	auto_with(strings_free) struct strings paths = { 0 };
+	auto_free char *log = path_join(folder, "logs/HEAD");
+	auto_buffer struct buffer text = { 0 };
+	bool found = git_read(log, &text) && git_has_url_credentials(buffer_view(&text));
+	struct git_reader reader = { .on_file = probe_file,
+				     .on_setting = probe_setting,
+				     .context = &found };
+
+	git_list(folder, NULL, &paths);
+	for (size_t i = 0; i < paths.count && !found; i++) {
+		reader.files = 0;
+		if (is_config_name(basename(paths.items[i])))
+			git_read_with_includes(&reader, paths.items[i]);
+	}
+	return found;
+}
+
+/* Any folder may have a file named HEAD, so only one with something to cover is surveyed. */
 void git_find_bare(struct git *git, const char *folder)
 {
-	auto_free char *path = path_join(folder, "config");
-	auto_git_config struct git_config config = { 0 };
-
-	if (!git_read_config(path, &config) || !git_has_credentials(&config))
+	if (!git_has(folder, "config") || !has_credentials(folder))
 		return;
 	survey_folder(git, folder, folder, false);
 	if (!strings_have(&git->bare, folder))

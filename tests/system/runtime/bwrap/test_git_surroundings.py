@@ -1,10 +1,12 @@
 """Deeper repositories, the host's own changes to settings, subfolders, and what ssh needs."""
 
+import re
 from pathlib import Path
 
 import pytest
 
 from lab import net
+from lab.client import wait_for
 
 SECRET = "remote add origin https://me:sesame@ok.test/a"
 
@@ -21,17 +23,51 @@ def test_a_deeper_repository_keeps_its_password(outgate, share):
     assert "https://ok.test/a" in shown and "sesame" not in shown
 
 
+def search_until_cached(outgate, folder):
+    """A folder that has only just changed is left out. Returns the cache's file."""
+    stores = outgate.home / ".local/state" if outgate.user != "root" else Path("/var/lib")
+    key = b"%x %x " % (folder.stat().st_ino, folder.stat().st_dev)
+
+    def caches():
+        outgate.sh("true").ok()
+        return [path for path in stores.glob("outgate-held/folders-*") if key in path.read_bytes()]
+    return wait_for(caches)[0]
+
+
+def add_repository(outgate, top):
+    host(outgate, f"git init -q {top}; git -C {top} {SECRET}")
+
+
+def assert_covered(outgate, top):
+    shown = outgate.run("--", "cat", f"{top}/.git/config").ok()
+    assert "https://ok.test/a" in shown and "sesame" not in shown
+
+
+LARGE = "mkdir -p big/a/b; cd big; seq 3000 | xargs touch; mkdir $(seq -f %g.d 300)"
+
+
 @pytest.mark.each_user
 def test_so_does_one_in_a_large_tree_from_the_first_moment(outgate):
-    host(outgate, "mkdir -p big/a/b; cd big; seq 3000 | xargs touch; mkdir $(seq -f %g.d 300)")
+    host(outgate, LARGE)
+    search_until_cached(outgate, outgate.work / "big")
     for top in "big/a/b/deep", "big/a/b/new", "big/newer":
-        host(outgate, f"git init -q {top}; git -C {top} {SECRET}")
-        shown = outgate.run("--", "cat", f"{top}/.git/config").ok()
-        assert "https://ok.test/a" in shown and "sesame" not in shown
+        add_repository(outgate, top)
+        assert_covered(outgate, top)
     outgate.sh("git -C big/a/b/deep config pull.rebase true").ok()
     assert host(outgate, "cd big/a/b/deep; git config pull.rebase; git remote get-url origin"
                 ) == "true\nhttps://me:sesame@ok.test/a\n"
     assert outgate("held", "show").ok() == ""
+
+
+def test_a_cache_that_a_crash_has_damaged_hides_no_repository(outgate):
+    host(outgate, LARGE)
+    add_repository(outgate, "big/a/b/deep")
+    cache = search_until_cached(outgate, outgate.work / "big")
+    whole = cache.read_bytes()
+    cut = re.search(rb"(?<=[\0/])a/", whole).start()
+    for damaged in whole[:cut], whole[:cut].ljust(len(whole), b"\0"):
+        cache.write_bytes(damaged)
+        assert_covered(outgate, "big/a/b/deep")
 
 
 def test_so_does_a_bare_one(outgate):
@@ -39,6 +75,19 @@ def test_so_does_a_bare_one(outgate):
     for _ in "whole", "with only its settings left":
         shown = outgate.sh("cd a/b/mirror; cat config; rm -rf HEAD */").ok()
         assert "https://ok.test/a" in shown and "sesame" not in shown
+
+
+@pytest.mark.parametrize("setup", [
+    "printf '[http]\\nextraHeader = X-Key: sesame\\n' >more; git config include.path more",
+    'git config credential.helper "store --file $PWD/key"; echo https://me:sesame@ok.test >key',
+    "printf '[remote \"a\"]\\nurl = https://me:sesame@ok.test/a\\n' >config.bak",
+    "mkdir logs; echo 'pull https://me:sesame@ok.test/a' >logs/HEAD",
+], ids=["included", "stored", "backup", "reflog"])
+def test_a_bare_one_may_have_it_beside_its_settings(outgate, setup):
+    host(outgate, f"git init -q --bare a/b/mirror; cd a/b/mirror; {setup}")
+    for _ in "whole", "without its HEAD":
+        assert outgate.sh("grep -r sesame .; rm -f a/b/mirror/HEAD").ok() == ""
+    host(outgate, "grep -rq sesame .")
 
 
 DEEP = ("d" * 250 + "/") * 7
@@ -86,6 +135,15 @@ def test_only_a_credential_is_said_to_have_been_readable(outgate, change, told):
     result = task.wait()
     assert "sesame" not in result.ok()
     assert ("was readable" in result.stderr) == told
+
+
+def test_other_closing_lines_do_not_crowd_out_the_warning(outgate):
+    host(outgate, "git init -q")
+    task = outgate.start("--quiet", *(f"--hide=missing/{number}" for number in range(20)),
+                         "--", "sh", "-c", "echo paused; cat; touch x")
+    task.expect("paused")
+    host(outgate, f"git {SECRET}")
+    assert "was readable" in task.wait().stderr
 
 
 def test_the_machines_settings_are_covered_again_after_a_change(lab, outgate):
