@@ -16,7 +16,7 @@ static void exec_run(int messages)
 	dup2(nothing, STDOUT_FILENO);
 	dup2(messages, STDERR_FILENO);
 	/* Every sandbox has it, so none of the user's is shared. It is quick to search, too. */
-	if (chdir("/usr/sbin") == 0)
+	if (chdir("/usr/bin") == 0)
 		execl("/proc/self/exe", "outgate", "run", "--quiet", "--log", "/dev/null", "--ro",
 		      ".", "--timeout", "60s", "--", "true", NULL);
 	perror("cannot start outgate again");
