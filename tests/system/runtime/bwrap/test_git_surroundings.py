@@ -109,6 +109,13 @@ def test_one_task_cannot_keep_the_next_from_finding_it(outgate, first, second):
     host(outgate, "chmod -R u+rwx .; grep -rq sesame .")
 
 
+@pytest.mark.parametrize("top", [DEEP * 2, "d/" * 210], ids=["long", "many"])
+def test_one_that_lies_too_deep_for_the_search_is_hidden(outgate, top):
+    add_repository(outgate, top)
+    result = outgate.sh(f"cat {top}.git/config")
+    assert result.stdout == "" and "it lies too deep" in result.stderr
+
+
 @pytest.mark.root
 @pytest.mark.stress
 def test_too_many_folders_are_refused_unless_hidden(lab, outgate):
