@@ -91,17 +91,17 @@ void git_objects_note(struct git_objects *objects, const char *name)
 	objects->all |= objects->changed.count >= CHANGED_MAX;
 	if (objects->all)
 		return;
-	map_get(&objects->changed, name, sizeof(name));
+	map_add(&objects->changed, name);
 	if (kind_of(name) != PACK)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(pack_endings); i++) {
 		auto_free char *other = mem_printf("%.*s.%s", (int)(strrchr(name, '.') - name),
 						   name, pack_endings[i]);
 
-		map_get(&objects->changed, other, sizeof(other));
+		map_add(&objects->changed, other);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(pack_tables); i++)
-		map_get(&objects->changed, pack_tables[i], sizeof(name));
+		map_add(&objects->changed, pack_tables[i]);
 }
 
 /* Adds all that the bytes inflate to. Returns zlib's status. */

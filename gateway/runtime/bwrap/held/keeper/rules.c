@@ -223,7 +223,7 @@ static void survey_folder(struct rules *rules, const char *folder, unsigned int 
 	if (depth == TREE_DEPTH_MAX || !share_length(rules, folder) ||
 	    map_find(&rules->surveyed, folder) || !(items = opendir(folder)))
 		return;
-	map_get(&rules->surveyed, folder, sizeof(const char *));
+	map_add(&rules->surveyed, folder);
 	if (rules->nests.count < NESTS_MAX && (share_length(rules, folder) == strlen(folder) ||
 					       rules_judge(rules, folder, S_IFDIR).verdict))
 		strings_add(&rules->nests, folder);

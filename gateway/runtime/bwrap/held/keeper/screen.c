@@ -174,7 +174,7 @@ static void add_old_names(const struct keeper *keeper, const struct cover *cover
 
 		if (examine((struct node){ AT_FDCWD, path }, &file) == 0 &&
 		    S_ISREG(file.stx_mode) && is_old(keeper, &file))
-			map_get(&old_names, path, sizeof(char *));
+			map_add(&old_names, path);
 	}
 }
 
@@ -340,7 +340,7 @@ void screen_note_own(struct keeper *keeper, const struct place *place)
 		    is_hosts_backup(keeper, cover, place->path, &file)) {
 			auto_free char *key = key_of(place->path, &file);
 
-			map_get(&own_copies, key, sizeof(char *));
+			map_add(&own_copies, key);
 		}
 	}
 	errno = saved;
