@@ -223,6 +223,7 @@ void git_free(struct git *git)
 	git_hidden_free(&git->hidden);
 	view_free(&git->reach);
 	strings_free(&git->folders);
+	strings_free(&git->foreign);
 	strings_free(&git->configs);
 	strings_free(&git->bare);
 	strings_free(&git->logs);

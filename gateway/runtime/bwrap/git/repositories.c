@@ -43,7 +43,7 @@ bool git_in_reach(const struct git *git, const char *path)
 
 bool git_survey_is_full(const struct git *git)
 {
-	return git->folders.count > GIT_FOLDERS_MAX ||
+	return git->folders.count + git->foreign.count > GIT_FOLDERS_MAX ||
 	       git->programs.count + git->relative_programs.count > GIT_FOLDERS_MAX;
 }
 
@@ -543,14 +543,29 @@ static bool has_credentials(const char *folder)
 	return found;
 }
 
-/* Any folder may have a file named HEAD, so only one with something to cover is surveyed. */
+/* It may have come with the checkout, so it does not stay among the user's own. */
 void git_find_bare(struct git *git, const char *folder)
 {
-	if (!git_has(folder, "config") || !has_credentials(folder))
+	auto_free char *config = path_join(folder, "config");
+	size_t own = git->folders.count;
+
+	if (!git_type_of(config) || strings_have(&git->folders, folder) ||
+	    strings_have(&git->foreign, folder))
 		return;
-	survey_folder(git, folder, folder, false);
-	if (!strings_have(&git->bare, folder))
-		remember_bare(folder);
+	if (has_credentials(folder)) {
+		survey_folder(git, folder, folder, false);
+		for (size_t i = own; i < git->folders.count; i++)
+			strings_add(&git->foreign, git->folders.items[i]);
+		if (!strings_have(&git->bare, folder))
+			remember_bare(folder);
+	} else {
+		strings_add(&git->folders, folder);
+		read_settings(&(struct visit){ .git = git, .top = folder }, config);
+		hold_link_targets(git, folder);
+	}
+	for (size_t i = own; i < git->folders.count; i++)
+		free(take_pointer(&git->folders.items[i]));
+	git->folders.count = own;
 }
 
 void git_recall_bare(struct git *git)

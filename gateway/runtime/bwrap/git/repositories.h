@@ -15,8 +15,9 @@ struct git {
 	struct git_hidden hidden;
 	/* All by their real paths. */
 	struct strings folders; /* git folders whose settings are the user's own */
-	struct strings configs; /* shown without their credentials */
+	struct strings foreign; /* those that were surveyed only to cover a credential */
 	struct strings bare; /* git folders with a credential that any task has found */
+	struct strings configs; /* shown without their credentials */
 	struct strings logs; /* likewise */
 	struct strings loose_worktrees; /* git folders of those that may be pruned */
 	/* Programs and folders of hooks that settings name. */
@@ -35,7 +36,7 @@ void git_survey_global(struct git *git);
 void git_find_repositories(struct git *git, const char *top);
 /* The same for one that lies deeper, whose settings are covered only if they have a credential. */
 void git_find_nested(struct git *git, const char *top);
-/* The same for a bare one, if it has a credential. Otherwise it may be a tracked sample. */
+/* Holds what a bare one runs. It may be a tracked sample, so only a credential is covered. */
 void git_find_bare(struct git *git, const char *folder);
 /* Those of earlier tasks. A workload may have removed all by which a search would know them. */
 void git_recall_bare(struct git *git);

@@ -90,6 +90,34 @@ def test_a_bare_one_may_have_it_beside_its_settings(outgate, setup):
     host(outgate, "grep -rq sesame .")
 
 
+@pytest.mark.parametrize("setup", [
+    "git config core.hooksPath $top/tools",
+    "git config include.path $top/tools/update",
+    "ln -s $top/tools/update hooks",
+    "rm -r hooks; ln -s $top/tools hooks",
+], ids=["hooksPath", "include", "linked hook", "linked folder"])
+def test_what_a_bare_one_runs_from_elsewhere_is_held(outgate, setup):
+    script = outgate.write("tools/update", "# host\n")
+    host(outgate, f"top=$PWD; git init -q --bare a/b/mirror; cd a/b/mirror; {setup}")
+    assert "held tools/update" in outgate.sh("echo '# PLANTED' >tools/update").stderr
+    assert script.read_text() == "# host\n"
+
+
+@pytest.mark.parametrize("script", [
+    "git remote add planted $PWD/a/came",
+    "mkdir sub; echo gitdir: ../a/came >sub/.git",
+    "git -C a/came worktree add -q ../../sub",
+], ids=["remote", "pointer", "worktree"])
+def test_a_credential_does_not_make_a_bare_one_the_users_own(outgate, script):
+    """It may have come with the checkout, settings and all."""
+    host(outgate, f"""git init -q; git -c user.name=a -c user.email=a@ok.test commit -qm a \\
+        --allow-empty; git clone -q --bare . a/came; cd a/came; git remote rm origin; git {SECRET}
+        git config core.bare false; git config core.fsmonitor 'touch {outgate.work}/ran #'""")
+    outgate.sh(f"{script} && rm -f ran").ok()
+    assert host(outgate, "git -C sub status >&2 || true; git remote") == ""
+    assert not (outgate.work / "ran").exists()
+
+
 DEEP = ("d" * 250 + "/") * 7
 
 
