@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from lab.client import wait_for
+from lab.client import descendants, suspended, wait_for
 
 COMMIT = "git commit -q --allow-empty -m message"
 HUSKY = ("git init -qb main; mkdir .husky; echo true >.husky/pre-commit; echo old >.envrc\n"
@@ -195,5 +195,7 @@ def test_a_checkout_during_the_task_is_warned_of(outgate, meanwhile, warned):
     host(outgate, "git init -q; echo old >.envrc; git add .")
     task = outgate.start("--quiet", "--", "sh", "-c", "echo new >.envrc; git add .; echo go; cat")
     task.expect("go")
-    host(outgate, meanwhile)
+    (keeper,) = (pid for pid, name in descendants(task.pid).items() if name == "keeper")
+    with suspended(keeper):  # its patience with a file that git has removed is a second
+        host(outgate, meanwhile)
     assert ("staged during the task: .envrc" in task.wait().stderr) == warned

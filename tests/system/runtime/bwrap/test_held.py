@@ -3,6 +3,7 @@ import os
 import pathlib
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -352,6 +353,26 @@ def test_guards_survive_the_hosts_rename(outgate):
     assert resume(task) == "# second\nmine\n# second\nkept task.policy\nkept .env\n"
     assert on_host(outgate, f"cat {names}") == "# second\n" * 4
     assert "readable" not in task.stderr
+
+
+def test_the_host_may_remove_a_held_file_and_make_it_anew(outgate):
+    """As git does, with O_EXCL, so no placeholder may come between."""
+    file = outgate.write(".envrc", "first\n")
+    task = paused(outgate, "echo mine >.envrc", """
+        : >plain; echo served; read _
+        until grep -qs mine .envrc; do sleep 0.01; done; echo shown; read _
+        until grep -qs mine .envrc; do sleep 0.01; done""")
+    begun = time.monotonic()
+    file.unlink()
+    task.send()
+    task.expect("served")
+    assert not file.exists() or time.monotonic() - begun > 0.9
+    outgate.write(".envrc", "second\n")
+    task.send()
+    task.expect("shown")
+    file.unlink()
+    task.wait("\n").ok()
+    assert not file.exists()
 
 
 def test_the_hosts_draft_of_a_held_file_is_no_way_in(outgate):

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/host_path.h"
 #include "base/set.h"
+#include "base/units.h"
 #include "gateway/runtime/bwrap/held/keeper/covers.h"
 #include "gateway/runtime/bwrap/held/keeper/graft.h"
 #include "gateway/runtime/bwrap/held/keeper/rights.h"
@@ -12,6 +13,7 @@
 
 /* The host, or another task, may make or remove the name while we mount on it. */
 #define ATTEMPTS 8
+#define PATIENCE_MS 1000
 
 struct copy *copies_find(const struct keeper *keeper, const char *path)
 {
@@ -140,15 +142,36 @@ static bool is_new_lock(const struct copy *copy)
 	       S_ISREG(after.st_mode) && !after.st_size;
 }
 
+/* Git removes a file and then makes it with O_EXCL, which a placeholder in between would fail. */
+static bool awaits_host(struct keeper *keeper, struct copy *copy)
+{
+	uint64_t now = units_now_ms();
+
+	if (!tree_mode(before_of(copy)))
+		return false;
+	if (!copy->due_ms)
+		copy->due_ms = now + PATIENCE_MS;
+	if (now >= copy->due_ms)
+		return false;
+	if (!keeper->copies_due_ms || copy->due_ms < keeper->copies_due_ms)
+		keeper->copies_due_ms = copy->due_ms;
+	return true;
+}
+
 /* Sees to it that the host has a name of the right kind to mount on. */
-static int make_ground(struct keeper *keeper, struct copy *copy, bool folder)
+static int make_ground(struct keeper *keeper, struct copy *copy, bool folder, bool may_wait)
 {
 	const struct held_hooks *hooks = &keeper->rules.hooks;
 	struct node place = place_of(copy);
+	mode_t hosts;
 
 	if (!is_open_on(copy->placeholder, place) || S_ISDIR(tree_mode(place)) != folder)
 		placeholder_leave(place, &copy->placeholder);
-	if (!tree_mode(place))
+	hosts = tree_mode(place);
+	if (!hosts && may_wait && awaits_host(keeper, copy))
+		return errno = EAGAIN, -1;
+	copy->due_ms = 0;
+	if (!hosts)
 		copy->placeholder = placeholder_make(
 			place, folder,
 			hooks->placeholder ? hooks->placeholder(hooks->context, copy->path) : NULL);
@@ -156,7 +179,7 @@ static int make_ground(struct keeper *keeper, struct copy *copy, bool folder)
 		return errno = EEXIST, -1;
 	else if (copy->placeholder < 0 && placeholder_is(place))
 		copy->placeholder = placeholder_share(place);
-	else if (S_ISDIR(tree_mode(place)) != folder)
+	else if (S_ISDIR(hosts) != folder)
 		return errno = folder ? ENOTDIR : EISDIR, -1;
 	else
 		return 0;
@@ -173,7 +196,7 @@ int copies_check_ground(const struct copy *copy, mode_t type)
 	return faccessat(copy->parent, ".", W_OK, AT_EACCESS);
 }
 
-static int mount_after(struct keeper *keeper, struct copy *copy)
+static int mount_after(struct keeper *keeper, struct copy *copy, bool may_wait)
 {
 	auto_close int tree = graft_clone(keeper, copy->number, STORE_AFTER, false);
 	int result = -1;
@@ -182,7 +205,7 @@ static int mount_after(struct keeper *keeper, struct copy *copy)
 		return -1;
 	unmount(keeper, copy);
 	for (int left = ATTEMPTS; result < 0 && left--;) {
-		result = make_ground(keeper, copy, S_ISDIR(tree_mode(after_of(copy))));
+		result = make_ground(keeper, copy, S_ISDIR(tree_mode(after_of(copy))), may_wait);
 		if (result >= 0)
 			result = graft_attach(keeper, tree, place_of(copy));
 	}
@@ -203,19 +226,19 @@ static int show_missing(struct keeper *keeper, struct copy *copy)
 	return tree_mode(place) ? graft_ghost(keeper, place) : 0;
 }
 
-static int show(struct keeper *keeper, struct copy *copy)
+static int show(struct keeper *keeper, struct copy *copy, bool may_wait)
 {
 	graft_watch(copy->parent);
 	if (!tree_mode(after_of(copy)))
 		return show_missing(keeper, copy);
 	if (is_open_on(copy->root, after_of(copy)) && is_open_on(copy->root, place_of(copy)))
 		return 0;
-	return mount_after(keeper, copy);
+	return mount_after(keeper, copy, may_wait);
 }
 
-int copies_show(struct keeper *keeper, struct copy *copy)
+static int show_or_forget(struct keeper *keeper, struct copy *copy, bool may_wait)
 {
-	int result = show(keeper, copy), saved = errno;
+	int result = show(keeper, copy, may_wait), saved = errno;
 
 	if ((result < 0 && is_new_lock(copy)) ||
 	    (!tree_mode(after_of(copy)) && !tree_mode(before_of(copy)) &&
@@ -223,6 +246,11 @@ int copies_show(struct keeper *keeper, struct copy *copy)
 		copies_forget(keeper, copy);
 	errno = saved;
 	return result;
+}
+
+int copies_show(struct keeper *keeper, struct copy *copy)
+{
+	return show_or_forget(keeper, copy, false);
 }
 
 /* A cover has its own permissions, which say nothing of the host's file. */
@@ -282,7 +310,7 @@ struct copy *copies_take(struct keeper *keeper, const char *path)
 	if (copy) {
 		if (check_parent(keeper, copy) < 0)
 			return NULL;
-		show(keeper, copy);
+		show(keeper, copy, false);
 		return copy;
 	}
 	copy = add(keeper, path);
@@ -291,7 +319,7 @@ struct copy *copies_take(struct keeper *keeper, const char *path)
 	mask = umask(0);
 	filled = fill(keeper, copy);
 	umask(mask);
-	if (filled >= 0 && show(keeper, copy) >= 0)
+	if (filled >= 0 && show(keeper, copy, false) >= 0)
 		return copy;
 	copies_forget(keeper, copy);
 	return NULL;
@@ -338,8 +366,19 @@ void copies_renew(struct keeper *keeper, int watched)
 		struct copy *copy = keeper->copy_list[i];
 
 		if (!copy->is_veil && (watched < 0 || watched == copy->parent))
-			copies_show(keeper, copy);
+			show_or_forget(keeper, copy, true);
 	}
+}
+
+int copies_resume(struct keeper *keeper)
+{
+	uint64_t now = keeper->copies_due_ms ? units_now_ms() : 0;
+
+	if (keeper->copies_due_ms && now >= keeper->copies_due_ms) {
+		keeper->copies_due_ms = 0;
+		copies_renew(keeper, -1);
+	}
+	return keeper->copies_due_ms ? (int)(keeper->copies_due_ms - now) : -1;
 }
 
 void copies_leave_placeholders(struct keeper *keeper)

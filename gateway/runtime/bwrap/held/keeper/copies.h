@@ -24,6 +24,7 @@ struct copy {
 	unsigned int number; /* of the record */
 	int root; /* the mount of its `after`, or -1 */
 	int placeholder; /* or -1 */
+	uint64_t due_ms; /* of a placeholder, while the host's file is gone; or 0 */
 };
 
 struct copy *copies_find(const struct keeper *keeper, const char *path);
@@ -43,6 +44,8 @@ void copies_forget(struct keeper *keeper, struct copy *copy);
 void copies_follow(struct keeper *keeper, const char *from, const char *to);
 /* Mounts again what the host's rename took away, in the folder `watched`, or in all for -1. */
 void copies_renew(struct keeper *keeper, int watched);
+/* The same where the host has removed a file and made none anew. Returns a timeout for poll(). */
+int copies_resume(struct keeper *keeper);
 void copies_leave_placeholders(struct keeper *keeper);
 /* At the very end: removes each veiled folder that the hooks have left empty. */
 void copies_lift_veils(const struct keeper *keeper);

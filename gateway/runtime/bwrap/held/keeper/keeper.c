@@ -129,12 +129,17 @@ static void take_news(struct keeper *keeper, int signals)
 	}
 }
 
+static int sooner(int first_ms, int second_ms)
+{
+	return first_ms < 0 || (second_ms >= 0 && second_ms < first_ms) ? second_ms : first_ms;
+}
+
 /* Returns a timeout for poll(). */
 static int do_timed_work(struct keeper *keeper)
 {
 	int resume_ms = calls_resume(keeper), search_ms = covers_search(keeper);
 
-	return resume_ms < 0 ? search_ms : resume_ms;
+	return sooner(sooner(resume_ms, search_ms), copies_resume(keeper));
 }
 
 /* A workload that only reads needs no rules. */

@@ -47,6 +47,7 @@ struct keeper {
 	struct set copies; /* by path */
 	struct copy **copy_list;
 	size_t copy_count;
+	uint64_t copies_due_ms; /* for copies_resume(), or 0 */
 	struct caller *postponed; /* calls to serve again shortly */
 	size_t postponed_count;
 	struct strings notes; /* for the closing lines */
