@@ -26,7 +26,7 @@ echo "@left $(cat own/cgroup.subtree_control; find own -mindepth 1 -type d)."
 MACHINE = f"""
 modprobe -a {" ".join(guest.FENCE_MODULES)}
 mkswap /dev/vda && swapon /dev/vda || poweroff -f
-mkdir -p /usr
+mkdir -p /usr/bin
 cd /sys/fs/cgroup
 """
 JOB = """#!/bin/sh

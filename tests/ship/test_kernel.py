@@ -11,7 +11,7 @@ from runtimes import guest, image
 pytestmark = [pytest.mark.root, pytest.mark.timeout(1800)]
 
 HOST = f"""
-mkdir -p /usr /disk
+mkdir -p /usr/bin /disk
 mount -t ext4 /dev/vda /disk
 mkdir /disk/root /disk/nobody
 chown nobody /disk/nobody

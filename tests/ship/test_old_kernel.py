@@ -15,7 +15,7 @@ HOST = f"""
 echo ID=rhel >/etc/os-release
 echo "@bare $(outgate doctor | grep -A1 veth | tr -d '\\n')"
 modprobe -a overlay {" ".join(guest.FENCE_MODULES)}
-mkdir -p /usr /disk /var/lib "/data/with space" /data/twice/below /data/devices
+mkdir -p /usr/bin /disk /var/lib "/data/with space" /data/twice/below /data/devices
 mount -t ext4 /dev/vda /disk
 mkdir -p /disk/root/work /disk/nobody/work /run/nobody
 chown -R nobody /disk/nobody /run/nobody

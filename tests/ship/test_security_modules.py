@@ -23,7 +23,7 @@ profile restricted /** flags=(attach_disconnected,mediate_deleted) {
 APPARMOR = f"""
 modprobe -a {" ".join(guest.FENCE_MODULES)}
 mount -t securityfs security /sys/kernel/security
-mkdir -p /usr /var/lib /home/root/work /home/nobody/work /run/nobody /copy
+mkdir -p /usr/bin /var/lib /home/root/work /home/nobody/work /run/nobody /copy
 chown -R nobody /home/nobody /run/nobody
 cp /bin/outgate /copy/
 load() {{ /parser/ld-linux-x86-64.so.2 --library-path /parser /parser/apparmor_parser -K -r $1; }}
@@ -128,7 +128,7 @@ LEVEL = "s0:c1,c2"
 def test_selinux(lab, outgate):
     root = image.rootfs(outgate.work / "guest", ("outgate", "bwrap", "runc"))
     image.rootfs(root / "container", ())
-    (root / "usr").mkdir(exist_ok=True)
+    (root / "usr/bin").mkdir(parents=True, exist_ok=True)
     (root / "etc/ssl/certs").mkdir(parents=True)
     shutil.copy("/etc/lab/ca.pem", root / "etc/ssl/certs/ca-certificates.crt")
     subprocess.run(["secilc", "-o", root / "policy", "-f", "/dev/null", HERE / "containers.cil"],
