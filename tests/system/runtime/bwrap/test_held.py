@@ -415,6 +415,37 @@ def test_a_tree_too_deep_to_show_can_be_dropped(outgate):
     assert list(outgate.home.glob(".local/state/outgate-held/*")) == []
 
 
+@pytest.fixture
+def spare_store(outgate):
+    """Where the changes of a user with no home wait."""
+    path = pathlib.Path(f"/var/tmp/outgate-held-{outgate.account.pw_uid}")
+    shutil.rmtree(path, ignore_errors=True)
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.mark.parametrize("home", [None, "/nonexistent", "/usr/sbin"])
+def test_a_user_with_no_home_can_make_a_repository(outgate, spare_store, home):
+    env = {"HOME": home}
+    task = outgate.sh(f"{GIT} init -q; echo PLANTED >.envrc; ls -A {spare_store}",
+                      "--ro", "/var/tmp", env=env)
+    assert task.ok() == "" and planted(outgate.work) == []
+    assert on_host(outgate, "git rev-parse --git-dir") == ".git\n"
+    assert "+PLANTED" in outgate("held", "show", env=env).ok()
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="needs a lab that root started")
+@pytest.mark.parametrize("theirs, mode", [(True, 0o777), (True, 0o700), (False, 0o755)])
+def test_nothing_is_held_where_another_user_could_reach_it(outgate, spare_store, theirs, mode):
+    spare_store.mkdir()
+    spare_store.chmod(mode)
+    os.chown(spare_store, 1 if theirs else outgate.account.pw_uid, -1)
+    task = outgate.sh("echo PLANTED >.envrc", env={"HOME": None})
+    assert "set XDG_STATE_HOME" in task.stderr
+    assert snapshot(spare_store) == {} == snapshot(outgate.work)
+    assert "is not yours alone" in outgate("held", "show", env={"HOME": None}).stderr
+
+
 def test_without_a_store_held_files_cannot_be_changed(outgate):
     task = outgate.sh("echo PLANTED >.envrc; echo >plain", env={"XDG_STATE_HOME": "/etc/none"})
     assert "/etc/none/outgate-held" in task.stderr and "set XDG_STATE_HOME" in task.stderr

@@ -16,18 +16,49 @@
 #define LOCK_ATTEMPTS 50
 #define LOCK_PAUSE_US 10000
 
+static bool can_be_made(const char *path)
+{
+	auto_with(path_trail_free) struct path_trail trail = { 0 };
+	auto_free char *parent = NULL;
+
+	path_trace(path, &trail);
+	parent = trail.error == ENOENT ? path_parent(trail.end) : NULL;
+	return access(parent ?: path, W_OK) == 0;
+}
+
+/*
+ * For a user with no home. Anyone can take the name first. In our user namespace others' files
+ * look like nobody's, so the owner alone proves nothing.
+ */
+static char *spare_home(struct error *err)
+{
+	auto_free char *path = mem_printf("/var/tmp/outgate-held-%u", geteuid());
+	struct stat status;
+
+	mkdir(path, 0700);
+	if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+	    !(status.st_mode & 077) && access(path, W_OK) == 0)
+		return take_pointer(&path);
+	error_format(err,
+		     "held files have no place, as you have no home to write and %s is not yours "
+		     "alone; set XDG_STATE_HOME",
+		     path);
+	return NULL;
+}
+
 /* Not inside the log folder, where all that looks like a log is read as one. */
 char *store_home(struct error *err)
 {
-	auto_free char *logs = NULL;
+	auto_free char *logs = NULL, *home = NULL;
+	struct error none;
 
 	if (dirs_is_root())
 		return mem_strdup("/var/lib/outgate-held");
-	logs = dirs_log_folder(err);
-	if (!logs)
-		error_format(err, "neither XDG_STATE_HOME nor HOME is set, so held files have no "
-				  "place; set one");
-	return logs ? mem_printf("%s-held", logs) : NULL;
+	logs = dirs_log_folder(&none);
+	home = logs ? mem_printf("%s-held", logs) : NULL;
+	if (home && (getenv("XDG_STATE_HOME") || can_be_made(home)))
+		return take_pointer(&home);
+	return spare_home(err);
 }
 
 char *store_path(const char *home)
