@@ -3,7 +3,7 @@
  * runs a program. docs/git.md has the user's side; held.h is the mechanism.
  *
  *	search.c	at the start, finds the host's repositories
- *	repositories.c	reads them, and hides their credentials
+ *	repositories.c	walks them; survey.h reads their settings and hides their credentials
  *	hidden.c	keeps git from committing a hidden file as empty
  *	role.c		meanwhile, says of each path what git would do with it
  *	settle.c	at the end, lets through what is inert
