@@ -3,21 +3,32 @@
  * lead to under the policy (reach.h) or an approval, the configured resolvers, and the upstream
  * proxy.
  */
+#include "base/units.h"
 #include "gateway/dialler/dialler.h"
 #include "policy/terms/address_class.h"
+
+static const union ip_socket *find_among(const struct dialler_resolvers *resolvers,
+					 const struct dialler_order *order)
+{
+	for (size_t i = 0; i < resolvers->count; i++) {
+		uint16_t port;
+		struct ip address = ip_from_socket(&resolvers->items[i], &port);
+
+		if (port == order->port && ip_equal(&address, &order->address))
+			return &resolvers->items[i];
+	}
+	return NULL;
+}
 
 /* On some clouds the resolver is port 53 of a metadata address. */
 static const union ip_socket *find_resolver(const struct dialler *dialler,
 					    const struct dialler_order *order)
 {
-	for (size_t i = 0; i < dialler->server_count; i++) {
-		uint16_t port;
-		struct ip address = ip_from_socket(&dialler->servers[i], &port);
+	const union ip_socket *former = find_among(&dialler->former_resolvers, order);
 
-		if (port == order->port && ip_equal(&address, &order->address))
-			return &dialler->servers[i];
-	}
-	return NULL;
+	if (former && units_now_ms() < dialler->former_until_ms)
+		return former;
+	return find_among(&dialler->resolvers, order);
 }
 
 /* The worker resolves a proxy that has a name, so of that only the port is known. */

@@ -20,6 +20,11 @@
 #include "gateway/shared/dialler_protocol.h"
 #include "policy/reach.h"
 
+struct dialler_resolvers {
+	union ip_socket items[RESOLVER_SERVERS_MAX];
+	size_t count;
+};
+
 struct dialler {
 	struct event_base *base;
 	int worker; /* the packet socket */
@@ -28,8 +33,9 @@ struct dialler {
 	struct reach *reach, *next_reach;
 	struct approvals approvals; /* from the monitor, never from the worker */
 	struct ip_list own;
-	union ip_socket servers[RESOLVER_SERVERS_MAX];
-	size_t server_count;
+	/* Look-ups that are under way when the resolvers change go on with the former ones. */
+	struct dialler_resolvers resolvers, former_resolvers;
+	uint64_t former_until_ms;
 	struct destination upstream_proxy; /* with port 0 if there is none */
 	const struct dialler_inward *inward; /* if set, it alone says what may be reached */
 	/* Takes in what the monitor has sent meanwhile. May be NULL. */

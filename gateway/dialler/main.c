@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "base/file.h"
+#include "base/units.h"
 #include "gateway/dialler/dialler.h"
 #include "gateway/shared/confine.h"
 #include "gateway/shared/event_loop.h"
@@ -68,6 +69,13 @@ static void take_approval(const struct message *message)
 	reply();
 }
 
+static void set_resolvers(struct dialler *dialler, const struct message *message)
+{
+	dialler->former_resolvers = dialler->resolvers;
+	dialler->former_until_ms = units_now_ms() + RESOLVER_DEADLINE_MS;
+	dialler->resolvers.count = host_news_read_servers(message, dialler->resolvers.items);
+}
+
 static void hear_monitor(struct dialler *dialler)
 {
 	auto_with(message_free) struct message message = { 0 };
@@ -75,7 +83,7 @@ static void hear_monitor(struct dialler *dialler)
 	if (channel_receive(self.channel, UINT32_MAX, true, &message) < 0)
 		_exit(0);
 	if (message.type == MESSAGE_SERVERS)
-		dialler->server_count = host_news_read_servers(&message, dialler->servers);
+		set_resolvers(dialler, &message);
 	else if (message.type == MESSAGE_ADDRESSES || message.type == MESSAGE_LOCAL_RANGES)
 		host_news_read_addresses(&message, &dialler->own);
 	else if (message.type == MESSAGE_RELOAD)

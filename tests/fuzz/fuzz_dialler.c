@@ -75,7 +75,7 @@ static void set_up(void)
 	fuzz_must(policy_seal(judge.policy, &err) == 0 && ip_parse(cursor_of_text(OWN), &own) &&
 		  ip_parse(cursor_of_text(RESOLVER), &resolver));
 	dialler = (struct dialler){ .reach = reach_new(&judge), .own = { &own, 1 } };
-	ip_to_socket(&resolver, 53, &dialler.servers[dialler.server_count++]);
+	ip_to_socket(&resolver, 53, &dialler.resolvers.items[dialler.resolvers.count++]);
 }
 
 static void fuzz(struct cursor input)

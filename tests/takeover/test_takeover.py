@@ -125,6 +125,19 @@ def test_datagrams_go_to_the_resolvers_alone(lab, outgate, without):
     assert seen == {(net.RESOLVER4, 53), *(others if without else [])}
 
 
+def test_a_resolver_that_the_host_gave_up_is_soon_closed(lab, outgate):
+    def error_of(server):
+        error = worker.ask(order(server, 53, QUERY, QUESTION))[0]
+        worker.send(worker.dialler, order(server, 53, FORGET))
+        return error
+
+    with Puppet(outgate, "--allow", "ok.test") as worker:
+        lab.etc("resolv.conf", f"nameserver {net.OTHER_RESOLVER4}\n")
+        wait_for(lambda: error_of(net.OTHER_RESOLVER4) == 0)
+        assert error_of(net.RESOLVER4) == 0  # for the look-ups that are under way
+        wait_for(lambda: error_of(net.RESOLVER4) == errno.EACCES)
+
+
 @pytest.mark.root
 def test_it_gets_no_privileged_source_port(lab, outgate):
     sysctl = "net.ipv4.ip_unprivileged_port_start"

@@ -78,8 +78,9 @@ static void set_servers(const union ip_socket *servers, size_t count)
 {
 	/* Those before stay, as for a dialler that has not heard the news. */
 	for (size_t i = 0; i < count; i++)
-		world.dialler.servers[world.servers_set++ % RESOLVER_SERVERS_MAX] = servers[i];
-	world.dialler.server_count = MIN(world.servers_set, RESOLVER_SERVERS_MAX);
+		world.dialler.resolvers.items[world.servers_set++ % RESOLVER_SERVERS_MAX] =
+			servers[i];
+	world.dialler.resolvers.count = MIN(world.servers_set, RESOLVER_SERVERS_MAX);
 	resolver_set_servers(world.resolver, servers, count);
 }
 
