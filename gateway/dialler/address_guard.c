@@ -24,11 +24,11 @@ static const union ip_socket *find_among(const struct dialler_resolvers *resolve
 static const union ip_socket *find_resolver(const struct dialler *dialler,
 					    const struct dialler_order *order)
 {
-	const union ip_socket *former = find_among(&dialler->former_resolvers, order);
+	const union ip_socket *current = find_among(&dialler->resolvers, order);
 
-	if (former && units_now_ms() < dialler->former_until_ms)
-		return former;
-	return find_among(&dialler->resolvers, order);
+	if (current || units_now_ms() >= dialler->former_until_ms)
+		return current;
+	return find_among(&dialler->former_resolvers, order);
 }
 
 /* The worker resolves a proxy that has a name, so of that only the port is known. */
