@@ -63,7 +63,8 @@ uint64_t rate_left(struct rate *rate)
 
 void rate_charge(struct rate *rate, uint64_t amount)
 {
-	if (rate->per_second)
+	/* This refills first, or else the idle time before a charge would pay for it afterwards. */
+	if (rate_left(rate) != RATE_NONE)
 		rate->level -= (int64_t)amount * UNIT;
 }
 
