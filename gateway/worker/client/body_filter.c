@@ -77,10 +77,7 @@ void body_filter_release(struct conn *conn)
 	struct body_filter *filter = conn->exchange->filter;
 	struct buffer *in = &conn->client.in, piece = { 0 };
 
-	if (filter->holds_head)
-		return;
-	buffer_move(&conn->flow.server.out, &filter->head);
-	if (!filter->passed.size || filter->cleared)
+	if (filter->holds_head || !filter->passed.size || filter->cleared)
 		return;
 	filter->cleared = MIN(filter->passed.size, PIECE_SIZE);
 	buffer_add(&piece, buffer_view(&filter->passed).data, filter->cleared);
@@ -95,7 +92,7 @@ size_t body_filter_held(const struct body_filter *filter)
 {
 	if (!filter)
 		return 0;
-	return filter->held + filter->head.capacity + (filter->whole ? 0 : filter->passed.capacity);
+	return filter->held + (filter->whole ? 0 : filter->passed.capacity);
 }
 
 void body_filter_free(struct body_filter *filter)
@@ -103,7 +100,6 @@ void body_filter_free(struct body_filter *filter)
 	if (!filter)
 		return;
 	body_filter_give_room_back(filter);
-	buffer_free(&filter->head);
 	buffer_free(&filter->passed);
 	filter->free(filter);
 }

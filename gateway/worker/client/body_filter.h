@@ -23,11 +23,10 @@ struct body_filter {
 		     struct buffer *out);
 	void (*free)(struct body_filter *filter);
 	size_t held; /* the memory that the check holds */
-	/* While this is set, not a byte leaves, and take() may change `head`. Clear it by `last`.
-	 */
+	/* While this is set, not a byte leaves, and take() may change the exchange's `head`. Clear
+	 * it by `last`. */
 	bool holds_head;
 
-	struct buffer head; /* as it is to leave */
 	struct buffer passed; /* what take() has appended, with its framing */
 	uint64_t cleared; /* bytes at the start of conn->client.in that may leave */
 	size_t whole; /* its share of BODY_FILTER_WHOLE_MAX */
@@ -48,8 +47,7 @@ must_check bool body_filter_data(struct conn *conn);
 /* The same for a line of framing of `size` bytes, which http_body_frame() has taken. */
 must_check bool body_filter_framing(struct conn *conn, size_t size);
 
-/* Unless they are held, queues the head and puts a piece of what has passed back for conn_send().
- */
+/* Unless the head is held, puts a piece of what has passed back for conn_send(). */
 void body_filter_release(struct conn *conn);
 
 /* These two take NULL. */

@@ -145,6 +145,7 @@ static enum io move(struct conn *conn, bool sends, uint64_t most, uint64_t *left
 		if (waits(conn, rate, sends))
 			return IO_WAIT;
 		io = relay_move(from, to, MIN(most, rate_left(rate)), &moved);
+		rate_charge(&flow->proxy->sending, sends ? moved : 0);
 		flow_count(flow, sends ? moved : 0, sends ? 0 : moved);
 		*left -= moved;
 		most -= moved;
@@ -152,11 +153,34 @@ static enum io move(struct conn *conn, bool sends, uint64_t most, uint64_t *left
 	return io;
 }
 
+bool conn_send_head(struct conn *conn)
+{
+	struct exchange *exchange = conn->exchange;
+	struct flow *flow = &conn->flow;
+
+	if (!exchange->head_size || (exchange->filter && exchange->filter->holds_head))
+		return true;
+	if (!exchange->head_paced)
+		rate_charge(&flow->proxy->sending, exchange->head_size);
+	exchange->head_paced = true;
+	if (waits(conn, &flow->proxy->sending, true))
+		return false;
+	if (exchange->head_size > budget_left(flow->proxy, &flow->budgets))
+		return !conn_end_at_limit(conn, judge_limit_name(LIMIT_UPLOAD));
+	flow_count(flow, exchange->head_size, 0);
+	exchange->head_size = 0;
+	buffer_move(&flow->server.out, &exchange->head);
+	return true;
+}
+
 enum io conn_send(struct conn *conn, uint64_t *left)
 {
 	struct flow *flow = &conn->flow;
-	enum io io = move(conn, true, MIN(*left, budget_left(flow->proxy, &flow->budgets)), left);
+	enum io io;
 
+	if (!conn_send_head(conn))
+		return IO_WAIT;
+	io = move(conn, true, MIN(*left, budget_left(flow->proxy, &flow->budgets)), left);
 	if (io != IO_DONE || !*left)
 		return io;
 	/* The budget is spent to the byte. Only one more byte goes beyond it. */
@@ -165,12 +189,6 @@ enum io conn_send(struct conn *conn, uint64_t *left)
 		return io;
 	conn_end_at_limit(conn, judge_limit_name(LIMIT_UPLOAD));
 	return IO_WAIT;
-}
-
-void conn_send_head(struct conn *conn, struct cursor head, size_t size)
-{
-	flow_count(&conn->flow, size, 0);
-	exchange_queue_head(conn, head);
 }
 
 enum io conn_receive(struct conn *conn, uint64_t *left)

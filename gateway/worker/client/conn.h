@@ -130,5 +130,9 @@ must_check enum io conn_receive(struct conn *conn, uint64_t *left);
 /* For bytes that do not pass conn_receive(): true if they must wait, and the stage is run again. */
 must_check bool conn_receiving_waits(struct conn *conn);
 
-/* Queues a request's head, which was `size` bytes as the sandbox sent it, and fits the budgets. */
-void conn_send_head(struct conn *conn, struct cursor head, size_t size);
+/*
+ * Counts the head that is queued, if no filter holds it, and hands it to the server's side. False
+ * if it waits for `limit rate`, or if a budget was spent meanwhile and the connection has ended.
+ * conn_send() begins with this.
+ */
+bool conn_send_head(struct conn *conn);

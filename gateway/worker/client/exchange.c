@@ -335,40 +335,39 @@ bool exchange_judge_again(const struct conn *conn)
 }
 
 /* RFC 9110 10.1.1: a client may wait for leave to send the body that the head is held for. */
-static void prepare_filter(struct conn *conn)
+static void prepare_filter(struct conn *conn, const struct http_head *head)
 {
 	struct body_filter *filter = conn->exchange->filter;
-	http_unparsed struct http_request request;
 	bool expects = false;
 
-	http_parse_request_again(buffer_view(&conn->client.in), &request);
-	filter->chunked = request.head.framing == HTTP_CHUNKED;
-	for (size_t i = 0; i < request.head.field_count; i++)
-		expects |= cursor_is_nocase(request.head.fields[i].name, "expect");
-	if (expects && filter->holds_head && request.head.minor)
+	filter->chunked = head->framing == HTTP_CHUNKED;
+	for (size_t i = 0; i < head->field_count; i++)
+		expects |= cursor_is_nocase(head->fields[i].name, "expect");
+	if (expects && filter->holds_head && head->minor)
 		buffer_add_text(&conn->client.out, "HTTP/1.1 100 Continue\r\n\r\n");
 }
 
-void exchange_queue_head(struct conn *conn, struct cursor head)
+void exchange_queue_head(struct conn *conn, const struct http_request *request, struct cursor head)
 {
 	struct exchange *exchange = conn->exchange;
 	struct masker masker = masker_for(&conn->flow);
-	struct buffer *out = exchange->filter ? &exchange->filter->head : &conn->flow.server.out;
 
+	exchange->head_size = request->head.bytes.size;
 	if (exchange->filter)
-		prepare_filter(conn);
+		prepare_filter(conn, &request->head);
 	if (!masker.secrets) {
-		buffer_add_cursor(out, head);
+		buffer_add_cursor(&exchange->head, head);
 		return;
 	}
 	exchange->echo = mem_alloc(sizeof(struct echo));
 	exchange->echo->masker = masker;
-	echo_request(exchange->echo, head, out);
+	echo_request(exchange->echo, head, &exchange->head);
 }
 
 size_t exchange_held(const struct exchange *exchange)
 {
-	return exchange->judged.capacity + body_filter_held(exchange->filter) +
+	return exchange->head.capacity + exchange->judged.capacity +
+	       body_filter_held(exchange->filter) +
 	       (exchange->echo ? echo_held(exchange->echo) : 0);
 }
 
@@ -378,6 +377,7 @@ void exchange_free(struct exchange *exchange)
 		echo_free(exchange->echo);
 	free(exchange->echo);
 	body_filter_free(exchange->filter);
+	buffer_free(&exchange->head);
 	buffer_free(&exchange->judged);
 	*exchange = (struct exchange){ REQUEST_AWAITED };
 }

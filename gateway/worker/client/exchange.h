@@ -34,12 +34,15 @@ struct exchange {
 	bool to_head, last, until_close, accepted, answered;
 	bool unlogged; /* its request waits for a flow, or for its body, and has no record yet */
 	bool client_leaves; /* it has said `Connection: close`, which the server is not told */
+	bool head_paced; /* `limit rate` has been charged for the head */
 	uint8_t upgrade; /* as in struct judged_request */
 	size_t scanned; /* of the head that is awaited */
+	struct buffer head; /* as it is to leave, until conn_send_head() lets it */
+	size_t head_size; /* as the sandbox sent it; 0 once it has left */
 	struct http_body request_body, response_body;
 	struct buffer judged; /* the request under way, if request.c may need it again */
 	struct echo *echo; /* NULL unless the response is checked for secrets */
-	struct body_filter *filter; /* NULL, or set by request.c before conn_send_head(); owned */
+	struct body_filter *filter; /* NULL, or set before exchange_queue_head(); owned */
 };
 
 /* A stage: see conn.h. */
@@ -48,8 +51,8 @@ bool exchange_step(struct conn *conn);
 /* After a reload: whether the exchange that is under way may go on. */
 bool exchange_judge_again(const struct conn *conn);
 
-/* For conn_send_head(): queues a request's head for the server. */
-void exchange_queue_head(struct conn *conn, struct cursor head);
+/* Keeps `head`, which is the request's as it is to leave, for conn_send_head(). */
+void exchange_queue_head(struct conn *conn, const struct http_request *request, struct cursor head);
 
 /* The bytes in its buffers. */
 size_t exchange_held(const struct exchange *exchange);

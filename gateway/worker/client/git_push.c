@@ -172,7 +172,7 @@ static bool plan_decoding(struct decoder *decoder, const struct http_head *head)
 	return !http_is_compressed(head);
 }
 
-void git_push_send_head(struct conn *conn, const struct http_request *request, struct cursor head)
+void git_push_queue_head(struct conn *conn, const struct http_request *request, struct cursor head)
 {
 	struct push_filter *own = mem_alloc(sizeof(*own));
 
@@ -180,7 +180,7 @@ void git_push_send_head(struct conn *conn, const struct http_request *request, s
 	own->unreadable = !plan_decoding(&own->decoder, &request->head);
 	buffer_add_cursor(&own->asked, request->head.bytes);
 	conn->exchange->filter = &own->filter;
-	conn_send_head(conn, head, request->head.bytes.size);
+	exchange_queue_head(conn, request, head);
 }
 
 const struct strings *git_push_refs(const struct conn *conn)

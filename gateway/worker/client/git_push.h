@@ -6,8 +6,8 @@
 
 #include "gateway/worker/client/conn.h"
 
-/* In place of conn_send_head(). request_settle() will follow. */
-void git_push_send_head(struct conn *conn, const struct http_request *request, struct cursor head);
+/* In place of exchange_queue_head(). request_settle() will follow. */
+void git_push_queue_head(struct conn *conn, const struct http_request *request, struct cursor head);
 
 /* The refs that the connection's request has named so far; NULL if it is no such push. */
 const struct strings *git_push_refs(const struct conn *conn);

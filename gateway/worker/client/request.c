@@ -251,14 +251,22 @@ static struct denial log_allow(const struct flow *flow, const struct hearing *he
 	return attempt_allow(flow->proxy, &record, &hearing->verdict);
 }
 
+/* A head leaves whole, or not at all. */
+static struct denial check_budget(const struct flow *flow, const struct http_request *request)
+{
+	if (request->head.bytes.size > budget_left(flow->proxy, &flow->budgets))
+		return denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
+	return (struct denial){ REASON_NONE };
+}
+
 void request_pass(struct conn *conn, const struct http_request *request)
 {
 	struct flow *flow = &conn->flow;
 	auto_hearing struct hearing hearing = { request };
 	struct denial denial = hear(conn, &hearing);
 
-	if (!denial.reason && request->head.bytes.size > budget_left(flow->proxy, &flow->budgets))
-		denial = denial_at_limit(judge_limit_name(LIMIT_UPLOAD));
+	if (!denial.reason)
+		denial = check_budget(flow, request);
 	if (!denial.reason && !awaits_body(&hearing))
 		denial = log_allow(flow, &hearing);
 	if (denial.reason) {
@@ -269,13 +277,15 @@ void request_pass(struct conn *conn, const struct http_request *request)
 		(flow->carrier ?: flow)->personal |=
 			flow->inspect && http_authenticates_connection(buffer_view(&hearing.head));
 		if (hearing.needs_refs)
-			git_push_send_head(conn, request, buffer_view(&hearing.head));
+			git_push_queue_head(conn, request, buffer_view(&hearing.head));
 		else if (hearing.signing.secret)
-			signing_send_head(&hearing.signing, conn, request,
-					  buffer_view(&hearing.head));
+			signing_queue_head(&hearing.signing, conn, request,
+					   buffer_view(&hearing.head));
 		else
-			conn_send_head(conn, buffer_view(&hearing.head), request->head.bytes.size);
+			exchange_queue_head(conn, request, buffer_view(&hearing.head));
 		begin_exchange(conn, &hearing);
+		/* At once, so that the next verdict of this turn knows what is left of a budget. */
+		conn_send_head(conn);
 	}
 }
 
@@ -313,6 +323,8 @@ bool request_settle(struct conn *conn, struct settlement *settlement)
 		denial.reason = REASON_SECRET_MISUSE;
 	if (!denial.reason)
 		denial = settlement->denial;
+	if (!denial.reason)
+		denial = check_budget(&conn->flow, &request);
 	if (!denial.reason)
 		denial = log_allow(&conn->flow, &hearing);
 	if (denial.reason)

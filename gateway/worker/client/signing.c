@@ -88,9 +88,9 @@ static void sign_head(struct signing_filter *own, struct conn *conn)
 
 	if (!aws_keys_split(cursor_of_text(own->signing.secret->value), &keys))
 		abort();
-	buffer_move(&plain, &own->filter.head);
+	buffer_move(&plain, &conn->exchange->head);
 	aws_sign_head(&own->chunks.signer, &keys, &own->signing.claim, time(NULL),
-		      buffer_view(&plain), &own->filter.head);
+		      buffer_view(&plain), &conn->exchange->head);
 	echo_note_signature(conn->exchange->echo, own->chunks.signer.last.text);
 	own->filter.holds_head = false;
 }
@@ -165,8 +165,8 @@ static void release(struct body_filter *filter)
 	free(own);
 }
 
-void signing_send_head(const struct signing *signing, struct conn *conn,
-		       const struct http_request *request, struct cursor head)
+void signing_queue_head(const struct signing *signing, struct conn *conn,
+			const struct http_request *request, struct cursor head)
 {
 	struct signing_filter *own = mem_alloc(sizeof(*own));
 
@@ -175,12 +175,12 @@ void signing_send_head(const struct signing *signing, struct conn *conn,
 	own->signing = *signing;
 	own->chunks.has_trailer = signing->claim.signed_trailer;
 	conn->exchange->filter = &own->filter;
-	conn_send_head(conn, head, request->head.bytes.size);
+	exchange_queue_head(conn, request, head);
 	if (signing->claim.stored &&
 	    __builtin_popcount(conn->exchange->echo->masker.secrets) == 1 &&
 	    (cursor_is(request->method, "GET") || cursor_is(request->method, "HEAD"))) {
-		buffer_free(&own->filter.head);
-		echo_request_object(conn->exchange->echo, head, &own->filter.head);
+		buffer_free(&conn->exchange->head);
+		echo_request_object(conn->exchange->echo, head, &conn->exchange->head);
 	}
 	if (!own->filter.holds_head) {
 		sign_head(own, conn);

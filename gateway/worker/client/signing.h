@@ -28,6 +28,6 @@ struct denial signing_check(const struct signing *signing, const struct http_req
 /* Whether request_settle() will follow. */
 bool signing_awaits_body(const struct signing *signing);
 
-/* In place of conn_send_head(), for a request that has a secret. */
-void signing_send_head(const struct signing *signing, struct conn *conn,
-		       const struct http_request *request, struct cursor head);
+/* In place of exchange_queue_head(), for a request that has a secret. */
+void signing_queue_head(const struct signing *signing, struct conn *conn,
+			const struct http_request *request, struct cursor head);

@@ -62,7 +62,6 @@ void flow_count(struct flow *flow, uint64_t sent, uint64_t received)
 {
 	flow->sent += sent;
 	flow->received += received;
-	rate_charge(&flow->proxy->sending, sent);
 	rate_charge(&flow->proxy->receiving, received);
 	if (flow->carrier) {
 		flow->carrier->sent += sent;

@@ -130,7 +130,10 @@ void flow_conclude(struct flow *flow);
 /* After a reload or an answer: whether the flow may go on as it is. */
 must_check bool flow_judge_again(struct flow *flow);
 
-/* Counts bytes from the sandbox, which budget_left() must have had room for, and bytes to it. */
+/*
+ * Counts bytes from the sandbox as they leave, and bytes to it. The caller has charged the former
+ * to `limit rate`, and budget_left() had room for them.
+ */
 void flow_count(struct flow *flow, uint64_t sent, uint64_t received);
 
 /* The program at the sandbox's side, for a denial or a question: see owner.h. */

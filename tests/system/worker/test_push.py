@@ -40,9 +40,13 @@ def certificate(*commands, after=()):
             "-----END PGP SIGNATURE-----\n", "push-cert-end\n", None]
 
 
-def post(client, body, *headers, path="/git/app/git-receive-pack"):
-    head = request(path, "ok.test", f"Content-Length: {len(body)}", *headers, method="POST")
-    return client.open().send(head).send(body).response()
+def head_of(body, *headers, path="/git/app/git-receive-pack"):
+    return request(path, "ok.test", f"Content-Length: {len(body)}", *headers,
+                   method="POST").encode()
+
+
+def post(client, body, *headers, **keywords):
+    return client.open().send(head_of(body, *headers, **keywords)).send(body).response()
 
 
 def test_git_pushes_to_the_named_refs_and_prints_why_not_to_others(lab, outgate):
@@ -141,6 +145,33 @@ def test_a_push_that_is_cut_off_in_its_commands_is_logged(lab, outgate, command)
     wait_for(lambda: client.box.task.log.find("close"))
     record = client.box.task.log.one("http", path="/git/app/git-receive-pack")
     assert record["detail"] == "the request was cut short" and lab.seen("http") == []
+
+
+def test_a_refused_push_counts_as_no_bytes_and_spends_no_budget(lab, outgate):
+    lab.repository("app")
+    good, bad = packets(GOOD, None), packets(BAD + "\0report-status", None)
+    size = len(head_of(good) + good)
+    client = Inspected(outgate, f"{RULE}\nlimit upload {size}")
+    for body in (bad, packets(BAD, None), b"0001"):
+        assert "X-Outgate-Reason" in post(client, body).headers
+    assert "X-Outgate-Reason" not in post(client, good).headers and len(lab.seen("http")) == 1
+    log = client.box.finish()
+    assert sorted(close["sent"] for close in log.find("close")) == [0, 0, 0, size]
+    assert log.one("end")["totals"]["sent"] == size
+
+
+def test_a_head_that_waited_for_its_commands_must_still_fit_the_budget(lab, outgate):
+    lab.repository("app")
+    body = packets(GOOD, None)
+    head = head_of(body, "Expect: 100-continue")
+    client = Inspected(outgate, f"{RULE}\nlimit upload {len(head + body)}")
+    push = client.open().send(head)
+    assert push.response().status == 100
+    assert "X-Outgate-Reason" not in post(client, body).headers
+    assert push.send(body).response().headers["X-Outgate-Reason"] == "limit"
+    log = client.box.finish()
+    assert log.one("http", verdict="deny")["limit"] == "upload" and len(lab.seen("http")) == 1
+    assert log.one("end")["totals"]["sent"] == len(head_of(body) + body)
 
 
 def test_no_other_path_rule_or_header_gets_around_it(lab, outgate):

@@ -8,6 +8,7 @@ import pytest
 from http2 import HOST, Nginx
 from lab import net, pattern
 from lab.client import wait_for
+from lab.sandbox import request
 from running import create
 
 DOWNLOAD = "curl -sSf {}://ok.test/bytes/150000 | sha256sum"
@@ -54,6 +55,19 @@ def test_uploads_and_downloads_are_paced_where_a_side_speaks_http2(lab, outgate,
                       "--policy", outgate.write("p", f"{HOST} inspect\nlimit rate 1MB/s"))
     assert pattern.sha256(300000) in task.ok() and "300000 " in task.stdout
     assert [close["duration_ms"] > 150 for close in task.log.find("close")] == [True, True]
+
+
+@pytest.mark.parametrize("freed", [False, True])
+def test_a_head_that_waits_for_its_turn_counts_only_when_it_leaves(lab, outgate, freed):
+    task = create(outgate, "--policy", outgate.write("p", "ok.test\nlimit rate 10B/s"))
+    head = request("/", "ok.test", "X-Long: " + "x" * 7000)
+    client = task.sandbox().connect("ok.test", 80).send(head)
+    wait_for(lambda: task.log.find("http"))
+    task("reload", "--allow", "ok.test" if freed else "example.com").ok()
+    if freed:
+        assert client.response().status == 200
+    assert task.stop().one("close")["sent"] == len(head) * freed
+    assert len(lab.seen("http")) == freed
 
 
 def test_a_bulk_transfer_starves_no_other_and_a_reload_frees_it(outgate):

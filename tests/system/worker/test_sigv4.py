@@ -218,6 +218,12 @@ def test_calls_that_answer_with_credentials_are_refused(outgate, arrived):
     assert outcome(client.post(harmless)) == receipt(harmless)
 
 
+def test_a_request_that_is_refused_for_its_body_counts_as_no_bytes(outgate, arrived):
+    client = Client(outgate)
+    assert reason(client.post(b"Action=AssumeRole")) == "secret_misuse" and arrived() == []
+    assert client.finish().one("close")["sent"] == 0
+
+
 def test_an_error_page_gives_back_no_key_token_or_signature(outgate, arrived):
     client = Client(outgate)
     response = client.call("/complain", method="GET")
