@@ -43,9 +43,13 @@ struct cursor import_trim(struct cursor text);
 bool import_is_ini_comment(struct cursor line);
 
 #define IMPORT_PROXY_NOTE "a proxy is no destination; give it to outgate as --upstream-proxy"
+#define IMPORT_DNS_NOTE "port 53 is left out, as outgate answers DNS itself"
 
 void import_note(struct import *import, struct import_place place, const char *text);
 void import_lose(struct import *import, struct import_place place, const char *text);
+/* import_lose(), naming the host if it is surely no credential. */
+void import_lose_host(struct import *import, struct import_place place, struct cursor host,
+		      const char *why);
 /* Sets the error, after the file and the line. */
 must_check int import_fail(struct import_place place, const char *text, struct error *err);
 
@@ -56,7 +60,7 @@ must_check int import_exceed(struct import_place place, size_t most, const char 
 must_check int import_check_room(const struct import *import, struct import_place place,
 				 struct error *err);
 
-/* How a tool reads its patterns. */
+/* spelling.c: how a tool reads its patterns. */
 struct import_dialect {
 	bool plain_is_tree; /* example.com takes in what is below it */
 	bool has_dot; /* .example.com */
@@ -71,13 +75,12 @@ struct import_dialect {
 /* Reads a host as the tool spells it, or returns why no pattern says the same. */
 const char *import_parse(const struct import_dialect *dialect, struct cursor text,
 			 struct pattern *pattern);
+/* A number from 0 to 65535. */
+bool import_port(const char *text, uint16_t *port);
 /* The narrowest pattern that covers a name with stars in it. */
 void import_widen(struct cursor glob, struct pattern *pattern);
 /* Whether the pattern is one name that the glob matches, with each star inside a label. */
 bool import_glob_matches(struct cursor glob, const struct pattern *pattern);
-/* import_lose(), naming the host if it is surely no credential. */
-void import_lose_host(struct import *import, struct import_place place, struct cursor host,
-		      const char *why);
 
 /* Adds a pattern, as the tool spells it. Only a denial can fail, or one too many. */
 must_check int import_pattern(struct import *import, struct import_place place,
@@ -86,6 +89,9 @@ must_check int import_pattern(struct import *import, struct import_place place,
 
 /* Allows the host and port of a mirror's URL. A local one, such as file:, needs nothing. */
 void import_url(struct import *import, struct import_place place, struct cursor url);
+
+/* rule.c: whether it stands for the machine that the tool runs on. */
+bool import_is_loopback(const struct pattern *pattern);
 
 /* Adds a rule, or returns why a policy cannot hold it. `ports` may be NULL. */
 const char *import_add(struct import *import, struct import_place place, bool deny,
@@ -99,8 +105,6 @@ void import_deny(struct import *import, struct import_place place, const struct 
 		 const struct ports *ports);
 
 extern const struct ports import_every_port;
-/* A number from 0 to 65535. */
-bool import_port(const char *text, uint16_t *port);
 
 /* Makes the rules from `first` on add up, as they do in a tool where any that matches allows. */
 must_check int import_unite(struct import *import, size_t first, struct error *err);
