@@ -1,5 +1,5 @@
 /*
- * All that the filters of read/filter.c look at in a record, but for its task, labels and time.
+ * All that the filters of read/filter.h look at in a record, but for its task, labels and time.
  * With it page/view.js chooses the records that `log show` would, without knowing their fields.
  */
 #pragma once

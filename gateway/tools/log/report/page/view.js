@@ -1,5 +1,5 @@
 // A view is the filters in the URL: { option of `log show`: [values] }, and perhaps a finding.
-// This file chooses a view's rows, exactly as read/filter.c would, and adds them up.
+// This file chooses a view's rows, exactly as read/filter.h would, and adds them up.
 
 const isTime = (value) =>
   /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$/.test(value) &&
