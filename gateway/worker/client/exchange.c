@@ -352,6 +352,7 @@ void exchange_queue_head(struct conn *conn, const struct http_request *request, 
 	struct exchange *exchange = conn->exchange;
 	struct masker masker = masker_for(&conn->flow);
 
+	(conn->flow.carrier ?: &conn->flow)->had_request = true;
 	exchange->head_size = request->head.bytes.size;
 	if (exchange->filter)
 		prepare_filter(conn, &request->head);

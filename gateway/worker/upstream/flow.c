@@ -107,7 +107,7 @@ static void log_close(struct flow *flow, const char *error, const char *detail)
 void flow_retire(struct flow *flow)
 {
 	log_close(flow, NULL, NULL);
-	flow->logged = flow->was_warm = false;
+	flow->logged = flow->was_warm = flow->had_request = false;
 	flow->id = flow->sent = flow->received = 0;
 }
 

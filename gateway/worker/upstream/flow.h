@@ -48,6 +48,7 @@ struct flow {
 	bool offered_http2 : 1, offered_session : 1;
 	bool redialled : 1; /* see flow_hang_up() */
 	bool personal : 1; /* a client has authenticated the connection itself, as NTLM does */
+	bool had_request : 1; /* even if that was held back, and never left */
 	bool may_be_warm : 1, is_warm : 1, was_warm : 1;
 	bool once : 1; /* it has used up an approval that was given for once */
 	struct denial denial;

@@ -49,7 +49,7 @@ void hint_close(const struct flow *flow, const char *error, const char *detail)
 	if (has_failed(flow, error, detail)) {
 		if (!entry->failed++)
 			tally_explain(entry, hint_describe_close(flow->proxy, error, detail));
-	} else if (!entry->cause && !flow->sent && !flow->received) {
+	} else if (!entry->cause && !flow->sent && !flow->received && !flow->had_request) {
 		tally_explain(entry, describe_silence(flow, error));
 	}
 }

@@ -145,6 +145,8 @@ def test_a_push_that_is_cut_off_in_its_commands_is_logged(lab, outgate, command)
     wait_for(lambda: client.box.task.log.find("close"))
     record = client.box.task.log.one("http", path="/git/app/git-receive-pack")
     assert record["detail"] == "the request was cut short" and lab.seen("http") == []
+    assert client.box.task.log.one("close")["sent"] == 0
+    assert "without a request" not in client.box.task.wait().stderr
 
 
 def test_a_refused_push_counts_as_no_bytes_and_spends_no_budget(lab, outgate):
