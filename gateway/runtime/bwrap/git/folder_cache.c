@@ -48,7 +48,7 @@ static bool load_listings(struct folder_cache *cache)
 	return true;
 }
 
-void folder_cache_open(struct folder_cache *cache, const struct stat *share)
+void folder_cache_open(struct folder_cache *cache, const char *kind, const struct stat *share)
 {
 	struct error ignored;
 	auto_free char *home = store_home(&ignored);
@@ -57,7 +57,7 @@ void folder_cache_open(struct folder_cache *cache, const struct stat *share)
 	clock_gettime(CLOCK_REALTIME, &cache->begun);
 	if (!home)
 		return;
-	cache->path = mem_printf("%s/folders-%lu", home, (unsigned long)(share->st_ino % SLOTS));
+	cache->path = mem_printf("%s/%s-%lu", home, kind, (unsigned long)(share->st_ino % SLOTS));
 	git_read_up_to(cache->path, FILE_MAX, &cache->loaded);
 	if (!load_listings(cache))
 		map_free(&cache->listings);

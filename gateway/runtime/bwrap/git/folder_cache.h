@@ -18,7 +18,7 @@ struct folder_cache {
 	size_t unsaved; /* the work that saving would spare the next search */
 };
 
-void folder_cache_open(struct folder_cache *cache, const struct stat *share);
+void folder_cache_open(struct folder_cache *cache, const char *kind, const struct stat *share);
 /* NULL if the folder is new or has changed. */
 const char *folder_cache_find(struct folder_cache *cache, const struct stat *folder);
 /* `folder` is its status from before it was read, and `entries` how many it had. */

@@ -136,6 +136,11 @@ static void supply_preferences(struct view *view, const char *home)
 	git_supply_preferences(view, home, folder);
 }
 
+static bool list_links(void *git, struct strings *paths)
+{
+	return git_search_links(&((struct git *)git)->reach, paths);
+}
+
 struct git *git_guard(struct view *view, struct held *held, const char *home)
 {
 	struct git *git = mem_alloc(sizeof(*git));
@@ -156,6 +161,7 @@ struct git *git_guard(struct view *view, struct held *held, const char *home)
 	supply_preferences(view, home);
 	held_set_hooks(held, &(struct held_hooks){ .judge = git_judge,
 						   .passes = git_passes,
+						   .list_links = list_links,
 						   .is_borrowed = git_is_borrowed,
 						   .placeholder = git_placeholder,
 						   .is_public = git_is_public,
@@ -200,8 +206,6 @@ int git_guard_finds(struct git *git, struct git_search *search, struct error *er
 			git_find_nested(git, path);
 		else if (kind == GIT_FIND_HEAD)
 			git_find_bare(git, path);
-		else if (kind == GIT_FIND_LEAD)
-			held_add_lead(git->held, path);
 		else if (hide_unsearched(git, kind, path, &unsearched, err) < 0)
 			return -1;
 	}

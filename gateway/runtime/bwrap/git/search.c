@@ -48,7 +48,7 @@ struct walk {
 	struct folder_cache cache;
 	struct traits traits; /* of the last folder */
 	size_t folders, neighbours;
-	bool is_writable; /* the share */
+	struct strings *links; /* if those are looked for */
 	bool is_child;
 };
 
@@ -215,16 +215,14 @@ static int visit(struct walk *walk, int base, const char *parent, const char *na
 
 	if (fstatat(base, name, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
 		return 0;
-	if (walk->is_writable && (S_ISLNK(status.st_mode) || name[0] == '.')) {
-		auto_free char *lead = path_join(parent, name);
-
-		add_find(walk, GIT_FIND_LEAD, lead);
-	}
+	if (walk->links && S_ISLNK(status.st_mode))
+		strings_take(walk->links, path_join(parent, name));
 	if (!S_ISDIR(status.st_mode))
 		return 0;
-	if (++walk->folders > FOLDERS_MAX || (walk->folders == FOLDERS_AT_ONCE && hand_over(walk)))
+	if (++walk->folders > FOLDERS_MAX ||
+	    (walk->folders == FOLDERS_AT_ONCE && !walk->links && hand_over(walk)))
 		return -1;
-	is_neighbour = depth == 1 && walk->neighbours++ < NEIGHBOURS_MAX;
+	is_neighbour = depth == 1 && !walk->links && walk->neighbours++ < NEIGHBOURS_MAX;
 	if (status.st_dev == traits->device && traits->counts_links && status.st_nlink == 2 &&
 	    !is_neighbour)
 		return 0;
@@ -233,6 +231,7 @@ static int visit(struct walk *walk, int base, const char *parent, const char *na
 		return 0;
 	if (status.st_dev != traits->device)
 		learn_traits(traits, path, status.st_dev);
+	traits->counts_links &= !walk->links;
 	if (is_neighbour && git_has(path, ".git"))
 		add_find(walk, GIT_FIND_NEIGHBOUR, path);
 	if (traits->is_kernels || (traits->counts_links && status.st_nlink == 2))
@@ -249,8 +248,7 @@ static int visit_share(struct walk *walk, const char *path)
 	if (strcmp(path, "/") == 0 || lstat(path, &share) < 0 || !S_ISDIR(share.st_mode))
 		return 0;
 	walk->neighbours = 0;
-	walk->is_writable = view_can_change(walk->view, path);
-	folder_cache_open(&walk->cache, &share);
+	folder_cache_open(&walk->cache, walk->links ? "links" : "folders", &share);
 	result = visit(walk, AT_FDCWD, NULL, path, 0);
 	if (result == 0)
 		folder_cache_save(&walk->cache);
@@ -273,6 +271,18 @@ void git_search_begin(struct git_search *search, const struct view *view)
 	buffer_add(&search->finds, &(uint8_t){ result == 0 ? END_WHOLE : END_TOO_MANY }, 1);
 	if (walk.is_child)
 		_exit(file_write_all(search->output, buffer_view(&search->finds)) < 0);
+}
+
+bool git_search_links(const struct view *view, struct strings *links)
+{
+	auto_with(git_search_free) struct git_search search = { 0 };
+	struct walk walk = { &search, view, .links = links };
+
+	for (size_t i = 0; i < view->count; i++)
+		if (view->entries[i].kind == VIEW_WRITABLE &&
+		    visit_share(&walk, view->entries[i].path) < 0)
+			return errno = E2BIG, false;
+	return true;
 }
 
 static void end_child(struct git_search *search)

@@ -13,7 +13,6 @@ enum git_find {
 	GIT_FIND_NEIGHBOUR = 1, /* a folder with a `.git`, at the top of a share */
 	GIT_FIND_NESTED, /* a deeper one */
 	GIT_FIND_HEAD, /* a folder with a HEAD */
-	GIT_FIND_LEAD, /* for held_add_lead(): a link, or a folder whose name begins with a dot */
 	/* Folders that could not be searched. */
 	GIT_FIND_CLOSED,
 	GIT_FIND_DEEP,
@@ -32,3 +31,6 @@ void git_search_begin(struct git_search *search, const struct view *view);
 /* Waits until `finds` is whole. */
 must_check int git_search_end(struct git_search *search, struct error *err);
 void git_search_free(struct git_search *search);
+
+/* For the keeper: the same walk through every folder of the writable shares, for symbolic links. */
+must_check bool git_search_links(const struct view *view, struct strings *links);

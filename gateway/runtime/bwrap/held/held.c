@@ -79,11 +79,6 @@ void held_add_path(struct held *held, const char *path)
 	strings_add(&held->keeper.paths, path);
 }
 
-void held_add_lead(struct held *held, const char *path)
-{
-	strings_add(&held->keeper.leads, path);
-}
-
 static struct cover *add_cover(struct keeper *keeper, const char *path, struct cursor content)
 {
 	struct cover *cover;
@@ -404,7 +399,6 @@ void held_free(struct held *held)
 	rules_free(&keeper->rules);
 	store_free(&keeper->store);
 	strings_free(&keeper->paths);
-	strings_free(&keeper->leads);
 	strings_free(&keeper->lists);
 	strings_free(&keeper->overlays);
 	for (size_t i = 0; i < keeper->cover_count; i++) {

@@ -39,9 +39,6 @@ void held_free(struct held *held);
  */
 void held_add_path(struct held *held, const char *path);
 
-/* A link or a folder of the host's. If its name is held, so is what it or a link in it leads to. */
-void held_add_lead(struct held *held, const char *path);
-
 /*
  * Shows `content` in place of a file that the host has, in any share, also after the host has
  * replaced it. In a writable share the file is held. This costs a mount and an early keeper.

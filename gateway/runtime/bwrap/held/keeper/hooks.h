@@ -64,6 +64,8 @@ struct held_hooks {
 	bool (*is_borrowed)(void *context, const char *path);
 	/* Whether `file` may take a HELD_CHECKED path. Runs with the monitor's rights and view. */
 	bool (*passes)(void *context, const char *path, const char *file);
+	/* Adds the path of each symbolic link in the writable shares. Runs as passes(). */
+	bool (*list_links)(void *context, struct strings *paths);
 	/* The text of the host's placeholder for a new file; NULL for none. Runs as judge(). */
 	const char *(*placeholder)(void *context, const char *path);
 	/* Whether a covered file, or what the host puts there, has no secret. Runs as judge(). */

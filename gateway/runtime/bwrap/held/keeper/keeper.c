@@ -111,8 +111,6 @@ static void complete_rules(struct keeper *keeper)
 	for (size_t i = 0; i < rules->ground.count; i++)
 		rules_survey(rules, rules->ground.entries[i].path);
 	rules_survey(rules, keeper->working_folder);
-	for (size_t i = 0; i < keeper->leads.count; i++)
-		rules_note_lead(rules, keeper->leads.items[i]);
 }
 
 /* SIGIO says that some were lost. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/set.h"
+#include "gateway/runtime/bwrap/held/keeper/links.h"
 #include "gateway/runtime/bwrap/held/keeper/rules.h"
 #include "gateway/runtime/bwrap/held/store/store.h"
 #include "gateway/runtime/bwrap/view/account.h"
@@ -25,7 +26,6 @@ struct keeper {
 	struct rules rules;
 	struct store store;
 	struct strings paths; /* of held_add_path() */
-	struct strings leads; /* of held_add_lead() */
 	struct strings lists; /* where lists of held names are, or would be */
 	struct strings overlays; /* the copy-on-write shares */
 	struct cover *covers;
@@ -44,6 +44,7 @@ struct keeper {
 	int descriptors; /* self/fd there, which is not that of a child */
 	int report;
 	struct statx input; /* a file that is standard input, for reading only; or zeroed */
+	struct links links;
 	struct set copies; /* by path */
 	struct copy **copy_list;
 	size_t copy_count;

@@ -14,6 +14,7 @@
 
 #define LINKS_MAX 40 /* as the kernel has it */
 #define PROC_ROOT_INODE 1
+#define REMOVED " (deleted)" /* in /proc, after the path of an open file */
 
 void place_free(struct place *place)
 {
@@ -318,6 +319,7 @@ int place_admit(struct caller *caller, struct place *place, mode_t type)
 		return -1;
 	if (!place->path || !rules_govern(&keeper->rules, place->path))
 		return 0;
+	links_note_symbolic(keeper);
 	copy = copies_find_above(keeper, place->path);
 	parent = path_parent(place->path);
 	if (!copy)
@@ -360,7 +362,7 @@ int place_make_own(struct caller *caller, const struct place *place, const char 
 	    (place->name && file.st_nlink == 1))
 		return 0;
 	path = mem_strdup(place->path);
-	removed = place->name ? NULL : strstr(basename(path), " (deleted)");
+	removed = place->name ? NULL : strstr(basename(path), REMOVED);
 	if (removed)
 		*removed = '\0';
 	if ((file.st_nlink == 1 && !removed) || !is_borrowed(caller->keeper, path) ||
@@ -381,8 +383,11 @@ int place_mind_links(struct caller *caller, const struct place *place)
 		return -1;
 	if (!place->path || !rules_govern(rules, place->path) || place_examine(place, &file) < 0)
 		return 0;
-	if (S_ISREG(file.st_mode) && file.st_nlink > 1)
-		rules_note_hard_link(rules, place->path, &file);
+	/* An open file may have lost the name by which it was opened, and so have only the other.
+	 */
+	if (S_ISREG(file.st_mode) &&
+	    (file.st_nlink > 1 || (!place->name && strstr(basename(place->path), REMOVED))))
+		links_note_hard(caller->keeper, place->path, file.st_ino);
 	/* It may be about to become unreadable. */
 	if (S_ISDIR(file.st_mode) && !copies_find_above(caller->keeper, place->path))
 		rules_survey(rules, place->path);

@@ -8,7 +8,6 @@
 
 /* Past this many, folders are searched again. */
 #define SURVEYED_MAX 65536
-#define NESTS_MAX 256
 
 /* The host saves a file by writing it under such a name first, which must be no way in. */
 static const char *const draft_endings[] = { ".lock", ".tmp", ".vsctmp", "___jb_tmp___" };
@@ -74,7 +73,6 @@ void rules_free(struct rules *rules)
 {
 	names_free(&rules->names);
 	view_free(&rules->ground);
-	strings_free(&rules->nests);
 	map_free(&rules->paths);
 	map_free(&rules->surveyed);
 }
@@ -224,9 +222,6 @@ static void survey_folder(struct rules *rules, const char *folder, unsigned int 
 	    map_find(&rules->surveyed, folder) || !(items = opendir(folder)))
 		return;
 	map_add(&rules->surveyed, folder);
-	if (rules->nests.count < NESTS_MAX && (share_length(rules, folder) == strlen(folder) ||
-					       rules_judge(rules, folder, S_IFDIR).verdict))
-		strings_add(&rules->nests, folder);
 	for (const struct dirent *item; (item = readdir(items));) {
 		mode_t type = item->d_type ? DTTOIF(item->d_type)
 					   : tree_mode((struct node){ dirfd(items), item->d_name });
@@ -245,15 +240,19 @@ void rules_note_link(struct rules *rules, const char *path)
 	survey_entry(rules, path, S_IFLNK, 0);
 }
 
-void rules_note_lead(struct rules *rules, const char *path)
+bool rules_name_holds(const struct rules *rules, const char *link)
 {
 	auto_with(strings_free) struct strings parts = { 0 };
-	struct cursor rest = cursor_of_text(path + 1), part;
+	struct cursor rest = cursor_of_text(link + 1), part;
+	size_t share = share_length(rules, link);
+	enum held_verdict named = HELD_FREE;
 
-	while (cursor_split(&rest, '/', &part))
+	while (share && named != HELD_PRIVATE && cursor_split(&rest, '/', &part)) {
 		strings_take(&parts, mem_strndup(part.data, part.size));
-	if (names_judge(&rules->names, parts.items, parts.count) != HELD_FREE)
-		survey_entry(rules, path, tree_mode((struct node){ AT_FDCWD, path }) & S_IFMT, 0);
+		if ((const char *)part.data >= link + share)
+			named = names_judge(&rules->names, parts.items, parts.count);
+	}
+	return named != HELD_FREE;
 }
 
 void rules_note_move(struct rules *rules, const char *folder)
@@ -274,34 +273,4 @@ void rules_survey(struct rules *rules, const char *folder)
 	if (folder[1])
 		rules_survey(rules, parent);
 	survey_folder(rules, folder, 0);
-}
-
-static enum held_verdict judge_twins(const struct rules *rules, const char *folder,
-				     const struct stat *file)
-{
-	enum held_verdict verdict = HELD_FREE;
-	DIR *items = opendir(folder);
-
-	if (!items)
-		return verdict;
-	for (const struct dirent *item; (item = readdir(items));) {
-		auto_free char *path =
-			item->d_ino == file->st_ino ? path_join(folder, item->d_name) : NULL;
-
-		if (path)
-			verdict = stricter(verdict, rules_judge(rules, path, S_IFREG).verdict);
-	}
-	closedir(items);
-	return verdict;
-}
-
-void rules_note_hard_link(struct rules *rules, const char *path, const struct stat *file)
-{
-	auto_free char *parent = path_parent(path);
-	enum held_verdict verdict = judge_twins(rules, parent, file);
-
-	for (size_t i = 0; i < rules->nests.count; i++)
-		verdict = stricter(verdict, judge_twins(rules, rules->nests.items[i], file));
-	if (verdict >= HELD_PRIVATE)
-		rules_add(rules, path, verdict);
 }

@@ -13,7 +13,6 @@ struct rules {
 	struct view ground; /* the writable shares, and the sandbox's own folders inside them */
 	struct map paths; /* single paths, each with a verdict */
 	struct map surveyed; /* the folders that were searched for links */
-	struct strings nests; /* those of them that are a share, held, or on the way */
 };
 
 struct ruling {
@@ -46,9 +45,7 @@ bool rules_govern(const struct rules *rules, const char *path);
  */
 void rules_note_link(struct rules *rules, const char *path);
 void rules_survey(struct rules *rules, const char *folder);
-/* For any link or folder, of which there may be many. It counts only if its own name is held. */
-void rules_note_lead(struct rules *rules, const char *path);
+/* Whether the list of names holds a link. Quick, as it asks no hook. */
+bool rules_name_holds(const struct rules *rules, const char *link);
 /* Another folder is at this path now. */
 void rules_note_move(struct rules *rules, const char *folder);
-/* Holds a file that has several names if another, beside it or in one of the nests, is held. */
-void rules_note_hard_link(struct rules *rules, const char *path, const struct stat *file);

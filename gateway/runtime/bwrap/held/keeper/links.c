@@ -1,0 +1,170 @@
+#include "gateway/runtime/bwrap/held/keeper/links.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include "base/host_path.h"
+#include "base/units.h"
+#include "gateway/runtime/bwrap/held/keeper/rights.h"
+
+#define NAMES_MAX (1 << 22)
+#define TEXT_MAX (1 << 28)
+/* The host may make new links. So a census serves only for these many times as long as it took. */
+#define CENSUS_LIFE 20
+
+struct links_name {
+	uint64_t inode;
+	uint32_t folder, name; /* where they begin in the text */
+};
+
+/* In the host's view, as an earlier workload may have closed the folder of a link. */
+void links_note_symbolic(struct keeper *keeper)
+{
+	const struct held_hooks *hooks = &keeper->rules.hooks;
+	auto_with(strings_free) struct strings found = { 0 }, held = { 0 };
+	mode_t mask;
+
+	if (keeper->links.knows_symbolic || !hooks->list_links)
+		return;
+	keeper->links.knows_symbolic = true;
+	mask = umask(077);
+	rights_raise(keeper);
+	rights_go_outside(keeper);
+	if (!hooks->list_links(hooks->context, &found))
+		keeper_fail(keeper, "cannot search the shares for links to held files");
+	for (size_t i = 0; i < found.count; i++)
+		if (rules_name_holds(&keeper->rules, found.items[i])) {
+			rules_add_trail(&keeper->rules, found.items[i], HELD_PRIVATE);
+			strings_add(&held, found.items[i]);
+		}
+	rights_go_inside(keeper);
+	rights_drop(keeper);
+	umask(mask);
+	/* One may lead to a folder with more. */
+	for (size_t i = 0; i < held.count; i++)
+		rules_note_link(&keeper->rules, held.items[i]);
+}
+
+static uint32_t add_text(struct links *links, const char *text)
+{
+	size_t start = links->text.size;
+
+	buffer_add(&links->text, text, strlen(text) + 1);
+	return (uint32_t)start;
+}
+
+static void count_folder(struct keeper *keeper, struct node node, const char *path,
+			 unsigned int depth)
+{
+	struct links *links = &keeper->links;
+	int fd = tree_open(node);
+	DIR *items = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *item;
+	uint32_t folder;
+
+	/* Another user's closed folder is no workload's doing. */
+	if (!items) {
+		links->is_partial |= errno != EACCES && errno != ENOENT && errno != ENOTDIR;
+		return;
+	}
+	folder = add_text(links, path);
+	links->is_partial |= depth == TREE_DEPTH_MAX;
+	while (!links->is_partial && (item = readdir(items))) {
+		struct node entry = { dirfd(items), item->d_name };
+		mode_t type = item->d_type ? DTTOIF(item->d_type) : tree_mode(entry);
+
+		if (S_ISDIR(type) && !path_is_dots(entry.name)) {
+			auto_free char *inner = path_join(path, entry.name);
+
+			if (rules_govern(&keeper->rules, inner))
+				count_folder(keeper, entry, inner, depth + 1);
+		} else if (S_ISREG(type)) {
+			links->names = mem_grow(links->names, links->count, sizeof(*links->names));
+			links->names[links->count++] =
+				(struct links_name){ item->d_ino, folder,
+						     add_text(links, entry.name) };
+		}
+		links->is_partial |= links->count > NAMES_MAX || links->text.size > TEXT_MAX;
+	}
+	closedir(items);
+}
+
+static int by_inode(const void *first, const void *second)
+{
+	const struct links_name *a = first, *b = second;
+
+	return (a->inode > b->inode) - (a->inode < b->inode);
+}
+
+/* In the host's view, since the workload's has copies in place of held files. */
+static void take_census(struct keeper *keeper)
+{
+	const struct view *ground = &keeper->rules.ground;
+	struct links *links = &keeper->links;
+	uint64_t begun_ms = units_now_ms();
+
+	free(take_pointer(&links->names));
+	buffer_free(&links->text);
+	links->count = 0;
+	links->is_partial = false;
+	rights_raise(keeper);
+	rights_go_outside(keeper);
+	for (const struct view_entry *share = ground->entries;
+	     share < ground->entries + ground->count; share++)
+		if (share->kind == VIEW_WRITABLE)
+			count_folder(keeper, (struct node){ AT_FDCWD, share->path }, share->path,
+				     0);
+	rights_go_inside(keeper);
+	rights_drop(keeper);
+	if (links->count)
+		qsort(links->names, links->count, sizeof(*links->names), by_inode);
+	links->due_ms = begun_ms + (units_now_ms() - begun_ms) * CENSUS_LIFE;
+}
+
+/* The strictest verdict on any name that the file had at the census. */
+static enum held_verdict judge_names(const struct keeper *keeper, ino_t inode)
+{
+	const struct links *links = &keeper->links;
+	const char *text = (const char *)buffer_view(&links->text).data;
+	enum held_verdict strictest = HELD_FREE;
+	size_t at = 0;
+
+	for (size_t end = links->count; at < end;) {
+		size_t middle = at + (end - at) / 2;
+
+		if (links->names[middle].inode < inode)
+			at = middle + 1;
+		else
+			end = middle;
+	}
+	for (; at < links->count && links->names[at].inode == inode; at++) {
+		auto_free char *path =
+			path_join(text + links->names[at].folder, text + links->names[at].name);
+		enum held_verdict verdict = rules_judge(&keeper->rules, path, S_IFREG).verdict;
+
+		if (verdict > strictest)
+			strictest = verdict;
+	}
+	return strictest;
+}
+
+void links_note_hard(struct keeper *keeper, const char *path, ino_t inode)
+{
+	const struct links *links = &keeper->links;
+	enum held_verdict verdict;
+
+	links_note_symbolic(keeper);
+	verdict = judge_names(keeper, inode);
+	/* A number may have passed to another file, as that of git's index often does. */
+	if (units_now_ms() >= links->due_ms || verdict >= HELD_PRIVATE) {
+		take_census(keeper);
+		verdict = judge_names(keeper, inode);
+	}
+	if (links->is_partial && verdict < HELD_PRIVATE) {
+		keeper_note(keeper, "files with several names were held, as the shares are too "
+				    "large or too deep to find their other names");
+		verdict = HELD_PRIVATE;
+	}
+	if (verdict >= HELD_PRIVATE)
+		rules_add(&keeper->rules, path, verdict);
+}
