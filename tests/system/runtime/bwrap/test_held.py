@@ -1,4 +1,6 @@
 """Held files: the workload sees its own changes to them, and the host does not."""
+import contextlib
+import ctypes
 import os
 import pathlib
 import shutil
@@ -8,7 +10,7 @@ import time
 import pytest
 
 import pages
-from lab.client import wait_for
+from lab.client import descendants, wait_for
 
 LIST = pathlib.Path(__file__).parents[4] / "gateway/runtime/bwrap/held/keeper/names.list"
 GIT = "git -c user.name=A -c user.email=a@example.com -c init.defaultBranch=main"
@@ -320,6 +322,46 @@ def test_the_hosts_file_cannot_be_made_a_program(outgate):
 def test_a_shells_background_jobs_interrupt_nothing(outgate):
     outgate.sh("""touch a b c; for turn in $(seq 250); do
         : & set -- *; test $# = 3 && cd . || exit; done""").ok()
+
+
+@contextlib.contextmanager
+def traced(pid):
+    """Stops a child. Yields a function that lets it go on until it is about to call poll()."""
+    seize, interrupt, next_call, detach = 0x4206, 0x4207, 24, 17
+    poll = {"x86_64": "7"}.get(os.uname().machine, "73")
+
+    def ptrace(request):
+        assert ctypes.CDLL(None).ptrace(request, pid, None, None) == 0
+        if request in (interrupt, next_call):
+            os.waitpid(pid, 0)
+
+    def run_to_poll():
+        while pathlib.Path(f"/proc/{pid}/syscall").read_text().split()[0] != poll:
+            ptrace(next_call)
+    ptrace(seize)
+    ptrace(interrupt)
+    try:
+        yield run_to_poll
+    finally:
+        ptrace(detach)
+
+
+@pytest.mark.root
+def test_the_keeper_starts_though_a_signal_withdrew_the_first_call(outgate):
+    task = outgate.start("--", "perl", "-e", """$| = 1; $SIG{USR1} = sub {};
+        print "ready"; <STDIN>; mkdir "a" or print "withdrawn";
+        <STDIN>; mkdir "b" and print ", then made";""")
+    task.expect("ready")
+    names = {name: pid for pid, name in descendants(task.pid).items()}
+    assert "keeper" not in names
+    with traced(task.pid) as run_to_poll:
+        task.send()
+        run_to_poll()
+        wait_for(lambda: "withdrawn" in task.stdout or os.kill(names["perl"], signal.SIGUSR1))
+    task.send()
+    task.expect("then made")
+    task.wait().ok()
+    assert list(snapshot(outgate.work)) == ["b"]
 
 
 def test_a_racing_thread_gains_nothing(outgate):

@@ -35,15 +35,15 @@ static int read_text(int fd, struct proc_text *file)
 /* The last caller's stays open. It cannot be read once that is gone, whoever gets its number. */
 static int read_status(const struct caller *caller, struct proc_text *status)
 {
-	static uint32_t thread;
-	static int fd = -1;
+	struct keeper *keeper = caller->keeper;
 
-	if (thread == caller->request.pid && read_text(fd, status) == 0)
+	if (keeper->last_thread == caller->request.pid &&
+	    read_text(keeper->last_status, status) == 0)
 		return 0;
-	cleanup_close(&fd);
-	thread = caller->request.pid;
-	fd = open_own(caller, "status", O_RDONLY);
-	return read_text(fd, status);
+	cleanup_close(&keeper->last_status);
+	keeper->last_thread = caller->request.pid;
+	keeper->last_status = open_own(caller, "status", O_RDONLY);
+	return read_text(keeper->last_status, status);
 }
 
 /* The last number on a line. The kernel escapes a newline in a name, so no label can be forged. */

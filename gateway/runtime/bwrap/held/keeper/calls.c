@@ -396,16 +396,14 @@ void calls_serve(struct keeper *keeper)
 
 int calls_resume(struct keeper *keeper)
 {
-	static uint64_t due_ms;
-
-	if (keeper->postponed_count && units_now_ms() >= due_ms) {
+	if (keeper->postponed_count && units_now_ms() >= keeper->postponed_due_ms) {
 		auto_free struct caller *callers = take_pointer(&keeper->postponed);
 		size_t count = keeper->postponed_count;
 
 		keeper->postponed_count = 0;
 		for (size_t i = 0; i < count; i++)
 			serve(callers[i]);
-		due_ms = units_now_ms() + RESUME_MS;
+		keeper->postponed_due_ms = units_now_ms() + RESUME_MS;
 	}
 	return keeper->postponed_count ? RESUME_MS : -1;
 }

@@ -147,7 +147,7 @@ static bool awaits_host(struct keeper *keeper, struct copy *copy)
 {
 	uint64_t now = units_now_ms();
 
-	if (!tree_mode(before_of(copy)))
+	if (!copy->may_wait || !tree_mode(before_of(copy)))
 		return false;
 	if (!copy->due_ms)
 		copy->due_ms = now + PATIENCE_MS;
@@ -159,7 +159,7 @@ static bool awaits_host(struct keeper *keeper, struct copy *copy)
 }
 
 /* Sees to it that the host has a name of the right kind to mount on. */
-static int make_ground(struct keeper *keeper, struct copy *copy, bool folder, bool may_wait)
+static int make_ground(struct keeper *keeper, struct copy *copy, bool folder)
 {
 	const struct held_hooks *hooks = &keeper->rules.hooks;
 	struct node place = place_of(copy);
@@ -168,7 +168,7 @@ static int make_ground(struct keeper *keeper, struct copy *copy, bool folder, bo
 	if (!is_open_on(copy->placeholder, place) || S_ISDIR(tree_mode(place)) != folder)
 		placeholder_leave(place, &copy->placeholder);
 	hosts = tree_mode(place);
-	if (!hosts && may_wait && awaits_host(keeper, copy))
+	if (!hosts && awaits_host(keeper, copy))
 		return errno = EAGAIN, -1;
 	copy->due_ms = 0;
 	if (!hosts)
@@ -196,7 +196,7 @@ int copies_check_ground(const struct copy *copy, mode_t type)
 	return faccessat(copy->parent, ".", W_OK, AT_EACCESS);
 }
 
-static int mount_after(struct keeper *keeper, struct copy *copy, bool may_wait)
+static int mount_after(struct keeper *keeper, struct copy *copy)
 {
 	auto_close int tree = graft_clone(keeper, copy->number, STORE_AFTER, false);
 	int result = -1;
@@ -205,7 +205,7 @@ static int mount_after(struct keeper *keeper, struct copy *copy, bool may_wait)
 		return -1;
 	unmount(keeper, copy);
 	for (int left = ATTEMPTS; result < 0 && left--;) {
-		result = make_ground(keeper, copy, S_ISDIR(tree_mode(after_of(copy))), may_wait);
+		result = make_ground(keeper, copy, S_ISDIR(tree_mode(after_of(copy))));
 		if (result >= 0)
 			result = graft_attach(keeper, tree, place_of(copy));
 	}
@@ -226,19 +226,19 @@ static int show_missing(struct keeper *keeper, struct copy *copy)
 	return tree_mode(place) ? graft_ghost(keeper, place) : 0;
 }
 
-static int show(struct keeper *keeper, struct copy *copy, bool may_wait)
+static int show(struct keeper *keeper, struct copy *copy)
 {
 	graft_watch(copy->parent);
 	if (!tree_mode(after_of(copy)))
 		return show_missing(keeper, copy);
 	if (is_open_on(copy->root, after_of(copy)) && is_open_on(copy->root, place_of(copy)))
 		return 0;
-	return mount_after(keeper, copy, may_wait);
+	return mount_after(keeper, copy);
 }
 
-static int show_or_forget(struct keeper *keeper, struct copy *copy, bool may_wait)
+static int show_or_forget(struct keeper *keeper, struct copy *copy)
 {
-	int result = show(keeper, copy, may_wait), saved = errno;
+	int result = show(keeper, copy), saved = errno;
 
 	if ((result < 0 && is_new_lock(copy)) ||
 	    (!tree_mode(after_of(copy)) && !tree_mode(before_of(copy)) &&
@@ -250,7 +250,8 @@ static int show_or_forget(struct keeper *keeper, struct copy *copy, bool may_wai
 
 int copies_show(struct keeper *keeper, struct copy *copy)
 {
-	return show_or_forget(keeper, copy, false);
+	copy->may_wait = false;
+	return show_or_forget(keeper, copy);
 }
 
 /* A cover has its own permissions, which say nothing of the host's file. */
@@ -310,7 +311,8 @@ struct copy *copies_take(struct keeper *keeper, const char *path)
 	if (copy) {
 		if (check_parent(keeper, copy) < 0)
 			return NULL;
-		show(keeper, copy, false);
+		copy->may_wait = false;
+		show(keeper, copy);
 		return copy;
 	}
 	copy = add(keeper, path);
@@ -319,7 +321,7 @@ struct copy *copies_take(struct keeper *keeper, const char *path)
 	mask = umask(0);
 	filled = fill(keeper, copy);
 	umask(mask);
-	if (filled >= 0 && show(keeper, copy, false) >= 0)
+	if (filled >= 0 && show(keeper, copy) >= 0)
 		return copy;
 	copies_forget(keeper, copy);
 	return NULL;
@@ -365,8 +367,10 @@ void copies_renew(struct keeper *keeper, int watched)
 	for (size_t i = keeper->copy_count; i--;) {
 		struct copy *copy = keeper->copy_list[i];
 
-		if (!copy->is_veil && (watched < 0 || watched == copy->parent))
-			show_or_forget(keeper, copy, true);
+		if (copy->is_veil || (watched >= 0 && watched != copy->parent))
+			continue;
+		copy->may_wait = true;
+		show_or_forget(keeper, copy);
 	}
 }
 

@@ -24,6 +24,7 @@ struct copy {
 	unsigned int number; /* of the record */
 	int root; /* the mount of its `after`, or -1 */
 	int placeholder; /* or -1 */
+	bool may_wait; /* it is shown again for the host's change, and not for a call */
 	uint64_t due_ms; /* of a placeholder, while the host's file is gone; or 0 */
 };
 

@@ -125,7 +125,6 @@ void covers_renew(struct keeper *keeper, int watched)
 
 int covers_search(struct keeper *keeper)
 {
-	static uint64_t due_ms;
 	uint64_t begun = units_now_ms();
 	bool searched = false;
 
@@ -133,13 +132,13 @@ int covers_search(struct keeper *keeper)
 	     cover++) {
 		if (!cover->may_have_pieces)
 			continue;
-		if (begun < due_ms)
-			return (int)(due_ms - begun);
+		if (begun < keeper->search_due_ms)
+			return (int)(keeper->search_due_ms - begun);
 		cover_pieces(keeper, cover);
 		cover->may_have_pieces = false;
 		searched = true;
 	}
 	if (searched)
-		due_ms = begun + SEARCH_SHARE * (units_now_ms() - begun);
+		keeper->search_due_ms = begun + SEARCH_SHARE * (units_now_ms() - begun);
 	return -1;
 }

@@ -187,18 +187,17 @@ static int offer(void *context, const struct record *record)
 /* The workload is gone, so a folder is judged once for the paths in it that come in a row. */
 static bool is_held(void *context, const char *path, mode_t type)
 {
-	static char *folder;
-	static bool is_live;
-	struct rules *rules = &((struct keeper *)context)->rules;
-	auto_free char *parent = path_parent(path);
+	struct keeper *keeper = context;
+	struct rules *rules = &keeper->rules;
+	auto_free char *folder = path_parent(path);
 
-	if (!folder || strcmp(folder, parent) != 0) {
-		free(folder);
-		folder = take_pointer(&parent);
+	if (!keeper->last_folder || strcmp(keeper->last_folder, folder) != 0) {
 		rules_survey(rules, folder);
-		is_live = rules_judge(rules, folder, S_IFDIR).verdict < HELD_PRIVATE;
+		keeper->last_is_live = rules_judge(rules, folder, S_IFDIR).verdict < HELD_PRIVATE;
+		free(keeper->last_folder);
+		keeper->last_folder = take_pointer(&folder);
 	}
-	return (is_live ? rules_judge_last : rules_judge)(rules, path, type).verdict >=
+	return (keeper->last_is_live ? rules_judge_last : rules_judge)(rules, path, type).verdict >=
 	       HELD_PRIVATE;
 }
 
@@ -248,6 +247,7 @@ void keeper_main(struct keeper *keeper, int report)
 	int signals;
 
 	keeper->report = report;
+	keeper->last_status = -1;
 	keeper->copy_list = mem_resize(NULL, COPIES_MAX, sizeof(struct copy *));
 	signals = detach(keeper);
 	if (signals < 0 || rights_init(keeper) < 0)

@@ -49,8 +49,15 @@ struct keeper {
 	struct copy **copy_list;
 	size_t copy_count;
 	uint64_t copies_due_ms; /* for copies_resume(), or 0 */
+	uint64_t search_due_ms; /* for covers_search() */
 	struct caller *postponed; /* calls to serve again shortly */
 	size_t postponed_count;
+	uint64_t postponed_due_ms;
+	unsigned int waiters; /* children that answer a call */
+	uint32_t last_thread; /* the last caller whose status was read, */
+	int last_status; /* and that file, or -1 */
+	char *last_folder; /* of the last path that the hooks asked about at the end, */
+	bool last_is_live; /* and whether that folder is not held */
 	struct strings notes; /* for the closing lines */
 };
 

@@ -73,16 +73,16 @@ static void on_tick(int number)
 /* Leaves the answer to a child. Returns as fork(). */
 static pid_t fork_waiter(struct caller *caller)
 {
-	static unsigned int waiters;
+	struct keeper *keeper = caller->keeper;
 	pid_t child;
 
 	while (waitpid(-1, NULL, WNOHANG) > 0)
-		waiters--;
+		keeper->waiters--;
 	errno = ENFILE;
-	if (waiters == WAITERS_MAX || (child = fork()) < 0)
+	if (keeper->waiters == WAITERS_MAX || (child = fork()) < 0)
 		return -1;
 	caller->answered = true;
-	waiters++;
+	keeper->waiters++;
 	return child;
 }
 
