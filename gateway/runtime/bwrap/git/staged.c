@@ -188,7 +188,7 @@ static void review_path(struct review *review, const char *name)
 	struct git_entry staged = git_entries_find(&review->index, name);
 	struct git_entry old_head = git_entries_find(&review->old_tree, name);
 	struct git_entry head = git_entries_find(&review->tree, name), left = before;
-	bool moved = !is_same(&head, &old_head);
+	bool moved = !is_same(&head, &old_head), has_head;
 	auto_free char *path = NULL, *record = NULL;
 
 	if (!moved && is_same(&staged, &before) && staged.skipped >= before.skipped)
@@ -200,7 +200,8 @@ static void review_path(struct review *review, const char *name)
 	if (!is_held(review, path, &staged) && !is_held(review, path, &head))
 		return;
 	record = review->outcome->find_record(review->outcome->keeper, path);
-	if (moved && !host_has(path, head.version)) {
+	has_head = moved && host_has(path, head.version);
+	if (moved && !has_head) {
 		strings_add(&review->committed, name);
 		/* As outside the cone of a sparse checkout. */
 		if (!record && staged.skipped && is_same(&staged, &head))
@@ -217,6 +218,8 @@ static void review_path(struct review *review, const char *name)
 		return;
 	} else {
 		left = moved ? head : before;
+		if (record && has_head)
+			strings_add(&review->written, name);
 		if (!is_same(&left, &staged))
 			strings_add(&review->unstaged, name);
 	}

@@ -199,3 +199,12 @@ def test_a_checkout_during_the_task_is_warned_of(outgate, meanwhile, warned):
     with suspended(keeper):  # its patience with a file that git has removed is a second
         host(outgate, meanwhile)
     assert ("staged during the task: .envrc" in task.wait().stderr) == warned
+
+
+def test_so_is_that_of_a_commit_while_another_version_is_staged(outgate):
+    host(outgate, HUSKY)
+    task = outgate.start("--quiet", "--", "sh", "-ec", f"echo one >.envrc; {COMMIT} -an\n"
+                         "echo two >.envrc; git add .; echo go; cat")
+    task.expect("go")
+    host(outgate, "git show HEAD:.envrc >.envrc")
+    assert "staged during the task: .envrc" in task.wait().stderr
