@@ -62,6 +62,16 @@ def test_it_cannot_be_kept_from_notice(outgate, setup, trick):
     assert host(outgate, "find . -name .envrc -exec cat {} +") == "host\n"
 
 
+@pytest.mark.each_user
+@pytest.mark.parametrize("link", ["../.envrc", "~/.bashrc", "~/.claude/settings.json"])
+def test_so_is_the_target_of_a_link_above_the_share_or_in_the_home(outgate, link):
+    host(outgate, f"mkdir -p app ~/.claude; cd app; {FILES} ln -s $PWD/scripts/env {link}\n"
+                  "ln -s $PWD/scripts/other ../other")
+    outgate.run("--", "sh", "-ec", f"{PLANT}; echo live >scripts/other",
+                cwd=outgate.work / "app").ok()
+    assert host(outgate, "cat app/scripts/*") == "host\nlive\n"
+
+
 def test_other_links_stay_live(outgate):
     host(outgate, FILES + "ln scripts/env a/twin; ln -s ../../scripts/env a/notes/link")
     task = inside(outgate, "echo one >scripts/env; ln a/twin a/third; echo two >>a/third")

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 
+#include "base/file.h"
 #include "base/host_path.h"
 #include "base/units.h"
 #include "gateway/runtime/bwrap/held/keeper/rights.h"
@@ -17,32 +18,75 @@ struct links_name {
 	uint32_t folder, name; /* where they begin in the text */
 };
 
+static void hold_target(struct rules *rules, const char *link, struct strings *targets)
+{
+	char *real = realpath(link, NULL);
+
+	rules_add_trail(rules, link, HELD_PRIVATE);
+	if (real)
+		strings_take(targets, real);
+}
+
+static void look_outside(struct rules *rules, const char *folder, struct strings *targets)
+{
+	auto_with(strings_free) struct strings names = { 0 };
+
+	if (rules_govern(rules, folder) || file_list(AT_FDCWD, folder, &names) < 0)
+		return;
+	for (size_t i = 0; i < names.count; i++) {
+		auto_free char *path = path_join(folder, names.items[i]);
+		enum held_verdict named = rules_judge_names(rules, path);
+
+		if (named && path_is_link(path))
+			hold_target(rules, path, targets);
+		else if (named == HELD_ON_THE_WAY)
+			look_outside(rules, path, targets);
+	}
+}
+
+/* Tools also obey what they find in the home, and in the folders above the one they work in. */
+static void look_around(struct rules *rules, struct strings *targets)
+{
+	auto_free char *home = realpath(getenv("HOME") ?: "", NULL);
+
+	if (home)
+		look_outside(rules, home, targets);
+	for (size_t i = 0; i < rules->ground.count; i++) {
+		const char *share = rules->ground.entries[i].path;
+
+		for (const char *at = share; (at = strchr(at, '/')); at++) {
+			auto_free char *above = mem_strndup(share, (size_t)(at - share) ?: 1);
+
+			look_outside(rules, above, targets);
+		}
+	}
+}
+
 /* In the host's view, as an earlier workload may have closed the folder of a link. */
 void links_note_symbolic(struct keeper *keeper)
 {
-	const struct held_hooks *hooks = &keeper->rules.hooks;
-	auto_with(strings_free) struct strings found = { 0 }, held = { 0 };
+	struct rules *rules = &keeper->rules;
+	auto_with(strings_free) struct strings found = { 0 }, targets = { 0 };
 	mode_t mask;
 
-	if (keeper->links.knows_symbolic || !hooks->list_links)
+	if (keeper->links.knows_symbolic || !rules->hooks.list_links)
 		return;
 	keeper->links.knows_symbolic = true;
 	mask = umask(077);
 	rights_raise(keeper);
 	rights_go_outside(keeper);
-	if (!hooks->list_links(hooks->context, &found))
+	if (!rules->hooks.list_links(rules->hooks.context, &found))
 		keeper_fail(keeper, "cannot search the shares for links to held files");
 	for (size_t i = 0; i < found.count; i++)
-		if (rules_name_holds(&keeper->rules, found.items[i])) {
-			rules_add_trail(&keeper->rules, found.items[i], HELD_PRIVATE);
-			strings_add(&held, found.items[i]);
-		}
+		if (rules_judge_names(rules, found.items[i]))
+			hold_target(rules, found.items[i], &targets);
+	look_around(rules, &targets);
 	rights_go_inside(keeper);
 	rights_drop(keeper);
 	umask(mask);
-	/* One may lead to a folder with more. */
-	for (size_t i = 0; i < held.count; i++)
-		rules_note_link(&keeper->rules, held.items[i]);
+	/* A folder among them may have more links. */
+	for (size_t i = 0; i < targets.count; i++)
+		rules_survey(rules, targets.items[i]);
 }
 
 static uint32_t add_text(struct links *links, const char *text)

@@ -240,19 +240,19 @@ void rules_note_link(struct rules *rules, const char *path)
 	survey_entry(rules, path, S_IFLNK, 0);
 }
 
-bool rules_name_holds(const struct rules *rules, const char *link)
+enum held_verdict rules_judge_names(const struct rules *rules, const char *path)
 {
 	auto_with(strings_free) struct strings parts = { 0 };
-	struct cursor rest = cursor_of_text(link + 1), part;
-	size_t share = share_length(rules, link);
+	struct cursor rest = cursor_of_text(path + 1), part;
+	size_t share = share_length(rules, path);
 	enum held_verdict named = HELD_FREE;
 
-	while (share && named != HELD_PRIVATE && cursor_split(&rest, '/', &part)) {
+	while (named != HELD_PRIVATE && cursor_split(&rest, '/', &part)) {
 		strings_take(&parts, mem_strndup(part.data, part.size));
-		if ((const char *)part.data >= link + share)
+		if (share ? (const char *)part.data >= path + share : !rest.size)
 			named = names_judge(&rules->names, parts.items, parts.count);
 	}
-	return named != HELD_FREE;
+	return named;
 }
 
 void rules_note_move(struct rules *rules, const char *folder)

@@ -36,6 +36,8 @@ void rules_add_trail(struct rules *rules, const char *path, enum held_verdict ve
 struct ruling rules_judge(const struct rules *rules, const char *path, mode_t type);
 /* The same, if the folder above it is known to be neither held nor refused. */
 struct ruling rules_judge_last(const struct rules *rules, const char *path, mode_t type);
+/* By the list of names alone, which is quick. Outside the shares only the last name is judged. */
+enum held_verdict rules_judge_names(const struct rules *rules, const char *path);
 /* Whether the path lies in a writable share. */
 bool rules_govern(const struct rules *rules, const char *path);
 
@@ -45,7 +47,5 @@ bool rules_govern(const struct rules *rules, const char *path);
  */
 void rules_note_link(struct rules *rules, const char *path);
 void rules_survey(struct rules *rules, const char *folder);
-/* Whether the list of names holds a link. Quick, as it asks no hook. */
-bool rules_name_holds(const struct rules *rules, const char *link);
 /* Another folder is at this path now. */
 void rules_note_move(struct rules *rules, const char *folder);
