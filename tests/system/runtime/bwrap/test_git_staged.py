@@ -1,7 +1,6 @@
 """What is staged or committed for a held path does not come back through git."""
 
 import os
-import shutil
 import signal
 
 import pytest
@@ -25,12 +24,6 @@ def inside(outgate, script, *options):
     result = outgate.sh("set -e\n" + script, *options)
     result.ok()
     return result
-
-
-@pytest.fixture(autouse=True)
-def roots_store_starts_empty():
-    yield
-    shutil.rmtree("/var/lib/outgate-held", ignore_errors=True)
 
 
 @pytest.mark.each_user

@@ -54,12 +54,6 @@ def is_running(pid):
         return False
 
 
-@pytest.fixture(autouse=True)
-def roots_store_starts_empty():
-    yield
-    shutil.rmtree("/var/lib/outgate-held", ignore_errors=True)
-
-
 def listed_names():
     lines = (line.split("#")[0].strip() for line in LIST.read_text().splitlines())
     return [line.replace("*", "x") for line in lines if line and line[0] != "!"]

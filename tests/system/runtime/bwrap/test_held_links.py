@@ -1,5 +1,4 @@
 """A held file cannot be changed by another of its names, wherever in the share that lies."""
-import shutil
 
 import pytest
 
@@ -21,12 +20,6 @@ def inside(outgate, script):
     task = outgate.sh("set -e\n" + script)
     task.ok()
     return task
-
-
-@pytest.fixture(autouse=True)
-def roots_store_starts_empty():
-    yield
-    shutil.rmtree("/var/lib/outgate-held", ignore_errors=True)
 
 
 @pytest.mark.each_user

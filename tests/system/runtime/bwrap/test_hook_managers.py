@@ -1,7 +1,5 @@
 """The hooks that Husky and pre-commit install run nothing that a workload left for them."""
 
-import shutil
-
 import pytest
 
 COMMIT = "git commit -q --allow-empty -m message"
@@ -19,12 +17,6 @@ MODULE = "echo 'open(\"ran\", \"w\")' >x; "
 
 def host(outgate, script):
     return outgate.spawn("sh", "-ec", script).wait().ok()
-
-
-@pytest.fixture(autouse=True)
-def roots_store_starts_empty():
-    yield
-    shutil.rmtree("/var/lib/outgate-held", ignore_errors=True)
 
 
 @pytest.mark.parametrize("setup, plant", [
