@@ -3,7 +3,8 @@
  *
  *	task_open()	loads the worker, checks the options, claims the name, opens the log
  *	task_prepare()	instructs the worker, and opens the sandbox's namespace, without a link
- *	task_start()	builds the fence, fetches the CA, and waits for the `start` record
+ *	task_enclose()	builds the fence
+ *	task_start()	fetches the CA, and waits for the `start` record
  *	task_serve()	runs the event loop until the task has a cause to end, then cuts the network
  *	task_end()	has `end` written, and reaps the worker
  *	task_free()	at any stage
@@ -78,7 +79,10 @@ must_check int task_open(struct task *task, struct task_options *options, struct
  */
 must_check int task_prepare(struct task *task, const struct fence_link *link, struct error *err);
 
-/* Afterwards the caller is in the fence's namespace, and a workload may run. */
+/* Afterwards the caller is in the fence's namespace. */
+must_check int task_enclose(struct task *task, struct error *err);
+
+/* Afterwards a workload may run. */
 must_check int task_start(struct task *task, struct error *err);
 
 /* The caller may add events of its own. Valid after task_prepare(). */

@@ -124,7 +124,8 @@ static int start_task(struct run *run, struct error *err)
 	    sandbox_guard(run->sandbox, &run->options, err) < 0)
 		return -1;
 	if (task_prepare(run->task, &(struct fence_link){ .kind = FENCE_NEW }, err) < 0 ||
-	    sandbox_start(run->sandbox, run->task, err) < 0)
+	    sandbox_start(run->sandbox, run->task, err) < 0 || task_enclose(run->task, err) < 0 ||
+	    sandbox_confirm(run->sandbox, err) < 0)
 		return -1;
 	return task_start(run->task, err);
 }

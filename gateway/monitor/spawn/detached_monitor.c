@@ -145,7 +145,9 @@ static int start(struct detached *self, struct error *err)
 		self->workload = find_workload(self->options->container, netns);
 	/* The log is about to begin, so these must wait for the event loop. */
 	sigprocmask(SIG_BLOCK, &self->caught, NULL);
-	return task_prepare(self->task, &link, err) < 0 ? -1 : task_start(self->task, err);
+	if (task_prepare(self->task, &link, err) < 0 || task_enclose(self->task, err) < 0)
+		return -1;
+	return task_start(self->task, err);
 }
 
 static void on_signal(evutil_socket_t number, short what, void *context)

@@ -287,6 +287,16 @@ int task_prepare(struct task *task, const struct fence_link *link, struct error 
 	return task->fence ? 0 : -1;
 }
 
+int task_enclose(struct task *task, struct error *err)
+{
+	if (build_fence(task, err) < 0 ||
+	    supervise_dialler_ask(task->dialler, MESSAGE_START, cursor_of(NULL, 0), err) < 0)
+		return -1;
+	supervise_ident_start(task->ident, &task->link, task->fence,
+			      task->plan.options->command != NULL);
+	return 0;
+}
+
 /* For a task whose log has begun, but whose workload must not. */
 static void end_unserved(struct task *task)
 {
@@ -301,11 +311,6 @@ int task_start(struct task *task, struct error *err)
 {
 	int sockets[FENCE_SOCKET_COUNT];
 
-	if (build_fence(task, err) < 0 ||
-	    supervise_dialler_ask(task->dialler, MESSAGE_START, cursor_of(NULL, 0), err) < 0)
-		return -1;
-	supervise_ident_start(task->ident, &task->link, task->fence,
-			      task->plan.options->command != NULL);
 	if (gather_trust(task, err) < 0)
 		return -1;
 	fence_take_sockets(task->fence, sockets);

@@ -45,6 +45,7 @@ struct sandbox {
 	struct held *held;
 	struct git *git;
 	struct git_search search;
+	bool is_confirmed; /* the view has the search's finds */
 	struct ssh_agent *agent;
 	struct exec_server *execs;
 	struct task *task;
@@ -298,17 +299,59 @@ static int watch(struct sandbox *sandbox, int which, int fd, event_callback_fn c
 	return event_add(sandbox->watches[which], NULL);
 }
 
+static int set_up(struct sandbox *sandbox, struct error *err)
+{
+	pid_t child = launch_start(&sandbox->launch, &sandbox->channel, err);
+
+	if (child < 0)
+		return -1;
+	sandbox->child = child;
+	sandbox->child_fd = pidfd_open(child, 0);
+	return sandbox->child_fd < 0 ? error_errno(err, "cannot watch the sandbox") : 0;
+}
+
+/* Nothing has run in it, since the stub has had no plan. */
+static void abandon(struct sandbox *sandbox)
+{
+	if (!sandbox->child)
+		return;
+	kill(sandbox->child, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(sandbox->child, NULL, 0));
+	sandbox->child = 0;
+	cleanup_close(&sandbox->child_fd);
+	cleanup_close(&sandbox->channel);
+	cleanup_close(&sandbox->launch.late_files);
+}
+
+/* A sandbox that was set up during the search stays only if the finds have left its view alone. */
+int sandbox_confirm(struct sandbox *sandbox, struct error *err)
+{
+	struct launch *launch = &sandbox->launch;
+	size_t edits = launch->view.edits;
+
+	if (sandbox->is_confirmed)
+		return 0;
+	if (git_guard_finds(sandbox->git, &sandbox->search, err) < 0)
+		return -1;
+	if (launch->view.edits != edits)
+		abandon(sandbox);
+	if (!sandbox->child && set_up(sandbox, err) < 0)
+		return -1;
+	sandbox->is_confirmed = true;
+	held_take_view(sandbox->held);
+	task_fill_trust_files(sandbox->task, take_fd(&launch->late_files));
+	return 0;
+}
+
 int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 {
 	struct launch *launch = &sandbox->launch;
-	pid_t child;
 
 	sandbox->task = task;
 	if (launch->account.under_root &&
 	    ssh_agent_relay(&sandbox->agent, &launch->view, task_event_base(task), err) < 0)
 		return -1;
-	if (git_guard_finds(sandbox->git, &sandbox->search, err) < 0 ||
-	    held_plan(sandbox->held, &launch->account, task, err) < 0 ||
+	if (held_plan(sandbox->held, &launch->account, task, err) < 0 ||
 	    streams_open_pipes(&launch->pipes, task_event_base(task), err) < 0)
 		return -1;
 	launch->netns = fence_sandbox_fd(task_fence(task));
@@ -319,14 +362,8 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 		strings_add(&launch->environment, sandbox->given_environment.items[i]);
 	if (task_has_ca(task))
 		trust_cover(&launch->view, launch->account.home, &launch->environment);
-	child = launch_start(launch, &sandbox->channel, err);
-	if (child < 0)
-		return -1;
-	task_fill_trust_files(task, take_fd(&launch->late_files));
-	view_free(&launch->view);
-	sandbox->child = child;
-	sandbox->child_fd = pidfd_open(child, 0);
-	return sandbox->child_fd < 0 ? error_errno(err, "cannot watch the sandbox") : 0;
+	return git_search_goes_on(&sandbox->search) ? set_up(sandbox, err)
+						    : sandbox_confirm(sandbox, err);
 }
 
 /* Until now a signal acts on outgate itself, so one that ends it also cancels the command. */
@@ -344,8 +381,11 @@ int sandbox_release(struct sandbox *sandbox, int ready, struct error *err)
 	    watch(sandbox, WATCH_SIGNALS, launch->signals.fd, on_news) < 0 ||
 	    watch(sandbox, WATCH_EXIT, sandbox->child_fd, on_exit_of_child) < 0)
 		return error_errno(err, "cannot watch the sandbox");
-	return filter_send(sandbox->channel, sessions, launch->account.under_root,
-			   held_screens(sandbox->held), err);
+	if (filter_send(sandbox->channel, sessions, launch->account.under_root,
+			held_screens(sandbox->held), err) < 0)
+		return -1;
+	view_free(&launch->view);
+	return 0;
 }
 
 static int end_and_reap(struct sandbox *sandbox)

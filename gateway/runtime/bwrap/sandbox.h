@@ -6,9 +6,12 @@
  *	sandbox_guard()		plans what to hide and to lock
  *	task_prepare()
  *	sandbox_start()		sets the sandbox up in another process, and holds the command back
- *	task_start()		meanwhile builds the fence
- *	sandbox_release()	fills in the CA, and lets the command start, whose end stops the
- *task task_serve() sandbox_end()		afterwards no process of the sandbox is left
+ *	task_enclose()		meanwhile builds the fence
+ *	sandbox_confirm()	waits for the search of the shares, and covers what that has found
+ *	task_start()
+ *	sandbox_release()	lets the command start, whose end stops the task
+ *	task_serve()
+ *	sandbox_end()		afterwards no process of the sandbox is left
  *	task_end()
  *	sandbox_free()		at any stage, before task_free()
  */
@@ -45,6 +48,7 @@ const char *sandbox_state_folder(const struct sandbox *sandbox);
 must_check int sandbox_guard(struct sandbox *sandbox, const struct task_options *options,
 			     struct error *err);
 must_check int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err);
+must_check int sandbox_confirm(struct sandbox *sandbox, struct error *err);
 /* `ready`, unless it is -1, gets task_describe() as a line once the command runs, and is closed. */
 must_check int sandbox_release(struct sandbox *sandbox, int ready, struct error *err);
 

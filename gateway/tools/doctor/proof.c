@@ -114,7 +114,7 @@ static int serve_and_end(struct task *task, const struct server *server, struct 
 	int result;
 
 	if (task_prepare(task, &(struct fence_link){ FENCE_NEW }, err) < 0 ||
-	    task_start(task, err) < 0)
+	    task_enclose(task, err) < 0 || task_start(task, err) < 0)
 		return -1;
 	result = be_workload(task, server, &symptom);
 	/* If one of the task's processes has died, its end gives the cause. */

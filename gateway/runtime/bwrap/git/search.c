@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/statfs.h>
 #include <sys/wait.h>
@@ -293,6 +294,11 @@ static void end_child(struct git_search *search)
 	kill(search->child, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(search->child, NULL, 0));
 	search->child = 0;
+}
+
+bool git_search_goes_on(const struct git_search *search)
+{
+	return search->child && poll(&(struct pollfd){ search->output, POLLIN }, 1, 0) == 0;
 }
 
 int git_search_end(struct git_search *search, struct error *err)

@@ -28,6 +28,7 @@ struct git_search {
 
 /* The view has its shares, and what --hide names. */
 void git_search_begin(struct git_search *search, const struct view *view);
+bool git_search_goes_on(const struct git_search *search);
 /* Waits until `finds` is whole. */
 must_check int git_search_end(struct git_search *search, struct error *err);
 void git_search_free(struct git_search *search);

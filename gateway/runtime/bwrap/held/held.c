@@ -166,7 +166,7 @@ int held_plan(struct held *held, const struct account *account, const struct tas
 	      struct error *err)
 {
 	struct keeper *keeper = &held->keeper;
-	struct view *view = take_pointer(&held->view);
+	struct view *view = held->view;
 	struct error none;
 	auto_free char *home = store_home(&none);
 
@@ -179,8 +179,15 @@ int held_plan(struct held *held, const struct account *account, const struct tas
 		if (view->entries[i].copy_on_write &&
 		    prepare_overlay(keeper, &view->entries[i], err) < 0)
 			return -1;
-	if (home && protect_hide(view, home, err) < 0)
-		return -1;
+	clock_gettime(CLOCK_REALTIME_COARSE, &keeper->begun);
+	return home ? protect_hide(view, home, err) : 0;
+}
+
+void held_take_view(struct held *held)
+{
+	const struct view *view = take_pointer(&held->view);
+	struct keeper *keeper = &held->keeper;
+
 	/* The covers that follow are for logs, which are not worth a slower open(). */
 	for (size_t i = 0; i < keeper->cover_count; i++) {
 		struct cover *cover = &keeper->covers[i];
@@ -189,14 +196,12 @@ int held_plan(struct held *held, const struct account *account, const struct tas
 		cover->in_snapshot = snapshot_has_folder_of(view, cover->path);
 		keeper->screens |= cover->screened;
 	}
-	clock_gettime(CLOCK_REALTIME_COARSE, &keeper->begun);
 	for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
 	     entry++)
 		if (entry->kind == VIEW_HIDE &&
 		    !S_ISDIR(tree_mode((struct node){ AT_FDCWD, entry->path })))
 			add_cover(keeper, entry->path, cursor_of(NULL, 0));
 	rules_take_view(&keeper->rules, view);
-	return 0;
 }
 
 bool held_screens(const struct held *held)

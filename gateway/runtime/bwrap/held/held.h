@@ -13,7 +13,8 @@
  *
  *	held_new()
  *	held_add_path(), held_add_file(), held_hide(), held_set_hooks()
- *	held_plan()		once the view is complete
+ *	held_plan()		before the view is mounted
+ *	held_take_view()	once the view is complete
  *	held_watch()		once the command is under its filter
  *	held_end()		once the sandbox is gone
  *
@@ -54,15 +55,18 @@ void held_set_hooks(struct held *held, const struct held_hooks *hooks);
 must_check int held_hide(struct held *held, const char *given, bool is_credential,
 			 struct error *err);
 
-/* After held_plan(): whether the keeper must also get each open() that only reads. */
+/* After held_take_view(): whether the keeper must also get each open() that only reads. */
 bool held_screens(const struct held *held);
 
 struct account;
 struct task;
 
-/* Turns the view's guards into rules, and gives each copy-on-write share its upper layer. */
+/* Hides the store, and gives each copy-on-write share its upper layer there. */
 must_check int held_plan(struct held *held, const struct account *account, const struct task *task,
 			 struct error *err);
+
+/* Turns the view's guards into rules. */
+void held_take_view(struct held *held);
 
 /*
  * Takes the socket to the stub's broker, on which the filter's listener and the sandbox's mount

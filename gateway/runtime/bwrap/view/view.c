@@ -55,6 +55,7 @@ struct view_entry *view_add(struct view *view, enum view_kind kind, const char *
 {
 	struct view_entry *entry = find(view, kind, path);
 
+	view->edits++;
 	if (entry)
 		return entry;
 	view->entries = mem_grow(view->entries, view->count, sizeof(*view->entries));

@@ -52,6 +52,7 @@ struct view_entry {
 struct view {
 	struct view_entry *entries;
 	size_t count;
+	size_t edits; /* grows with each entry that is added, or handed out to be changed */
 	struct map snapshot; /* see snapshot.h */
 	char *working_folder;
 	uint64_t memory; /* --memory, or 0 */
