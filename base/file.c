@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -136,6 +137,22 @@ void file_close_others(const int *keep, size_t count)
 			return;
 		first = kept + 1;
 	}
+}
+
+static void *close_in_thread(void *fd)
+{
+	close((int)(intptr_t)fd);
+	return NULL;
+}
+
+void file_close_apart(int fd)
+{
+	pthread_t thread;
+
+	if (fd >= 0 && pthread_create(&thread, NULL, close_in_thread, (void *)(intptr_t)fd) == 0)
+		pthread_detach(thread);
+	else
+		cleanup_close(&fd);
 }
 
 size_t file_raise_limit(void)

@@ -34,6 +34,9 @@ must_check int file_make_folders(const char *path, mode_t mode, struct error *er
 /* Closes every descriptor above 2 but those listed. Entries of -1 are ignored. */
 void file_close_others(const int *keep, size_t count);
 
+/* For a descriptor that is slow to close: a thread does it. Takes -1. */
+void file_close_apart(int fd);
+
 /* Raises the soft limit on descriptors to the hard one, and returns it. */
 size_t file_raise_limit(void);
 

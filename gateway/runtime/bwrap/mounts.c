@@ -3,8 +3,9 @@
  * id-mapped, can stand on a symbolic link, and cannot be led astray by one.
  *
  * One tmpfs, the stage, holds all that is ours: the root's skeleton, the fresh folders and the
- * files that we supply. So one bound covers them all. The host's trees are cloned before the stage
- * covers any of them. Nothing is ever created outside the stage, and no mount propagates in or out.
+ * files that we supply. So one bound covers them all, and snapshots have their own. The host's
+ * trees are cloned before the stage covers any of them. Nothing is ever created outside the stage,
+ * and no mount propagates in or out.
  */
 #include "gateway/runtime/bwrap/mounts.h"
 
@@ -27,6 +28,8 @@
 #define STAGE_FILES_MOST (1 << 20)
 /* The keeper makes the workload's files, so its cgroup is not charged for them. */
 #define MEMORY_PER_FILE 2048
+/* Its files are many, few kB each and read-only. A ramfs makes and frees those faster. */
+#define SNAPSHOTS MOUNTS_STAGE "/snapshots"
 #define COW_NEEDS "; --cow takes the module overlay and Linux 5.11, or under root 5.19"
 
 struct stage {
@@ -189,7 +192,7 @@ static int overlay(struct stage *stage, const struct view_entry *entry, int lowe
 static int lay_snapshot(struct stage *stage, const struct view_entry *entry, int shared)
 {
 	auto_free char *source = mem_printf(MOUNTS_STAGE "/%u", stage->made++);
-	auto_free char *copy = mem_printf(MOUNTS_STAGE "/%u", stage->made++);
+	auto_free char *copy = mem_printf(SNAPSHOTS "/%u", stage->made++);
 	auto_free char *target = mem_printf(MOUNTS_ROOT "%s", entry->path);
 	auto_close int folder = mkdir(copy, 0755) < 0 ? -1 : path_open(AT_FDCWD, copy);
 	auto_close int tree = -1;
@@ -251,11 +254,11 @@ static int open_stage(struct stage *stage, uint64_t memory)
 {
 	uint64_t files = memory ? MAX(memory / MEMORY_PER_FILE, STAGE_FILES_LEAST) : UINT64_MAX;
 	auto_free char *options =
-		mem_printf("mode=755,size=25%%,nr_inodes=%d",
-			   (int)(MIN(files, STAGE_FILES_MOST) + stage->view->snapshot.count));
+		mem_printf("mode=755,size=25%%,nr_inodes=%d", (int)MIN(files, STAGE_FILES_MOST));
 	struct stat status;
 
 	if (mount("outgate", MOUNTS_STAGE, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0 ||
+	    mkdir(SNAPSHOTS, 0755) < 0 || mount("outgate", SNAPSHOTS, "ramfs", 0, NULL) < 0 ||
 	    mkdir(MOUNTS_ROOT, 0755) < 0 ||
 	    mount(MOUNTS_ROOT, MOUNTS_ROOT, NULL, MS_BIND, NULL) < 0 ||
 	    stat(MOUNTS_STAGE, &status) < 0)

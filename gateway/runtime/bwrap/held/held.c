@@ -375,7 +375,8 @@ void held_end(struct held *held, struct strings *lines, struct error *fault)
 	bool kept = held->child, stored = kept || keeper->store.fd >= 0;
 
 	unwatch(held);
-	cleanup_close(&keeper->inside);
+	/* This takes the sandbox's mounts down, which need not hold up the end of the log. */
+	file_close_apart(take_fd(&keeper->inside));
 	strings_add_all(lines, &keeper->notes);
 	strings_free(&keeper->notes);
 	if (!kept)

@@ -8,7 +8,7 @@
 #include "gateway/shared/dirs.h"
 
 /* A larger file is mounted. Past this many items, no further folder is taken. */
-#define FILE_MAX (128 << 10)
+#define FILE_MAX (16 << 10)
 #define ITEMS_MAX 2048
 #define OPEN_TO_ALL (S_IROTH | S_IXOTH)
 
