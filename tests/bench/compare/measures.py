@@ -22,6 +22,7 @@ STARTS = 7  # in one turn
 BUBBLEWRAP = ("bwrap --unshare-all --die-with-parent --ro-bind /usr /usr --ro-bind /etc /etc "
               "--symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 "
               "--proc /proc --dev /dev --tmpfs /tmp").split()
+BARE_ETC = "group hosts ld.so.cache nsswitch.conf passwd resolv.conf".split()
 NODE = "/run/netns/node"  # the plugin's host: its connection tracking must not slow the others
 BRIDGE = {"cniVersion": "1.0.0", "name": "bench", "type": "bridge", "bridge": "bench0",
           "isGateway": True, "ipam": {"type": "host-local", "subnet": "10.10.0.0/16",
@@ -113,10 +114,20 @@ def bubblewrap(rig, folder):
     return as_nobody(rig, folder, *BUBBLEWRAP, "--bind", work, work, "true")
 
 
-def run(rig, folder, terms=""):
+def run(rig, folder, terms="", wrapper=()):
     return as_nobody(rig, folder, "outgate", "run", "--allow", f"*.{DOMAIN}{terms}",
                      "--log", f"{folder}/logs/", "--", "true",
-                     wrapper=shlex.split(rig.options.attach))
+                     wrapper=[*wrapper, *shlex.split(rig.options.attach)])
+
+
+def run_with_bare_etc(rig, folder):
+    """With nothing to search and next to nothing to copy. The clock starts after the mount."""
+    etc = folder / "etc"
+    if not etc.exists():
+        etc.mkdir(0o755)
+        call("cp", "-L", *BARE_ETC, etc, cwd="/etc")
+    return run(rig, folder, wrapper=["unshare", "--mount", "sh", "-ec",
+                                     'mount --bind "$0" /etc; exec "$@"', etc])
 
 
 def create(rig, folder):
