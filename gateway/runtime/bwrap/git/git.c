@@ -3,10 +3,12 @@
 #include <sys/stat.h>
 
 #include "base/host_path.h"
+#include "gateway/runtime/bwrap/git/offers.h"
 #include "gateway/runtime/bwrap/git/placeholder.h"
 #include "gateway/runtime/bwrap/git/preferences.h"
 #include "gateway/runtime/bwrap/git/role.h"
 #include "gateway/runtime/bwrap/git/settle.h"
+#include "gateway/runtime/bwrap/git/staged.h"
 #include "gateway/runtime/bwrap/view/protected_paths.h"
 
 #define UNSEARCHED_MAX 64
@@ -141,6 +143,11 @@ static bool list_links(void *git, struct strings *paths)
 	return git_search_links(&((struct git *)git)->reach, paths);
 }
 
+static void list_offers(void *git, const char *path, const char *file, struct strings *offers)
+{
+	git_touched_list_offers(&((struct git *)git)->touched, path, file, offers);
+}
+
 struct git *git_guard(struct view *view, struct held *held, const char *home)
 {
 	struct git *git = mem_alloc(sizeof(*git));
@@ -161,6 +168,9 @@ struct git *git_guard(struct view *view, struct held *held, const char *home)
 	supply_preferences(view, home);
 	held_set_hooks(held, &(struct held_hooks){ .judge = git_judge,
 						   .passes = git_passes,
+						   .may_offer = git_may_offer,
+						   .list_offers = list_offers,
+						   .has_version = git_file_is_version,
 						   .list_links = list_links,
 						   .is_borrowed = git_is_borrowed,
 						   .placeholder = git_placeholder,

@@ -6,6 +6,7 @@
  *	repositories.c	walks them; survey.h reads their settings and hides their credentials
  *	hidden.c	keeps git from committing a hidden file as empty
  *	role.c		meanwhile, says of each path what git would do with it
+ *	offers.c	and what the host's git could now write from the index or HEAD
  *	settle.c	at the end, lets through what is inert
  *	objects.c	sets forged objects aside
  *	staged.c	and keeps held files from coming back through the index

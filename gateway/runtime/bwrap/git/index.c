@@ -2,10 +2,12 @@
 #include "gateway/runtime/bwrap/git/index.h"
 
 #include "base/host_path.h"
+#include "base/text.h"
 #include "gateway/runtime/bwrap/git/config/files.h"
 
 #define INDEX_MAX (1 << 30)
-#define STAT_SIZE 40
+#define BEFORE_MODE 24
+#define AFTER_MODE 12
 #define FLAG_EXTENDED 0x4000
 #define NAME_SIZE_MASK 0xfff
 #define NAME_SIZE_MAX 65536
@@ -14,7 +16,10 @@ struct reader {
 	struct cursor whole, rest;
 	size_t hash_size;
 	uint32_t version, count;
-	struct buffer path; /* of the last entry */
+	uint32_t total; /* of entries, by the header */
+	struct buffer path; /* of the last entry, as are these two */
+	uint32_t mode;
+	struct cursor object;
 	uint32_t *starts; /* of each entry; 0 for one whose path builds on the last */
 };
 
@@ -24,7 +29,7 @@ static void reader_free(struct reader *reader)
 	free(reader->starts);
 }
 
-static bool is_forged_path(struct cursor path)
+bool git_path_is_forged(struct cursor path)
 {
 	struct cursor part;
 
@@ -59,7 +64,9 @@ static bool read_entry(struct reader *reader)
 	size_t before = rest->size;
 	uint16_t flags;
 
-	if (!cursor_skip(rest, STAT_SIZE + reader->hash_size) || !cursor_u16(rest, &flags) ||
+	if (!cursor_skip(rest, BEFORE_MODE) || !cursor_number(rest, 4, &reader->mode) ||
+	    !cursor_skip(rest, AFTER_MODE) ||
+	    !cursor_take(rest, reader->hash_size, &reader->object) || !cursor_u16(rest, &flags) ||
 	    (flags & FLAG_EXTENDED && !cursor_skip(rest, sizeof(flags))))
 		return false;
 	if (reader->version < 4)
@@ -73,7 +80,7 @@ static bool read_entry(struct reader *reader)
 	buffer_add_cursor(path, name);
 	if ((flags & NAME_SIZE_MASK) != (path->size < NAME_SIZE_MASK ? path->size : NAME_SIZE_MASK))
 		return false;
-	return path->size < NAME_SIZE_MAX && !is_forged_path(buffer_view(path)) &&
+	return path->size < NAME_SIZE_MAX && !git_path_is_forged(buffer_view(path)) &&
 	       (reader->version == 4 || cursor_skip(rest, (8 - (before - rest->size) % 8) % 8));
 }
 
@@ -111,19 +118,77 @@ static bool extensions_are_true(const struct reader *reader)
 	return true;
 }
 
+static bool read_header(struct reader *reader)
+{
+	return cursor_accept(&reader->rest, "DIRC") &&
+	       cursor_number(&reader->rest, 4, &reader->version) && reader->version >= 2 &&
+	       reader->version <= 4 && cursor_number(&reader->rest, 4, &reader->total);
+}
+
 bool git_index_is_forged(struct cursor index, size_t hash_size)
 {
 	auto_with(reader_free) struct reader reader = { index, index, hash_size };
-	uint32_t count;
 
-	if (!cursor_accept(&reader.rest, "DIRC") ||
-	    !cursor_number(&reader.rest, 4, &reader.version) ||
-	    !cursor_number(&reader.rest, 4, &count) || reader.version < 2 || reader.version > 4)
+	if (!read_header(&reader))
 		return false;
-	while (reader.count < count)
+	while (reader.count < reader.total)
 		if (!read_entry(&reader))
 			return true;
 	return !extensions_are_true(&reader);
+}
+
+static bool next_entry(struct reader *reader)
+{
+	return reader->count < reader->total && read_entry(reader);
+}
+
+/* An extension that git may not ignore has a name in lower case. */
+static bool is_whole(struct reader *reader)
+{
+	struct cursor name, body;
+
+	while (next_entry(reader))
+		continue;
+	while (reader->rest.size > reader->hash_size)
+		if (!cursor_take(&reader->rest, 4, &name) || name.data[0] > 'Z' ||
+		    !cursor_vector(&reader->rest, 4, &body))
+			return false;
+	return true;
+}
+
+static const char *version_of(const struct reader *reader, struct buffer *text)
+{
+	buffer_printf(text, "%o ", reader->mode);
+	text_add_hex(text, reader->object);
+	buffer_add_text(text, " 0");
+	return buffer_text(text);
+}
+
+/* Git sorts the entries by path. In any other order some count as added that are not. */
+bool git_index_compare(struct cursor old, struct cursor new, size_t hash_size,
+		       git_change_visitor *visit, void *context)
+{
+	auto_with(reader_free) struct reader first = { old, old, hash_size },
+					     second = { new, new, hash_size };
+	bool has_old = read_header(&first) && next_entry(&first);
+
+	if (!read_header(&second))
+		return true;
+	while (next_entry(&second)) {
+		auto_buffer struct buffer before = { 0 }, after = { 0 };
+		const char *path = buffer_text(&second.path);
+		int order = 1;
+
+		while (has_old && (order = strcmp(buffer_text(&first.path), path)) < 0)
+			has_old = next_entry(&first);
+		if (order || first.mode != second.mode ||
+		    !cursor_equal(first.object, second.object))
+			visit(context, path, order ? "" : version_of(&first, &before),
+			      version_of(&second, &after));
+		if (!order)
+			has_old = next_entry(&first);
+	}
+	return is_whole(&second);
 }
 
 bool git_is_index(const char *path)

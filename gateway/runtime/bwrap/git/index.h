@@ -11,8 +11,16 @@
 #define GIT_SHA1_SIZE 20
 #define GIT_SHA256_SIZE 32
 
+/* Whether git would never add it to an index. */
+bool git_path_is_forged(struct cursor path);
 /* Whether git would read a path from this index that it would never have put there. */
 bool git_index_is_forged(struct cursor index, size_t hash_size);
+
+/* A path whose entry differs. A version is as in plumbing.h, but always of stage 0. */
+typedef void git_change_visitor(void *context, const char *path, const char *old, const char *new);
+/* Visits each entry that `new` adds or changes. False if it is split or sparse, and so partial. */
+must_check bool git_index_compare(struct cursor old, struct cursor new, size_t hash_size,
+				  git_change_visitor *visit, void *context);
 
 /* By its name: the index, or the shared part of a split one. */
 bool git_is_index(const char *path);

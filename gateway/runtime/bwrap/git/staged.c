@@ -3,21 +3,20 @@
 #include <fcntl.h>
 #include <openssl/evp.h>
 #include <sys/mman.h>
+#include <time.h>
 
-#include "base/ascii.h"
 #include "base/file.h"
 #include "base/host_path.h"
 #include "base/text.h"
 #include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/config/lockfile.h"
 #include "gateway/runtime/bwrap/git/index.h"
+#include "gateway/runtime/bwrap/git/offers.h"
 #include "gateway/runtime/bwrap/git/plumbing.h"
 #include "gateway/runtime/bwrap/git/replacements.h"
 #include "gateway/runtime/bwrap/held/store/tree.h"
 
 #define FILE_MAX (1 << 30)
-#define SYMREFS_MAX 5
-#define NAMED_MAX 8
 #define LIST "staged"
 
 /* An item of that list is these texts, each with a NUL. */
@@ -34,6 +33,7 @@ enum field {
 
 struct review {
 	const char *folder, *top;
+	const struct git_baseline *baseline;
 	const struct held_outcome *outcome;
 	struct git_entries old_index, index, old_tree, tree;
 	struct git_edits edits;
@@ -41,42 +41,13 @@ struct review {
 	bool failed;
 };
 
-static char *object_name(struct cursor text)
-{
-	struct cursor name = cursor_span(&text, ascii_is_hex);
-
-	return name.size >= 40 ? mem_strndup(name.data, name.size) : NULL;
-}
-
-/* No git can be run while the workload waits, so the refs are read here. */
-static char *read_ref(const char *folder, const char *name, unsigned int depth)
-{
-	auto_free char *common = git_common_folder(folder), *target = NULL;
-	auto_free char *path = path_join(depth ? common : folder, name);
-	auto_free char *packed = path_join(common, "packed-refs");
-	auto_buffer struct buffer text = { 0 };
-	struct cursor rest, line, object;
-
-	if (git_read(path, &text)) {
-		rest = buffer_view(&text);
-		if (!cursor_accept(&rest, "ref: ") || !cursor_split(&rest, '\n', &line))
-			return object_name(rest);
-		target = mem_strndup(line.data, line.size);
-		return depth < SYMREFS_MAX ? read_ref(folder, target, depth + 1) : NULL;
-	}
-	git_read_up_to(packed, FILE_MAX, &text);
-	for (rest = buffer_view(&text); cursor_split(&rest, '\n', &line);)
-		if (cursor_until(&line, ' ', &object) && cursor_is(line, name))
-			return object_name(object);
-	return NULL;
-}
-
 bool git_baseline_take(struct git_baseline *baseline, const char *folder)
 {
 	auto_free char *path = path_join(folder, "index");
 	auto_buffer struct buffer index = { 0 };
 
-	*baseline = (struct git_baseline){ -1, read_ref(folder, "HEAD", 0) };
+	*baseline = (struct git_baseline){ -1, git_read_head(folder, NULL, NULL) };
+	clock_gettime(CLOCK_REALTIME_COARSE, &baseline->taken);
 	git_list_replacements(folder, &baseline->replacements);
 	if (!git_read_up_to(path, FILE_MAX, &index))
 		return true;
@@ -111,8 +82,7 @@ static bool is_blob(const char *version, unsigned int mode, struct cursor conten
 	return strcmp(buffer_text(&found), version) == 0;
 }
 
-/* Whether the host's file is that version, or would be with git's line ends. */
-static bool host_has(const char *path, const char *version)
+bool git_file_is_version(const char *path, const char *version)
 {
 	auto_buffer struct buffer text = { 0 }, plain = { 0 };
 	struct node file = { AT_FDCWD, path };
@@ -178,8 +148,19 @@ static bool set_excluded(const char *folder, const char *name, bool excluded)
 static bool is_held(const struct review *review, const char *path, const struct git_entry *entry)
 {
 	return review->outcome->is_held(review->outcome->keeper, path,
-					strncmp(entry->version, "120000", 6) == 0 ? S_IFLNK
-										  : S_IFREG);
+					held_type_of(entry->version));
+}
+
+/* Of a file that is as staged. With no offer to go by, the user may just as well have done that. */
+static void suspect(struct review *review, const char *name, const char *path, bool has_record)
+{
+	const struct timespec *taken = &review->baseline->taken;
+	struct stat file;
+
+	if (lstat(path, &file) < 0		   ? has_record
+	    : file.st_ctim.tv_sec == taken->tv_sec ? file.st_ctim.tv_nsec >= taken->tv_nsec
+						   : file.st_ctim.tv_sec > taken->tv_sec)
+		strings_add(&review->written, name);
 }
 
 static void review_path(struct review *review, const char *name)
@@ -200,7 +181,7 @@ static void review_path(struct review *review, const char *name)
 	if (!is_held(review, path, &staged) && !is_held(review, path, &head))
 		return;
 	record = review->outcome->find_record(review->outcome->keeper, path);
-	has_head = moved && host_has(path, head.version);
+	has_head = moved && git_file_is_version(path, head.version);
 	if (moved && !has_head) {
 		strings_add(&review->committed, name);
 		/* As outside the cone of a sparse checkout. */
@@ -212,14 +193,14 @@ static void review_path(struct review *review, const char *name)
 		}
 		if (record && !head.version[0])
 			set_excluded(review->folder, name, true);
-	} else if (host_has(path, staged.version)) {
-		if (record && !is_same(&staged, &before))
-			strings_add(&review->written, name);
+	} else if (git_file_is_version(path, staged.version)) {
+		if (has_head || !is_same(&staged, &before))
+			suspect(review, name, path, record);
 		return;
 	} else {
 		left = moved ? head : before;
-		if (record && has_head)
-			strings_add(&review->written, name);
+		if (has_head)
+			suspect(review, name, path, record);
 		if (!is_same(&left, &staged))
 			strings_add(&review->unstaged, name);
 	}
@@ -255,15 +236,6 @@ static void review_paths(struct review *review)
 	}
 }
 
-static char *join_names(const struct strings *names)
-{
-	auto_buffer struct buffer line = { 0 };
-
-	for (size_t i = 0; i < names->count && i < NAMED_MAX; i++)
-		buffer_printf(&line, "%s%.200s", i ? ", " : "", names->items[i]);
-	return mem_printf("%s%s", buffer_text(&line), names->count > NAMED_MAX ? " and more" : "");
-}
-
 static char *name_commits(const struct review *review, const char *old, const char *head)
 {
 	auto_with(strings_free) struct strings commits = { 0 };
@@ -278,16 +250,16 @@ static char *name_commits(const struct review *review, const char *old, const ch
 		  buffer_view(&input), &output);
 	for (rest = buffer_view(&output); cursor_split(&rest, '\n', &commit);)
 		strings_take(&commits, mem_strndup(commit.data, commit.size));
-	return commits.count ? join_names(&commits) : mem_strndup(head, 7);
+	return commits.count ? held_join_names(&commits) : mem_strndup(head, 7);
 }
 
 static void tell(const struct review *review, const char *old, const char *head,
 		 struct strings *notes)
 {
 	auto_free char *commits = review->committed.count ? name_commits(review, old, head) : NULL;
-	auto_free char *committed = join_names(&review->committed);
-	auto_free char *unstaged = join_names(&review->unstaged);
-	auto_free char *written = join_names(&review->written);
+	auto_free char *committed = held_join_names(&review->committed);
+	auto_free char *unstaged = held_join_names(&review->unstaged);
+	auto_free char *written = held_join_names(&review->written);
 
 	if (commits)
 		strings_take(notes,
@@ -324,8 +296,8 @@ static void review_free(struct review *review)
 bool git_hold_staged(const char *folder, const char *top, const struct git_baseline *baseline,
 		     const struct held_outcome *outcome, struct strings *notes)
 {
-	auto_free char *head = read_ref(folder, "HEAD", 0);
-	auto_with(review_free) struct review review = { folder, top, outcome };
+	auto_free char *head = git_read_head(folder, NULL, NULL);
+	auto_with(review_free) struct review review = { folder, top, baseline, outcome };
 
 	if (!git_has(folder, "HEAD"))
 		return true;
@@ -371,9 +343,9 @@ static bool release(const char *const *fields, bool *lingers)
 	entry = git_entries_find(&index, name);
 	if (strcmp(entry.version, fields[FIELD_LEFT]) != 0)
 		return true;
-	if (host_has(fields[FIELD_PATH], fields[FIELD_STAGED]))
+	if (git_file_is_version(fields[FIELD_PATH], fields[FIELD_STAGED]))
 		chosen = FIELD_STAGED;
-	else if (host_has(fields[FIELD_PATH], fields[FIELD_LEFT]))
+	else if (git_file_is_version(fields[FIELD_PATH], fields[FIELD_LEFT]))
 		chosen = FIELD_LEFT;
 	snprintf(entry.version, sizeof(entry.version), "%s", fields[chosen]);
 	*lingers |= chosen == FIELD_BEFORE && strcmp(fields[FIELD_LEFT], fields[FIELD_BEFORE]) != 0;

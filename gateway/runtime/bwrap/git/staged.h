@@ -19,10 +19,14 @@ struct git_baseline {
 	int index; /* a copy, or -1 */
 	char *head; /* an object's name, or NULL */
 	struct strings replacements;
+	struct timespec taken;
 };
 
 must_check bool git_baseline_take(struct git_baseline *baseline, const char *folder);
 void git_baseline_free(struct git_baseline *baseline);
+
+/* Whether a file is that version (plumbing.h), or would be with git's line ends. */
+bool git_file_is_version(const char *path, const char *version);
 
 /* False if the index could not be put right. */
 must_check bool git_hold_staged(const char *folder, const char *top,

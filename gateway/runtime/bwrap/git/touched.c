@@ -8,6 +8,7 @@
 #include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/index.h"
 #include "gateway/runtime/bwrap/git/objects.h"
+#include "gateway/runtime/bwrap/git/offers.h"
 #include "gateway/runtime/bwrap/git/replacements.h"
 #include "gateway/runtime/bwrap/git/staged.h"
 
@@ -92,20 +93,26 @@ void git_touched_add_whole(struct git_touched *touched, const char *path)
 }
 
 /* The git folder's own word on its checkout is the workload's, and may be missing. */
+static void list_tops(const struct git_touched *touched, const char *folder, struct strings *tops)
+{
+	char *named = git_top_of(folder);
+
+	if (named)
+		strings_take(tops, named);
+	for (size_t i = 0; i < touched->checkouts.count; i += 2)
+		if (strcmp(touched->checkouts.items[i], folder) == 0 &&
+		    !strings_have(tops, touched->checkouts.items[i + 1]))
+			strings_add(tops, touched->checkouts.items[i + 1]);
+}
+
 static bool hold_staged(const struct git_touched *touched, const char *folder,
 			const struct git_baseline *baseline, const struct held_outcome *outcome,
 			struct strings *notes)
 {
 	auto_with(strings_free) struct strings tops = { 0 };
-	char *named = git_top_of(folder);
 	bool held = true;
 
-	if (named)
-		strings_take(&tops, named);
-	for (size_t i = 0; i < touched->checkouts.count; i += 2)
-		if (strcmp(touched->checkouts.items[i], folder) == 0 &&
-		    !strings_have(&tops, touched->checkouts.items[i + 1]))
-			strings_add(&tops, touched->checkouts.items[i + 1]);
+	list_tops(touched, folder, &tops);
 	for (size_t i = 0; i < tops.count; i++)
 		held &= git_hold_staged(folder, tops.items[i], baseline, outcome, notes);
 	return held;
@@ -132,6 +139,21 @@ static char *locate(const struct git_touched_folder *folder)
 	if (lstat(folder->path, &status) == 0 && file_is_same(&folder->status, &status))
 		return mem_strdup(folder->path);
 	return path_read_link(link);
+}
+
+void git_touched_list_offers(const struct git_touched *touched, const char *path, const char *file,
+			     struct strings *offers)
+{
+	for (size_t i = 0; i < touched->count; i++) {
+		auto_with(strings_free) struct strings tops = { 0 };
+		auto_free char *real = locate(&touched->folders[i]);
+
+		if (!real || !git_may_offer_to(real, path))
+			continue;
+		list_tops(touched, real, &tops);
+		for (size_t top = 0; top < tops.count; top++)
+			git_list_offers(real, tops.items[top], path, file, offers);
+	}
 }
 
 static void check(const struct git_touched *touched, const struct git_touched_folder *folder,

@@ -21,6 +21,9 @@ bool git_touched_add(struct git_touched *touched, const char *path, const char *
 void git_touched_add_checkout(struct git_touched *touched, const char *folder, const char *top);
 /* For a git folder that the workload may have filled before it was one. All in it counts as new. */
 void git_touched_add_whole(struct git_touched *touched, const char *path);
+/* For struct held_hooks. */
+void git_touched_list_offers(const struct git_touched *touched, const char *path, const char *file,
+			     struct strings *offers);
 /* Sets aside what is forged, holds what is staged (staged.h), and says so. */
 void git_touched_check(struct git_touched *touched, const struct held_outcome *outcome,
 		       struct strings *notes);

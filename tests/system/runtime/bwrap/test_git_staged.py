@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from lab.client import descendants, suspended, wait_for
+from lab.client import wait_for
 
 COMMIT = "git commit -q --allow-empty -m message"
 HUSKY = ("git init -qb main; mkdir .husky; echo true >.husky/pre-commit; echo old >.envrc\n"
@@ -181,23 +181,3 @@ def test_a_replacement_ref_that_is_locked_is_named(outgate):
     host(outgate, HUSKY)
     assert "remove" in inside(
         outgate, f"git replace {OLD} {NEW}; touch .git/refs/replace/{OLD}.lock").stderr
-
-
-@pytest.mark.parametrize("meanwhile, warned", [("git restore .", True), ("git status", False)])
-def test_a_checkout_during_the_task_is_warned_of(outgate, meanwhile, warned):
-    host(outgate, "git init -q; echo old >.envrc; git add .")
-    task = outgate.start("--quiet", "--", "sh", "-c", "echo new >.envrc; git add .; echo go; cat")
-    task.expect("go")
-    (keeper,) = (pid for pid, name in descendants(task.pid).items() if name == "keeper")
-    with suspended(keeper):  # its patience with a file that git has removed is a second
-        host(outgate, meanwhile)
-    assert ("staged during the task: .envrc" in task.wait().stderr) == warned
-
-
-def test_so_is_that_of_a_commit_while_another_version_is_staged(outgate):
-    host(outgate, HUSKY)
-    task = outgate.start("--quiet", "--", "sh", "-ec", f"echo one >.envrc; {COMMIT} -an\n"
-                         "echo two >.envrc; git add .; echo go; cat")
-    task.expect("go")
-    host(outgate, "git show HEAD:.envrc >.envrc")
-    assert "staged during the task: .envrc" in task.wait().stderr

@@ -12,7 +12,7 @@
 #include "gateway/runtime/bwrap/held/keeper/rights.h"
 #include "gateway/runtime/bwrap/view/mount_flags.h"
 
-static int add_record(struct keeper *keeper, const char *path, unsigned int *number)
+int graft_add_record_outside(struct keeper *keeper, const char *path, unsigned int *number)
 {
 	const struct account *account = keeper->account;
 	auto_close int record = -1;
@@ -33,7 +33,7 @@ int graft_add_record(struct keeper *keeper, const char *path, unsigned int *numb
 
 	rights_raise(keeper);
 	rights_go_outside(keeper);
-	record = add_record(keeper, path, number);
+	record = graft_add_record_outside(keeper, path, number);
 	rights_go_inside(keeper);
 	rights_drop(keeper);
 	umask(mask);

@@ -5,6 +5,9 @@
 
 /* Makes the store if need be, and in it a record that the workload's uid can write. */
 must_check int graft_add_record(struct keeper *keeper, const char *path, unsigned int *number);
+/* The same, for a caller with raised rights in the host's view. */
+must_check int graft_add_record_outside(struct keeper *keeper, const char *path,
+					unsigned int *number);
 
 /* Returns a detached mount of `name` in that record. */
 must_check int graft_clone(struct keeper *keeper, unsigned int record, const char *name,

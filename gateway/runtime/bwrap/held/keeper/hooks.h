@@ -1,7 +1,7 @@
 /* The keeper's verdicts on a path, and the hooks by which others take part in them. */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/memory.h"
@@ -13,6 +13,9 @@ static inline bool held_is_warning(const char *line)
 {
 	return strncmp(line, HELD_WARNING, strlen(HELD_WARNING)) == 0;
 }
+
+/* The first few, for a closing line. */
+must_check char *held_join_names(const struct strings *names);
 
 /* In the order of strictness. */
 enum held_verdict {
@@ -39,6 +42,21 @@ struct held_change {
 	const char *path, *before, *after;
 };
 
+/* An offer is these texts in a row: the workload gives the host's git a file to write (undo.h). */
+enum {
+	HELD_OFFER_PATH,
+	HELD_OFFER_LOCK, /* a file that exists while git writes */
+	HELD_OFFER_OLD, /* the version that it replaces, or empty */
+	HELD_OFFER_NEW,
+	HELD_OFFER_FIELDS
+};
+
+/* A version begins with the file's mode, in octal. */
+static inline mode_t held_type_of(const char *version)
+{
+	return S_ISLNK(strtoul(version, NULL, 8)) ? S_IFLNK : S_IFREG;
+}
+
 /* What the keeper can be asked once all is settled. */
 struct held_outcome {
 	/* Whether a change to the path would be held or refused. */
@@ -64,6 +82,12 @@ struct held_hooks {
 	bool (*is_borrowed)(void *context, const char *path);
 	/* Whether `file` may take a HELD_CHECKED path. Runs with the monitor's rights and view. */
 	bool (*passes)(void *context, const char *path, const char *file);
+	/* Whether a rename to this path may make offers. With it come the next two. */
+	bool (*may_offer)(const char *path);
+	/* Adds the offers that the rename of `file` would make. Both run as passes(). */
+	void (*list_offers)(void *context, const char *path, const char *file,
+			    struct strings *offers);
+	bool (*has_version)(const char *file, const char *version);
 	/* Adds the path of each symbolic link in the writable shares. Runs as passes(). */
 	bool (*list_links)(void *context, struct strings *paths);
 	/* The text of the host's placeholder for a new file; NULL for none. Runs as judge(). */

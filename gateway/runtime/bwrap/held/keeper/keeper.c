@@ -21,12 +21,22 @@
 #include "gateway/runtime/bwrap/held/store/changes.h"
 
 #define NOTES_MAX 16
+#define NAMED_MAX 8
 
 /* From Linux 6.6: the caller and the keeper take turns on one processor. */
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
 #define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
 #endif
+
+char *held_join_names(const struct strings *names)
+{
+	auto_buffer struct buffer line = { 0 };
+
+	for (size_t i = 0; i < names->count && i < NAMED_MAX; i++)
+		buffer_printf(&line, "%s%.200s", i ? ", " : "", names->items[i]);
+	return mem_printf("%s%s", buffer_text(&line), names->count > NAMED_MAX ? " and more" : "");
+}
 
 void keeper_note(struct keeper *keeper, const char *format, ...)
 {
@@ -125,6 +135,7 @@ static void take_news(struct keeper *keeper, int signals)
 		covers_renew(keeper, watched);
 		copies_renew(keeper, watched);
 	}
+	keeper->undo.has_news = true;
 }
 
 static int sooner(int first_ms, int second_ms)
@@ -136,8 +147,9 @@ static int sooner(int first_ms, int second_ms)
 static int do_timed_work(struct keeper *keeper)
 {
 	int resume_ms = calls_resume(keeper), search_ms = covers_search(keeper);
+	int undo_ms = undo_resume(keeper);
 
-	return sooner(sooner(resume_ms, search_ms), copies_resume(keeper));
+	return sooner(sooner(resume_ms, search_ms), sooner(undo_ms, copies_resume(keeper)));
 }
 
 /* A workload that only reads needs no rules. */
@@ -184,8 +196,8 @@ static int offer(void *context, const struct record *record)
 	return changes_each(record, apply_now, keeper);
 }
 
-/* The workload is gone, so a folder is judged once for the paths in it that come in a row. */
-static bool is_held(void *context, const char *path, mode_t type)
+/* A folder is judged once for the paths in it that come in a row. */
+bool keeper_is_held(void *context, const char *path, mode_t type)
 {
 	struct keeper *keeper = context;
 	struct rules *rules = &keeper->rules;
@@ -201,9 +213,10 @@ static bool is_held(void *context, const char *path, mode_t type)
 	       HELD_PRIVATE;
 }
 
-static char *find_record(void *context, const char *path)
+char *keeper_find_record(void *context, const char *path)
 {
 	const struct keeper *keeper = context;
+	unsigned int number = undo_find_record(keeper, path);
 
 	for (size_t i = 0; i < keeper->copy_count; i++) {
 		const struct copy *copy = keeper->copy_list[i];
@@ -215,9 +228,9 @@ static char *find_record(void *context, const char *path)
 		after = mem_printf(STORE_AFTER "%s", path + strlen(copy->path));
 		if (!tree_same((struct node){ copy->record, before },
 			       (struct node){ copy->record, after }))
-			return mem_printf("%s/" STORE_RECORD, keeper->store.path, copy->number);
+			number = copy->number;
 	}
-	return NULL;
+	return number ? mem_printf("%s/" STORE_RECORD, keeper->store.path, number) : NULL;
 }
 
 static void settle(struct keeper *keeper, mode_t mask)
@@ -228,13 +241,14 @@ static void settle(struct keeper *keeper, mode_t mask)
 	copies_leave_placeholders(keeper);
 	rights_raise(keeper);
 	rights_go_outside(keeper);
+	undo_finish(keeper);
 	umask(mask);
 	if (hooks->settle && keeper->store.fd >= 0)
 		store_each(&keeper->store, offer, keeper);
 	copies_lift_veils(keeper);
 	if (hooks->finish)
 		hooks->finish(hooks->context,
-			      &(struct held_outcome){ is_held, find_record, keeper },
+			      &(struct held_outcome){ keeper_is_held, keeper_find_record, keeper },
 			      &keeper->notes);
 	store_tidy(&keeper->store);
 	while (wait(NULL) > 0)

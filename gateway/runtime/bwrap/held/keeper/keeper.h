@@ -4,6 +4,7 @@
 #include "base/set.h"
 #include "gateway/runtime/bwrap/held/keeper/links.h"
 #include "gateway/runtime/bwrap/held/keeper/rules.h"
+#include "gateway/runtime/bwrap/held/keeper/undo.h"
 #include "gateway/runtime/bwrap/held/store/store.h"
 #include "gateway/runtime/bwrap/view/account.h"
 
@@ -45,6 +46,7 @@ struct keeper {
 	int report;
 	struct statx input; /* a file that is standard input, for reading only; or zeroed */
 	struct links links;
+	struct undo undo;
 	struct set copies; /* by path */
 	struct copy **copy_list;
 	size_t copy_count;
@@ -56,13 +58,17 @@ struct keeper {
 	unsigned int waiters; /* children that answer a call */
 	uint32_t last_thread; /* the last caller whose status was read, */
 	int last_status; /* and that file, or -1 */
-	char *last_folder; /* of the last path that the hooks asked about at the end, */
+	char *last_folder; /* of the last path that keeper_is_held() was asked about, */
 	bool last_is_live; /* and whether that folder is not held */
 	struct strings notes; /* for the closing lines */
 };
 
 /* Serves until the sandbox is gone, settles, writes each note and a NUL to `report`, and exits. */
 __attribute__((noreturn)) void keeper_main(struct keeper *keeper, int report);
+
+/* As in struct held_outcome. Free `last_folder` before the workload goes on. */
+bool keeper_is_held(void *keeper, const char *path, mode_t type);
+must_check char *keeper_find_record(void *keeper, const char *path);
 
 /* Adds a closing line, once. If there are too many, only a warning is added. Keeps errno. */
 printf_like(2, 3) void keeper_note(struct keeper *keeper, const char *format, ...);

@@ -408,6 +408,8 @@ bool place_publish(struct caller *caller, const struct place *from, const struct
 		return false;
 	rules_survey(&keeper->rules, folder);
 	ruling = rules_judge(&keeper->rules, to->path, S_IFREG);
+	if (!ruling.verdict && !from->copy && rules_govern(&keeper->rules, from->path))
+		undo_expect(keeper, to->path, from->path);
 	if (!ruling.is_checked || ruling.is_draft || strcmp(from->path, to->path) == 0)
 		return false;
 	if (tree_copy((struct node){ from->folder, from->name },
@@ -418,6 +420,8 @@ bool place_publish(struct caller *caller, const struct place *from, const struct
 		rights_go_inside(keeper);
 		rights_drop(keeper);
 	}
+	if (passes)
+		undo_expect(keeper, to->path, file);
 	if (passes && copy)
 		copies_forget(keeper, copy);
 	if (passes && renameat(to->folder, name, to->folder, to->name) == 0) {

@@ -1,0 +1,281 @@
+#include "gateway/runtime/bwrap/held/keeper/undo.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/host_path.h"
+#include "base/units.h"
+#include "gateway/runtime/bwrap/held/keeper/copies.h"
+#include "gateway/runtime/bwrap/held/keeper/graft.h"
+#include "gateway/runtime/bwrap/held/keeper/rights.h"
+#include "gateway/runtime/bwrap/held/store/changes.h"
+#include "gateway/runtime/bwrap/held/store/placeholder.h"
+
+#define FILES_MAX 4096
+#define VERSIONS_MAX 1024
+/* Between two looks lie these many times as long as the first took, and a pause. */
+#define LOOK_SHARE 10
+#define PAUSE_MS 10
+
+struct file {
+	const char *path;
+	char *lock; /* exists while git is at work */
+	int own; /* the user's file, or -1 for none */
+	struct strings workloads, users; /* versions */
+	unsigned int record; /* or 0 */
+	bool was_undone, was_changed;
+};
+
+struct folder {
+	const char *path;
+	int fd;
+};
+
+static void watch(struct undo *undo, const char *beside)
+{
+	auto_free char *path = path_parent(beside);
+	auto_close int found = map_find(&undo->folders, path) ? -1 : path_open(AT_FDCWD, path);
+	int fd = found < 0 ? -1 : tree_open((struct node){ found, "." });
+
+	if (fd < 0)
+		return;
+	((struct folder *)map_get(&undo->folders, path, sizeof(struct folder)))->fd = fd;
+	graft_watch(fd);
+}
+
+/* O_PATH. -1 unless the host has a file or a link there. */
+static int open_hosts(const char *path)
+{
+	auto_close int fd = path_open(AT_FDCWD, path);
+	struct stat status;
+
+	return fd >= 0 && fstat(fd, &status) == 0 &&
+			       (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)) &&
+			       !placeholder_is((struct node){ AT_FDCWD, path })
+		       ? take_fd(&fd)
+		       : -1;
+}
+
+static bool host_still_has(const char *path, int fd)
+{
+	auto_close int hosts = open_hosts(path);
+	struct stat first, second;
+
+	if (fd < 0 || hosts < 0)
+		return fd == hosts;
+	return fstat(fd, &first) == 0 && fstat(hosts, &second) == 0 &&
+	       file_is_same(&first, &second);
+}
+
+static int save(const struct keeper *keeper, int fd, struct node to)
+{
+	auto_free char *number = mem_printf("%d", fd);
+	auto_close int source = -1;
+	auto_buffer struct buffer target = { 0 };
+
+	if (fd < 0)
+		return 0;
+	if (tree_read((struct node){ fd, "" }, 0, &target) == 0)
+		return symlinkat(buffer_text(&target), to.folder, to.name);
+	source = openat(keeper->descriptors, number, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return tree_copy_file(source, to);
+}
+
+static bool is_workloads(const struct keeper *keeper, const struct file *file, const char *copy)
+{
+	for (size_t i = 0; i < file->workloads.count; i++)
+		if (keeper->rules.hooks.has_version(copy, file->workloads.items[i]))
+			return true;
+	return false;
+}
+
+/*
+ * The record comes first, so that a SIGKILL loses neither version. True if it is to stay. What this
+ * puts back is opened by the next look, like any file that is as the user's was.
+ */
+static bool put_back(struct keeper *keeper, struct file *file, int record, bool is_last)
+{
+	auto_free char *held = keeper_find_record(keeper, file->path);
+	struct change back = { file->path, .before = { record, STORE_AFTER },
+			       .after = { record, STORE_BEFORE } };
+	struct error err;
+
+	if (store_set_text(record, "path", file->path) < 0 ||
+	    change_apply(&back, false, &err) < 0) {
+		file->was_changed |= is_last;
+		return is_last;
+	}
+	file->was_undone = true;
+	return !held;
+}
+
+/* Git may begin and end while we look. So the file must be the same before and after. */
+static void look_at(struct keeper *keeper, struct file *file, bool is_last)
+{
+	struct node lock = { AT_FDCWD, file->lock };
+	auto_free char *location = NULL, *copy = NULL;
+	auto_close int hosts = -1, record = -1;
+	unsigned int number;
+	bool saved, differs;
+
+	watch(&keeper->undo, file->lock);
+	watch(&keeper->undo, file->path);
+	if (host_still_has(file->path, file->own))
+		return;
+	hosts = open_hosts(file->path);
+	if (!is_last &&
+	    ((tree_mode(lock) && !placeholder_is(lock)) || !host_still_has(file->path, hosts)))
+		return;
+	record = graft_add_record_outside(keeper, "", &number);
+	if (record < 0) {
+		file->was_changed = true;
+		return;
+	}
+	location = mem_printf("%s/" STORE_RECORD, keeper->store.path, number);
+	copy = path_join(location, STORE_AFTER);
+	saved = save(keeper, file->own, (struct node){ record, STORE_BEFORE }) == 0 &&
+		save(keeper, hosts, (struct node){ record, STORE_AFTER }) == 0;
+	differs = !saved || changes_differ(&(struct record){ record, location, file->path });
+	if (!saved || !differs || !is_workloads(keeper, file, copy)) {
+		file->was_changed |= differs;
+		cleanup_close(&file->own);
+		file->own = take_fd(&hosts);
+	} else if (put_back(keeper, file, record, is_last)) {
+		file->record = number;
+		return;
+	}
+	unlinkat(record, "path", 0);
+	tree_remove((struct node){ AT_FDCWD, location });
+}
+
+static bool knows(const struct file *file, const char *version)
+{
+	return !version[0] || strings_have(&file->workloads, version) ||
+	       strings_have(&file->users, version);
+}
+
+static bool expect(struct keeper *keeper, char *const *offer)
+{
+	const char *path = offer[HELD_OFFER_PATH], *version = offer[HELD_OFFER_NEW];
+	struct file *file = map_find(&keeper->undo.files, path);
+	bool is_users;
+
+	if (file && knows(file, version))
+		return true;
+	if (file ? file->workloads.count + file->users.count >= VERSIONS_MAX
+		 : keeper->undo.files.count == FILES_MAX)
+		return false;
+	is_users = keeper->rules.hooks.has_version(path, version);
+	if (!file && is_users)
+		return true;
+	if (!file) {
+		file = map_get(&keeper->undo.files, path, sizeof(*file));
+		file->lock = mem_strdup(offer[HELD_OFFER_LOCK]);
+		file->own = open_hosts(path);
+	}
+	if (!knows(file, offer[HELD_OFFER_OLD]))
+		strings_add(&file->users, offer[HELD_OFFER_OLD]);
+	look_at(keeper, file, false);
+	strings_add(is_users ? &file->users : &file->workloads, version);
+	return true;
+}
+
+/* Returns the mask to go back to. */
+static mode_t go_outside(const struct keeper *keeper)
+{
+	rights_raise(keeper);
+	rights_go_outside(keeper);
+	return umask(077);
+}
+
+static void come_back(const struct keeper *keeper, mode_t mask)
+{
+	umask(mask);
+	rights_go_inside(keeper);
+	rights_drop(keeper);
+}
+
+void undo_expect(struct keeper *keeper, const char *path, const char *file)
+{
+	const struct held_hooks *hooks = &keeper->rules.hooks;
+	auto_with(strings_free) struct strings offers = { 0 }, held = { 0 };
+	mode_t mask;
+
+	if (!hooks->may_offer || !hooks->may_offer(path))
+		return;
+	mask = go_outside(keeper);
+	hooks->list_offers(hooks->context, path, file, &offers);
+	come_back(keeper, mask);
+	for (size_t i = 0; i < offers.count; i += HELD_OFFER_FIELDS)
+		if (keeper_is_held(keeper, offers.items[i + HELD_OFFER_PATH],
+				   held_type_of(offers.items[i + HELD_OFFER_NEW])))
+			strings_add_all(&held,
+					&(struct strings){ offers.items + i, HELD_OFFER_FIELDS });
+	free(take_pointer(&keeper->last_folder));
+	if (!held.count)
+		return;
+	mask = go_outside(keeper);
+	for (size_t i = 0; i < held.count; i += HELD_OFFER_FIELDS)
+		if (!expect(keeper, held.items + i))
+			keeper_note(keeper, HELD_WARNING "too many versions of held files were "
+							 "staged to undo it if your git wrote one");
+	come_back(keeper, mask);
+}
+
+int undo_resume(struct keeper *keeper)
+{
+	struct undo *undo = &keeper->undo;
+	uint64_t begun;
+	mode_t mask;
+
+	if (!undo->has_news || !undo->files.count)
+		return -1;
+	begun = units_now_ms();
+	if (begun < undo->due_ms)
+		return (int)(undo->due_ms - begun);
+	undo->has_news = false;
+	for (size_t i = 0; i < undo->folders.count; i++)
+		graft_watch(((struct folder *)undo->folders.items[i])->fd);
+	mask = go_outside(keeper);
+	for (size_t i = 0; i < undo->files.count; i++)
+		look_at(keeper, undo->files.items[i], false);
+	come_back(keeper, mask);
+	undo->due_ms = begun + LOOK_SHARE * (units_now_ms() - begun) + PAUSE_MS;
+	return -1;
+}
+
+void undo_finish(struct keeper *keeper)
+{
+	auto_with(strings_free) struct strings undone = { 0 }, changed = { 0 };
+	auto_free char *first = NULL, *second = NULL;
+
+	for (size_t i = 0; i < keeper->undo.files.count; i++) {
+		struct file *file = keeper->undo.files.items[i];
+		const char *name =
+			change_name(&(struct change){ file->path }, keeper->working_folder);
+
+		look_at(keeper, file, true);
+		if (file->was_undone)
+			strings_add(&undone, name);
+		if (file->was_changed)
+			strings_add(&changed, name);
+	}
+	if (undone.count)
+		keeper_note(keeper,
+			    HELD_WARNING "your git wrote the command's version of held files, and "
+					 "that was undone: %s",
+			    first = held_join_names(&undone));
+	if (changed.count)
+		keeper_note(keeper,
+			    HELD_WARNING
+			    "held files changed on the host after the command had staged "
+			    "or committed its own; review them, unless you did that: %s",
+			    second = held_join_names(&changed));
+}
+
+unsigned int undo_find_record(const struct keeper *keeper, const char *path)
+{
+	const struct file *file = map_find(&keeper->undo.files, path);
+
+	return file ? file->record : 0;
+}
