@@ -19,10 +19,9 @@
 /* Above any tick of the clock that stamps files. */
 #define TICK_NS 50000000LL
 #define KEY_SIZE 72
-
-struct listing {
-	const char *key, *text;
-};
+/* The table has a place for so many bytes of the file, which is about three for a folder. */
+#define BYTES_PER_PLACE 12
+#define PROBES_MAX 16
 
 static void write_key(char *key, const struct stat *folder)
 {
@@ -31,19 +30,36 @@ static void write_key(char *key, const struct stat *folder)
 		 folder->st_ctim.tv_nsec);
 }
 
+/* The place that has the key, or an empty one for it. With neither, the folder is just read. */
+static const char **find_place(const struct folder_cache *cache, const char *key, uint64_t inode)
+{
+	size_t first = (size_t)(inode * 0x9e3779b97f4a7c15 >> 32);
+
+	for (size_t i = 0; cache->key_count && i < PROBES_MAX; i++) {
+		const char **place = &cache->keys[(first + i) % cache->key_count];
+
+		if (!*place || strcmp(*place, key) == 0)
+			return place;
+	}
+	return NULL;
+}
+
 /* A crash may leave zeros in the file, which would cut a listing short. They give an empty key. */
 static bool load_listings(struct folder_cache *cache)
 {
 	struct cursor rest = buffer_view(&cache->loaded), key, text;
 
+	cache->key_count = rest.size / BYTES_PER_PLACE + 1;
+	cache->keys = mem_alloc(cache->key_count * sizeof(*cache->keys));
 	while (rest.size) {
-		struct listing *listing;
+		const char **place, *start = (const char *)rest.data;
 
 		if (!cursor_until(&rest, '\0', &key) || !key.size ||
 		    !cursor_until(&rest, '\0', &text))
 			return false;
-		listing = map_get(&cache->listings, (const char *)key.data, sizeof(*listing));
-		listing->text = (const char *)text.data;
+		place = find_place(cache, start, strtoull(start, NULL, 16));
+		if (place)
+			*place = start;
 	}
 	return true;
 }
@@ -60,21 +76,22 @@ void folder_cache_open(struct folder_cache *cache, const char *kind, const struc
 	cache->path = mem_printf("%s/%s-%lu", home, kind, (unsigned long)(share->st_ino % SLOTS));
 	git_read_up_to(cache->path, FILE_MAX, &cache->loaded);
 	if (!load_listings(cache))
-		map_free(&cache->listings);
+		cache->key_count = 0;
 }
 
 const char *folder_cache_find(struct folder_cache *cache, const struct stat *folder)
 {
-	const struct listing *listing;
+	const char **place, *listing;
 	char key[KEY_SIZE];
 
 	write_key(key, folder);
-	listing = map_find(&cache->listings, key);
-	if (!listing)
+	place = find_place(cache, key, folder->st_ino);
+	if (!place || !*place)
 		return NULL;
+	listing = *place + strlen(key) + 1;
 	git_add_path(&cache->kept, key);
-	git_add_path(&cache->kept, listing->text);
-	return listing->text;
+	git_add_path(&cache->kept, listing);
+	return listing;
 }
 
 /* Another change within the same tick would leave the ctime as it is. Some tick in seconds. */
@@ -120,5 +137,5 @@ void folder_cache_free(struct folder_cache *cache)
 	free(cache->path);
 	buffer_free(&cache->loaded);
 	buffer_free(&cache->kept);
-	map_free(&cache->listings);
+	free(cache->keys);
 }

@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 
 #include "base/buffer.h"
-#include "base/map.h"
 
 struct folder_cache {
 	char *path; /* or NULL */
 	struct buffer loaded, kept; /* for each folder a key and a listing, each with a NUL */
-	struct map listings; /* point into `loaded` */
+	const char **keys; /* a hash table, by inode, of those in `loaded` */
+	size_t key_count; /* with the empty places */
 	struct timespec begun;
 	size_t unsaved; /* the work that saving would spare the next search */
 };

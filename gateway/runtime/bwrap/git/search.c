@@ -111,19 +111,6 @@ static ssize_t read_listing(int folder, struct buffer *listing)
 	return fault ? -1 : count;
 }
 
-static int list(struct walk *walk, int folder, const struct stat *status, struct buffer *listing)
-{
-	bool caches = walk->traits.keeps_ctime;
-	const char *known = caches ? folder_cache_find(&walk->cache, status) : NULL;
-	ssize_t count = known ? 0 : read_listing(folder, listing);
-
-	if (known)
-		buffer_add_text(listing, known);
-	else if (caches && count >= 0)
-		folder_cache_add(&walk->cache, status, buffer_text(listing), (size_t)count);
-	return count < 0 ? -1 : 0;
-}
-
 /* The sandbox has something else there, or a share that gets its own turn. */
 static bool is_mounted_over(const struct view *view, const char *path)
 {
@@ -192,17 +179,29 @@ static int visit_entries(struct walk *walk, int folder, const char *path, struct
 	return 0;
 }
 
+/* Most folders are known to have nothing of interest in them, and are not even opened. */
 static int enter(struct walk *walk, int base, const char *name, const char *path,
 		 const struct stat *status, unsigned int depth)
 {
-	auto_close int folder = openat(base, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	bool caches = walk->traits.keeps_ctime;
 	auto_buffer struct buffer listing = { 0 };
+	auto_close int folder = -1;
+	const char *known;
+	ssize_t count;
 
 	if (depth == DEPTH_MAX || strlen(path) > PATH_SIZE_MAX)
 		return add_find(walk, GIT_FIND_DEEP, path);
-	if (folder < 0 || list(walk, folder, status, &listing) < 0)
+	known = caches ? folder_cache_find(&walk->cache, status) : NULL;
+	if (known && !known[0])
+		return 0;
+	folder = openat(base, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	count = folder < 0 || known ? 0 : read_listing(folder, &listing);
+	if (folder < 0 || count < 0)
 		return add_failure(walk, path, status, errno);
-	return visit_entries(walk, folder, path, buffer_view(&listing), depth);
+	if (caches && !known)
+		folder_cache_add(&walk->cache, status, buffer_text(&listing), (size_t)count);
+	return visit_entries(walk, folder, path, cursor_of_text(known ?: buffer_text(&listing)),
+			     depth);
 }
 
 /* `parent` is NULL for a share, whose name is its path. -1 ends the walk. */
