@@ -460,9 +460,9 @@ def spare_store(outgate):
     shutil.rmtree(path, ignore_errors=True)
 
 
-@pytest.mark.parametrize("home", [None, "/nonexistent", "/usr/sbin"])
-def test_a_user_with_no_home_can_make_a_repository(outgate, spare_store, home):
-    env = {"HOME": home}
+@pytest.mark.parametrize("home, state", [(None, None), ("/nonexistent", ""), ("/usr/sbin", None)])
+def test_a_user_with_no_home_can_make_a_repository(outgate, spare_store, home, state):
+    env = {"HOME": home, "XDG_STATE_HOME": state}
     task = outgate.sh(f"{GIT} init -q; echo PLANTED >.envrc; ls -A {spare_store}",
                       "--ro", "/var/tmp", env=env)
     assert task.ok() == "" and planted(outgate.work) == []

@@ -56,10 +56,11 @@ def test_it_cannot_be_kept_from_notice(outgate, setup, trick):
 
 
 @pytest.mark.each_user
-@pytest.mark.parametrize("link", ["../.envrc", "~/.bashrc", "~/.claude/settings.json"])
+@pytest.mark.parametrize("link", ["../.envrc", "~/.bashrc", "~/.claude/settings.json",
+                                  "~/.codex/config.toml", "~/.claude/commands/a.md"])
 def test_so_is_the_target_of_a_link_above_the_share_or_in_the_home(outgate, link):
-    host(outgate, f"mkdir -p app ~/.claude; cd app; {FILES} ln -s $PWD/scripts/env {link}\n"
-                  "ln -s $PWD/scripts/other ../other")
+    host(outgate, f"mkdir -p app ~/.claude/commands ~/.codex; cd app; {FILES}"
+                  f"ln -s $PWD/scripts/env {link}; ln -s $PWD/scripts/other ../other")
     outgate.run("--", "sh", "-ec", f"{PLANT}; echo live >scripts/other",
                 cwd=outgate.work / "app").ok()
     assert host(outgate, "cat app/scripts/*") == "host\nlive\n"
@@ -93,3 +94,15 @@ def test_a_link_that_is_newer_than_the_cache_is_found(outgate):
     wait_for(is_cached)
     host(outgate, "ln -s ../../scripts/env a/notes/.envrc")
     assert "held scripts/env" in inside(outgate, PLANT).stderr
+
+
+@pytest.mark.root
+def test_the_same_number_on_another_file_system_is_another_file(lab, outgate):
+    for name in "a", "b":
+        (outgate.work / name).mkdir()
+        lab.admin("mount", "-t", "tmpfs", "none", outgate.work / name)
+        lab.undo.callback(lab.admin, "umount", outgate.work / name)
+    host(outgate, "touch a/.envrc b/file; ln b/file b/twin")
+    assert (outgate.work / "a/.envrc").stat().st_ino == (outgate.work / "b/file").stat().st_ino
+    outgate.sh("echo live >b/file", "--rw", "a", "--rw", "b").ok()
+    assert host(outgate, "cat b/twin") == "live\n"

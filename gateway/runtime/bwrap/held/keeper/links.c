@@ -27,21 +27,35 @@ static void hold_target(struct rules *rules, const char *link, struct strings *t
 		strings_take(targets, real);
 }
 
-static void look_outside(struct rules *rules, const char *folder, struct strings *targets)
+static mode_t type_of(DIR *items, const struct dirent *item)
 {
-	auto_with(strings_free) struct strings names = { 0 };
+	return item->d_type ? DTTOIF(item->d_type)
+			    : tree_mode((struct node){ dirfd(items), item->d_name });
+}
 
-	if (rules_govern(rules, folder) || file_list(AT_FDCWD, folder, &names) < 0)
+/* Of a held folder only the top is read, as an editor keeps all its extensions in one. */
+static void look_outside(struct rules *rules, const char *folder, bool is_held,
+			 struct strings *targets)
+{
+	DIR *items = rules_govern(rules, folder) ? NULL : opendir(folder);
+
+	if (!items)
 		return;
-	for (size_t i = 0; i < names.count; i++) {
-		auto_free char *path = path_join(folder, names.items[i]);
-		enum held_verdict named = rules_judge_names(rules, path);
+	for (const struct dirent *item; (item = readdir(items));) {
+		mode_t type = type_of(items, item);
+		auto_free char *path = NULL;
+		enum held_verdict named;
 
-		if (named && path_is_link(path))
+		if (!S_ISLNK(type) && (!S_ISDIR(type) || is_held || path_is_dots(item->d_name)))
+			continue;
+		path = path_join(folder, item->d_name);
+		named = is_held ? HELD_PRIVATE : rules_judge_names(rules, path);
+		if (named && S_ISLNK(type))
 			hold_target(rules, path, targets);
-		else if (named == HELD_ON_THE_WAY)
-			look_outside(rules, path, targets);
+		else if (named)
+			look_outside(rules, path, named == HELD_PRIVATE, targets);
 	}
+	closedir(items);
 }
 
 /* Tools also obey what they find in the home, and in the folders above the one they work in. */
@@ -50,14 +64,14 @@ static void look_around(struct rules *rules, struct strings *targets)
 	auto_free char *home = realpath(getenv("HOME") ?: "", NULL);
 
 	if (home)
-		look_outside(rules, home, targets);
+		look_outside(rules, home, false, targets);
 	for (size_t i = 0; i < rules->ground.count; i++) {
 		const char *share = rules->ground.entries[i].path;
 
 		for (const char *at = share; (at = strchr(at, '/')); at++) {
 			auto_free char *above = mem_strndup(share, (size_t)(at - share) ?: 1);
 
-			look_outside(rules, above, targets);
+			look_outside(rules, above, false, targets);
 		}
 	}
 }
@@ -115,7 +129,7 @@ static void count_folder(struct keeper *keeper, struct node node, const char *pa
 	links->is_partial |= depth == TREE_DEPTH_MAX;
 	while (!links->is_partial && (item = readdir(items))) {
 		struct node entry = { dirfd(items), item->d_name };
-		mode_t type = item->d_type ? DTTOIF(item->d_type) : tree_mode(entry);
+		mode_t type = type_of(items, item);
 
 		if (S_ISDIR(type) && !path_is_dots(entry.name)) {
 			auto_free char *inner = path_join(path, entry.name);
@@ -165,8 +179,24 @@ static void take_census(struct keeper *keeper)
 	links->due_ms = begun_ms + (units_now_ms() - begun_ms) * CENSUS_LIFE;
 }
 
-/* The strictest verdict on any name that the file had at the census. */
-static enum held_verdict judge_names(const struct keeper *keeper, ino_t inode)
+static bool examine_outside(const struct keeper *keeper, const char *path, struct stat *status)
+{
+	bool exists;
+
+	rights_raise(keeper);
+	rights_go_outside(keeper);
+	exists = lstat(path, status) == 0;
+	rights_go_inside(keeper);
+	rights_drop(keeper);
+	return exists;
+}
+
+/*
+ * The strictest verdict on any name that the file had at the census. That is stale if a held name
+ * has gone, as the number may have passed to another file. That of git's index often does.
+ */
+static enum held_verdict judge_names(const struct keeper *keeper, const struct stat *file,
+				     bool *is_stale)
 {
 	const struct links *links = &keeper->links;
 	const char *text = (const char *)buffer_view(&links->text).data;
@@ -176,33 +206,39 @@ static enum held_verdict judge_names(const struct keeper *keeper, ino_t inode)
 	for (size_t end = links->count; at < end;) {
 		size_t middle = at + (end - at) / 2;
 
-		if (links->names[middle].inode < inode)
+		if (links->names[middle].inode < file->st_ino)
 			at = middle + 1;
 		else
 			end = middle;
 	}
-	for (; at < links->count && links->names[at].inode == inode; at++) {
+	for (; at < links->count && links->names[at].inode == file->st_ino; at++) {
 		auto_free char *path =
 			path_join(text + links->names[at].folder, text + links->names[at].name);
 		enum held_verdict verdict = rules_judge(&keeper->rules, path, S_IFREG).verdict;
+		struct stat named;
 
-		if (verdict > strictest)
-			strictest = verdict;
+		if (verdict < HELD_PRIVATE || verdict <= strictest)
+			continue;
+		if (!examine_outside(keeper, path, &named) || named.st_ino != file->st_ino)
+			*is_stale = true;
+		else if (named.st_dev != file->st_dev)
+			continue;
+		strictest = verdict;
 	}
 	return strictest;
 }
 
-void links_note_hard(struct keeper *keeper, const char *path, ino_t inode)
+void links_note_hard(struct keeper *keeper, const char *path, const struct stat *file)
 {
 	const struct links *links = &keeper->links;
 	enum held_verdict verdict;
+	bool is_stale = false;
 
 	links_note_symbolic(keeper);
-	verdict = judge_names(keeper, inode);
-	/* A number may have passed to another file, as that of git's index often does. */
-	if (units_now_ms() >= links->due_ms || verdict >= HELD_PRIVATE) {
+	verdict = judge_names(keeper, file, &is_stale);
+	if (is_stale || units_now_ms() >= links->due_ms) {
 		take_census(keeper);
-		verdict = judge_names(keeper, inode);
+		verdict = judge_names(keeper, file, &is_stale);
 	}
 	if (links->is_partial && verdict < HELD_PRIVATE) {
 		keeper_note(keeper, "files with several names were held, as the shares are too "

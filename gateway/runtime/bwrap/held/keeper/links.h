@@ -26,4 +26,4 @@ struct links {
 /* Before any change in a share: holds what each symbolic link with a held name leads to. */
 void links_note_symbolic(struct keeper *keeper);
 /* Before a change to a file that has another name: holds `path` if that one is held. */
-void links_note_hard(struct keeper *keeper, const char *path, ino_t inode);
+void links_note_hard(struct keeper *keeper, const char *path, const struct stat *file);

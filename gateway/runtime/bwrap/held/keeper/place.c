@@ -387,7 +387,7 @@ int place_mind_links(struct caller *caller, const struct place *place)
 	 */
 	if (S_ISREG(file.st_mode) &&
 	    (file.st_nlink > 1 || (!place->name && strstr(basename(place->path), REMOVED))))
-		links_note_hard(caller->keeper, place->path, file.st_ino);
+		links_note_hard(caller->keeper, place->path, &file);
 	/* It may be about to become unreadable. */
 	if (S_ISDIR(file.st_mode) && !copies_find_above(caller->keeper, place->path))
 		rules_survey(rules, place->path);

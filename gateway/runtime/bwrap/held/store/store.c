@@ -28,16 +28,18 @@ static bool can_be_made(const char *path)
 
 /*
  * For a user with no home. Anyone can take the name first. In our user namespace others' files
- * look like nobody's, so the owner alone proves nothing.
+ * look like nobody's, so the owner proves nothing. But only an owner may ask for O_NOATIME.
  */
 static char *spare_home(struct error *err)
 {
 	auto_free char *path = mem_printf("/var/tmp/outgate-held-%u", geteuid());
+	auto_close int fd = -1;
 	struct stat status;
 
 	mkdir(path, 0700);
-	if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-	    !(status.st_mode & 077) && access(path, W_OK) == 0)
+	fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC);
+	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
+	    !(status.st_mode & 077))
 		return take_pointer(&path);
 	error_format(err,
 		     "held files have no place, as you have no home to write and %s is not yours "
@@ -56,7 +58,7 @@ char *store_home(struct error *err)
 		return mem_strdup("/var/lib/outgate-held");
 	logs = dirs_log_folder(&none);
 	home = logs ? mem_printf("%s-held", logs) : NULL;
-	if (home && (getenv("XDG_STATE_HOME") || can_be_made(home)))
+	if (home && ((getenv("XDG_STATE_HOME") ?: "")[0] == '/' || can_be_made(home)))
 		return take_pointer(&home);
 	return spare_home(err);
 }
