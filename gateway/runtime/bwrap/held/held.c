@@ -4,7 +4,6 @@
 #include <event2/event.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/file.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -12,8 +11,8 @@
 #include "base/host_path.h"
 #include "gateway/monitor/task.h"
 #include "gateway/runtime/bwrap/held/keeper/covers.h"
-#include "gateway/runtime/bwrap/held/store/changes.h"
 #include "gateway/runtime/bwrap/held/store/cow.h"
+#include "gateway/runtime/bwrap/held/store/summary.h"
 #include "gateway/runtime/bwrap/stub/packet.h"
 #include "gateway/runtime/bwrap/view/protected_paths.h"
 #include "gateway/runtime/bwrap/view/snapshot.h"
@@ -22,8 +21,6 @@
 #define MACHINE_LIST "/etc/outgate/held.list"
 #define LIST_MAX (1 << 20)
 #define REPORT_MAX (1 << 24)
-/* Of the held files, in the closing lines. */
-#define NAMED_MAX 12
 
 struct held {
 	struct keeper keeper;
@@ -306,69 +303,6 @@ static int await_keeper(struct held *held, struct strings *lines)
 	return status;
 }
 
-struct summary {
-	const char *folder;
-	struct buffer names;
-	size_t count;
-};
-
-static int name_change(void *context, const struct change *change)
-{
-	struct summary *summary = context;
-
-	if (!change_is_implied(change) && summary->count++ < NAMED_MAX)
-		buffer_printf(&summary->names, "%s%.200s", summary->names.size ? ", " : "",
-			      change_name(change, summary->folder));
-	return 0;
-}
-
-static int name_record(void *context, const struct record *record)
-{
-	return changes_each(record, name_change, context);
-}
-
-static void summarize(const struct keeper *keeper, struct strings *lines)
-{
-	struct summary summary = { keeper->working_folder };
-	struct store store = { keeper->store.path,
-			       tree_open((struct node){ AT_FDCWD, keeper->store.path }) };
-
-	if (store.fd < 0)
-		return;
-	if (store_each(&store, name_record, &summary) < 0 && !summary.count++)
-		buffer_printf(&summary.names, "files in %s", store.path);
-	if (summary.count > NAMED_MAX)
-		buffer_printf(&summary.names, " and %zu more", summary.count - NAMED_MAX);
-	if (summary.count) {
-		strings_take(lines, mem_printf("held %s", buffer_text(&summary.names)));
-		strings_add(lines, "see them with `outgate held show`, then `outgate held apply` "
-				   "or `outgate held drop`");
-	}
-	buffer_free(&summary.names);
-	close(store.fd);
-}
-
-/* A store outlasts its task only if something is held in it. */
-static bool has_earlier_store(const struct keeper *keeper)
-{
-	auto_with(strings_free) struct strings names = { 0 };
-	auto_free char *path = path_parent(keeper->store.path);
-	auto_close int home = open(path, O_PATH | O_CLOEXEC);
-
-	if (home < 0 || tree_list(home, &names) < 0)
-		return false;
-	for (size_t i = 0; i < names.count; i++) {
-		auto_close int store = tree_open((struct node){ home, names.items[i] });
-		auto_free char *folder = store_text(store, "folder");
-
-		if (folder && strcmp(folder, keeper->working_folder) == 0 &&
-		    strcmp(names.items[i], basename(keeper->store.path)) < 0 &&
-		    flock(store, LOCK_SH | LOCK_NB) == 0)
-			return true;
-	}
-	return false;
-}
-
 void held_end(struct held *held, struct strings *lines, struct error *fault)
 {
 	struct keeper *keeper = &held->keeper;
@@ -384,11 +318,10 @@ void held_end(struct held *held, struct strings *lines, struct error *fault)
 	cleanup_close(&keeper->store.fd);
 	if (kept && await_keeper(held, lines) != 0 && keeper->store.path)
 		store_recover(keeper->store.path);
-	if (take_pointer(&held->task) && keeper->store.path && has_earlier_store(keeper))
-		strings_add(lines, "an earlier task's changes are still held, so this one did not "
-				   "see them; `outgate held show` lists them");
+	if (take_pointer(&held->task) && keeper->store.path)
+		summary_recall_earlier(keeper->store.path, keeper->working_folder, lines);
 	if (stored && keeper->store.path)
-		summarize(keeper, lines);
+		summary_name_changes(keeper->store.path, keeper->working_folder, lines);
 	*fault = held->fault;
 }
 

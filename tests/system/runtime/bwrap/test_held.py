@@ -10,7 +10,7 @@ import time
 import pytest
 
 import pages
-from lab.client import descendants, wait_for
+from lab.client import descendants, processes, wait_for
 
 LIST = pathlib.Path(__file__).parents[4] / "gateway/runtime/bwrap/held/keeper/names.list"
 GIT = "git -c user.name=A -c user.email=a@example.com -c init.defaultBranch=main"
@@ -613,6 +613,18 @@ def test_memory_also_bounds_the_files_that_the_keeper_makes(outgate):
     if "--memory cannot be enforced" in task.stderr:
         pytest.skip("there is no memory cgroup to divide")
     assert 7000 < int(task.ok()) < 8192
+
+
+@pytest.mark.each_user
+def test_a_killed_task_that_changed_nothing_is_not_told_of(outgate):
+    """cat makes no call that would start the keeper, which tidies up after a killed monitor."""
+    outgate.write("first", "ready\n")
+    task = outgate.start("--cow", ".", "--", "cat", "first", "-").expect("ready")
+    left = descendants(task.pid)
+    task.popen.kill()
+    task.wait()
+    wait_for(lambda: not set(left) & set(processes()))
+    assert "an earlier task" not in outgate.sh("true").stderr
 
 
 def test_a_later_task_tells_of_what_it_did_not_see(outgate):
