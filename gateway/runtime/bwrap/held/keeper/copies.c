@@ -14,6 +14,8 @@
 /* The host, or another task, may make or remove the name while we mount on it. */
 #define ATTEMPTS 8
 #define PATIENCE_MS 1000
+/* Shorter, since `git clean` removes a placeholder for good. */
+#define PLACEHOLDER_PATIENCE_MS 20
 
 struct copy *copies_find(const struct keeper *keeper, const char *path)
 {
@@ -147,10 +149,11 @@ static bool awaits_host(struct keeper *keeper, struct copy *copy)
 {
 	uint64_t now = units_now_ms();
 
-	if (!copy->may_wait || !tree_mode(before_of(copy)))
+	if (!copy->may_wait)
 		return false;
 	if (!copy->due_ms)
-		copy->due_ms = now + PATIENCE_MS;
+		copy->due_ms =
+			now + (tree_mode(before_of(copy)) ? PATIENCE_MS : PLACEHOLDER_PATIENCE_MS);
 	if (now >= copy->due_ms)
 		return false;
 	if (!keeper->copies_due_ms || copy->due_ms < keeper->copies_due_ms)
