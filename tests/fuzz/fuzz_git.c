@@ -5,6 +5,11 @@
 #include "gateway/runtime/bwrap/git/steps.h"
 #include "tests/unit/git_model.h"
 
+static void check_change(void *unused, const char *path, const char *old, const char *new)
+{
+	assert(strcmp(old, new) != 0 && !git_path_is_forged(cursor_of_text(path)));
+}
+
 static void fuzz(struct cursor input)
 {
 	auto_git_config struct git_config host = { 0 }, copy = { 0 };
@@ -12,6 +17,8 @@ static void fuzz(struct cursor input)
 	struct cursor first, none = cursor_of_text("");
 
 	git_index_is_forged(input, 20);
+	if (git_index_compare(none, input, 20, check_change, NULL))
+		assert(git_index_compare(input, input, 20, check_change, NULL));
 	git_add_inert_steps(&steps, "git-rebase-todo", input, none);
 	assert(git_add_inert_steps(&again, "git-rebase-todo", buffer_view(&steps), none));
 	if (!cursor_split(&input, '\0', &first) || !model_parses(&host, first))

@@ -143,7 +143,7 @@ static bool list_links(void *git, struct strings *paths)
 	return git_search_links(&((struct git *)git)->reach, paths);
 }
 
-static void list_offers(void *git, const char *path, const char *file, struct strings *offers)
+static void list_offers(void *git, const char *path, const char *file, struct buffer *offers)
 {
 	git_touched_list_offers(&((struct git *)git)->touched, path, file, offers);
 }

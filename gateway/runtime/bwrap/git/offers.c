@@ -17,7 +17,7 @@
 
 struct checkout {
 	const char *folder, *top, *lock;
-	struct strings *offers;
+	struct buffer *offers;
 };
 
 static char *object_name(struct cursor text)
@@ -84,12 +84,13 @@ static void add_offer(void *context, const char *name, const char *old, const ch
 	mode_t mode = (mode_t)strtoul(new, NULL, 8);
 
 	if ((!S_ISREG(mode) && !S_ISLNK(mode)) || !name[0] ||
-	    git_path_is_forged(cursor_of_text(name)))
+	    checkout->offers->size >= HELD_OFFERS_FULL || git_path_is_forged(cursor_of_text(name)))
 		return;
-	strings_take(checkout->offers, path_join(checkout->top, name));
-	strings_add(checkout->offers, checkout->lock);
-	strings_add(checkout->offers, old);
-	strings_add(checkout->offers, new);
+	buffer_printf(checkout->offers, "%s/", checkout->top);
+	git_add_path(checkout->offers, name);
+	git_add_path(checkout->offers, checkout->lock);
+	git_add_path(checkout->offers, old);
+	git_add_path(checkout->offers, new);
 }
 
 /* git-diff-tree(1), "Raw output format": ":MODE MODE OBJECT OBJECT STATUS", and then the path. */
@@ -142,7 +143,7 @@ static void add_staged(struct checkout *checkout, const char *path, const char *
 }
 
 void git_list_offers(const char *folder, const char *top, const char *path, const char *file,
-		     struct strings *offers)
+		     struct buffer *offers)
 {
 	auto_free char *index = path_join(folder, "index"), *lock = path_join(folder, "index.lock");
 	struct checkout checkout = { folder, top, lock, offers };

@@ -11,4 +11,4 @@ bool git_may_offer(const char *path);
 bool git_may_offer_to(const char *folder, const char *path);
 /* As list_offers() in hooks.h, for one git folder and its checkout. */
 void git_list_offers(const char *folder, const char *top, const char *path, const char *file,
-		     struct strings *offers);
+		     struct buffer *offers);

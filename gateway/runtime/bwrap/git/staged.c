@@ -315,18 +315,6 @@ bool git_hold_staged(const char *folder, const char *top, const struct git_basel
 	return git_edits_commit(&review.edits, folder) && !review.failed;
 }
 
-static bool take_item(struct cursor *rest, const char **fields)
-{
-	struct cursor field;
-
-	for (size_t i = 0; i < FIELD_COUNT; i++) {
-		if (!cursor_until(rest, '\0', &field))
-			return false;
-		fields[i] = (const char *)field.data;
-	}
-	return true;
-}
-
 /* The workload's version is staged only if it is the very file that the user has accepted. */
 static bool release(const char *const *fields, bool *lingers)
 {
@@ -362,7 +350,7 @@ int git_release_staged(const char *location, const char *path, struct error *err
 	bool lingers = false;
 
 	git_read_up_to(list, FILE_MAX, &text);
-	for (struct cursor rest = buffer_view(&text); take_item(&rest, fields);)
+	for (struct cursor rest = buffer_view(&text); held_take_texts(&rest, fields, FIELD_COUNT);)
 		if (strcmp(fields[FIELD_PATH], path) == 0 && !release(fields, &lingers))
 			return error_set(err, "git cannot update %s/index", fields[FIELD_FOLDER]);
 	return lingers;

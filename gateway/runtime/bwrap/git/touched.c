@@ -142,7 +142,7 @@ static char *locate(const struct git_touched_folder *folder)
 }
 
 void git_touched_list_offers(const struct git_touched *touched, const char *path, const char *file,
-			     struct strings *offers)
+			     struct buffer *offers)
 {
 	for (size_t i = 0; i < touched->count; i++) {
 		auto_with(strings_free) struct strings tops = { 0 };

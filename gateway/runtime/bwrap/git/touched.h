@@ -23,7 +23,7 @@ void git_touched_add_checkout(struct git_touched *touched, const char *folder, c
 void git_touched_add_whole(struct git_touched *touched, const char *path);
 /* For struct held_hooks. */
 void git_touched_list_offers(const struct git_touched *touched, const char *path, const char *file,
-			     struct strings *offers);
+			     struct buffer *offers);
 /* Sets aside what is forged, holds what is staged (staged.h), and says so. */
 void git_touched_check(struct git_touched *touched, const struct held_outcome *outcome,
 		       struct strings *notes);

@@ -42,7 +42,7 @@ struct held_change {
 	const char *path, *before, *after;
 };
 
-/* An offer is these texts in a row: the workload gives the host's git a file to write (undo.h). */
+/* The workload offers the host's git a file to write (undo.h): these texts, each with a NUL. */
 enum {
 	HELD_OFFER_PATH,
 	HELD_OFFER_LOCK, /* a file that exists while git writes */
@@ -50,6 +50,12 @@ enum {
 	HELD_OFFER_NEW,
 	HELD_OFFER_FIELDS
 };
+
+/* None is added to so many bytes of them. */
+#define HELD_OFFERS_FULL (1 << 28)
+
+/* Takes so many texts, each with a NUL. */
+must_check bool held_take_texts(struct cursor *rest, const char **texts, size_t count);
 
 /* A version begins with the file's mode, in octal. */
 static inline mode_t held_type_of(const char *version)
@@ -86,7 +92,7 @@ struct held_hooks {
 	bool (*may_offer)(const char *path);
 	/* Adds the offers that the rename of `file` would make. Both run as passes(). */
 	void (*list_offers)(void *context, const char *path, const char *file,
-			    struct strings *offers);
+			    struct buffer *offers);
 	bool (*has_version)(const char *file, const char *version);
 	/* Adds the path of each symbolic link in the writable shares. Runs as passes(). */
 	bool (*list_links)(void *context, struct strings *paths);

@@ -38,6 +38,18 @@ char *held_join_names(const struct strings *names)
 	return mem_printf("%s%s", buffer_text(&line), names->count > NAMED_MAX ? " and more" : "");
 }
 
+bool held_take_texts(struct cursor *rest, const char **texts, size_t count)
+{
+	struct cursor text;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!cursor_until(rest, '\0', &text))
+			return false;
+		texts[i] = (const char *)text.data;
+	}
+	return true;
+}
+
 void keeper_note(struct keeper *keeper, const char *format, ...)
 {
 	struct error note;

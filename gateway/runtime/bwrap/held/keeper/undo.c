@@ -154,7 +154,7 @@ static bool knows(const struct file *file, const char *version)
 	       strings_have(&file->users, version);
 }
 
-static bool expect(struct keeper *keeper, char *const *offer)
+static bool expect(struct keeper *keeper, const char *const *offer)
 {
 	const char *path = offer[HELD_OFFER_PATH], *version = offer[HELD_OFFER_NEW];
 	struct file *file = map_find(&keeper->undo.files, path);
@@ -195,10 +195,30 @@ static void come_back(const struct keeper *keeper, mode_t mask)
 	rights_drop(keeper);
 }
 
+/* Paths are judged in the workload's view. False if there are too many. */
+static bool expect_held(struct keeper *keeper, struct cursor offers)
+{
+	const char *offer[HELD_OFFER_FIELDS];
+	bool fits = offers.size < HELD_OFFERS_FULL;
+
+	while (held_take_texts(&offers, offer, HELD_OFFER_FIELDS)) {
+		mode_t mask;
+
+		if (!keeper_is_held(keeper, offer[HELD_OFFER_PATH],
+				    held_type_of(offer[HELD_OFFER_NEW])))
+			continue;
+		mask = go_outside(keeper);
+		fits &= expect(keeper, offer);
+		come_back(keeper, mask);
+	}
+	free(take_pointer(&keeper->last_folder));
+	return fits;
+}
+
 void undo_expect(struct keeper *keeper, const char *path, const char *file)
 {
 	const struct held_hooks *hooks = &keeper->rules.hooks;
-	auto_with(strings_free) struct strings offers = { 0 }, held = { 0 };
+	auto_buffer struct buffer offers = { 0 };
 	mode_t mask;
 
 	if (!hooks->may_offer || !hooks->may_offer(path))
@@ -206,20 +226,9 @@ void undo_expect(struct keeper *keeper, const char *path, const char *file)
 	mask = go_outside(keeper);
 	hooks->list_offers(hooks->context, path, file, &offers);
 	come_back(keeper, mask);
-	for (size_t i = 0; i < offers.count; i += HELD_OFFER_FIELDS)
-		if (keeper_is_held(keeper, offers.items[i + HELD_OFFER_PATH],
-				   held_type_of(offers.items[i + HELD_OFFER_NEW])))
-			strings_add_all(&held,
-					&(struct strings){ offers.items + i, HELD_OFFER_FIELDS });
-	free(take_pointer(&keeper->last_folder));
-	if (!held.count)
-		return;
-	mask = go_outside(keeper);
-	for (size_t i = 0; i < held.count; i += HELD_OFFER_FIELDS)
-		if (!expect(keeper, held.items + i))
-			keeper_note(keeper, HELD_WARNING "too many versions of held files were "
-							 "staged to undo it if your git wrote one");
-	come_back(keeper, mask);
+	if (!expect_held(keeper, buffer_view(&offers)))
+		keeper_note(keeper, HELD_WARNING "too many versions of held files were staged to "
+						 "undo it if your git wrote one");
 }
 
 int undo_resume(struct keeper *keeper)
