@@ -211,7 +211,14 @@ static int lay_snapshot(struct stage *stage, const struct view_entry *entry, int
 static int carry_out(struct stage *stage, struct view_entry *entry, int shared)
 {
 	auto_close int fd = shared;
+	struct stat top;
 
+	if (fstat(fd, &top) == 0 && !S_ISDIR(top.st_mode) &&
+	    view_covers(stage->view, entry->path)) {
+		auto_close int place = open_place(stage, entry->path, S_IFREG | 0644, NULL);
+
+		return place;
+	}
 	if (entry->is_snapshot)
 		return lay_snapshot(stage, entry, fd);
 	switch (entry->kind) {

@@ -148,6 +148,13 @@ static void judge(struct buffer *shown, const struct buffer *text, enum scrub_sy
 		scrub(shown, buffer_view(text), syntax);
 }
 
+static void add_copy(struct view *view, const char *path, const struct buffer *text,
+		     bool executable)
+{
+	view_add_file(view, path, buffer_view(text));
+	view_add(view, VIEW_FILE, path)->executable = executable;
+}
+
 /* For a file that no snapshot has. */
 static void cover_file(const struct search *search, const char *path, enum scrub_syntax syntax)
 {
@@ -168,8 +175,8 @@ static void cover_file(const struct search *search, const char *path, enum scrub
 		return;
 	if (!cursor_equal(buffer_view(&shown), buffer_view(&text)) || file.st_size > FILE_MAX)
 		held_add_file(search->held, real, buffer_view(&shown));
-	else if (view_is_system(search->view, real) && !(file.st_mode & S_IXUSR))
-		view_add_file(search->clean, real, buffer_view(&shown));
+	else if (view_is_system(search->view, real))
+		add_copy(search->clean, real, &shown, file.st_mode & S_IXUSR);
 }
 
 static void visit_file(const struct search *search, const char *path, enum scrub_syntax syntax)
@@ -264,15 +271,9 @@ static void visit_prefixes(const struct search *search, const char *path, bool a
 /* The host may write to them. This comes last, as one may have a credential by another syntax. */
 static void copy_clean(struct view *view, const struct view *clean)
 {
-	for (struct view_entry *file = clean->entries; file < clean->entries + clean->count;
-	     file++) {
-		size_t count = view->count;
-
-		if (!snapshot_content(view, file->path))
-			view_add(view, VIEW_FILE, file->path);
-		if (view->count > count)
-			view_add_file(view, file->path, buffer_view(&file->content));
-	}
+	for (struct view_entry *file = clean->entries; file < clean->entries + clean->count; file++)
+		if (!snapshot_content(view, file->path) && !view_covers(view, file->path))
+			add_copy(view, file->path, &file->content, file->executable);
 }
 
 void settings_cover(struct view *view, struct held *held, bool under_root)

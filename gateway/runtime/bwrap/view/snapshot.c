@@ -170,7 +170,9 @@ int snapshot_bind(const struct view *view, const struct view_entry *entry, const
 {
 	for (size_t i = 0; i < view->snapshot.count; i++) {
 		const struct item *item = view->snapshot.items[i];
-		const char *name = item->is_mounted ? name_in(item, entry) : NULL;
+		const char *name = item->is_mounted && !view_covers(view, item->path)
+					   ? name_in(item, entry)
+					   : NULL;
 		auto_free char *from = name ? path_join(source, name) : NULL;
 		auto_free char *to = name ? path_join(target, name) : NULL;
 

@@ -136,6 +136,11 @@ bool view_can_change(const struct view *view, const char *path)
 	return ground_at(view, path)->kind == VIEW_WRITABLE;
 }
 
+bool view_covers(const struct view *view, const char *path)
+{
+	return find(view, VIEW_FILE, path) || find(view, VIEW_HIDE, path);
+}
+
 bool view_is_system(const struct view *view, const char *path)
 {
 	const struct view_entry *ground = ground_at(view, path);

@@ -86,6 +86,11 @@ must_check int view_add_etc_file(struct view *view, const char *path, const char
 /* Whether the host's file at a real path shows in the sandbox; whether it can be changed there. */
 bool view_shows(const struct view *view, const char *path);
 bool view_can_change(const struct view *view, const char *path);
+/*
+ * Whether something else is shown at this very path. The host's file must then not be mounted there
+ * as well: the cover would stand on it, and fall off when the host replaces it.
+ */
+bool view_covers(const struct view *view, const char *path);
 /* Whether it shows as part of the system, or of a read-only `/`, and not by a share of its own. */
 bool view_is_system(const struct view *view, const char *path);
 

@@ -121,6 +121,41 @@ def test_what_the_host_saves_during_the_task_stays_outside(lab, outgate, options
 
 
 @pytest.mark.each_user
+@pytest.mark.parametrize("kilobytes", [20, 200])
+def test_so_it_does_in_files_too_large_for_the_snapshot(lab, outgate, kilobytes):
+    padding = ("#" * 999 + "\n") * kilobytes
+    replaced = [lab.etc(name, text + padding) for name, text in [
+        ("pip.conf", PIP), ("company-key", "S3CRET\n"),
+        ("gitconfig", '[url "https://me:S3CRET@ok.test/"]\ninsteadOf = a\n')]]
+    script = lab.etc("profile.d/proxy.sh", "echo runs\n" + padding)
+    script.chmod(0o755)
+    task = outgate.start("--hide", replaced[1], "--", "sh", "-c", f"""echo ready; read go
+        cat {" ".join(map(str, replaced))} {script} | grep -v '^#'; {script}""").expect("ready")
+    for path in replaced:
+        files.replace(path, path.read_text())
+    script.write_text("export https_proxy=http://me:S3CRET@proxy.test\n")
+    task.send("\n")
+    shown = task.wait().ok()
+    assert "index-url" in shown and shown.endswith("\nruns\n") and "S3CRET" not in shown
+
+
+@pytest.mark.each_user
+@pytest.mark.parametrize("share", ["--ro", "--rw"])
+def test_so_it_does_in_a_covered_file_that_is_a_share_of_its_own(outgate, share):
+    path = outgate.home / ".gitconfig"
+    git = "git", "config", "--global"
+    outgate.spawn(*git, "remote.a.url", "https://me:S3CRET@ok.test/").wait().ok()
+    task = outgate.start(share, path, "--", "sh", "-c", f"""echo ready; read go
+        cat {path}; echo "[mine]" >>{path}; cat {path}""")
+    task.expect("ready")
+    outgate.spawn(*git, "pull.rebase", "true").wait().ok()
+    task.send("\n")
+    assert "https://ok.test/" in task.wait().ok() and "S3CRET" not in task.stdout
+    assert ("[mine]" in task.stdout) == (share == "--rw")
+    assert "S3CRET" in path.read_text() and "[mine]" not in path.read_text()
+
+
+@pytest.mark.each_user
 def test_the_rest_of_etc_is_as_on_the_host_and_read_only(outgate):
     listing = "cd /etc; ls -A . apt profile.d; readlink os-release; cksum ld.so.cache ssl/*.cnf"
     assert outgate.sh(listing).ok() == outgate.spawn("sh", "-c", listing).wait().ok()
