@@ -171,6 +171,7 @@ struct git *git_guard(struct view *view, struct held *held, const char *home)
 						   .may_offer = git_may_offer,
 						   .list_offers = list_offers,
 						   .has_version = git_file_is_version,
+						   .is_at_work = git_is_at_work,
 						   .list_links = list_links,
 						   .is_borrowed = git_is_borrowed,
 						   .placeholder = git_placeholder,

@@ -9,6 +9,7 @@
 #define BEFORE_MODE 24
 #define AFTER_MODE 12
 #define FLAG_EXTENDED 0x4000
+#define FLAG_STAGE 0x3000
 #define NAME_SIZE_MASK 0xfff
 #define NAME_SIZE_MAX 65536
 
@@ -17,7 +18,8 @@ struct reader {
 	size_t hash_size;
 	uint32_t version, count;
 	uint32_t total; /* of entries, by the header */
-	struct buffer path; /* of the last entry, as are these two */
+	struct buffer path; /* of the last entry, as are these three */
+	bool is_unmerged;
 	uint32_t mode;
 	struct cursor object;
 	uint32_t *starts; /* of each entry; 0 for one whose path builds on the last */
@@ -69,6 +71,7 @@ static bool read_entry(struct reader *reader)
 	    !cursor_take(rest, reader->hash_size, &reader->object) || !cursor_u16(rest, &flags) ||
 	    (flags & FLAG_EXTENDED && !cursor_skip(rest, sizeof(flags))))
 		return false;
+	reader->is_unmerged = flags & FLAG_STAGE;
 	if (reader->version < 4)
 		path->size = 0;
 	else if (!shorten(rest, path))
@@ -137,9 +140,13 @@ bool git_index_is_forged(struct cursor index, size_t hash_size)
 	return !extensions_are_true(&reader);
 }
 
+/* Git writes no side of a conflict unless it is asked to. */
 static bool next_entry(struct reader *reader)
 {
-	return reader->count < reader->total && read_entry(reader);
+	while (reader->count < reader->total && read_entry(reader))
+		if (!reader->is_unmerged)
+			return true;
+	return false;
 }
 
 /* An extension that git may not ignore has a name in lower case. */
@@ -164,6 +171,15 @@ static const char *version_of(const struct reader *reader, struct buffer *text)
 	return buffer_text(text);
 }
 
+/* Returns whether another entry follows. */
+static bool visit_removed(struct reader *old, git_change_visitor *visit, void *context)
+{
+	auto_buffer struct buffer before = { 0 };
+
+	visit(context, buffer_text(&old->path), version_of(old, &before), "");
+	return next_entry(old);
+}
+
 /* Git sorts the entries by path. In any other order some count as added that are not. */
 bool git_index_compare(struct cursor old, struct cursor new, size_t hash_size,
 		       git_change_visitor *visit, void *context)
@@ -180,7 +196,7 @@ bool git_index_compare(struct cursor old, struct cursor new, size_t hash_size,
 		int order = 1;
 
 		while (has_old && (order = strcmp(buffer_text(&first.path), path)) < 0)
-			has_old = next_entry(&first);
+			has_old = visit_removed(&first, visit, context);
 		if (order || first.mode != second.mode ||
 		    !cursor_equal(first.object, second.object))
 			visit(context, path, order ? "" : version_of(&first, &before),
@@ -188,6 +204,8 @@ bool git_index_compare(struct cursor old, struct cursor new, size_t hash_size,
 		if (!order)
 			has_old = next_entry(&first);
 	}
+	while (has_old)
+		has_old = visit_removed(&first, visit, context);
 	return is_whole(&second);
 }
 

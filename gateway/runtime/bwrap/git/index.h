@@ -18,7 +18,7 @@ bool git_index_is_forged(struct cursor index, size_t hash_size);
 
 /* A path whose entry differs. A version is as in plumbing.h, but always of stage 0. */
 typedef void git_change_visitor(void *context, const char *path, const char *old, const char *new);
-/* Visits each entry that `new` adds or changes. False if it is split or sparse, and so partial. */
+/* Visits each entry that `new` adds, changes or lacks. False if it is split or sparse. */
 must_check bool git_index_compare(struct cursor old, struct cursor new, size_t hash_size,
 				  git_change_visitor *visit, void *context);
 

@@ -7,6 +7,7 @@
 #include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/index.h"
 #include "gateway/runtime/bwrap/git/plumbing.h"
+#include "gateway/runtime/bwrap/held/store/placeholder.h"
 
 #define FILE_MAX (1 << 30)
 #define SYMREFS_MAX 5
@@ -16,7 +17,8 @@
 #define EMPTY_SHA256 "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"
 
 struct checkout {
-	const char *folder, *top, *lock;
+	const char *folder, *top;
+	bool is_staged;
 	struct buffer *offers;
 };
 
@@ -77,20 +79,42 @@ bool git_may_offer_to(const char *folder, const char *path)
 	return branch ? path_within(folder, owner) : strcmp(folder, owner) == 0;
 }
 
+/* Between their steps git has no lock. Where the workload made the second, it is a placeholder. */
+bool git_is_at_work(const char *folder)
+{
+	static const char *const signs[][2] = {
+		{ "index.lock", "index.lock" },
+		{ "MERGE_AUTOSTASH", "MERGE_AUTOSTASH" },
+		{ "rebase-merge", "rebase-merge/git-rebase-todo" },
+		{ "rebase-apply", "rebase-apply/apply-opt" },
+		{ "sequencer", "sequencer/todo" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++) {
+		auto_free char *held = path_join(folder, signs[i][1]);
+
+		if (git_has(folder, signs[i][0]) &&
+		    !placeholder_is((struct node){ AT_FDCWD, held }))
+			return true;
+	}
+	return false;
+}
+
 /* A commit may name any path, but git writes none that leaves the checkout. */
 static void add_offer(void *context, const char *name, const char *old, const char *new)
 {
 	const struct checkout *checkout = context;
 	mode_t mode = (mode_t)strtoul(new, NULL, 8);
 
-	if ((!S_ISREG(mode) && !S_ISLNK(mode)) || !name[0] ||
-	    checkout->offers->size >= HELD_OFFERS_FULL || git_path_is_forged(cursor_of_text(name)))
+	if (!name[0] || checkout->offers->size >= HELD_OFFERS_FULL ||
+	    git_path_is_forged(cursor_of_text(name)))
 		return;
 	buffer_printf(checkout->offers, "%s/", checkout->top);
 	git_add_path(checkout->offers, name);
-	git_add_path(checkout->offers, checkout->lock);
+	git_add_path(checkout->offers, checkout->folder);
+	git_add_path(checkout->offers, checkout->is_staged ? "staged" : "");
 	git_add_path(checkout->offers, old);
-	git_add_path(checkout->offers, new);
+	git_add_path(checkout->offers, S_ISREG(mode) || S_ISLNK(mode) ? new : "");
 }
 
 /* git-diff-tree(1), "Raw output format": ":MODE MODE OBJECT OBJECT STATUS", and then the path. */
@@ -130,12 +154,14 @@ static void add_staged(struct checkout *checkout, const char *path, const char *
 	auto_buffer struct buffer old = { 0 }, new = { 0 };
 	auto_free char *head = NULL;
 	auto_close int index = -1;
+	size_t size = checkout->offers->size;
 
 	git_read_up_to(path, FILE_MAX, &old);
 	if (!git_read_up_to(file, FILE_MAX, &new) ||
 	    git_index_compare(buffer_view(&old), buffer_view(&new), git_hash_size(checkout->folder),
 			      add_offer, checkout))
 		return;
+	checkout->offers->size = size; /* what a partial index lacks is not removed */
 	head = git_read_head(checkout->folder, NULL, NULL);
 	index = open(file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	if (index >= 0)
@@ -145,11 +171,11 @@ static void add_staged(struct checkout *checkout, const char *path, const char *
 void git_list_offers(const char *folder, const char *top, const char *path, const char *file,
 		     struct buffer *offers)
 {
-	auto_free char *index = path_join(folder, "index"), *lock = path_join(folder, "index.lock");
-	struct checkout checkout = { folder, top, lock, offers };
+	auto_free char *index = path_join(folder, "index");
+	struct checkout checkout = { folder, top, strcmp(path, index) == 0, offers };
 	auto_free char *old = NULL, *new = NULL;
 
-	if (strcmp(path, index) == 0) {
+	if (checkout.is_staged) {
 		add_staged(&checkout, path, file);
 		return;
 	}

@@ -9,6 +9,8 @@ must_check char *git_read_head(const char *folder, const char *path, const char 
 /* Whether a path may be an index, or decide a HEAD: any, or that of this git folder. */
 bool git_may_offer(const char *path);
 bool git_may_offer_to(const char *folder, const char *path);
+/* Whether the host's git is in the midst of a command in this git folder. */
+bool git_is_at_work(const char *folder);
 /* As list_offers() in hooks.h, for one git folder and its checkout. */
 void git_list_offers(const char *folder, const char *top, const char *path, const char *file,
 		     struct buffer *offers);

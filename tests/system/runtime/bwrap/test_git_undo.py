@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from lab.client import await_sleep, descendants, descriptors, suspended, wait_for
+from lab.client import await_sleep, descendants, descriptors, processes, suspended, wait_for
 
 COMMIT = "git commit -qm message"
 START = ("git init -qb main $FORMAT; mkdir -p .husky/a; echo old | tee .envrc .husky/a/b file\n"
@@ -98,7 +98,8 @@ def test_so_it_is_after_a_sigkill(outgate):
     with suspended(task.keeper):
         host(outgate, "git reset -q --hard")
         os.kill(task.pid, signal.SIGKILL)
-    wait_for(lambda: host(outgate, "git ls-files -t .envrc") == "S .envrc\n")
+    wait_for(lambda: task.keeper not in processes())
+    assert host(outgate, "git ls-files -t .envrc") == "S .envrc\n"
     assert text_of(outgate) == "old\n" and "+new" in outgate("held", "show").ok()
 
 
@@ -136,6 +137,49 @@ def test_the_user_can_still_restore_a_version_of_their_own(outgate, first, own):
     assert UNDONE not in task.wait().stderr and text_of(outgate) == own
 
 
+@pytest.mark.parametrize("name", [".envrc", ".mcp.json"])
+def test_a_branch_that_the_workload_has_left_is_still_the_users(outgate, name):
+    setup = f"git switch -qc other; echo other >{name}; git add .; {COMMIT}; git switch -q main"
+    task = begin(outgate, START + setup, "git switch -q other; git switch -q main")
+    meanwhile(outgate, task, "git switch -q other")
+    assert UNDONE not in task.wait().stderr and text_of(outgate, name) == "other\n"
+    assert "changed on the host" not in task.stderr
+
+
+@pytest.mark.parametrize("first, command", [
+    (EDIT + COMMIT + "; echo old >.envrc; git add .", "git reset -q --hard"),
+    (EDIT + COMMIT + "; git reset -q --soft HEAD^", "git restore ."),
+    (f"git switch -qc side; echo a >.envrc; {COMMIT} -a; git switch -q main\n"
+     "echo b >.envrc; git add .; git read-tree -i -m side^ $(git write-tree) side\n" + EDIT,
+     "git restore ."),
+], ids=["head", "index", "resolved"])
+def test_a_version_counts_while_the_index_or_head_has_it(outgate, first, command):
+    task = begin(outgate, START, first)
+    meanwhile(outgate, task, command)
+    assert UNDONE in task.wait().stderr and text_of(outgate) == "old\n"
+
+
+def test_a_file_that_the_user_has_begun_to_write_is_left_alone(outgate):
+    task = begin(outgate, START, "echo new >.envrc; git rm -q --cached .envrc; git add -N .envrc")
+    with suspended(task.keeper):
+        writer = outgate.spawn("sh", "-ec", "rm .envrc; exec 3>.envrc; echo open; cat >&3")
+        writer.expect("open")
+    task.wait()
+    writer.send("mine\n")
+    writer.wait().ok()
+    assert text_of(outgate) == "mine\n"
+
+
+@pytest.mark.root
+def test_what_comes_back_has_its_owner_and_mode(outgate):
+    task = begin(outgate, START + "chown -R 1234:1234 .; chown 77:88 .envrc; chmod 640 .envrc",
+                 STAGE)
+    meanwhile(outgate, task, "git config --global safe.directory '*'; git restore .")
+    assert UNDONE in task.wait().stderr
+    status = (outgate.work / ".envrc").stat()
+    assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (77, 88, 0o640)
+
+
 @pytest.mark.parametrize("script", ["git status", "git stash -q; git stash pop -q"])
 def test_nothing_is_said_if_the_file_is_as_it_was(outgate, script):
     task = begin(outgate, START + "echo mine >file", EDIT + COMMIT)
@@ -154,6 +198,32 @@ def test_a_stash_keeps_the_users_work(outgate, ended, way):
     host(outgate, f"{way}; git stash pop -q")
     task.wait()
     assert (text_of(outgate), text_of(outgate, "file")) == ("old\n", "mine\n")
+
+
+@pytest.mark.parametrize("stop, go_on", [
+    ("git rebase -q --autostash --exec 'test -e go' up", "touch go; git rebase --continue"),
+    ("git merge -q --autostash --no-commit up", COMMIT),
+], ids=["rebase", "merge"])
+def test_a_command_of_many_steps_is_not_disturbed(outgate, stop, go_on):
+    """The undoing in another checkout shows that the keeper has looked."""
+    setup = (f"git switch -qc up; touch up; git add .; {COMMIT}; git switch -q main\n"
+             "echo mine >file; git clone -q . other")
+    task = begin(outgate, START + setup,
+                 f"for i in 1 2; do echo $i >.envrc; {COMMIT} .envrc; done; cd other; {STAGE}")
+    meanwhile(outgate, task, f"{stop} || :")
+    for _ in range(2):
+        meanwhile(outgate, task, "git -C other restore .")
+        wait_for(lambda: text_of(outgate, "other/.envrc") == "old\n")
+    meanwhile(outgate, task, go_on)
+    task.wait().ok()
+    assert (text_of(outgate), text_of(outgate, "file")) == ("old\n", "mine\n")
+
+
+def test_a_rebase_of_the_workloads_delays_nothing(outgate):
+    task = begin(outgate, START, "git rebase -q --root --exec false || :\n" + STAGE)
+    meanwhile(outgate, task, "git restore .")
+    wait_for(lambda: text_of(outgate) == "old\n")
+    assert UNDONE in task.wait().stderr
 
 
 def test_too_many_versions_are_named(outgate):

@@ -45,9 +45,10 @@ struct held_change {
 /* The workload offers the host's git a file to write (undo.h): these texts, each with a NUL. */
 enum {
 	HELD_OFFER_PATH,
-	HELD_OFFER_LOCK, /* a file that exists while git writes */
+	HELD_OFFER_FOLDER, /* git's */
+	HELD_OFFER_STAGED, /* empty if it is HEAD that changes, not the index */
 	HELD_OFFER_OLD, /* the version that it replaces, or empty */
-	HELD_OFFER_NEW,
+	HELD_OFFER_NEW, /* or empty */
 	HELD_OFFER_FIELDS
 };
 
@@ -88,12 +89,13 @@ struct held_hooks {
 	bool (*is_borrowed)(void *context, const char *path);
 	/* Whether `file` may take a HELD_CHECKED path. Runs with the monitor's rights and view. */
 	bool (*passes)(void *context, const char *path, const char *file);
-	/* Whether a rename to this path may make offers. With it come the next two. */
+	/* Whether a rename to this path may make offers. With it come the next three. */
 	bool (*may_offer)(const char *path);
-	/* Adds the offers that the rename of `file` would make. Both run as passes(). */
+	/* Adds the offers that the rename of `file` would make. These run as passes(). */
 	void (*list_offers)(void *context, const char *path, const char *file,
 			    struct buffer *offers);
 	bool (*has_version)(const char *file, const char *version);
+	bool (*is_at_work)(const char *folder);
 	/* Adds the path of each symbolic link in the writable shares. Runs as passes(). */
 	bool (*list_links)(void *context, struct strings *paths);
 	/* The text of the host's placeholder for a new file; NULL for none. Runs as judge(). */

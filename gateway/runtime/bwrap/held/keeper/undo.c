@@ -19,10 +19,11 @@
 
 struct file {
 	const char *path;
-	char *lock; /* exists while git is at work */
+	char *git_folder;
 	int own; /* the user's file, or -1 for none */
 	struct strings workloads, users; /* versions */
 	unsigned int record; /* or 0 */
+	bool is_staged, is_committed; /* one of the workload's */
 	bool was_undone, was_changed;
 };
 
@@ -31,9 +32,8 @@ struct folder {
 	int fd;
 };
 
-static void watch(struct undo *undo, const char *beside)
+static void watch(struct undo *undo, const char *path)
 {
-	auto_free char *path = path_parent(beside);
 	auto_close int found = map_find(&undo->folders, path) ? -1 : path_open(AT_FDCWD, path);
 	int fd = found < 0 ? -1 : tree_open((struct node){ found, "." });
 
@@ -81,8 +81,13 @@ static int save(const struct keeper *keeper, int fd, struct node to)
 	return tree_copy_file(source, to);
 }
 
+/* An empty file runs nothing, and may be one that the user has only begun to write. */
 static bool is_workloads(const struct keeper *keeper, const struct file *file, const char *copy)
 {
+	struct stat status;
+
+	if (lstat(copy, &status) < 0 || !status.st_size)
+		return false;
 	for (size_t i = 0; i < file->workloads.count; i++)
 		if (keeper->rules.hooks.has_version(copy, file->workloads.items[i]))
 			return true;
@@ -99,7 +104,10 @@ static bool put_back(struct keeper *keeper, struct file *file, int record, bool 
 	struct change back = { file->path, .before = { record, STORE_AFTER },
 			       .after = { record, STORE_BEFORE } };
 	struct error err;
+	struct stat owner;
 
+	if (keeper->account->under_root && fstat(file->own, &owner) == 0)
+		back.owner = &owner;
 	if (store_set_text(record, "path", file->path) < 0 ||
 	    change_apply(&back, false, &err) < 0) {
 		file->was_changed |= is_last;
@@ -112,19 +120,18 @@ static bool put_back(struct keeper *keeper, struct file *file, int record, bool 
 /* Git may begin and end while we look. So the file must be the same before and after. */
 static void look_at(struct keeper *keeper, struct file *file, bool is_last)
 {
-	struct node lock = { AT_FDCWD, file->lock };
-	auto_free char *location = NULL, *copy = NULL;
+	auto_free char *folder = path_parent(file->path), *location = NULL, *copy = NULL;
 	auto_close int hosts = -1, record = -1;
 	unsigned int number;
 	bool saved, differs;
 
-	watch(&keeper->undo, file->lock);
-	watch(&keeper->undo, file->path);
+	watch(&keeper->undo, file->git_folder);
+	watch(&keeper->undo, folder);
 	if (host_still_has(file->path, file->own))
 		return;
 	hosts = open_hosts(file->path);
-	if (!is_last &&
-	    ((tree_mode(lock) && !placeholder_is(lock)) || !host_still_has(file->path, hosts)))
+	if (!is_last && (keeper->rules.hooks.is_at_work(file->git_folder) ||
+			 !host_still_has(file->path, hosts)))
 		return;
 	record = graft_add_record_outside(keeper, "", &number);
 	if (record < 0) {
@@ -137,7 +144,7 @@ static void look_at(struct keeper *keeper, struct file *file, bool is_last)
 		save(keeper, hosts, (struct node){ record, STORE_AFTER }) == 0;
 	differs = !saved || changes_differ(&(struct record){ record, location, file->path });
 	if (!saved || !differs || !is_workloads(keeper, file, copy)) {
-		file->was_changed |= differs;
+		file->was_changed |= differs && file->workloads.count;
 		cleanup_close(&file->own);
 		file->own = take_fd(&hosts);
 	} else if (put_back(keeper, file, record, is_last)) {
@@ -154,29 +161,40 @@ static bool knows(const struct file *file, const char *version)
 	       strings_have(&file->users, version);
 }
 
+static bool add_version(struct keeper *keeper, struct file *file, const char *const *offer)
+{
+	const char *old = offer[HELD_OFFER_OLD], *version = offer[HELD_OFFER_NEW];
+	bool is_users = keeper->rules.hooks.has_version(file->path, version);
+
+	if (file->workloads.count + file->users.count >= VERSIONS_MAX)
+		return false;
+	if (!knows(file, old))
+		strings_add(&file->users, old);
+	look_at(keeper, file, false);
+	strings_add(is_users ? &file->users : &file->workloads, version);
+	return true;
+}
+
 static bool expect(struct keeper *keeper, const char *const *offer)
 {
 	const char *path = offer[HELD_OFFER_PATH], *version = offer[HELD_OFFER_NEW];
 	struct file *file = map_find(&keeper->undo.files, path);
-	bool is_users;
 
-	if (file && knows(file, version))
-		return true;
-	if (file ? file->workloads.count + file->users.count >= VERSIONS_MAX
-		 : keeper->undo.files.count == FILES_MAX)
-		return false;
-	is_users = keeper->rules.hooks.has_version(path, version);
-	if (!file && is_users)
-		return true;
 	if (!file) {
+		if (keeper->rules.hooks.has_version(path, version))
+			return true;
+		if (keeper->undo.files.count == FILES_MAX)
+			return false;
 		file = map_get(&keeper->undo.files, path, sizeof(*file));
-		file->lock = mem_strdup(offer[HELD_OFFER_LOCK]);
+		file->git_folder = mem_strdup(offer[HELD_OFFER_FOLDER]);
 		file->own = open_hosts(path);
 	}
-	if (!knows(file, offer[HELD_OFFER_OLD]))
-		strings_add(&file->users, offer[HELD_OFFER_OLD]);
-	look_at(keeper, file, false);
-	strings_add(is_users ? &file->users : &file->workloads, version);
+	if (!knows(file, version) && !add_version(keeper, file, offer))
+		return false;
+	*(offer[HELD_OFFER_STAGED][0] ? &file->is_staged : &file->is_committed) =
+		strings_have(&file->workloads, version);
+	if (!file->is_staged && !file->is_committed && host_still_has(path, file->own))
+		strings_free(&file->workloads);
 	return true;
 }
 
@@ -202,10 +220,11 @@ static bool expect_held(struct keeper *keeper, struct cursor offers)
 	bool fits = offers.size < HELD_OFFERS_FULL;
 
 	while (held_take_texts(&offers, offer, HELD_OFFER_FIELDS)) {
+		const char *path = offer[HELD_OFFER_PATH], *version = offer[HELD_OFFER_NEW];
 		mode_t mask;
 
-		if (!keeper_is_held(keeper, offer[HELD_OFFER_PATH],
-				    held_type_of(offer[HELD_OFFER_NEW])))
+		if (!map_find(&keeper->undo.files, path) &&
+		    (!version[0] || !keeper_is_held(keeper, path, held_type_of(version))))
 			continue;
 		mask = go_outside(keeper);
 		fits &= expect(keeper, offer);

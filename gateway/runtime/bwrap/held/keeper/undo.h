@@ -9,7 +9,9 @@
  *	it is a noted version	it goes to the store, and the user's comes back
  *	it is anything else	it is the user's from now on, with a warning if it differs
  *
- * A version that the host had before the workload staged it is the user's for good.
+ * A version that the host had before the workload staged it is the user's for good. The workload's
+ * are forgotten once it has taken them out of both the index and HEAD: only a user who names a
+ * commit gets one then.
  */
 #pragma once
 

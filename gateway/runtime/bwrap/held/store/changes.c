@@ -217,7 +217,7 @@ static int put_in_place(const struct change *change, struct node host)
 		return 0;
 	if (S_ISDIR(mode))
 		return make_folder(host, mode);
-	return tree_replace(change->after, host, 0, owner_of(host.folder, &owner));
+	return tree_replace(change->after, host, 0, change->owner ?: owner_of(host.folder, &owner));
 }
 
 int change_apply(const struct change *change, bool force, struct error *err)

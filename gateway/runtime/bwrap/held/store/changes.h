@@ -11,6 +11,7 @@ struct change {
 	const char *path;
 	const struct record *record;
 	struct node before, after;
+	const struct stat *owner; /* of the file that root puts in place, if not its folder's */
 };
 
 /* Returns -1 if any visit did or a folder could not be read, but goes on. */
