@@ -4,6 +4,8 @@
 #include <grp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -12,7 +14,10 @@
 #include "gateway/runtime/bwrap/git/config/files.h"
 #include "gateway/runtime/bwrap/git/index.h"
 
+/* Git may take these, and for each MiB of a pack that it checks a second and 16 MiB more. */
 #define SECONDS_MAX 30
+#define MEMORY_MIB_MAX 4096
+#define MEMORY_MIB_PER_MIB 16
 #define OUTPUT_MAX (1 << 30)
 #define LOCK_TRIES 20
 #define LOCK_PAUSE_US 50000
@@ -43,9 +48,19 @@ static int become_owner(const char *folder)
 	return setgroups(0, NULL) < 0 || setgid(owner.st_gid) < 0 ? -1 : setuid(owner.st_uid);
 }
 
+static int limit_memory(rlim_t most)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_DATA, &limit) < 0)
+		return -1;
+	limit.rlim_cur = MIN(limit.rlim_cur, most);
+	return setrlimit(RLIMIT_DATA, &limit);
+}
+
 /* In the child. The caller's PATH may lead into a share. */
 static void execute(const char *folder, int index, const char *const *arguments,
-		    unsigned int seconds)
+		    unsigned int pack_mib)
 {
 	auto_with(strings_free) struct strings words = { 0 };
 	auto_free char *other = mem_printf("/proc/self/fd/%d", index);
@@ -62,12 +77,13 @@ static void execute(const char *folder, int index, const char *const *arguments,
 		return;
 	signal(SIGALRM, SIG_DFL);
 	sigprocmask(SIG_SETMASK, &(sigset_t){ 0 }, NULL);
-	alarm(seconds);
-	execvp(words.items[0], words.items);
+	alarm(SECONDS_MAX + pack_mib);
+	if (limit_memory((MEMORY_MIB_MAX + (rlim_t)MEMORY_MIB_PER_MIB * pack_mib) << 20) == 0)
+		execvp(words.items[0], words.items);
 }
 
 static bool run(const char *folder, int index, const char *const *arguments, struct cursor input,
-		struct buffer *output, unsigned int seconds)
+		struct buffer *output, unsigned int pack_mib)
 {
 	auto_close int given = memfd_create("input", MFD_CLOEXEC);
 	auto_close int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -82,7 +98,7 @@ static bool run(const char *folder, int index, const char *const *arguments, str
 	if (child == 0) {
 		if (dup2(given, STDIN_FILENO) >= 0 && dup2(ends[1], STDOUT_FILENO) >= 0 &&
 		    dup2(null, STDERR_FILENO) >= 0)
-			execute(folder, index, arguments, seconds);
+			execute(folder, index, arguments, pack_mib);
 		_exit(EXIT_FAILURE);
 	}
 	close(ends[1]);
@@ -95,7 +111,7 @@ static bool run(const char *folder, int index, const char *const *arguments, str
 bool git_plumb(const char *folder, int index, const char *const *arguments, struct cursor input,
 	       struct buffer *output)
 {
-	return run(folder, index, arguments, input, output, SECONDS_MAX);
+	return run(folder, index, arguments, input, output, 0);
 }
 
 /* In no repository, whose other objects git would compare with these. */
@@ -111,7 +127,7 @@ bool git_index_fits_pack(const char *index, size_t hash_size)
 
 	return lstat(pack, &file) == 0 && S_ISREG(file.st_mode) &&
 	       run(folder, -1, arguments, cursor_of_text(""), &output,
-		   SECONDS_MAX + (unsigned int)(file.st_size >> 20));
+		   (unsigned int)(file.st_size >> 20));
 }
 
 static int compare_entries(const void *first, const void *second)

@@ -231,3 +231,14 @@ def test_too_many_versions_are_named(outgate):
                                  "sed \"s,^,100644 $blob\\t.vscode/,\" |\n"
                                  "git update-index --index-info")
     assert "too many versions" in task.wait().stderr
+
+
+def test_the_keepers_git_is_limited(lab, outgate):
+    host(outgate, START)
+    programs, seen = outgate.mkdir("programs"), outgate.home / "limits"
+    (programs / "git").write_text(f'#!/bin/sh\nulimit -d >>{seen}; exec /usr/bin/git "$@"\n')
+    (programs / "git").chmod(0o755)
+    lab.admin("mount", "--bind", programs, "/usr/local/bin")
+    lab.undo.callback(lab.admin, "umount", "--lazy", "/usr/local/bin")
+    outgate.sh(f"PATH=/usr/bin:/bin; {EDIT}{COMMIT}").ok()
+    assert set(seen.read_text().split()) == {str(4 << 20)}
