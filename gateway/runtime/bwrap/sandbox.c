@@ -30,6 +30,7 @@
 #include "gateway/runtime/bwrap/view/steering_cover.h"
 
 #define GRACE_MS 2000
+#define MOUNTS_LEAD_MS 10
 
 enum {
 	WATCH_CHANNEL,
@@ -362,8 +363,14 @@ int sandbox_start(struct sandbox *sandbox, struct task *task, struct error *err)
 		strings_add(&launch->environment, sandbox->given_environment.items[i]);
 	if (task_has_ca(task))
 		trust_cover(&launch->view, launch->account.home, &launch->environment);
-	return git_search_goes_on(&sandbox->search) ? set_up(sandbox, err)
-						    : sandbox_confirm(sandbox, err);
+	if (!git_search_goes_on(&sandbox->search))
+		return sandbox_confirm(sandbox, err);
+	if (set_up(sandbox, err) < 0)
+		return -1;
+	/* Beside the search, the mounts go first. There is time for the fence while bubblewrap
+	 * works. */
+	poll(&(struct pollfd){ launch->late_files }, 1, MOUNTS_LEAD_MS);
+	return 0;
 }
 
 /* Until now a signal acts on outgate itself, so one that ends it also cancels the command. */

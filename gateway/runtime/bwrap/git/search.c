@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/statfs.h>
 #include <sys/wait.h>
@@ -137,11 +138,24 @@ static int add_failure(struct walk *walk, const char *path, const struct stat *s
 	return error == ENOENT || error == ENOTDIR ? 0 : add_find(walk, GIT_FIND_FAULTY, path);
 }
 
+/* A new process tends to take its parent's processor, and the start would wait behind it. */
+static void send_elsewhere(pid_t child, int processor)
+{
+	cpu_set_t all, others;
+
+	if (sched_getaffinity(0, sizeof(all), &all) < 0)
+		return;
+	others = all;
+	CPU_CLR(processor, &others);
+	sched_setaffinity(child, sizeof(others), &others);
+	sched_setaffinity(child, sizeof(all), &all);
+}
+
 /* True in the parent, once a child goes on in its place. */
 static bool hand_over(struct walk *walk)
 {
 	struct git_search *search = walk->search;
-	int ends[2];
+	int ends[2], processor = sched_getcpu();
 	pid_t child;
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -154,6 +168,8 @@ static bool hand_over(struct walk *walk)
 		close(search->output);
 	else
 		search->child = child;
+	if (child > 0)
+		send_elsewhere(child, processor);
 	return child > 0;
 }
 
