@@ -75,6 +75,13 @@ def await_sleep(*pids):
              "them to sleep")
 
 
+def whereabouts(pid):
+    """Where a process that should have ended is waiting, for a failure's report."""
+    with contextlib.suppress(OSError):
+        return " ".join(Path(f"/proc/{pid}/{name}").read_text().strip()
+                        for name in ("comm", "wchan", "syscall"))
+
+
 def kill_all(pids):
     """Kills each that is still there: the end of one may take the next with it."""
     for pid in pids:

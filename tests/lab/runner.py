@@ -9,7 +9,7 @@ import textwrap
 from pathlib import Path
 
 from . import log, net
-from .client import descendants, kill_group, processes, wait_for
+from .client import descendants, kill_group, processes, wait_for, whereabouts
 from .sandbox import Sandbox
 
 SANITIZER = re.compile(f"(Address|Leak)Sanitizer|: runtime error: |Can't open file: {net.REPORTS}")
@@ -168,6 +168,7 @@ class Outgate:
         """Kills what the test left running, shows what each command did, and seeks reports."""
         for process in self.started:
             if process.returncode is None:
+                print("still running:", whereabouts(process.pid))
                 kill_group(process.pid)
                 process.popen.kill()
             process.popen.wait()

@@ -48,7 +48,7 @@ def end_strays(before):
 
     with contextlib.suppress(AssertionError):
         client.wait_for(lambda: not strays(), seconds=15)
-    left = strays()
+    left = {pid: client.whereabouts(pid) or name for pid, name in strays().items()}
     client.kill_all(left)
     return left
 
