@@ -262,11 +262,9 @@ static int take_hosts_mode(struct keeper *keeper, struct copy *copy)
 {
 	mode_t mode;
 
-	rights_raise(keeper);
-	rights_go_outside(keeper);
+	rights_become_monitor(keeper);
 	mode = tree_mode((struct node){ AT_FDCWD, copy->path });
-	rights_go_inside(keeper);
-	rights_drop(keeper);
+	rights_become_workload(keeper);
 	if (S_ISREG(mode) && S_ISREG(tree_mode(before_of(copy))))
 		return fchmodat(copy->record, STORE_BEFORE, mode & 0777, 0);
 	return 0;

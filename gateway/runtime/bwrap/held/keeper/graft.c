@@ -31,11 +31,9 @@ int graft_add_record(struct keeper *keeper, const char *path, unsigned int *numb
 	mode_t mask = umask(077);
 	int record;
 
-	rights_raise(keeper);
-	rights_go_outside(keeper);
+	rights_become_monitor(keeper);
 	record = graft_add_record_outside(keeper, path, number);
-	rights_go_inside(keeper);
-	rights_drop(keeper);
+	rights_become_workload(keeper);
 	umask(mask);
 	if (record < 0)
 		keeper_note(keeper, "changes to held files failed, as %s cannot be written: %s%s",

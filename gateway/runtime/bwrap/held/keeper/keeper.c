@@ -251,8 +251,7 @@ static void settle(struct keeper *keeper, mode_t mask)
 
 	keeper->cover_count = 0;
 	copies_leave_placeholders(keeper);
-	rights_raise(keeper);
-	rights_go_outside(keeper);
+	rights_become_monitor(keeper);
 	undo_finish(keeper);
 	umask(mask);
 	if (hooks->settle && keeper->store.fd >= 0)

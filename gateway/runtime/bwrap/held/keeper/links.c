@@ -27,12 +27,6 @@ static void hold_target(struct rules *rules, const char *link, struct strings *t
 		strings_take(targets, real);
 }
 
-static mode_t type_of(DIR *items, const struct dirent *item)
-{
-	return item->d_type ? DTTOIF(item->d_type)
-			    : tree_mode((struct node){ dirfd(items), item->d_name });
-}
-
 /* Of a held folder only the top is read, as an editor keeps all its extensions in one. */
 static void look_outside(struct rules *rules, const char *folder, bool is_held,
 			 struct strings *targets)
@@ -42,7 +36,7 @@ static void look_outside(struct rules *rules, const char *folder, bool is_held,
 	if (!items)
 		return;
 	for (const struct dirent *item; (item = readdir(items));) {
-		mode_t type = type_of(items, item);
+		mode_t type = tree_type_of(items, item);
 		auto_free char *path = NULL;
 		enum held_verdict named;
 
@@ -87,16 +81,14 @@ void links_note_symbolic(struct keeper *keeper)
 		return;
 	keeper->links.knows_symbolic = true;
 	mask = umask(077);
-	rights_raise(keeper);
-	rights_go_outside(keeper);
+	rights_become_monitor(keeper);
 	if (!rules->hooks.list_links(rules->hooks.context, &found))
 		keeper_fail(keeper, "cannot search the shares for links to held files");
 	for (size_t i = 0; i < found.count; i++)
 		if (rules_judge_names(rules, found.items[i]))
 			hold_target(rules, found.items[i], &targets);
 	look_around(rules, &targets);
-	rights_go_inside(keeper);
-	rights_drop(keeper);
+	rights_become_workload(keeper);
 	umask(mask);
 	/* A folder among them may have more links. */
 	for (size_t i = 0; i < targets.count; i++)
@@ -129,7 +121,7 @@ static void count_folder(struct keeper *keeper, struct node node, const char *pa
 	links->is_partial |= depth == TREE_DEPTH_MAX;
 	while (!links->is_partial && (item = readdir(items))) {
 		struct node entry = { dirfd(items), item->d_name };
-		mode_t type = type_of(items, item);
+		mode_t type = tree_type_of(items, item);
 
 		if (S_ISDIR(type) && !path_is_dots(entry.name)) {
 			auto_free char *inner = path_join(path, entry.name);
@@ -165,15 +157,13 @@ static void take_census(struct keeper *keeper)
 	buffer_free(&links->text);
 	links->count = 0;
 	links->is_partial = false;
-	rights_raise(keeper);
-	rights_go_outside(keeper);
+	rights_become_monitor(keeper);
 	for (const struct view_entry *share = ground->entries;
 	     share < ground->entries + ground->count; share++)
 		if (share->kind == VIEW_WRITABLE)
 			count_folder(keeper, (struct node){ AT_FDCWD, share->path }, share->path,
 				     0);
-	rights_go_inside(keeper);
-	rights_drop(keeper);
+	rights_become_workload(keeper);
 	if (links->count)
 		qsort(links->names, links->count, sizeof(*links->names), by_inode);
 	links->due_ms = begun_ms + (units_now_ms() - begun_ms) * CENSUS_LIFE;
@@ -183,11 +173,9 @@ static bool examine_outside(const struct keeper *keeper, const char *path, struc
 {
 	bool exists;
 
-	rights_raise(keeper);
-	rights_go_outside(keeper);
+	rights_become_monitor(keeper);
 	exists = lstat(path, status) == 0;
-	rights_go_inside(keeper);
-	rights_drop(keeper);
+	rights_become_workload(keeper);
 	return exists;
 }
 

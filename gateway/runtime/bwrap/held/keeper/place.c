@@ -414,11 +414,9 @@ bool place_publish(struct caller *caller, const struct place *from, const struct
 		return false;
 	if (tree_copy((struct node){ from->folder, from->name },
 		      (struct node){ to->folder, name }) == 0) {
-		rights_raise(keeper);
-		rights_go_outside(keeper);
+		rights_become_monitor(keeper);
 		passes = hooks->passes(hooks->context, to->path, file);
-		rights_go_inside(keeper);
-		rights_drop(keeper);
+		rights_become_workload(keeper);
 	}
 	if (passes)
 		undo_expect(keeper, to->path, file);

@@ -67,6 +67,18 @@ void rights_go_inside(const struct keeper *keeper)
 	insist(setns(keeper->inside, CLONE_NEWNS));
 }
 
+void rights_become_monitor(const struct keeper *keeper)
+{
+	rights_raise(keeper);
+	rights_go_outside(keeper);
+}
+
+void rights_become_workload(const struct keeper *keeper)
+{
+	rights_go_inside(keeper);
+	rights_drop(keeper);
+}
+
 /* Only a mount of one's own namespace can be cloned, and a user does not own the host's. */
 int rights_init(struct keeper *keeper)
 {

@@ -22,3 +22,7 @@ must_check int rights_join(pid_t process, bool may_trace);
 /* With raised rights: to the host's view of the files, and back. */
 void rights_go_outside(const struct keeper *keeper);
 void rights_go_inside(const struct keeper *keeper);
+
+/* Both steps in their order: the rights and the view of the one, or of the other. */
+void rights_become_monitor(const struct keeper *keeper);
+void rights_become_workload(const struct keeper *keeper);

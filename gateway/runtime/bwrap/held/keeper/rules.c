@@ -223,8 +223,7 @@ static void survey_folder(struct rules *rules, const char *folder, unsigned int 
 		return;
 	map_add(&rules->surveyed, folder);
 	for (const struct dirent *item; (item = readdir(items));) {
-		mode_t type = item->d_type ? DTTOIF(item->d_type)
-					   : tree_mode((struct node){ dirfd(items), item->d_name });
+		mode_t type = tree_type_of(items, item);
 		auto_free char *path = NULL;
 
 		if ((!S_ISDIR(type) && !S_ISLNK(type)) || path_is_dots(item->d_name))

@@ -201,16 +201,14 @@ static bool expect(struct keeper *keeper, const char *const *offer)
 /* Returns the mask to go back to. */
 static mode_t go_outside(const struct keeper *keeper)
 {
-	rights_raise(keeper);
-	rights_go_outside(keeper);
+	rights_become_monitor(keeper);
 	return umask(077);
 }
 
 static void come_back(const struct keeper *keeper, mode_t mask)
 {
 	umask(mask);
-	rights_go_inside(keeper);
-	rights_drop(keeper);
+	rights_become_workload(keeper);
 }
 
 /* Paths are judged in the workload's view. False if there are too many. */

@@ -24,6 +24,12 @@ mode_t tree_mode(struct node node)
 	return examine(node, &status) < 0 ? 0 : status.st_mode;
 }
 
+mode_t tree_type_of(DIR *items, const struct dirent *item)
+{
+	return item->d_type ? DTTOIF(item->d_type)
+			    : tree_mode((struct node){ dirfd(items), item->d_name }) & S_IFMT;
+}
+
 int tree_open(struct node folder)
 {
 	return openat(folder.folder, folder.name, READ_FLAGS | O_DIRECTORY);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
@@ -19,6 +20,8 @@ struct node {
 
 /* Its type and permissions, or 0 if it is missing. */
 mode_t tree_mode(struct node node);
+/* The S_IFMT bits of an item that readdir() gave. Not every file system tells them there. */
+mode_t tree_type_of(DIR *items, const struct dirent *item);
 
 must_check int tree_open(struct node folder);
 /* Adds the names in a folder, and sorts the list. */
